@@ -1,0 +1,241 @@
+package report
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A Unit says how a number is written for people.
+type Unit int
+
+// The units of cells and of charts' axes.
+const (
+	UnitPlain   Unit = iota // 12,345
+	UnitBytes               // 12.3 kB, in powers of 1,000
+	UnitMoney               // $12.35, in US dollars
+	UnitPercent             // 12.3%, from the fraction 0.123
+	UnitSeconds             // 2m 3s, from seconds
+)
+
+// A Number is any value that a [Cell] can hold.
+type Number interface {
+	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64 | ~float64
+}
+
+// A Cell is a text or a number. People see a number rounded and with its unit;
+// CSV holds it bare. The zero Cell is empty.
+type Cell struct {
+	text       string
+	numeric    bool
+	value      float64
+	unit       Unit
+	places     int
+	difference float64
+}
+
+// Text returns a cell of plain text.
+func Text(text string) Cell {
+	return Cell{text: text}
+}
+
+// Count returns a whole number, rounding n if it must.
+func Count[N Number](n N) Cell {
+	return Cell{numeric: true, value: math.Round(float64(n))}
+}
+
+// Decimal returns a number that is shown with the given decimal places.
+func Decimal(value float64, places int) Cell {
+	return Cell{numeric: true, value: value, places: places}
+}
+
+// Bytes returns a size.
+func Bytes[N Number](n N) Cell {
+	return Cell{numeric: true, value: math.Round(float64(n)), unit: UnitBytes}
+}
+
+// Money returns an amount of US dollars.
+func Money(dollars float64) Cell {
+	return Cell{numeric: true, value: dollars, unit: UnitMoney}
+}
+
+// Percent returns a share: 0.25 is shown as 25%, and stays 0.25 in CSV.
+func Percent(fraction float64) Cell {
+	return Cell{numeric: true, value: fraction, unit: UnitPercent}
+}
+
+// Duration returns a length of time, which CSV holds in seconds.
+func Duration(d time.Duration) Cell {
+	return Cell{numeric: true, value: d.Seconds(), unit: UnitSeconds}
+}
+
+// Against returns c with its difference from baseline beside it, as in
+// "10 (-46)". A difference too small to show is left out, and CSV has none.
+func (c Cell) Against(baseline Cell) Cell {
+	if c.numeric && baseline.numeric {
+		c.difference = c.value - baseline.value
+	}
+
+	return c
+}
+
+// String returns the value as people see it, for use in a sentence. A number
+// that is not finite, such as a share of nothing, is a dash.
+func (c Cell) String() string {
+	switch {
+	case !c.numeric:
+		return c.text
+	case !finite(c.value):
+		return "-"
+	default:
+		return c.unit.format(c.value, c.places)
+	}
+}
+
+// Quantity returns a number and a noun that agrees with it, such as "1 restart"
+// or "1,200 restarts". A fraction keeps one decimal place, or two digits below 1.
+func Quantity[N Number](n N, singular, plural string) string {
+	value := float64(n)
+
+	number := trimZeros(grouped(value, 1))
+	if math.Abs(value) < 1 {
+		number = significant(value, 2)
+	}
+
+	if number == "1" {
+		return "1 " + singular
+	}
+
+	return number + " " + plural
+}
+
+// change returns the signed difference from the baseline, or "".
+func (c Cell) change() string {
+	if !finite(c.difference) {
+		return ""
+	}
+
+	size := c.unit.format(math.Abs(c.difference), c.places)
+
+	switch {
+	case !strings.ContainsAny(size, "123456789"):
+		return ""
+	case c.difference < 0:
+		return "-" + size
+	default:
+		return "+" + size
+	}
+}
+
+func (u Unit) format(value float64, places int) string {
+	if value < 0 {
+		size := u.format(-value, places)
+		if !strings.ContainsAny(size, "123456789") {
+			return size
+		}
+
+		return "-" + size
+	}
+
+	switch u {
+	case UnitBytes:
+		return formatBytes(value)
+	case UnitMoney:
+		return formatMoney(value)
+	case UnitPercent:
+		return formatPercent(value)
+	case UnitSeconds:
+		return formatSeconds(value)
+	default:
+		return grouped(value, places)
+	}
+}
+
+func formatBytes(value float64) string {
+	if value < 1000 {
+		return grouped(value, 0) + " B"
+	}
+
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 2, 64), 64)
+	scaled, prefix := humanize.ComputeSI(rounded)
+
+	return significant(scaled, 3) + " " + prefix + "B"
+}
+
+func formatMoney(dollars float64) string {
+	switch {
+	case dollars > 0 && dollars < 0.005:
+		return "<$0.01"
+	case dollars < 100:
+		return "$" + grouped(dollars, 2)
+	default:
+		return "$" + grouped(dollars, 0)
+	}
+}
+
+func formatPercent(fraction float64) string {
+	if fraction < 0.01 {
+		return trimZeros(grouped(100*fraction, 2)) + "%"
+	}
+
+	return trimZeros(grouped(100*fraction, 1)) + "%"
+}
+
+// formatSeconds keeps the two largest units.
+func formatSeconds(seconds float64) string {
+	const minute, hour, day = 60, 3600, 86400
+
+	pair := func(large, small float64, largeName, smallName string) string {
+		rounded := math.Round(seconds/small) * small
+		text := grouped(math.Floor(rounded/large), 0) + largeName
+
+		if rest := math.Mod(rounded, large) / small; rest > 0 {
+			text += " " + grouped(rest, 0) + smallName
+		}
+
+		return text
+	}
+
+	switch {
+	case seconds > 0 && seconds < 1:
+		return significant(1000*seconds, 3) + "ms"
+	case seconds < minute:
+		return significant(seconds, 3) + "s"
+	case seconds < hour:
+		return pair(minute, 1, "m", "s")
+	case seconds < day:
+		return pair(hour, minute, "h", "m")
+	default:
+		return pair(day, hour, "d", "h")
+	}
+}
+
+// grouped writes value with fixed decimal places and commas between thousands.
+func grouped(value float64, places int) string {
+	whole, fraction, found := strings.Cut(strconv.FormatFloat(value, 'f', places, 64), ".")
+
+	number, _ := strconv.ParseFloat(whole, 64)
+	if !found {
+		return humanize.Commaf(number)
+	}
+
+	return humanize.Commaf(number) + "." + fraction
+}
+
+// significant writes value to at most the given number of digits.
+func significant(value float64, digits int) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', digits-1, 64), 64)
+
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+func trimZeros(decimal string) string {
+	return strings.TrimSuffix(strings.TrimRight(decimal, "0"), ".")
+}
+
+func finite(value float64) bool {
+	return !math.IsNaN(value) && !math.IsInf(value, 0)
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+)
+
+// A Chart is [Lines], [Bars] or [Scatter]. One with nothing to draw is left out.
+type Chart interface {
+	layOut(colours *palette) drawing
+}
+
+// An Axis says what a direction of a chart measures. A linear Y axis includes zero.
+type Axis struct {
+	Label string
+	Unit  Unit
+	// Log spaces the axis by ratio. Points at or below zero are then left out.
+	Log bool
+}
+
+// A Point is a position in a chart. One that is not finite is left out.
+type Point struct {
+	X, Y float64
+}
+
+// Lines is a chart of series over a shared X axis.
+type Lines struct {
+	Title string
+	// Note says how to read the chart, beneath it.
+	Note   string
+	X, Y   Axis
+	Series []Series
+	Bands  []Band
+	// Steps holds each value until the next point, as suits a count of workers.
+	Steps bool
+}
+
+// A Series is one line. Series of one name have one colour throughout a page.
+type Series struct {
+	Name   string
+	Points []Point
+	// Dashed marks a line that was not measured, such as a limit or a projection.
+	Dashed bool
+}
+
+// A Band shades a stretch of the X axis. Bands of one name have one colour.
+type Band struct {
+	Name     string
+	From, To float64
+}
+
+// Bars is a chart of horizontal bars, from the top down, each with its value at its end.
+type Bars struct {
+	Title string
+	Note  string
+	Unit  Unit
+	// Categories name the groups of bars.
+	Categories []string
+	Series     []BarSeries
+	// Stacked joins a category's bars end to end, where they are parts of a whole.
+	Stacked bool
+}
+
+// A BarSeries has one value for each category.
+type BarSeries struct {
+	Name   string
+	Values []float64
+}
+
+// Scatter is a chart of labelled points.
+type Scatter struct {
+	Title string
+	Note  string
+	X, Y  Axis
+	Marks []Mark
+}
+
+// A Mark is a labelled point.
+type Mark struct {
+	Label string
+	X, Y  float64
+	// Frontier highlights a mark that no other beats, and joins it to its like.
+	Frontier bool
+}
+
+// A drawing is a chart ready to be rendered. Its words stay outside the plot,
+// where a browser can wrap them.
+type drawing struct {
+	title, note string
+	plot        *plot.Plot // nil if there is nothing to draw
+	height      vg.Length
+	legend      []legendEntry
+}
