@@ -1,0 +1,212 @@
+package leader
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+)
+
+const (
+	// maxComparisons is etcd's default --max-txn-ops.
+	maxComparisons = 128
+	// maxOperations leaves each nested transaction the three that a step may need: etcd gives it what its
+	// parent left.
+	maxOperations = maxComparisons - 3
+	// maxBytes is well within etcd's default --max-request-bytes of 1.5 MiB.
+	maxBytes = 1 << 20
+	// maxInFlight keeps etcd busy, yet its queue short enough for keep-alives to get through.
+	maxInFlight = 8
+)
+
+// A step is one election's share of a transaction. Steps are built from etcd's wire types, because the
+// client's builders copy each comparison several times over.
+type step struct {
+	conditions []*pb.Compare
+	// shared is a condition that many steps have in common, or nil. A batch makes it once.
+	shared     *pb.Compare
+	operations []*pb.RequestOp
+	// readBack are the keys to read if the step is refused.
+	readBack [][]byte
+	bytes    int
+}
+
+// A verdict is what became of a step. With an error, the step may have been done or may yet be.
+type verdict struct {
+	done     bool
+	revision int64
+	readBack []*mvccpb.KeyValue // nil for an absent key
+	err      error
+}
+
+// transact does each step whose conditions hold, provided that the member's key still exists.
+// After one batch fails it sends no more, and the rest get the same error.
+func (m *Member) transact(ctx context.Context, steps []step) []verdict {
+	verdicts := make([]verdict, len(steps))
+
+	var failure atomic.Pointer[error]
+	var group errgroup.Group
+	group.SetLimit(maxInFlight)
+
+	for from := 0; from < len(steps); {
+		to := from + batchLength(steps[from:])
+		batch, results := steps[from:to], verdicts[from:to]
+		from = to
+
+		group.Go(func() error {
+			if failure.Load() == nil {
+				err := m.sendBatch(ctx, batch, results)
+				if err == nil {
+					return nil
+				}
+				failure.CompareAndSwap(nil, &err)
+			}
+
+			for i := range results {
+				results[i].err = *failure.Load()
+			}
+
+			return nil
+		})
+	}
+	_ = group.Wait() // errors are in the verdicts
+
+	return verdicts
+}
+
+// batchLength returns how many steps, at least one, fit in a transaction.
+func batchLength(steps []step) int {
+	comparisons, operations, bytes := 1, 0, 0
+	var shared []*pb.Compare
+
+	for i, step := range steps {
+		if step.shared != nil && !slices.Contains(shared, step.shared) {
+			shared = append(shared, step.shared)
+		}
+
+		comparisons += len(step.conditions)
+		operations += len(step.operations)
+		bytes += step.bytes
+
+		if i > 0 && (comparisons+len(shared) > maxComparisons || operations > maxOperations || bytes > maxBytes) {
+			return i
+		}
+	}
+
+	return len(steps)
+}
+
+// sendBatch tries all the steps as one flat transaction, which is cheapest, and only if that is refused
+// gives each a nested transaction of its own.
+func (m *Member) sendBatch(ctx context.Context, steps []step, verdicts []verdict) error {
+	flat := &pb.TxnRequest{Compare: append(make([]*pb.Compare, 0, maxComparisons), m.exists())}
+	for _, step := range steps {
+		if step.shared != nil && !slices.Contains(flat.Compare, step.shared) {
+			flat.Compare = append(flat.Compare, step.shared)
+		}
+		flat.Compare = append(flat.Compare, step.conditions...)
+		flat.Success = append(flat.Success, step.operations...)
+	}
+
+	response, err := m.send(ctx, flat)
+	if err != nil {
+		return err
+	}
+	if !response.Succeeded {
+		return m.sendNested(ctx, steps, verdicts)
+	}
+
+	for i := range verdicts {
+		verdicts[i] = verdict{done: true, revision: response.Header.Revision}
+	}
+
+	return nil
+}
+
+func (m *Member) sendNested(ctx context.Context, steps []step, verdicts []verdict) error {
+	outer := &pb.TxnRequest{Compare: []*pb.Compare{m.exists()}}
+	for _, step := range steps {
+		nested := &pb.TxnRequest{Compare: step.conditions, Success: step.operations}
+		if step.shared != nil {
+			nested.Compare = append(nested.Compare, step.shared)
+		}
+		for _, key := range step.readBack {
+			nested.Failure = append(nested.Failure, get(key))
+		}
+
+		outer.Success = append(outer.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: nested}})
+	}
+
+	response, err := m.send(ctx, outer)
+	if err != nil {
+		return err
+	}
+	if !response.Succeeded {
+		m.stopBecause("its key is gone from etcd")
+		return m.Err()
+	}
+
+	for i, reply := range response.Responses {
+		nested := reply.GetResponseTxn()
+		verdicts[i] = verdict{done: nested.Succeeded, revision: response.Header.Revision}
+		if nested.Succeeded {
+			continue
+		}
+
+		verdicts[i].readBack = make([]*mvccpb.KeyValue, len(nested.Responses))
+		for j, read := range nested.Responses {
+			if found := read.GetResponseRange().Kvs; len(found) > 0 {
+				verdicts[i].readBack[j] = found[0]
+			}
+		}
+	}
+
+	return nil
+}
+
+func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
+	if err := m.Err(); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := m.request(ctx)
+	defer cancel()
+
+	response, err := m.kv.Txn(ctx, request, grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil && m.Err() != nil {
+		return nil, m.Err()
+	}
+
+	return response, clientv3.ContextError(ctx, err)
+}
+
+func (m *Member) exists() *pb.Compare {
+	return createdAt([]byte(m.keys.member(m.id)), m.joined)
+}
+
+// createdAt and writtenAt take revision zero for an absent key.
+func createdAt(key []byte, revision int64) *pb.Compare {
+	return &pb.Compare{Key: key, Target: pb.Compare_CREATE, TargetUnion: &pb.Compare_CreateRevision{CreateRevision: revision}}
+}
+
+func writtenAt(key []byte, revision int64) *pb.Compare {
+	return &pb.Compare{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}
+}
+
+func get(key []byte) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: &pb.RangeRequest{Key: key}}}
+}
+
+func put(key, value []byte) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: key, Value: value}}}
+}
+
+func remove(key []byte) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: &pb.DeleteRangeRequest{Key: key}}}
+}

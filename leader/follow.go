@@ -1,0 +1,156 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	pageSize   = 10_000
+	retryDelay = 250 * time.Millisecond
+
+	// A watch on a stalled server hears nothing, not even an error. So it asks for a sign of life at
+	// each probeInterval, and after silenceLimit without one it is opened anew, on the next endpoint.
+	probeInterval = time.Second
+	silenceLimit  = 4 * time.Second
+)
+
+// An Update is news of a prefix.
+type Update struct {
+	// Err is a failure that will be retried. The other fields are then empty.
+	Err error
+	// Reset says that Events puts every key of the prefix, and that any other key is gone.
+	Reset bool
+	// Events are in the order in which they happened, and never end in the middle of a transaction.
+	Events []*clientv3.Event
+	// Revision is the one as of which the receiver now knows the prefix.
+	Revision int64
+}
+
+// Follow keeps receive informed of a prefix until the context ends: first of all its keys, then of each
+// change. It outlasts lost connections and stalled servers, and when compaction has taken changes that it
+// did not see, it starts again with a reset.
+func Follow(ctx context.Context, client *clientv3.Client, prefix string, receive func(Update)) {
+	var revision int64
+
+	for {
+		var err error
+		if revision == 0 {
+			revision, err = reset(ctx, client, prefix, receive)
+		}
+		if err == nil {
+			revision, err = watch(ctx, client, prefix, revision, receive)
+		}
+
+		switch {
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, rpctypes.ErrCompacted):
+			revision = 0
+			continue
+		case err != nil:
+			receive(Update{Err: fmt.Errorf("watch %s: %w", prefix, err)})
+		}
+
+		select {
+		case <-time.After(retryDelay):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// List passes visit the keys of a prefix in order, a page at a time, as of a revision or, if that is zero,
+// of the first page. It returns the revision. Options such as WithKeysOnly apply to each page.
+func List(ctx context.Context, client *clientv3.Client, prefix string, revision int64,
+	visit func([]*mvccpb.KeyValue) error, options ...clientv3.OpOption,
+) (int64, error) {
+	options = slices.Concat(options, []clientv3.OpOption{
+		clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(pageSize),
+	})
+
+	for from := max(prefix, "\x00"); ; {
+		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, err := client.Get(pageCtx, from, append(options, clientv3.WithRev(revision))...)
+		cancel()
+		if err != nil {
+			return 0, err
+		}
+
+		if revision == 0 {
+			revision = page.Header.Revision
+		}
+		if err := visit(page.Kvs); err != nil || !page.More {
+			return revision, err
+		}
+
+		from = string(page.Kvs[len(page.Kvs)-1].Key) + "\x00"
+	}
+}
+
+func reset(ctx context.Context, client *clientv3.Client, prefix string, receive func(Update)) (int64, error) {
+	var events []*clientv3.Event
+
+	revision, err := List(ctx, client, prefix, 0, func(page []*mvccpb.KeyValue) error {
+		for _, kv := range page {
+			events = append(events, &clientv3.Event{Type: clientv3.EventTypePut, Kv: kv})
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+
+	receive(Update{Reset: true, Events: events, Revision: revision})
+
+	return revision, nil
+}
+
+// watch passes on what follows a revision until the watch fails or falls silent, and returns how far it got.
+func watch(ctx context.Context, client *clientv3.Client, prefix string, seen int64, receive func(Update)) (int64, error) {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+
+	silence := time.AfterFunc(silenceLimit, cancel)
+	defer silence.Stop()
+
+	// A watcher of its own has a stream of its own, which is what gets to choose an endpoint.
+	watcher := clientv3.NewWatcher(client)
+	defer watcher.Close()
+
+	// It starts at the revision already seen, not the next: etcd answers no probe from a watch that starts
+	// in the future, and older servers lose a deletion at the very revision of a compaction.
+	responses := watcher.Watch(ctx, prefix, clientv3.WithPrefix(), clientv3.WithRev(seen))
+
+	probe := time.NewTicker(probeInterval)
+	defer probe.Stop()
+
+	for {
+		select {
+		case <-probe.C:
+			_ = watcher.RequestProgress(ctx) // a probe that fails ends in silence
+		case response, open := <-responses:
+			if !open || response.Err() != nil {
+				return seen, response.Err()
+			}
+
+			events := response.Events
+			for len(events) > 0 && events[0].Kv.ModRevision <= seen {
+				events = events[1:]
+			}
+			if len(events) > 0 {
+				seen = events[len(events)-1].Kv.ModRevision
+				receive(Update{Events: events, Revision: seen})
+			}
+
+			silence.Reset(silenceLimit)
+		}
+	}
+}
