@@ -1,0 +1,104 @@
+package cost_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+func TestDefaultPrices(t *testing.T) {
+	tests := []struct {
+		name   string
+		load   cost.Load
+		stored int64
+		want   []float64 // Grafana, Amazon, Google, Azure, in whole dollars
+	}{
+		{"300,000 series at 15 s", cost.Load{Series: 300_000, SamplesPerSecond: 20_000}, 0, []float64{6694, 1924, 3088, 829}},
+		{"and a terabyte stored", cost.Load{Series: 300_000, SamplesPerSecond: 20_000}, 1e12, []float64{6694, 1954, 3088, 829}},
+		{"slow scrapes still pay for series", cost.Load{Series: 30_000, SamplesPerSecond: 100}, 0, []float64{149, 23, 16, 4}},
+		{"the last tiers", cost.Load{Series: 6_000_000, SamplesPerSecond: 400_000}, 0, []float64{132_094, 21_487, 34_483, 16_589}},
+		{"nothing", cost.Load{}, 0, []float64{19, 0, 0, 0}},
+	}
+
+	for _, test := range tests {
+		var got []float64
+
+		for _, bill := range cost.DefaultPrices().Bills(test.load, test.stored) {
+			got = append(got, math.Round(bill.USD))
+		}
+
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", test.name, diff)
+		}
+	}
+}
+
+func TestBadPriceFilesNameTheCause(t *testing.T) {
+	const good = "services:\n  - name: Ours\n    asOf: 2026-01-01\n    meter: samples\n    per: 1e6\n    tiers: [{upTo: 5, usd: 1}, {usd: 2}]\n"
+
+	if _, err := cost.ParsePrices("ours.yaml", []byte("\ufeff"+strings.ReplaceAll(good, "\n", "\r\n"))); err != nil {
+		t.Errorf("as Windows saves it: %v", err)
+	}
+
+	for _, test := range []struct{ old, new, want string }{
+		{"tiers", "teirs", "line 6: field teirs not found"},
+		{"samples", "bytes", "use samples or series"},
+		{"1e6", "0", "per must be above 0"},
+		{"usd: 2", "usd: -2", "tier 2 needs a usd"},
+		{"usd: 2", "usd: .nan", "tier 2 needs a usd"},
+		{"upTo: 5, usd: 1", "upTo: 5", "tier 1 needs a usd"},
+		{"upTo: 5, ", "", "tier 1 needs an upTo"},
+		{", {usd: 2}", "", "must end with one that has no upTo"},
+		{"asOf: 2026-01-01", "", "asOf is missing"},
+		{good, "", "lists no services"},
+		{good, good + "---\n" + good, "the same name"},
+	} {
+		_, err := cost.ParsePrices("ours.yaml", []byte(strings.Replace(good, test.old, test.new, 1)))
+		if err == nil || !strings.HasPrefix(err.Error(), "ours.yaml: ") || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%q for %q: got %v, want %q", test.new, test.old, err, test.want)
+		}
+	}
+}
+
+func TestOnlyOneService(t *testing.T) {
+	prices, err := cost.DefaultPrices().Only("graf")
+	if bills := prices.Bills(cost.Load{}, 0); err != nil || len(bills) != 1 || bills[0].Service != "Grafana Cloud Pro" {
+		t.Errorf("graf: %v, %v", bills, err)
+	}
+
+	if _, err := cost.DefaultPrices().Only("a"); err == nil || !strings.Contains(err.Error(), "Amazon, Google, Azure") {
+		t.Errorf("a could be two services: %v", err)
+	}
+}
+
+func TestBudget(t *testing.T) {
+	var budget cost.Budget
+
+	if err := budget.Set("series=1.4k, bytes=2GiB,USD=$30"); err != nil {
+		t.Fatal(err)
+	}
+
+	want := []cost.Verdict{
+		{Limit: cost.Limit{Resource: cost.ResourceSeries, Most: 1400}, Used: 1400},
+		{Limit: cost.Limit{Resource: cost.ResourceBytes, Most: 2 << 30}, Used: 2<<30 + 1, Exceeded: true},
+		{Limit: cost.Limit{Resource: cost.ResourceUSD, Most: 30}, Used: 12},
+	}
+	if diff := cmp.Diff(want, budget.Check(cost.Usage{Series: 1400, Bytes: 2<<30 + 1, USD: 12})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+
+	fourteenEach := func(size int64) cost.Usage { return cost.Usage{Series: 14 * size} }
+	if series, bytes := budget[0].Reach(1e9, fourteenEach), budget[1].Reach(1e9, fourteenEach); series != 101 || bytes != 0 {
+		t.Errorf("reached at %d and %d, want 101 and never", series, bytes)
+	}
+
+	for _, bad := range []string{"", "series", "samples=3", "series=-1", "usd=NaN", "bytes=lots", "series=1,000", "series=1,series=2", "series=5GB"} {
+		if err := new(cost.Budget).Set(bad); err == nil {
+			t.Errorf("%q was accepted", bad)
+		}
+	}
+}
