@@ -67,24 +67,28 @@ func (l Load) Disk(blocks Blocks) Disk {
 // peakWAL returns the most bytes of samples in a log that grows by perRange in
 // each head range. After writing a block, the server starts a new segment and
 // drops the older two thirds of the others, if that is at least two. So a long
-// log holds 3 hours at its peak, and a log of one segment a range holds 8.
+// log holds 3 hours at its peak, and a log of one segment a block holds 9.
 func peakWAL(perRange float64) float64 {
 	const rangesToSettle = 12
 
-	perRangeSegments := math.Ceil(perRange / wlog.DefaultSegmentSize)
+	var bytes, segments, peak float64
 
-	var segments, peak float64
+	written := perRange * float64(HeadWindow) / float64(HeadRange) // before the first block
 
 	for range rangesToSettle {
-		segments += perRangeSegments
-		peak = max(peak, segments)
+		bytes += written
+		segments += math.Ceil(written / wlog.DefaultSegmentSize)
+		peak = max(peak, bytes)
 
 		if last := math.Floor((segments - 2) * 2 / 3); last > 0 {
+			bytes -= bytes * (last + 1) / segments
 			segments -= last + 1
 		}
+
+		written = perRange
 	}
 
-	return perRange * peak / max(perRangeSegments, 1)
+	return peak
 }
 
 // WALBytesPerSample returns what a sample takes in the write-ahead log, for a
