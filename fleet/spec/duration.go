@@ -1,0 +1,42 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+// A Duration is written as Prometheus writes one (960s, 16m), or as a number of seconds.
+type Duration time.Duration
+
+// Seconds returns the duration in whole seconds.
+func (d Duration) Seconds() int64 { return int64(time.Duration(d) / time.Second) }
+
+func (d Duration) String() string { return model.Duration(d).String() }
+
+// MarshalJSON writes the duration as a string.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
+
+// UnmarshalJSON takes a string or a number.
+func (d *Duration) UnmarshalJSON(data []byte) error { return d.parse(strings.Trim(string(data), `"`)) }
+
+func (d *Duration) parse(text string) error {
+	if parsed, err := model.ParseDuration(text); err == nil {
+		*d = Duration(parsed)
+
+		return nil
+	}
+
+	parsed, err := time.ParseDuration(text + "s")
+	if err != nil || !regexp.MustCompile(`^\d+(\.\d{1,3})?$`).MatchString(text) {
+		return fmt.Errorf("%q is not a duration from 0 to 290 years; write one like 960s, 16m or 1m30s, or a number of seconds", text)
+	}
+
+	*d = Duration(parsed)
+
+	return nil
+}

@@ -1,0 +1,185 @@
+package spec
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/controller"
+)
+
+// Documents are valid documents with distinct names, each kind in the order read.
+type Documents struct {
+	Rulesets  []Ruleset
+	Pipelines []Pipeline
+	Sets      []PipelineSet
+
+	origins map[identity]origin
+}
+
+type identity struct {
+	kind Kind
+	name string
+}
+
+// An origin is where a document gives its name, and where it names its ruleset.
+type origin struct{ name, ruleset position }
+
+// Load reads the documents at paths. A path is a file, a folder (its .yaml,
+// .yml and .json files, but not its subfolders), or "-" for stdin.
+func Load(stdin io.Reader, paths ...string) (*Documents, error) {
+	docs := &Documents{}
+
+	for _, name := range paths {
+		if name == "-" {
+			if err := docs.read("<stdin>", ".", stdin); err != nil {
+				return nil, err
+			}
+
+			continue
+		}
+
+		files, err := filesAt(name)
+		if err != nil {
+			return nil, err
+		}
+
+		for _, file := range files {
+			if err := docs.readFile(file); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	return docs, docs.checkMemberNames()
+}
+
+func filesAt(name string) ([]string, error) {
+	if info, err := os.Stat(name); err != nil || !info.IsDir() {
+		return []string{name}, nil
+	}
+
+	entries, err := os.ReadDir(name)
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+
+	var files []string
+
+	for _, entry := range entries {
+		extension := strings.ToLower(filepath.Ext(entry.Name()))
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
+			files = append(files, filepath.Join(name, entry.Name()))
+		}
+	}
+
+	if len(files) == 0 {
+		return nil, position{file: name}.errorf("the folder holds no .yaml, .yml or .json file")
+	}
+
+	return files, nil
+}
+
+func (docs *Documents) readFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return fileError(name, err)
+	}
+	defer file.Close()
+
+	return docs.read(name, filepath.Dir(name), file)
+}
+
+// fileError names the file once.
+func fileError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+
+	return &Error{File: name, Err: err}
+}
+
+func (docs *Documents) claimName(h *Header, l locator) error {
+	id, here := identity{h.Kind, h.Metadata.Name}, l.find("metadata.name")
+	if first, taken := docs.origins[id]; taken {
+		return here.errorf("duplicate %s %q, first at %s; rename or remove one", id.kind, id.name, first.name)
+	}
+
+	if docs.origins == nil {
+		docs.origins = make(map[identity]origin)
+	}
+
+	ruleset := path("spec.ruleset")
+	if h.Kind == KindPipelineSet {
+		ruleset = "spec.template.spec.ruleset"
+	}
+
+	docs.origins[id] = origin{name: here, ruleset: l.find(ruleset)}
+
+	return nil
+}
+
+// checkMemberNames refuses a Pipeline that has the name of a set's member.
+func (docs *Documents) checkMemberNames() error {
+	counts := make(map[string]int, len(docs.Sets))
+	for _, set := range docs.Sets {
+		counts[set.Metadata.Name] = set.Spec.Count
+	}
+
+	for _, pipeline := range docs.Pipelines {
+		name := pipeline.Metadata.Name
+		if set, index, ok := SplitMemberName(name); ok && index < counts[set] {
+			return docs.origins[identity{KindPipeline, name}].name.errorf("duplicate name: Pipeline %q clashes with a member of PipelineSet %q; rename one", name, set)
+		}
+	}
+
+	return nil
+}
+
+// Resize gives every set the same count, unless a Pipeline would then clash with a member.
+func (docs *Documents) Resize(count int) error {
+	for i := range docs.Sets {
+		docs.Sets[i].Spec.Count = count
+	}
+
+	return docs.checkMemberNames()
+}
+
+// CheckRulesets refuses a pipeline or set whose ruleset is neither one of the documents nor in others.
+func (docs *Documents) CheckRulesets(others []string) error {
+	known := slices.Clone(others)
+	for _, ruleset := range docs.Rulesets {
+		known = append(known, ruleset.Metadata.Name)
+	}
+
+	slices.Sort(known)
+	known = slices.Compact(known)
+
+	check := func(h Header, ruleset string) error {
+		if _, found := slices.BinarySearch(known, ruleset); found {
+			return nil
+		}
+
+		at := docs.origins[identity{h.Kind, h.Metadata.Name}].ruleset
+
+		return at.errorf("%s %q: unknown ruleset %q%s", h.Kind, h.Metadata.Name, ruleset, controller.Hint(ruleset, known))
+	}
+
+	for _, pipeline := range docs.Pipelines {
+		if err := check(pipeline.Header, pipeline.Spec.Ruleset); err != nil {
+			return err
+		}
+	}
+
+	for _, set := range docs.Sets {
+		if err := check(set.Header, set.Spec.Template.Spec.Ruleset); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}

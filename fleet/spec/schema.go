@@ -1,0 +1,63 @@
+package spec
+
+import "github.com/watchbill/watchbill/controller"
+
+// The indexes of the fields in [Schema].
+const (
+	FieldStatus = iota
+	FieldWorkers
+	FieldLatency
+	FieldQueue
+	FieldTargetState
+	FieldArrivals
+	FieldProcessed
+	FieldVersion
+	FieldMigration
+	FieldBackupAge
+	FieldSpecWorkers
+	FieldSpecLatencyLimit
+	FieldSpecVersion
+)
+
+// The indexes of the actions in [Schema].
+const (
+	ActionStart = iota
+	ActionScale
+	ActionRestart
+	ActionBackup
+	ActionMigrate
+	ActionRestore
+)
+
+// Schema returns what rules may read of a pipeline, and do to it.
+//
+// The gauge of a string field is the index of its value in OneOf.
+func Schema() controller.Schema {
+	const integer, text = controller.IntType, controller.StringType
+
+	return controller.Schema{
+		Fields: []controller.Field{
+			FieldStatus:           {Name: "pipeline.status", Type: text, OneOf: []string{"stopped", "running"}},
+			FieldWorkers:          {Name: "pipeline.workers", Type: integer},
+			FieldLatency:          {Name: "pipeline.latency", Type: integer},
+			FieldQueue:            {Name: "pipeline.queue", Type: integer},
+			FieldTargetState:      {Name: "target.state", Type: text, OneOf: []string{"maintenance", "open"}},
+			FieldArrivals:         {Name: "pipeline.arrivals", Type: integer},
+			FieldProcessed:        {Name: "pipeline.processed", Type: integer},
+			FieldVersion:          {Name: "pipeline.version", Type: integer},
+			FieldMigration:        {Name: "pipeline.migration", Type: text, OneOf: []string{"none", "running", "failed"}},
+			FieldBackupAge:        {Name: "pipeline.backupAge", Type: integer},
+			FieldSpecWorkers:      {Name: "spec.workers", Type: integer, Free: true},
+			FieldSpecLatencyLimit: {Name: "spec.latencyLimit", Type: integer, Free: true},
+			FieldSpecVersion:      {Name: "spec.version", Type: integer, Free: true},
+		},
+		Actions: []controller.Action{
+			ActionStart:   {Name: "start", Changes: []string{"pipeline.status"}},
+			ActionScale:   {Name: "scale", Args: []controller.Type{integer}, Changes: []string{"pipeline.workers"}},
+			ActionRestart: {Name: "restart", Changes: []string{"pipeline.workers", "pipeline.queue"}},
+			ActionBackup:  {Name: "backup", Changes: []string{"pipeline.backupAge"}},
+			ActionMigrate: {Name: "migrate", Changes: []string{"pipeline.migration"}},
+			ActionRestore: {Name: "restore", Changes: []string{"pipeline.migration", "pipeline.version", "pipeline.queue"}},
+		},
+	}
+}
