@@ -1,0 +1,358 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/leader"
+)
+
+// A Catalog is a fleet's documents at one revision. What it returns shares storage with it: change nothing.
+// It may be read concurrently, but not during [Catalog.Update].
+type Catalog struct {
+	store *Store
+
+	revision       int64
+	header         header // zero if there is none
+	headerRevision int64
+	rulesets       map[string]*ruleset
+	pipelines      map[string]*envelope[spec.Pipeline]
+	sets           map[string]*envelope[spec.PipelineSet]
+	// unreadable holds, by key, why a value could not be decoded.
+	unreadable map[string]error
+}
+
+// NewCatalog returns an empty catalog, to be fed by [Store.FollowDocuments].
+func (s *Store) NewCatalog() *Catalog {
+	return &Catalog{
+		store:      s,
+		rulesets:   map[string]*ruleset{},
+		pipelines:  map[string]*envelope[spec.Pipeline]{},
+		sets:       map[string]*envelope[spec.PipelineSet]{},
+		unreadable: map[string]error{},
+	}
+}
+
+// Catalog reads all the documents.
+func (s *Store) Catalog(ctx context.Context) (*Catalog, error) {
+	catalog, err := s.readCatalog(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := catalog.readFolder(ctx, spec.KindPipeline); err != nil {
+		return nil, err
+	}
+
+	return catalog, catalog.Err()
+}
+
+// readCatalog reads the header, the rulesets, the sets and, as there may be very many, only the named Pipelines.
+func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, error) {
+	response, err := s.transact(ctx, nil, clientv3.OpGet(s.headerKey()))
+	if err != nil {
+		return nil, fmt.Errorf("read the documents: %w", err)
+	}
+
+	catalog := s.NewCatalog()
+	catalog.revision = response.Header.Revision
+	catalog.putAll(response.Responses[0].GetResponseRange().Kvs)
+	if err := catalog.Err(); err != nil {
+		return nil, err
+	}
+
+	keys := make([]string, len(pipelines))
+	for i, name := range pipelines {
+		keys[i] = s.documentKey(spec.KindPipeline, name)
+	}
+
+	found, err := s.getAll(ctx, keys, catalog.revision)
+	if err != nil {
+		return nil, fmt.Errorf("read the documents: %w", err)
+	}
+	catalog.putAll(found)
+
+	if err := catalog.readFolder(ctx, spec.KindRuleset); err != nil {
+		return nil, err
+	}
+
+	return catalog, catalog.readFolder(ctx, spec.KindPipelineSet)
+}
+
+func (c *Catalog) readFolder(ctx context.Context, kind spec.Kind) error {
+	_, err := leader.List(ctx, c.store.client, c.store.documentKey(kind, ""), c.revision, func(page []*mvccpb.KeyValue) error {
+		c.putAll(page)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read the documents: %w", err)
+	}
+
+	return nil
+}
+
+// FollowDocuments passes receive the updates for a catalog until the context ends.
+func (s *Store) FollowDocuments(ctx context.Context, receive func(leader.Update)) {
+	leader.Follow(ctx, s.client, s.prefix+documentsFolder, receive)
+}
+
+// Update takes in news from [Store.FollowDocuments], and tells touched of every pipeline that it may have
+// created, changed or deleted.
+func (c *Catalog) Update(update leader.Update, touched func(ID)) {
+	touch := func(ids iter.Seq[ID]) {
+		for id := range ids {
+			touched(id)
+		}
+	}
+
+	hadHeader := c.header.Serial != 0
+	if update.Reset {
+		touch(c.IDs())
+		*c = *c.store.NewCatalog()
+		hadHeader = false
+	}
+
+	everything := false
+	for _, event := range update.Events {
+		key := string(event.Kv.Key)
+		kind, name := c.store.parseDocumentKey(key)
+		everything = everything || kind == spec.KindRuleset
+
+		touch(c.idsOf(kind, name))
+		c.remove(key)
+		if event.Type == clientv3.EventTypePut {
+			c.put(event.Kv)
+		}
+		touch(c.idsOf(kind, name))
+	}
+
+	c.revision = update.Revision
+	if everything || hadHeader != (c.header.Serial != 0) {
+		touch(c.IDs())
+	}
+}
+
+// parseDocumentKey returns no kind for a key that is not a document's.
+func (s *Store) parseDocumentKey(key string) (spec.Kind, string) {
+	for _, kind := range []spec.Kind{spec.KindPipeline, spec.KindPipelineSet, spec.KindRuleset} {
+		if name, ok := strings.CutPrefix(key, s.documentKey(kind, "")); ok {
+			return kind, name
+		}
+	}
+
+	return "", ""
+}
+
+func (c *Catalog) putAll(kvs []*mvccpb.KeyValue) {
+	for _, kv := range kvs {
+		if kv != nil {
+			c.put(kv)
+		}
+	}
+}
+
+func (c *Catalog) put(kv *mvccpb.KeyValue) {
+	key := string(kv.Key)
+	kind, name := c.store.parseDocumentKey(key)
+
+	var err error
+	switch {
+	case key == c.store.headerKey():
+		c.header, err = decodeHeader(kv.Value)
+		c.headerRevision = kv.ModRevision
+	case kind == spec.KindPipeline:
+		c.pipelines[name], err = decodeEnvelope(kv.Value, soundPipeline)
+	case kind == spec.KindPipelineSet:
+		c.sets[name], err = decodeEnvelope(kv.Value, soundSet)
+	case kind == spec.KindRuleset:
+		var stored *envelope[spec.Ruleset]
+		if stored, err = decodeEnvelope(kv.Value, soundRuleset); err == nil {
+			c.rulesets[name] = newRuleset(stored)
+		}
+	}
+
+	if err != nil {
+		c.remove(key)
+		c.unreadable[key] = fmt.Errorf("read key %s: %w", key, err)
+	}
+}
+
+func (c *Catalog) remove(key string) {
+	delete(c.unreadable, key)
+
+	switch kind, name := c.store.parseDocumentKey(key); {
+	case key == c.store.headerKey():
+		c.header, c.headerRevision = header{}, 0
+	case kind == spec.KindPipeline:
+		delete(c.pipelines, name)
+	case kind == spec.KindPipelineSet:
+		delete(c.sets, name)
+	case kind == spec.KindRuleset:
+		delete(c.rulesets, name)
+	}
+}
+
+// Err tells of stored values that could not be read, and that the catalog therefore lacks.
+func (c *Catalog) Err() error {
+	if err := c.unreadable[c.store.headerKey()]; err != nil {
+		return err
+	}
+
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(c.unreadable)) {
+		errs = append(errs, fmt.Errorf("%w; apply the document again, or delete it", c.unreadable[key]))
+	}
+
+	return errors.Join(errs...)
+}
+
+// Serial returns the serial of the latest change, or zero for a fleet that has never had a document.
+func (c *Catalog) Serial() Serial {
+	return c.header.Serial
+}
+
+// Rulesets returns the rulesets by name. The built-in ones that no document replaces are among them, with
+// generation zero.
+func (c *Catalog) Rulesets() []spec.Ruleset {
+	all := maps.Clone(c.store.builtins())
+	maps.Copy(all, c.rulesets)
+
+	rulesets := make([]spec.Ruleset, 0, len(all))
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		rulesets = append(rulesets, all[name].Document)
+	}
+
+	return rulesets
+}
+
+// Sets returns the sets by name.
+func (c *Catalog) Sets() []spec.PipelineSet {
+	return documentsByName(c.sets)
+}
+
+// Pipelines returns the Pipeline documents by name. The sets' members are not among them.
+func (c *Catalog) Pipelines() []spec.Pipeline {
+	return documentsByName(c.pipelines)
+}
+
+func documentsByName[D any](stored map[string]*envelope[D]) []D {
+	documents := make([]D, 0, len(stored))
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		documents = append(documents, stored[name].Document)
+	}
+
+	return documents
+}
+
+// Count returns the number of pipelines, the sets' members included.
+func (c *Catalog) Count() int {
+	count := len(c.pipelines)
+	for _, set := range c.sets {
+		count += set.Document.Spec.Count
+	}
+
+	return count
+}
+
+// IDs yields every pipeline, in the order of the documents' names and then of a set's members.
+func (c *Catalog) IDs() iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		names := slices.AppendSeq(slices.Collect(maps.Keys(c.pipelines)), maps.Keys(c.sets))
+		slices.Sort(names)
+
+		for _, name := range slices.Compact(names) {
+			for _, kind := range []spec.Kind{spec.KindPipeline, spec.KindPipelineSet} {
+				for id := range c.idsOf(kind, name) {
+					if !yield(id) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// idsOf yields the pipelines of one document.
+func (c *Catalog) idsOf(kind spec.Kind, name string) iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		if stored := c.pipelines[name]; kind == spec.KindPipeline && stored != nil {
+			yield(newID(name, stored.incarnation(0)))
+		}
+
+		if stored := c.sets[name]; kind == spec.KindPipelineSet && stored != nil {
+			for i := range stored.Document.Spec.Count {
+				if !yield(newID(stored.Document.MemberName(i), stored.incarnation(i))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// setOf returns the set that has a member of this name, or nil.
+func (c *Catalog) setOf(name string) (*envelope[spec.PipelineSet], int) {
+	setName, index, ok := spec.SplitMemberName(name)
+	if set := c.sets[setName]; ok && set != nil && index < set.Document.Spec.Count {
+		return set, index
+	}
+
+	return nil, 0
+}
+
+// incarnationOf returns zero if there is no pipeline of this name.
+func (c *Catalog) incarnationOf(name string) Serial {
+	if c.header.Serial == 0 {
+		return 0
+	}
+	if stored := c.pipelines[name]; stored != nil {
+		return stored.incarnation(0)
+	}
+	if set, index := c.setOf(name); set != nil {
+		return set.incarnation(index)
+	}
+
+	return 0
+}
+
+// Has reports whether the pipeline exists.
+func (c *Catalog) Has(id ID) bool {
+	incarnation := c.incarnationOf(id.Name())
+
+	return incarnation != 0 && incarnation == id.incarnation()
+}
+
+// Dead reports whether the pipeline is gone for good, so that its keys may be swept. One that the catalog
+// lacks is not dead if it is newer than the catalog, or could be in a document that is unreadable.
+func (c *Catalog) Dead(id ID) bool {
+	return c.header.Serial != 0 && id.incarnation() <= c.header.Serial && len(c.unreadable) == 0 && !c.Has(id)
+}
+
+// document returns a pipeline that the catalog has.
+func (c *Catalog) document(id ID) spec.Pipeline {
+	if stored := c.pipelines[id.Name()]; stored != nil {
+		return stored.Document
+	}
+	set, index := c.setOf(id.Name())
+
+	return set.Document.Member(index)
+}
+
+// ruleset returns nil if there is none of this name.
+func (c *Catalog) ruleset(name string) *ruleset {
+	if stored := c.rulesets[name]; stored != nil {
+		return stored
+	}
+	if c.unreadable[c.store.documentKey(spec.KindRuleset, name)] != nil {
+		return nil
+	}
+
+	return c.store.builtins()[name]
+}

@@ -1,0 +1,196 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+)
+
+// typicalRecordBytes saves growing the buffer for the built-in rulesets.
+const typicalRecordBytes = 384
+
+var errDamaged = errors.New("the stored state is damaged")
+
+// Encode returns the record as it is stored. Equal records give equal bytes.
+func (r *Record) Encode() []byte {
+	c := coder{data: append(make([]byte, 0, typicalRecordBytes), Format)}
+	c.record(r)
+
+	return c.data
+}
+
+// DecodeRecord undoes [Record.Encode]. It refuses a newer format with [ErrFormat].
+func DecodeRecord(data []byte) (Record, error) {
+	// Text starts at a space or above, and no format will get that far.
+	if len(data) == 0 || data[0] == 0 || data[0] >= ' ' {
+		return Record{}, errDamaged
+	}
+	if data[0] > Format {
+		return Record{}, newerFormat(int(data[0]))
+	}
+
+	var record Record
+	c := coder{data: data[1:], decoding: true}
+	c.record(&record)
+
+	if c.damaged || len(c.data) > 0 || record.Pace.Interval <= 0 || record.State.Round < record.Pace.Round {
+		return Record{}, errDamaged
+	}
+
+	return record, nil
+}
+
+// A coder walks a record in either direction, so that the format is written down once.
+// The order of the calls below is that format: a change to it is a new Format.
+type coder struct {
+	data     []byte // what has been written, or what is left to read
+	decoding bool
+	damaged  bool
+}
+
+func (c *coder) record(r *Record) {
+	c.numbers((*int64)(&r.Term), (*int64)(&r.Serial), &r.Observed.Generation, (*int64)(&r.Observed.Ruleset))
+	c.flags(&r.Released)
+	c.text(&r.Stall)
+
+	at := r.Pace.At.UnixNano()
+	c.numbers(&r.Pace.Round, &at, (*int64)(&r.Pace.Interval))
+	if c.decoding {
+		r.Pace.At = time.Unix(0, at)
+	}
+
+	totals := &r.State.Totals
+	c.numbers(&r.State.Round, &totals.Actions, &totals.Restarts, &totals.WorkerChanges, &totals.PeakQueue, &totals.ExceededRounds, &totals.Reads)
+	c.world(&r.State.World)
+	c.values(&r.State.Controller.Memory)
+	c.values(&r.State.Controller.Read)
+	c.values(&r.State.Controller.Changed)
+
+	if count := c.length(len(r.Recent)); c.decoding && count > 0 {
+		r.Recent = make([]Action, count)
+	}
+	for i := range r.Recent {
+		c.numbers(&r.Recent[i].Round)
+		c.text(&r.Recent[i].Rule)
+		c.text(&r.Recent[i].Action)
+	}
+}
+
+func (c *coder) world(w *pipeline.World) {
+	c.flags(&w.Running, &w.Hung, &w.TargetClosed, &w.Migration.Failed)
+	c.numbers(&w.Workers, &w.Queue, &w.Latency, &w.ClosedUntil, &w.Arrivals, &w.Processed, &w.Delivered, &w.Version, &w.RolledBack)
+	c.numbers(&w.Backup.Version, &w.Backup.Round, &w.Backup.Delivered, &w.Migration.To, &w.Migration.RoundsLeft)
+	c.text((*string)(&w.Migration.Outcome))
+}
+
+// values are in the order of their names.
+func (c *coder) values(values *map[string]controller.Value) {
+	count := c.length(len(*values))
+
+	if c.decoding && count > 0 {
+		*values = make(map[string]controller.Value, count)
+		for range count {
+			var name string
+			c.text(&name)
+			(*values)[name] = c.value(controller.Value{})
+		}
+
+		return
+	}
+
+	names := make([]string, 0, 16) // a constant size stays on the stack
+	for name := range *values {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+
+	for _, name := range names {
+		c.text(&name)
+		c.value((*values)[name])
+	}
+}
+
+func (c *coder) value(value controller.Value) controller.Value {
+	kind, number, text := int64(value.Type()), value.Int(), value.Text()
+	c.numbers(&kind)
+
+	switch controller.Type(kind) {
+	case controller.BoolType:
+		c.numbers(&number)
+		return controller.Bool(number != 0)
+	case controller.IntType:
+		c.numbers(&number)
+		return controller.Int(number)
+	case controller.DoubleType:
+		number = int64(math.Float64bits(value.Double()))
+		c.numbers(&number)
+		return controller.Double(math.Float64frombits(uint64(number)))
+	case controller.StringType:
+		c.text(&text)
+		return controller.String(text)
+	default:
+		c.damaged = true
+		return controller.Value{}
+	}
+}
+
+// numbers are signed varints.
+func (c *coder) numbers(numbers ...*int64) {
+	for _, number := range numbers {
+		if !c.decoding {
+			c.data = binary.AppendVarint(c.data, *number)
+			continue
+		}
+
+		value, size := binary.Varint(c.data)
+		if size <= 0 {
+			c.damaged = true
+			return
+		}
+		*number, c.data = value, c.data[size:]
+	}
+}
+
+// flags share one number, the first in its lowest bit.
+func (c *coder) flags(flags ...*bool) {
+	var bits int64
+	for i, flag := range flags {
+		if *flag {
+			bits |= 1 << i
+		}
+	}
+
+	c.numbers(&bits)
+
+	for i := 0; c.decoding && i < len(flags); i++ {
+		*flags[i] = bits&(1<<i) != 0
+	}
+}
+
+// length is a count of things that take a byte or more each, so it can be checked against what is left.
+func (c *coder) length(length int) int {
+	number := int64(length)
+	c.numbers(&number)
+
+	if c.decoding && (number < 0 || number > int64(len(c.data))) {
+		c.damaged = true
+		return 0
+	}
+
+	return int(number)
+}
+
+func (c *coder) text(text *string) {
+	length := c.length(len(*text))
+
+	if c.decoding {
+		*text, c.data = string(c.data[:length]), c.data[length:]
+	} else {
+		c.data = append(c.data, *text...)
+	}
+}

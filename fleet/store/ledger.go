@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/watchbill/watchbill/leader"
+)
+
+// A Ledger is a member of the fleet, with the right to commit the pipelines that it leads.
+// Each pipeline's election is named by its [ID].
+type Ledger struct {
+	*leader.Member
+
+	store *Store
+}
+
+// Join makes a new member of the fleet. It sets the config's prefix.
+func (s *Store) Join(ctx context.Context, config leader.Config) (*Ledger, error) {
+	config.Prefix = s.prefix + leaderFolder
+
+	member, err := leader.Join(ctx, s.client, config)
+	if err != nil {
+		return nil, explain(err)
+	}
+
+	return &Ledger{Member: member, store: s}, nil
+}
+
+// Claim is [leader.Member.Claim], with the cure added to an error that has one.
+func (l *Ledger) Claim(ctx context.Context, elections []string) (won int, err error) {
+	won, err = l.Member.Claim(ctx, elections)
+
+	return won, explain(err)
+}
+
+// Stored is a pipeline's last commit.
+type Stored struct {
+	Record
+
+	// Revision is zero if there has been none.
+	Revision int64
+	// Err says that the record could not be decoded.
+	Err error
+}
+
+func decodeStored(kv *mvccpb.KeyValue) Stored {
+	if kv == nil {
+		return Stored{}
+	}
+
+	record, err := DecodeRecord(kv.Value)
+	if err != nil {
+		err = fmt.Errorf("read key %s: %w", kv.Key, err)
+	}
+
+	return Stored{Record: record, Revision: kv.ModRevision, Err: err}
+}
+
+// Load returns the last commit of each pipeline. Read after winning a term, that is the last of all earlier terms.
+func (l *Ledger) Load(ctx context.Context, ids []ID) ([]Stored, error) {
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = l.store.stateKey(id)
+	}
+
+	found, err := l.store.getAll(ctx, keys, 0)
+	if err != nil {
+		return nil, fmt.Errorf("read the pipelines' state: %w", err)
+	}
+
+	stored := make([]Stored, len(ids))
+	for i, kv := range found {
+		stored[i] = decodeStored(kv)
+	}
+
+	return stored, nil
+}
+
+// A Commit is a record that is ready to be stored. It keeps nothing of the record that it was made from.
+type Commit struct{ write leader.Write }
+
+// Prepare makes the commit of a record, in the record's term, to follow the one at a revision.
+func (l *Ledger) Prepare(id ID, record *Record, revision int64) *Commit {
+	return &Commit{leader.Write{
+		Fence:    leader.Fence{Election: string(id), Term: record.Term},
+		Key:      l.store.stateKey(id),
+		Value:    record.Encode(),
+		Revision: revision,
+	}}
+}
+
+// Commit stores each record only while its term is current and the commit before it is the last. One
+// refusal does not affect the others. After any other error, send the same Commit again: it lands at most once.
+func (l *Ledger) Commit(ctx context.Context, commits []*Commit) []leader.Result {
+	writes := make([]leader.Write, len(commits))
+	for i, commit := range commits {
+		writes[i] = commit.write
+	}
+
+	results := l.Write(ctx, writes)
+	for i := range results {
+		results[i].Err = explain(results[i].Err)
+	}
+
+	return results
+}
+
+// Sweep deletes the election and state of pipelines that are [Catalog.Dead], and returns how many it swept.
+func (l *Ledger) Sweep(ctx context.Context, ids []ID) (int, error) {
+	remnants := make([]leader.Remnant, len(ids))
+	for i, id := range ids {
+		remnants[i] = leader.Remnant{Election: string(id), Key: l.store.stateKey(id)}
+	}
+
+	return l.Member.Sweep(ctx, remnants)
+}
+
+// Committed returns every pipeline that has a stored state, dead ones included.
+func (l *Ledger) Committed(ctx context.Context) ([]ID, error) {
+	var ids []ID
+	folder := l.store.stateKey("")
+
+	_, err := leader.List(ctx, l.store.client, folder, 0, func(page []*mvccpb.KeyValue) error {
+		for _, kv := range page {
+			ids = append(ids, ID(strings.TrimPrefix(string(kv.Key), folder)))
+		}
+		return nil
+	}, clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, fmt.Errorf("list the pipelines' state: %w", err)
+	}
+
+	return ids, nil
+}
+
+// Compact discards the history of the whole etcd, others' keys included, before a revision; at zero it
+// discards nothing. It returns the current revision.
+func (s *Store) Compact(ctx context.Context, before int64) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	if before > 0 {
+		if _, err := s.client.Compact(ctx, before); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+			return 0, fmt.Errorf("compact etcd: %w", err)
+		}
+	}
+
+	response, err := s.client.Get(ctx, s.headerKey(), clientv3.WithCountOnly())
+	if err != nil {
+		return 0, fmt.Errorf("compact etcd: read its revision: %w", err)
+	}
+
+	return response.Header.Revision, nil
+}

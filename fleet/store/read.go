@@ -1,0 +1,176 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/leader"
+)
+
+// pipelinesPerPage bounds what a reading holds in memory.
+const pipelinesPerPage = 2048
+
+// A Query chooses pipelines. The zero Query chooses all.
+type Query struct {
+	// Name chooses one pipeline, and Set the members of one set. Either gives ErrNotFound if there is none.
+	Name, Set string
+	// Match, if set, chooses by labels.
+	Match func(labels map[string]string) bool
+	// Now is the time up to which quiet rounds count as done. Left zero, it is the clock's.
+	Now time.Time
+}
+
+// Pipelines yields the chosen pipelines with their status, in the order of [Catalog.IDs]. It ends at the first error.
+//
+// It reads a page at a time, each at a revision of its own, so a slow consumer is not overtaken by compaction.
+func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, error] {
+	return func(yield func(Pipeline, error) bool) {
+		catalog, ids, err := s.choose(ctx, query)
+		if err != nil {
+			yield(Pipeline{}, err)
+			return
+		}
+
+		for page := range slices.Chunk(ids, pipelinesPerPage) {
+			pipelines, err := catalog.readPage(ctx, page, query.Now)
+			if err != nil {
+				yield(Pipeline{}, fmt.Errorf("read the pipelines' status: %w", err))
+				return
+			}
+
+			for _, pipeline := range pipelines {
+				if !yield(pipeline, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Store) choose(ctx context.Context, query Query) (catalog *Catalog, ids []ID, err error) {
+	if query.Name == "" && query.Set == "" {
+		catalog, err = s.Catalog(ctx)
+	} else {
+		catalog, err = s.readCatalog(ctx, []string{query.Name})
+	}
+
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case query.Name != "":
+		ids = []ID{newID(query.Name, catalog.incarnationOf(query.Name))}
+		if !catalog.Has(ids[0]) {
+			return nil, nil, cmp.Or(catalog.Err(), fmt.Errorf("%s %q %w", spec.KindPipeline, query.Name, ErrNotFound))
+		}
+	case query.Set != "":
+		if catalog.sets[query.Set] == nil {
+			return nil, nil, cmp.Or(catalog.Err(), fmt.Errorf("%s %q %w", spec.KindPipelineSet, query.Set, ErrNotFound))
+		}
+		ids = slices.Collect(catalog.idsOf(spec.KindPipelineSet, query.Set))
+	default:
+		ids = slices.Collect(catalog.IDs())
+	}
+
+	return catalog, slices.DeleteFunc(ids, func(id ID) bool {
+		return !catalog.Has(id) || query.Match != nil && !query.Match(catalog.document(id).Metadata.Labels)
+	}), nil
+}
+
+// observe returns the members now, and the revision at which to read what goes with them.
+func (s *Store) observe(ctx context.Context) (*leader.Observer, int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	response, err := s.client.Get(ctx, s.headerKey(), clientv3.WithCountOnly())
+	if err != nil {
+		return nil, 0, err
+	}
+
+	observer, err := leader.Observe(ctx, s.client, s.prefix+leaderFolder, response.Header.Revision)
+
+	return observer, response.Header.Revision, err
+}
+
+func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time) ([]Pipeline, error) {
+	if now.IsZero() {
+		now = time.Now()
+	}
+
+	observer, revision, err := c.store.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	keys := make([]string, 0, 2*len(ids))
+	for _, id := range ids {
+		keys = append(keys, observer.Key(string(id)), c.store.stateKey(id))
+	}
+
+	found, err := c.store.getAll(ctx, keys, revision)
+	if err != nil {
+		return nil, err
+	}
+
+	pipelines := make([]Pipeline, len(ids))
+	for i, id := range ids {
+		holder, term, _ := observer.Holder(found[2*i])
+		desired, stored := c.Desired(id), decodeStored(found[2*i+1])
+		if errors.Is(stored.Err, ErrFormat) {
+			return nil, stored.Err
+		}
+
+		pipelines[i] = Pipeline{Pipeline: *desired.Document, Status: newStatus(desired, stored, holder.Name, term, now)}
+	}
+
+	return pipelines, nil
+}
+
+// A Node is a live member of the fleet.
+type Node struct {
+	Name string `json:"name"`
+	// Member is its lease, as etcdctl spells one. It is new each time that the node joins.
+	Member string `json:"member"`
+	// Pipelines is how many elections it holds.
+	Pipelines int `json:"pipelines"`
+}
+
+// Nodes returns the live members by name.
+func (s *Store) Nodes(ctx context.Context) ([]Node, error) {
+	if _, err := s.readCatalog(ctx, nil); err != nil {
+		return nil, err // among others, a format in which the keys may mean something else
+	}
+
+	observer, revision, err := s.observe(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the nodes: %w", err)
+	}
+
+	held := map[leader.MemberID]int{}
+	_, err = leader.List(ctx, s.client, observer.Key(""), revision, func(page []*mvccpb.KeyValue) error {
+		for _, kv := range page {
+			holder, _, _ := observer.Holder(kv)
+			held[holder.ID]++
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the elections: %w", err)
+	}
+
+	nodes := make([]Node, len(observer.Members()))
+	for i, peer := range observer.Members() {
+		nodes[i] = Node{Name: peer.Name, Member: peer.ID.String(), Pipelines: held[peer.ID]}
+	}
+	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+
+	return nodes, nil
+}

@@ -1,0 +1,176 @@
+// Package store keeps a fleet in etcd: its documents, and the state of each pipeline.
+//
+// It owns every key and stored format but the elections', which are package leader's; docs/storage.md
+// lists them. It touches nothing outside its prefix. It promises that the documents stay consistent under
+// concurrent writers, that a pipeline's state changes only under the fence of its current term, and that
+// data of a newer format is refused rather than misread.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+const (
+	// DefaultPrefix is where a fleet lives unless told otherwise.
+	DefaultPrefix = "/watchbill/"
+	// Format is the version of the stored data that this release reads and writes.
+	Format = 1
+	// MaxPipelines is the most that one fleet may have, since every node keeps a little about each.
+	MaxPipelines = 1_000_000
+)
+
+// The folders under a prefix.
+const (
+	documentsFolder = "_documents/"
+	stateFolder     = "_state/"
+	leaderFolder    = "_leader/"
+)
+
+const (
+	// maxOperations is etcd's default --max-txn-ops.
+	maxOperations = 128
+	// maxBytes bounds a document and a transaction, well within etcd's default of 1.5 MiB a request.
+	maxBytes       = 1 << 20
+	maxInFlight    = 8
+	requestTimeout = 5 * time.Second
+)
+
+// Errors that callers tell apart with errors.Is.
+var (
+	// ErrNotFound is a document or pipeline that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrInUse is a ruleset that cannot be deleted, because a pipeline or set names it.
+	ErrInUse = errors.New("in use")
+	// ErrRefused is input that is valid by itself but does not fit the fleet.
+	ErrRefused = errors.New("refused")
+	// ErrFormat is data written by a newer release.
+	ErrFormat = errors.New("unsupported storage format")
+)
+
+// A Store is one fleet's part of an etcd. It is safe for concurrent use.
+type Store struct {
+	client   *clientv3.Client
+	prefix   string
+	builtins func() map[string]*ruleset
+}
+
+// New returns the store under a prefix, to which it adds a final slash if there is none. It does no I/O.
+func New(client *clientv3.Client, prefix string) (*Store, error) {
+	if prefix == "" {
+		return nil, fmt.Errorf("the prefix is empty; give one such as %s", DefaultPrefix)
+	}
+	prefix = strings.TrimSuffix(prefix, "/") + "/"
+
+	for _, folder := range []string{documentsFolder, stateFolder, leaderFolder} {
+		if strings.Contains(prefix, "/"+folder) {
+			return nil, fmt.Errorf("prefix %q could lie inside another fleet; rename its part %q", prefix, folder)
+		}
+	}
+
+	return &Store{client: client, prefix: prefix, builtins: sync.OnceValue(builtinRulesets)}, nil
+}
+
+// An ID tells a pipeline from any earlier one of the same name. It reads NAME/INCARNATION, and is also
+// the name of the pipeline's election.
+type ID string
+
+func newID(name string, incarnation Serial) ID {
+	return ID(name + "/" + strconv.FormatInt(int64(incarnation), 10))
+}
+
+// Name returns the pipeline's name.
+func (id ID) Name() string {
+	name, _, _ := strings.Cut(string(id), "/")
+
+	return name
+}
+
+// incarnation is zero, which no pipeline has, for an ID that newID did not make.
+func (id ID) incarnation() Serial {
+	_, text, _ := strings.Cut(string(id), "/")
+
+	incarnation, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || text[0] < '1' {
+		return 0
+	}
+
+	return Serial(incarnation)
+}
+
+func (s *Store) headerKey() string {
+	return s.prefix + documentsFolder + "header"
+}
+
+// documentKey with no name is the prefix of all documents of the kind.
+func (s *Store) documentKey(kind spec.Kind, name string) string {
+	folder := "pipelines/"
+	switch kind {
+	case spec.KindRuleset:
+		folder = "rulesets/"
+	case spec.KindPipelineSet:
+		folder = "sets/"
+	}
+
+	return s.prefix + documentsFolder + folder + name
+}
+
+func (s *Store) stateKey(id ID) string {
+	return s.prefix + stateFolder + string(id)
+}
+
+// getAll reads keys as of a revision or, if that is zero, each as it is now. An absent key gives nil.
+func (s *Store) getAll(ctx context.Context, keys []string, revision int64) ([]*mvccpb.KeyValue, error) {
+	found := make([]*mvccpb.KeyValue, len(keys))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxInFlight)
+
+	offset := 0
+	for batch := range slices.Chunk(keys, maxOperations) {
+		into := found[offset:]
+		offset += len(batch)
+
+		group.Go(func() error {
+			reads := make([]clientv3.Op, len(batch))
+			for i, key := range batch {
+				reads[i] = clientv3.OpGet(key, clientv3.WithRev(revision))
+			}
+
+			response, err := s.transact(ctx, nil, reads...)
+			if err != nil {
+				return err
+			}
+
+			for i, read := range response.Responses {
+				if kvs := read.GetResponseRange().Kvs; len(kvs) > 0 {
+					into[i] = kvs[0]
+				}
+			}
+
+			return nil
+		})
+	}
+
+	return found, group.Wait()
+}
+
+func (s *Store) transact(ctx context.Context, conditions []clientv3.Cmp, operations ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	response, err := s.client.Txn(ctx).If(conditions...).Then(operations...).Commit()
+
+	return response, explain(err)
+}
