@@ -27,7 +27,9 @@ const (
 type Dice uint64
 
 // New returns the dice for a seed and a pipeline's name.
-func New(seed int64, name string) Dice { return Dice(mix(xxhash.Sum64String(name) ^ mix(uint64(seed)))) }
+func New(seed int64, name string) Dice {
+	return Dice(mix(xxhash.Sum64String(name) ^ mix(uint64(seed))))
+}
 
 // Between draws a whole number from low to high, both included.
 func (d Dice) Between(purpose Purpose, round, low, high int64) int64 {

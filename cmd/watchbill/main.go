@@ -1,0 +1,94 @@
+// Watchbill runs simulated pipelines under leader-elected controllers, and
+// measures what their rulesets do and what their telemetry costs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+const (
+	exitFailure  = 1
+	exitBadInput = 2
+)
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	// The first signal asks for a clean stop, and a second one kills.
+	context.AfterFunc(ctx, stop)
+
+	root, started := newRootCommand(), false
+	onStart(root, func() { started = true })
+
+	cmd, err := root.ExecuteContextC(ctx)
+
+	switch {
+	case err == nil:
+		return 0
+	case !started:
+		fmt.Fprintf(os.Stderr, "watchbill: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+
+		return exitBadInput
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "watchbill: interrupted")
+
+		return exitFailure
+	}
+
+	fmt.Fprintf(os.Stderr, "watchbill: %v\n", err)
+
+	if isBadInput(err) {
+		return exitBadInput
+	}
+
+	return exitFailure
+}
+
+// onStart has every command call started before its own work. Whatever fails
+// before that (an unknown command, a flag, an argument) is bad usage.
+func onStart(cmd *cobra.Command, started func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+
+			return run(cmd, args)
+		}
+	}
+
+	for _, sub := range cmd.Commands() {
+		onStart(sub, started)
+	}
+}
+
+// An inputError is the user's to mend, and exits with 2.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// badInput marks err, which may be nil, as a fault in what the user gave.
+func badInput(err error) error {
+	if err == nil {
+		return nil
+	}
+
+	return inputError{err}
+}
+
+func isBadInput(err error) bool {
+	_, marked := errors.AsType[inputError](err)
+	_, inDocument := errors.AsType[*spec.Error](err)
+
+	return marked || inDocument
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/watchbill/watchbill/bench"
+)
+
+// showProgress returns a Progress that draws a bar if standard error is a
+// terminal, and a function that removes the bar. Call that before any output.
+func showProgress(cmd *cobra.Command) (progress bench.Progress, finish func()) {
+	file, isFile := cmd.ErrOrStderr().(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return nil, func() {}
+	}
+
+	bar := &progressBar{out: file}
+
+	return bar.update, bar.finish
+}
+
+// A progressBar shows one task at a time.
+type progressBar struct {
+	out io.Writer
+
+	mu   sync.Mutex
+	task string
+	bar  *progressbar.ProgressBar
+}
+
+func (p *progressBar) update(task string, done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	if p.bar == nil || task != p.task || total != p.bar.GetMax64() {
+		p.erase()
+		p.task, p.bar = task, progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(p.out),
+			progressbar.OptionSetDescription(task),
+			progressbar.OptionSetWidth(30),
+			progressbar.OptionShowCount(),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish(),
+		)
+	}
+
+	_ = p.bar.Set64(done) // a bar that cannot be drawn must not end the work
+}
+
+func (p *progressBar) finish() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.erase()
+}
+
+func (p *progressBar) erase() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+		p.bar = nil
+	}
+}
