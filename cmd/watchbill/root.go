@@ -26,9 +26,11 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 		// reduce, inspect
 	)
 
-	addGroup(root, "operate", "Operate a fleet:")// node, apply, delete, get, describe, status, backup, restore
+	addGroup(root, "operate", "Operate a fleet:",
+		// node, apply, delete, get, describe, status, backup, restore
 
-	// dashboards
+		newDashboardsCommand(),
+	)
 
 	return root
 }
