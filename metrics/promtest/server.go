@@ -64,7 +64,7 @@ func Start(tb testing.TB, config string, flags ...string) *Server {
 	}, flags...))
 	s.waitUntil("it is ready", s.ready)
 
-	client, err := api.NewClient(api.Config{Address: s.URL, Client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}})
+	client, err := api.NewClient(api.Config{Address: s.URL, Client: newClient()})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -110,6 +110,11 @@ func (s *Server) launch(binary string, flags []string) {
 	s.tb.Cleanup(s.Stop)
 }
 
+// newClient returns a client that uses no proxy and leaves no goroutine behind.
+func newClient() *http.Client {
+	return &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+}
+
 func (s *Server) ready() bool {
 	address := listening.FindStringSubmatch(s.Log())
 	if address == nil {
@@ -117,9 +122,8 @@ func (s *Server) ready() bool {
 	}
 
 	s.URL = "http://" + address[1]
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
-	response, err := client.Get(s.URL + "/-/ready")
+	response, err := newClient().Get(s.URL + "/-/ready")
 	if err != nil {
 		return false
 	}
