@@ -133,15 +133,15 @@ type Memory struct {
 	High int64 `json:"high"` // resident with a full head, just before a garbage collection
 }
 
-// The calibration against the real server, which BenchmarkCalibration in package
-// bench repeats and docs/cost.md records.
+// Fitted to the real server by BenchmarkServerMemory and BenchmarkHeadAgeing,
+// whose figures are in docs/cost.md.
 const (
-	idleHeap        = 20e6 // bytes of a server with no series
-	idleResident    = 70e6
-	heapPerSeries   = 1000 // in the head and the scrape cache
-	heapPerTextByte = 2    // labels are held by both
+	idleHeap        = 10.3e6 // bytes of a server with no series
+	idleResident    = 64e6
+	heapPerSeries   = 920  // in the head and the scrape cache
+	heapPerTextByte = 3.15 // labels are held by both
 	agedPerSeries   = 400  // added by the time the head is full
-	collectorGrowth = 1.75 // the server sets GOGC to 75
+	residentPerHeap = 2.25 // at most: the collector lets the heap grow by 75%, and scrapes leave garbage
 )
 
 // Memory returns the memory of a server that scrapes the load.
@@ -155,7 +155,7 @@ func (l Load) Memory() Memory {
 	return Memory{
 		Heap: round(idleHeap + heap),
 		Low:  round(idleResident + heap),
-		High: round(idleResident + collectorGrowth*(idleHeap+aged)),
+		High: round(idleResident + residentPerHeap*(idleHeap+aged)),
 	}
 }
 

@@ -56,7 +56,7 @@ func BenchmarkServerMemory(b *testing.B) {
 // BenchmarkHeadAgeing measures the heap that a series gains between its first
 // minutes and a full head, in a TSDB in this process.
 func BenchmarkHeadAgeing(b *testing.B) {
-	const series, interval = 10_000, 15 * time.Second
+	const series, interval = 100_000, 15 * time.Second
 
 	liveHeap := func() float64 {
 		var stats runtime.MemStats

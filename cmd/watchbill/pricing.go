@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// pricingFlags say how series are turned into bytes and money, and what they may cost.
+type pricingFlags struct {
+	retention, scrapeInterval time.Duration
+	budget                    cost.Budget
+	priceFile, service        string
+}
+
+func (f *pricingFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+
+	durationVar(flags, &f.retention, "retention", 15*24*time.Hour, "how long Prometheus keeps samples")
+	durationVar(flags, &f.scrapeInterval, "scrape-interval", 15*time.Second, "time between scrapes")
+	flags.Var(&f.budget, "budget", "exit 1 above any of series=100k,bytes=50GB,usd=300; usd is a month at the dearest service priced")
+	flags.StringVar(&f.priceFile, "prices", "", "a price file to use instead of the built-in one, which 'watchbill cost --print-prices' prints")
+	flags.StringVar(&f.service, "service", "", "price only the service whose name starts with this")
+}
+
+// prices checks the flags, and returns the prices that they choose.
+func (f *pricingFlags) prices() (cost.Prices, error) {
+	if f.retention <= 0 || f.scrapeInterval <= 0 {
+		return cost.Prices{}, badInput(errors.New("--retention and --scrape-interval must be above 0"))
+	}
+
+	prices := cost.DefaultPrices()
+
+	if f.priceFile != "" {
+		text, err := os.ReadFile(f.priceFile)
+		if err != nil {
+			return cost.Prices{}, badInput(fmt.Errorf("--prices: %w", err))
+		}
+
+		if prices, err = cost.ParsePrices(f.priceFile, text); err != nil {
+			return cost.Prices{}, badInput(err)
+		}
+	}
+
+	if f.service == "" {
+		return prices, nil
+	}
+
+	prices, err := prices.Only(f.service)
+	if err != nil {
+		return cost.Prices{}, badInput(fmt.Errorf("--service: %w", err))
+	}
+
+	return prices, nil
+}
+
+// overBudget returns an error that names each exceeded limit, or nil.
+func overBudget(verdicts []cost.Verdict) error {
+	var exceeded []string
+
+	for _, verdict := range verdicts {
+		if verdict.Exceeded {
+			exceeded = append(exceeded, verdict.String())
+		}
+	}
+
+	if len(exceeded) == 0 {
+		return nil
+	}
+
+	return errors.New(strings.Join(exceeded, "; "))
+}
