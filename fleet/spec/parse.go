@@ -155,7 +155,7 @@ func syntaxError(name string, text []byte, err error) error {
 		cure = "; indent with spaces, not tabs"
 	case strings.Contains(cause, "mapping values are not allowed"):
 		cure = `; check the indentation, and put quotes around a value that holds ": "`
-	case strings.Contains(cause, "tag"), strings.Contains(cause, "expected whitespace or line break"):
+	case regexp.MustCompile(`(?m)^[^#"']*: +!`).Match(text):
 		cure = `; YAML takes a leading "!" for a tag, so put such a value in quotes`
 	case strings.Contains(cause, "UTF-8"):
 		cure = "; save the file as UTF-8"

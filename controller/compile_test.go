@@ -1,0 +1,72 @@
+package controller_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/watchbill/watchbill/controller"
+)
+
+func TestCompileRefuses(t *testing.T) {
+	counter := controller.Cell{Name: "count", Initial: controller.Int(0)}
+	one := func(rule controller.Rule) definition {
+		rule.Name = "r"
+
+		return definition{Memory: cells{counter}, Rules: rules{rule}}
+	}
+	when := func(source string) definition {
+		return one(controller.Rule{When: controller.Expression(source), Hold: true})
+	}
+	do := func(source controller.Expression) definition { return one(controller.Rule{When: "true", Do: source}) }
+
+	const ten = "[0,1,2,3,4,5,6,7,8,9]"
+
+	for _, test := range []struct {
+		def           definition
+		path, message string
+	}{
+		{when("box.mdoe == 1"), "rules.0.when", `rule "r": unknown field box.mdoe; did you mean box.mode?`},
+		{when("bax.mode == 1"), "rules.0.when", "did you mean box.mode?"},
+		{when("count > 1"), "rules.0.when", "did you mean memory.count?"},
+		{when("box.a + 1"), "rules.0.when", "is of type int, but a boolean"},
+		{when("dyn(box.a)"), "rules.0.when", "is of type dyn"},
+		{when("box.a >"), "rules.0.when", "column 8: Syntax error"},
+		{when(`box.a == "x"`), "rules.0.when", "no matching overload"},
+		{when(`box.mode == "bussy"`), "rules.0.when", `box.mode is never "bussy"; did you mean busy?`},
+		{when(`box.mode in ["idle", "off"]`), "rules.0.when", `never "off"; choose from idle, busy`},
+		{when(fmt.Sprintf("%s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, a+b+c+d >= 0))))", ten)), "rules.0.when", "past the limit of 10000"},
+		{when(strings.Repeat("true && ", 600) + "true"), "rules.0.when", "limit"},
+		{when(""), "rules.0.when", "when is missing"},
+		{do("putt(1)"), "rules.0.do", "unknown action putt; did you mean put?"},
+		{do("put"), "rules.0.do", "exactly one call"},
+		{do("put(1) && put(2)"), "rules.0.do", "exactly one call"},
+		{do("true ? put(1) : put(2)"), "rules.0.do", "exactly one call"},
+		{do("put(put(1))"), "rules.0.do", "undeclared reference to 'put'"},
+		{do("put()"), "rules.0.do", "takes 1 argument"},
+		{do("put(1.5)"), "rules.0.do", "is of type double, but an integer"},
+		{one(controller.Rule{When: "true"}), "rules.0", "does nothing"},
+		{one(controller.Rule{When: "true", Do: "put(1)", Hold: true}), "rules.0.hold", "either acts or holds"},
+		{one(controller.Rule{When: "true", Set: set{"cuont": "1"}}), "rules.0.set.cuont", "did you mean count?"},
+		{one(controller.Rule{When: "true", Set: set{"count": "true"}}), "rules.0.set.count", "is of type bool"},
+		{definition{Rules: rules{{Name: "a"}, {Name: "a"}}}, "rules.1.name", "duplicate name"},
+		{definition{Rules: rules{{}}}, "rules.0.name", "needs a name"},
+		{definition{Rules: make(rules, 501)}, "rules.500", "limit of 500"},
+		{definition{Memory: make(cells, 101)}, "memory.100", "limit of 100"},
+		{definition{Memory: cells{counter, counter}}, "memory.1.name", "duplicate name"},
+		{definition{Memory: cells{{Name: "a-b", Initial: controller.Int(0)}}}, "memory.0.name", "letters, digits and _"},
+		{definition{Memory: cells{{Name: "a"}}}, "memory.0.name", "initial is missing"},
+		{definition{Memory: cells{{Name: "a", Initial: controller.Int(0), Update: "0.5"}}}, "memory.0.update", "is of type double"},
+		{definition{Reads: []controller.Read{{Field: "spec.goal", Every: 2}}}, "reads.0.field", "not a field that is read"},
+		{definition{Reads: []controller.Read{{Field: "box.a"}}}, "reads.0.every", "1 round or more"},
+		{definition{Reads: []controller.Read{{Field: "box.a", Every: 2}, {Field: "box.a", Every: 3}}}, "reads.1.field", "duplicate"},
+	} {
+		_, err := controller.Compile(test.def, boxSchema())
+
+		fault, ok := errors.AsType[*controller.DefinitionError](err)
+		if !ok || strings.Join(fault.Path, ".") != test.path || !strings.Contains(err.Error(), test.message) {
+			t.Errorf("got %#v: %.300v\nwant %q at %s", fault, err, test.message, test.path)
+		}
+	}
+}
