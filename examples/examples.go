@@ -7,7 +7,7 @@ import (
 	"io/fs"
 )
 
-//go:embed *.yaml
+//go:embed *.yaml levels/*.yaml
 var files embed.FS
 
 // Files returns the example documents.
