@@ -140,7 +140,7 @@ const (
 	idleResident    = 64e6
 	heapPerSeries   = 920  // in the head and the scrape cache
 	heapPerTextByte = 3.15 // labels are held by both
-	agedPerSeries   = 400  // added by the time the head is full
+	agedPerSeries   = 355  // added by the time the head is full
 	residentPerHeap = 2.25 // at most: the collector lets the heap grow by 75%, and scrapes leave garbage
 )
 

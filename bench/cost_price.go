@@ -1,0 +1,225 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench/internal/forecast"
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// Price returns what the trial's telemetry costs when every pipeline runs for the
+// whole retention. Series are exact at any effort, and an effort of 0.1 is enough
+// to rank rulesets by bytes.
+func (t *Trial) Price(ctx context.Context, labels metrics.Selection, options CostOptions) (Price, error) {
+	p, err := t.pricer(labels, options)
+	if err != nil {
+		return Price{}, err
+	}
+
+	return p.price(ctx)
+}
+
+// Samples calls visit with each series that [Trial.Price] would measure, one at a
+// time: what Prometheus stores when every pipeline runs for the retention from
+// 2026-01-01T00:00:00Z, staleness markers included. Visit may keep the series,
+// some of which share their Times. More than 100 million samples are refused.
+func (t *Trial) Samples(ctx context.Context, labels metrics.Selection, options CostOptions, visit func(cost.Series) error) error {
+	p, err := t.pricer(labels, options)
+	if err != nil {
+		return err
+	}
+
+	if err := p.checkWhole(mostWrittenSamples); err != nil {
+		return err
+	}
+
+	return p.fleet.Samples(ctx, visit)
+}
+
+// OpenMetrics checks that the study's samples can be written, and returns the
+// function that writes them, as promtool tsdb create-blocks-from openmetrics reads them.
+func OpenMetrics(study *Study, options CostOptions) (write func(context.Context, io.Writer) error, err error) {
+	if len(study.Trials) > 1 && !study.Labels.Has(metrics.LabelRuleset) {
+		return nil, pastLimit("without the ruleset label, the samples of %d rulesets cannot share a file; choose one with --ruleset", len(study.Trials))
+	}
+
+	var fleets []forecast.Fleet
+
+	for _, trial := range study.Trials {
+		p, err := trial.pricer(study.Labels, options)
+		if err != nil {
+			return nil, err
+		}
+
+		if err := p.checkWhole(mostWrittenSamples); err != nil {
+			return nil, err
+		}
+
+		fleets = append(fleets, p.fleet)
+	}
+
+	return func(ctx context.Context, w io.Writer) error { return forecast.WriteOpenMetrics(ctx, w, fleets) }, nil
+}
+
+// A pricer prices one trial under one selection of labels.
+type pricer struct {
+	trial   *Trial
+	fleet   forecast.Fleet
+	options CostOptions
+}
+
+func (t *Trial) pricer(labels metrics.Selection, options CostOptions) (*pricer, error) {
+	options, err := options.resolved()
+	if err != nil {
+		return nil, err
+	}
+
+	return &pricer{trial: t, options: options, fleet: forecast.Fleet{
+		Scraping: options.scraping(),
+		Roster:   forecast.NewRoster(t.documents(), t.Pipeline, options.Nodes),
+		Name:     t.Name(),
+		Ruleset:  t.compiled,
+		Labels:   labels,
+	}}, nil
+}
+
+// steps converts samples into the forecast's unit of work.
+func (p *pricer) steps(samples float64) float64 {
+	return samples / float64(len(p.trial.meter.Shape().Series))
+}
+
+// checkWhole refuses a fleet whose every sample is more work than the limit.
+func (p *pricer) checkWhole(mostSamples float64) error {
+	const mostSeries = 1e6
+
+	size := p.fleet.Size()
+
+	if times := max(size.Steps/p.steps(mostSamples), size.EverSeen/mostSeries); times > 1 {
+		return pastLimit("ruleset %q: to go through every sample is %s times the limit of %s samples or %s series; lower --pipelines or --retention",
+			p.trial.Name(), report.Decimal(times, 1), report.Count(mostSamples), report.Count(mostSeries))
+	}
+
+	return nil
+}
+
+func (p *pricer) price(ctx context.Context) (Price, error) {
+	steps := p.steps(p.options.Effort * effortSamples)
+
+	if p.options.Exact {
+		if err := p.checkWhole(mostExactSamples); err != nil {
+			return Price{}, err
+		}
+
+		steps = math.Inf(1)
+	}
+
+	found, err := p.fleet.Forecast(ctx, steps)
+	if errors.Is(err, cost.ErrTooLarge) || errors.Is(err, forecast.ErrTooFine) {
+		err = LimitError{err}
+	}
+
+	if err != nil {
+		return Price{}, fmt.Errorf("ruleset %q: %w", p.trial.Name(), err)
+	}
+
+	price := p.describe(found)
+	price.Budget = p.options.Budget.Check(price.usage())
+
+	for i := range price.Budget {
+		price.Budget[i].ExceededAt = p.reach(price, price.Budget[i].Limit)
+	}
+
+	return price, nil
+}
+
+func (p *pricer) describe(found *forecast.Forecast) Price {
+	load, bytes := found.Load, found.Blocks.Bytes
+
+	price := Price{
+		Ruleset: p.trial.Name(), Pipelines: p.trial.Len(), Labels: p.fleet.Labels.Names(),
+
+		Series: load.Series, SeriesEverSeen: found.EverSeen, Samples: found.Samples,
+		SamplesPerSecond: roundTo(load.SamplesPerSecond, 4), ScrapeBytes: found.ScrapeBytes,
+
+		Bytes: bytes, BytesPerSample: roundTo(float64(bytes.Total)/float64(found.Samples), 4), Method: Measured,
+		Spreadsheet:   ByteRange{Low: found.Samples, High: 2 * found.Samples},
+		IndexTooLarge: found.Blocks.LargestIndex > cost.MaxIndexBytes,
+
+		WALBytesPerSample: roundTo(load.WALBytesPerSample, 2),
+		Disk:              load.Disk(found.Blocks),
+		Memory:            load.Memory(),
+		Bills:             p.options.Prices.Bills(load, bytes.Total),
+
+		Reads: Reads{
+			PerRound: roundTo(found.Reads.PerRound, 4), PerDay: int64(math.Round(found.Reads.PerDay)),
+			PerDayByField: map[string]int64{}, IdleShare: roundTo(found.Reads.IdleShare, 4),
+		},
+	}
+
+	if !found.Measured {
+		price.Method = Projected
+		price.Projection = &Projection{Error: roundTo(found.Doubt, 4), Pipelines: found.Pipelines, Seconds: found.Horizon.Seconds()}
+	}
+
+	for field, reads := range found.Reads.ByField {
+		price.Reads.PerDayByField[field] = int64(math.Round(reads))
+	}
+
+	for metric, series := range found.SeriesByMetric {
+		price.ByMetric = append(price.ByMetric, MetricCost{Metric: metric, Series: series, Bytes: found.Blocks.ByMetric[metric]})
+	}
+
+	slices.SortFunc(price.ByMetric, func(a, b MetricCost) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Metric, b.Metric))
+	})
+
+	return price
+}
+
+func (p Price) usage() cost.Usage {
+	return cost.Usage{Series: p.Series, Bytes: p.Bytes.Total, USD: cost.Dearest(p.Bills).USD}
+}
+
+// grows reports whether the series grow with the pipelines.
+func (p Price) grows() bool {
+	return slices.Contains(p.Labels, metrics.LabelPipeline)
+}
+
+// at scales a price that grows to another number of like pipelines.
+func (p *pricer) at(price Price, pipelines int64) Growth {
+	scale := func(amount int64) int64 {
+		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), 4e18))
+	}
+
+	series, bytes := scale(price.Series), scale(price.Bytes.Total)
+	load := cost.Load{Series: series, SamplesPerSecond: float64(series) / p.options.ScrapeInterval.Seconds()}
+
+	return Growth{Pipelines: pipelines, Series: series, Bytes: bytes, Bills: p.options.Prices.Bills(load, bytes)}
+}
+
+// reach returns the least number of pipelines that exceeds the limit, or 0.
+func (p *pricer) reach(price Price, limit cost.Limit) int64 {
+	const largest = 1e12
+
+	if !price.grows() {
+		return 0
+	}
+
+	return limit.Reach(largest, func(pipelines int64) cost.Usage {
+		grown := p.at(price, pipelines)
+
+		return cost.Usage{Series: grown.Series, Bytes: grown.Bytes, USD: cost.Dearest(grown.Bills).USD}
+	})
+}
+
+func roundTo(x float64, places int) float64 {
+	return math.Round(x*math.Pow10(places)) / math.Pow10(places)
+}
