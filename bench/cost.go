@@ -95,7 +95,6 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 	}
 
 	scale := float64(price.Bytes.Total) / float64(unchanged.Blocks.Bytes.Total)
-	service := slices.Index(price.Bills, cost.Dearest(price.Bills))
 
 	for i, v := range variants {
 		progress.report(p.trial.Name(), int64(len(variants)+i), 2*int64(len(variants)))
@@ -118,9 +117,7 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 			v.bytes = int64(math.Round(float64(v.bytes) * scale))
 		}
 
-		if service >= 0 {
-			v.usd = p.options.Prices.Bills(found.Load, v.bytes)[service].USD
-		}
+		v.usd = cost.Dearest(p.options.Prices.Bills(found.Load, v.bytes)).USD
 	}
 
 	return nil

@@ -117,7 +117,7 @@ type Saving struct {
 	Name   string `json:"name"`
 	Series int64  `json:"series"`
 	Bytes  int64  `json:"bytes"`
-	// USD is a month's, at the service that is dearest as things are.
+	// USD is a month's, at the dearest service.
 	USD float64 `json:"usd"`
 	// Unpriced, if not empty, says why Bytes and USD are unknown, such as that a pipeline would stall.
 	Unpriced string `json:"unpriced,omitempty"`
@@ -130,7 +130,7 @@ type Scenario struct {
 	Series         int64  `json:"series"`
 	SeriesEverSeen int64  `json:"seriesEverSeen"`
 	Bytes          int64  `json:"bytes"`
-	// USD is a month's, at the service that is dearest as things are.
+	// USD is a month's, at the dearest service.
 	USD float64 `json:"usd"`
 	// Unpriced, if not empty, says why Bytes and USD are unknown.
 	Unpriced string `json:"unpriced,omitempty"`

@@ -19,7 +19,7 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 		newCompareCommand(),
 		// run
 
-		// cost, sweep
+		newCostCommand(), newSweepCommand(),
 
 		// explain
 

@@ -1,0 +1,221 @@
+package bench
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// summaryTable has a column for each ruleset.
+func (c *Costing) summaryTable() report.Table {
+	table := report.Table{Title: "Cost", Columns: []string{""}}
+	fields := map[string]bool{}
+
+	for _, r := range c.Results {
+		table.Columns = append(table.Columns, r.Ruleset)
+
+		for field := range r.Reads.PerDayByField {
+			fields[field] = true
+		}
+	}
+
+	row := func(name string, cell func(Price) report.Cell) {
+		cells := []report.Cell{report.Text(name)}
+		for _, r := range c.Results {
+			cells = append(cells, cell(r.Price))
+		}
+
+		table.Add(cells...)
+	}
+	between := func(low, high int64) report.Cell {
+		return report.Text(fmt.Sprintf("%s to %s", report.Bytes(low), report.Bytes(high)))
+	}
+
+	row("pipelines", func(p Price) report.Cell { return report.Count(p.Pipelines) })
+	row("reads a round, each", func(p Price) report.Cell { return report.Decimal(p.Reads.PerRound, 2) })
+	row("reads a day", func(p Price) report.Cell { return report.Count(p.Reads.PerDay) })
+
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		row("reads of "+field, func(p Price) report.Cell { return report.Count(p.Reads.PerDayByField[field]) })
+	}
+
+	row("reads in idle rounds", func(p Price) report.Cell { return report.Percent(p.Reads.IdleShare) })
+	row("active series", func(p Price) report.Cell { return report.Count(p.Series) })
+	row("series ever seen", func(p Price) report.Cell { return report.Count(p.SeriesEverSeen) })
+	row("samples a second", func(p Price) report.Cell { return report.Decimal(p.SamplesPerSecond, 1) })
+	row("text of a scrape, all nodes", func(p Price) report.Cell { return report.Bytes(p.ScrapeBytes) })
+	row("chunks", func(p Price) report.Cell { return report.Bytes(p.Bytes.Chunks) })
+	row("index", func(p Price) report.Cell { return report.Bytes(p.Bytes.Index) })
+	row("blocks", func(p Price) report.Cell { return report.Bytes(p.Bytes.Total) })
+	row("method", func(p Price) report.Cell { return report.Text(p.methodText()) })
+	row("bytes a sample", func(p Price) report.Cell { return report.Decimal(p.BytesPerSample, 2) })
+	row("at 1 to 2 bytes a sample", func(p Price) report.Cell { return between(p.Spreadsheet.Low, p.Spreadsheet.High) })
+	row("WAL", func(p Price) report.Cell { return report.Bytes(p.Disk.WAL) })
+	row("head chunks", func(p Price) report.Cell { return report.Bytes(p.Disk.HeadChunks) })
+	row("room to compact and expire", func(p Price) report.Cell { return report.Bytes(p.Disk.Headroom) })
+	row("disk to provision", func(p Price) report.Cell { return report.Bytes(p.Disk.Peak) })
+	row("memory", func(p Price) report.Cell { return between(p.Memory.Low, p.Memory.High) })
+
+	for i, bill := range c.Results[0].Bills {
+		row(bill.Service+", a month", func(p Price) report.Cell { return report.Money(p.Bills[i].USD) })
+	}
+
+	return table
+}
+
+// sideBySide makes a table with a row for each name, and for each ruleset a
+// column for each heading. The function gives a ruleset's cells through put.
+func (c *Costing) sideBySide(title, kind string, headings []string, cells func(r CostResult, put func(name string, cells ...report.Cell))) report.Table {
+	// Several rulesets leave room for two columns each.
+	if len(c.Results) > 1 {
+		headings = headings[:2]
+	}
+
+	table, rows := report.Table{Title: title, Columns: []string{kind}}, map[string]int{}
+
+	for i, r := range c.Results {
+		for _, heading := range headings {
+			if len(c.Results) > 1 {
+				heading = r.Ruleset + " " + heading
+			}
+
+			table.Columns = append(table.Columns, heading)
+		}
+
+		cells(r, func(name string, cells ...report.Cell) {
+			if _, found := rows[name]; !found {
+				rows[name] = len(table.Rows)
+				table.Add(append([]report.Cell{report.Text(name)}, make([]report.Cell, len(c.Results)*len(headings))...)...)
+			}
+
+			copy(table.Rows[rows[name]][1+i*len(headings):][:len(headings)], cells)
+		})
+	}
+
+	return table
+}
+
+func (c *Costing) metricTable() report.Table {
+	return c.sideBySide("By metric", "metric", []string{"series", "bytes", "share"}, func(r CostResult, put func(string, ...report.Cell)) {
+		for _, m := range r.ByMetric {
+			put(m.Metric, report.Count(m.Series), report.Bytes(m.Bytes), report.Percent(float64(m.Bytes)/float64(r.Bytes.Total)))
+		}
+	})
+}
+
+func (c *Costing) savingsTable(title, kind string, list func(CostResult) []Saving, note string) report.Table {
+	table := c.sideBySide(title, kind, []string{"series", "bytes", "a month"}, func(r CostResult, put func(string, ...report.Cell)) {
+		for _, s := range list(r) {
+			put(s.Name, report.Count(s.Series), ifPriced(s.Unpriced, report.Bytes(s.Bytes)), ifPriced(s.Unpriced, report.Money(s.USD)))
+		}
+	})
+	table.Note = note
+
+	return table
+}
+
+func ifPriced(unpriced string, cell report.Cell) report.Cell {
+	if unpriced != "" {
+		return report.Text("unknown")
+	}
+
+	return cell
+}
+
+func (c *Costing) whatIfTable() report.Table {
+	table := c.sideBySide("Under other settings", "change", []string{"bytes", "a month", "series ever seen"}, func(r CostResult, put func(string, ...report.Cell)) {
+		for _, s := range r.scenarios() {
+			put(s.Change, ifPriced(s.Unpriced, report.Bytes(s.Bytes)), ifPriced(s.Unpriced, report.Money(s.USD)), report.Count(s.SeriesEverSeen))
+		}
+	})
+	table.Note = "Money is at the dearest service."
+
+	return table
+}
+
+func (c *Costing) growthTable() report.Table {
+	first := c.Results[0]
+	table := report.Table{Title: "At other sizes, under " + first.Ruleset, Columns: []string{"pipelines", "series", "blocks"}, HTMLOnly: true}
+
+	for _, bill := range first.Bills {
+		table.Columns = append(table.Columns, bill.Service)
+	}
+
+	for _, g := range first.Growth {
+		cells := []report.Cell{report.Count(g.Pipelines), report.Count(g.Series), report.Bytes(g.Bytes)}
+		for _, bill := range g.Bills {
+			cells = append(cells, report.Money(bill.USD))
+		}
+
+		table.Add(cells...)
+	}
+
+	return table
+}
+
+func budgetTable(prices []Price) report.Table {
+	table := report.Table{
+		Title: "Budget", Columns: []string{"ruleset", "pipelines", "resource", "used", "limit", "verdict", "exceeded at"},
+		Note: "Sizes are of fleets of the same kind. For bytes they are estimates.",
+	}
+
+	for _, p := range prices {
+		for _, v := range p.Budget {
+			amount := map[cost.Resource]func(float64) report.Cell{
+				cost.ResourceSeries: report.Count[float64], cost.ResourceBytes: report.Bytes[float64], cost.ResourceUSD: report.Money,
+			}[v.Resource]
+
+			verdict, size := "within", "no size"
+			if v.Exceeded {
+				verdict, size = "over", "this size"
+			}
+
+			if v.ExceededAt > 0 {
+				size = report.Quantity(v.ExceededAt, "pipeline", "pipelines")
+			}
+
+			table.Add(report.Text(p.Ruleset), report.Count(p.Pipelines), report.Text(string(v.Resource)), amount(v.Used), amount(v.Most), report.Text(verdict), report.Text(size))
+		}
+	}
+
+	return table
+}
+
+// priceRecords is the CSV form of prices.
+func priceRecords(prices []Price) report.Table {
+	table := report.Table{Columns: []string{
+		"ruleset", "pipelines", "labels", "series", "seriesEverSeen", "samples", "samplesPerSecond", "scrapeBytes",
+		"chunkBytes", "indexBytes", "totalBytes", "method", "error", "walBytes", "headChunkBytes", "peakDiskBytes",
+		"memoryLowBytes", "memoryHighBytes", "readsPerRound", "readsPerDay", "idleReadShare",
+	}}
+
+	for _, bill := range prices[0].Bills {
+		table.Columns = append(table.Columns, "usd "+bill.Service)
+	}
+
+	for _, p := range prices {
+		var doubt float64
+		if p.Projection != nil {
+			doubt = p.Projection.Error
+		}
+
+		cells := []report.Cell{
+			report.Text(p.Ruleset), report.Count(p.Pipelines), report.Text(labelList(p.Labels)), report.Count(p.Series), report.Count(p.SeriesEverSeen),
+			report.Count(p.Samples), report.Decimal(p.SamplesPerSecond, 4), report.Bytes(p.ScrapeBytes),
+			report.Bytes(p.Bytes.Chunks), report.Bytes(p.Bytes.Index), report.Bytes(p.Bytes.Total), report.Text(string(p.Method)), report.Percent(doubt),
+			report.Bytes(p.Disk.WAL), report.Bytes(p.Disk.HeadChunks), report.Bytes(p.Disk.Peak), report.Bytes(p.Memory.Low), report.Bytes(p.Memory.High),
+			report.Decimal(p.Reads.PerRound, 4), report.Count(p.Reads.PerDay), report.Percent(p.Reads.IdleShare),
+		}
+
+		for _, bill := range p.Bills {
+			cells = append(cells, report.Money(bill.USD))
+		}
+
+		table.Add(cells...)
+	}
+
+	return table
+}

@@ -1,0 +1,272 @@
+package bench
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+// mostSweepCells bounds a grid; a cell can take a few seconds.
+const mostSweepCells = 1000
+
+// SweepOptions give a grid. Repeats in a list count once.
+type SweepOptions struct {
+	CostOptions
+
+	// Pipelines are counts for every set. Left out, they are 100, 1,000 and 10,000,
+	// unless the documents hold only single pipelines.
+	Pipelines []int
+	// Rulesets are as in [Options].
+	Rulesets []string
+	// Rules adds the [GeneratedRuleset] of each size to Rulesets.
+	Rules []int
+	// Labels, left out, is the default selection alone.
+	Labels []metrics.Selection
+}
+
+// A Grid is the cost of each combination of pipelines, ruleset and labels.
+type Grid struct {
+	Settings CostSettings `json:"settings"`
+	// Results are by label set, then ruleset, then rising size.
+	Results []GridResult `json:"results"`
+	// Fits has one for each label set and ruleset, if there are two sizes or more.
+	Fits []Fit `json:"fits"`
+	// Ladder adds every label in turn, for the first ruleset at the largest size.
+	Ladder []Rung `json:"ladder"`
+}
+
+// A GridResult is a [Price] with the size of its ruleset.
+type GridResult struct {
+	Price
+
+	Rules  int `json:"rules"`
+	Fields int `json:"fields"`
+}
+
+// A Fit is how one ruleset's cost under one label set grows with the pipelines.
+type Fit struct {
+	Ruleset string   `json:"ruleset"`
+	Labels  []string `json:"labels"`
+	Series  Line     `json:"series"`
+	Bytes   Line     `json:"bytes"`
+}
+
+// A Line is Fixed + PerPipeline × pipelines.
+type Line struct {
+	Fixed       float64 `json:"fixed"`
+	PerPipeline float64 `json:"perPipeline"`
+	// Residual is the greatest share by which the line misses a result.
+	Residual float64 `json:"residual"`
+}
+
+// A Rung is the series under one more label than the rung before.
+type Rung struct {
+	// Label is the one added, and empty on the first rung.
+	Label  string `json:"label"`
+	Series int64  `json:"series"`
+	// Times is the factor by which the label multiplies the series.
+	Times float64 `json:"times"`
+}
+
+// Sweep prices a grid over docs, which may be nil. Every cell is checked before any is priced.
+func Sweep(ctx context.Context, docs *spec.Documents, options SweepOptions, progress Progress) (*Grid, error) {
+	resolved, err := options.resolved()
+	if err != nil {
+		return nil, err
+	}
+
+	rows, err := options.rows(docs)
+	if err != nil {
+		return nil, err
+	}
+
+	grid := &Grid{Settings: resolved.settings(), Fits: []Fit{}}
+
+	for _, row := range rows {
+		for _, trial := range row.trials {
+			progress.report("sweep", int64(len(grid.Results)), int64(len(rows)*len(row.trials)))
+
+			price, err := trial.Price(ctx, row.labels, resolved)
+			if err != nil {
+				return nil, err
+			}
+
+			grid.Results = append(grid.Results, GridResult{Price: price, Rules: len(trial.compiled.Rules()), Fields: len(trial.compiled.Fields())})
+		}
+
+		if len(row.trials) > 1 {
+			grid.Fits = append(grid.Fits, fitOf(grid.Results[len(grid.Results)-len(row.trials):]))
+		}
+	}
+
+	grid.Ladder, err = ladderOf(rows[0].trials[len(rows[0].trials)-1], resolved)
+
+	return grid, err
+}
+
+// A sweepRow is one ruleset under one label set, at each size.
+type sweepRow struct {
+	labels metrics.Selection
+	trials []*Trial
+}
+
+func (o SweepOptions) rows(docs *spec.Documents) ([]sweepRow, error) {
+	own, rulesets, err := o.withGenerated(docs)
+	if err != nil {
+		return nil, err
+	}
+
+	sizes := slices.Compact(slices.Sorted(slices.Values(o.Pipelines)))
+
+	switch {
+	case len(sizes) > 0:
+	case len(own.Sets) == 0 && len(own.Pipelines) > 0:
+		sizes = []int{0} // as the documents have it
+	default:
+		sizes = []int{100, 1000, 10_000}
+	}
+
+	var rows []sweepRow
+
+	for _, labels := range o.labelSets() {
+		first := len(rows)
+
+		for _, size := range sizes {
+			study, err := NewStudy(own, Options{Rulesets: rulesets, Pipelines: size, Labels: &labels})
+			if err != nil {
+				return nil, LimitError{err}
+			}
+
+			for i, trial := range study.Trials {
+				if first+i == len(rows) {
+					rows = append(rows, sweepRow{labels: labels})
+				}
+
+				// A ruleset that only single pipelines name has one size.
+				if row := &rows[first+i]; len(row.trials) == 0 || row.trials[len(row.trials)-1].Len() != trial.Len() {
+					row.trials = append(row.trials, trial)
+				}
+			}
+
+			if len(rows)*len(sizes) > mostSweepCells {
+				return nil, pastLimit("the grid has more cells than the limit of %d; shorten a list", mostSweepCells)
+			}
+		}
+	}
+
+	return rows, nil
+}
+
+func (o SweepOptions) withGenerated(docs *spec.Documents) (*spec.Documents, []string, error) {
+	var own spec.Documents
+	if docs != nil {
+		own = *docs
+	}
+
+	names := slices.Clone(o.Rulesets)
+
+	for _, rules := range slices.Compact(slices.Sorted(slices.Values(o.Rules))) {
+		ruleset, err := GeneratedRuleset(rules)
+		if err != nil {
+			return nil, nil, err
+		}
+
+		own.Rulesets, names = append(slices.Clip(own.Rulesets), ruleset), append(names, ruleset.Metadata.Name)
+	}
+
+	return &own, names, nil
+}
+
+func (o SweepOptions) labelSets() []metrics.Selection {
+	var sets []metrics.Selection
+
+	for _, labels := range o.Labels {
+		if !slices.ContainsFunc(sets, func(s metrics.Selection) bool { return s.String() == labels.String() }) {
+			sets = append(sets, labels)
+		}
+	}
+
+	if len(sets) == 0 {
+		sets = append(sets, metrics.DefaultSelection())
+	}
+
+	return sets
+}
+
+func fitOf(results []GridResult) Fit {
+	return Fit{
+		Ruleset: results[0].Ruleset,
+		Labels:  results[0].Labels,
+		Series:  lineThrough(results, func(p Price) int64 { return p.Series }),
+		Bytes:   lineThrough(results, func(p Price) int64 { return p.Bytes.Total }),
+	}
+}
+
+// lineThrough makes the squares of the relative errors least. With absolute ones,
+// the largest fleet's small error would swamp the fixed cost.
+func lineThrough(results []GridResult, amount func(Price) int64) Line {
+	var xs, ys, weights []float64
+
+	for _, r := range results {
+		y, largest := float64(amount(r.Price)), float64(amount(results[len(results)-1].Price))
+
+		// The library takes weights as counts, so they must sum to more than 1.
+		xs, ys, weights = append(xs, float64(r.Pipelines)), append(ys, y), append(weights, 2*largest*largest/(y*y))
+	}
+
+	fixed, each := stat.LinearRegression(xs, ys, weights, false)
+
+	var residual float64
+	for i := range xs {
+		residual = max(residual, math.Abs((fixed+each*xs[i])/ys[i]-1))
+	}
+
+	// Adding 0 turns a negative zero, which JSON would show, into zero.
+	return Line{Fixed: roundTo(fixed, 1) + 0, PerPipeline: roundTo(each, 4) + 0, Residual: roundTo(residual, 4)}
+}
+
+// ladderOf counts series from no label to all. The pipelines' own labels come
+// before the pipeline label, after which they would add nothing.
+func ladderOf(trial *Trial, options CostOptions) ([]Rung, error) {
+	own := map[string]string{}
+
+	for _, p := range trial.pipelines {
+		maps.Copy(own, p.Metadata.Labels)
+	}
+
+	for _, set := range trial.sets {
+		maps.Copy(own, set.Member(0).Metadata.Labels)
+	}
+
+	p, err := trial.pricer(metrics.Selection{}, options)
+	if err != nil {
+		return nil, err
+	}
+
+	ladder := []Rung{{Series: int64(p.fleet.Size().Series), Times: 1}}
+
+	for _, label := range slices.Concat(
+		[]string{metrics.LabelRuleset, metrics.LabelField, metrics.LabelAction, metrics.LabelRule},
+		slices.Sorted(maps.Keys(own)),
+		[]string{metrics.LabelPipeline, metrics.LabelRound},
+	) {
+		// A label that cannot be exported has no rung.
+		more, err := metrics.ParseSelection(strings.Join(append(p.fleet.Labels.Names(), label), ","))
+		if err != nil || p.fleet.Labels.Has(label) {
+			continue
+		}
+
+		p.fleet.Labels = more
+		series := min(p.fleet.Size().Series, 4e18)
+		ladder = append(ladder, Rung{Label: label, Series: int64(series), Times: roundTo(series/float64(ladder[len(ladder)-1].Series), 2)})
+	}
+
+	return ladder, nil
+}

@@ -1,0 +1,265 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// Page presents the grid.
+func (g *Grid) Page() report.Page {
+	prices := make([]Price, len(g.Results))
+	for i, r := range g.Results {
+		prices[i] = r.Price
+	}
+
+	subject := g.Settings.String()
+	if len(g.labelSets()) == 1 {
+		subject += "; labels " + g.labelSets()[0]
+	}
+
+	return report.Page{
+		Title:   "How the cost grows",
+		Subject: subject,
+		Answer:  slices.Concat(budgetAnswer(prices), g.growthAnswer(), g.rulesAnswer(), []string{g.ladderAnswer()}),
+		Charts: []report.Chart{
+			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, func(p Price) int64 { return p.Series }),
+			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, func(p Price) int64 { return p.Bytes.Total }),
+			g.againstRules("Series against rules", report.Axis{Label: "series"}, func(p Price) int64 { return p.Series }),
+			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, func(p Price) int64 { return p.Bytes.Total }),
+			g.ladderChart(),
+		},
+		Tables: []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), budgetTable(prices)},
+		Notes:  priceNotes(prices),
+		Method: append(costMethod(g.Settings),
+			"Each line is fitted by least squares of the relative error, so that small and large fleets weigh alike. Where bytes are projected, a fixed cost within their error means none."),
+		Records: priceRecords(prices),
+	}
+}
+
+func (g *Grid) labelSets() []string {
+	var sets []string
+
+	for _, r := range g.Results {
+		sets = append(sets, labelList(r.Labels))
+	}
+
+	return slices.Compact(sets)
+}
+
+// largest returns each ruleset's largest result under a label set.
+func (g *Grid) largest(labels string) []GridResult {
+	var results []GridResult
+
+	for _, r := range g.Results {
+		switch last := len(results) - 1; {
+		case labelList(r.Labels) != labels:
+		case last >= 0 && results[last].Ruleset == r.Ruleset:
+			results[last] = r
+		default:
+			results = append(results, r)
+		}
+	}
+
+	return results
+}
+
+// byRules returns the largest results under a label set, by rising number of rules.
+func (g *Grid) byRules(labels string) []GridResult {
+	results := g.largest(labels)
+	slices.SortStableFunc(results, func(a, b GridResult) int { return cmp.Compare(a.Rules, b.Rules) })
+
+	return results
+}
+
+// growthAnswer tells of the first ruleset under each label set.
+func (g *Grid) growthAnswer() []string {
+	var answer []string
+
+	for _, labels := range g.labelSets() {
+		r := g.largest(labels)[0]
+
+		text := "Under " + r.Ruleset
+		if len(g.labelSets()) > 1 {
+			text += " with labels " + labels
+		}
+
+		text += fmt.Sprintf(", %s make %s and %s, for %s.", report.Quantity(r.Pipelines, "pipeline", "pipelines"),
+			report.Quantity(r.Series, "series", "series"), report.Bytes(r.Bytes.Total), billRange(r.Bills))
+
+		fit := slices.IndexFunc(g.Fits, func(f Fit) bool { return f.Ruleset == r.Ruleset && labelList(f.Labels) == labels })
+
+		if !r.grows() {
+			text += " Without the pipeline label, more pipelines only fill the same series."
+		} else if fit >= 0 {
+			text += fmt.Sprintf(" Each further pipeline adds %s and %s.", report.Quantity(g.Fits[fit].Series.PerPipeline, "series", "series"), report.Bytes(g.Fits[fit].Bytes.PerPipeline))
+		}
+
+		answer = append(answer, text)
+	}
+
+	return answer
+}
+
+func (g *Grid) rulesAnswer() []string {
+	results := g.byRules(g.labelSets()[0])
+
+	least, most := results[0], results[len(results)-1]
+	if least.Rules == most.Rules || least.Pipelines != most.Pipelines {
+		return nil
+	}
+
+	size := func(r GridResult) string {
+		return fmt.Sprintf("%s (%s over %s)", r.Ruleset, report.Quantity(r.Rules, "rule", "rules"), report.Quantity(r.Fields, "field", "fields"))
+	}
+
+	return []string{fmt.Sprintf("From %s to %s, series go from %s to %s, and blocks from %s to %s.", size(least), size(most),
+		report.Count(least.Series), report.Count(most.Series), report.Bytes(least.Bytes.Total), report.Bytes(most.Bytes.Total))}
+}
+
+func (g *Grid) ladderAnswer() string {
+	text := fmt.Sprintf("Labels multiply. With none there are %s", report.Quantity(g.Ladder[0].Series, "series", "series"))
+	verb := " multiplies them"
+
+	for _, rung := range g.Ladder[1:] {
+		if rung.Times > 1 {
+			text += fmt.Sprintf("; %s%s by %s", rung.Label, verb, factor(rung.Times))
+			verb = ""
+		}
+	}
+
+	return text + "."
+}
+
+func factor(times float64) report.Cell {
+	if times >= 100 {
+		return report.Count(times)
+	}
+
+	return report.Decimal(times, 2)
+}
+
+// lineName tells a result's line from the others in a chart.
+func (g *Grid) lineName(r GridResult) string {
+	if len(g.labelSets()) == 1 {
+		return r.Ruleset
+	}
+
+	return r.Ruleset + ": " + labelList(r.Labels)
+}
+
+func (g *Grid) againstPipelines(title string, y report.Axis, amount func(Price) int64) report.Lines {
+	chart := report.Lines{Title: title, X: report.Axis{Label: "pipelines", Log: true}, Y: y, Note: "Both axes are logarithmic: growth in proportion is a straight rise."}
+	if len(g.Fits) == 0 {
+		return chart
+	}
+
+	for _, r := range g.Results {
+		if last := len(chart.Series) - 1; last < 0 || chart.Series[last].Name != g.lineName(r) {
+			chart.Series = append(chart.Series, report.Series{Name: g.lineName(r)})
+		}
+
+		line := &chart.Series[len(chart.Series)-1]
+		line.Points = append(line.Points, report.Point{X: float64(r.Pipelines), Y: float64(amount(r.Price))})
+	}
+
+	return chart
+}
+
+func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) int64) report.Lines {
+	chart := report.Lines{Title: title, X: report.Axis{Label: "rules"}, Y: y, Note: "At the largest size. Each rule adds a series to a pipeline, and each field read adds two."}
+	if len(g.rulesAnswer()) == 0 {
+		return chart
+	}
+
+	chart.Y.Log = len(g.labelSets()) > 1
+
+	for _, labels := range g.labelSets() {
+		line := report.Series{Name: "labels " + labels}
+		for _, r := range g.byRules(labels) {
+			line.Points = append(line.Points, report.Point{X: float64(r.Rules), Y: float64(amount(r.Price))})
+		}
+
+		chart.Series = append(chart.Series, line)
+	}
+
+	return chart
+}
+
+func (g *Grid) ladderChart() report.Scatter {
+	chart := report.Scatter{
+		Title: "Series as labels are added", Note: g.ladderNote(),
+		X: report.Axis{Label: "labels"}, Y: report.Axis{Label: "series", Log: true},
+	}
+
+	for i, rung := range g.Ladder {
+		chart.Marks = append(chart.Marks, report.Mark{Label: rungName(rung), X: float64(i), Y: float64(rung.Series), Frontier: true})
+	}
+
+	return chart
+}
+
+func rungName(rung Rung) string {
+	if rung.Label == "" {
+		return "none"
+	}
+
+	return "+ " + rung.Label
+}
+
+func (g *Grid) ladderNote() string {
+	r := g.largest(g.labelSets()[0])[0]
+
+	return fmt.Sprintf("Under %s, at %s. Each step keeps the labels before it.", r.Ruleset, report.Quantity(r.Pipelines, "pipeline", "pipelines"))
+}
+
+func (g *Grid) ladderTable() report.Table {
+	table := report.Table{Title: "Labels multiply", Columns: []string{"labels", "series", "times"}, Note: g.ladderNote()}
+
+	for _, rung := range g.Ladder {
+		table.Add(report.Text(rungName(rung)), report.Count(rung.Series), factor(rung.Times))
+	}
+
+	return table
+}
+
+// withLabels puts a column of label sets first, if there are several.
+func (g *Grid) withLabels(table report.Table, labelsOf func(row int) []string) report.Table {
+	if len(g.labelSets()) > 1 {
+		table.Columns = slices.Insert(table.Columns, 0, "labels")
+
+		for i, row := range table.Rows {
+			table.Rows[i] = slices.Insert(row, 0, report.Text(labelList(labelsOf(i))))
+		}
+	}
+
+	return table
+}
+
+func (g *Grid) resultTable() report.Table {
+	table := report.Table{
+		Title: "Cost", Columns: []string{"ruleset", "rules", "fields", "pipelines", "series", "blocks", "a month", "method"},
+		Note: "Money is at the dearest service priced.",
+	}
+
+	for _, r := range g.Results {
+		table.Add(report.Text(r.Ruleset), report.Count(r.Rules), report.Count(r.Fields), report.Count(r.Pipelines),
+			report.Count(r.Series), report.Bytes(r.Bytes.Total), report.Money(cost.Dearest(r.Bills).USD), report.Text(r.methodText()))
+	}
+
+	return g.withLabels(table, func(row int) []string { return g.Results[row].Labels })
+}
+
+func (g *Grid) fitTable() report.Table {
+	table := report.Table{Title: "Fitted growth", Columns: []string{"ruleset", "fixed series", "series a pipeline", "fixed bytes", "bytes a pipeline", "worst miss"}}
+
+	for _, f := range g.Fits {
+		table.Add(report.Text(f.Ruleset), report.Count(f.Series.Fixed), report.Decimal(f.Series.PerPipeline, 2),
+			report.Bytes(f.Bytes.Fixed), report.Bytes(f.Bytes.PerPipeline), report.Percent(max(f.Series.Residual, f.Bytes.Residual)))
+	}
+
+	return g.withLabels(table, func(row int) []string { return g.Fits[row].Labels })
+}

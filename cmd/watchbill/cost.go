@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// costFlags say how a simulated fleet is scraped and priced.
+type costFlags struct {
+	pricing           pricingFlags
+	nodes             countFlag
+	jitter            time.Duration
+	failovers, effort float64
+	exact             bool
+}
+
+func (f *costFlags) register(cmd *cobra.Command) {
+	f.pricing.register(cmd)
+	f.nodes = 3
+
+	flags := cmd.Flags()
+	flags.Var(&f.nodes, "nodes", "number of nodes that are scraped")
+	durationVar(flags, &f.jitter, "jitter", 0, "each scrape is late by a random time of up to this much")
+	flags.Float64Var(&f.failovers, "failovers-per-day", 0, "how often a node is replaced, which gives its series a new instance")
+	flags.Float64Var(&f.effort, "effort", 1, "scales the sample that bytes are projected from, and the time taken")
+	flags.BoolVar(&f.exact, "exact", false, "measure every sample instead of projecting")
+	flags.Lookup("rounds").Usage = "has no effect here: every pipeline runs for the whole retention"
+}
+
+func (f *costFlags) options(cmd *cobra.Command) (bench.CostOptions, error) {
+	if cmd.Flags().Changed("rounds") {
+		cmd.PrintErrln("--rounds has no effect here: every pipeline runs for the whole --retention")
+	}
+
+	if f.effort == 0 {
+		return bench.CostOptions{}, badInput(errors.New("--effort must be above 0"))
+	}
+
+	prices, err := f.pricing.prices()
+
+	return bench.CostOptions{
+		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Jitter: f.jitter,
+		Nodes: int(f.nodes), FailoversPerDay: f.failovers,
+		Prices: &prices, Budget: f.pricing.budget, Effort: f.effort, Exact: f.exact,
+	}, err
+}
+
+// markLimits makes an error that is the caller's to mend one of bad input.
+func markLimits(err error) error {
+	if _, past := errors.AsType[bench.LimitError](err); past {
+		return badInput(err)
+	}
+
+	return err
+}
+
+func newCostCommand() *cobra.Command {
+	var (
+		study       studyFlags
+		flags       costFlags
+		output      outputFlags
+		samplesFile outputPath
+		printPrices bool
+	)
+
+	cmd := &cobra.Command{
+		Use:   "cost",
+		Short: "Price a fleet's telemetry: series, disk, memory and money",
+		Long: `Price what Prometheus would store if every pipeline ran for the whole retention,
+and show which metric, label and rule cause it. Series are counted exactly. Bytes are
+measured for a small fleet, and projected with a stated error for a large one.`,
+		Example: `  watchbill cost
+  watchbill cost --pipelines 1000000 --retention 30d --ruleset five --report cost.html
+  watchbill cost -f fleet.yaml --budget series=100k,bytes=50GB,usd=300`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if printPrices {
+				_, err := io.WriteString(cmd.OutOrStdout(), cost.DefaultPriceFile())
+
+				return err
+			}
+
+			costing, err := runCost(cmd, &study, &flags, string(samplesFile))
+			if err != nil {
+				return markLimits(err)
+			}
+
+			if err := output.write(cmd, costing, costing.Page()); err != nil {
+				return err
+			}
+
+			var over []error
+			for _, result := range costing.Results {
+				over = append(over, priceOverBudget(result.Price))
+			}
+
+			return errors.Join(over...)
+		},
+	}
+
+	study.register(cmd)
+	flags.register(cmd)
+	output.register(cmd)
+	cmd.Flags().Var(&samplesFile, "openmetrics", "also write the samples priced, for promtool to make blocks of; implies --exact")
+	cmd.Flags().BoolVar(&printPrices, "print-prices", false, "print the built-in price file, to edit and pass to --prices")
+
+	return cmd
+}
+
+func runCost(cmd *cobra.Command, studied *studyFlags, flags *costFlags, samplesFile string) (*bench.Costing, error) {
+	options, err := flags.options(cmd)
+	if err != nil {
+		return nil, err
+	}
+
+	study, err := studied.study(cmd)
+	if err != nil {
+		return nil, err
+	}
+
+	var writeSamples func(context.Context, io.Writer) error
+
+	if samplesFile != "" {
+		options.Exact = true
+
+		if writeSamples, err = bench.OpenMetrics(study, options); err != nil {
+			return nil, fmt.Errorf("--openmetrics: %w", err)
+		}
+	}
+
+	progress, finish := showProgress(cmd)
+	costing, err := bench.Cost(cmd.Context(), study, options, progress)
+
+	finish()
+
+	if err != nil || samplesFile == "" {
+		return costing, err
+	}
+
+	file, err := os.Create(samplesFile)
+	if err == nil {
+		err = errors.Join(writeSamples(cmd.Context(), file), file.Close())
+	}
+
+	if err != nil {
+		return nil, fmt.Errorf("write the samples: %w", err)
+	}
+
+	cmd.PrintErrf("wrote %s\n", samplesFile)
+
+	return costing, nil
+}
+
+func priceOverBudget(price bench.Price) error {
+	if err := overBudget(price.Budget); err != nil {
+		return fmt.Errorf("ruleset %q at %d pipelines: %w", price.Ruleset, price.Pipelines, err)
+	}
+
+	return nil
+}
