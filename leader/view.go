@@ -52,11 +52,11 @@ func (m *Member) Elections() []string {
 }
 
 // Holder returns who leads an election and in which term, as far as the member has heard.
-// Both are zero for a free election.
+// A free election has no holder, and the term of its dead one if that left a key.
 func (m *Member) Holder(election string) (MemberID, Term) {
 	entry, live := m.view.lookup(election)
 	if !live {
-		return 0, 0
+		return 0, entry.term
 	}
 
 	return entry.holder, entry.term

@@ -350,7 +350,7 @@ func (c *Catalog) ruleset(name string) *ruleset {
 	if stored := c.rulesets[name]; stored != nil {
 		return stored
 	}
-	if c.unreadable[c.store.documentKey(spec.KindRuleset, name)] != nil {
+	if len(c.unreadable) > 0 && c.unreadable[c.store.documentKey(spec.KindRuleset, name)] != nil {
 		return nil
 	}
 

@@ -14,7 +14,7 @@ import (
 // typicalRecordBytes saves growing the buffer for the built-in rulesets.
 const typicalRecordBytes = 384
 
-var errDamaged = errors.New("the stored state is damaged")
+var errDamaged = errors.New("the stored state is damaged; delete the pipeline and apply it again")
 
 // Encode returns the record as it is stored. Equal records give equal bytes.
 func (r *Record) Encode() []byte {
@@ -55,7 +55,7 @@ type coder struct {
 
 func (c *coder) record(r *Record) {
 	c.numbers((*int64)(&r.Term), (*int64)(&r.Serial), &r.Observed.Generation, (*int64)(&r.Observed.Ruleset))
-	c.flags(&r.Released)
+	c.flags(&r.Released, &r.Finished)
 	c.text(&r.Stall)
 
 	at := r.Pace.At.UnixNano()

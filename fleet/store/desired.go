@@ -27,10 +27,29 @@ type Desired struct {
 	Err     error
 }
 
+// Version returns the version of [Catalog.Desired], at far less cost.
+func (c *Catalog) Version(id ID) Version {
+	if stored := c.pipelines[id.Name()]; stored != nil {
+		return c.version(&stored.Document.Header, &stored.Document.Spec)
+	}
+	set, _ := c.setOf(id.Name())
+
+	return c.version(&set.Document.Header, &set.Document.Spec.Template.Spec)
+}
+
+func (c *Catalog) version(header *spec.Header, pipeline *spec.PipelineSpec) Version {
+	version := Version{Generation: header.Metadata.Generation, Ruleset: noRuleset}
+	if stored := c.ruleset(pipeline.Ruleset); stored != nil {
+		version.Ruleset = stored.Serial
+	}
+
+	return version
+}
+
 // Desired returns what is asked of a pipeline that the catalog has.
 func (c *Catalog) Desired(id ID) Desired {
 	document := c.document(id)
-	desired := Desired{Version: Version{Generation: document.Metadata.Generation, Ruleset: noRuleset}, Document: &document}
+	desired := Desired{Version: c.version(&document.Header, &document.Spec), Document: &document}
 
 	stored := c.ruleset(document.Spec.Ruleset)
 	if stored == nil {
@@ -38,7 +57,6 @@ func (c *Catalog) Desired(id ID) Desired {
 		return desired
 	}
 
-	desired.Version.Ruleset = stored.Serial
 	if desired.Ruleset, desired.Err = stored.compile(); desired.Err != nil {
 		desired.Err = fmt.Errorf("ruleset %q does not compile: %w", document.Spec.Ruleset, desired.Err)
 	}

@@ -22,6 +22,8 @@ type Record struct {
 	Term leader.Term
 	// Released says that the holder let go with this commit, and so counted no later round.
 	Released bool
+	// Finished says that the document asked for no more rounds, so none is owed for the time since.
+	Finished bool
 	// Serial is how far the holder had read the documents. A successor waits until it has read as far.
 	Serial Serial
 	// Observed names the documents under which the next round runs.

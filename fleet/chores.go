@@ -1,0 +1,301 @@
+package fleet
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
+)
+
+// searchInterval is how often a node looks for state that has neither a document nor an election. That is
+// rare: it takes a deletion in the middle of a hand-over, and then the death of the node that would sweep it.
+const searchInterval = 10 * time.Minute
+
+// A chore is what stands between a pipeline and the way that it should be.
+type chore int
+
+const (
+	claim          chore = iota // it is placed here, and free
+	adopt                       // its election names this member, which does not run it yet
+	release                     // its election names this member, but it is placed elsewhere
+	sweep                       // it is placed here, and dead
+	awaitHolder                 // it is placed here, and another member has yet to let it go
+	awaitDocuments              // somebody has read later documents than this node
+	noChore
+)
+
+// chores holds the pipelines by what they need. A pipeline has at most one chore.
+type chores [noChore]map[store.ID]struct{}
+
+func (c *chores) set(id store.ID, needed chore) {
+	for kind := range noChore {
+		if kind != needed && c[kind] != nil {
+			c.remove(kind, id)
+		}
+	}
+
+	if needed == noChore {
+		return
+	}
+	if c[needed] == nil {
+		c[needed] = map[store.ID]struct{}{}
+	}
+	c[needed][id] = struct{}{}
+}
+
+// remove lets go of an emptied map, which would otherwise keep the size of the largest takeover.
+func (c *chores) remove(kind chore, id store.ID) {
+	delete(c[kind], id)
+	if len(c[kind]) == 0 {
+		c[kind] = nil
+	}
+}
+
+// some returns a pass's worth of the pipelines that have a chore.
+func (c *chores) some(kind chore) []store.ID {
+	ids := make([]store.ID, 0, min(len(c[kind]), pipelinesPerPass))
+	for id := range c[kind] {
+		if ids = append(ids, id); len(ids) == pipelinesPerPass {
+			break
+		}
+	}
+
+	return ids
+}
+
+func (c *chores) all(kind chore) []store.ID {
+	return slices.Collect(maps.Keys(c[kind]))
+}
+
+// pending reports whether there is a chore that is not just waiting.
+func (c *chores) pending() bool {
+	return len(c[claim])+len(c[adopt])+len(c[release])+len(c[sweep]) > 0
+}
+
+func (c *chores) none() bool {
+	return !c.pending() && len(c[awaitHolder])+len(c[awaitDocuments]) == 0
+}
+
+// inspect compares what is true of a pipeline with what should be, does what needs no I/O, and notes the
+// rest as a chore. It acts on state, never on an event, so it may be called at any time.
+// A dead pipeline with no election is swept only if it mayHaveState.
+func (s *session) inspect(id store.ID, mayHaveState bool) {
+	holder, current := s.ledger.Holder(string(id))
+	exists, mine := s.documents.Has(id), holder == s.ledger.ID()
+
+	t := s.terms[id]
+	if t != nil && (!exists || !mine || t.record.Term != current) {
+		s.drop(t)
+		t = nil
+	}
+
+	here, needed := s.placedHere(id), noChore
+
+	switch {
+	case !exists:
+		needed = s.choreOfMissing(id, here, mayHaveState || current != 0)
+	case mine && !here:
+		needed = release
+	case !here:
+	case holder == 0:
+		needed = claim
+	case !mine:
+		needed = awaitHolder
+	case t == nil:
+		needed = adopt
+	default:
+		s.refresh(t)
+	}
+
+	s.chores.set(id, needed)
+}
+
+func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
+	_, noted := s.chores[sweep][id]
+
+	switch {
+	case !here || !mayHaveKeys && !noted:
+		return noChore
+	case s.documents.Dead(id):
+		return sweep
+	default:
+		return awaitDocuments
+	}
+}
+
+func (s *session) doChores(ctx context.Context) {
+	for _, do := range []func(context.Context){s.release, s.claim, s.adopt, s.sweep} {
+		if s.resting() {
+			return
+		}
+
+		s.report()
+		do(ctx)
+	}
+}
+
+func (s *session) claim(ctx context.Context) {
+	ids := s.chores.some(claim)
+	if len(ids) == 0 {
+		return
+	}
+
+	elections := make([]string, len(ids))
+	for i, id := range ids {
+		elections[i] = string(id)
+	}
+
+	won, err := s.ledger.Claim(ctx, elections)
+	s.node.health.writes.Add(int64(won))
+	if s.failed(ctx, claiming, err) {
+		return
+	}
+
+	for _, id := range ids {
+		// An election that was lost comes up again in the news.
+		needed := awaitHolder
+		if _, held := s.ledger.Fence(string(id)); held {
+			needed = adopt
+		}
+		s.chores.set(id, needed)
+	}
+}
+
+func (s *session) adopt(ctx context.Context) {
+	// The fences are taken before the state is read, so that no earlier term can have written since.
+	var ids []store.ID
+	var fences []leader.Fence
+	for _, id := range s.chores.some(adopt) {
+		if fence, held := s.ledger.Fence(string(id)); held {
+			ids, fences = append(ids, id), append(fences, fence)
+		} else {
+			s.inspect(id, false)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+
+	stored, err := s.ledger.Load(ctx, ids)
+	if s.failed(ctx, loading, err) {
+		return
+	}
+
+	now := s.node.now()
+	for i, id := range ids {
+		if stored[i].Serial > s.documents.Serial() {
+			s.chores.set(id, awaitDocuments)
+			continue
+		}
+
+		s.chores.remove(adopt, id)
+		s.begin(id, fences[i].Term, stored[i], now)
+	}
+}
+
+// release commits where each pipeline stands, stops exporting it, and only then resigns.
+func (s *session) release(ctx context.Context) {
+	ids := s.chores.some(release)
+	if len(ids) == 0 {
+		return
+	}
+
+	s.commitReleases(ctx, ids)
+
+	var fences []leader.Fence
+	for _, id := range ids {
+		if t := s.terms[id]; t != nil {
+			if t.commit != nil {
+				continue // in doubt; this comes round again
+			}
+			s.drop(t)
+		}
+
+		if fence, held := s.ledger.Fence(string(id)); held {
+			fences = append(fences, fence)
+		} else {
+			s.inspect(id, false)
+		}
+	}
+
+	freed, err := s.ledger.Resign(ctx, fences)
+	s.node.health.writes.Add(int64(freed))
+	if s.failed(ctx, resigning, err) {
+		return
+	}
+
+	for _, fence := range fences {
+		s.chores.remove(release, store.ID(fence.Election))
+	}
+}
+
+func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
+	var terms []*term
+	now := s.node.now()
+
+	for _, id := range ids {
+		if t := s.terms[id]; t != nil && t.commit == nil && t.release() {
+			s.schedule.remove(t)
+			t.due = now
+			terms = append(terms, t)
+		}
+	}
+
+	s.commit(ctx, terms)
+}
+
+// handOver commits where every pipeline stands, so that its successor need not replay. Revoking the lease
+// then frees them all at once.
+func (s *session) handOver(ctx context.Context) {
+	s.retryAt = time.Time{}
+	for len(s.doubtful) > 0 && !s.resting() && ctx.Err() == nil {
+		s.commit(ctx, s.takeDoubtful())
+	}
+
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(s.terms)), pipelinesPerPass) {
+		if s.resting() || ctx.Err() != nil {
+			return
+		}
+		s.commitReleases(ctx, ids)
+	}
+}
+
+func (s *session) sweep(ctx context.Context) {
+	if !s.chores.pending() && time.Now().After(s.nextSearch) {
+		s.search(ctx)
+	}
+
+	ids := s.chores.some(sweep)
+	if len(ids) == 0 {
+		return
+	}
+
+	swept, err := s.ledger.Sweep(ctx, ids)
+	s.node.health.writes.Add(2 * int64(swept))
+	if s.failed(ctx, sweeping, err) {
+		return
+	}
+
+	for _, id := range ids {
+		s.chores.remove(sweep, id)
+	}
+}
+
+func (s *session) search(ctx context.Context) {
+	s.nextSearch = time.Now().Add(searchInterval)
+	clear(s.instruments) // the terms keep those in use
+
+	ids, err := s.ledger.Committed(ctx)
+	if s.failed(ctx, sweeping, err) {
+		return
+	}
+
+	for _, id := range ids {
+		if !s.documents.Has(id) {
+			s.inspect(id, true)
+		}
+	}
+}

@@ -1,0 +1,358 @@
+package fleet_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/watchbill/watchbill/fleet"
+	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+const interval = 15 * time.Second
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+
+	for deadline := time.Now().Add(90 * time.Second); !condition(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+// A testFleet is nodes in lockstep on an etcd of their own.
+type testFleet struct {
+	t         testing.TB
+	endpoints []string
+	prefix    string
+	client    *clientv3.Client
+	store     *store.Store
+	start     time.Time
+	now       time.Time
+	live      []*testNode
+	all       []*testNode
+}
+
+func newFleet(t *testing.T) *testFleet {
+	t.Parallel()
+
+	return fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, Retention: -1}), store.DefaultPrefix)
+}
+
+func startEtcd(t testing.TB, config embedded.Config) (endpoints []string) {
+	server, err := embedded.Start(t.Context(), config)
+	check(t, err)
+	t.Cleanup(func() { server.Close() })
+
+	return server.Endpoints()
+}
+
+func connect(t testing.TB, endpoints []string, options ...grpc.DialOption) *clientv3.Client {
+	client, err := clientv3.New(clientv3.Config{Endpoints: endpoints, DialOptions: options, Logger: zap.NewNop()})
+	check(t, err)
+	t.Cleanup(func() { client.Close() })
+
+	return client
+}
+
+func fleetOn(t testing.TB, endpoints []string, prefix string) *testFleet {
+	start := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	f := &testFleet{t: t, endpoints: endpoints, prefix: prefix, client: connect(t, endpoints), start: start, now: start.Add(-interval)}
+
+	var err error
+	f.store, err = store.New(f.client, prefix)
+	check(t, err)
+
+	return f
+}
+
+func (f *testFleet) apply(documents ...string) *spec.Documents {
+	f.t.Helper()
+
+	parsed, err := spec.Parse("test.yaml", []byte(strings.Join(documents, "\n---\n")))
+	check(f.t, err)
+	_, err = f.store.Apply(f.t.Context(), parsed, store.Options{})
+	check(f.t, err)
+
+	return parsed
+}
+
+// referenceSpec is the reference pipeline's, with more keys if given.
+func referenceSpec(ruleset string, rounds int, more ...string) string {
+	return fmt.Sprintf("{ruleset: %s, simulation: {rounds: %d, maintenance: [{from: 10, to: 59}]}, %s}", ruleset, rounds, strings.Join(more, ", "))
+}
+
+func pipelineOf(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: %s}, spec: %s}", name, spec)
+}
+
+func setOf(count int, spec string) string {
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set}, spec: {count: %d, seed: 1,
+		spread: {region: [north, south, east, west]}, vary: {arrivals: {min: 60, max: 120}, maintenanceShift: {min: 0, max: 15}},
+		template: {spec: %s}}}`, count, spec)
+}
+
+func rulesetOf(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: %s}, spec: %s}", name, spec)
+}
+
+// A testNode is a running node with a connection of its own.
+type testNode struct {
+	*fleet.Node
+
+	log    syncBuffer
+	cancel context.CancelFunc
+	wait   func() error
+}
+
+type syncBuffer struct {
+	mutex sync.Mutex
+	text  bytes.Buffer
+}
+
+func (b *syncBuffer) Write(data []byte) (int, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+
+	return b.text.Write(data)
+}
+
+func (b *syncBuffer) String() string {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+
+	return b.text.String()
+}
+
+// config has a lease that no load can make run out. A test ends it by revoking it.
+func (f *testFleet) config(name string) fleet.Config {
+	return fleet.Config{Name: name, LeaseTTL: 5 * time.Minute, Labels: metrics.DefaultSelection(), Lockstep: f.start}
+}
+
+func (f *testFleet) add(names ...string) (last *testNode) {
+	for _, name := range names {
+		last = f.addWith(f.config(name))
+	}
+
+	return last
+}
+
+func (f *testFleet) addWith(config fleet.Config, options ...grpc.DialOption) *testNode {
+	f.t.Helper()
+
+	own, err := store.New(connect(f.t, f.endpoints, options...), f.prefix)
+	check(f.t, err)
+
+	node := &testNode{}
+	config.Logger = slog.New(slog.NewTextHandler(&node.log, nil))
+	node.Node, err = fleet.NewNode(own, config)
+	check(f.t, err)
+
+	if !config.Lockstep.IsZero() {
+		_, err = node.Advance(f.t.Context(), f.now)
+		check(f.t, err)
+	}
+
+	ctx, cancel := context.WithCancel(f.t.Context())
+	result := make(chan error, 1)
+	go func() { result <- node.Run(ctx) }()
+	node.cancel, node.wait = cancel, sync.OnceValue(func() error { return <-result })
+
+	f.t.Cleanup(func() {
+		node.Abort()
+		_ = node.wait() // a test that cares has looked
+		if f.t.Failed() {
+			f.t.Logf("log of %s:\n%s", config.Name, node.log.String())
+		}
+	})
+
+	f.live, f.all = append(f.live, node), append(f.all, node)
+
+	return node
+}
+
+func (f *testFleet) forget(node *testNode) {
+	check(f.t, node.wait())
+
+	var live []*testNode
+	for _, other := range f.live {
+		if other != node {
+			live = append(live, other)
+		}
+	}
+	f.live = live
+}
+
+func (f *testFleet) stop(node *testNode) {
+	node.cancel()
+	f.forget(node)
+}
+
+// crash stops a node dead, and ends its lease as time would.
+func (f *testFleet) crash(node *testNode, name string) {
+	node.Abort()
+	f.forget(node)
+	f.revoke(name)
+}
+
+func (f *testFleet) revoke(name string) {
+	members, err := f.client.Get(f.t.Context(), f.prefix+"_leader/members/", clientv3.WithPrefix())
+	check(f.t, err)
+
+	for _, member := range members.Kvs {
+		if string(member.Value) == name {
+			_, err := f.client.Revoke(f.t.Context(), clientv3.LeaseID(member.Lease))
+			check(f.t, err)
+		}
+	}
+}
+
+// advance tells every live node the time, and reports whether they share so many pipelines and are up to date.
+func (f *testFleet) advance(pipelines int) bool {
+	progress := make([]fleet.Progress, len(f.live))
+
+	var nodes sync.WaitGroup
+	for i, node := range f.live {
+		nodes.Go(func() {
+			var err error
+			if progress[i], err = node.Advance(f.t.Context(), f.now); err != nil {
+				f.t.Error(err)
+			}
+		})
+	}
+	nodes.Wait()
+
+	for _, p := range progress {
+		if !p.Settled || p.Behind || p.Members != len(f.live) {
+			return false
+		}
+		pipelines -= p.Held
+	}
+
+	return pipelines == 0
+}
+
+func (f *testFleet) settle(pipelines int) {
+	f.t.Helper()
+	eventually(f.t, fmt.Sprintf("the nodes share %d pipelines", pipelines), func() bool { return f.advance(pipelines) })
+}
+
+// runTo moves the clock a round at a time until so many rounds are done.
+func (f *testFleet) runTo(rounds, pipelines int) {
+	f.t.Helper()
+	f.settle(pipelines)
+
+	for last := f.start.Add(time.Duration(rounds-1) * interval); f.now.Before(last); {
+		f.now = f.now.Add(interval)
+		f.settle(pipelines)
+	}
+}
+
+func (f *testFleet) statuses() map[string]store.Status {
+	f.t.Helper()
+
+	statuses := map[string]store.Status{}
+	for p, err := range f.store.Pipelines(f.t.Context(), store.Query{Now: f.now}) {
+		check(f.t, err)
+		statuses[p.Metadata.Name] = p.Status
+	}
+
+	return statuses
+}
+
+func (f *testFleet) totals() (totals pipeline.Totals) {
+	for _, status := range f.statuses() {
+		totals.Add(status.Totals)
+	}
+
+	return totals
+}
+
+func (f *testFleet) keys(folder string) int {
+	response, err := f.client.Get(f.t.Context(), f.prefix+folder, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	check(f.t, err)
+
+	return int(response.Count)
+}
+
+// inMemory returns the totals of a set under a built-in ruleset, with no fleet at all.
+func inMemory(t testing.TB, set *spec.PipelineSet, rounds int) (totals pipeline.Totals) {
+	for _, document := range spec.BuiltinRulesets() {
+		if document.Metadata.Name != set.Spec.Template.Spec.Ruleset {
+			continue
+		}
+
+		ruleset, err := document.Compile()
+		check(t, err)
+
+		var outcome pipeline.Outcome
+		for i := range set.Spec.Count {
+			member := set.Member(i)
+			p := pipeline.New(&member, ruleset)
+			for range rounds {
+				check(t, p.Step(&outcome))
+			}
+			totals.Add(p.Totals())
+		}
+	}
+
+	return totals
+}
+
+func (n *testNode) get(path string) *httptest.ResponseRecorder {
+	recorder := httptest.NewRecorder()
+	n.Handler().ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
+
+	return recorder
+}
+
+// sum scrapes the node, and adds up the series whose text starts so.
+func (n *testNode) sum(start string) (sum int64, series int) {
+	for line := range strings.Lines(n.get("/metrics").Body.String()) {
+		if strings.HasPrefix(line, start) {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			sum, series = sum+int64(value), series+1
+		}
+	}
+
+	return sum, series
+}
+
+func sumOver(nodes []*testNode, start string) (sum int64, series int) {
+	for _, node := range nodes {
+		value, count := node.sum(start)
+		sum, series = sum+value, series+count
+	}
+
+	return sum, series
+}

@@ -1,0 +1,285 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/placement"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
+)
+
+const (
+	// pipelinesPerPass bounds each kind of work in one pass of the loop. That paces a takeover: the
+	// pipelines already held keep their time, and etcd's queue stays short.
+	pipelinesPerPass = 2048
+	// longestWait makes the loop notice a wall clock that has jumped.
+	longestWait = time.Second
+)
+
+// A session is a node's work during one membership. One goroutine does all of it, in passes: take in the
+// news, do a slice of the chores that follow from it, and run a slice of the rounds that are due.
+type session struct {
+	node      *Node
+	ledger    *store.Ledger
+	documents *documents
+
+	members []leader.Peer
+	table   placement.Table
+	chores  chores
+	// nextSearch is when to look for state that outlived its election.
+	nextSearch time.Time
+
+	terms    map[store.ID]*term
+	schedule schedule
+	// doubtful are the terms whose commit ended in an error. They wait here, off the schedule, to send it again.
+	doubtful []*term
+	stalled  int
+	// retryAt is the real time before which chores and doubtful commits rest, after a failure.
+	retryAt time.Time
+
+	instruments map[instrumentKey]*instrument
+	outcome     pipeline.Outcome // scratch
+	stalls      stallLog
+
+	// advances brings in the callers of Advance, and waiting holds them until the loop is idle.
+	advances chan chan Progress
+	waiting  []chan Progress
+	ended    chan struct{}
+}
+
+func newSession(node *Node, ledger *store.Ledger, documents *documents) *session {
+	return &session{
+		node:        node,
+		ledger:      ledger,
+		documents:   documents,
+		terms:       map[store.ID]*term{},
+		instruments: map[instrumentKey]*instrument{},
+		advances:    make(chan chan Progress),
+		ended:       make(chan struct{}),
+	}
+}
+
+// run works until stop ends, and then hands over and returns nil; or until the membership ends, and
+// returns why. Either way it exports no pipeline afterwards.
+func (s *session) run(stop context.Context) error {
+	ctx, cancel := s.workContext(stop)
+	defer cancel()
+
+	s.node.session.Store(s)
+	defer s.end()
+
+	for stop.Err() == nil {
+		if err := s.ledger.Err(); err != nil {
+			return err
+		}
+		if err := s.takeNews(ctx); err != nil {
+			return err
+		}
+
+		s.doChores(ctx)
+		s.runRounds(ctx)
+		s.stalls.flush(s.node.config.Logger)
+		s.report()
+
+		if err := s.wait(stop); err != nil {
+			return err
+		}
+	}
+
+	s.handOver(ctx)
+
+	return nil
+}
+
+// workContext outlasts stop for long enough to hand over, but ends at once with the membership or an abort.
+func (s *session) workContext(stop context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(s.node.aborted)
+
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer cancel()
+
+		for stopping, limit := stop.Done(), (<-chan time.Time)(nil); ; {
+			select {
+			case <-stopping:
+				stopping, limit = nil, time.After(handOverLimit)
+			case <-limit:
+				return
+			case <-s.ledger.Done():
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+
+	return ctx, func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+func (s *session) end() {
+	for _, t := range s.terms {
+		t.close()
+	}
+
+	s.node.health.progress.Store(&Progress{})
+	s.node.session.Store(nil)
+	close(s.ended)
+}
+
+// takeNews looks again at every pipeline whose document, election or place may have changed.
+func (s *session) takeNews(ctx context.Context) error {
+	changes := s.ledger.Changes()
+	if changes.Members {
+		s.placeAnew()
+		changes.Elections = s.ledger.Elections()
+	}
+
+	for range len(s.documents.updates) {
+		if err := s.takeDocuments(ctx, <-s.documents.updates); err != nil {
+			return err
+		}
+	}
+
+	if changes.Members {
+		for _, id := range s.chores.all(sweep) {
+			s.inspect(id, true)
+		}
+		for id := range s.documents.IDs() {
+			s.inspect(id, false)
+		}
+	}
+
+	for _, election := range changes.Elections {
+		if id := store.ID(election); !changes.Members || !s.documents.Has(id) {
+			s.inspect(id, false)
+		}
+	}
+
+	return nil
+}
+
+func (s *session) takeDocuments(ctx context.Context, update leader.Update) error {
+	touched := s.chores.all(awaitDocuments)
+	if err := s.documents.take(ctx, update, func(id store.ID) { touched = append(touched, id) }); err != nil {
+		return err
+	}
+
+	for _, id := range touched {
+		s.inspect(id, true)
+	}
+
+	return nil
+}
+
+// placeAnew takes in the members. They come oldest first, so every node tells two of one name apart alike.
+func (s *session) placeAnew() {
+	s.members = s.ledger.Members()
+
+	names := make([]string, len(s.members))
+	for i, member := range s.members {
+		names[i] = member.Name
+
+		if member.Name == s.node.config.Name && member.ID != s.ledger.ID() {
+			s.node.config.Logger.Warn("another member has this node's name, and they share the work; unless it is this node's last run, give each its own",
+				"node", member.Name, "member", member.ID.String())
+		}
+	}
+
+	s.table = placement.New(names)
+}
+
+func (s *session) placedHere(id store.ID) bool {
+	index := s.table.Place(id.Name())
+
+	return index >= 0 && s.members[index].ID == s.ledger.ID()
+}
+
+// failed notes the result of a request, and after a failure lets the retries rest for a while.
+func (s *session) failed(ctx context.Context, what activity, err error) bool {
+	s.node.troubles.note(ctx, what, err)
+	if err != nil {
+		s.retryAt = time.Now().Add(retryDelay)
+	}
+
+	return err != nil
+}
+
+func (s *session) resting() bool {
+	return time.Now().Before(s.retryAt)
+}
+
+// idleFor returns how long there is nothing to do, barring news.
+func (s *session) idleFor() time.Duration {
+	idle := longestWait
+
+	if s.chores.pending() || len(s.doubtful) > 0 {
+		idle = min(idle, time.Until(s.retryAt))
+	}
+
+	if len(s.schedule) > 0 {
+		untilDue := s.schedule[0].due.Sub(s.node.now())
+		if untilDue <= 0 || !s.node.inLockstep() {
+			idle = min(idle, untilDue)
+		}
+	}
+
+	return idle
+}
+
+// wait returns when there may be something to do. Before it sleeps it answers the callers of Advance.
+func (s *session) wait(stop context.Context) error {
+	idle := s.idleFor()
+	if idle <= 0 {
+		return nil
+	}
+
+	for _, reply := range s.waiting {
+		reply <- *s.node.health.progress.Load()
+	}
+	s.waiting = nil
+
+	select {
+	case update := <-s.documents.updates:
+		return s.takeDocuments(stop, update)
+	case reply := <-s.advances:
+		s.waiting = append(s.waiting, reply)
+	case <-s.ledger.Changed():
+	case <-time.After(idle):
+	case <-s.ledger.Done():
+	case <-stop.Done():
+	}
+
+	return nil
+}
+
+// report publishes where the session stands.
+func (s *session) report() {
+	now := s.node.now()
+	progress := Progress{
+		Ready:      true,
+		Members:    len(s.members),
+		Held:       len(s.terms),
+		Leaderless: len(s.chores[claim]),
+		Stalled:    s.stalled,
+		Behind:     len(s.doubtful) > 0,
+		Settled:    s.chores.none(),
+	}
+
+	if len(s.schedule) > 0 {
+		progress.nextDue = s.schedule[0].due
+		progress.Behind = progress.Behind || !progress.nextDue.After(now)
+	}
+	for _, t := range s.doubtful {
+		if progress.nextDue.IsZero() || t.due.Before(progress.nextDue) {
+			progress.nextDue = t.due
+		}
+	}
+
+	s.node.health.progress.Store(&progress)
+}

@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/watchbill/watchbill/leader"
+)
+
+// repeatAfter is how long the same failure goes unmentioned.
+const repeatAfter = time.Minute
+
+// An activity is something that a node tries again until it works. It completes "cannot ...".
+type activity string
+
+const (
+	joining           activity = "join the fleet"
+	watchingDocuments activity = "read the documents from etcd"
+	decodingDocuments activity = "make sense of every document"
+	watchingElections activity = "read the elections from etcd"
+	claiming          activity = "claim pipelines"
+	loading           activity = "load pipelines"
+	committing        activity = "commit rounds"
+	resigning         activity = "hand pipelines over"
+	sweeping          activity = "sweep deleted pipelines"
+	compacting        activity = "compact etcd"
+)
+
+// troubles logs a failure when it begins, changes or lasts, and when it ends, rather than at every try.
+type troubles struct {
+	logger *slog.Logger
+
+	mutex   sync.Mutex
+	current map[activity]trouble
+}
+
+type trouble struct {
+	text   string
+	logged time.Time
+}
+
+func newTroubles(logger *slog.Logger) *troubles {
+	return &troubles{logger: logger, current: map[activity]trouble{}}
+}
+
+// note takes the result of one try. A failure that comes of stopping is no trouble.
+func (t *troubles) note(ctx context.Context, what activity, err error) {
+	if ctx.Err() != nil || what != joining && errors.Is(err, leader.ErrStopped) {
+		return
+	}
+
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+
+	before, troubled := t.current[what]
+
+	if err == nil {
+		if troubled {
+			delete(t.current, what)
+			t.logger.Info("can " + string(what) + " again")
+		}
+		return
+	}
+
+	text := err.Error()
+	if errors.Is(err, context.DeadlineExceeded) {
+		text += " (etcd did not answer: it is down, overloaded or out of reach, or the TLS settings do not fit it)"
+	}
+
+	if text != before.text || time.Since(before.logged) >= repeatAfter {
+		t.current[what] = trouble{text: text, logged: time.Now()}
+		t.logger.Warn("cannot "+string(what)+"; still trying", "err", text)
+	}
+}
