@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/leader"
+)
+
+// A Backup is a fleet's documents and state at one revision. It holds no members or elections, and no
+// trace of the prefix.
+type Backup struct {
+	// Revision is the one at which etcd was read, at the time TakenAt.
+	Revision int64
+	TakenAt  time.Time
+	// Documents and Pipelines count what it holds. A set is one document.
+	Documents, Pipelines int
+
+	serial  Serial
+	entries []entry
+}
+
+// Backup reads the fleet, which may go on running. Each state is where [Store.Pipelines] would show it:
+// the quiet rounds since its last commit are in it.
+func (s *Store) Backup(ctx context.Context) (backup *Backup, err error) {
+	err = retryRaces(ctx, func() error {
+		backup, err = s.backup(ctx)
+
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("back up %s: %w", s.prefix, err)
+	}
+
+	return backup, nil
+}
+
+func (s *Store) backup(ctx context.Context) (*Backup, error) {
+	backup, catalog, folder := &Backup{TakenAt: time.Now().UTC()}, s.NewCatalog(), s.prefix+documentsFolder
+
+	revision, err := leader.List(ctx, s.client, folder, 0, func(page []*mvccpb.KeyValue) error {
+		catalog.putAll(page)
+
+		for _, kv := range page {
+			if kind, _ := s.parseDocumentKey(string(kv.Key)); kind != "" {
+				backup.entries = append(backup.entries, entry{Document: strings.TrimPrefix(string(kv.Key), folder), Value: kv.Value})
+			}
+		}
+
+		return nil
+	})
+	if err := errors.Join(err, catalog.Err()); err != nil {
+		return nil, err
+	}
+
+	// A slip in the prefix must not replace a good backup with an empty one.
+	if catalog.Serial() == 0 {
+		return nil, errors.New("there is no fleet under this prefix")
+	}
+
+	backup.Revision, backup.serial = revision, catalog.Serial()
+	backup.Documents, backup.Pipelines = len(backup.entries), catalog.Count()
+
+	_, err = leader.List(ctx, s.client, s.stateKey(""), revision, func(page []*mvccpb.KeyValue) error {
+		return backup.addStates(catalog, page)
+	})
+
+	return backup, err
+}
+
+// addStates leaves out the states of deleted pipelines that are yet to be swept.
+func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue) error {
+	for _, kv := range page {
+		id := ID(strings.TrimPrefix(string(kv.Key), catalog.store.stateKey("")))
+		if !catalog.Has(id) {
+			continue
+		}
+
+		stored := decodeStored(kv)
+		if errors.Is(stored.Err, errDamaged) {
+			return fmt.Errorf("%w; delete that key, and the pipeline starts afresh", stored.Err)
+		}
+
+		if stored.Err != nil {
+			return stored.Err
+		}
+
+		desired := catalog.Desired(id)
+		if desired.Err == nil && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released {
+			stored.State = replay(pipeline.Resume(desired.Document, desired.Ruleset, stored.State), stored.Pace.Due(b.TakenAt)).Save()
+		}
+
+		b.entries = append(b.entries, entry{State: id, Record: stored.Encode()})
+	}
+
+	return nil
+}
