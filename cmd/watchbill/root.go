@@ -27,7 +27,14 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 	)
 
 	addGroup(root, "operate", "Operate a fleet:",
-		// node, apply, delete, get, describe, status, backup, restore
+		newNodeCommand(),
+		newApplyCommand(),
+		newDeleteCommand(),
+		newGetCommand(),
+		newDescribeCommand(),
+		newStatusCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
 
 		newDashboardsCommand(),
 	)

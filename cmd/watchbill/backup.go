@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+func newBackupCommand() *cobra.Command {
+	var fleet fleetFlags
+
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save a fleet's documents and state",
+		Long: `Save the documents and every pipeline's state as they are at one revision of etcd, while the fleet
+runs on. FILE is replaced only by a complete backup; - is standard output.`,
+		Example: `  watchbill backup fleet.jsonl
+  watchbill backup - | gzip > fleet.jsonl.gz`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("give one file to write, or - for standard output")
+			}
+
+			return checkReplaceable(args[0])
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
+				backup, err := stored.Backup(ctx)
+				if err != nil {
+					return err
+				}
+
+				if args[0] == "-" {
+					return backup.Write(cmd.OutOrStdout())
+				}
+
+				var text bytes.Buffer
+				if err := backup.Write(&text); err != nil {
+					return err
+				}
+
+				if err := maybe.WriteFile(args[0], text.Bytes(), 0o600); err != nil {
+					return fmt.Errorf("write the backup: %w", err)
+				}
+
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "wrote %s: %s\n", args[0], describeBackup(backup))
+
+				return err
+			})
+		},
+	}
+
+	fleet.register(cmd)
+
+	return cmd
+}
+
+// checkReplaceable refuses what a rename must not replace, such as a device or a link.
+func checkReplaceable(path string) error {
+	if path == "-" {
+		return nil
+	}
+
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name one, or - for standard output", path)
+	}
+
+	return new(outputPath).Set(path)
+}
+
+func describeBackup(backup *store.Backup) string {
+	return fmt.Sprintf("%s and %s, as of %s (revision %d)", report.Quantity(backup.Documents, "document", "documents"),
+		report.Quantity(backup.Pipelines, "pipeline", "pipelines"), backup.TakenAt.Format(time.RFC3339), backup.Revision)
+}
