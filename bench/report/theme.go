@@ -112,7 +112,7 @@ func horizontalGrid() *plotter.Grid {
 
 // shorten keeps a label from crowding out the plot.
 func shorten(label string) string {
-	const longest = 38
+	const longest = 44
 
 	runes := []rune(printable(label))
 	if len(runes) <= longest {
