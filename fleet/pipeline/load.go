@@ -22,7 +22,7 @@ func arrivalsIn(round int64, s *spec.Simulation, dice chance.Dice) (int64, bool)
 	arrivals := amount{millionths: uint64(s.Arrivals) * unit}
 
 	if load.Trace != nil {
-		arrivals.scale(traceShare(load.Trace, round))
+		arrivals.scale(traceShare(load.Trace, round, s.Arrivals))
 	}
 
 	if wave := load.Wave; wave != nil {

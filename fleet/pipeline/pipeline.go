@@ -56,9 +56,19 @@ type Outcome struct {
 	Totals Totals
 	// Incidents lists the kinds that began in this round, a maintenance window's start included.
 	Incidents []spec.IncidentKind
+	// Moves lists the actions done, in order: one for each rule that fired and acts.
+	Moves []Move
 
 	resource resource
 	before   controller.State
+}
+
+// A Move is one action, with what it found and what it did to the workers.
+type Move struct {
+	// Action is an index into the actions of [spec.Schema].
+	Action                      int
+	WorkersBefore, WorkersAfter int64
+	WasRunning, WasHung         bool
 }
 
 // A Pipeline is a document being run under a ruleset. It is not safe for concurrent use.
@@ -161,7 +171,7 @@ func (p *Pipeline) Step(o *Outcome) error {
 		r.totals.ExceededRounds = 1
 	}
 
-	o.Round, o.Totals = p.round, r.totals
+	o.Round, o.Totals, o.Moves = p.round, r.totals, r.moves
 	p.world = r.World
 	p.totals.Add(r.totals)
 	p.round++
@@ -172,7 +182,7 @@ func (p *Pipeline) Step(o *Outcome) error {
 // play runs the round on a copy of the world, in o.
 func (p *Pipeline) play(o *Outcome) error {
 	r := &o.resource
-	*r = resource{World: p.world, spec: &p.doc.Spec, dice: p.dice, round: p.round}
+	*r = resource{World: p.world, spec: &p.doc.Spec, dice: p.dice, round: p.round, moves: r.moves[:0]}
 
 	o.Incidents = r.strike(o.Incidents[:0])
 

@@ -59,6 +59,7 @@ type resource struct {
 	dice   chance.Dice
 	round  int64
 	totals Totals
+	moves  []Move
 }
 
 func (r *resource) Get(field int) controller.Value {
@@ -103,8 +104,17 @@ func either(condition bool, then, otherwise string) controller.Value {
 }
 
 func (r *resource) Do(action int, args []controller.Value) error {
+	move := Move{Action: action, WorkersBefore: r.Workers, WasRunning: r.Running, WasHung: r.Hung}
+	err := r.perform(action, args)
+
+	move.WorkersAfter = r.Workers
+	r.moves = append(r.moves, move)
 	r.totals.Actions++
 
+	return err
+}
+
+func (r *resource) perform(action int, args []controller.Value) error {
 	switch action {
 	case spec.ActionStart:
 		r.Running = true
