@@ -3,11 +3,17 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
+
+// chartedRounds bounds the rounds that a comparison keeps for its charts.
+const chartedRounds = 2 * spec.RoundsPerDay
 
 // A Result is what one ruleset did over its pipelines. A comparison and a live run give the same.
 type Result struct {
@@ -21,93 +27,194 @@ type Result struct {
 	Series int64 `json:"series"`
 }
 
-// A Comparison is rulesets side by side.
-type Comparison struct {
-	Results []Result `json:"results"`
+// An Assessment is a [Result], and how much good the ruleset did.
+type Assessment struct {
+	Result
+
+	// WorkerRounds sums the workers of every round.
+	WorkerRounds int64 `json:"workerRounds"`
+	// FutileActions counts the actions that changed nothing for the better.
+	FutileActions int64 `json:"futileActions"`
+	// Recovery has an entry for each kind of incident that struck, after one for them all.
+	Recovery []Recovery `json:"recovery"`
+	// OverDoingNothing sets the ruleset against pipelines that are started and then left alone.
+	OverDoingNothing Contrast `json:"overDoingNothing"`
+	// OverFirst sets it against the first ruleset, if that is another and ran the same pipelines.
+	OverFirst *Contrast `json:"overFirst,omitempty"`
+	// Verdict says in words what the ruleset gains, and at what price.
+	Verdict string `json:"verdict"`
+	// Trace holds every round, from [Trace] only.
+	Trace []TracedRound `json:"trace,omitempty"`
+
+	// wallSeconds sums the wall-clock time of every round.
+	wallSeconds    float64
+	pipelineRounds int64
 }
 
-// Compare runs every round of every pipeline in memory, on every core.
-// It counts series as one node would export them.
+// A Recovery says how many rounds incidents lasted, from striking to a healthy pipeline.
+type Recovery struct {
+	// Kind is a kind of incident, or "all".
+	Kind      string `json:"kind"`
+	Incidents int64  `json:"incidents"`
+	// Unrecovered counts those that outlasted the run. They count as the longest,
+	// and a percentile that falls on one is nil.
+	Unrecovered int64  `json:"unrecovered"`
+	Median      *int64 `json:"median"`
+	P95         *int64 `json:"p95"`
+}
+
+// A Contrast sets a ruleset against a baseline, pipeline by pipeline.
+type Contrast struct {
+	// AddedExceededRounds is the sum of the pipelines' differences. Below 0, it is harm avoided.
+	AddedExceededRounds int64 `json:"addedExceededRounds"`
+	// AddedPeakQueue is the mean of the differences between the pipelines' peaks.
+	AddedPeakQueue float64 `json:"addedPeakQueue"`
+	// A pipeline is better with fewer exceeded rounds or, where they are equal, a lower peak queue.
+	Better int `json:"better"`
+	Same   int `json:"same"`
+	Worse  int `json:"worse"`
+	// Worst names up to three of the pipelines that got worse, the worst first.
+	Worst []Regression `json:"worst"`
+}
+
+// A Regression is a pipeline that did worse than under a baseline.
+type Regression struct {
+	Pipeline            string `json:"pipeline"`
+	AddedExceededRounds int64  `json:"addedExceededRounds"`
+	AddedPeakQueue      int64  `json:"addedPeakQueue"`
+}
+
+// A Comparison is rulesets side by side.
+type Comparison struct {
+	Results []Assessment `json:"results"`
+	// Manual is set by [Comparison.AddManual].
+	Manual *Manual `json:"manual,omitempty"`
+
+	// charted is the pipeline that the charts show, and runs are its rounds.
+	charted *spec.Pipeline
+	runs    []history.Run
+}
+
+// Compare runs every round of every pipeline in memory, on every core, and keeps
+// no pipeline past its last round. It counts series as one node would export them.
 func Compare(ctx context.Context, study *Study, progress Progress) (*Comparison, error) {
 	if err := study.CheckFinite(); err != nil {
 		return nil, err
 	}
 
-	comparison := &Comparison{}
+	idle, err := controller.Compile(doingNothing(), spec.Schema())
+	if err != nil {
+		return nil, fmt.Errorf("compile the baseline: %w", err)
+	}
 
-	for _, trial := range study.Trials {
-		result, err := compareTrial(ctx, trial, study.Labels, progress)
+	comparison, groups := &Comparison{}, groupByPipelines(study.Trials)
+
+	for _, group := range groups {
+		results, err := compareGroup(ctx, group, idle, study.Labels, progress)
 		if err != nil {
-			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
+			return nil, err
 		}
 
-		comparison.Results = append(comparison.Results, result)
+		comparison.Results = append(comparison.Results, results...)
+	}
+
+	for i := range comparison.Results {
+		comparison.Results[i].Verdict = comparison.Results[i].verdict(&comparison.Results[0])
+	}
+
+	if err := comparison.recordFirstPipeline(groups[0], idle); err != nil {
+		return nil, err
 	}
 
 	return comparison, nil
 }
 
-func compareTrial(ctx context.Context, trial *Trial, labels metrics.Selection, progress Progress) (Result, error) {
-	type share struct {
-		outcome pipeline.Outcome
-		totals  pipeline.Totals
-		tally   metrics.Tally
-		census  metrics.Census
+// doingNothing starts a pipeline with its workers, as a person would have, and never acts again.
+func doingNothing() controller.Definition {
+	return controller.Definition{
+		Memory: []controller.Cell{{Name: "started", Initial: controller.Bool(false)}},
+		Rules: []controller.Rule{
+			{Name: "leave-alone", When: "memory.started", Hold: true},
+			{Name: "start", When: "true", Do: "start()"},
+			{Name: "staff", When: "true", Do: "scale(spec.workers)", Set: map[string]controller.Expression{"started": "true"}},
+		},
 	}
-
-	view, count := labels.View(trial.meter.Shape()), trial.Len()
-
-	shares, err := inParallel(ctx, count, func(s *share, i int) error {
-		if s.tally == nil {
-			s.tally = trial.meter.NewTally()
-		}
-
-		p := trial.Start(i)
-		for !p.Done() && (p.Round()%4096 != 4095 || ctx.Err() == nil) {
-			if err := p.Step(&s.outcome); err != nil {
-				return fmt.Errorf("pipeline %q is stalled in %w", p.Document().Metadata.Name, err)
-			}
-
-			trial.meter.Record(s.tally, p, &s.outcome)
-		}
-
-		s.totals.Add(p.Totals())
-		s.census.Add(view, identityOf(p.Document()), p.Round())
-		progress.report(trial.Name(), int64(i+1), int64(count))
-
-		return nil
-	})
-	if err != nil {
-		return Result{}, err
-	}
-
-	result := Result{Ruleset: trial.Name(), Pipelines: count, Rounds: trial.Rounds(), ReadsByField: map[string]int64{}}
-
-	var census metrics.Census
-
-	for _, s := range shares {
-		result.Totals.Add(s.totals)
-		census.Merge(&s.census)
-
-		for i, value := range s.tally {
-			if series := trial.meter.Shape().Series[i]; series.Metric == metrics.Reads {
-				result.ReadsByField[series.Field] += value
-			}
-		}
-	}
-
-	result.Series = census.Series()
-
-	return result, nil
 }
 
-// Page presents the comparison.
-func (c *Comparison) Page() report.Page {
-	table := report.Table{Columns: []string{"ruleset", "actions", "restarts", "workerChanges", "peakQueue", "exceededRounds", "reads", "series"}}
-	for _, r := range c.Results {
-		table.Add(report.Text(r.Ruleset), report.Count(r.Totals.Actions), report.Count(r.Totals.Restarts), report.Count(r.Totals.WorkerChanges),
-			report.Count(r.Totals.PeakQueue), report.Count(r.Totals.ExceededRounds), report.Count(r.Totals.Reads), report.Count(r.Series))
+// groupByPipelines keeps the trials together if they all run the same pipelines, and apart otherwise.
+func groupByPipelines(trials []*Trial) [][]*Trial {
+	first := trials[0]
+
+	differs := func(t *Trial) bool {
+		return t.Len() != first.Len() || t.Pipeline(0).Metadata.Name != first.Pipeline(0).Metadata.Name
 	}
 
-	return report.Page{Title: "Rulesets compared", Tables: []report.Table{table}, Records: table}
+	if slices.ContainsFunc(trials, differs) {
+		return slices.Collect(slices.Chunk(trials, 1))
+	}
+
+	return [][]*Trial{trials}
+}
+
+// compareGroup runs each pipeline under all the trials before it takes the next,
+// so that they can be set against each other with nothing kept.
+func compareGroup(ctx context.Context, trials []*Trial, idle *controller.Ruleset, labels metrics.Selection, progress Progress) ([]Assessment, error) {
+	type share struct {
+		outcome pipeline.Outcome
+		ledgers []*ledger
+	}
+
+	views := make([]*metrics.View, len(trials))
+	for i, trial := range trials {
+		views[i] = labels.View(trial.meter.Shape())
+	}
+
+	count := trials[0].Len()
+
+	shares, err := inParallel(ctx, count, func(s *share, i int) error {
+		if s.ledgers == nil {
+			s.ledgers = newLedgers(trials, views)
+		}
+
+		defer progress.report("compare", int64(i+1), int64(count))
+
+		return enterPipeline(ctx, trials[0].Pipeline(i), idle, s.ledgers, &s.outcome)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var results []Assessment
+
+	for i, whole := range newLedgers(trials, views) {
+		for _, s := range shares {
+			if s.ledgers != nil {
+				whole.merge(s.ledgers[i])
+			}
+		}
+
+		results = append(results, whole.assessment(i > 0))
+	}
+
+	return results, nil
+}
+
+// recordFirstPipeline runs the first pipeline again, to keep its rounds for the charts.
+func (c *Comparison) recordFirstPipeline(trials []*Trial, idle *controller.Ruleset) error {
+	c.charted = trials[0].Pipeline(0)
+
+	record := func(name string, ruleset *controller.Ruleset) error {
+		rounds, err := history.Record(pipeline.New(c.charted, ruleset), chartedRounds)
+		c.runs = append(c.runs, history.Run{Name: name, Rounds: rounds, Dashed: ruleset == idle})
+
+		return err
+	}
+
+	for _, trial := range trials {
+		if err := record(trial.Name(), trial.compiled); err != nil {
+			return err
+		}
+	}
+
+	return record("doing nothing", idle)
 }

@@ -96,13 +96,15 @@ func (c Cell) String() string {
 }
 
 // Quantity returns a number and a noun that agrees with it, such as "1 restart"
-// or "1,200 restarts". A fraction keeps one decimal place, or two digits below 1.
+// or "1,200 restarts". A fraction keeps one decimal place below 100, and two digits below 1.
 func Quantity[N Number](n N, singular, plural string) string {
 	value := float64(n)
 
 	number := trimZeros(grouped(value, 1))
 	if math.Abs(value) < 1 {
 		number = significant(value, 2)
+	} else if math.Abs(value) >= 100 {
+		number = grouped(value, 0)
 	}
 
 	if number == "1" {

@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// never is the length of an incident that the run ended in.
+const never = 1<<63 - 1
+
+// Lengths counts incidents by the rounds that they lasted. Its size grows with the rounds, not with the incidents.
+type Lengths map[int64]int64
+
+// Count returns the number of incidents.
+func (l Lengths) Count() int64 {
+	var count int64
+	for _, incidents := range l {
+		count += incidents
+	}
+
+	return count
+}
+
+// Unrecovered returns the number of incidents that outlasted the run.
+func (l Lengths) Unrecovered() int64 { return l[never] }
+
+// Percentile returns the least length that the given percentage of the incidents
+// do not exceed. Unrecovered ones count as the longest; if it falls on one, ok is false.
+func (l Lengths) Percentile(percent int64) (rounds int64, ok bool) {
+	left := (l.Count()*percent + 99) / 100
+
+	for _, length := range slices.Sorted(maps.Keys(l)) {
+		if left -= l[length]; left <= 0 {
+			return length, length != never
+		}
+	}
+
+	return 0, false
+}
+
+// Merge counts in the incidents of other.
+func (l Lengths) Merge(other Lengths) {
+	for length, count := range other {
+		l[length] += count
+	}
+}
+
+// Recoveries times the incidents of one pipeline after another. An incident lasts
+// from the round in which it strikes through the first that ends with the pipeline
+// running, not hung, within its latency limit and with its target open; and, if
+// workers were lost, with them back, up to spec.workers. The zero value is empty.
+type Recoveries struct {
+	ByKind map[spec.IncidentKind]Lengths
+
+	open    []incident
+	workers int64 // at the end of the last round
+}
+
+type incident struct {
+	kind           spec.IncidentKind
+	round, workers int64
+}
+
+// Observe takes in a round and the world that it left.
+func (r *Recoveries) Observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World) {
+	for _, kind := range round.Incidents {
+		began := incident{kind: kind, round: round.Round}
+		if kind == spec.LostWorkers {
+			began.workers = min(r.workers, s.Workers)
+		}
+
+		r.open = append(r.open, began)
+	}
+
+	r.workers = world.Workers
+
+	if !world.Running || world.Hung || world.TargetClosed || round.Totals.ExceededRounds > 0 {
+		return
+	}
+
+	r.open = slices.DeleteFunc(r.open, func(i incident) bool {
+		over := world.Workers >= i.workers
+		if over {
+			r.lengths(i.kind)[round.Round-i.round+1]++
+		}
+
+		return over
+	})
+}
+
+// EndPipeline counts the incidents still open as unrecovered, and makes way for the next pipeline.
+func (r *Recoveries) EndPipeline() {
+	for _, i := range r.open {
+		r.lengths(i.kind)[never]++
+	}
+
+	r.open, r.workers = r.open[:0], 0
+}
+
+// Merge counts in the ended incidents of other.
+func (r *Recoveries) Merge(other *Recoveries) {
+	for kind, lengths := range other.ByKind {
+		r.lengths(kind).Merge(lengths)
+	}
+}
+
+func (r *Recoveries) lengths(kind spec.IncidentKind) Lengths {
+	if r.ByKind == nil {
+		r.ByKind = make(map[spec.IncidentKind]Lengths)
+	}
+
+	if r.ByKind[kind] == nil {
+		r.ByKind[kind] = Lengths{}
+	}
+
+	return r.ByKind[kind]
+}
