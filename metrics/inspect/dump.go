@@ -1,0 +1,114 @@
+package inspect
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/textparse"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxLineBytes = 1 << 20
+	quotedBytes  = 200 // of a broken line
+)
+
+// decompressed returns the contents of input, which may be gzipped.
+func decompressed(input io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(input)
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // The next read repeats an error.
+		return gzip.NewReader(buffered)
+	}
+
+	return buffered, nil
+}
+
+// readDump passes the series of each sample in a dump to add.
+func readDump(ctx context.Context, name string, input io.Reader, add func(labels.Labels) error) error {
+	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+
+	symbols := labels.NewSymbolTable()
+
+	number := 0
+	for scanner.Scan() {
+		number++
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("%s: %w", name, context.Cause(ctx))
+		}
+
+		line := bytes.TrimSpace(scanner.Bytes())
+		if len(line) == 0 || line[0] == '#' {
+			continue
+		}
+
+		series, err := parseSample(line, symbols)
+		if err != nil && scanner.Err() != nil {
+			break // The line was cut short by a failed read, which is the cause to report.
+		}
+		if err != nil {
+			return fmt.Errorf("%s:%d: cannot read %s: %w", name, number, quoted(line), err)
+		}
+
+		if err := add(series); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("%s:%d: the line is longer than 1 MiB; is this a dump of /metrics?", name, number+1)
+	}
+	if err := scanner.Err(); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+
+	return nil
+}
+
+// parseSample reads one line as Prometheus's text format or, failing that, as
+// OpenMetrics. A parser for each line keeps memory flat, and keeps an unclosed
+// quote from being blamed on a later line.
+func parseSample(line []byte, symbols *labels.SymbolTable) (labels.Labels, error) {
+	const end = "\n# EOF\n"
+
+	text := append(append(make([]byte, 0, len(line)+len(end)), line...), end...)
+	if bytes.IndexByte(line, 0) >= 0 {
+		return labels.EmptyLabels(), errors.New("it is binary, not text")
+	}
+
+	parser := textparse.NewPromParser(text[:len(line)+1], symbols, false)
+	if _, err := parser.Next(); err != nil {
+		parser = textparse.NewOpenMetricsParser(text, symbols)
+
+		if _, second := parser.Next(); second != nil {
+			cause, _, _ := strings.Cut(err.Error(), " while parsing")
+			return labels.EmptyLabels(), errors.New(cause)
+		}
+	}
+
+	var series labels.Labels
+	parser.Labels(&series)
+	if name, twice := series.HasDuplicateLabelNames(); twice {
+		return labels.EmptyLabels(), fmt.Errorf("the label %q is given twice", name)
+	}
+
+	return series.WithoutEmpty(), nil
+}
+
+// quoted shows a line as it was typed if it is printable, and escaped if not.
+func quoted(line []byte) string {
+	text := string(line)
+	if len(text) > quotedBytes {
+		text = strings.ToValidUTF8(text[:quotedBytes], "") + "…"
+	}
+
+	return fmt.Sprintf("%#q", text)
+}

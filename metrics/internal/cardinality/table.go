@@ -1,0 +1,256 @@
+// Package cardinality counts series, and works out how many would be left if
+// labels were aggregated away, in time and memory linear in the series.
+//
+// A series is known by the sum of the 64-bit hashes of its label pairs, so
+// taking a label away is a subtraction. Among ten million series the chance
+// that any two share a hash is three in a million.
+package cardinality
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/cespare/xxhash/v2"
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+)
+
+// A Table is a set of series, held by metric and by label.
+type Table struct {
+	metrics map[string]*Metric
+	labels  map[string]*dictionary
+	seen    map[uint64]struct{} // the series' hashes
+
+	pairs []pair // of the series being added
+	set   hashSet
+}
+
+// A Metric is the series of one name. Each is a row, numbered from 0 as they were added.
+type Metric struct {
+	Name string
+
+	hashes  []uint64
+	columns map[string]*column
+	saved   map[string]int // by the labels taken away
+}
+
+// A column lists the rows of a metric that carry one label, in order.
+type column struct {
+	*dictionary
+	cells []cell
+}
+
+type cell struct {
+	row, value uint32
+}
+
+// A dictionary numbers the values of one label.
+type dictionary struct {
+	name    string
+	numbers map[string]uint32
+	values  []string
+	hashes  []uint64
+}
+
+type pair struct {
+	*dictionary
+	value uint32
+}
+
+// NewTable returns an empty table.
+func NewTable() *Table {
+	return &Table{metrics: map[string]*Metric{}, labels: map[string]*dictionary{}, seen: map[uint64]struct{}{}}
+}
+
+// Add adds a series, and reports whether it is new.
+func (t *Table) Add(series labels.Labels) bool {
+	name := series.Get(model.MetricNameLabel)
+
+	metric := t.metrics[name]
+	if metric == nil {
+		metric = &Metric{Name: strings.Clone(name), columns: map[string]*column{}, saved: map[string]int{}}
+		t.metrics[metric.Name] = metric
+	}
+
+	hash := xxhash.Sum64String(name)
+	t.pairs = t.pairs[:0]
+
+	series.Range(func(label labels.Label) {
+		if label.Name != model.MetricNameLabel {
+			found := t.intern(label)
+			hash += found.hashes[found.value]
+			t.pairs = append(t.pairs, found)
+		}
+	})
+
+	if _, known := t.seen[hash]; known {
+		return false
+	}
+
+	row := len(metric.hashes)
+	t.seen[hash] = struct{}{}
+	metric.hashes = append(metric.hashes, hash)
+	clear(metric.saved)
+
+	for _, found := range t.pairs {
+		target := metric.columns[found.name]
+		if target == nil {
+			target = &column{dictionary: found.dictionary}
+			metric.columns[found.name] = target
+		}
+		target.cells = append(target.cells, cell{row: uint32(row), value: found.value})
+	}
+
+	return true
+}
+
+func (t *Table) intern(label labels.Label) pair {
+	known := t.labels[label.Name]
+	if known == nil {
+		known = &dictionary{name: strings.Clone(label.Name), numbers: map[string]uint32{}}
+		t.labels[known.name] = known
+	}
+
+	number, ok := known.numbers[label.Value]
+	if !ok {
+		value := strings.Clone(label.Value)
+		number = uint32(len(known.values))
+
+		known.numbers[value] = number
+		known.values = append(known.values, value)
+		known.hashes = append(known.hashes, xxhash.Sum64String(label.Name+"\xff"+value))
+	}
+
+	return pair{dictionary: known, value: number}
+}
+
+// Len returns the number of series.
+func (t *Table) Len() int {
+	return len(t.seen)
+}
+
+// Has reports whether any series has the name.
+func (t *Table) Has(metric string) bool {
+	return t.metrics[metric] != nil
+}
+
+// Metrics returns the metrics, those with the most series first.
+func (t *Table) Metrics() []*Metric {
+	return slices.SortedFunc(maps.Values(t.metrics), func(a, b *Metric) int {
+		return cmp.Or(cmp.Compare(b.Len(), a.Len()), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// Labels returns the label names in order, without the metric name.
+func (t *Table) Labels() []string {
+	return slices.Sorted(maps.Keys(t.labels))
+}
+
+// Values returns the values of a label. The caller must not change them.
+func (t *Table) Values(label string) []string {
+	if known := t.labels[label]; known != nil {
+		return known.values
+	}
+
+	return nil
+}
+
+// Carrying returns how many series carry at least one of the labels.
+func (t *Table) Carrying(names ...string) int {
+	count := 0
+	for _, metric := range t.metrics {
+		count += metric.Carrying(names...)
+	}
+
+	return count
+}
+
+// Suggest says what to use in place of a label that no series carries.
+func (t *Table) Suggest(name string) string {
+	const nearMiss, listed = 2, 20
+
+	names := t.Labels()
+	for _, known := range names {
+		if levenshtein.ComputeDistance(name, known) <= min(nearMiss, len(name)/2) {
+			return "did you mean " + known + "?"
+		}
+	}
+
+	if len(names) == 0 {
+		return "none has a label at all"
+	}
+	if len(names) > listed {
+		names = append(names[:listed], "…")
+	}
+
+	return "the labels are " + strings.Join(names, ", ")
+}
+
+// Len returns the number of the metric's series.
+func (m *Metric) Len() int {
+	return len(m.hashes)
+}
+
+// Labels returns the names of the labels that any of the metric's series carry, in order.
+func (m *Metric) Labels() []string {
+	return slices.Sorted(maps.Keys(m.columns))
+}
+
+// Carrying returns how many of the metric's series carry at least one of the labels.
+func (m *Metric) Carrying(names ...string) int {
+	columns := m.having(names)
+	switch len(columns) {
+	case 0:
+		return 0
+	case 1:
+		return len(columns[0].cells)
+	}
+
+	count := 0
+	carries := make([]bool, m.Len())
+
+	for _, column := range columns {
+		for _, cell := range column.cells {
+			if !carries[cell.row] {
+				carries[cell.row] = true
+				count++
+			}
+		}
+	}
+
+	return count
+}
+
+// Series returns the labels of a row.
+func (m *Metric) Series(row int) labels.Labels {
+	builder := labels.NewScratchBuilder(len(m.columns) + 1)
+	builder.Add(model.MetricNameLabel, m.Name)
+
+	for name, column := range m.columns {
+		at, found := slices.BinarySearchFunc(column.cells, uint32(row), func(c cell, row uint32) int {
+			return cmp.Compare(c.row, row)
+		})
+		if found {
+			builder.Add(name, column.values[column.cells[at].value])
+		}
+	}
+
+	builder.Sort()
+
+	return builder.Labels()
+}
+
+// having returns the columns of those names that the metric has.
+func (m *Metric) having(names []string) []*column {
+	var columns []*column
+	for _, name := range names {
+		if found := m.columns[name]; found != nil {
+			columns = append(columns, found)
+		}
+	}
+
+	return columns
+}
