@@ -1,0 +1,220 @@
+package reduce
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/replay"
+)
+
+// An AlertLoss compares the alerts on thinned data with those on the full data.
+type AlertLoss struct {
+	AlertCounts
+
+	// AtRisk counts the Rules that have a Risk.
+	AtRisk int `json:"atRisk"`
+
+	// Rules are those that lose anything.
+	Rules []RuleLoss `json:"rules,omitempty"`
+}
+
+// AlertCounts count spells of firing, one for each set of labels.
+type AlertCounts struct {
+	Missed int `json:"missed"`
+	Late   int `json:"late"`
+	False  int `json:"false"`
+
+	// Flapping counts the times that an alert resolved and fired again while it should have stayed.
+	Flapping int `json:"flapping"`
+
+	// The delays are those of the Late.
+	MeanDelaySeconds float64 `json:"meanDelaySeconds"`
+	MaxDelaySeconds  float64 `json:"maxDelaySeconds"`
+}
+
+// A RuleLoss is what one alerting rule loses.
+type RuleLoss struct {
+	Name string `json:"name"`
+	AlertCounts
+
+	// Risk says why the rule could miss an incident that the replay did not hold.
+	Risk string `json:"risk,omitempty"`
+}
+
+func (c *AlertCounts) add(other AlertCounts) {
+	if late := float64(c.Late + other.Late); late > 0 {
+		c.MeanDelaySeconds = (c.MeanDelaySeconds*float64(c.Late) + other.MeanDelaySeconds*float64(other.Late)) / late
+	}
+
+	c.MaxDelaySeconds = max(c.MaxDelaySeconds, other.MaxDelaySeconds)
+	c.Missed += other.Missed
+	c.Late += other.Late
+	c.False += other.False
+	c.Flapping += other.Flapping
+}
+
+func (l AlertLoss) keeps(maxDelay time.Duration) bool {
+	return l.Missed+l.False+l.Flapping+l.AtRisk == 0 && l.MaxDelaySeconds <= maxDelay.Seconds()
+}
+
+func (s *study) compareAlerts(p plan, all []thinned, outcomes []replay.Outcome) AlertLoss {
+	var loss AlertLoss
+
+	off := p.without
+	for _, t := range all {
+		off = append(slices.Clip(off), t.off...)
+	}
+	off = slices.Compact(slices.Sorted(slices.Values(off)))
+
+	for _, i := range s.full.alerts {
+		rule := s.queries.Rules[i]
+
+		// A spell can slip by a scrape and an evaluation and still be the same one.
+		slack := s.interval(p) + cmp.Or(rule.Interval, s.EvaluationInterval)
+
+		found := RuleLoss{
+			Name:        rule.Name,
+			AlertCounts: compareEpisodes(s.full.outcomes[i].Episodes, outcomes[i].Episodes, off, slack.Milliseconds()),
+			Risk:        s.risk(rule, p, all),
+		}
+		if err := outcomes[i].Err; err != nil && s.full.outcomes[i].Err == nil {
+			found.Risk = "fails: " + err.Error()
+		}
+
+		loss.add(found.AlertCounts)
+		if found.Risk != "" {
+			loss.AtRisk++
+		}
+		if found != (RuleLoss{Name: rule.Name}) {
+			loss.Rules = append(loss.Rules, found)
+		}
+	}
+
+	return loss
+}
+
+// A candidate is a spell on the thinned data, and the alert of the full data that it stands for.
+type candidate struct {
+	replay.Episode
+
+	claimed bool
+	owner   labels.Labels
+}
+
+// compareEpisodes pairs spells that overlap and have the same labels, but for
+// those taken off. One thinned alert stands for only one of the full alerts that it merges.
+func compareEpisodes(full, thin []replay.Episode, off []string, slack int64) AlertCounts {
+	var counts AlertCounts
+
+	byLabels := map[string][]*candidate{}
+	for _, episode := range thin {
+		key := string(episode.Labels.BytesWithoutLabels(nil, off...))
+		byLabels[key] = append(byLabels[key], &candidate{Episode: episode})
+	}
+
+	for _, episode := range full {
+		candidates := byLabels[string(episode.Labels.BytesWithoutLabels(nil, off...))]
+
+		matches := claim(candidates, episode, 0)
+		if len(matches) == 0 {
+			matches = claim(candidates, episode, slack)
+		}
+		if len(matches) == 0 {
+			counts.Missed++
+			continue
+		}
+
+		counts.Flapping += len(matches) - 1
+		if delay := float64(matches[0].From-episode.From) / 1000; delay > 0 {
+			counts.add(AlertCounts{Late: 1, MeanDelaySeconds: delay, MaxDelaySeconds: delay})
+		}
+	}
+
+	for _, candidates := range byLabels {
+		for _, c := range candidates {
+			if !c.claimed {
+				counts.False++
+			}
+		}
+	}
+
+	return counts
+}
+
+// claim returns the candidates that stand for an episode. With slack, that is
+// the first one nearby that stands for no other.
+func claim(candidates []*candidate, episode replay.Episode, slack int64) []*candidate {
+	var matches []*candidate
+
+	for _, c := range candidates {
+		if c.From > episode.To+slack {
+			break
+		}
+		if c.To < episode.From-slack || !within(c.Labels, episode.Labels) || c.claimed && (slack > 0 || !labels.Equal(c.owner, episode.Labels)) {
+			continue
+		}
+
+		c.claimed, c.owner = true, episode.Labels
+		if matches = append(matches, c); slack > 0 {
+			break
+		}
+	}
+
+	return matches
+}
+
+// within reports whether whole has every label of part.
+func within(part, whole labels.Labels) bool {
+	all := true
+	part.Range(func(label labels.Label) { all = all && whole.Get(label.Name) == label.Value })
+
+	return all
+}
+
+// risk reads a rule's queries, and says what the plan takes from them.
+func (s *study) risk(rule queries.Rule, p plan, all []thinned) string {
+	for _, use := range s.queries.Behind(rule.Uses) {
+		recorded := slices.ContainsFunc(s.queries.Rules, func(writer queries.Rule) bool { return writer.Feeds(use) })
+
+		switch {
+		case p.interval > 0 && use.Range > 0 && use.Range < 2*p.interval && !recorded:
+			return fmt.Sprintf("its range of %s may hold fewer than two samples", model.Duration(use.Range))
+		case p.window > 0 && use.Reach > s.RawRetention:
+			return fmt.Sprintf("it looks back %s, past --raw-retention", model.Duration(use.Reach))
+		}
+
+		for _, t := range all {
+			if reason := s.riskIn(t, use); reason != "" {
+				return reason
+			}
+		}
+	}
+
+	return ""
+}
+
+func (s *study) riskIn(t thinned, use queries.Use) string {
+	if !use.Reads(t.name) {
+		return ""
+	}
+
+	if t.oneIn > 0 {
+		return fmt.Sprintf("it sees %s for only one %s in %d", t.name, s.ResourceLabel, t.oneIn)
+	}
+
+	if at := slices.IndexFunc(t.off, use.Needs); at >= 0 {
+		return fmt.Sprintf("it needs the label %s of %s", t.off[at], t.name)
+	}
+
+	if function := s.function(t.metric); len(t.off) > 0 && use.Fold != function && t.merges(t.off) {
+		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", use.Fold, t.name, function)
+	}
+
+	return ""
+}

@@ -1,0 +1,212 @@
+package reduce
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/replay"
+)
+
+const fullName = "full"
+
+// A plan is the ways of one option. The zero plan leaves the data as it is.
+type plan struct {
+	dropUnused   bool
+	oneIn        int
+	interval     time.Duration
+	without      []string // sorted
+	unusedLabels bool
+	window       time.Duration
+}
+
+// A way is one part of a plan, in the words of its name and of its description.
+type way struct {
+	name, description string
+}
+
+func (p plan) ways(resource string, raw time.Duration) []way {
+	var ways []way
+
+	add := func(present bool, name, description string) {
+		if present {
+			ways = append(ways, way{name, description})
+		}
+	}
+
+	interval, window := model.Duration(p.interval).String(), model.Duration(p.window).String()
+
+	add(p.dropUnused, "drop-unused", "drop the metrics that no rule or dashboard reads")
+	add(p.oneIn > 0, fmt.Sprintf("keep=1/%d", p.oneIn), fmt.Sprintf("keep one %s in %d", resource, p.oneIn))
+	add(p.interval > 0, "interval="+interval, "scrape every "+interval)
+	add(len(p.without) > 0, "without="+strings.Join(p.without, ","), "aggregate away "+strings.Join(p.without, ", "))
+	add(p.unusedLabels, "unused-labels", "aggregate away, in each metric, the labels that no query needs")
+	add(p.window > 0, "windows="+window, fmt.Sprintf("after %s keep only min, max and mean over %s", model.Duration(raw), window))
+
+	return ways
+}
+
+func (p plan) name() string {
+	var names []string
+	for _, way := range p.ways("", 0) {
+		names = append(names, way.name)
+	}
+
+	return cmp.Or(strings.Join(names, "+"), fullName)
+}
+
+func (s *study) description(p plan) string {
+	var descriptions []string
+	for _, way := range p.ways(s.ResourceLabel, s.RawRetention) {
+		descriptions = append(descriptions, way.description)
+	}
+
+	return cmp.Or(strings.Join(descriptions, "; "), "keep everything")
+}
+
+// and returns the plan with the ways of both.
+func (p plan) and(other plan) plan {
+	return plan{
+		dropUnused:   p.dropUnused || other.dropUnused,
+		oneIn:        max(p.oneIn, other.oneIn),
+		interval:     max(p.interval, other.interval),
+		without:      slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.without, other.without)))),
+		unusedLabels: p.unusedLabels || other.unusedLabels,
+		window:       max(p.window, other.window),
+	}
+}
+
+func (p plan) aggregates() bool {
+	return len(p.without) > 0 || p.unusedLabels
+}
+
+// parsePlan reads an option's name.
+func (s *study) parsePlan(name string) (plan, error) {
+	var whole plan
+
+	for part := range strings.SplitSeq(name, "+") {
+		single, err := parseWay(strings.TrimSpace(part))
+		if err != nil {
+			return plan{}, err
+		}
+		whole = whole.and(single)
+	}
+
+	return whole, s.check(whole)
+}
+
+func parseWay(text string) (plan, error) {
+	key, value, _ := strings.Cut(text, "=")
+	duration, _ := model.ParseDuration(value)
+	count, _ := strconv.Atoi(strings.TrimPrefix(value, "1/"))
+
+	switch {
+	case text == fullName:
+		return plan{}, nil
+	case text == "drop-unused":
+		return plan{dropUnused: true}, nil
+	case text == "unused-labels":
+		return plan{unusedLabels: true}, nil
+	case key == "keep" && count > 1:
+		return plan{oneIn: count}, nil
+	case key == "interval" && duration > 0:
+		return plan{interval: time.Duration(duration)}, nil
+	case key == "windows" && duration > 0:
+		return plan{window: time.Duration(duration)}, nil
+	case key == "without" && value != "":
+		return plan{without: strings.Split(value, ",")}, nil
+	}
+
+	return plan{}, fmt.Errorf("cannot read %q; join with + any of interval=1m, keep=1/10, without=a,b, unused-labels, drop-unused, windows=5m", text)
+}
+
+// check says why a plan cannot be put into effect.
+func (s *study) check(p plan) error {
+	for _, label := range p.without {
+		if err := s.checkLabel(label); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case p.interval > 0 && (p.interval <= s.Interval || p.interval >= replay.Lookback || 2*p.interval > s.Length):
+		return fmt.Errorf("an interval must be longer than the data's %s, at most half the time read, and under 5m, after which a series goes stale",
+			model.Duration(s.Interval))
+	case p.oneIn > 0 && len(s.table.Values(s.ResourceLabel)) < 2:
+		return errors.New("keeping one in N needs a --resource-label with several values")
+	case p.oneIn > 0 && slices.Contains(p.without, s.ResourceLabel):
+		return fmt.Errorf("one %s in N cannot be kept once that label is aggregated away", s.ResourceLabel)
+	case p.dropUnused && !slices.ContainsFunc(s.metrics, func(m *metric) bool { return m.unused }):
+		return errors.New("the rules and dashboards use every metric")
+	case p.unusedLabels && s.Fleet != nil:
+		return errors.New("nodes take a label off all metrics or off none; use without=")
+	case p.window > 0:
+		return s.checkWindow(p)
+	}
+
+	return nil
+}
+
+func (s *study) checkLabel(label string) error {
+	switch {
+	case s.table.Carrying(label) == 0:
+		return fmt.Errorf("no series carries the label %q; %s", label, s.table.Suggest(label))
+	case queries.Structural(label):
+		return fmt.Errorf("adding across %s has no meaning", label)
+	case label == model.JobLabel, s.Fleet != nil && (label == model.InstanceLabel || slices.Contains(s.Fleet.Pinned, label)):
+		return fmt.Errorf("%s tells apart series that cannot be merged", label)
+	}
+
+	return nil
+}
+
+func (s *study) checkWindow(p plan) error {
+	switch {
+	case s.RawRetention >= s.Retention:
+		return errors.New("windows are for data older than --raw-retention, and --retention keeps none")
+	case p.window < 4*s.interval(p) || 2*p.window > s.Length || cost.HeadRange%p.window != 0:
+		return errors.New("a window must hold four scrapes, fit twice in the time read, and divide 2h")
+	case s.forwards(p):
+		return errors.New("windows over aggregates that rules record would need a third server")
+	}
+
+	return nil
+}
+
+// forwards reports whether the plan aggregates by recording rules, whose results alone go on to a second server.
+func (s *study) forwards(p plan) bool {
+	return s.Fleet == nil && p.aggregates()
+}
+
+// labelsOff returns the labels that a plan takes off a metric.
+func (s *study) labelsOff(m *metric, p plan) []string {
+	if !m.scraped || !p.aggregates() {
+		return nil
+	}
+
+	var spare []string
+	if p.unusedLabels {
+		if unneeded, function := s.queries.Spare(m.name, m.labels); function == s.function(m) {
+			spare = unneeded
+		}
+	}
+
+	off := slices.DeleteFunc(slices.Clone(m.labels), func(label string) bool {
+		return label == model.JobLabel || !slices.Contains(p.without, label) && !slices.Contains(spare, label)
+	})
+
+	// A rule that merges nothing would only rename series.
+	if s.Fleet == nil && !m.merges(off) {
+		return nil
+	}
+
+	return off
+}

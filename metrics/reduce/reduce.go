@@ -1,0 +1,231 @@
+// Package reduce tries the ways to thin a set of series, alone and combined, and
+// measures both sides of each: the series, bytes and money won, and the alerts,
+// queries and detail lost. It then writes the configuration of one.
+//
+// Alerts are replayed by Prometheus's own rule engine on the full and on the
+// thinned samples. An alert that never fired proves nothing by that, so every
+// alert's query is also checked for series and labels that it would no longer get.
+// The same data and options give the same result.
+package reduce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+)
+
+// DefaultRawRetention is how long samples stay as they are before only their windows are kept.
+const DefaultRawRetention = 48 * time.Hour
+
+// A File is a rule file or a dashboard to read, or a file of configuration to write.
+type File = queries.File
+
+// Data is the samples to thin.
+type Data struct {
+	Series []cost.Series
+
+	// The samples lie from Start, in milliseconds, to just short of Length later.
+	// Most series have one each Interval.
+	Start    int64
+	Length   time.Duration
+	Interval time.Duration
+
+	// Replayed is how much of Length, from the start, rules and dashboards run over. 0 is all.
+	Replayed time.Duration
+
+	// Fleet is set if Watchbill's nodes export the series.
+	Fleet *Fleet
+
+	Warnings []string
+}
+
+// A Fleet can aggregate labels away before they are scraped.
+type Fleet struct {
+	// Labels are those that the nodes export now. Pinned are not to be taken away.
+	Labels metrics.Selection
+	Pinned []string
+
+	// Scale is how many pipelines each one in the data stands for: 1 if none is left out.
+	Scale float64
+}
+
+// Options say how to thin and what must survive. All may be left at zero.
+type Options struct {
+	Rules, Dashboards []File
+
+	// DefaultRules and DefaultDashboards are Watchbill's own. Each stands in where
+	// none is given, if the data has Watchbill's series. They say nothing of other metrics.
+	DefaultRules, DefaultDashboards []File
+
+	Retention    time.Duration // 15 days if 0
+	RawRetention time.Duration
+	Prices       cost.Prices
+	Budget       cost.Budget
+
+	// EvaluationInterval is that of rule groups that give none; the data's interval if 0.
+	EvaluationInterval time.Duration
+
+	// MaxDelay is how late an alert may be without counting as lost.
+	MaxDelay time.Duration
+
+	// ResourceLabel names the things of which to keep one in N; "pipeline" if empty.
+	ResourceLabel string
+
+	// Gauges is how gauges are aggregated: max (if empty), min, sum or avg. Nodes only do max.
+	Gauges string
+
+	// Option names the option to choose in place of the recommended one. It need not be among those tried by default.
+	Option string
+
+	// Progress, if set, is told how many options are done, from any goroutine.
+	Progress func(done, total int)
+}
+
+// A Result is every option that was tried.
+type Result struct {
+	// Options has the full data first, then the rest from the most bytes to the fewest.
+	Options []Option `json:"options"`
+
+	// Recommended names the option with the fewest bytes that loses no alert,
+	// and Lossless the one that loses nothing that was measured. Either may be "full".
+	Recommended string `json:"recommended"`
+	Lossless    string `json:"lossless"`
+
+	// Chosen is what [Result.Files] configures and Budget is held against: the option asked for, or else Recommended.
+	Chosen string         `json:"chosen"`
+	Budget []cost.Verdict `json:"budget,omitempty"`
+
+	// Alerts are the alerting rules, with what they did on the full data.
+	Alerts []Alert `json:"alerts"`
+
+	// Queries counts the dashboards' queries, and QueriesCompared those that return something on the full data.
+	Queries         int `json:"queries"`
+	QueriesCompared int `json:"queriesCompared"`
+
+	UnusedMetrics []string `json:"unusedMetrics"`
+	Example       *Example `json:"oscillationExample,omitempty"`
+
+	// Method is that of the bytes: measured if the samples cover the retention, else projected.
+	Method           string  `json:"method"`
+	RetentionSeconds float64 `json:"retentionSeconds"`
+	SampledSeconds   float64 `json:"sampledSeconds"`
+	ReplayedSeconds  float64 `json:"replayedSeconds"`
+	Gauges           string  `json:"gauges"`
+
+	Warnings []string `json:"warnings"`
+
+	study *study
+}
+
+// An Alert is an alerting rule.
+type Alert struct {
+	Name string `json:"name"`
+
+	// Fired counts the spells of firing on the full data, one for each set of labels.
+	Fired int `json:"fired"`
+
+	// HasData is false if the data holds none of the metrics that the rule reads.
+	HasData bool `json:"hasData"`
+}
+
+// An Option is one way to thin the data, or several combined.
+type Option struct {
+	// Name lists the ways with "+" between, such as "interval=30s+without=field".
+	Name        string `json:"name"`
+	Description string `json:"description"`
+
+	// Series are active at once. Samples and Bytes are those kept over the retention, on all servers.
+	Series  int64       `json:"series"`
+	Samples int64       `json:"samples"`
+	Bytes   cost.Bytes  `json:"bytes"`
+	Bills   []cost.Bill `json:"bills"`
+
+	Alerts       AlertLoss       `json:"alerts"`
+	Queries      QueryLoss       `json:"queries"`
+	Oscillations OscillationLoss `json:"oscillations"`
+	PeakError    Error           `json:"peakError"`
+	TotalError   Error           `json:"totalError"`
+
+	// Loss is a score from 0 to 1: half for alerts, and an eighth each for the other four.
+	Loss float64 `json:"loss"`
+
+	// KeepsAlerts is set if no alert is missed, false, flapping, at risk or later than allowed.
+	KeepsAlerts bool `json:"keepsAlerts"`
+
+	// Frontier is set if no other option has both fewer bytes and no more loss.
+	Frontier bool `json:"frontier"`
+
+	plan plan
+}
+
+// Run tries the options. An error that is not the context's is one of input.
+func Run(ctx context.Context, data Data, options Options) (*Result, error) {
+	s, err := newStudy(data, options)
+	if err != nil {
+		return nil, err
+	}
+
+	asked, err := s.parsePlan(cmp.Or(options.Option, fullName))
+	if err != nil {
+		return nil, fmt.Errorf("--option %s: %w", options.Option, err)
+	}
+
+	if err := s.replayFull(ctx); err != nil {
+		return nil, err
+	}
+
+	tried, err := s.search(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+
+	result := s.describe(tried)
+	if options.Option != "" {
+		result.Chosen = asked.name()
+	}
+
+	chosen := result.Option(result.Chosen)
+	result.Budget = options.Budget.Check(cost.Usage{Series: chosen.Series, Bytes: chosen.Bytes.Total, USD: cost.Dearest(chosen.Bills).USD})
+
+	return result, nil
+}
+
+// Option returns the option with a name, or the zero Option if there is none.
+func (r *Result) Option(name string) Option {
+	if at := slices.IndexFunc(r.Options, func(o Option) bool { return o.Name == name }); at >= 0 {
+		return r.Options[at]
+	}
+
+	return Option{}
+}
+
+func (o Options) withDefaults(data Data) (Options, error) {
+	o.Retention = cmp.Or(o.Retention, 15*24*time.Hour)
+	o.RawRetention = cmp.Or(o.RawRetention, DefaultRawRetention)
+	o.EvaluationInterval = cmp.Or(o.EvaluationInterval, data.Interval)
+	o.Gauges = cmp.Or(o.Gauges, "max")
+
+	switch {
+	case len(data.Series) == 0 || data.Interval < time.Millisecond || data.Length < 2*data.Interval:
+		return o, errors.New("too few samples to thin: no series has two")
+	case o.Retention < cost.HeadRange || o.RawRetention < cost.HeadRange:
+		return o, errors.New("--retention and --raw-retention must be at least 2h, which is what one block holds")
+	case o.EvaluationInterval < data.Interval/15:
+		return o, fmt.Errorf("--evaluation-interval %s is too short for samples %s apart", model.Duration(o.EvaluationInterval), model.Duration(data.Interval))
+	case !slices.Contains([]string{"max", "min", "sum", "avg"}, o.Gauges):
+		return o, fmt.Errorf("--gauges %s: choose from max, min, sum, avg", o.Gauges)
+	case data.Fleet != nil && o.Gauges != "max":
+		return o, fmt.Errorf("--gauges %s: nodes aggregate gauges by max; other functions need --from", o.Gauges)
+	}
+
+	return o, nil
+}

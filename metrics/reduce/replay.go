@@ -1,0 +1,201 @@
+package reduce
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/prometheus/promql"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/replay"
+)
+
+// A dashboard's query is run at so many instants, and has changed if its values are off by more than this share.
+const (
+	queryInstants  = 12
+	queryTolerance = 0.05
+)
+
+// A QueryLoss names the panels and variables whose queries go empty, and those whose results change.
+type QueryLoss struct {
+	Empty   []string `json:"empty"`
+	Changed []string `json:"changed"`
+
+	count int // of queries, of which a panel can have several
+}
+
+// A baseline is what the rules and dashboards do on the full data.
+type baseline struct {
+	outcomes []replay.Outcome
+
+	// alerts are the rules to compare, and panels the queries.
+	alerts []int
+	panels []answered
+}
+
+type answered struct {
+	queries.Panel
+
+	answer promql.Matrix
+}
+
+func (s *study) replayFull(ctx context.Context) error {
+	// Evaluations fall just before the scrapes of a longer interval, which is the worst case for lateness.
+	s.replayer = replay.New(replay.Config{
+		Rules:       s.queries.Rules,
+		Start:       s.Start - 1,
+		End:         s.Start + s.Replayed.Milliseconds() - 1,
+		Interval:    s.EvaluationInterval,
+		WriteAlerts: len(s.queries.Uses("ALERTS"))+len(s.queries.Uses("ALERTS_FOR_STATE")) > 0,
+	})
+
+	all, err := s.thin(plan{})
+	if err != nil {
+		return err
+	}
+
+	var store replay.Store
+	if s.full.outcomes, store, err = s.replayer.Run(ctx, storeOf(all)); err != nil {
+		return err
+	}
+
+	for i, rule := range s.queries.Rules {
+		if err := s.full.outcomes[i].Err; err != nil {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("rule %s fails on the full data: %v", rule.Name, err))
+		}
+
+		if rule.Alerting && s.countsSeries(rule.Uses) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("alert %s counts series, which is what thinning changes, so it is not compared", rule.Name))
+		} else if rule.Alerting {
+			s.full.alerts = append(s.full.alerts, i)
+		}
+	}
+
+	for _, panel := range s.queries.Panels {
+		if answer := s.ask(ctx, store, panel, s.Interval); len(answer) > 0 && !s.countsSeries(panel.Uses) {
+			s.full.panels = append(s.full.panels, answered{Panel: panel, answer: answer})
+		}
+	}
+
+	return ctx.Err()
+}
+
+func (s *study) countsSeries(uses []queries.Use) bool {
+	return slices.ContainsFunc(s.queries.Behind(uses), func(use queries.Use) bool { return use.Census })
+}
+
+// storeOf returns the series that rules read.
+func storeOf(all []thinned) replay.Store {
+	store := replay.Store{}
+
+	for _, t := range all {
+		if !t.derived {
+			store[t.name] = replay.Metric{Series: seriesOf(t.kept), Version: t.version}
+		}
+	}
+
+	return store
+}
+
+func seriesOf(outputs []output) []*cost.Series {
+	series := make([]*cost.Series, len(outputs))
+	for i := range outputs {
+		series[i] = &outputs[i].Series
+	}
+
+	return series
+}
+
+// replay fills in what an option does to alerts and dashboards. Under windows,
+// rules have run on the raw samples, and dashboards look at older ones.
+func (s *study) replay(ctx context.Context, option *Option, all []thinned) error {
+	p := option.plan
+
+	outcomes, store, err := s.replayer.Run(ctx, storeOf(all))
+	if err != nil {
+		return err
+	}
+
+	option.Alerts = s.compareAlerts(p, all, outcomes)
+	option.KeepsAlerts = option.Alerts.keeps(s.MaxDelay)
+
+	for _, t := range all {
+		if t.windows != nil {
+			store[t.name] = replay.Metric{Series: seriesOf(t.windows), Version: t.version + p.window.String()}
+		}
+	}
+
+	option.Queries = QueryLoss{Empty: []string{}, Changed: []string{}}
+
+	for _, panel := range s.full.panels {
+		switch answer := s.ask(ctx, store, panel.Panel, cmp.Or(p.window, s.interval(p))); {
+		case len(answer) == 0:
+			option.Queries.note(&option.Queries.Empty, panel.Name)
+		case differ(panel.answer, answer):
+			option.Queries.note(&option.Queries.Changed, panel.Name)
+		}
+	}
+
+	return ctx.Err()
+}
+
+func (l *QueryLoss) note(names *[]string, name string) {
+	if l.count++; !slices.Contains(*names, name) {
+		*names = append(*names, name)
+	}
+}
+
+// ask runs a panel's query. One that fails shows nothing, as in Grafana.
+func (s *study) ask(ctx context.Context, store replay.Store, panel queries.Panel, interval time.Duration) promql.Matrix {
+	expression, ok := panel.Expr(interval, s.Replayed)
+	if !ok {
+		return nil
+	}
+
+	return s.replayer.Query(ctx, store, expression, queryInstants).Series
+}
+
+// differ reports whether two results have different series, or values that are too far apart. A missing point counts as 0.
+func differ(full, thin promql.Matrix) bool {
+	if len(full) != len(thin) {
+		return true
+	}
+
+	byLabels := make(map[uint64][]promql.FPoint, len(thin))
+	for _, series := range thin {
+		byLabels[series.Metric.Hash()] = series.Floats
+	}
+
+	var off, size float64
+
+	for _, series := range full {
+		points, found := byLabels[series.Metric.Hash()]
+		if !found {
+			return true
+		}
+
+		gaps := map[int64]float64{}
+		for _, point := range series.Floats {
+			if finite(point.F) {
+				gaps[point.T] += point.F
+				size += math.Abs(point.F)
+			}
+		}
+		for _, point := range points {
+			if finite(point.F) {
+				gaps[point.T] -= point.F
+			}
+		}
+
+		for _, gap := range gaps {
+			off += math.Abs(gap)
+		}
+	}
+
+	return off > queryTolerance*size
+}

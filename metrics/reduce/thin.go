@@ -1,0 +1,171 @@
+package reduce
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// A thinned metric is what a plan leaves of one.
+type thinned struct {
+	*metric
+
+	// version differs between two thinnings of a metric whose series differ.
+	version string
+
+	// A metric is dropped at the scrape, or replaced by what recording rules make of it, or neither.
+	dropped, replaced bool
+
+	// oneIn is N if the plan keeps one in N of the series, and off the labels that it takes off them.
+	oneIn int
+	off   []string
+
+	// ingested is what is scraped, and kept what rules and dashboards read. They
+	// differ where recording rules aggregate. windows is what is left of older data.
+	ingested, kept, windows []output
+}
+
+// An output is a series after thinning.
+type output struct {
+	cost.Series
+
+	members []*source
+
+	// lows and highs are the min and max of a gauge's windows, whose Values are the means.
+	lows, highs []float64
+}
+
+func (o output) active() bool {
+	return slices.ContainsFunc(o.members, func(member *source) bool { return member.active })
+}
+
+// thin applies a plan to every metric.
+func (s *study) thin(p plan) ([]thinned, error) {
+	keeps, err := s.keeper(p)
+	if err != nil {
+		return nil, err
+	}
+
+	all := make([]thinned, len(s.metrics))
+	for i, m := range s.metrics {
+		all[i] = s.thinMetric(m, p, keeps)
+	}
+
+	return all, nil
+}
+
+func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool) thinned {
+	t := thinned{metric: m, off: s.labelsOff(m, p)}
+	if p.dropUnused && m.unused {
+		return thinned{metric: m, version: "dropped", dropped: true}
+	}
+
+	if m.scraped && slices.Contains(m.labels, s.ResourceLabel) {
+		t.oneIn = p.oneIn
+	}
+
+	slower := slower{start: s.Start, interval: p.interval}
+	if m.recorded() {
+		slower.interval = 0 // Rules keep their own pace.
+	}
+
+	for _, series := range m.series {
+		if !m.scraped || keeps(series.Labels) {
+			if left := slower.thin(series); len(left.Times) > 0 {
+				t.ingested = append(t.ingested, output{Series: left, members: []*source{series}})
+			}
+		}
+	}
+
+	t.kept = t.ingested
+	if len(t.off) > 0 {
+		t.kept = s.aggregate(t.ingested, t.off, s.function(m), m.counter, s.interval(p))
+	}
+	if s.Fleet != nil {
+		t.ingested = t.kept
+	}
+
+	if p.window > 0 && m.scraped {
+		t.windows = s.windowsOf(t.kept, m.counter, p.window)
+	}
+
+	t.replaced = p.window > 0 && m.scraped || s.Fleet == nil && len(t.off) > 0
+	t.version = fmt.Sprint(t.oneIn, slower.interval, t.off)
+
+	return t
+}
+
+// A slower takes the samples that scrapes at a longer interval would have got.
+type slower struct {
+	start    int64
+	interval time.Duration
+
+	// The choice is the same for series that share their times, as a target's do.
+	of      []int64
+	times   []int64
+	indexes []int
+}
+
+func (s *slower) thin(series *source) cost.Series {
+	if s.interval <= series.interval {
+		return series.Series
+	}
+
+	if len(s.of) != len(series.Times) || &s.of[0] != &series.Times[0] {
+		s.choose(series)
+	}
+
+	values := make([]float64, len(s.indexes))
+	for i, index := range s.indexes {
+		values[i] = series.Values[index]
+	}
+
+	return cost.Series{Labels: series.Labels, Times: s.times, Values: values}
+}
+
+// choose takes the latest sample at each new scrape. A scrape is put half an old
+// interval after the target's own moment, so that jitter does not change the choice.
+func (s *slower) choose(series *source) {
+	old, step := series.interval.Milliseconds(), s.interval.Milliseconds()
+	s.of, s.times, s.indexes = series.Times, nil, nil
+
+	first := s.start + (series.Times[0]-s.start)%old
+	scrape := first + (series.Times[0]-first)/step*step
+	last := len(series.Times) - 1
+
+	for next := 0; next <= last; scrape += step {
+		from := next
+		for next <= last && series.Times[next] <= scrape+old/2 {
+			next++
+		}
+
+		// A scrape after the last sample has not happened yet, unless the series had ended.
+		if next == from || scrape > series.Times[last]+old/2 && series.active {
+			continue
+		}
+
+		// Where the intervals do not divide, the value is the nearest and the time is the scrape's.
+		at := series.Times[next-1]
+		if at < scrape-old/10 || at > scrape+old/10 {
+			at = scrape
+		}
+
+		s.times, s.indexes = append(s.times, at), append(s.indexes, next-1)
+	}
+}
+
+// renamed returns a series' labels with a suffix on its name.
+func renamed(series labels.Labels, suffix string) labels.Labels {
+	return labels.NewBuilder(series).Set(model.MetricNameLabel, series.Get(model.MetricNameLabel)+suffix).Labels()
+}
+
+// interval returns the plan's scrape interval.
+func (s *study) interval(p plan) time.Duration {
+	return cmp.Or(p.interval, s.Interval)
+}
