@@ -23,7 +23,7 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 
 		// explain
 
-		// reduce, inspect
+		newReduceCommand(), newInspectCommand(),
 	)
 
 	addGroup(root, "operate", "Operate a fleet:",

@@ -1,0 +1,115 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/reduce"
+)
+
+const (
+	// thinnedScrapes is how many scrapes are simulated at least. At 15 seconds it is
+	// 8 hours, of which a projection repeats the last 6: one model day.
+	thinnedScrapes = 1920
+
+	// Rules are replayed over the documents' rounds, within these bounds.
+	shortestReplay = time.Hour
+	longestReplay  = 24 * time.Hour
+)
+
+// Telemetry returns the samples that Prometheus would scrape if all the study's
+// trials ran as one fleet, for [reduce.Run] to thin. Of the options it uses the
+// scrape interval and the nodes. A large fleet is represented by its first pipelines.
+func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data, error) {
+	options, err := options.resolved()
+	if err != nil {
+		return reduce.Data{}, err
+	}
+
+	switch {
+	case s.Labels.Has(metrics.LabelRound):
+		return reduce.Data{}, pastLimit("--labels: round makes series without bound, and the cure is to leave it out; watchbill cost prices it")
+	case len(s.Trials) > 1 && !s.Labels.Has(metrics.LabelRuleset):
+		return reduce.Data{}, pastLimit("without the ruleset label, the series of %d rulesets cannot be told apart; choose one with --ruleset", len(s.Trials))
+	}
+
+	data := s.emptyTelemetry(options.ScrapeInterval)
+	options = CostOptions{Retention: data.Length, ScrapeInterval: options.ScrapeInterval, Nodes: options.Nodes}
+
+	var all, kept, series int
+	for _, trial := range s.Trials {
+		series += trial.Len() * len(trial.meter.Shape().Series)
+	}
+	share := min(1, reduce.MaxSamples/float64(series)/float64(data.Length/data.Interval))
+
+	for _, trial := range s.Trials {
+		sample := trial.first(share)
+		all, kept = all+trial.Len(), kept+sample.Len()
+
+		err := sample.Samples(ctx, s.Labels, options, func(series cost.Series) error {
+			data.Series = append(data.Series, series)
+			data.Start = min(data.Start, series.Times[0])
+
+			return nil
+		})
+		if err != nil {
+			return reduce.Data{}, fmt.Errorf("simulate ruleset %q: %w", trial.Name(), err)
+		}
+	}
+
+	if data.Fleet.Scale = float64(all) / float64(kept); kept < all {
+		data.Warnings = append(data.Warnings, fmt.Sprintf(
+			"%s of the %s pipelines were simulated: series and bytes are scaled up from them, and alerts and oscillations are theirs alone",
+			report.Count(kept), report.Count(all)))
+	}
+
+	return data, nil
+}
+
+// emptyTelemetry says how long to simulate and to replay.
+func (s *Study) emptyTelemetry(interval time.Duration) reduce.Data {
+	data := reduce.Data{Start: math.MaxInt64, Interval: interval, Fleet: &reduce.Fleet{Labels: s.Labels}}
+
+	// Trials can run the same pipelines, whose series only the ruleset tells apart.
+	if len(s.Trials) > 1 {
+		data.Fleet.Pinned = []string{metrics.LabelRuleset}
+	}
+
+	longest := shortestReplay.Seconds()
+	for _, trial := range s.Trials {
+		eachSpec(trial.documents(), func(p *spec.PipelineSpec) {
+			longest = max(longest, float64(p.Simulation.Rounds)*time.Duration(p.Interval).Seconds())
+		})
+	}
+
+	if longest > longestReplay.Seconds() {
+		data.Warnings = append(data.Warnings, "rules were replayed over only the first day of the pipelines' rounds")
+	}
+
+	data.Replayed = time.Duration(min(longest, longestReplay.Seconds()) * float64(time.Second))
+	data.Length = (max(data.Replayed, min(thinnedScrapes*interval, longestReplay)) + cost.HeadRange - 1).Truncate(cost.HeadRange)
+
+	return data
+}
+
+// first returns the trial of a share of the pipelines: the first of the single ones, and of each set.
+func (t *Trial) first(share float64) *Trial {
+	part := func(count int) int { return min(count, cmp.Or(int(share*float64(count)), 1)) }
+
+	sample := *t
+	sample.pipelines, sample.sets = t.pipelines[:part(len(t.pipelines))], slices.Clone(t.sets)
+
+	for i := range sample.sets {
+		sample.sets[i].Spec.Count = part(sample.sets[i].Spec.Count)
+	}
+
+	return &sample
+}
