@@ -206,8 +206,8 @@ func (p *pricer) otherSettings() []*variant {
 func (p *pricer) growth(price Price) []Growth {
 	points := []Growth{}
 
-	if price.grows() {
-		for _, times := range []int64{1, 2, 5, 10, 20, 50} {
+	for _, times := range []int64{1, 2, 5, 10, 20, 50} {
+		if price.grows() && price.Bytes.Total < mostCounted/times {
 			points = append(points, p.at(price, times*int64(price.Pipelines)))
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	mostPricedNodes  = 1000
 	mostFailovers    = 1440
 	mostEffort       = 30
+	mostCounted      = 4e18 // series or bytes, to stay within an int64
 
 	// These are in samples, as effortSamples is.
 	mostExactSamples   = 4e9

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (c *Costing) answer() []string {
 		report.Bytes(first.Bytes.Total), flagDuration(c.Settings.RetentionSeconds), first.methodText(),
 		report.Bytes(first.Disk.Peak), report.Bytes(first.Memory.Low), report.Bytes(first.Memory.High), billRange(first.Bills))}
 
-	if len(first.Growth) > 0 {
+	if len(first.Growth) > 1 {
 		most := first.Growth[len(first.Growth)-1]
 		answer[0] += fmt.Sprintf(" At %d times the size, that is %s, %s and %s.",
 			most.Pipelines/int64(first.Pipelines), report.Quantity(most.Series, "series", "series"), report.Bytes(most.Bytes), billRange(most.Bills))
@@ -261,7 +262,7 @@ func (c *Costing) charts() []report.Chart {
 	series := func(s Saving) (string, int64) { return s.Name, s.Series }
 
 	return []report.Chart{
-		bills, bytes,
+		bytes, bills,
 		barsOf(c, "Series saved without each label", report.UnitPlain, func(r CostResult) []Saving { return r.ByLabel }, series),
 		barsOf(c, "Series saved without each rule", report.UnitPlain, func(r CostResult) []Saving { return r.ByRule }, series),
 		barsOf(c, "Block bytes by metric", report.UnitBytes, func(r CostResult) []MetricCost { return r.ByMetric },
@@ -279,7 +280,7 @@ func (r CostResult) scenarios() []Scenario {
 }
 
 func growthLine(name string, r CostResult, y func(Growth) float64) report.Series {
-	line := report.Series{Name: name}
+	line := report.Series{Name: name, Dashed: true}
 	for _, g := range r.Growth {
 		line.Points = append(line.Points, report.Point{X: float64(g.Pipelines), Y: y(g)})
 	}
@@ -316,7 +317,12 @@ func barsOf[T any](c *Costing, title string, unit report.Unit, list func(CostRes
 	for i, r := range c.Results {
 		series := report.BarSeries{Name: r.Ruleset}
 		for _, name := range bars.Categories {
-			series.Values = append(series.Values, values[i][name])
+			value, has := values[i][name]
+			if !has {
+				value = math.NaN() // no bar
+			}
+
+			series.Values = append(series.Values, value)
 		}
 
 		bars.Series = append(bars.Series, series)

@@ -196,7 +196,7 @@ func (p Price) grows() bool {
 // at scales a price that grows to another number of like pipelines.
 func (p *pricer) at(price Price, pipelines int64) Growth {
 	scale := func(amount int64) int64 {
-		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), 4e18))
+		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), mostCounted))
 	}
 
 	series, bytes := scale(price.Series), scale(price.Bytes.Total)
@@ -222,4 +222,18 @@ func (p *pricer) reach(price Price, limit cost.Limit) int64 {
 
 func roundTo(x float64, places int) float64 {
 	return math.Round(x*math.Pow10(places)) / math.Pow10(places)
+}
+
+// A MetricReporter takes a benchmark's own units. A *testing.B is one.
+type MetricReporter interface {
+	ReportMetric(value float64, unit string)
+}
+
+// ReportTo gives a benchmark the price's main figures, in units that benchstat
+// compares: reads/round (of one pipeline), series, B/sample and retention-B.
+func (p Price) ReportTo(b MetricReporter) {
+	b.ReportMetric(p.Reads.PerRound, "reads/round")
+	b.ReportMetric(float64(p.Series), "series")
+	b.ReportMetric(p.BytesPerSample, "B/sample")
+	b.ReportMetric(float64(p.Bytes.Total), "retention-B")
 }

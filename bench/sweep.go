@@ -38,8 +38,8 @@ type Grid struct {
 	Results []GridResult `json:"results"`
 	// Fits has one for each label set and ruleset, if there are two sizes or more.
 	Fits []Fit `json:"fits"`
-	// Ladder adds every label in turn, for the first ruleset at the largest size.
-	Ladder []Rung `json:"ladder"`
+	// Ladder is of the ruleset with the most rules, at the largest size.
+	Ladder Ladder `json:"ladder"`
 }
 
 // A GridResult is a [Price] with the size of its ruleset.
@@ -64,6 +64,13 @@ type Line struct {
 	PerPipeline float64 `json:"perPipeline"`
 	// Residual is the greatest share by which the line misses a result.
 	Residual float64 `json:"residual"`
+}
+
+// A Ladder adds every label in turn, to show how they multiply the series.
+type Ladder struct {
+	Ruleset   string `json:"ruleset"`
+	Pipelines int    `json:"pipelines"`
+	Rungs     []Rung `json:"rungs"`
 }
 
 // A Rung is the series under one more label than the rung before.
@@ -106,7 +113,8 @@ func Sweep(ctx context.Context, docs *spec.Documents, options SweepOptions, prog
 		}
 	}
 
-	grid.Ladder, err = ladderOf(rows[0].trials[len(rows[0].trials)-1], resolved)
+	richest := slices.MaxFunc(rows, func(a, b sweepRow) int { return len(a.trials[0].compiled.Rules()) - len(b.trials[0].compiled.Rules()) })
+	grid.Ladder, err = ladderOf(richest.trials[len(richest.trials)-1], resolved)
 
 	return grid, err
 }
@@ -204,18 +212,18 @@ func fitOf(results []GridResult) Fit {
 	return Fit{
 		Ruleset: results[0].Ruleset,
 		Labels:  results[0].Labels,
-		Series:  lineThrough(results, func(p Price) int64 { return p.Series }),
-		Bytes:   lineThrough(results, func(p Price) int64 { return p.Bytes.Total }),
+		Series:  lineThrough(results, seriesOf),
+		Bytes:   lineThrough(results, bytesOf),
 	}
 }
 
 // lineThrough makes the squares of the relative errors least. With absolute ones,
 // the largest fleet's small error would swamp the fixed cost.
-func lineThrough(results []GridResult, amount func(Price) int64) Line {
+func lineThrough(results []GridResult, amount func(Price) float64) Line {
 	var xs, ys, weights []float64
 
 	for _, r := range results {
-		y, largest := float64(amount(r.Price)), float64(amount(results[len(results)-1].Price))
+		y, largest := amount(r.Price), amount(results[len(results)-1].Price)
 
 		// The library takes weights as counts, so they must sum to more than 1.
 		xs, ys, weights = append(xs, float64(r.Pipelines)), append(ys, y), append(weights, 2*largest*largest/(y*y))
@@ -234,7 +242,7 @@ func lineThrough(results []GridResult, amount func(Price) int64) Line {
 
 // ladderOf counts series from no label to all. The pipelines' own labels come
 // before the pipeline label, after which they would add nothing.
-func ladderOf(trial *Trial, options CostOptions) ([]Rung, error) {
+func ladderOf(trial *Trial, options CostOptions) (Ladder, error) {
 	own := map[string]string{}
 
 	for _, p := range trial.pipelines {
@@ -247,7 +255,7 @@ func ladderOf(trial *Trial, options CostOptions) ([]Rung, error) {
 
 	p, err := trial.pricer(metrics.Selection{}, options)
 	if err != nil {
-		return nil, err
+		return Ladder{}, err
 	}
 
 	ladder := []Rung{{Series: int64(p.fleet.Size().Series), Times: 1}}
@@ -264,9 +272,9 @@ func ladderOf(trial *Trial, options CostOptions) ([]Rung, error) {
 		}
 
 		p.fleet.Labels = more
-		series := min(p.fleet.Size().Series, 4e18)
+		series := min(p.fleet.Size().Series, mostCounted)
 		ladder = append(ladder, Rung{Label: label, Series: int64(series), Times: roundTo(series/float64(ladder[len(ladder)-1].Series), 2)})
 	}
 
-	return ladder, nil
+	return Ladder{Ruleset: trial.Name(), Pipelines: trial.Len(), Rungs: ladder}, nil
 }

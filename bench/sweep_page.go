@@ -3,10 +3,10 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/watchbill/watchbill/bench/report"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Page presents the grid.
@@ -26,11 +26,12 @@ func (g *Grid) Page() report.Page {
 		Subject: subject,
 		Answer:  slices.Concat(budgetAnswer(prices), g.growthAnswer(), g.rulesAnswer(), []string{g.ladderAnswer()}),
 		Charts: []report.Chart{
-			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, func(p Price) int64 { return p.Series }),
-			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, func(p Price) int64 { return p.Bytes.Total }),
-			g.againstRules("Series against rules", report.Axis{Label: "series"}, func(p Price) int64 { return p.Series }),
-			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, func(p Price) int64 { return p.Bytes.Total }),
+			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, seriesOf),
+			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, bytesOf),
+			g.againstRules("Series against rules", report.Axis{Label: "series"}, seriesOf),
+			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, bytesOf),
 			g.ladderChart(),
+			g.againstPipelines("Monthly bill against pipelines, at the dearest service", report.Axis{Label: "a month", Unit: report.UnitMoney, Log: true}, billOf),
 		},
 		Tables: []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), budgetTable(prices)},
 		Notes:  priceNotes(prices),
@@ -39,6 +40,12 @@ func (g *Grid) Page() report.Page {
 		Records: priceRecords(prices),
 	}
 }
+
+func seriesOf(p Price) float64 { return float64(p.Series) }
+
+func bytesOf(p Price) float64 { return float64(p.Bytes.Total) }
+
+func billOf(p Price) float64 { return p.usage().USD }
 
 func (g *Grid) labelSets() []string {
 	var sets []string
@@ -121,10 +128,10 @@ func (g *Grid) rulesAnswer() []string {
 }
 
 func (g *Grid) ladderAnswer() string {
-	text := fmt.Sprintf("Labels multiply. With none there are %s", report.Quantity(g.Ladder[0].Series, "series", "series"))
+	text := fmt.Sprintf("Labels multiply. With none, %s has %s", g.Ladder.Ruleset, report.Quantity(g.Ladder.Rungs[0].Series, "series", "series"))
 	verb := " multiplies them"
 
-	for _, rung := range g.Ladder[1:] {
+	for _, rung := range g.Ladder.Rungs[1:] {
 		if rung.Times > 1 {
 			text += fmt.Sprintf("; %s%s by %s", rung.Label, verb, factor(rung.Times))
 			verb = ""
@@ -135,7 +142,7 @@ func (g *Grid) ladderAnswer() string {
 }
 
 func factor(times float64) report.Cell {
-	if times >= 100 {
+	if times >= 100 || times == math.Round(times) {
 		return report.Count(times)
 	}
 
@@ -151,25 +158,39 @@ func (g *Grid) lineName(r GridResult) string {
 	return r.Ruleset + ": " + labelList(r.Labels)
 }
 
-func (g *Grid) againstPipelines(title string, y report.Axis, amount func(Price) int64) report.Lines {
+func (g *Grid) againstPipelines(title string, y report.Axis, amount func(Price) float64) report.Lines {
 	chart := report.Lines{Title: title, X: report.Axis{Label: "pipelines", Log: true}, Y: y, Note: "Both axes are logarithmic: growth in proportion is a straight rise."}
 	if len(g.Fits) == 0 {
 		return chart
 	}
 
+	// Many lines cannot be told apart, and the outer ones bound the rest.
+	const mostLines = 8
+
+	byRules := g.byRules(g.labelSets()[0])
+	crowded := len(g.Fits) > mostLines && len(byRules) > 2
+
+	if crowded {
+		chart.Note += " Only the smallest and the largest ruleset are drawn."
+	}
+
 	for _, r := range g.Results {
+		if crowded && r.Ruleset != byRules[0].Ruleset && r.Ruleset != byRules[len(byRules)-1].Ruleset {
+			continue
+		}
+
 		if last := len(chart.Series) - 1; last < 0 || chart.Series[last].Name != g.lineName(r) {
 			chart.Series = append(chart.Series, report.Series{Name: g.lineName(r)})
 		}
 
 		line := &chart.Series[len(chart.Series)-1]
-		line.Points = append(line.Points, report.Point{X: float64(r.Pipelines), Y: float64(amount(r.Price))})
+		line.Points = append(line.Points, report.Point{X: float64(r.Pipelines), Y: amount(r.Price)})
 	}
 
 	return chart
 }
 
-func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) int64) report.Lines {
+func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) float64) report.Lines {
 	chart := report.Lines{Title: title, X: report.Axis{Label: "rules"}, Y: y, Note: "At the largest size. Each rule adds a series to a pipeline, and each field read adds two."}
 	if len(g.rulesAnswer()) == 0 {
 		return chart
@@ -180,7 +201,7 @@ func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) int6
 	for _, labels := range g.labelSets() {
 		line := report.Series{Name: "labels " + labels}
 		for _, r := range g.byRules(labels) {
-			line.Points = append(line.Points, report.Point{X: float64(r.Rules), Y: float64(amount(r.Price))})
+			line.Points = append(line.Points, report.Point{X: float64(r.Rules), Y: amount(r.Price)})
 		}
 
 		chart.Series = append(chart.Series, line)
@@ -195,8 +216,8 @@ func (g *Grid) ladderChart() report.Scatter {
 		X: report.Axis{Label: "labels"}, Y: report.Axis{Label: "series", Log: true},
 	}
 
-	for i, rung := range g.Ladder {
-		chart.Marks = append(chart.Marks, report.Mark{Label: rungName(rung), X: float64(i), Y: float64(rung.Series), Frontier: true})
+	for i, rung := range g.Ladder.Rungs {
+		chart.Marks = append(chart.Marks, report.Mark{Label: rungName(rung), X: float64(i), Y: float64(rung.Series)})
 	}
 
 	return chart
@@ -211,15 +232,13 @@ func rungName(rung Rung) string {
 }
 
 func (g *Grid) ladderNote() string {
-	r := g.largest(g.labelSets()[0])[0]
-
-	return fmt.Sprintf("Under %s, at %s. Each step keeps the labels before it.", r.Ruleset, report.Quantity(r.Pipelines, "pipeline", "pipelines"))
+	return fmt.Sprintf("Under %s, at %s. Each step keeps the labels before it.", g.Ladder.Ruleset, report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines"))
 }
 
 func (g *Grid) ladderTable() report.Table {
 	table := report.Table{Title: "Labels multiply", Columns: []string{"labels", "series", "times"}, Note: g.ladderNote()}
 
-	for _, rung := range g.Ladder {
+	for _, rung := range g.Ladder.Rungs {
 		table.Add(report.Text(rungName(rung)), report.Count(rung.Series), factor(rung.Times))
 	}
 
@@ -247,7 +266,7 @@ func (g *Grid) resultTable() report.Table {
 
 	for _, r := range g.Results {
 		table.Add(report.Text(r.Ruleset), report.Count(r.Rules), report.Count(r.Fields), report.Count(r.Pipelines),
-			report.Count(r.Series), report.Bytes(r.Bytes.Total), report.Money(cost.Dearest(r.Bills).USD), report.Text(r.methodText()))
+			report.Count(r.Series), report.Bytes(r.Bytes.Total), report.Money(billOf(r.Price)), report.Text(r.methodText()))
 	}
 
 	return g.withLabels(table, func(row int) []string { return g.Results[row].Labels })

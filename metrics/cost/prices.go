@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func ParsePrices(name string, text []byte) (Prices, error) {
 		if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return Prices{}, fmt.Errorf("%s: %w", name, err)
+			return Prices{}, fmt.Errorf("%s: %s", name, plainly(err))
 		}
 
 		for _, s := range file.Services {
@@ -93,6 +94,21 @@ func ParsePrices(name string, text []byte) (Prices, error) {
 	}
 
 	return prices, nil
+}
+
+// unknownKey matches the decoder's complaint, which names a Go type.
+var unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
+
+// plainly returns the first of the decoder's complaints, in the file's own terms.
+func plainly(err error) string {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	if mistyped, ok := errors.AsType[*yaml.TypeError](err); ok {
+		text = mistyped.Errors[0]
+	}
+
+	text = unknownKey.ReplaceAllString(text, "unknown key $1")
+
+	return strings.NewReplacer("cannot unmarshal !!str", "cannot read", "into float64", "as a number; write only digits and a decimal point, unquoted").Replace(text)
 }
 
 func (s service) check(earlier []service) error {

@@ -45,7 +45,8 @@ func TestBadPriceFilesNameTheCause(t *testing.T) {
 	}
 
 	for _, test := range []struct{ old, new, want string }{
-		{"tiers", "teirs", "line 6: field teirs not found"},
+		{"tiers", "teirs", "line 6: unknown key teirs"},
+		{"usd: 2", "usd: $2", "line 6: cannot read `$2` as a number"},
 		{"samples", "bytes", "use samples or series"},
 		{"1e6", "0", "per must be above 0"},
 		{"usd: 2", "usd: -2", "tier 2 needs a usd"},

@@ -1,4 +1,4 @@
-package bench_test
+package forecast_test
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
-const wallDay = 24 * time.Hour
+const day = 24 * time.Hour
 
 // restless is a set whose series are seldom still, unlike the default set's.
 const restless = `
@@ -156,11 +156,11 @@ func TestMeasuredBytesEqualARealTSDBs(t *testing.T) {
 		pricedFleet
 		retention time.Duration
 	}{
-		"3 pipelines, 16 days":    {pricedFleet{pipelines: 3, options: bench.CostOptions{Retention: 16 * wallDay}}, 15 * wallDay},
-		"100 pipelines, 18 hours": {pricedFleet{pipelines: 100, ruleset: "six", options: bench.CostOptions{Retention: 18 * time.Hour}}, 15 * wallDay},
+		"3 pipelines, 16 days":    {pricedFleet{pipelines: 3, options: bench.CostOptions{Retention: 16 * day}}, 15 * day},
+		"100 pipelines, 18 hours": {pricedFleet{pipelines: 100, ruleset: "six", options: bench.CostOptions{Retention: 18 * time.Hour}}, 15 * day},
 		"failovers and jitter": {pricedFleet{documents: restless, pipelines: 12, labels: "pipeline,region,field,rule", options: bench.CostOptions{
-			Retention: 3 * wallDay, ScrapeInterval: 30 * time.Second, FailoversPerDay: 40, Jitter: 50 * time.Millisecond,
-		}}, 3 * wallDay},
+			Retention: 3 * day, ScrapeInterval: 30 * time.Second, FailoversPerDay: 40, Jitter: 50 * time.Millisecond,
+		}}, 3 * day},
 		"round label": {pricedFleet{pipelines: 4, labels: "round,field", options: bench.CostOptions{Retention: 150 * time.Minute, FailoversPerDay: 24}}, 150 * time.Minute},
 	}
 
@@ -207,14 +207,14 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 	}
 
 	tests := map[string]pricedFleet{
-		"pipelines":            {pipelines: 500, options: over(wallDay, 0.06)},
-		"pipelines, restless":  {documents: restless, pipelines: 500, options: over(wallDay, 0.06)},
+		"pipelines":            {pipelines: 500, options: over(day, 0.06)},
+		"pipelines, restless":  {documents: restless, pipelines: 500, options: over(day, 0.06)},
 		"pipelines, summed":    {pipelines: 10_000, labels: summed, options: over(4*time.Hour, 0.3)},
 		"summed and restless":  {documents: restless, pipelines: 10_000, labels: summed, options: over(4*time.Hour, 0.3)},
-		"time":                 {pipelines: 20, options: over(15*wallDay, 0.037)},
-		"time, restless":       {documents: restless, pipelines: 20, ruleset: "six", options: over(15*wallDay, 0.037)},
-		"time, summed":         {pipelines: 40, labels: summed, options: over(15*wallDay, 0.074)},
-		"time, with failovers": {pipelines: 20, options: bench.CostOptions{Retention: 15 * wallDay, FailoversPerDay: 30, Effort: 0.06}},
+		"time":                 {pipelines: 20, options: over(15*day, 0.037)},
+		"time, restless":       {documents: restless, pipelines: 20, ruleset: "six", options: over(15*day, 0.037)},
+		"time, summed":         {pipelines: 40, labels: summed, options: over(15*day, 0.074)},
+		"time, with failovers": {pipelines: 20, options: bench.CostOptions{Retention: 15 * day, FailoversPerDay: 30, Effort: 0.06}},
 		"pipelines and time":   {pipelines: 480, options: over(160*time.Hour, 0.046)},
 		"rounds":               {pipelines: 4, labels: "pipeline,field,round", options: over(5*time.Hour, 0.02)},
 		"rounds, failovers":    {pipelines: 6, labels: "pipeline,field,round", options: bench.CostOptions{Retention: 12 * time.Hour, FailoversPerDay: 48, Effort: 0.12}},
