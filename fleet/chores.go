@@ -14,71 +14,6 @@ import (
 // rare: it takes a deletion in the middle of a hand-over, and then the death of the node that would sweep it.
 const searchInterval = 10 * time.Minute
 
-// A chore is what stands between a pipeline and the way that it should be.
-type chore int
-
-const (
-	claim          chore = iota // it is placed here, and free
-	adopt                       // its election names this member, which does not run it yet
-	release                     // its election names this member, but it is placed elsewhere
-	sweep                       // it is placed here, and dead
-	awaitHolder                 // it is placed here, and another member has yet to let it go
-	awaitDocuments              // somebody has read later documents than this node
-	noChore
-)
-
-// chores holds the pipelines by what they need. A pipeline has at most one chore.
-type chores [noChore]map[store.ID]struct{}
-
-func (c *chores) set(id store.ID, needed chore) {
-	for kind := range noChore {
-		if kind != needed && c[kind] != nil {
-			c.remove(kind, id)
-		}
-	}
-
-	if needed == noChore {
-		return
-	}
-	if c[needed] == nil {
-		c[needed] = map[store.ID]struct{}{}
-	}
-	c[needed][id] = struct{}{}
-}
-
-// remove lets go of an emptied map, which would otherwise keep the size of the largest takeover.
-func (c *chores) remove(kind chore, id store.ID) {
-	delete(c[kind], id)
-	if len(c[kind]) == 0 {
-		c[kind] = nil
-	}
-}
-
-// some returns a pass's worth of the pipelines that have a chore.
-func (c *chores) some(kind chore) []store.ID {
-	ids := make([]store.ID, 0, min(len(c[kind]), pipelinesPerPass))
-	for id := range c[kind] {
-		if ids = append(ids, id); len(ids) == pipelinesPerPass {
-			break
-		}
-	}
-
-	return ids
-}
-
-func (c *chores) all(kind chore) []store.ID {
-	return slices.Collect(maps.Keys(c[kind]))
-}
-
-// pending reports whether there is a chore that is not just waiting.
-func (c *chores) pending() bool {
-	return len(c[claim])+len(c[adopt])+len(c[release])+len(c[sweep]) > 0
-}
-
-func (c *chores) none() bool {
-	return !c.pending() && len(c[awaitHolder])+len(c[awaitDocuments]) == 0
-}
-
 // inspect compares what is true of a pipeline with what should be, does what needs no I/O, and notes the
 // rest as a chore. It acts on state, never on an event, so it may be called at any time.
 // A dead pipeline with no election is swept only if it mayHaveState.
@@ -114,7 +49,7 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 }
 
 func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
-	_, noted := s.chores[sweep][id]
+	noted := s.chores.has(sweep, id)
 
 	switch {
 	case !here || !mayHaveKeys && !noted:
@@ -128,10 +63,6 @@ func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
 
 func (s *session) doChores(ctx context.Context) {
 	for _, do := range []func(context.Context){s.release, s.claim, s.adopt, s.sweep} {
-		if s.resting() {
-			return
-		}
-
 		s.report()
 		do(ctx)
 	}
@@ -255,7 +186,7 @@ func (s *session) handOver(ctx context.Context) {
 		s.commit(ctx, s.takeDoubtful())
 	}
 
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(s.terms)), pipelinesPerPass) {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(s.terms)), pipelinesPerPass) {
 		if s.resting() || ctx.Err() != nil {
 			return
 		}

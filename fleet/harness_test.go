@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +20,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet"
 	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/pipeline"
@@ -29,6 +32,11 @@ import (
 const interval = 15 * time.Second
 
 func TestMain(m *testing.M) {
+	if os.Getenv(etcdChild) != "" {
+		serveEtcd()
+		return
+	}
+
 	goleak.VerifyTestMain(m)
 }
 
@@ -305,25 +313,30 @@ func (f *testFleet) keys(folder string) int {
 	return int(response.Count)
 }
 
-// inMemory returns the totals of a set under a built-in ruleset, with no fleet at all.
+// membersOf returns the pipelines of a set under a built-in ruleset, before round 0.
+func membersOf(t testing.TB, set *spec.PipelineSet) ([]*pipeline.Pipeline, *controller.Ruleset) {
+	ruleset, err := spec.BuiltinRulesets()[slices.Index(spec.BuiltinNames(), set.Spec.Template.Spec.Ruleset)].Compile()
+	check(t, err)
+
+	pipelines := make([]*pipeline.Pipeline, set.Spec.Count)
+	for i := range pipelines {
+		member := set.Member(i)
+		pipelines[i] = pipeline.New(&member, ruleset)
+	}
+
+	return pipelines, ruleset
+}
+
+// inMemory returns a set's totals with no fleet at all.
 func inMemory(t testing.TB, set *spec.PipelineSet, rounds int) (totals pipeline.Totals) {
-	for _, document := range spec.BuiltinRulesets() {
-		if document.Metadata.Name != set.Spec.Template.Spec.Ruleset {
-			continue
-		}
+	var outcome pipeline.Outcome
+	pipelines, _ := membersOf(t, set)
 
-		ruleset, err := document.Compile()
-		check(t, err)
-
-		var outcome pipeline.Outcome
-		for i := range set.Spec.Count {
-			member := set.Member(i)
-			p := pipeline.New(&member, ruleset)
-			for range rounds {
-				check(t, p.Step(&outcome))
-			}
-			totals.Add(p.Totals())
+	for _, p := range pipelines {
+		for range rounds {
+			check(t, p.Step(&outcome))
 		}
+		totals.Add(p.Totals())
 	}
 
 	return totals

@@ -62,12 +62,7 @@ func newHealth(node *Node) *health {
 			return 0
 		}),
 		// Lag is worked out at the scrape, so that it grows while the node is stuck on a request.
-		gauge(metrics.NodeLag, func(p Progress) float64 {
-			if p.nextDue.IsZero() {
-				return 0
-			}
-			return max(0, node.now().Sub(p.nextDue).Seconds())
-		}),
+		gauge(metrics.NodeLag, func(p Progress) float64 { return p.lag(node.now()).Seconds() }),
 	)
 
 	return h

@@ -24,6 +24,14 @@ type Progress struct {
 	nextDue time.Time
 }
 
+func (p Progress) lag(now time.Time) time.Duration {
+	if p.nextDue.IsZero() {
+		return 0
+	}
+
+	return max(0, now.Sub(p.nextDue))
+}
+
 // Progress returns where the node stood at the end of its last pass of work.
 func (n *Node) Progress() Progress {
 	if n.ready() != nil {

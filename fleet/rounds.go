@@ -19,7 +19,7 @@ func (s *session) begin(id store.ID, number leader.Term, stored store.Stored, no
 	t := resumeFrom(id, stored, now)
 	t.record.Term = number
 	s.terms[id] = t
-	s.node.health.terms.Add(1)
+	t.ordinal = s.node.health.terms.Add(1)
 
 	if t.damaged {
 		s.countStall(t, false)
@@ -105,10 +105,6 @@ func (s *session) countStall(t *term, counted bool) {
 
 // runRounds runs a slice of the rounds that are due, commits those that need it, and publishes them.
 func (s *session) runRounds(ctx context.Context) {
-	if !s.resting() {
-		s.commit(ctx, s.takeDoubtful())
-	}
-
 	var quiet, dirty []*term
 	now := s.node.now()
 

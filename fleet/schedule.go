@@ -31,7 +31,14 @@ func (s *schedule) takeDue(now time.Time) *term {
 
 func (s schedule) Len() int { return len(s) }
 
-func (s schedule) Less(i, j int) bool { return s[i].due.Before(s[j].due) }
+// Less breaks a tie by the order of adoption, which is that of the keys: see backlog.some.
+func (s schedule) Less(i, j int) bool {
+	if order := s[i].due.Compare(s[j].due); order != 0 {
+		return order < 0
+	}
+
+	return s[i].ordinal < s[j].ordinal
+}
 
 func (s schedule) Swap(i, j int) {
 	s[i], s[j] = s[j], s[i]

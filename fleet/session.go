@@ -28,7 +28,7 @@ type session struct {
 
 	members []leader.Peer
 	table   placement.Table
-	chores  chores
+	chores  backlog
 	// nextSearch is when to look for state that outlived its election.
 	nextSearch time.Time
 
@@ -79,7 +79,12 @@ func (s *session) run(stop context.Context) error {
 			return err
 		}
 
-		s.doChores(ctx)
+		// Once the rest is over, everything gets a try, so that one thing that keeps failing starves no other.
+		if !s.resting() {
+			s.commit(ctx, s.takeDoubtful())
+			s.doChores(ctx)
+		}
+
 		s.runRounds(ctx)
 		s.stalls.flush(s.node.config.Logger)
 		s.report()
@@ -265,10 +270,10 @@ func (s *session) report() {
 		Ready:      true,
 		Members:    len(s.members),
 		Held:       len(s.terms),
-		Leaderless: len(s.chores[claim]),
+		Leaderless: s.chores.count(claim),
 		Stalled:    s.stalled,
 		Behind:     len(s.doubtful) > 0,
-		Settled:    s.chores.none(),
+		Settled:    s.chores.empty(),
 	}
 
 	if len(s.schedule) > 0 {

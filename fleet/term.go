@@ -71,8 +71,9 @@ type term struct {
 	// unpublished says that the tally holds a round.
 	unpublished bool
 
-	due  time.Time
-	slot int // in the schedule, counted from 1; 0 is off it
+	due     time.Time
+	ordinal int64 // among the node's terms
+	slot    int   // in the schedule, counted from 1; 0 is off it
 }
 
 // resumeFrom makes a term that goes on from the last commit. It still needs its documents: see follow.

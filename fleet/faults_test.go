@@ -1,0 +1,236 @@
+package fleet_test
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+
+	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+func (f *testFleet) put(key, value string) {
+	_, err := f.client.Put(f.t.Context(), key, value)
+	check(f.t, err)
+}
+
+func (f *testFleet) deleteFolder(folder string) {
+	_, err := f.client.Delete(f.t.Context(), f.prefix+folder, clientv3.WithPrefix())
+	check(f.t, err)
+}
+
+// loseReplies lets transactions that put a key in a folder land, and while on tells the sender that they timed out.
+func loseReplies(folder string, on *atomic.Bool) grpc.DialOption {
+	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		err := invoke(ctx, method, request, reply, conn, options...)
+
+		txn, _ := request.(*pb.TxnRequest)
+		if on.Load() && len(txn.GetSuccess()) > 0 && bytes.Contains(txn.Success[0].GetRequestPut().GetKey(), []byte(folder)) {
+			return context.DeadlineExceeded
+		}
+
+		return err
+	})
+}
+
+// cutOff fails every new request and stream while on.
+func cutOff(on *atomic.Bool) []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
+			conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+		) error {
+			if on.Load() {
+				return context.DeadlineExceeded
+			}
+			return invoke(ctx, method, request, reply, conn, options...)
+		}),
+		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn,
+			method string, open grpc.Streamer, options ...grpc.CallOption,
+		) (grpc.ClientStream, error) {
+			if on.Load() {
+				return nil, context.DeadlineExceeded
+			}
+			return open(ctx, desc, conn, method, options...)
+		}),
+	}
+}
+
+func TestARoundWhoseReplyIsLostCountsOnceAndNotBefore(t *testing.T) {
+	var losing atomic.Bool
+
+	f := newFleet(t)
+	set := &f.apply(setOf(100, actingSpec)).Sets[0]
+	node := f.addWith(f.config("a"), loseReplies("_state/", &losing))
+	f.runTo(2, 100)
+
+	losing.Store(true)
+	f.now = f.now.Add(interval)
+	progress, err := node.Advance(t.Context(), f.now)
+	check(t, err)
+
+	if rounds, _ := node.sum("watchbill_rounds_total"); !progress.Behind || rounds != 200 {
+		t.Errorf("with every commit in doubt: %d rounds counted, and %+v", rounds, progress)
+	}
+
+	losing.Store(false)
+	f.runTo(5, 100)
+
+	want := inMemory(t, set, 5)
+	if actions, _ := node.sum("watchbill_actions_total"); actions != want.Actions || f.totals() != want || node.Commits() != 500 {
+		t.Errorf("counted %d actions in %d commits, stored %+v, want %+v", actions, node.Commits(), f.totals(), want)
+	}
+}
+
+func TestAClaimWhoseReplyIsLostIsAdopted(t *testing.T) {
+	var losing atomic.Bool
+	losing.Store(true)
+
+	f := newFleet(t)
+	f.apply(setOf(300, actingSpec))
+	f.addWith(f.config("a"), loseReplies("elections/", &losing))
+
+	f.runTo(1, 300)
+}
+
+func TestElectionsDeletedByHandGetLaterTerms(t *testing.T) {
+	f := newFleet(t)
+	set := &f.apply(setOf(100, referenceSpec("five", 80))).Sets[0]
+	f.add("a", "b")
+	f.runTo(30, 100)
+	before := f.statuses()
+
+	f.deleteFolder("_leader/elections/")
+	f.runTo(40, 100)
+	eventually(t, "all are led again", func() bool { return f.keys("_leader/elections/") == 100 })
+	f.settle(100)
+
+	for name, status := range f.statuses() {
+		if status.Term <= before[name].Term || status.Leader != before[name].Leader {
+			t.Fatalf("%s went from %+v to %+v", name, before[name], status)
+		}
+	}
+	if got, want := f.totals(), inMemory(t, set, 40); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestANodeCutOffDropsItsSeriesAndComesBack(t *testing.T) {
+	var cut atomic.Bool
+	cut.Store(true)
+
+	f := newFleet(t)
+	f.apply(setOf(20, actingSpec))
+	config := f.config("a")
+	config.LeaseTTL = 2 * time.Second
+	node := f.addWith(config, cutOff(&cut)...)
+
+	eventually(t, "it says why it waits", func() bool { return strings.Contains(node.log.String(), "etcd did not answer") })
+	if node.get("/-/ready").Code != http.StatusServiceUnavailable || node.get("/-/healthy").Code != http.StatusOK {
+		t.Error("a node that waits for etcd must be healthy and unready")
+	}
+
+	cut.Store(false)
+	f.runTo(2, 20)
+
+	cut.Store(true)
+	eventually(t, "etcd ends its lease", func() bool { return f.keys("_leader/members/") == 0 })
+	if _, series := node.sum("watchbill_rounds_total"); series != 0 || node.get("/-/ready").Code == http.StatusOK {
+		t.Errorf("after its lease the node is ready, or exports %d pipelines", series)
+	}
+
+	f.apply(setOf(30, actingSpec))
+	cut.Store(false)
+	f.runTo(3, 30)
+}
+
+func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
+	t.Parallel()
+
+	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, QuotaBytes: 1 << 20}), store.DefaultPrefix)
+	set := &f.apply(setOf(10, actingSpec)).Sets[0]
+	node := f.add("a")
+	f.runTo(2, 10)
+
+	if _, err := f.client.Put(t.Context(), "ballast", strings.Repeat("x", 1<<20)); err == nil {
+		t.Fatal("the quota let the ballast in")
+	}
+
+	f.now = f.now.Add(3 * interval)
+	if f.advance(10) || !strings.Contains(node.log.String(), "etcdctl alarm disarm") {
+		t.Error("the node is not behind, or does not give the cure")
+	}
+	if lag, _ := node.sum("watchbill_node_lag_seconds"); lag != 30 {
+		t.Errorf("the lag is %d s, want 30", lag)
+	}
+
+	_, err := f.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
+	check(t, err)
+	f.settle(10)
+
+	if got, want := f.totals(), inMemory(t, set, 5); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestNodesWithClocksOfTheirOwnGiveTheSameTotals(t *testing.T) {
+	f := newFleet(t)
+	set := &f.apply(setOf(60, referenceSpec("five-backoff", 80, "interval: 10ms"))).Sets[0]
+
+	add := func(name string, skew time.Duration) *testNode {
+		config := f.config(name)
+		config.Lockstep, config.Compaction = time.Time{}, 50*time.Millisecond
+		config.Now = func() time.Time { return time.Now().Add(skew) }
+		return f.addWith(config)
+	}
+
+	first := add("first", 0)
+	eventually(t, "it is under way", func() bool { return first.Commits() > 60 })
+	add("ahead", time.Hour)
+	add("behind", -time.Second)
+	f.stop(first)
+
+	want := inMemory(t, set, 80)
+	eventually(t, "all have finished", func() bool { return f.totals() == want })
+	eventually(t, "history is compacted", func() bool {
+		_, err := f.client.Get(t.Context(), "any", clientv3.WithRev(2))
+		return err != nil
+	})
+}
+
+func TestCheckpointsBoundTheReplay(t *testing.T) {
+	f := newFleet(t)
+	f.apply(setOf(50, "{ruleset: five, workers: 8}"))
+	node := f.add("a")
+	f.runTo(1+2*store.CheckpointRounds, 50)
+
+	if commits := node.Commits(); commits != 3*50 {
+		t.Errorf("%d commits, want round 0 and two checkpoints of each of 50", commits)
+	}
+}
+
+func TestFleetsUnderDifferentPrefixesAreApart(t *testing.T) {
+	outer := newFleet(t)
+	inner := fleetOn(t, outer.endpoints, outer.prefix+"state/")
+
+	outer.apply(setOf(10, actingSpec))
+	inner.apply(setOf(20, actingSpec))
+	outer.add("a")
+	inner.add("a")
+
+	outer.runTo(2, 10)
+	inner.runTo(4, 20)
+
+	if a, b := outer.statuses(), inner.statuses(); len(a) != 10 || a["set-0"].Round != 2 || len(b) != 20 || b["set-0"].Round != 4 {
+		t.Errorf("got %+v and %+v", a, b)
+	}
+}

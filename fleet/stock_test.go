@@ -1,0 +1,162 @@
+package fleet_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
+)
+
+const stockInFlight = 256
+
+// A stockFleet is the baseline: a concurrency.Election for each pipeline on one session a node, a standby
+// node, and one fenced transaction a pipeline a round. It runs the same rounds and stores the same records.
+type stockFleet struct {
+	b         *testing.B
+	prefix    string
+	leader    *concurrency.Session
+	standby   *concurrency.Session
+	elections []*concurrency.Election
+
+	campaigns errgroup.Group // the standby's
+	giveUp    context.CancelFunc
+
+	pipelines []*pipeline.Pipeline
+	rules     []controller.RuleInfo
+	recent    [][]store.Action
+}
+
+func newStockFleet(b *testing.B, endpoints []string, prefix string) *stockFleet {
+	session := func() *concurrency.Session {
+		session, err := concurrency.NewSession(connect(b, endpoints), concurrency.WithTTL(300))
+		check(b, err)
+		return session
+	}
+
+	return &stockFleet{b: b, prefix: prefix, leader: session(), standby: session(), giveUp: func() {}}
+}
+
+func (s *stockFleet) election(session *concurrency.Session, i int) *concurrency.Election {
+	return concurrency.NewElection(session, fmt.Sprintf("%selections/set-%d", s.prefix, i))
+}
+
+// each does something for every pipeline, with a fixed number in flight.
+func (s *stockFleet) each(do func(i int, scratch *pipeline.Outcome) error) {
+	var workers errgroup.Group
+	for worker := range stockInFlight {
+		workers.Go(func() error {
+			var scratch pipeline.Outcome
+			for i := worker; i < len(s.elections); i += stockInFlight {
+				if err := do(i, &scratch); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+
+	check(s.b, workers.Wait())
+}
+
+func (s *stockFleet) elect(count int) {
+	s.elections = make([]*concurrency.Election, count)
+	s.each(func(i int, _ *pipeline.Outcome) error {
+		s.elections[i] = s.election(s.leader, i)
+		return s.elections[i].Campaign(s.b.Context(), "leader")
+	})
+}
+
+// standBy returns once the standby waits in every election.
+func (s *stockFleet) standBy() {
+	ctx, cancel := context.WithCancel(s.b.Context())
+	s.giveUp = cancel
+
+	for i := range s.elections {
+		s.campaigns.Go(func() error { return s.election(s.standby, i).Campaign(ctx, "standby") })
+
+		if done := i + 1; done%(4*stockInFlight) == 0 || done == len(s.elections) {
+			eventually(s.b, "the standby has queued", func() bool {
+				keys, err := s.leader.Client().Get(ctx, s.prefix+"elections/", clientv3.WithPrefix(), clientv3.WithCountOnly())
+				check(s.b, err)
+				return int(keys.Count) == len(s.elections)+done
+			})
+		}
+	}
+
+	// Campaign gives no sign that its watch is open, and opening them is no part of what is timed next.
+	time.Sleep(3 * time.Second)
+}
+
+func (s *stockFleet) takeOver() {
+	check(s.b, s.leader.Close())
+	check(s.b, s.campaigns.Wait())
+}
+
+func (s *stockFleet) load(set *spec.PipelineSet) {
+	pipelines, ruleset := membersOf(s.b, set)
+	s.pipelines, s.rules, s.recent = pipelines, ruleset.Rules(), make([][]store.Action, len(pipelines))
+}
+
+func (s *stockFleet) round() {
+	pace := store.Pace{At: time.Now(), Interval: interval}
+
+	s.each(func(i int, outcome *pipeline.Outcome) error {
+		p, election := s.pipelines[i], s.elections[i]
+		if err := p.Step(outcome); err != nil {
+			return err
+		}
+
+		for _, fired := range outcome.Fired {
+			if rule := s.rules[fired]; rule.Action != "" {
+				s.recent[i] = append(s.recent[i], store.Action{Round: outcome.Round, Rule: rule.Name, Action: rule.Action})
+			}
+		}
+		s.recent[i] = slices.Delete(s.recent[i], 0, max(0, len(s.recent[i])-store.RecentActions))
+		record := store.Record{Term: leader.Term(election.Rev()), Pace: pace, State: p.Save(), Recent: s.recent[i]}
+
+		response, err := s.leader.Client().Txn(s.b.Context()).
+			If(clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())).
+			Then(clientv3.OpPut(s.prefix+"state/"+p.Document().Metadata.Name, string(record.Encode()))).
+			Commit()
+		if err == nil && !response.Succeeded {
+			return leader.ErrFenced
+		}
+
+		return err
+	})
+}
+
+func (s *stockFleet) totals() (totals pipeline.Totals) {
+	for _, p := range s.pipelines {
+		totals.Add(p.Totals())
+	}
+
+	return totals
+}
+
+// close leaves nothing running that could slow what is timed next.
+func (s *stockFleet) close() {
+	var sessions sync.WaitGroup
+	for _, session := range []*concurrency.Session{s.standby, s.leader} {
+		sessions.Go(func() {
+			session.Orphan()
+			session.Client().Close()
+		})
+	}
+	sessions.Wait()
+
+	s.giveUp()
+	_ = s.campaigns.Wait() // they end in errors
+}

@@ -1,0 +1,139 @@
+package store_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+// The fixture is every key of a fleet in format 1, as a node left it 35 rounds into the reference pipeline
+// under five-backoff. It must stay readable for as long as that format is, so never write it anew.
+func TestFormat1IsStillRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/format-1.json")
+	check(t, err)
+
+	var fixture struct {
+		Text   map[string]string
+		Binary map[string][]byte
+	}
+	check(t, json.Unmarshal(text, &fixture))
+
+	s := newStore(t)
+	for key, value := range fixture.Text {
+		s.put(key, value)
+	}
+	for key, value := range fixture.Binary {
+		s.put(key, string(value))
+	}
+
+	catalog := s.catalog()
+	if catalog.Count() != 3 || len(catalog.Rulesets()) != 4 {
+		t.Fatalf("read %d pipelines and %d rulesets", catalog.Count(), len(catalog.Rulesets()))
+	}
+
+	var reference store.ID
+	for id := range catalog.IDs() {
+		if id.Name() == "reference" {
+			reference = id
+		}
+	}
+
+	record, err := store.DecodeRecord(fixture.Binary["_state/"+string(reference)])
+	check(t, err)
+	if record.State.Round != 35 || !record.Released || record.Pace.Interval != 15*time.Second || record.Observed != catalog.Version(reference) {
+		t.Errorf("read %+v", record)
+	}
+
+	var outcome pipeline.Outcome
+	desired := catalog.Desired(reference)
+	p := pipeline.Resume(desired.Document, desired.Ruleset, record.State)
+	for !p.Done() {
+		check(t, p.Step(&outcome))
+	}
+
+	if want := (pipeline.Totals{Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240}); p.Totals() != want {
+		t.Errorf("resumed to %+v, want %+v", p.Totals(), want)
+	}
+}
+
+// fill gives every field a value of its own, so that one which the codec lacks shows.
+func fill(t *testing.T, value reflect.Value, next *int64) {
+	*next += 1001
+
+	switch target := value.Addr().Interface().(type) {
+	case *time.Time:
+		*target = time.Unix(1_800_000_000, *next)
+		return
+	case *map[string]controller.Value:
+		*target = map[string]controller.Value{
+			"b": controller.Bool(true), "i": controller.Int(-*next), "d": controller.Double(0.1), "s": controller.String("é"),
+		}
+		return
+	}
+
+	switch value.Kind() {
+	case reflect.Bool:
+		value.SetBool(true)
+	case reflect.Int64:
+		value.SetInt(*next)
+	case reflect.String:
+		value.SetString(fmt.Sprint(*next))
+	case reflect.Slice:
+		value.Set(reflect.MakeSlice(value.Type(), 2, 2))
+		fill(t, value.Index(0), next)
+		fill(t, value.Index(1), next)
+	case reflect.Struct:
+		for i := range value.NumField() {
+			fill(t, value.Field(i), next)
+		}
+	default:
+		t.Fatalf("a record has a field of type %v, which this test cannot fill", value.Type())
+	}
+}
+
+func fullRecord(t *testing.T) (record store.Record) {
+	fill(t, reflect.ValueOf(&record).Elem(), new(int64))
+
+	return record
+}
+
+func TestARecordKeepsEveryField(t *testing.T) {
+	want := fullRecord(t)
+
+	got, err := store.DecodeRecord(want.Encode())
+	check(t, err)
+
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(controller.Value{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestADamagedRecordIsAnErrorNotACrash(t *testing.T) {
+	record := fullRecord(t)
+	whole := record.Encode()
+
+	for length := range len(whole) {
+		if _, err := store.DecodeRecord(whole[:length]); err == nil {
+			t.Fatalf("%d of %d bytes were taken for a record", length, len(whole))
+		}
+	}
+
+	for at := range whole {
+		for _, flip := range []byte{0x01, 0x40, 0x80, 0xff} {
+			whole[at] ^= flip
+			if decoded, err := store.DecodeRecord(whole); err == nil && decoded.Pace.Interval <= 0 {
+				t.Fatalf("byte %d: a pace that would divide by zero was accepted", at)
+			}
+			whole[at] ^= flip
+		}
+	}
+}
