@@ -159,7 +159,7 @@ func raceNode(f *testFleet, elect, takeOver race) {
 
 // rivals starts the stock recipe and two nodes on the same etcd, with the same pipelines.
 func rivals(b *testing.B, pipelineSpec string) (*stockFleet, *testFleet) {
-	endpoints := startEtcd(b, embedded.Config{})
+	endpoints := startEtcdApart(b)
 
 	f := fleetOn(b, endpoints, store.DefaultPrefix)
 	set := &f.apply(setOf(benchmarkPipelines, pipelineSpec)).Sets[0]

@@ -32,7 +32,9 @@ func (s *session) begin(id store.ID, number leader.Term, stored store.Stored, no
 // refresh puts a running pipeline under its latest documents. One whose commit is in doubt gets them
 // when that is resolved.
 func (s *session) refresh(t *term) {
-	if t.commit == nil && !t.damaged && t.record.Observed != s.documents.Version(t.id) {
+	t.stale = t.commit != nil
+
+	if !t.stale && !t.damaged && t.record.Observed != s.documents.Version(t.id) {
 		s.schedule.remove(t)
 		s.follow(t, s.node.now(), t.record.Stall != "")
 	}
@@ -179,7 +181,9 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 			t.revision, t.commit, t.dirty = results[i].Revision, nil, false
 			t.publish()
 			s.plan(t, now)
-			s.refresh(t)
+			if t.stale {
+				s.refresh(t)
+			}
 		case errors.Is(err, leader.ErrFenced), errors.Is(err, leader.ErrConflict):
 			health.fencedCommits.Add(1)
 			s.drop(t)

@@ -63,6 +63,8 @@ type term struct {
 	dirty bool
 	// commit has been sent, or is about to be, and its fate is unknown. Nothing changes until it is known.
 	commit *store.Commit
+	// stale says that the documents may have changed while there was a commit.
+	stale bool
 	// replayUntil is the first round that no predecessor can have counted.
 	replayUntil int64
 

@@ -4,12 +4,13 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 )
 
@@ -21,8 +22,10 @@ const (
 	maxOperations = maxComparisons - 3
 	// maxBytes is well within etcd's default --max-request-bytes of 1.5 MiB.
 	maxBytes = 1 << 20
-	// maxInFlight keeps etcd busy, yet its queue short enough for keep-alives to get through.
-	maxInFlight = 8
+	// stepsInFlight keeps etcd busy, yet its queue short enough for keep-alives to get through.
+	stepsInFlight = 1024
+	// bytesPerStep makes a batch of large values count as more steps, so that four of the largest fill the queue.
+	bytesPerStep = 4 * maxBytes / stepsInFlight
 )
 
 // A step is one election's share of a transaction. Steps are built from etcd's wire types, because the
@@ -51,19 +54,24 @@ func (m *Member) transact(ctx context.Context, steps []step) []verdict {
 	verdicts := make([]verdict, len(steps))
 
 	var failure atomic.Pointer[error]
-	var group errgroup.Group
-	group.SetLimit(maxInFlight)
+	var batches sync.WaitGroup
+	room := semaphore.NewWeighted(stepsInFlight)
 
 	for from := 0; from < len(steps); {
-		to := from + batchLength(steps[from:])
-		batch, results := steps[from:to], verdicts[from:to]
-		from = to
+		length, bytes := nextBatch(steps[from:])
+		batch, results := steps[from:from+length], verdicts[from:from+length]
+		from += length
 
-		group.Go(func() error {
+		weight := int64(min(max(length, bytes/bytesPerStep), stepsInFlight))
+		_ = room.Acquire(context.WithoutCancel(ctx), weight) // it fails only if its context ends
+
+		batches.Go(func() {
+			defer room.Release(weight)
+
 			if failure.Load() == nil {
 				err := m.sendBatch(ctx, batch, results)
 				if err == nil {
-					return nil
+					return
 				}
 				failure.CompareAndSwap(nil, &err)
 			}
@@ -71,18 +79,16 @@ func (m *Member) transact(ctx context.Context, steps []step) []verdict {
 			for i := range results {
 				results[i].err = *failure.Load()
 			}
-
-			return nil
 		})
 	}
-	_ = group.Wait() // errors are in the verdicts
+	batches.Wait()
 
 	return verdicts
 }
 
-// batchLength returns how many steps, at least one, fit in a transaction.
-func batchLength(steps []step) int {
-	comparisons, operations, bytes := 1, 0, 0
+// nextBatch returns how many steps, at least one, fit in a transaction, and their size.
+func nextBatch(steps []step) (length, bytes int) {
+	comparisons, operations := 1, 0
 	var shared []*pb.Compare
 
 	for i, step := range steps {
@@ -92,14 +98,14 @@ func batchLength(steps []step) int {
 
 		comparisons += len(step.conditions)
 		operations += len(step.operations)
-		bytes += step.bytes
 
-		if i > 0 && (comparisons+len(shared) > maxComparisons || operations > maxOperations || bytes > maxBytes) {
-			return i
+		if i > 0 && (comparisons+len(shared) > maxComparisons || operations > maxOperations || bytes+step.bytes > maxBytes) {
+			return i, bytes
 		}
+		bytes += step.bytes
 	}
 
-	return len(steps)
+	return len(steps), bytes
 }
 
 // sendBatch tries all the steps as one flat transaction, which is cheapest, and only if that is refused

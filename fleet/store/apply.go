@@ -150,7 +150,7 @@ func (c *Catalog) checkRoom(ctx context.Context, documents *spec.Documents) erro
 	stored := int(response.Responses[0].GetResponseRange().Count)
 
 	if c.header.Serial == 0 && stored+len(c.sets)+len(c.rulesets) > 0 {
-		return fmt.Errorf("%s holds documents but no header, as during a restore; wait for it to end or, if it failed, delete the prefix and restore again", c.store.prefix)
+		return fmt.Errorf("%s holds documents but no header, as during a restore; wait for it to end or, if it failed, restore again", c.store.prefix)
 	}
 
 	total := stored + len(documents.Pipelines) - len(c.pipelines)
