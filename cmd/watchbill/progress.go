@@ -67,3 +67,12 @@ func (p *progressBar) erase() {
 		p.bar = nil
 	}
 }
+
+// logProgress is for where no bar can be drawn: it writes a line as each task of rounds starts.
+func logProgress(cmd *cobra.Command) bench.Progress {
+	return func(task string, done, total int64) {
+		if done == 0 {
+			cmd.PrintErrf("running %s: %d rounds\n", task, total)
+		}
+	}
+}

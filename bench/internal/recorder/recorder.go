@@ -1,0 +1,174 @@
+// Package recorder scrapes nodes over HTTP into a real Prometheus TSDB, at
+// timestamps that the caller gives, and asks PromQL what it holds.
+//
+// It does what a scrape loop does, staleness markers included, but keeps only
+// the series of pipelines, so that a node's health does not blur their cost.
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/prometheus/tsdb"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// longestBlock is the server's at its default retention: a tenth of 15 days.
+const longestBlock = 36 * time.Hour
+
+// A Target is a node to scrape.
+type Target struct {
+	// Instance is the value of the instance label.
+	Instance string
+	URL      string
+}
+
+// A Recorder is a TSDB in a temporary folder, and the scrapes that fill it. It is not safe for concurrent use.
+type Recorder struct {
+	db          *tsdb.DB
+	interval    time.Duration
+	scrapers    map[string]*scraper // by instance
+	first, last time.Time
+}
+
+// Open returns an empty recorder for scrapes that come an interval apart.
+func Open(interval time.Duration) (*Recorder, error) {
+	dir, err := os.MkdirTemp("", "watchbill-tsdb-")
+	if err != nil {
+		return nil, fmt.Errorf("make the TSDB's folder: %w", err)
+	}
+
+	options := tsdb.DefaultOptions()
+	options.RetentionDuration = 0
+	options.MaxBlockDuration = longestBlock.Milliseconds()
+	options.WALSegmentSize = -1 // only blocks are measured, and nothing is ever replayed
+
+	db, err := tsdb.Open(dir, nil, nil, options, nil)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the TSDB: %w", err), os.RemoveAll(dir))
+	}
+
+	// Compacting between scrapes, not in the background, gives the same blocks at any speed.
+	db.DisableCompactions()
+
+	return &Recorder{db: db, interval: interval, scrapers: make(map[string]*scraper)}, nil
+}
+
+// Close removes the TSDB.
+func (r *Recorder) Close() error { return errors.Join(r.db.Close(), os.RemoveAll(r.db.Dir())) }
+
+// Scrape scrapes the targets, and marks the series of any earlier target that is not among them as stale.
+func (r *Recorder) Scrape(ctx context.Context, at time.Time, targets []Target) error {
+	if r.first.IsZero() {
+		r.first = at
+	}
+
+	r.last = at
+	urls := make(map[string]string, len(targets))
+
+	for _, target := range targets {
+		urls[target.Instance] = target.URL
+
+		if r.scrapers[target.Instance] == nil {
+			r.scrapers[target.Instance] = newScraper(target.Instance)
+		}
+	}
+
+	var group errgroup.Group
+	for instance, s := range r.scrapers {
+		group.Go(func() error { return s.scrape(ctx, urls[instance], at.UnixMilli(), r.db) })
+	}
+
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	if head := r.db.Head(); head.NumSeries() > 0 && head.MaxTime()-head.MinTime() > tsdb.DefaultBlockDuration*3/2 {
+		if err := r.db.Compact(ctx); err != nil {
+			return fmt.Errorf("compact the TSDB: %w", err)
+		}
+	}
+
+	return nil
+}
+
+// Stored is what a recorder holds.
+type Stored struct {
+	// Active counts the series of the last scrape, and Seen those of any.
+	Active, Seen int64
+	// Samples includes staleness markers.
+	Samples int64
+	Bytes   cost.Bytes
+}
+
+// Finish writes the head out as blocks and measures them. No scrape may follow.
+func (r *Recorder) Finish(ctx context.Context) (Stored, error) {
+	for head := r.db.Head(); head.NumSeries() > 0; {
+		end := (head.MinTime()/tsdb.DefaultBlockDuration + 1) * tsdb.DefaultBlockDuration
+		rest := tsdb.NewRangeHead(head, head.MinTime(), min(end-1, r.last.UnixMilli()))
+
+		if err := errors.Join(r.db.CompactHead(rest), r.db.Compact(ctx)); err != nil {
+			return Stored{}, fmt.Errorf("write the TSDB's last blocks: %w", err)
+		}
+	}
+
+	var stored Stored
+
+	for _, s := range r.scrapers {
+		stored.Active += s.active
+		stored.Seen += s.seen
+	}
+
+	for _, block := range r.db.Blocks() {
+		chunks, chunksErr := sizeOf(filepath.Join(block.Dir(), "chunks"))
+		index, indexErr := sizeOf(filepath.Join(block.Dir(), "index"))
+
+		if err := errors.Join(chunksErr, indexErr); err != nil {
+			return Stored{}, fmt.Errorf("measure a block: %w", err)
+		}
+
+		stored.Samples += int64(block.Meta().Stats.NumSamples)
+		stored.Bytes.Chunks += chunks
+		stored.Bytes.Index += index
+		stored.Bytes.Total += chunks + index
+	}
+
+	return stored, nil
+}
+
+// CopyBlocks copies the blocks into dir, as a Prometheus data folder holds them.
+func (r *Recorder) CopyBlocks(dir string) error {
+	for _, block := range r.db.Blocks() {
+		if err := os.CopyFS(filepath.Join(dir, filepath.Base(block.Dir())), os.DirFS(block.Dir())); err != nil {
+			return fmt.Errorf("keep the blocks: %w", err)
+		}
+	}
+
+	return nil
+}
+
+func sizeOf(path string) (int64, error) {
+	var total int64
+
+	err := filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+
+		info, err := entry.Info()
+		if err == nil {
+			total += info.Size()
+		}
+
+		return err
+	})
+
+	return total, err
+}
