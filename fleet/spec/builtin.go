@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 
@@ -23,16 +24,23 @@ func BuiltinRulesets() []Ruleset {
 // DefaultSet returns the set that a study runs when it is given no pipelines.
 func DefaultSet() PipelineSet { return example("regions").Sets[0] }
 
-// example panics on a fault, since the files are part of the program.
-func example(name string) *Documents {
-	data, err := fs.ReadFile(examples.Files(), name+".yaml")
-	if err != nil {
-		panic(fmt.Errorf("read built-in %s: %w", name, err))
-	}
+// Levels returns the rulesets of the five capability levels, lowest first, and the set that shows them.
+func Levels() *Documents { return example("levels/*") }
 
-	docs, err := Parse(name+".yaml", data)
-	if err != nil {
-		panic(fmt.Errorf("parse built-in %s: %w", name, err))
+// example reads the files that match a pattern. It panics on a fault, since they are part of the program.
+func example(pattern string) *Documents {
+	docs := &Documents{}
+	names, _ := fs.Glob(examples.Files(), pattern+".yaml") // the only error is a malformed pattern
+
+	for _, name := range names {
+		data, err := fs.ReadFile(examples.Files(), name)
+		if err == nil {
+			err = docs.read(name, "", bytes.NewReader(data))
+		}
+
+		if err != nil {
+			panic(fmt.Errorf("read built-in %s: %w", name, err))
+		}
 	}
 
 	return docs
