@@ -3,8 +3,10 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -54,6 +56,31 @@ func (g *Gains) add(other Gains) {
 type Ladder struct {
 	Settings CostSettings `json:"settings"`
 	Results  []Level      `json:"results"`
+}
+
+// NewLevelsStudy is [NewStudy] with the capability levels to stand in for what docs lack.
+// Unless the options name rulesets, each of the documents' runs over all the pipelines.
+func NewLevelsStudy(docs *spec.Documents, options Options) (*Study, error) {
+	levels, own := spec.Levels(), spec.Documents{}
+	if docs != nil {
+		own = *docs
+	}
+
+	if len(options.Rulesets) == 0 {
+		options.Rulesets = rulesetNames(own.Rulesets)
+	}
+
+	if len(options.Rulesets) == 0 {
+		options.Rulesets = rulesetNames(levels.Rulesets)
+	}
+
+	if len(own.Pipelines)+len(own.Sets) == 0 {
+		own.Sets = levels.Sets
+	}
+
+	own.Rulesets = slices.Concat(own.Rulesets, levels.Rulesets)
+
+	return NewStudy(&own, options)
 }
 
 // Levels runs and prices each trial, to be set against the one before it.

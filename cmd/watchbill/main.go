@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -89,6 +90,7 @@ func badInput(err error) error {
 func isBadInput(err error) bool {
 	_, marked := errors.AsType[inputError](err)
 	_, inDocument := errors.AsType[*spec.Error](err)
+	_, pastLimit := errors.AsType[bench.LimitError](err)
 
-	return marked || inDocument
+	return marked || inDocument || pastLimit
 }

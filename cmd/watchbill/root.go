@@ -16,8 +16,9 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 	}
 
 	addGroup(root, "study", "Study rulesets and their cost:",
+		newRunCommand(),
 		newCompareCommand(),
-		// run
+		newLevelsCommand(),
 
 		newCostCommand(), newSweepCommand(),
 

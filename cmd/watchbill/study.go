@@ -40,6 +40,10 @@ func (f *studyFlags) register(cmd *cobra.Command) {
 }
 
 func (f *studyFlags) study(cmd *cobra.Command) (*bench.Study, error) {
+	return f.resolve(cmd, bench.NewStudy)
+}
+
+func (f *studyFlags) resolve(cmd *cobra.Command, newStudy func(*spec.Documents, bench.Options) (*bench.Study, error)) (*bench.Study, error) {
 	docs, err := f.documents.load(cmd)
 	if err != nil {
 		return nil, err
@@ -50,7 +54,7 @@ func (f *studyFlags) study(cmd *cobra.Command) (*bench.Study, error) {
 		options.Rulesets = append(options.Rulesets, strings.TrimSpace(name))
 	}
 
-	study, err := bench.NewStudy(docs, options)
+	study, err := newStudy(docs, options)
 
 	return study, badInput(err)
 }
