@@ -266,7 +266,11 @@ func BenchmarkLive(b *testing.B) {
 					result = run.Results[0]
 				}
 
-				result.Report(b)
+				b.ReportMetric(float64(result.Totals.Reads)/float64(result.Rounds), "reads/round")
+				b.ReportMetric(float64(result.Series), "series")
+				b.ReportMetric(float64(result.Bytes.Total)/float64(result.Samples), "B/sample")
+				b.ReportMetric(float64(result.Bytes.Total), "block-B")
+				b.ReportMetric(float64(result.EtcdWrites), "etcd-writes")
 			})
 		}
 	}

@@ -173,7 +173,7 @@ func (f *Fleet) settle(ctx context.Context) error {
 		for i, p := range progress {
 			working[i].held = p.Held
 			held += p.Held
-			settled = settled && p.Settled && p.Members == len(working)
+			settled = settled && p.Settled && !p.Behind && p.Members == len(working)
 		}
 
 		if settled && held == f.pipelines {
