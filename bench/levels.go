@@ -52,8 +52,8 @@ func (g *Gains) add(other Gains) {
 	g.WorkerRounds += other.WorkerRounds
 }
 
-// A Ladder is rulesets that each add knowledge to the one before.
-type Ladder struct {
+// A Progression is rulesets that each add knowledge to the one before.
+type Progression struct {
 	Settings CostSettings `json:"settings"`
 	Results  []Level      `json:"results"`
 }
@@ -84,7 +84,7 @@ func NewLevelsStudy(docs *spec.Documents, options Options) (*Study, error) {
 }
 
 // Levels runs and prices each trial, to be set against the one before it.
-func Levels(ctx context.Context, study *Study, options CostOptions, progress Progress) (*Ladder, error) {
+func Levels(ctx context.Context, study *Study, options CostOptions, progress Progress) (*Progression, error) {
 	if err := study.CheckFinite(); err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func Levels(ctx context.Context, study *Study, options CostOptions, progress Pro
 		return nil, err
 	}
 
-	ladder := &Ladder{Settings: options.settings()}
+	progression := &Progression{Settings: options.settings()}
 
 	for i, trial := range study.Trials {
 		progress.report("levels", int64(i), int64(len(study.Trials)))
@@ -113,10 +113,10 @@ func Levels(ctx context.Context, study *Study, options CostOptions, progress Pro
 		level.Method, level.Projection, level.Budget = price.Method, price.Projection, price.Budget
 		level.USD = cost.Dearest(price.Bills).USD
 
-		ladder.Results = append(ladder.Results, level)
+		progression.Results = append(progression.Results, level)
 	}
 
-	return ladder, nil
+	return progression, nil
 }
 
 // climb runs every round of the trial.

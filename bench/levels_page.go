@@ -32,8 +32,8 @@ func (l *Level) costs() []figure {
 	}
 }
 
-// Page presents the ladder.
-func (l *Ladder) Page() report.Page {
+// Page presents the progression.
+func (l *Progression) Page() report.Page {
 	first := l.Results[0]
 	page := report.Page{
 		Title:   "Capability levels",
@@ -71,7 +71,7 @@ func (l *Ladder) Page() report.Page {
 	return page
 }
 
-func (l *Ladder) costNote() string {
+func (l *Progression) costNote() string {
 	method, worst := "measured", 0.0
 
 	for _, level := range l.Results {
@@ -110,7 +110,7 @@ func (l *Level) against(before *Level) string {
 		float64(l.Series)/float64(l.Pipelines)-float64(before.Series)/float64(before.Pipelines), 100*(float64(l.Bytes.Total)/float64(before.Bytes.Total)-1))
 }
 
-func (l *Ladder) charts() []report.Chart {
+func (l *Progression) charts() []report.Chart {
 	harm := report.Bars{Title: "Exceeded rounds", Stacked: true, Series: []report.BarSeries{{Name: "a rule fired"}, {Name: "unnoticed"}}}
 	bytes := report.Bars{Title: "Block bytes", Unit: report.UnitBytes, Series: []report.BarSeries{{Name: "chunks and index"}}}
 

@@ -52,7 +52,7 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 	options := bench.CostOptions{Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.pricing.budget}
 
 	progress, finish := showProgress(cmd)
-	ladder, err := bench.Levels(cmd.Context(), study, options, progress)
+	progression, err := bench.Levels(cmd.Context(), study, options, progress)
 
 	finish()
 
@@ -61,9 +61,9 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 	}
 
 	var verdicts []cost.Verdict
-	for _, level := range ladder.Results {
+	for _, level := range progression.Results {
 		verdicts = append(verdicts, level.Budget...)
 	}
 
-	return errors.Join(f.output.write(cmd, ladder, ladder.Page()), overBudget(verdicts))
+	return errors.Join(f.output.write(cmd, progression, progression.Page()), overBudget(verdicts))
 }

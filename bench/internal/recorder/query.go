@@ -45,7 +45,8 @@ func (r *Recorder) readsQuery() string {
 	for _, s := range r.scrapers {
 		if s.churned {
 			// A pipeline that comes back to a node counts from 0 again, so add up the steps.
-			return fmt.Sprintf("sum by (field) (sum_over_time((%[1]s - %[1]s offset %[3]s >= 0 or %[1]s)[%[2]s:%[3]s]))", name, whole, step)
+			// Multiplying by 1 drops the name, as the subtraction does.
+			return fmt.Sprintf("sum by (field) (sum_over_time((%[1]s - %[1]s offset %[3]s >= 0 or %[1]s * 1)[%[2]s:%[3]s]))", name, whole, step)
 		}
 	}
 
