@@ -28,11 +28,21 @@ type Snapshot struct {
 }
 
 // Save returns state by name.
-func (r *Ruleset) Save(state *State) Snapshot {
-	saved := Snapshot{
-		Memory: make(map[string]Value, len(r.cells)),
-		Read:   make(map[string]Value, len(r.reads)),
+func (r *Ruleset) Save(state *State) (saved Snapshot) {
+	r.SaveInto(state, &saved)
+
+	return saved
+}
+
+// SaveInto is [Ruleset.Save] in the storage that saved has, for a caller that saves many states in turn.
+func (r *Ruleset) SaveInto(state *State, saved *Snapshot) {
+	if saved.Memory == nil || saved.Read == nil {
+		saved.Memory, saved.Read = make(map[string]Value, len(r.cells)), make(map[string]Value, len(r.reads))
 	}
+
+	clear(saved.Memory)
+	clear(saved.Read)
+	clear(saved.Changed)
 
 	for i, cell := range r.cells {
 		saved.Memory[cell.name] = state.frame[i]
@@ -54,8 +64,6 @@ func (r *Ruleset) Save(state *State) Snapshot {
 			saved.Changed[name] = known
 		}
 	}
-
-	return saved
 }
 
 // Resume returns the state that saved describes; the zero Snapshot gives the

@@ -95,18 +95,16 @@ func BenchmarkElections(b *testing.B) {
 	elect, takeOver := race{}, race{}
 
 	for b.Loop() {
-		server, err := embedded.Start(b.Context(), embedded.Config{})
-		check(b, err)
+		endpoints := startEtcdApart(b)
 
-		stock := newStockFleet(b, server.Endpoints(), "/stock/")
+		stock := newStockFleet(b, endpoints, "/stock/")
 		elect.time("stock", func() { stock.elect(benchmarkPipelines) })
 		stock.standBy()
 		takeOver.time("stock", stock.takeOver)
 		stock.close()
 
-		raceLeader(fleetOn(b, server.Endpoints(), "/leader/"), elect, takeOver)
-		raceNode(fleetOn(b, server.Endpoints(), "/node/"), elect, takeOver)
-		check(b, server.Close())
+		raceLeader(fleetOn(b, endpoints, "/leader/"), elect, takeOver)
+		raceNode(fleetOn(b, endpoints, "/node/"), elect, takeOver)
 	}
 
 	elect.report(b, "elect-")

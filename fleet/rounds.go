@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
+	"github.com/watchbill/watchbill/metrics"
 )
 
 // roundsPerPass keeps a pass short while many pipelines catch up.
@@ -42,6 +43,7 @@ func (s *session) refresh(t *term) {
 
 func (s *session) follow(t *term, now time.Time, countedStalled bool) {
 	desired := s.documents.Desired(t.id)
+	desired.Document.Metadata.Labels = exported(desired.Document.Metadata.Labels, s.node.config.Labels)
 
 	firstRound := now
 	if s.node.inLockstep() {
@@ -57,6 +59,22 @@ func (s *session) follow(t *term, now time.Time, countedStalled bool) {
 		t.publish()
 	}
 	s.plan(t, now)
+}
+
+// exported returns the labels that the series carry. Keeping the others would cost each of a set's members a map.
+func exported(labels map[string]string, selection metrics.Selection) (kept map[string]string) {
+	for name, value := range labels {
+		if !selection.Has(name) {
+			continue
+		}
+
+		if kept == nil {
+			kept = map[string]string{}
+		}
+		kept[name] = value
+	}
+
+	return kept
 }
 
 // instrumentFor returns nil if the ruleset is unavailable.
@@ -161,7 +179,7 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 	commits := make([]*store.Commit, len(terms))
 	for i, t := range terms {
 		if t.commit == nil {
-			t.prepare(s.ledger, s.documents.Serial())
+			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
 		}
 		commits[i] = t.commit
 	}

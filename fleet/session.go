@@ -41,7 +41,8 @@ type session struct {
 	retryAt time.Time
 
 	instruments map[instrumentKey]*instrument
-	outcome     pipeline.Outcome // scratch
+	outcome     pipeline.Outcome  // scratch
+	snapshot    pipeline.Snapshot // scratch
 	stalls      stallLog
 
 	// advances brings in the callers of Advance, and waiting holds them until the loop is idle.

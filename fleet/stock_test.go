@@ -52,12 +52,18 @@ func (s *stockFleet) election(session *concurrency.Session, i int) *concurrency.
 	return concurrency.NewElection(session, fmt.Sprintf("%selections/set-%d", s.prefix, i))
 }
 
+// stockScratch is reused from pipeline to pipeline, as a node's is.
+type stockScratch struct {
+	outcome  pipeline.Outcome
+	snapshot pipeline.Snapshot
+}
+
 // each does something for every pipeline, with a fixed number in flight.
-func (s *stockFleet) each(do func(i int, scratch *pipeline.Outcome) error) {
+func (s *stockFleet) each(do func(i int, scratch *stockScratch) error) {
 	var workers errgroup.Group
 	for worker := range stockInFlight {
 		workers.Go(func() error {
-			var scratch pipeline.Outcome
+			var scratch stockScratch
 			for i := worker; i < len(s.elections); i += stockInFlight {
 				if err := do(i, &scratch); err != nil {
 					return err
@@ -72,7 +78,7 @@ func (s *stockFleet) each(do func(i int, scratch *pipeline.Outcome) error) {
 
 func (s *stockFleet) elect(count int) {
 	s.elections = make([]*concurrency.Election, count)
-	s.each(func(i int, _ *pipeline.Outcome) error {
+	s.each(func(i int, _ *stockScratch) error {
 		s.elections[i] = s.election(s.leader, i)
 		return s.elections[i].Campaign(s.b.Context(), "leader")
 	})
@@ -112,8 +118,8 @@ func (s *stockFleet) load(set *spec.PipelineSet) {
 func (s *stockFleet) round() {
 	pace := store.Pace{At: time.Now(), Interval: interval}
 
-	s.each(func(i int, outcome *pipeline.Outcome) error {
-		p, election := s.pipelines[i], s.elections[i]
+	s.each(func(i int, scratch *stockScratch) error {
+		p, election, outcome := s.pipelines[i], s.elections[i], &scratch.outcome
 		if err := p.Step(outcome); err != nil {
 			return err
 		}
@@ -124,7 +130,8 @@ func (s *stockFleet) round() {
 			}
 		}
 		s.recent[i] = slices.Delete(s.recent[i], 0, max(0, len(s.recent[i])-store.RecentActions))
-		record := store.Record{Term: leader.Term(election.Rev()), Pace: pace, State: p.Save(), Recent: s.recent[i]}
+		p.SaveInto(&scratch.snapshot)
+		record := store.Record{Term: leader.Term(election.Rev()), Pace: pace, State: scratch.snapshot, Recent: s.recent[i]}
 
 		response, err := s.leader.Client().Txn(s.b.Context()).
 			If(clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())).

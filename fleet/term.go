@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -138,7 +139,8 @@ func (t *term) replace(desired store.Desired, instrument *instrument) {
 	if old := t.pipeline; old != nil {
 		t.record.State = old.Save()
 
-		if instrument == nil || instrument.key != t.instrument.key || !t.sameLabels(desired) {
+		sameLabels := maps.Equal(old.Document().Metadata.Labels, desired.Document.Metadata.Labels)
+		if instrument == nil || instrument.key != t.instrument.key || !sameLabels {
 			t.close()
 		}
 	}
@@ -148,15 +150,6 @@ func (t *term) replace(desired store.Desired, instrument *instrument) {
 		t.pipeline = pipeline.Resume(desired.Document, instrument.ruleset, t.record.State)
 		t.record.State, t.record.Finished = pipeline.Snapshot{}, t.pipeline.Done()
 	}
-}
-
-func (t *term) sameLabels(desired store.Desired) bool {
-	view, before, after := t.instrument.view, &t.pipeline.Document().Metadata, &desired.Document.Metadata
-
-	return slices.Equal(
-		view.Labels(metrics.Pipeline{Name: before.Name, Labels: before.Labels}),
-		view.Labels(metrics.Pipeline{Name: after.Name, Labels: after.Labels}),
-	)
 }
 
 // open gives a pipeline that can run its place in the exporter.
@@ -242,11 +235,12 @@ func (t *term) release() bool {
 }
 
 // prepare makes the commit of where the pipeline stands.
-func (t *term) prepare(ledger *store.Ledger, serial store.Serial) {
+func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *pipeline.Snapshot) {
 	record := t.record
 	record.Serial = serial
 	if t.pipeline != nil {
-		record.State = t.pipeline.Save()
+		t.pipeline.SaveInto(scratch)
+		record.State = *scratch
 	}
 
 	t.commit = ledger.Prepare(t.id, &record, t.revision)

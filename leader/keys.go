@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -57,9 +58,10 @@ func (k keys) election(name string) string {
 }
 
 func (k keys) parseElection(kv *mvccpb.KeyValue) (name string, entry claim, ok bool) {
-	name, ok = strings.CutPrefix(string(kv.Key), k.election(""))
+	// Cutting before converting keeps the prefix out of a string that the view holds on to.
+	rest, ok := bytes.CutPrefix(kv.Key, []byte(k.election("")))
 
-	return name, parseClaim(kv), ok
+	return string(rest), parseClaim(kv), ok
 }
 
 func (k keys) parseMember(kv *mvccpb.KeyValue) (Peer, bool) {

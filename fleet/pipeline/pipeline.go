@@ -108,8 +108,16 @@ func Resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved Snapshot) *Pi
 }
 
 // Save returns the pipeline's state.
-func (p *Pipeline) Save() Snapshot {
-	return Snapshot{Round: p.round, World: p.world, Totals: p.totals, Controller: p.ruleset.Save(&p.state)}
+func (p *Pipeline) Save() (saved Snapshot) {
+	p.SaveInto(&saved)
+
+	return saved
+}
+
+// SaveInto is [Pipeline.Save] in the storage that saved has, for a caller that saves many pipelines in turn.
+func (p *Pipeline) SaveInto(saved *Snapshot) {
+	saved.Round, saved.World, saved.Totals = p.round, p.world, p.totals
+	p.ruleset.SaveInto(&p.state, &saved.Controller)
 }
 
 // Clone returns a pipeline that goes on from the same state, independently.

@@ -20,7 +20,8 @@ type Version struct {
 
 // Desired is what the documents ask of one pipeline.
 type Desired struct {
-	Version  Version
+	Version Version
+	// Document is the caller's own copy, but shares its maps and slices with the catalog.
 	Document *spec.Pipeline
 	// Ruleset is nil if it is missing or does not compile, and Err then says which.
 	Ruleset *controller.Ruleset
