@@ -15,6 +15,7 @@ import (
 const (
 	longestRetention = 10 * 365 * 24 * time.Hour
 	shortestScrape   = 100 * time.Millisecond
+	longestScrape    = time.Hour
 	mostPricedNodes  = 1000
 	mostFailovers    = 1440
 	mostEffort       = 30
@@ -77,8 +78,8 @@ func (o CostOptions) resolved() (CostOptions, error) {
 	scrape := model.Duration(o.ScrapeInterval)
 
 	switch {
-	case o.ScrapeInterval < shortestScrape || o.ScrapeInterval%time.Millisecond != 0:
-		return o, pastLimit("--scrape-interval %s is out of range; it must be whole milliseconds from the limit of %s", o.ScrapeInterval, shortestScrape)
+	case o.ScrapeInterval < shortestScrape || o.ScrapeInterval > longestScrape || o.ScrapeInterval%time.Millisecond != 0:
+		return o, pastLimit("--scrape-interval %s is out of range; it must be whole milliseconds from 100ms to the limit of 1h", o.ScrapeInterval)
 	case o.Retention < o.ScrapeInterval || o.Retention > longestRetention:
 		return o, pastLimit("--retention %s is out of range; it must be from the scrape interval, %s, to the limit of 10y", model.Duration(o.Retention), scrape)
 	case o.Jitter < 0 || o.Jitter >= o.ScrapeInterval/2:

@@ -162,6 +162,10 @@ func budgetTable(prices []Price) report.Table {
 		Note: "Sizes are of fleets of the same kind. For bytes they are estimates.",
 	}
 
+	if slices.ContainsFunc(prices, func(p Price) bool { return !p.grows() }) {
+		table.Note += " Without the pipeline label, series do not grow with the fleet, and bytes hardly do."
+	}
+
 	for _, p := range prices {
 		for _, v := range p.Budget {
 			amount := map[cost.Resource]func(float64) report.Cell{

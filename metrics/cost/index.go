@@ -66,6 +66,21 @@ type indexed struct {
 
 	pairs  []int32
 	metric int32
+
+	// The starts of its first and last chunk. Where series come and go, most are
+	// in none of a block's pieces, and these say so without a look at the chunks.
+	earliest, latest int64
+}
+
+// mayTouch reports false only if the series has no chunk in or just after any of the pieces.
+func (s *indexed) mayTouch(pieces []piece) bool {
+	for _, p := range pieces {
+		if s.earliest < max(p.to, p.seen) && s.latest >= p.from {
+			return true
+		}
+	}
+
+	return false
 }
 
 // An indexer computes the size of blocks over one set of series. Series, symbols
@@ -108,6 +123,10 @@ func newIndexer(series []*Appender, valueCopies map[string]float64) (*indexer, e
 		pairs := make([]int32, 0, s.labels.Len())
 		s.labels.Range(func(l labels.Label) { pairs = append(pairs, pairIDs[l]) })
 		x.series[i] = indexed{Appender: s, pairs: pairs, metric: symbolIDs[s.labels.Get(model.MetricNameLabel)]}
+
+		if len(s.chunks) > 0 {
+			x.series[i].earliest, x.series[i].latest = s.chunks[0].first, s.chunks[len(s.chunks)-1].first
+		}
 	}
 
 	return &x, nil
@@ -135,12 +154,13 @@ func (x *indexer) internSymbols(pairs map[labels.Label]int32, valueCopies map[st
 // size returns the size of the block that holds the pieces.
 func (x *indexer) size(pieces []piece) blockSize {
 	size := blockSize{byMetric: make([]float64, len(x.symbols))}
-	symbolBytes, referenceSizes := x.symbolTable(pieces)
+	series := x.near(pieces)
+	symbolBytes, referenceSizes := x.symbolTable(series, pieces)
 	postings := make([]float64, len(x.pairs))
 
 	var entryBytes, lastPadding, seriesCount float64
 
-	for _, s := range x.series {
+	for _, s := range series {
 		run := s.run(pieces)
 		if run.count == 0 {
 			continue
@@ -174,12 +194,25 @@ func (x *indexer) size(pieces []piece) blockSize {
 	return size
 }
 
+// near returns the series that may have a part in a block of the pieces.
+func (x *indexer) near(pieces []piece) []*indexed {
+	var series []*indexed
+
+	for i := range x.series {
+		if x.series[i].mayTouch(pieces) {
+			series = append(series, &x.series[i])
+		}
+	}
+
+	return series
+}
+
 // symbolTable returns the table's bytes, and those of a reference to each symbol.
-func (x *indexer) symbolTable(pieces []piece) (float64, []uint8) {
+func (x *indexer) symbolTable(series []*indexed, pieces []piece) (float64, []uint8) {
 	used := make([]bool, len(x.symbols))
 	used[0] = true
 
-	for _, s := range x.series {
+	for _, s := range series {
 		if slices.ContainsFunc(pieces, func(p piece) bool { return len(s.within(p.from, p.seen)) > 0 }) {
 			for _, id := range s.pairs {
 				used[x.pairs[id].name] = true

@@ -38,6 +38,25 @@ spec:
           - {kind: crash, perDay: 1}
 `
 
+// mixed has many quiet pipelines in many small groups, and a few busy ones in none.
+const mixed = `
+apiVersion: watchbill.dev/v1
+kind: PipelineSet
+metadata: {name: calm}
+spec:
+  count: 900
+  spread: {shard: [a, b, c, d, e, f, g, h, i, j, k], zone: [z1, z2, z3, z4, z5, z6, z7]}
+  template: {spec: {ruleset: five, interval: 1m}}
+---
+apiVersion: watchbill.dev/v1
+kind: PipelineSet
+metadata: {name: wild}
+spec:
+  count: 60
+  vary: {arrivals: {min: 100, max: 400}}
+  template: {spec: {ruleset: five, interval: 5s, simulation: {load: {noisePercent: 50}}}}
+`
+
 // A pricedFleet is a trial with all that pricing it needs.
 type pricedFleet struct {
 	documents string // YAML; the default set if empty
@@ -216,6 +235,9 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 		"time, summed":         {pipelines: 40, labels: summed, options: over(15*day, 0.074)},
 		"time, with failovers": {pipelines: 20, options: bench.CostOptions{Retention: 15 * day, FailoversPerDay: 30, Effort: 0.06}},
 		"pipelines and time":   {pipelines: 480, options: over(160*time.Hour, 0.046)},
+		"mixed":                {documents: mixed, options: over(4*time.Hour, 0.035)},
+		"mixed, in many sums":  {documents: mixed, labels: "shard,zone,field", options: over(4*time.Hour, 0.035)},
+		"mixed, rounds":        {documents: mixed, labels: "zone,round", options: over(30*time.Minute, 0.1)},
 		"rounds":               {pipelines: 4, labels: "pipeline,field,round", options: over(5*time.Hour, 0.02)},
 		"rounds, failovers":    {pipelines: 6, labels: "pipeline,field,round", options: bench.CostOptions{Retention: 12 * time.Hour, FailoversPerDay: 48, Effort: 0.12}},
 	}
@@ -231,7 +253,7 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 			}
 
 			from := projected.Projection
-			times := float64(fleet.pipelines) / float64(from.Pipelines) * fleet.options.Retention.Seconds() / from.Seconds
+			times := float64(projected.Pipelines) / float64(from.Pipelines) * fleet.options.Retention.Seconds() / from.Seconds
 			off := shareOff(projected.Bytes.Total, measured.Bytes.Total)
 
 			t.Logf("%d pipelines for %.0f h, times %.1f: %+.2f%% (index %+.2f%%), stated ±%.2f%%",

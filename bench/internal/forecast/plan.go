@@ -126,36 +126,70 @@ func (m *model) planFor(pipelines int, horizon time.Duration) plan {
 		return p
 	}
 
-	groups := slices.Clone(m.groups)
-	count := len(groups)
+	// Groups are sampled too when there are so many that each would get few members.
+	meanSize := float64(m.Roster.size) / float64(len(m.groups))
+	count := max(int(math.Sqrt(float64(pipelines))), int(math.Ceil(float64(pipelines)/meanSize)))
 
-	if pipelines < m.Roster.size {
-		// Groups are sampled too when there are so many that each would get few members.
-		meanSize := float64(m.Roster.size) / float64(count)
-		count = min(count, max(int(math.Sqrt(float64(pipelines))), int(float64(pipelines)/meanSize)))
-		slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.size, b.size) })
+	if pipelines >= m.Roster.size {
+		count = len(m.groups)
 	}
 
-	left := pipelines
+	drawn, left := m.drawGroups(count), pipelines
 
-	for i := range count {
-		g := &groups[midpoint(i, count, len(groups))]
-
+	for i, g := range drawn {
 		members := g.size
 		if pipelines < m.Roster.size {
-			members = min(members, max(leastSampled, left/(count-i)))
+			members = min(members, max(leastSampled, left/(len(drawn)-i)))
 		}
 
 		left -= members
 		p.thinned = p.thinned || members < g.size
 		p.units = append(p.units, unit{
-			node: g.node, labels: g.labels, interval: g.interval,
-			weight:  float64(len(groups)) / float64(count),
+			node: g.node, labels: g.labels, interval: g.interval, weight: g.weight,
 			members: weigh(m.Roster.sample(g.size, members, g.member), g.size),
 		})
 	}
 
 	return p
+}
+
+// A drawnGroup stands for weight groups.
+type drawnGroup struct {
+	group
+
+	weight float64
+}
+
+// drawGroups returns up to count groups, whose weights sum to the number of groups.
+// Half of a group's chance follows its share of the rounds, so that a few busy
+// groups among many quiet ones are not missed.
+func (m *model) drawGroups(count int) []drawnGroup {
+	groups := make([]drawnGroup, len(m.groups))
+	for i, g := range m.groups {
+		groups[i] = drawnGroup{group: g, weight: 1}
+	}
+
+	if count >= len(groups) {
+		return groups
+	}
+
+	slices.SortStableFunc(groups, func(a, b drawnGroup) int { return cmp.Compare(a.roundsPerDay, b.roundsPerDay) })
+
+	var drawsBefore, total float64
+
+	for i := range groups {
+		expected := float64(count) * (1/float64(len(groups)) + groups[i].roundsPerDay/m.roundsPerDay) / 2
+		groups[i].weight = (math.Round(drawsBefore+expected) - math.Round(drawsBefore)) / expected
+		drawsBefore += expected
+		total += groups[i].weight
+	}
+
+	groups = slices.DeleteFunc(groups, func(g drawnGroup) bool { return g.weight == 0 })
+	for i := range groups {
+		groups[i].weight *= float64(len(m.groups)) / total
+	}
+
+	return groups
 }
 
 func (m *model) pipelineUnits(count int) []unit {

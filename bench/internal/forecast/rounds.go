@@ -2,6 +2,8 @@ package forecast
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sort"
 	"strconv"
 	"time"
@@ -93,60 +95,81 @@ func (m *model) projectRounds(ctx context.Context, steps float64, counts census,
 	}
 
 	// With no simulation, a step is several times as cheap.
-	count := max(leastBirths, int(min(2*steps/each, counts.everSeen/float64(len(values)))))
+	sets := counts.everSeen / float64(len(values))
+	count := max(leastBirths, int(min(2*steps/each, sets)))
 	units := m.birthUnits(count)
+	births := m.drawBirths(units, count, sets)
 
-	type timetable struct {
-		schedule schedule
-		tenures  []tenure
+	tenures, rounds := map[int][]tenure{}, map[int64]bool{}
+
+	for _, b := range births {
+		rounds[b.round] = true
+
+		if tenures[b.unit.node] == nil {
+			tenures[b.unit.node] = m.schedule(b.unit.node, m.Retention).tenures()
+		}
 	}
 
-	var (
-		store      cost.Store
-		timetables = map[int]timetable{}
-		births     = make([]birth, count)
-		sinks      = make([]storeSink, count)
-		rounds     = map[int64]bool{}
-		mostRounds int64
-		sampled    float64
-	)
+	var store cost.Store
 
-	for i := range births {
-		u := &units[i%len(units)]
-		if _, found := timetables[u.node]; !found {
-			s := m.schedule(u.node, m.Retention)
-			timetables[u.node] = timetable{s, s.tenures()}
-		}
+	sinks := make([]storeSink, len(births))
 
-		// Even steps could keep time with the failovers.
-		place := 0.5
-		if m.FailoversPerDay > 0 {
-			place = fraction(i)
-		}
+	err := forEach(ctx, len(births), func(ctx context.Context, i int) error {
+		b := births[i]
+		b.values, sinks[i].store = values, &store
 
-		s := timetables[u.node].schedule
-		all := s.roundsBy(s.scrapes-1, u.interval)
-		births[i] = birth{unit: u, round: int64((float64(i) + place) / float64(count) * float64(all)), weight: float64(all), values: values}
-		rounds[births[i].round], mostRounds, sampled = true, max(mostRounds, all), sampled+float64(all)
-	}
-
-	err := forEach(ctx, count, func(ctx context.Context, i int) error {
-		b, table := births[i], timetables[births[i].unit.node]
-		b.weight *= counts.everSeen / float64(len(values)) / sampled
-		sinks[i].store = &store
-
-		return m.emitBirth(ctx, b, table.schedule, table.tenures, newFrame(len(values)), &sinks[i])
+		return m.emitBirth(ctx, b, m.schedule(b.unit.node, m.Retention), tenures[b.unit.node], newFrame(len(values)), &sinks[i])
 	})
 	if err != nil {
 		return measurement{}, err
 	}
 
 	copies := m.valueCopies(units)
-	copies[metrics.LabelRound] = float64(mostRounds) / float64(len(rounds))
+	copies[metrics.LabelRound] = float64(slices.Max(slices.Collect(maps.Keys(rounds)))+1) / float64(len(rounds))
 
 	blocks, err := store.Blocks(m.Retention, cost.Projection{Values: copies})
 
 	return measurement{blocks: blocks, doubt: indexDoubt + samplingDoubt(sinks, 0) + 1/float64(count)}, err
+}
+
+// drawBirths returns up to count births, earliest first, that together stand for so many sets of series.
+func (m *model) drawBirths(units []unit, count int, sets float64) []birth {
+	type identity struct {
+		unit  *unit
+		round int64
+	}
+
+	var (
+		births  []birth
+		indexes = map[identity]int{}
+		total   float64
+	)
+
+	for i := range count {
+		// Even steps could keep time with the failovers.
+		place := 0.5
+		if m.FailoversPerDay > 0 {
+			place = fraction(i)
+		}
+
+		u := &units[i%len(units)]
+		s := m.schedule(u.node, m.Retention)
+		rounds := float64(s.roundsBy(s.scrapes-1, u.interval))
+		id := identity{unit: u, round: int64((float64(i) + place) / float64(count) * rounds)}
+
+		if _, drawn := indexes[id]; !drawn {
+			indexes[id], births = len(births), append(births, birth{unit: u, round: id.round})
+		}
+
+		births[indexes[id]].weight += rounds
+		total += rounds
+	}
+
+	for i := range births {
+		births[i].weight *= sets / total
+	}
+
+	return births
 }
 
 // birthUnits returns up to count units, in an order that has no pattern.

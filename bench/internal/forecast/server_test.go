@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/tsdb"
 
 	"github.com/watchbill/watchbill/bench"
@@ -87,9 +88,10 @@ func (n *exportingNode) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	_ = n.exporter.Snapshot().WriteText(w) // The scraper notices a short answer.
 }
 
-// BenchmarkCalibration has the real server scrape 3,000 pipelines on 3 nodes for
+// BenchmarkCalibration has the real server scrape 1,000 pipelines on 3 nodes for
 // three minutes, and reports by how much the forecast of that differs. Late
-// scrapes cost chunk bytes, so run it on an idle machine.
+// scrapes cost chunk bytes, so run it on an idle machine; "retimed" is the forecast
+// given the server's own timestamps, which should hold on any.
 func BenchmarkCalibration(b *testing.B) {
 	const (
 		interval = time.Second
@@ -103,7 +105,7 @@ func BenchmarkCalibration(b *testing.B) {
 	}
 
 	set := spec.DefaultSet()
-	set.Spec.Count, set.Spec.Template.Spec.Interval = 3000, spec.Duration(interval)
+	set.Spec.Count, set.Spec.Template.Spec.Interval = 1000, spec.Duration(interval)
 
 	study, err := bench.NewStudy(&spec.Documents{Sets: []spec.PipelineSet{set}}, bench.Options{})
 	if err != nil {
@@ -126,11 +128,10 @@ func BenchmarkCalibration(b *testing.B) {
 	chunks, wal, samples := storedBy(b, server)
 
 	series := float64(server.Query(`count({__name__=~"watchbill_.+"})`)[0].Value)
-	late := lateShare(server, interval)
+	times, late := scrapeTimes(b, server, targets, interval)
+	options := bench.CostOptions{ScrapeInterval: interval, Retention: time.Duration(math.Round(samples/series)) * interval, Exact: true}
 
-	price, err := study.Trials[0].Price(b.Context(), study.Labels, bench.CostOptions{
-		ScrapeInterval: interval, Retention: time.Duration(math.Round(samples/series)) * interval, Exact: true,
-	})
+	price, err := study.Trials[0].Price(b.Context(), study.Labels, options)
 	if err != nil || float64(price.Series) != series {
 		b.Fatalf("forecast %d series, %v; the server has %g", price.Series, err, series)
 	}
@@ -139,6 +140,7 @@ func BenchmarkCalibration(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*late, "late-scrapes-%")
 	b.ReportMetric(100*shareOff(float64(price.Bytes.Chunks)/float64(price.Samples), chunks/samples), "chunks-off-%")
+	b.ReportMetric(100*shareOff(retimedChunkBytes(b, study, options, times), chunks/samples), "retimed-chunks-off-%")
 	b.ReportMetric(100*shareOff(price.WALBytesPerSample, wal/samples), "WAL-off-%")
 	b.ReportMetric(100*shareOff(price.Memory.Heap, heap), "heap-off-%")
 }
@@ -187,12 +189,57 @@ func samplesIn(tb testing.TB, dataDir string) int64 {
 	return samples
 }
 
-// lateShare returns the share of scrapes that were not stamped on their target's beat.
-func lateShare(server *promtest.Server, interval time.Duration) float64 {
-	beat := fmt.Sprintf(`count_values by (instance) ("beat", round(timestamp(up) * 1000) %% %d)`, interval.Milliseconds())
-	counts := fmt.Sprintf("count_over_time(%s[1h:%dms])", beat, interval.Milliseconds())
+// scrapeTimes returns each node's timestamps by the instance that a forecast
+// gives it, and the share of them that are off their node's usual beat.
+func scrapeTimes(b *testing.B, server *promtest.Server, targets []string, interval time.Duration) (map[string][]int64, float64) {
+	b.Helper()
 
-	return float64(server.Query(fmt.Sprintf("1 - sum(max by (instance) (%s)) / sum(%[1]s)", counts))[0].Value)
+	up, _, _, err := server.API.Query(b.Context(), "up[1h]", time.Time{})
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	times := map[string][]int64{}
+
+	var all, onTime int
+
+	for _, target := range up.(model.Matrix) {
+		instance := placement.NodeName(slices.Index(targets, string(target.Metric[model.InstanceLabel]))) + ":9478"
+		beats := make([]int, interval.Milliseconds())
+
+		for _, sample := range target.Values {
+			times[instance] = append(times[instance], int64(sample.Timestamp))
+			beats[int64(sample.Timestamp)%interval.Milliseconds()]++
+		}
+
+		all, onTime = all+len(target.Values), onTime+slices.Max(beats)
+	}
+
+	return times, 1 - float64(onTime)/float64(all)
+}
+
+// retimedChunkBytes returns the chunk bytes a sample of the forecast's values at other times.
+func retimedChunkBytes(b *testing.B, study *bench.Study, options bench.CostOptions, times map[string][]int64) float64 {
+	b.Helper()
+
+	var store cost.Store
+
+	err := study.Trials[0].Samples(b.Context(), study.Labels, options, func(s cost.Series) error {
+		at := times[s.Labels.Get(model.InstanceLabel)]
+		store.Add(s.Labels, 1).Append(at[:min(len(at), len(s.Values))], s.Values)
+
+		return nil
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	blocks, err := store.Blocks(day, cost.Projection{})
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	return float64(blocks.Bytes.Chunks) / float64(blocks.Samples)
 }
 
 // writeSamples writes the fleet's samples to a file, and returns its path.
