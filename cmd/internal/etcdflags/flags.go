@@ -6,6 +6,7 @@ package etcdflags
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -151,23 +152,36 @@ func (f *Flags) resolveTLS() (err error) {
 		return fmt.Errorf("read --cacert, --cert and --key: %w", err)
 	}
 
+	if f.files.TrustedCAFile != "" && f.tls.RootCAs.Equal(x509.NewCertPool()) {
+		return fmt.Errorf("--cacert %s holds no certificate; give a PEM file", f.files.TrustedCAFile)
+	}
+
 	return nil
 }
 
 // Config returns the client's configuration, for a caller that adds to it.
 func (f *Flags) Config() clientv3.Config {
+	config := f.anonymousConfig()
+	config.Username, config.Password = f.user, f.password
+	config.DialOptions = append(config.DialOptions, grpc.WithChainUnaryInterceptor(f.loginAfresh))
+
+	return config
+}
+
+func (f *Flags) anonymousConfig() clientv3.Config {
 	// gRPC would wait up to two minutes to dial again, which is many leases.
-	reconnect := backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second}
+	reconnect := grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+		MinConnectTimeout: f.dialTimeout + time.Second, // so that Connect can tell silence from a refusal
+	}
 
 	return clientv3.Config{
 		Endpoints:            f.Endpoints,
 		TLS:                  f.tls,
-		Username:             f.user,
-		Password:             f.password,
 		DialTimeout:          f.dialTimeout,
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: 3 * time.Second,
-		DialOptions:          []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: f.dialTimeout})},
+		DialOptions:          []grpc.DialOption{grpc.WithConnectParams(reconnect)},
 		Logger:               zap.NewNop(),
 	}
 }
