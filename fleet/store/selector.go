@@ -28,7 +28,9 @@ func ParseSelector(text string) (Selector, error) {
 
 	for rest := strings.TrimSpace(text); rest != ""; {
 		parts := next.FindStringSubmatch(rest)
-		if parts == nil || strings.HasPrefix(parts[5], "~") {
+
+		// PromQL's =~ and quotes would otherwise be part of the value, and match nothing without a word.
+		if parts == nil || strings.IndexAny(parts[5], `~"`) == 0 {
 			return Selector{}, fmt.Errorf("cannot read %q as a selector; write one like region=north, region!=north, 'region in (north,east)', region or '!region'", rest)
 		}
 

@@ -1,0 +1,354 @@
+package store_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
+)
+
+// backupFixture was written by the first release. Never write it anew: every later one must read it.
+const backupFixture = "testdata/backup-format-1.jsonl"
+
+// A backupRig is an etcd whose client calls beforeRequest, if set, before each request.
+type backupRig struct {
+	t             *testing.T
+	client        *clientv3.Client
+	beforeRequest atomic.Pointer[func(request any) error]
+}
+
+func newBackupRig(t *testing.T) *backupRig {
+	t.Helper()
+	t.Parallel()
+
+	rig := &backupRig{t: t}
+
+	server, err := embedded.Start(t.Context(), embedded.Config{NoFsync: true, Retention: -1})
+	rig.check(err)
+	t.Cleanup(func() { server.Close() })
+
+	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		// The hook is off while it runs, so that it can make requests of its own.
+		if hook := rig.beforeRequest.Swap(nil); hook != nil {
+			defer rig.beforeRequest.Store(hook)
+
+			if err := (*hook)(request); err != nil {
+				return err
+			}
+		}
+
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+
+	rig.client, err = clientv3.New(clientv3.Config{Endpoints: server.Endpoints(), Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)}})
+	rig.check(err)
+	t.Cleanup(func() { rig.client.Close() })
+
+	return rig
+}
+
+func (r *backupRig) check(err error) {
+	r.t.Helper()
+
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *backupRig) store(prefix string) *store.Store {
+	s, err := store.New(r.client, prefix)
+	r.check(err)
+
+	return s
+}
+
+// applySet applies reference pipelines, which act in round 0 and are then quiet for a while.
+func (r *backupRig) applySet(s *store.Store, count int) error {
+	documents, err := spec.Parse("set", fmt.Appendf(nil, `{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set},
+  spec: {count: %d, template: {spec: {ruleset: six, interval: 1h, simulation: {rounds: 80, maintenance: [{from: 10, to: 59}]}}}}}`, count))
+	r.check(err)
+
+	_, err = s.Apply(r.t.Context(), documents, store.Options{})
+
+	return err
+}
+
+// commitFirstRounds leaves every pipeline with round 0 committed, as of a time.
+func (r *backupRig) commitFirstRounds(s *store.Store, at time.Time) {
+	ctx := r.t.Context()
+
+	catalog, err := s.Catalog(ctx)
+	r.check(err)
+	ledger, err := s.Join(ctx, leader.Config{Name: "node", TTL: time.Hour})
+	r.check(err)
+
+	for id := range catalog.IDs() {
+		_, err := ledger.Claim(ctx, []string{string(id)})
+		r.check(err)
+
+		fence, _ := ledger.Fence(string(id))
+		desired := catalog.Desired(id)
+		p := pipeline.New(desired.Document, desired.Ruleset)
+		r.check(p.Step(new(pipeline.Outcome)))
+
+		record := store.Record{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: store.Pace{At: at, Interval: time.Hour}, State: p.Save()}
+		r.check(ledger.Commit(ctx, []*store.Commit{ledger.Prepare(id, &record, 0)})[0].Err)
+	}
+
+	r.check(ledger.Leave(ctx))
+}
+
+func (r *backupRig) pipelines(s *store.Store) (all []store.Pipeline) {
+	for p, err := range s.Pipelines(r.t.Context(), store.Query{}) {
+		r.check(err)
+
+		all = append(all, p)
+	}
+
+	return all
+}
+
+// backup goes through the file's format.
+func (r *backupRig) backup(s *store.Store) *store.Backup {
+	taken, err := s.Backup(r.t.Context())
+	r.check(err)
+
+	var file bytes.Buffer
+
+	r.check(taken.Write(&file))
+
+	read, err := store.ReadBackup(&file)
+	r.check(err)
+
+	return read
+}
+
+func TestRestoreResumesWhereThePipelinesStood(t *testing.T) {
+	rig := newBackupRig(t)
+	from, into := rig.store("/from/"), rig.store("/into/")
+
+	// The set has two incarnations, and takes several transactions.
+	rig.check(rig.applySet(from, 100))
+	rig.check(rig.applySet(from, 310))
+	rig.commitFirstRounds(from, time.Now().Add(-210*time.Minute))
+
+	want := rig.pipelines(from)
+	if want[0].Status.Round != 4 {
+		t.Fatalf("the first pipeline is at round %d, want three quiet rounds after its commit", want[0].Status.Round)
+	}
+
+	rig.check(into.Restore(t.Context(), rig.backup(from)))
+
+	if diff := cmp.Diff(want, rig.pipelines(into)); diff != "" {
+		t.Errorf("the restored pipelines differ (-want +got):\n%s", diff)
+	}
+
+	states, err := rig.client.Get(t.Context(), "/into/_state/set-0/", clientv3.WithPrefix())
+	rig.check(err)
+	record, err := store.DecodeRecord(states.Kvs[0].Value)
+	rig.check(err)
+
+	if wait := time.Until(record.Pace.DueAt(4)); wait < 20*time.Minute || wait > 31*time.Minute {
+		t.Errorf("the next round is due in %v, want the half hour that was left", wait)
+	}
+}
+
+func TestBackupIsOfOneRevision(t *testing.T) {
+	rig := newBackupRig(t)
+	from, into := rig.store("/from/"), rig.store("/into/")
+	rig.check(rig.applySet(from, 4))
+	rig.commitFirstRounds(from, time.Now())
+	rig.check(rig.applySet(from, 3)) // the fourth state is yet to be swept
+
+	// Between the reading of the documents and that of the states, the states go.
+	rig.beforeRequest.Store(new(func(request any) (err error) {
+		if read, ok := request.(*pb.RangeRequest); ok && bytes.Contains(read.Key, []byte("_state/")) {
+			_, err = rig.client.Delete(t.Context(), "/from/_state/", clientv3.WithPrefix())
+		}
+
+		return err
+	}))
+
+	backup := rig.backup(from)
+	rig.beforeRequest.Store(nil)
+	rig.check(into.Restore(t.Context(), backup))
+
+	if restored := rig.pipelines(into); len(restored) != 3 || restored[2].Status.Round != 1 {
+		t.Errorf("restored %+v, want three pipelines at round 1", restored)
+	}
+}
+
+func TestRestoreNeedsAnEmptyPrefix(t *testing.T) {
+	rig := newBackupRig(t)
+	s := rig.store("/fleet/")
+
+	if _, err := s.Backup(t.Context()); err == nil {
+		t.Error("a prefix with no fleet was backed up")
+	}
+
+	rig.check(rig.applySet(s, 3))
+	rig.commitFirstRounds(s, time.Now())
+	backup := rig.backup(s)
+	rig.check(rig.applySet(s, 5))
+
+	if err := s.Restore(t.Context(), backup); err == nil || !strings.Contains(err.Error(), "not empty") || len(rig.pipelines(s)) != 5 {
+		t.Fatalf("a restore over a fleet gave %v", err)
+	}
+
+	rig.check(s.Delete(t.Context(), spec.KindPipelineSet, "set", store.Options{}))
+	emptied, err := s.Catalog(t.Context())
+	rig.check(err)
+	rig.check(s.Restore(t.Context(), backup))
+	restored, err := s.Catalog(t.Context())
+	rig.check(err)
+
+	for id := range restored.IDs() {
+		if emptied.Dead(id) {
+			t.Errorf("a node that has yet to see the restore would sweep %s", id)
+		}
+	}
+
+	if restored.Count() != 3 {
+		t.Errorf("restored %d pipelines, want 3", restored.Count())
+	}
+}
+
+func TestARestoreThatIsCutShortOrOvertaken(t *testing.T) {
+	rig := newBackupRig(t)
+	from := rig.store("/from/")
+	rig.check(rig.applySet(from, 300))
+	rig.commitFirstRounds(from, time.Now())
+	backup := rig.backup(from)
+
+	// restore has something happen once the first batch is written.
+	restore := func(into *store.Store, meanwhile func() error) error {
+		requests := 0
+
+		rig.beforeRequest.Store(new(func(any) error {
+			if requests++; requests == 4 {
+				return meanwhile()
+			}
+
+			return nil
+		}))
+		defer rig.beforeRequest.Store(nil)
+
+		return into.Restore(t.Context(), backup)
+	}
+
+	cut, overtaken := rig.store("/cut/"), rig.store("/overtaken/")
+
+	if err := restore(cut, func() error { return errors.New("the wire is cut") }); err == nil || len(rig.pipelines(cut)) != 0 {
+		t.Errorf("half a restore gave %v, and shows %d pipelines", err, len(rig.pipelines(cut)))
+	}
+
+	if err := rig.applySet(cut, 1); err == nil {
+		t.Error("a document was applied to half a restore")
+	}
+
+	rig.check(cut.Restore(t.Context(), backup))
+
+	if err := restore(overtaken, func() error { return overtaken.Restore(t.Context(), backup) }); err == nil || !strings.Contains(err.Error(), "another restore") {
+		t.Errorf("an overtaken restore gave %v", err)
+	}
+
+	for _, into := range []*store.Store{cut, overtaken} {
+		if diff := cmp.Diff(rig.pipelines(from), rig.pipelines(into)); diff != "" {
+			t.Errorf("the second restore differs (-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestABackupOfFormatOneRunsOnToTheReferenceTotals(t *testing.T) {
+	rig := newBackupRig(t)
+	s := rig.store("/fleet/")
+
+	text, err := os.ReadFile(backupFixture)
+	rig.check(err)
+	backup, err := store.ReadBackup(bytes.NewReader(text))
+	rig.check(err)
+	rig.check(s.Restore(t.Context(), backup))
+	catalog, err := s.Catalog(t.Context())
+	rig.check(err)
+
+	want := map[string]pipeline.Totals{
+		"reference": {Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240},
+		"pair-0":    {Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240},
+		"pair-1":    {Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240},
+	}
+	got := map[string]pipeline.Totals{}
+
+	for id := range catalog.IDs() {
+		stored, err := rig.client.Get(t.Context(), "/fleet/_state/"+string(id))
+		rig.check(err)
+		record, err := store.DecodeRecord(stored.Kvs[0].Value)
+		rig.check(err)
+
+		desired := catalog.Desired(id)
+		if record.State.Round != 30 || record.Observed != desired.Version {
+			t.Errorf("%s is at round %d under %+v, want round 30 under %+v", id, record.State.Round, record.Observed, desired.Version)
+		}
+
+		p := pipeline.Resume(desired.Document, desired.Ruleset, record.State)
+		for p.Round() < 80 {
+			rig.check(p.Step(new(pipeline.Outcome)))
+		}
+
+		got[id.Name()] = p.Totals()
+	}
+
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the totals differ (-want +got):\n%s", diff)
+	}
+}
+
+func TestReadBackup(t *testing.T) {
+	fixture, err := os.ReadFile(backupFixture)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	text := string(fixture)
+	lines := strings.SplitAfter(text, "\n")
+
+	for name, test := range map[string]struct{ text, refusal string }{
+		"as written":     {text, ""},
+		"from Windows":   {"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), ""},
+		"indented":       {strings.ReplaceAll(text, `{"`, "{\n  \""), ""},
+		"a newer format": {strings.Replace(text, `"format":1`, `"format":2`, 1), "has format 2"},
+		"empty":          {"", "not a file that watchbill backup wrote"},
+		"a document":     {"apiVersion: watchbill.dev/v1\n", "use apply"},
+		"no last line":   {strings.Join(lines[:len(lines)-2], ""), "cut short"},
+		"half a line":    {text[:len(text)/2], "cut short"},
+		"a line lost":    {strings.Replace(text, lines[4], "", 1), "checksum"},
+		"edited":         {strings.Replace(text, `"count":2`, `"count":3`, 1), "checksum"},
+		"garbled":        {strings.Replace(text, lines[2], "x"+lines[2], 1), "line 3"},
+		"two in one":     {text + text, "after its checksum"},
+	} {
+		backup, err := store.ReadBackup(strings.NewReader(test.text))
+
+		switch {
+		case test.refusal == "" && (err != nil || backup.Documents != 3 || backup.Pipelines != 3):
+			t.Errorf("%s: read %+v, %v; want 3 documents and 3 pipelines", name, backup, err)
+		case test.refusal != "" && (err == nil || !strings.Contains(err.Error(), test.refusal)):
+			t.Errorf("%s: the error is %v, want %q", name, err, test.refusal)
+		}
+	}
+}
