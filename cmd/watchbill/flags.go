@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/pflag"
 
+	"github.com/watchbill/watchbill/cmd/internal/environment"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -81,22 +80,5 @@ func (l *labelsFlag) register(flags *pflag.FlagSet) {
 // readEnvironment sets each flag that the command line left out from WATCHBILL_<FLAG>.
 // Given names, it sets only those flags.
 func readEnvironment(flags *pflag.FlagSet, names ...string) error {
-	if len(names) == 0 {
-		flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	}
-
-	for _, name := range names {
-		variable := "WATCHBILL_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
-
-		value := os.Getenv(variable)
-		if value == "" || flags.Changed(name) {
-			continue
-		}
-
-		if err := flags.Set(name, value); err != nil {
-			return badInput(fmt.Errorf("%s: %w", variable, err))
-		}
-	}
-
-	return nil
+	return badInput(environment.Read(flags, names...))
 }
