@@ -1,0 +1,412 @@
+package faulttest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/watchbill/watchbill/fleet/placement"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+const (
+	// shortTTL is for a node that must lose its lease. Any other has one that outlasts the test.
+	shortTTL = 3 * time.Second
+
+	shortLease = "--lease-ttl=3s"
+	usualLease = "--lease-ttl=10s"
+	longLease  = "--lease-ttl=1h"
+
+	stateFolder     = "_state/"
+	membersFolder   = "_leader/members/"
+	electionsFolder = "_leader/elections/"
+)
+
+// A workload is a set of pipelines that act every few rounds, with quiet rounds between.
+type workload struct {
+	count    int
+	interval time.Duration
+	ruleset  string
+	// rounds is zero until the test is over, so that no fault can come too late.
+	rounds int64
+}
+
+func (w workload) document() string {
+	rounds := ""
+	if w.rounds > 0 {
+		rounds = fmt.Sprint("rounds: ", w.rounds)
+	}
+
+	return fmt.Sprintf(`
+apiVersion: watchbill.dev/v1
+kind: PipelineSet
+metadata: {name: load}
+spec:
+  count: %d
+  seed: 1
+  vary: {arrivals: {min: 60, max: 120}, maintenanceShift: {min: 0, max: 15}}
+  template:
+    spec:
+      ruleset: %s
+      interval: %dms
+      latencyLimit: 240s
+      simulation:
+        maintenance: [{from: 2, to: 9, every: 20}]
+        %s
+`, w.count, cmp.Or(w.ruleset, "five"), w.interval.Milliseconds(), rounds)
+}
+
+func smallWorkload() workload { return workload{count: 30, interval: 100 * time.Millisecond} }
+
+// A fleet is the nodes under one prefix, and what the test knows of them.
+type fleet struct {
+	t      *testing.T
+	etcd   *cluster
+	prefix string
+	// flags and environment connect every command.
+	flags, environment []string
+
+	workload workload
+	nodes    []*node
+	history  history
+	// said is all that the one-shot commands have printed.
+	said bytes.Buffer
+}
+
+// newFleet has an etcd of its own, and no nodes or documents yet.
+func newFleet(t *testing.T) *fleet {
+	t.Helper()
+	parallel(t)
+
+	return startCluster(t, clusterConfig{}).newFleet(store.DefaultPrefix)
+}
+
+func (c *cluster) newFleet(prefix string) *fleet {
+	return &fleet{
+		t: c.t, etcd: c, prefix: strings.TrimSuffix(prefix, "/") + "/",
+		flags:       []string{"--prefix", prefix},
+		environment: []string{"WATCHBILL_ENDPOINTS=" + strings.Join(endpointsOf(c.members), ",")},
+	}
+}
+
+func (f *fleet) command(name string, args ...string) *exec.Cmd {
+	if name != "compare" {
+		args = slices.Concat(f.flags, args)
+	}
+
+	return newCommand(f.t, f.environment, os.Getenv(binaryVariable), append([]string{name}, args...)...)
+}
+
+// try runs a one-shot command. An error holds what it printed on standard error.
+func (f *fleet) try(stdin, name string, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+
+	command := f.command(name, args...)
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
+
+	err := command.Run()
+	f.said.WriteString(stdout.String() + stderr.String())
+
+	if err != nil {
+		return "", fmt.Errorf("watchbill %s: %w: %s", name, err, &stderr)
+	}
+
+	return stdout.String(), nil
+}
+
+// run repeats a command until it succeeds, as its own timeouts are short for a starved machine.
+func (f *fleet) run(stdin, name string, args ...string) (stdout string) {
+	f.t.Helper()
+
+	await(f.t, "watchbill "+name+" succeeds", func() (err error) {
+		stdout, err = f.try(stdin, name, args...)
+
+		return err
+	})
+
+	return stdout
+}
+
+// awaitRefusal repeats a command that must not succeed until it fails for the right reason.
+func (f *fleet) awaitRefusal(reason, stdin, name string, args ...string) {
+	f.t.Helper()
+
+	await(f.t, "watchbill "+name+" says "+reason, func() error {
+		_, err := f.try(stdin, name, args...)
+		if err == nil {
+			f.t.Fatalf("watchbill %s %v succeeded; want it to say %s", name, args, reason)
+		}
+
+		return expect(strings.Contains(err.Error(), reason), "%w", err)
+	})
+}
+
+func (f *fleet) apply(w workload) {
+	f.t.Helper()
+
+	f.workload = w
+	f.run(w.document(), "apply", "-f", "-")
+}
+
+// get is what the user sees.
+func (f *fleet) get() []store.Pipeline {
+	f.t.Helper()
+
+	var list struct{ Items []store.Pipeline }
+
+	must(f.t, json.Unmarshal([]byte(f.run("", "get", "pipelines", "-o", "json")), &list))
+
+	return list.Items
+}
+
+// launch starts a node, and returns once it answers HTTP.
+func (f *fleet) launch(name string, flags ...string) *node {
+	f.t.Helper()
+
+	address := reserveAddress(f.t)
+
+	return f.adopt(name, address, f.command("node", append([]string{"--name", name, "--web.listen-address", address, longLease}, flags...)...))
+}
+
+func (f *fleet) adopt(name, address string, command *exec.Cmd) *node {
+	f.t.Helper()
+
+	n := &node{process: startProcess(f.t, name, command), address: address, counted: map[string]work{}}
+	f.nodes = append(f.nodes, n)
+	n.awaitStatus("/-/healthy", http.StatusOK)
+
+	return n
+}
+
+func (n *node) awaitStatus(path string, want int) {
+	n.t.Helper()
+
+	await(n.t, fmt.Sprintf("%s answers %s with %d", n.name, path, want), func() error {
+		if !n.running() {
+			n.t.Fatalf("%s has exited", n.name)
+		}
+
+		status := n.statusOf(path)
+
+		return expect(status == want, "it answers %d", status)
+	})
+}
+
+// start starts a node, and returns once it is a member.
+func (f *fleet) start(name string, flags ...string) *node {
+	f.t.Helper()
+
+	n := f.launch(name, flags...)
+	n.awaitStatus("/-/ready", http.StatusOK)
+
+	return n
+}
+
+func (f *fleet) store() *store.Store {
+	f.t.Helper()
+
+	stored, err := store.New(f.etcd.client, f.prefix)
+	must(f.t, err)
+
+	return stored
+}
+
+// awaitAll waits until the fleet has the workload's pipelines, and each passes a check. It returns them by name.
+func (f *fleet) awaitAll(what string, check func(*store.Pipeline) bool) (all map[string]store.Status) {
+	f.t.Helper()
+
+	f.etcd.retry("every pipeline "+what, func(ctx context.Context) error {
+		all = map[string]store.Status{}
+
+		for p, err := range f.store().Pipelines(ctx, store.Query{Set: "load"}) {
+			if err != nil {
+				return err
+			}
+
+			if !check(&p) {
+				return fmt.Errorf("%s is at %+v", p.Metadata.Name, p.Status)
+			}
+
+			all[p.Metadata.Name] = p.Status
+		}
+
+		return expect(len(all) == f.workload.count, "there are %d", len(all))
+	})
+
+	return all
+}
+
+// settle waits until exactly these nodes are members, each leads and exports its share under the latest
+// documents, and none reports a leaderless pipeline.
+func (f *fleet) settle(nodes ...*node) map[string]store.Status {
+	f.t.Helper()
+
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.name
+	}
+
+	f.awaitMembers(names...)
+
+	table := placement.New(names)
+	all := f.awaitAll("is led where it is placed", func(p *store.Pipeline) bool {
+		return p.Status.Leader == names[table.Place(p.Metadata.Name)] && p.Status.ObservedGeneration == p.Metadata.Generation
+	})
+
+	await(f.t, "the nodes export their shares", func() error {
+		exporters := map[string]string{}
+
+		for _, n := range nodes {
+			scraped := n.scrape()
+			if scraped.health["watchbill_node_ready"] != 1 || scraped.health["watchbill_node_pipelines_leaderless"] != 0 {
+				return fmt.Errorf("%s reports %v", n.name, scraped.health)
+			}
+
+			for name := range scraped.pipelines {
+				exporters[name] += n.name
+			}
+		}
+
+		for name, status := range all {
+			if exporters[name] != status.Leader {
+				return fmt.Errorf("%s is led by %s, and exported by %q", name, status.Leader, exporters[name])
+			}
+		}
+
+		return nil
+	})
+
+	return all
+}
+
+func (f *fleet) members() (members []store.Node) {
+	f.t.Helper()
+
+	f.etcd.retry("the members are read", func(ctx context.Context) (err error) {
+		members, err = f.store().Nodes(ctx)
+
+		return err
+	})
+
+	return members
+}
+
+func (f *fleet) awaitMembers(names ...string) {
+	f.t.Helper()
+
+	await(f.t, fmt.Sprint("the members are ", names), func() error {
+		members := f.members()
+		same := slices.EqualFunc(members, slices.Sorted(slices.Values(names)), func(m store.Node, name string) bool { return m.Name == name })
+
+		return expect(same, "they are %v", members)
+	})
+}
+
+// awaitProgress waits until every pipeline has committed a later round than it has now.
+func (f *fleet) awaitProgress() {
+	f.t.Helper()
+
+	before := f.committedRounds()
+
+	await(f.t, "every pipeline commits another round", func() error {
+		now := f.committedRounds()
+		maps.DeleteFunc(now, func(key string, round int64) bool { return round <= before[key] })
+
+		return expect(len(now) >= f.workload.count, "%d of %d have", len(now), f.workload.count)
+	})
+}
+
+func (f *fleet) committedRounds() map[string]int64 {
+	f.t.Helper()
+
+	rounds := map[string]int64{}
+
+	for _, kv := range f.etcd.do(clientv3.OpGet(f.prefix+stateFolder, clientv3.WithPrefix())).Get().Kvs {
+		record, err := store.DecodeRecord(kv.Value)
+		must(f.t, err)
+
+		rounds[string(kv.Key)] = record.State.Round
+	}
+
+	return rounds
+}
+
+// begin applies a workload, and returns once the nodes are in the thick of it.
+func (f *fleet) begin(w workload, nodes ...*node) map[string]store.Status {
+	f.t.Helper()
+	f.apply(w)
+	f.settle(nodes...)
+	f.awaitProgress()
+
+	return f.settle(nodes...)
+}
+
+// freeze slows the pipelines to a round an hour, and returns once none has another round due.
+func (f *fleet) freeze(nodes ...*node) map[string]store.Status {
+	f.t.Helper()
+
+	frozen := f.workload
+	frozen.interval = time.Hour
+	f.apply(frozen)
+	f.settle(nodes...)
+
+	await(f.t, "no round is near", func() error {
+		for _, kv := range f.etcd.do(clientv3.OpGet(f.prefix+stateFolder+"load-", clientv3.WithPrefix())).Get().Kvs {
+			record, err := store.DecodeRecord(kv.Value)
+			if err != nil || time.Until(record.Pace.DueAt(record.Pace.Due(time.Now()))) < 30*time.Minute {
+				return errors.Join(err, fmt.Errorf("%s has the pace %+v", kv.Key, record.Pace))
+			}
+		}
+
+		return nil
+	})
+
+	return f.settle(nodes...)
+}
+
+// finish gives the pipelines a last round, just past where the furthest stands, and waits for it.
+func (f *fleet) finish(nodes ...*node) {
+	f.t.Helper()
+	f.settle(nodes...)
+
+	// At a round an hour, a pipeline runs at most one more than it shows.
+	last := f.workload
+	last.interval = time.Hour
+	f.apply(last)
+
+	for _, status := range f.settle(nodes...) {
+		last.rounds = max(last.rounds, status.Round+3)
+	}
+
+	last.interval = time.Millisecond
+	f.apply(last)
+	f.awaitAll("has finished", func(p *store.Pipeline) bool { return p.Status.Round == last.rounds })
+	f.settle(nodes...)
+}
+
+// verify ends a test: with these nodes left, the pipelines finish and the guarantees have held.
+func (f *fleet) verify(nodes ...*node) {
+	f.t.Helper()
+	f.finish(nodes...)
+	f.check(f.workload.document(), nodes...)
+}
+
+// keysIn counts the keys in one of the fleet's folders.
+func (f *fleet) keysIn(folder string) int {
+	f.t.Helper()
+
+	return int(f.etcd.do(clientv3.OpGet(f.prefix+folder, clientv3.WithPrefix(), clientv3.WithCountOnly())).Get().Count)
+}
