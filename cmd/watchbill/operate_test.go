@@ -67,7 +67,9 @@ func retryScript(ts *testscript.TestScript, what string, done func() bool) {
 func eventuallyPrints(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 
-	retryScript(ts, args[0], func() bool { return ts.Exec("watchbill", args[1:]...) == nil && pattern.MatchString(ts.ReadFile("stdout")) })
+	retryScript(ts, args[0], func() bool {
+		return ts.Exec("watchbill", args[1:]...) == nil && pattern.MatchString(ts.ReadFile("stdout"))
+	})
 }
 
 // answersHTTP is "answers LOG [USER:PASSWORD@]PATH STATUS [TEXT]": it waits until the node with that log answers so.

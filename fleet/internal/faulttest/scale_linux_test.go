@@ -72,8 +72,18 @@ func (g *gauge) add(claims int) {
 	g.greatest = max(g.greatest, g.inFlight)
 }
 
+// take returns the greatest since the last call.
+func (g *gauge) take() (greatest int) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+
+	greatest, g.greatest = g.greatest, 0
+
+	return greatest
+}
+
 func TestANodeOfThreeDiesAtTenThousandPipelines(t *testing.T) {
-	const mostClaimsInFlight = 8 * 128
+	const mostClaimsInFlight = 1024
 
 	var claims gauge
 
@@ -84,9 +94,8 @@ func TestANodeOfThreeDiesAtTenThousandPipelines(t *testing.T) {
 	wire.intercept(func(request transaction) (*pb.TxnResponse, error) {
 		if size := len(request.puts(electionsFolder)); size > 0 {
 			claims.add(size)
-			defer claims.add(-size)
-
 			time.Sleep(50 * time.Millisecond)
+			claims.add(-size)
 		}
 
 		return request.deliver()
@@ -97,6 +106,7 @@ func TestANodeOfThreeDiesAtTenThousandPipelines(t *testing.T) {
 
 	f.apply(workload{count: 10_000, interval: 5 * time.Second})
 	before := f.settle(a, b, victim)
+	claims.take()
 	victim.crash()
 
 	for name, now := range f.settle(a, b) {
@@ -109,11 +119,12 @@ func TestANodeOfThreeDiesAtTenThousandPipelines(t *testing.T) {
 		t.Errorf("the members went from %v to %v, want the survivors to keep their leases", members, now)
 	}
 
-	f.verify(a, b)
-
-	if claims.add(0); claims.greatest == 0 || claims.greatest > mostClaimsInFlight {
-		t.Errorf("a survivor had %d claims in flight, want 1 to %d", claims.greatest, mostClaimsInFlight)
+	// Its share of the takeover is some 1,670 pipelines.
+	if greatest := claims.take(); greatest == 0 || greatest > mostClaimsInFlight {
+		t.Errorf("a survivor had %d claims in flight, want 1 to %d", greatest, mostClaimsInFlight)
 	}
+
+	f.verify(a, b)
 }
 
 func TestHalfThePipelinesAreDeleted(t *testing.T) {
