@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -59,13 +61,17 @@ func LoadRunbook(path string) (Runbook, error) {
 func parseRunbook(text []byte) (Runbook, error) {
 	const shape = "a runbook has steps, a list of entries like {name: status read, minutes: 3, reads: true}"
 
-	var tree yaml.Node
-	if err := yaml.Unmarshal(text, &tree); err != nil {
-		return Runbook{}, err
-	}
+	var tree, next yaml.Node
 
-	if len(tree.Content) == 0 {
+	stream := yaml.NewDecoder(bytes.NewReader(text))
+
+	switch err := stream.Decode(&tree); {
+	case errors.Is(err, io.EOF):
 		return Runbook{}, errors.New("the file is empty; " + shape)
+	case err != nil:
+		return Runbook{}, err
+	case stream.Decode(&next) == nil && next.Content[0].Tag != "!!null":
+		return Runbook{}, fmt.Errorf("line %d: the file holds more than one document; keep one runbook in it", next.Line)
 	}
 
 	top, err := runbookKeys(tree.Content[0], "steps")
@@ -104,7 +110,7 @@ func parseRunbookStep(node *yaml.Node) (RunbookStep, error) {
 	switch {
 	case name.Value == "" || minutes.Value == "":
 		return step, fmt.Errorf("line %d: a step needs a name and minutes", node.Line)
-	case minutes.Decode(&step.Minutes) != nil || !(step.Minutes >= 0 && step.Minutes <= maxStepMinutes):
+	case minutes.Tag == "!!null" || minutes.Decode(&step.Minutes) != nil || !(step.Minutes >= 0 && step.Minutes <= maxStepMinutes):
 		return step, fmt.Errorf("line %d: minutes is %q; write a number from 0 to %d, such as 2.5", minutes.Line, minutes.Value, maxStepMinutes)
 	case !reads.IsZero() && reads.Decode(&step.Reads) != nil:
 		return step, fmt.Errorf("line %d: reads is %q; write true or false", reads.Line, reads.Value)

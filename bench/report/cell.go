@@ -142,6 +142,8 @@ func (u Unit) format(value float64, places int) string {
 		return "-" + size
 	}
 
+	value = math.Abs(value) // a zero may have a sign
+
 	switch u {
 	case UnitBytes:
 		return formatBytes(value)

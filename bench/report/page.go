@@ -46,7 +46,7 @@ type Table struct {
 	Title   string
 	Columns []string
 	Rows    [][]Cell
-	// Note explains the table, beneath it.
+	// Note explains the table, beneath it. Its line breaks are kept.
 	Note string
 	// HTMLOnly keeps a long or minor table out of a page's text form.
 	HTMLOnly bool

@@ -84,8 +84,10 @@ func (t Table) text() string {
 		out.WriteString(strings.TrimRight(indent+strings.Join(line, columnGap), " ") + "\n")
 	}
 
-	for line := range strings.Lines(wrap(t.Note)) {
-		out.WriteString(indent + line)
+	for paragraph := range strings.Lines(t.Note) {
+		for line := range strings.Lines(wrap(paragraph)) {
+			out.WriteString(indent + line)
+		}
 	}
 
 	return out.String()

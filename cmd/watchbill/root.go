@@ -22,7 +22,7 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 
 		newCostCommand(), newSweepCommand(),
 
-		// explain
+		newExplainCommand(),
 
 		newReduceCommand(), newInspectCommand(),
 	)

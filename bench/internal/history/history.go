@@ -35,10 +35,9 @@ func Step(p *pipeline.Pipeline, scratch *pipeline.Outcome) (Round, error) {
 
 // Record runs p to its end, or until it has done limit rounds.
 func Record(p *pipeline.Pipeline, limit int64) ([]Round, error) {
-	var (
-		rounds  []Round
-		scratch pipeline.Outcome
-	)
+	var scratch pipeline.Outcome
+
+	rounds := make([]Round, 0, min(limit, p.Document().Spec.Simulation.Rounds))
 
 	for !p.Done() && p.Round() < limit {
 		round, err := Step(p, &scratch)

@@ -1,0 +1,259 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+const (
+	// slowRead is a prime, so that a slow read cannot look good by keeping step with a schedule in round numbers.
+	slowRead = 7
+	// mostVaried bounds the clues, rules or cells for which one kind of remedy is varied.
+	mostVaried = 4
+	longAgo    = 1000 // rounds; where a cell that counts them stops
+
+	guardKind = "guard"
+)
+
+// A candidate is a change to try. It keeps every rule.
+type candidate struct {
+	kind, description string
+	definition        controller.Definition
+}
+
+// candidates returns the changes that the diagnosis suggests, the simpler of a kind first.
+func (d *diagnosis) candidates() []candidate {
+	if d.example.verdict == Stuck {
+		return slices.Concat(d.missingRules(), d.guards(), d.readChanges())
+	}
+
+	return slices.Concat(d.guards(), d.backoffs(), d.cooldowns(), d.readChanges())
+}
+
+func few[T any](items []T) []T { return items[:min(len(items), mostVaried)] }
+
+// guards hold the culprits, and the rules after them, while a clue's condition lasts.
+func (d *diagnosis) guards() []candidate {
+	var candidates []candidate
+
+	position := 0
+	if culprits := d.culprits(); len(culprits) > 0 {
+		position = culprits[0]
+	}
+
+	for _, clue := range few(d.clues) {
+		for _, cells := range d.resets() {
+			guard := controller.Rule{Name: "hold-on-" + strings.ReplaceAll(clue.Field, ".", "-"), When: controller.Expression(clue.Condition), Hold: true}
+			description := "hold while " + clue.Condition
+
+			var names []string
+
+			for _, cell := range cells {
+				guard.Set = assign(guard.Set, cell.Name, cell.Initial.String())
+				names = append(names, cell.Name)
+			}
+
+			if len(names) > 0 {
+				description += ", resetting " + report.List(names...)
+			}
+
+			candidates = append(candidates, candidate{guardKind, description, insertRule(d.definition, position, guard)})
+		}
+	}
+
+	return candidates
+}
+
+// slowGuard returns a guard that reads its field less often. Only the best guard is
+// slowed, since a worse one may pass by the luck of when its reads fall.
+func (d *diagnosis) slowGuard(guard Remedy) candidate {
+	definition := guard.survey.definition
+
+	for _, field := range guard.survey.ruleset.Fields() {
+		if !slices.Contains(d.ruleset.Fields(), field) {
+			definition = readEvery(definition, spec.Schema().Fields[field].Name, slowRead)
+		}
+	}
+
+	return candidate{"slow guard", fmt.Sprintf("%s, read every %d rounds", guard.Description, slowRead), definition}
+}
+
+// resets returns the sets of cells that a guard might put back: none, each that ever changes, and all of those.
+func (d *diagnosis) resets() [][]controller.Cell {
+	changing := slices.DeleteFunc(slices.Clone(d.definition.Memory), func(cell controller.Cell) bool {
+		return cell.Update == "" && !slices.ContainsFunc(d.definition.Rules, func(r controller.Rule) bool { return r.Set[cell.Name] != "" })
+	})
+
+	resets := append([][]controller.Cell{nil}, slices.Collect(slices.Chunk(few(changing), 1))...)
+	if len(changing) > 1 {
+		resets = append(resets, changing)
+	}
+
+	return resets
+}
+
+// backoffs make one culprit wait twice as long after each time that it fires, until it has been quiet for a while.
+func (d *diagnosis) backoffs() []candidate {
+	const first, longest = 2, 64
+
+	var candidates []candidate
+
+	for _, rule := range few(d.culprits()) {
+		definition, since := addClock(d.definition, "sinceAttempt", rule)
+		wait := freeCellName(definition, "backoff")
+
+		definition.Memory = append(definition.Memory, controller.Cell{
+			Name: wait, Initial: controller.Int(first),
+			Update: expressionf("memory.%s > %d ? %d : memory.%s", since, 2*longest, first, wait),
+		})
+
+		slowed := &definition.Rules[rule]
+		slowed.When = expressionf("memory.%s >= memory.%s && (%s)", since, wait, slowed.When)
+		slowed.Set = assign(slowed.Set, wait, fmt.Sprintf("math.least(2 * memory.%s, %d)", wait, longest))
+
+		candidates = append(candidates, candidate{"backoff", fmt.Sprintf("%s waits twice as long each time, up to %d rounds", slowed.Name, longest), definition})
+	}
+
+	return candidates
+}
+
+// cooldowns make one culprit wait after any of them has fired.
+func (d *diagnosis) cooldowns() []candidate {
+	var candidates []candidate
+
+	culprits := d.culprits()
+
+	for _, rounds := range []int{5, 15, 60} {
+		for _, rule := range few(culprits) {
+			definition, since := addClock(d.definition, "sinceChange", culprits...)
+
+			slowed := &definition.Rules[rule]
+			slowed.When = expressionf("memory.%s >= %d && (%s)", since, rounds, slowed.When)
+
+			candidates = append(candidates, candidate{"cooldown", fmt.Sprintf("%s waits %d rounds after a change", slowed.Name, rounds), definition})
+		}
+	}
+
+	return candidates
+}
+
+// readChanges read a slow field in every round, or a measurement less often.
+func (d *diagnosis) readChanges() []candidate {
+	var candidates []candidate
+
+	for _, index := range d.ruleset.Fields() {
+		field := spec.Schema().Fields[index]
+		slow := slices.ContainsFunc(d.definition.Reads, func(r controller.Read) bool { return r.Field == field.Name && r.Every > 1 })
+
+		switch {
+		case slow:
+			candidates = append(candidates, candidate{"faster reads", "read " + field.Name + " in every round", readEvery(d.definition, field.Name, 1)})
+		case len(field.OneOf) == 0 && index != spec.FieldWorkers:
+			description := fmt.Sprintf("read %s every %d rounds", field.Name, slowRead)
+			candidates = append(candidates, candidate{"slower reads", description, readEvery(d.definition, field.Name, slowRead)})
+		}
+	}
+
+	return candidates
+}
+
+// missingRules add, for each action that can revive a pipeline, the plainest rule that takes it.
+func (d *diagnosis) missingRules() []candidate {
+	start := controller.Rule{Name: "start-if-stopped", When: `pipeline.status == "stopped"`, Do: "start()"}
+	staff := controller.Rule{Name: "staff-if-short", When: "pipeline.workers < spec.workers", Do: "scale(spec.workers)"}
+	grow := controller.Rule{
+		Name: "grow-if-behind", Do: "scale(pipeline.workers + 1)",
+		When: `pipeline.latency > spec.latencyLimit && pipeline.processed > 0 && pipeline.processed <= pipeline.arrivals`,
+	}
+	restart := controller.Rule{
+		Name: "restart-if-hung", Do: "restart()",
+		When: `pipeline.processed == 0 && pipeline.latency > spec.latencyLimit && target.state == "open"`,
+	}
+	restore := controller.Rule{Name: "restore-if-failed", When: `pipeline.migration == "failed" && pipeline.backupAge >= 0`, Do: "restore()"}
+
+	var candidates []candidate
+
+	for _, rules := range [][]controller.Rule{{start}, {staff}, {start, staff}, {grow}, {restart}, {restore}} {
+		var deeds []string
+
+		definition := d.definition
+
+		for position, rule := range rules {
+			definition = insertRule(definition, position, rule)
+			deeds = append(deeds, fmt.Sprintf("%s when %s", rule.Do, rule.When))
+		}
+
+		candidates = append(candidates, candidate{"new rule", report.List(deeds...), definition})
+	}
+
+	return candidates
+}
+
+func expressionf(format string, args ...any) controller.Expression {
+	return controller.Expression(fmt.Sprintf(format, args...))
+}
+
+// assign returns a copy of set with one more assignment.
+func assign(set map[string]controller.Expression, cell, value string) map[string]controller.Expression {
+	assigned := map[string]controller.Expression{}
+	maps.Copy(assigned, set)
+	assigned[cell] = controller.Expression(value)
+
+	return assigned
+}
+
+// freeName returns name or, if that is taken, name with a number.
+func freeName(name string, taken func(string) bool) string {
+	free := name
+	for number := 2; taken(free); number++ {
+		free = fmt.Sprint(name, number)
+	}
+
+	return free
+}
+
+func freeCellName(definition controller.Definition, name string) string {
+	return freeName(name, func(name string) bool {
+		return slices.ContainsFunc(definition.Memory, func(c controller.Cell) bool { return c.Name == name })
+	})
+}
+
+func insertRule(definition controller.Definition, position int, rule controller.Rule) controller.Definition {
+	rule.Name = freeName(rule.Name, func(name string) bool {
+		return slices.ContainsFunc(definition.Rules, func(r controller.Rule) bool { return r.Name == name })
+	})
+	definition.Rules = slices.Insert(slices.Clone(definition.Rules), position, rule)
+
+	return definition
+}
+
+// addClock returns a copy of definition with a cell that counts the rounds since one of the rules fired.
+func addClock(definition controller.Definition, name string, rules ...int) (_ controller.Definition, cell string) {
+	cell = freeCellName(definition, name)
+
+	definition.Rules = slices.Clone(definition.Rules)
+	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
+		Name: cell, Initial: controller.Int(longAgo), Update: expressionf("math.least(memory.%s + 1, %d)", cell, longAgo),
+	})
+
+	for _, rule := range rules {
+		definition.Rules[rule].Set = assign(definition.Rules[rule].Set, cell, "0")
+	}
+
+	return definition, cell
+}
+
+func readEvery(definition controller.Definition, field string, every int64) controller.Definition {
+	definition.Reads = slices.DeleteFunc(slices.Clone(definition.Reads), func(r controller.Read) bool { return r.Field == field })
+	if every > 1 {
+		definition.Reads = append(definition.Reads, controller.Read{Field: field, Every: every})
+	}
+
+	return definition
+}

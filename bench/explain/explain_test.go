@@ -1,0 +1,246 @@
+package explain_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// Worlds, as the keys of a simulation. Four workers clear 160 readings a round.
+const (
+	reference = "rounds: 80, maintenance: [{from: 10, to: 59}]"
+	light     = "rounds: 200"
+	between   = "rounds: 400, arrivals: 180"
+	noisy     = "rounds: 400, arrivals: 170, load: {noisePercent: 20}"
+	hang      = "rounds: 200, incidents: [{kind: hang, at: 50}]"
+	lowWave   = "rounds: 2880, load: {wave: {percent: 60}, noisePercent: 10}"
+	highWave  = "rounds: 2880, arrivals: 160, load: {wave: {percent: 60, peak: 700}}"
+	bursts    = "rounds: 400, load: {bursts: [{from: 5, to: 9, every: 10, percent: 250}]}"
+	mishaps   = "rounds: 900, incidents: [{kind: hang, at: 20, every: 60}, {kind: lostWorkers, at: 7, every: 11}, {kind: crash, at: 3, every: 90}]"
+)
+
+// studyOf returns the study of one pipeline in a world, under a built-in ruleset, one of testdata, or one in extra.
+func studyOf(t testing.TB, ruleset, world string, extra ...spec.Ruleset) *bench.Study {
+	t.Helper()
+
+	document := fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: five, simulation: {%s}}}", world)
+
+	docs, err := spec.Load(strings.NewReader(document), "-", "testdata/rulesets.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	docs.Rulesets = append(extra, docs.Rulesets...)
+
+	study, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{ruleset}})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return study
+}
+
+func explained(t testing.TB, study *bench.Study) *explain.Explanation {
+	t.Helper()
+
+	explanation, err := explain.Explain(t.Context(), study, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return explanation
+}
+
+// writtenFix returns the fix as a user would read it back from its file.
+func writtenFix(t *testing.T, explanation *explain.Explanation) spec.Ruleset {
+	t.Helper()
+
+	text, err := explanation.Fixes("")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	docs, err := spec.Parse("fix", text)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, explanation.Results[0].Summary)
+	}
+
+	return docs.Rulesets[0]
+}
+
+func TestFaultyRulesets(t *testing.T) {
+	for _, test := range []struct {
+		ruleset, world string
+		verdict        explain.Verdict
+		period         int // 0 where it is not worked out by hand
+		rules, says    string
+		mendable       bool
+	}{
+		{"five", reference, explain.Oscillates, 3, "add-worker restart-when-stubborn", "No rule reads target.state", true},
+		{"no-gap", between, explain.Oscillates, 2, "up down", "between 4 and 5 workers", true},
+		{"no-gap", noisy, explain.Oscillates, 0, "up down", "about every", true},
+		{"no-gap", highWave, explain.Oscillates, 0, "up down", "", true},
+		{"fight", between + ", initial: {queue: 9000}", explain.Oscillates, 1, "burst cap", "in every round", false},
+		{"stale", "rounds: 400, arrivals: 230", explain.Oscillates, 0, "up down", "old reading of pipeline.latency", true},
+		{"impatient", reference, explain.Oscillates, 1, "kick", "kick fires again", false},
+		{"two-masters", light, explain.Oscillates, 1, "staff thrift", "between 3 and 4 workers", true},
+		{"bang-bang", light, explain.Oscillates, 2, "swing", "undoes its own work", false},
+		{"timer", light, explain.Oscillates, 25, "recycle", "", false},
+		{"jumpy", noisy, explain.Oscillates, 0, "up down", "", true},
+		{"never-starts", reference, explain.Stuck, 0, "", "no rule starts it. No rule reads pipeline.status", true},
+		{"never-staffs", light, explain.Stuck, 0, "", "has no workers", true},
+		{"fixed", hang, explain.Stuck, 0, "", "no rule restarts it. No rule reads pipeline.processed", true},
+		{"fixed", between, explain.Stuck, 0, "", "its queue does not shrink", true},
+		{"divides", light, explain.Unknown, 0, "", "division by zero", false},
+		{"five", "rounds: 25, maintenance: [{from: 10, to: 59}]", explain.Unknown, 0, "", "give it more rounds", false},
+	} {
+		t.Run(test.ruleset, func(t *testing.T) {
+			if testing.Short() && test.ruleset != "five" {
+				t.Skip("each case runs and prices a dozen remedies")
+			}
+
+			explanation := explained(t, studyOf(t, test.ruleset, test.world))
+			got := explanation.Results[0]
+			t.Log(got.Summary)
+
+			if got.Verdict != test.verdict || strings.Join(got.Rules, " ") != test.rules || !strings.Contains(got.Summary, test.says) {
+				t.Fatalf("want %s between %q, saying %q", test.verdict, test.rules, test.says)
+			}
+
+			if test.period != 0 && got.Period != test.period {
+				t.Errorf("period is %d, want %d", got.Period, test.period)
+			}
+
+			if err := explanation.Page().WriteHTML(new(strings.Builder)); err != nil {
+				t.Error(err)
+			}
+
+			if test.mendable {
+				after := explained(t, studyOf(t, test.ruleset, test.world, writtenFix(t, explanation))).Results[0]
+				if after.Verdict != explain.Settles {
+					t.Errorf("after the fix: %s", after.Summary)
+				}
+			}
+		})
+	}
+}
+
+func TestSoundRulesetsRaiseNoAlarm(t *testing.T) {
+	for ruleset, worlds := range map[string][]string{
+		"six":     {reference, lowWave, hang, mishaps, "rounds: 40, maintenance: [{from: 10, to: 59}]"},
+		"five":    {lowWave, mishaps},
+		"gap":     {between, noisy, lowWave, highWave, bursts},
+		"tracker": {highWave, bursts},
+	} {
+		for _, world := range worlds {
+			got := explained(t, studyOf(t, ruleset, world)).Results[0]
+			if got.Verdict != explain.Settles || len(got.UnreadFields)+len(got.Remedies) > 0 {
+				t.Errorf("in {%s}: %s", world, got.Summary)
+			}
+		}
+	}
+}
+
+func TestTheFixOfFiveReadsTheTargetWhateverItsRulesAreCalled(t *testing.T) {
+	text, err := json.Marshal(spec.BuiltinRulesets()[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	renamed := strings.NewReplacer("five", "mine", "stubborn", "x", "add-worker", "more", "patience", "y").Replace(string(text))
+
+	docs, err := spec.Parse("renamed", []byte(renamed))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	explanation := explained(t, studyOf(t, "mine", reference, docs.Rulesets...))
+	if got := explanation.Results[0].UnreadFields; !slices.Equal(got, []string{"target.state"}) {
+		t.Errorf("unread fields are %v, want target.state alone", got)
+	}
+
+	fix := writtenFix(t, explanation)
+
+	for _, rule := range docs.Rulesets[0].Spec.Rules {
+		if !slices.ContainsFunc(fix.Spec.Rules, func(r controller.Rule) bool { return reflect.DeepEqual(r, rule) }) {
+			t.Errorf("the fix lost or changed rule %s", rule.Name)
+		}
+	}
+
+	comparison, err := bench.Compare(t.Context(), studyOf(t, "mine", reference, fix), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := comparison.Results[0]; got.Totals.Restarts != 0 || got.Totals.Actions > 10 || got.ReadsByField["target.state"] != 80 {
+		t.Errorf("the fix gives %+v; want no restart, at most 10 actions and 80 reads of target.state", got.Result)
+	}
+
+	if best := explanation.Results[0].Remedies[0]; best.AddedReads != 80 || best.AddedSeries != 3 || best.AddedBytes <= 0 {
+		t.Errorf("the fix is priced at %+v; want 80 reads, 3 series and some bytes", best)
+	}
+}
+
+func TestUnusedKnowledge(t *testing.T) {
+	calm := explained(t, studyOf(t, "six", reference)).Results[0]
+	if !slices.Equal(calm.IdleRules, []string{"restart-when-stubborn"}) || !slices.Equal(calm.IdleReads, []string{"pipeline.status", "pipeline.workers"}) {
+		t.Errorf("with only maintenance, %v and %v are idle", calm.IdleRules, calm.IdleReads)
+	}
+
+	rough := explained(t, studyOf(t, "six", mishaps)).Results[0]
+	if !slices.Contains(rough.IdleRules, "hold-in-maintenance") || !slices.Equal(rough.IdleReads, []string{"target.state"}) {
+		t.Errorf("with all but maintenance, %v and %v are idle", rough.IdleRules, rough.IdleReads)
+	}
+}
+
+func TestALargeStudyIsSampledAndSaysSo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it spends the whole budget")
+	}
+
+	study, err := bench.NewStudy(nil, bench.Options{Rulesets: []string{"six"}, Pipelines: 1_000_000, Rounds: 1_000_000})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	explanation := explained(t, study)
+	if got := explanation.Results[0]; got.Verdict != explain.Settles || got.Pipelines != 1_000_000 || got.Examined > 100 {
+		t.Errorf("examined %d of %d: %s", got.Examined, got.Pipelines, got.Summary)
+	}
+
+	notes := strings.Join(explanation.Page().Notes, " ")
+	if !strings.Contains(notes, "of the 1,000,000 pipelines") || !strings.Contains(notes, "first 20,160 rounds") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestExplainStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	if _, err := explain.Explain(ctx, studyOf(t, "five", reference), nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("got error %v", err)
+	}
+}
+
+// BenchmarkExplain explains the three built-in rulesets over the default set.
+func BenchmarkExplain(b *testing.B) {
+	study, err := bench.NewStudy(nil, bench.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	for b.Loop() {
+		explained(b, study)
+	}
+}

@@ -1,0 +1,141 @@
+# Adds and removes at the same threshold.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: no-gap }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > 300 && pipeline.workers < 8', do: scale(pipeline.workers + 1) }
+    - { name: down, when: 'pipeline.latency <= 300 && pipeline.workers > spec.workers', do: scale(pipeline.workers - 1) }
+---
+# The second rule takes back, in the same round, what the first did.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: fight }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: burst, when: 'pipeline.latency > 300', do: scale(8) }
+    - { name: cap, when: 'pipeline.workers > 5', do: scale(5) }
+---
+# Has a gap, but acts ten times on each reading.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: stale }
+spec:
+  reads: [{ field: pipeline.latency, every: 10 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > 600 && pipeline.workers < 8', do: scale(pipeline.workers + 1) }
+    - { name: down, when: 'pipeline.latency < 120 && pipeline.workers > spec.workers', do: scale(pipeline.workers - 1) }
+---
+# Restarts whenever it is late, which makes it later.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: impatient }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: kick, when: 'pipeline.latency > spec.latencyLimit', do: restart() }
+---
+# Two rules disagree on the desired number of workers.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: two-masters }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: thrift, when: 'pipeline.workers > 3 && pipeline.latency < 120', do: scale(3) }
+---
+# Goes from one end to the other on an empty queue.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: bang-bang }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: swing, when: 'true', do: 'scale(pipeline.queue > 0 ? 12 : 1)' }
+---
+# Restarts every 25 rounds, come what may.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: timer }
+spec:
+  memory: [{ name: age, initial: 0, update: memory.age + 1 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: recycle, when: 'memory.age >= 25', do: restart(), set: { age: 0 } }
+---
+# Follows each round's noise.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: jumpy }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.arrivals > 170 && pipeline.workers < 6', do: scale(6) }
+    - { name: down, when: 'pipeline.arrivals <= 170 && pipeline.workers > 5', do: scale(5) }
+---
+# Restarts and scales a pipeline that it never started.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: never-starts }
+spec:
+  rules:
+    - { name: staff, when: 'pipeline.workers < spec.workers', do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > spec.latencyLimit && pipeline.workers < 8', do: scale(pipeline.workers + 1) }
+    - { name: kick, when: 'pipeline.workers == 8', do: restart() }
+---
+# Starts the pipeline, and gives it no workers.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: never-staffs }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+---
+# Keeps spec.workers whatever happens.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: fixed }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+---
+# Fails once the queue is empty.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: divides }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: ratio, when: '1000 / pipeline.queue > 2000', do: restart() }
+---
+# Sound: leaves room between its thresholds.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: gap }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > 600 && pipeline.workers < 8', do: scale(pipeline.workers + 1) }
+    - { name: down, when: 'pipeline.latency < 120 && pipeline.workers > spec.workers', do: scale(pipeline.workers - 1) }
+---
+# Sound: sizes the workers to the arrivals.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: tracker }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: track, when: 'pipeline.workers != pipeline.arrivals / 40 + 2', do: scale(pipeline.arrivals / 40 + 2) }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/bench/explain"
+)
+
+type explainFlags struct {
+	study     studyFlags
+	output    outputFlags
+	fix       outputPath
+	fixSuffix string
+}
+
+func newExplainCommand() *cobra.Command {
+	var flags explainFlags
+
+	cmd := &cobra.Command{
+		Use:   "explain",
+		Short: "Find out why a ruleset misbehaves, and mend it",
+		Long: `Explain says whether each ruleset settles, oscillates or is stuck, which rules are to blame,
+and which fields it would have to read. It then runs remedies, and ranks them by the harm
+that they avoid against the reads, series and bytes that they add.`,
+		Example: `  watchbill explain
+  watchbill explain -f examples/reference.yaml --write-fix five.yaml
+  watchbill explain -f examples/incidents --ruleset four --report explain.html`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+	}
+
+	flags.study.register(cmd)
+	flags.output.register(cmd)
+	cmd.Flags().Var(&flags.fix, "write-fix", "write each ruleset that a remedy helps, with the best applied")
+	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "", "add this to the names of the rulesets written, to compare them with the originals")
+
+	return cmd
+}
+
+func (f *explainFlags) run(cmd *cobra.Command) error {
+	study, err := f.study.study(cmd)
+	if err != nil {
+		return err
+	}
+
+	if err := f.checkFixSparesInput(); err != nil {
+		return err
+	}
+
+	progress, finish := showProgress(cmd)
+	explanation, err := explain.Explain(cmd.Context(), study, progress)
+
+	finish()
+
+	if err != nil {
+		return err
+	}
+
+	if err := f.output.write(cmd, explanation, explanation.Page()); err != nil || f.fix == "" {
+		return err
+	}
+
+	return f.writeFix(cmd, explanation)
+}
+
+// checkFixSparesInput refuses to overwrite a file that was read, whose comments and other documents would be lost.
+func (f *explainFlags) checkFixSparesInput() error {
+	target, err := os.Stat(string(f.fix))
+	if err != nil {
+		return nil
+	}
+
+	for _, path := range f.study.documents.paths {
+		for _, name := range []string{path, filepath.Join(path, target.Name())} {
+			if input, err := os.Stat(name); err == nil && os.SameFile(input, target) {
+				return badInput(fmt.Errorf("--write-fix would overwrite %s, which -f reads; name another file", f.fix))
+			}
+		}
+	}
+
+	return nil
+}
+
+func (f *explainFlags) writeFix(cmd *cobra.Command, explanation *explain.Explanation) error {
+	fixes, err := explanation.Fixes(f.fixSuffix)
+
+	switch {
+	case err != nil:
+		return err
+	case len(fixes) > 0:
+	case slices.ContainsFunc(explanation.Results, func(r explain.Result) bool { return r.Verdict != explain.Settles }):
+		return errors.New("no remedy helps, so no fix was written")
+	default:
+		cmd.PrintErrln("nothing to mend, so no fix was written")
+
+		return nil
+	}
+
+	if err := os.WriteFile(string(f.fix), fixes, 0o666); err != nil {
+		return fmt.Errorf("write the fix: %w", err)
+	}
+
+	cmd.PrintErrf("wrote %s\n", f.fix)
+
+	return nil
+}
