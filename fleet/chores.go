@@ -61,17 +61,23 @@ func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
 	}
 }
 
+// doChores does a slice of each kind. etcd applies claims on one core, so while it does, the node loads the
+// pipelines that it won in the pass before.
 func (s *session) doChores(ctx context.Context) {
-	for _, do := range []func(context.Context){s.release, s.claim, s.adopt, s.sweep} {
-		s.report()
-		do(ctx)
-	}
+	s.report()
+	s.release(ctx)
+
+	finishClaims := s.startClaims(ctx)
+	s.adopt(ctx)
+	finishClaims()
+
+	s.sweep(ctx)
 }
 
-func (s *session) claim(ctx context.Context) {
+func (s *session) startClaims(ctx context.Context) (finish func()) {
 	ids := s.chores.some(claim)
 	if len(ids) == 0 {
-		return
+		return func() {}
 	}
 
 	elections := make([]string, len(ids))
@@ -79,19 +85,26 @@ func (s *session) claim(ctx context.Context) {
 		elections[i] = string(id)
 	}
 
-	won, err := s.ledger.Claim(ctx, elections)
-	s.node.health.writes.Add(int64(won))
-	if s.failed(ctx, claiming, err) {
-		return
-	}
+	result := make(chan error, 1)
+	go func() {
+		won, err := s.ledger.Claim(ctx, elections)
+		s.node.health.writes.Add(int64(won))
+		result <- err
+	}()
 
-	for _, id := range ids {
-		// An election that was lost comes up again in the news.
-		needed := awaitHolder
-		if _, held := s.ledger.Fence(string(id)); held {
-			needed = adopt
+	return func() {
+		if s.failed(ctx, claiming, <-result) {
+			return
 		}
-		s.chores.set(id, needed)
+
+		for _, id := range ids {
+			// An election that was lost comes up again in the news.
+			needed := awaitHolder
+			if _, held := s.ledger.Fence(string(id)); held {
+				needed = adopt
+			}
+			s.chores.set(id, needed)
+		}
 	}
 }
 
