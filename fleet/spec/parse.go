@@ -153,6 +153,10 @@ func syntaxError(name string, text []byte, err error) error {
 	switch {
 	case regexp.MustCompile(`(?m)^ *\t`).Match(text) && (strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab")):
 		cure = "; indent with spaces, not tabs"
+	case bytes.Contains(text, []byte(":\u00a0")):
+		cure = "; a colon is followed by a no-break space, as in text copied from a page, so type a plain one"
+	case bytes.HasPrefix(text, []byte("```")):
+		line, cure = 1, "; remove the Markdown fence around the documents"
 	case strings.Contains(cause, "mapping values are not allowed"):
 		cure = `; check the indentation, and put quotes around a value that holds ": "`
 	case regexp.MustCompile(`(?m)^[^#"']*: +!`).Match(text):

@@ -63,6 +63,8 @@ func TestBadInputGivesFileLineAndCause(t *testing.T) {
 	}{
 		{"", 1, "the file is empty"},
 		{"# nothing\n---\n", 1, "the file is empty"},
+		{"```yaml\n" + pipelineWith("```"), 1, "remove the Markdown fence"},
+		{strings.Replace(pipelineWith(""), ": ", ":\u00a0", 1), 2, "no-break space"},
 		{"just words", 1, "expected keys with values"},
 		{"metadata: {name: p}", 1, "kind is missing"},
 		{header("Pipline", "p"), 2, `unknown kind "Pipline"; did you mean Pipeline?`},
@@ -139,6 +141,7 @@ func TestEverySpellingGivesTheSameDocuments(t *testing.T) {
 		"bare seconds":   strings.Replace(clean, "600s", "600", 1),
 		"minutes":        strings.Replace(clean, "600s", "10m", 1),
 		"leading zero":   strings.Replace(clean, "workers: 10", "workers: 010", 1),
+		"decimal point":  strings.Replace(clean, "workers: 10", "workers: 10.0", 1),
 		"merge key":      strings.Replace(clean, "workers: 10", "<<: {workers: 10, ruleset: six}", 1),
 		"empty parts":    "---\n# a comment\n---\n" + clean + "---\n",
 		"with a status":  clean + "status: {round: 3}",

@@ -109,7 +109,7 @@ func parseFloat(node *yaml.Node) (float64, error) {
 
 // parseInt reads decimal only: to YAML 010 is eight, but to whoever lines up a column of rounds it is ten.
 func parseInt(node *yaml.Node) (int64, error) {
-	whole, err := strconv.ParseInt(strings.ReplaceAll(node.Value, "_", ""), 10, 64)
+	whole, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(node.Value, "_", ""), ".0"), 10, 64)
 	if errors.Is(err, strconv.ErrRange) {
 		return 0, fmt.Errorf("%s would overflow a 64-bit integer", describe(node))
 	}
