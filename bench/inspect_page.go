@@ -91,7 +91,7 @@ func (i Inspection) answer() []string {
 	}
 
 	if resources := i.Resources; resources != nil {
-		text := fmt.Sprintf("%s series carry %s and grow; %s are fixed.",
+		text := fmt.Sprintf("%s series carry %s and grow, beside %s fixed.",
 			report.Count(resources.ResourceSeries), strings.Join(resources.Labels, " or "), report.Count(resources.FixedSeries))
 		if len(resources.Labels) == 1 && resources.Values[0] > 1 {
 			text += fmt.Sprintf(" That is %s for each of its %s.",

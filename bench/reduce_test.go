@@ -1,28 +1,48 @@
 package bench_test
 
 import (
+	"context"
+	"fmt"
+	"math"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/dashboards"
+	"github.com/watchbill/watchbill/fleet"
+	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/placement"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/promtest"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
+
+func stopOn(tb testing.TB, err error) {
+	if tb.Helper(); err != nil {
+		tb.Fatal(err)
+	}
+}
 
 // reduceFleet thins a study's samples under Watchbill's own rules and dashboards.
 func reduceFleet(tb testing.TB, study bench.Options, options reduce.Options) *reduce.Result {
 	tb.Helper()
 
-	check := func(err error) {
-		if tb.Helper(); err != nil {
-			tb.Fatal(err)
-		}
-	}
-
 	rules, err := dashboards.Rules(dashboards.Options{})
-	check(err)
+	stopOn(tb, err)
 
 	boards, err := dashboards.Dashboards()
-	check(err)
+	stopOn(tb, err)
 
 	for _, file := range rules {
 		options.DefaultRules = append(options.DefaultRules, reduce.File(file))
@@ -32,15 +52,145 @@ func reduceFleet(tb testing.TB, study bench.Options, options reduce.Options) *re
 	}
 
 	resolved, err := bench.NewStudy(nil, study)
-	check(err)
+	stopOn(tb, err)
 
 	data, err := resolved.Telemetry(tb.Context(), bench.CostOptions{})
-	check(err)
+	stopOn(tb, err)
 
 	result, err := reduce.Run(tb.Context(), data, options)
-	check(err)
+	stopOn(tb, err)
 
 	return result
+}
+
+func TestReduceAgreesWithCost(t *testing.T) {
+	options := bench.Options{Rulesets: []string{"five"}, Pipelines: 30}
+	result := reduceFleet(t, options, reduce.Options{})
+
+	study, err := bench.NewStudy(nil, options)
+	stopOn(t, err)
+
+	// For cost the nodes aggregate and the scrapes are slower from the start. Here that is done to the samples afterwards.
+	for name, priced := range map[string]struct {
+		labels   string
+		interval time.Duration
+	}{
+		"full":                      {"pipeline,ruleset,field,rule,action", 15 * time.Second},
+		"interval=1m":               {"pipeline,ruleset,field,rule,action", time.Minute},
+		"without=action,field,rule": {"pipeline,ruleset", 15 * time.Second},
+		"without=pipeline":          {"ruleset,field,rule,action", 15 * time.Second},
+	} {
+		labels, err := metrics.ParseSelection(priced.labels)
+		stopOn(t, err)
+
+		want, err := study.Trials[0].Price(t.Context(), labels, bench.CostOptions{ScrapeInterval: priced.interval})
+		stopOn(t, err)
+
+		got := result.Option(name)
+		off := float64(got.Bytes.Total)/float64(want.Bytes.Total) - 1
+		t.Logf("%s: bytes are %+.1f%% of cost's", name, 100*off)
+
+		if got.Series != want.Series || got.Samples != want.Samples || math.Abs(off) > 0.05 {
+			t.Errorf("%s: %d series, %d samples, %d bytes; cost has %d, %d, %d", name, got.Series, got.Samples, got.Bytes.Total, want.Series, want.Samples, want.Bytes.Total)
+		}
+	}
+
+	if slow := result.Option("interval=45s"); slow.Alerts.Missed != 1 || slow.Oscillations != (reduce.OscillationLoss{Hidden: result.Options[0].Oscillations.Visible}) {
+		t.Errorf("every third round loses %+v and %+v", slow.Alerts, slow.Oscillations)
+	}
+	if result.Recommended != "without=action,field,rule" {
+		t.Errorf("%s is recommended", result.Recommended)
+	}
+}
+
+// serveNodes runs three nodes over the documents, and returns their addresses and a function that gives them their flags.
+func serveNodes(t *testing.T, docs *spec.Documents) (targets []string, start func(metrics.Selection)) {
+	etcd, err := embedded.Start(t.Context(), embedded.Config{NoFsync: true})
+	stopOn(t, err)
+	t.Cleanup(func() { etcd.Close() })
+
+	client, err := clientv3.New(clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()})
+	stopOn(t, err)
+	t.Cleanup(func() { client.Close() })
+
+	stored, err := store.New(client, store.DefaultPrefix)
+	stopOn(t, err)
+
+	_, err = stored.Apply(t.Context(), docs, store.Options{})
+	stopOn(t, err)
+
+	var servers []*httptest.Server
+
+	for range 3 {
+		server := httptest.NewUnstartedServer(nil)
+		t.Cleanup(server.Close)
+		servers, targets = append(servers, server), append(targets, server.Listener.Addr().String())
+	}
+
+	return targets, func(labels metrics.Selection) {
+		var running sync.WaitGroup
+
+		ctx, stop := context.WithCancel(t.Context())
+		t.Cleanup(func() { stop(); running.Wait() })
+
+		for i, server := range servers {
+			node, err := fleet.NewNode(stored, fleet.Config{Name: placement.NodeName(i), Labels: labels})
+			stopOn(t, err)
+
+			running.Go(func() { _ = node.Run(ctx) }) // A node that fails leaves series missing.
+			server.Config.Handler = node.Handler()
+			server.Start()
+		}
+	}
+}
+
+func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
+	promtool := promtest.Promtool(t)
+
+	docs := &spec.Documents{Sets: []spec.PipelineSet{spec.DefaultSet()}}
+	stopOn(t, docs.Resize(24))
+
+	study, err := bench.NewStudy(docs, bench.Options{})
+	stopOn(t, err)
+
+	data, err := study.Telemetry(t.Context(), bench.CostOptions{ScrapeInterval: time.Second})
+	stopOn(t, err)
+	data.Replayed = time.Minute
+
+	result, err := reduce.Run(t.Context(), data, reduce.Options{
+		Option: "drop-unused+keep=1/2+interval=2s+without=action,rule",
+		Rules:  []reduce.File{{Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: "watchbill_reads_total or watchbill_actions_total"}]}]`)}},
+	})
+	stopOn(t, err)
+
+	targets, start := serveNodes(t, docs)
+	folder := t.TempDir()
+
+	emitted, err := result.Emit(reduce.Destination{Folder: folder, Targets: targets})
+	stopOn(t, err)
+
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(folder, name))
+		stopOn(t, err)
+
+		return string(text)
+	}
+
+	if output, err := exec.CommandContext(t.Context(), promtool, "check", "config", filepath.Join(folder, "prometheus.yml")).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+
+	labels, err := metrics.ParseSelection(strings.TrimPrefix(read("node.flags"), "--labels="))
+	stopOn(t, err)
+	start(labels)
+
+	// Each pipeline that is kept has four reads and one series of actions.
+	server := promtest.Start(t, read("prometheus.yml"))
+	server.Await(fmt.Sprintf(`count({pipeline!=""}) == %d and sum(watchbill_node_pipelines_held) == 24`, emitted.Series))
+
+	if kept := emitted.Series / 5; emitted.Series%5 != 0 || kept < 6 || kept > 18 || emitted.Series != result.Option(result.Chosen).Series {
+		t.Errorf("promised %d series", emitted.Series)
+	}
 }
 
 // BenchmarkReduce is watchbill reduce with no flags.

@@ -64,10 +64,6 @@ no alert. The samples are the simulated fleet's or, with --from, your own.`,
 	f.pricing.register(cmd)
 	f.output.register(cmd)
 
-	for _, ofFleet := range []string{"filename", "ruleset", "pipelines", "rounds", "labels", "nodes", "scrape-interval"} {
-		cmd.MarkFlagsMutuallyExclusive("from", ofFleet)
-	}
-
 	return cmd
 }
 
@@ -139,6 +135,12 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 
 func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
 	if f.source.Path != "" {
+		for _, name := range []string{"filename", "ruleset", "pipelines", "rounds", "labels", "nodes", "scrape-interval"} {
+			if cmd.Flags().Changed(name) {
+				return reduce.Data{}, badInput(fmt.Errorf("--%s is for the simulated fleet, and --from takes the samples as they are", name))
+			}
+		}
+
 		data, err := reduce.Read(cmd.Context(), f.source)
 
 		return data, badInput(err)

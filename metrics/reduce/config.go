@@ -27,25 +27,17 @@ const (
 )
 
 // These are the parts of Prometheus's configuration that are written. Its own types would print every default.
+// Retention is not among them: loading a file must not delete anybody's samples.
 type (
 	prometheusConfig struct {
 		Global        globalConfig   `yaml:"global"`
 		RuleFiles     []string       `yaml:"rule_files,omitempty"`
 		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs,omitempty"`
 		RemoteWrite   []remoteWrite  `yaml:"remote_write,omitempty"`
-		Storage       storageConfig  `yaml:"storage"`
 	}
 
 	globalConfig struct {
 		EvaluationInterval model.Duration `yaml:"evaluation_interval"`
-	}
-
-	storageConfig struct {
-		TSDB struct {
-			Retention struct {
-				Time model.Duration `yaml:"time"`
-			} `yaml:"retention"`
-		} `yaml:"tsdb"`
 	}
 
 	scrapeConfig struct {

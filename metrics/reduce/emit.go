@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
@@ -148,8 +149,8 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 	scraper, store := s.servers(p, all)
 	emitted := &Emitted{Series: int64(math.Round(scraper.promised))}
 
-	config := s.serverConfig(scraper)
-	config.ScrapeConfigs = s.scrapeConfigs(p, all, to.Targets)
+	global := globalConfig{EvaluationInterval: model.Duration(s.EvaluationInterval)}
+	config := prometheusConfig{Global: global, ScrapeConfigs: s.scrapeConfigs(p, all, to.Targets)}
 
 	var files []File
 	var problems []error
@@ -170,7 +171,7 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 		config.RemoteWrite = forwarding(all, cmp.Or(to.StoreURL, DefaultStoreURL))
 
 		add(rulesFile, rulefmt.RuleGroups{Groups: []rulefmt.RuleGroup{s.recordingRules(p, all)}})
-		add(storeFile, s.serverConfig(store))
+		add(storeFile, prometheusConfig{Global: global})
 	}
 	add(scraperFile, config)
 
@@ -178,14 +179,7 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 		files = append(files, File{Name: flagsFile, Data: []byte("--labels=" + s.nodeLabels(p) + "\n")})
 	}
 
-	return append([]File{{Name: guideFile, Data: []byte(s.guide(option, emitted))}}, files...), emitted, errors.Join(problems...)
-}
-
-func (s *study) serverConfig(server *server) prometheusConfig {
-	config := prometheusConfig{Global: globalConfig{EvaluationInterval: model.Duration(s.EvaluationInterval)}}
-	config.Storage.TSDB.Retention.Time = model.Duration(server.retention)
-
-	return config
+	return append([]File{{Name: guideFile, Data: []byte(s.guide(option, emitted, scraper.retention))}}, files...), emitted, errors.Join(problems...)
 }
 
 // nodeLabels returns the value of --labels that leaves out a plan's.
@@ -209,7 +203,7 @@ func exportedName(selected string) string {
 }
 
 // guide returns the steps that put an option into effect, and what to expect of them.
-func (s *study) guide(option Option, emitted *Emitted) string {
+func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Duration) string {
 	p := option.plan
 
 	var steps []string
@@ -221,12 +215,15 @@ func (s *study) guide(option Option, emitted *Emitted) string {
 	}
 
 	step(s.Fleet != nil && p.aggregates(), "Start every node with the flag in `%s`. The nodes then aggregate before they are scraped.", flagsFile)
-	step(emitted.StoreSeries > 0, "Start the long-term store with `prometheus --config.file=%s --web.enable-remote-write-receiver`, "+
-		"or use any service that takes remote writes. Its address goes in `remote_write` in `%s`.", storeFile, scraperFile)
+	step(emitted.StoreSeries > 0, "Start the long-term store with `prometheus --config.file=%s --web.enable-remote-write-receiver "+
+		"--storage.tsdb.retention.time=%s`, "+
+		"or use any service that takes remote writes. Its address goes in `remote_write` in `%s`.", storeFile, model.Duration(s.Retention), scraperFile)
 	step(true, "Load `%s` into the Prometheus that scrapes, with your own targets or discovery and your own `rule_files`. "+
 		"Or copy `scrape_interval` and `metric_relabel_configs` into the jobs that you have.", scraperFile)
-	step(emitted.StoreSeries > 0, "Keep the short retention in `%s`, and `%s` together with `remote_write`. Recording rules alone add series: "+
-		"the saving is that the store never gets the series that they replace.", scraperFile, rulesFile)
+	step(emitted.StoreSeries > 0, "Keep `%s` together with `remote_write`. Recording rules alone add series: "+
+		"the saving is that the store never gets the series that they replace.", rulesFile)
+	step(emitted.StoreSeries > 0, "Once the store holds the history that you need, start the server that scrapes with `--storage.tsdb.retention.time=%s`. "+
+		"**That deletes its older samples**, and the disk is saved only then.", model.Duration(scraperRetention))
 	step(s.forwards(p), "Point dashboards at the store, where the aggregates have the metrics' own names. The server that scrapes needs no less memory than before.")
 	step(p.window > 0, "Run alerts on the server that scrapes. For older data ask the store: a gauge's own name is its mean, beside `NAME%s` and `NAME%s`, "+
 		"and a counter has one value a window.", minSuffix, maxSuffix)
@@ -244,7 +241,10 @@ func (s *study) guide(option Option, emitted *Emitted) string {
 
 	besides := "five for each target, and what your own rules record"
 	if s.Fleet != nil {
-		besides = fmt.Sprintf("the nodes' own health, %s. It is for %d nodes named as `run` names them", besides, len(s.table.Values(model.InstanceLabel)))
+		besides = "the nodes' own health, " + besides
+	}
+	if s.Fleet != nil && (slices.Contains(p.without, metrics.LabelPipeline) || !s.Fleet.Labels.Has(metrics.LabelPipeline)) {
+		besides += fmt.Sprintf(". Without the pipeline label each node has its own series, and this is for %d nodes", len(s.table.Values(model.InstanceLabel)))
 	}
 
 	return fmt.Sprintf("%s\nThe option `%s`: %s.\n\n%s\n%s. That leaves out %s.\n",

@@ -47,7 +47,7 @@ type answered struct {
 func (s *study) replayFull(ctx context.Context) error {
 	// Evaluations fall just before the scrapes of a longer interval, which is the worst case for lateness.
 	s.replayer = replay.New(replay.Config{
-		Rules:       s.queries.Rules,
+		Rules:       s.pacedRules(),
 		Start:       s.Start - 1,
 		End:         s.Start + s.Replayed.Milliseconds() - 1,
 		Interval:    s.EvaluationInterval,
@@ -83,6 +83,28 @@ func (s *study) replayFull(ctx context.Context) error {
 	}
 
 	return ctx.Err()
+}
+
+// pacedRules returns the rules, with those that only dashboards read slowed to a
+// server's default pace, since their queries are run at only a few instants.
+func (s *study) pacedRules() []queries.Rule {
+	var alerting []queries.Use
+
+	for _, rule := range s.queries.Rules {
+		if rule.Alerting {
+			alerting = append(alerting, rule.Uses...)
+		}
+	}
+	alerting = s.queries.Behind(alerting)
+
+	rules := slices.Clone(s.queries.Rules)
+	for i, rule := range rules {
+		if !rule.Alerting && rule.Interval == 0 && !slices.ContainsFunc(alerting, rule.Feeds) {
+			rules[i].Interval = max(s.EvaluationInterval, min(time.Minute, s.Replayed/queryInstants))
+		}
+	}
+
+	return rules
 }
 
 func (s *study) countsSeries(uses []queries.Use) bool {

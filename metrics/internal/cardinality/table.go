@@ -173,15 +173,15 @@ func (t *Table) Suggest(name string) string {
 	const nearMiss, listed = 2, 20
 
 	names := t.Labels()
-	for _, known := range names {
-		if levenshtein.ComputeDistance(name, known) <= min(nearMiss, len(name)/2) {
-			return "did you mean " + known + "?"
-		}
-	}
-
 	if len(names) == 0 {
 		return "none has a label at all"
 	}
+
+	distance := func(known string) int { return levenshtein.ComputeDistance(name, known) }
+	if nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= min(nearMiss, len(name)/2) {
+		return "did you mean " + nearest + "?"
+	}
+
 	if len(names) > listed {
 		names = append(names[:listed], "…")
 	}

@@ -1,0 +1,165 @@
+package queries
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func ruleFile(expressions ...string) []File {
+	text := "groups:\n- name: g\n  rules:\n"
+	for i, expression := range expressions {
+		text += fmt.Sprintf("  - alert: A%d\n    expr: %q\n", i, expression)
+	}
+
+	return []File{{Name: "rules.yaml", Data: []byte(text)}}
+}
+
+func mustLoad(t *testing.T, rules, dashboards []File) *Set {
+	t.Helper()
+
+	set, err := Load(rules, dashboards)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return set
+}
+
+func TestSpareLabels(t *testing.T) {
+	for expression, want := range map[string]string{
+		`sum(rate(x[5m]))`:                                   "sum a,b,c",
+		`sum by (a) (rate(x{b="1"}[5m])) > 3`:                "sum c",
+		`sum without (a) (x)`:                                "sum a",
+		`sum(60 * (rate(x[5m]) / 2))`:                        "sum a,b,c",
+		`max by (a) (max_over_time(x[1h]))`:                  "max b,c",
+		`sum(x{c="500"}) / sum(x)`:                           "sum a,b",
+		`histogram_quantile(0.9, sum by (le) (rate(x[5m])))`: "sum a,b,c",
+
+		// These treat the series one by one, or show them.
+		`rate(x[5m]) > 0`:           " ",
+		`sum(x > 5)`:                " ",
+		`sum(1 / x)`:                " ",
+		`sum(x / y)`:                " ",
+		`count(x)`:                  " ",
+		`avg by (a) (x)`:            " ",
+		`max(rate(x[5m]))`:          " ",
+		`sum(max_over_time(x[5m]))`: " ",
+		`sum(x) + max(x)`:           " ",
+	} {
+		spare, function := mustLoad(t, ruleFile(expression), nil).Spare("x", []string{"a", "b", "c", "le"})
+		if got := function + " " + strings.Join(spare, ","); got != want {
+			t.Errorf("%s: spare is %q, want %q", expression, got, want)
+		}
+	}
+}
+
+func TestUnused(t *testing.T) {
+	set := mustLoad(t, ruleFile(
+		`sum(slow_bucket{le="0.5"})`, `rate(errors_total[5m]) / rate(requests_total[5m])`, `rate(size_count[5m])`,
+		`{__name__=~"disk_.*"}`, `absent({"my.metric"})`, `count by (__name__) ({job="a"})`,
+	), nil)
+
+	for _, used := range []string{"slow_bucket", "slow_sum", "slow_count", "errors_total", "requests_total", "size_sum", "disk_free", "my.metric", "up", "job:x:sum"} {
+		if set.Unused(used) {
+			t.Errorf("%s is offered for dropping", used)
+		}
+	}
+
+	for _, unused := range []string{"size_bucket", "requests", "other_total", "my_disk_free"} {
+		if !set.Unused(unused) {
+			t.Errorf("%s is not offered for dropping", unused)
+		}
+	}
+
+	if mustLoad(t, ruleFile(`{job="a"} == 0`), nil).Unused("any") || mustLoad(t, nil, nil).Unused("any") {
+		t.Error("a metric is unused although a selector names none, or there is no query")
+	}
+}
+
+func TestRuleFileForms(t *testing.T) {
+	const groups = "groups:\n  - name: g\n    rules:\n    - {alert: A, expr: x > 1, for: 5m}\n"
+	const resource = "kind: PrometheusRule\nspec:\n  " + groups
+
+	for name, form := range map[string]struct {
+		text  string
+		rules int
+	}{
+		"plain":     {groups, 1},
+		"windows":   {"\ufeff" + strings.ReplaceAll(groups, "\n", "\r\n"), 1},
+		"resource":  {resource, 1},
+		"documents": {"---\n" + groups + "---\nkind: Service\n---\n" + resource + "---\n", 2},
+		"list":      {`{"items": [{"spec": {"groups": [{"name": "g", "rules": [{"alert": "A", "expr": "x", "for": "5m"}]}]}}]}`, 1},
+	} {
+		rules := mustLoad(t, []File{{Name: name, Data: []byte(form.text)}}, nil).Rules
+		if len(rules) != form.rules || rules[0].For != 5*time.Minute {
+			t.Errorf("%s: got %+v", name, rules)
+		}
+	}
+}
+
+func TestBadFiles(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                     "no rules found",
+		"scrape_configs: []\n": "no rules found",
+		"groups: [":            "line 1",
+		"groups:\n- name: g\n  rules:\n  - alert: A\n    expr: sum(\n":           `5:11: group "g", rule 1, "A": could not parse`,
+		"groups:\n- name: g\n  rules:\n  - alert: A\n    expr: x\n    fro: 5m\n": "line 6: field fro",
+	} {
+		if _, err := Load([]File{{Name: "f", Data: []byte(text)}}, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("rules %q: got %v, want %q", text, err, want)
+		}
+	}
+
+	for text, want := range map[string]string{"": `no "panels"`, "[1]": `no "panels"`, "{\n\"panels\": [,]}": "f: line 2"} {
+		if _, err := Load(nil, []File{{Name: "f", Data: []byte(text)}}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("dashboard %q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+const classic = `{"dashboard": {"title": "D",
+ "templating": {"list": [
+  {"name": "pod", "query": {"query": "label_values(listed{ns=~\"$ns\", a=\"b\"}, pod)"}},
+  {"name": "top", "query": "5", "current": {"value": "3"}},
+  {"name": "ns", "query": "query_result(resulted)", "current": {"value": ["a", "b"]}}]},
+ "annotations": {"list": [{"expr": "annotated"}]},
+ "panels": [
+  {"title": "Row", "datasource": "by name", "panels": [
+   {"title": "P", "targets": [{"expr": "topk($top, sum by (a) (rate(nested{pod=\"$pod\", ns=~\"${ns:regex}\"}[$__rate_interval])))"}]}]},
+  {"title": "Prefixed", "targets": [{"expr": "sum by ($group) (rate(${prefix}_hits[$window]))"}]},
+  {"title": "Broken", "targets": [{"expr": "sum(mangled{"}]},
+  {"title": "Logs", "datasource": {"type": "loki"}, "targets": [{"expr": "{app=\"a\"}"}]}]}}`
+
+const schemaV2 = `{"spec": {"title": "V2",
+ "variables": [{"spec": {"name": "v", "query": {"spec": {"query": "label_values(varied, v)"}}}}],
+ "elements": {"p": {"spec": {"title": "P", "data": {"spec": {"queries": [{"spec": {"query": {"spec": {"expr": "modern"}}}}]}}}}}}}`
+
+func TestDashboards(t *testing.T) {
+	set := mustLoad(t, nil, []File{{Name: "a", Data: []byte("\ufeff" + classic)}, {Name: "b", Data: []byte(schemaV2)}})
+
+	for _, used := range []string{"listed", "resulted", "annotated", "nested", "web_hits", "mangled", "varied", "modern"} {
+		if set.Unused(used) {
+			t.Errorf("%s is offered for dropping", used)
+		}
+	}
+
+	if !set.Unused("other") || len(set.Warnings) != 1 || !strings.HasPrefix(set.Warnings[0], "D / Broken") {
+		t.Errorf("other unused: %v; warnings: %q", set.Unused("other"), set.Warnings)
+	}
+
+	for metric, want := range map[string][]string{"nested": {"z"}, "listed": {"z"}, "web_hits": nil} {
+		if spare, _ := set.Spare(metric, []string{"a", "ns", "pod", "z"}); !slices.Equal(spare, want) {
+			t.Errorf("%s can spare %v, want %v", metric, spare, want)
+		}
+	}
+
+	panel := set.Panels[slices.IndexFunc(set.Panels, func(p Panel) bool { return p.Name == "D / P" })]
+
+	const want = `topk(3, sum by (a) (rate(nested{ns=~".*",pod=~".+"}[2m])))`
+	if expression, ok := panel.Expr(30*time.Second, time.Hour); !ok || expression.String() != want {
+		t.Errorf("the query is %v, want %s", expression, want)
+	}
+}

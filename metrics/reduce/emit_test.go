@@ -1,0 +1,192 @@
+package reduce
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/metrics/promtest"
+)
+
+// scrapedSeries counts the series that come from a target.
+const scrapedSeries = `count({job="app", __name__!~"up|scrape_.*"})`
+
+// An app serves the series of pods. Each counter is 10, and after restart pod p0's are 3.
+type app struct {
+	address   string
+	restarted atomic.Bool
+}
+
+func startApp(t *testing.T) *app {
+	a := &app{}
+
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=1.0.0; escaping=allow-utf-8")
+
+		for _, series := range pods(time.Second, time.Second, "").Series[1:] {
+			value := 10
+			if a.restarted.Load() && series.Labels.Get("pod") == "p0" {
+				value = 3
+			}
+
+			own := labels.NewBuilder(series.Labels).Del("__name__", "job", "instance").Labels().String()
+			fmt.Fprintf(w, "{%q,%s %d\n", series.Labels.Get("__name__"), own[1:], value)
+		}
+	}))
+	t.Cleanup(server.Close)
+
+	a.address = server.Listener.Addr().String()
+
+	return a
+}
+
+// stored writes data to a real TSDB, and reads it back.
+func stored(t *testing.T, data *Data) *Data {
+	db := promtest.OpenTSDB(t, 15*24*time.Hour)
+
+	for i, at := range data.Series[0].Times {
+		for _, series := range data.Series {
+			db.Append(0, series.Labels, at, series.Values[i])
+		}
+		db.Commit()
+	}
+	db.Flush()
+
+	read, err := Read(t.Context(), Source{Path: db.DB.Dir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if read.Start != data.Start || read.Length != data.Length || read.Interval != data.Interval || len(read.Series) != len(data.Series) {
+		t.Fatalf("read %d series from %d for %s, every %s", len(read.Series), read.Start, read.Length, read.Interval)
+	}
+
+	return &read
+}
+
+// deploy emits an option, checks the files with promtool, and starts the servers that they configure.
+func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emitted, scraper, store *promtest.Server) {
+	promtool := promtest.Promtool(t)
+
+	options := podOptions()
+	options.Option = option
+	to := Destination{Folder: t.TempDir()}
+
+	result := mustRun(t, stored(t, pods(time.Second, 3*time.Minute, a.address)), options)
+
+	emit := func(name string) string {
+		var err error
+		if emitted, err = result.Emit(to); err != nil {
+			t.Fatal(err)
+		}
+
+		path := filepath.Join(to.Folder, name)
+		if output, err := exec.CommandContext(t.Context(), promtool, "check", "config", "--lint-fatal", path).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		return strings.ReplaceAll(string(text), rulesFile, filepath.Join(to.Folder, rulesFile))
+	}
+
+	if needsStore {
+		store = promtest.Start(t, emit(storeFile), "--web.enable-remote-write-receiver")
+		to.StoreURL = store.URL + "/api/v1/write"
+	}
+	scraper = promtest.Start(t, emit(scraperFile))
+
+	scraper.Await(fmt.Sprintf("%s == %d", scrapedSeries, emitted.Series))
+	if needsStore {
+		store.Await(fmt.Sprintf("%s == %d", scrapedSeries, emitted.StoreSeries))
+	}
+
+	return emitted, scraper, store
+}
+
+func TestRealServersHoldWhatIsPromised(t *testing.T) {
+	// The servers mostly wait, so they all run at once, whatever -parallel allows.
+	var group sync.WaitGroup
+
+	run := func(name string, test func(*testing.T)) { group.Go(func() { t.Run(name, test) }) }
+
+	run("relabelling", func(t *testing.T) {
+		emitted, scraper, _ := deploy(t, startApp(t), "drop-unused+keep=1/3+interval=2s", false)
+
+		scraper.Await("count_over_time(up[6s]) == 3")
+		if emitted.Series%3 != 0 || emitted.Series == 0 || emitted.Series > 40 || len(scraper.Query(`{__name__=~"debug|build.info"}`)) > 0 {
+			t.Errorf("%d series are left of 81", emitted.Series)
+		}
+	})
+
+	run("aggregation", func(t *testing.T) {
+		a := startApp(t)
+
+		emitted, _, store := deploy(t, a, "without=pod", true)
+		if emitted.StoreSeries != 5 {
+			t.Errorf("the store is promised %d series", emitted.StoreSeries)
+		}
+
+		store.Await(`errors_total{code="500"} == 200`)
+		a.restarted.Store(true)
+		store.Await(`errors_total{code="500"} == 203`) // A plain sum would fall to 193.
+	})
+
+	run("windows", func(t *testing.T) {
+		emitted, _, store := deploy(t, startApp(t), "drop-unused+windows=5s", true)
+
+		store.Await(`count(queue == 10 and queue:min == 10 and queue:max == 10) == 20`)
+		if emitted.Series != 60+100 || emitted.StoreSeries != 100 {
+			t.Errorf("promised %+v", emitted)
+		}
+	})
+
+	group.Wait()
+}
+
+func TestEmitRefuses(t *testing.T) {
+	data, folder := pods(15*time.Second, time.Hour, "app:80"), t.TempDir()
+
+	emit := func(option string, retention time.Duration) error {
+		options := podOptions()
+		options.Option, options.Retention = option, retention
+
+		_, err := mustRun(t, data, options).Emit(Destination{Folder: folder})
+
+		return err
+	}
+
+	// Raw samples for 2 of 2.1 days, and windows on top, are more than the raw samples alone.
+	for _, option := range []string{"full", "windows=5m"} {
+		if err := emit(option, 50*time.Hour); !errors.Is(err, ErrNoSaving) {
+			t.Errorf("%s: got %v", option, err)
+		}
+	}
+
+	if err := errors.Join(emit("without=pod", 0), emit("drop-unused", 0)); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 2 {
+		t.Errorf("the first option's files are still there: %v", left)
+	}
+
+	if err := os.Remove(filepath.Join(folder, guideFile)); err != nil {
+		t.Fatal(err)
+	}
+	if err := emit("drop-unused", 0); err == nil || !strings.Contains(err.Error(), "would overwrite") {
+		t.Errorf("over somebody's prometheus.yml: got %v", err)
+	}
+}

@@ -1,0 +1,296 @@
+package reduce
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/value"
+
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+)
+
+const testStart = 1_772_323_207_000 // 2026-03-01T00:00:07Z
+
+func dataOf(interval, length time.Duration) *Data {
+	return &Data{Start: testStart, Interval: interval, Length: length}
+}
+
+// add gives the data a series, written as in PromQL, with a value for each scrape.
+func (d *Data) add(name string, valueAt func(scrape int) float64) *Data {
+	parsed, err := queries.Parser().ParseMetric(name)
+	if err != nil {
+		panic(err)
+	}
+
+	series := cost.Series{Labels: parsed}
+	for i := range int(d.Length / d.Interval) {
+		series.Times, series.Values = append(series.Times, d.Start+int64(i)*d.Interval.Milliseconds()), append(series.Values, valueAt(i))
+	}
+	d.Series = append(d.Series, series)
+
+	return d
+}
+
+// during is 1 from one scrape to another, both included, and else 0.
+func during(from, to int) func(int) float64 {
+	return func(i int) float64 {
+		if from <= i && i <= to {
+			return 1
+		}
+		return 0
+	}
+}
+
+func counting(i int) float64 { return float64(i) }
+
+func rulesOf(rules ...string) []File {
+	return []File{{Name: "rules.yaml", Data: []byte("groups: [{name: g, rules: [" + strings.Join(rules, ", ") + "]}]")}}
+}
+
+func mustRun(t *testing.T, data *Data, options Options) *Result {
+	t.Helper()
+
+	result, err := Run(t.Context(), *data, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return result
+}
+
+func TestEveryThirdScrapeHidesAnOscillation(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+
+	data := dataOf(15*time.Second, time.Hour).
+		add("workers", func(i int) float64 { return float64(4 + i%3) }).
+		add("noise", func(int) float64 { return random.Float64() }).
+		add("wave", func(i int) float64 { return math.Sin(float64(i) / 40) })
+	result := mustRun(t, data, Options{})
+
+	for name, want := range map[string]OscillationLoss{
+		"full": {Visible: 1}, "interval=30s": {Distorted: 1}, "interval=45s": {Hidden: 1}, "windows=5m": {Hidden: 1},
+	} {
+		if got := result.Option(name).Oscillations; got != want {
+			t.Errorf("%s: oscillations are %+v, want %+v", name, got, want)
+		}
+	}
+
+	if got, want := result.Option("interval=45s").PeakError, (Error{Share: 2.0 / 6, Metric: "workers"}); got != want {
+		t.Errorf("the peak error is %+v, want %+v", got, want)
+	}
+	if got := result.Option("windows=5m").PeakError; got.Share != 0 {
+		t.Errorf("windows lose a peak: %+v", got)
+	}
+
+	flat := result.Example.Views[slices.IndexFunc(result.Example.Views, func(v View) bool { return v.Option == "interval=45s" })]
+	if !slices.Equal(slices.Compact(flat.Values), []float64{4}) {
+		t.Errorf("the example shows %v", flat.Values)
+	}
+
+	if result.Recommended != fullName {
+		t.Errorf("with no alert to check, %s is recommended", result.Recommended)
+	}
+}
+
+func TestMissedLateFalseAndFlapping(t *testing.T) {
+	data := dataOf(15*time.Second, time.Hour).
+		add(`blip`, during(41, 42)).
+		add(`outage`, during(41, 100)).
+		add(`spikes`, func(i int) float64 { return during(0, 0)(i%4) * during(40, 100)(i) }).
+		add(`requests_total`, counting)
+
+	result := mustRun(t, data, Options{Rules: rulesOf(
+		`{alert: Blip, expr: blip > 0}`,
+		`{alert: Outage, expr: outage > 0, for: 1m}`,
+		`{alert: Sustained, expr: spikes > 0, for: 2m}`,
+		`{alert: Traffic, expr: "rate(requests_total[90s]) > 0"}`,
+	)})
+
+	// At one scrape in four, the blip falls between two, the outage is first seen
+	// at scrape 44, the spikes are all that is seen, and 90 seconds hold one sample or two.
+	want := []RuleLoss{
+		{Name: "Blip", AlertCounts: AlertCounts{Missed: 1}},
+		{Name: "Outage", AlertCounts: AlertCounts{Late: 1, MeanDelaySeconds: 45, MaxDelaySeconds: 45}},
+		{Name: "Sustained", AlertCounts: AlertCounts{False: 1}},
+		{
+			Name: "Traffic", AlertCounts: AlertCounts{Late: 1, MeanDelaySeconds: 45, MaxDelaySeconds: 45, Flapping: 58},
+			Risk: "its range of 1m30s may hold fewer than two samples",
+		},
+	}
+
+	got := result.Option("interval=1m")
+	if diff := cmp.Diff(want, got.Alerts.Rules); diff != "" || got.KeepsAlerts {
+		t.Error(diff)
+	}
+}
+
+func TestMaxDelay(t *testing.T) {
+	data := dataOf(15*time.Second, time.Hour).add(`outage`, during(41, 100))
+
+	for delay, want := range map[time.Duration]string{0: "full", 15 * time.Second: "interval=45s", 45 * time.Second: "interval=1m"} {
+		if got := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: outage > 0}`), MaxDelay: delay}).Recommended; got != want {
+			t.Errorf("with %s allowed, %s is recommended, want %s", delay, got, want)
+		}
+	}
+}
+
+// pods has, for each of 20 pods, errors by code, a gauge that is high for the first three, and a metric that nothing reads.
+func pods(interval, length time.Duration, target string) *Data {
+	data := dataOf(interval, length)
+	data.add(fmt.Sprintf(`up{job="app",instance=%q}`, target), during(0, math.MaxInt))
+	data.add(fmt.Sprintf(`{"build.info",job="app",instance=%q}`, target), during(0, math.MaxInt))
+
+	for pod := range 20 {
+		identity := fmt.Sprintf(`job="app",instance=%q,pod="p%d"`, target, pod)
+
+		data.add(`queue{`+identity+`}`, func(i int) float64 { return during(41, 100)(i) * during(0, 2)(pod) })
+		data.add(`debug{`+identity+`}`, counting)
+		for _, code := range []string{"404", "500"} {
+			data.add(`errors_total{`+identity+`,code="`+code+`"}`, counting)
+		}
+	}
+
+	return data
+}
+
+func podOptions() Options {
+	return Options{
+		ResourceLabel: "pod",
+		Rules: rulesOf(
+			`{alert: Queue, expr: queue > 0}`,
+			`{record: "job:errors:rate", expr: 'sum by (job) (rate(errors_total{code="500"}[5m]))'}`,
+			`{alert: Errors, expr: "job:errors:rate > 1000"}`,
+		),
+		Dashboards: []File{{Name: "board", Data: []byte(`{"title": "B", "panels": [
+			{"title": "Total", "targets": [{"expr": "sum(rate(errors_total[$__rate_interval]))"}]},
+			{"title": "Missing", "targets": [{"expr": "sum(errors_total{code=\"404\"})"}]},
+			{"title": "Queues", "targets": [{"expr": "queue"}]}]}`)}},
+	}
+}
+
+func TestSearch(t *testing.T) {
+	result := mustRun(t, pods(15*time.Second, time.Hour, "app:80"), podOptions())
+
+	if best := result.Option(result.Recommended); best.Name != "drop-unused+unused-labels" || best.Series != 1+20+2 || best.Loss != 0 {
+		t.Errorf("recommended %+v", best)
+	}
+	if diff := cmp.Diff([]string{"build.info", "debug"}, result.UnusedMetrics); diff != "" {
+		t.Error(diff)
+	}
+
+	// One alert for all pods stands for one of the three.
+	merged := result.Option("without=pod")
+	if merged.Alerts.Missed != 2 || merged.Alerts.False != 0 || !slices.Equal(merged.Queries.Changed, []string{"B / Queues"}) {
+		t.Errorf("without pod: %+v, %+v", merged.Alerts, merged.Queries)
+	}
+
+	// Errors never fires, so only reading its query, through the recording rule, shows the loss.
+	blind := result.Option("without=code")
+	if want := []RuleLoss{{Name: "Errors", Risk: "it needs the label code of errors_total"}}; !slices.Equal(blind.Alerts.Rules, want) || blind.KeepsAlerts {
+		t.Errorf("without code: %+v", blind.Alerts)
+	}
+	if !slices.Equal(blind.Queries.Empty, []string{"B / Missing"}) || len(blind.Queries.Changed) > 0 {
+		t.Errorf("without code: %+v", blind.Queries)
+	}
+
+	for _, option := range result.Options {
+		if option.Frontier && option.Loss == 0 && option.Name != result.Lossless {
+			t.Errorf("%s is on the frontier although %s beats it", option.Name, result.Lossless)
+		}
+		if strings.Contains(option.Name, "keep=") && option.KeepsAlerts {
+			t.Errorf("%s is said to keep alerts on pods that it does not see", option.Name)
+		}
+	}
+}
+
+func TestAggregation(t *testing.T) {
+	stale := math.Float64frombits(value.StaleNaN)
+	listed := func(values ...float64) func(int) float64 { return func(i int) float64 { return values[i] } }
+
+	data := dataOf(time.Minute, 5*time.Minute).
+		add(`a_total{pod="resets"}`, listed(10, 12, 1, 3, 4)).
+		add(`a_total{pod="ends"}`, listed(100, 101, 102, stale, stale)).
+		add(`g{pod="a"}`, listed(1, 5, 1, 5, 1)).
+		add(`g{pod="b"}`, listed(3, 3, 3, stale, stale))
+
+	for function, gauge := range map[string][]float64{"max": {3, 5, 3, 5, 1}, "min": {1, 3, 1, 5, 1}, "sum": {4, 8, 4, 5, 1}, "avg": {2, 4, 2, 5, 1}} {
+		result := mustRun(t, data, Options{Gauges: function, Option: "without=pod"})
+
+		all, err := result.study.thin(plan{without: []string{"pod"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if diff := cmp.Diff([][]float64{{110, 113, 115, 117, 118}, gauge}, [][]float64{all[0].kept[0].Values, all[1].kept[0].Values}); diff != "" {
+			t.Errorf("%s:\n%s", function, diff)
+		}
+		if got := result.Option("without=pod").TotalError; got.Share != 0 {
+			t.Errorf("the total is off: %+v", got)
+		}
+	}
+}
+
+func TestBytesAreThoseOfTheThinnedSamples(t *testing.T) {
+	const retention = 6 * time.Hour
+
+	result := mustRun(t, pods(15*time.Second, retention, "app:80"), Options{Retention: retention})
+
+	slow := pods(15*time.Second, retention, "app:80")
+	for i, series := range slow.Series {
+		thinned := cost.Series{Labels: series.Labels}
+		for j := 0; j < len(series.Times); j += 4 {
+			thinned.Times, thinned.Values = append(thinned.Times, series.Times[j]), append(thinned.Values, series.Values[j])
+		}
+		slow.Series[i] = thinned
+	}
+
+	want, err := cost.Measure(retention, slices.Values(slow.Series))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := result.Option("interval=1m"); got.Bytes != want.Bytes || got.Samples != want.Samples || result.Method != "measured" {
+		t.Errorf("%s %d samples in %+v, want %d in %+v", result.Method, got.Samples, got.Bytes, want.Samples, want.Bytes)
+	}
+}
+
+func TestJitterDoesNotMoveTheSamplesChosen(t *testing.T) {
+	series := cost.Series{Labels: labels.EmptyLabels()}
+	for i := range int64(12) {
+		series.Times, series.Values = append(series.Times, testStart+14_990+i*15_000+i*7%20), append(series.Values, float64(i))
+	}
+
+	got := (&slower{start: testStart, interval: 45 * time.Second}).thin(&source{Series: series, interval: 15 * time.Second, active: true})
+	if !slices.Equal(got.Values, []float64{0, 3, 6, 9}) {
+		t.Errorf("kept %v", got.Values)
+	}
+}
+
+func TestImpossibleOptions(t *testing.T) {
+	data := pods(15*time.Second, time.Hour, "app:80")
+
+	for option, want := range map[string]string{
+		"faster":                 `cannot read "faster"`,
+		"interval=10m":           "under 5m",
+		"without=pods":           "did you mean pod?",
+		"without=job":            "cannot be merged",
+		"keep=1/2+without=pod":   "once that label is aggregated away",
+		"windows=7m":             "divide 2h",
+		"windows=5m+without=pod": "third server",
+	} {
+		options := podOptions()
+		options.Option = option
+
+		if _, err := Run(t.Context(), *data, options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", option, err, want)
+		}
+	}
+}
