@@ -201,7 +201,7 @@ func (r Reduction) notes() []string {
 	note(len(fired) > 0, "Fired on the full data: %s.", someOf(fired, 8))
 	note(len(quiet) > 0, "Never fired, so checked only by reading their queries: %s.", someOf(quiet, 8))
 	note(len(absent) > 0, "Read no metric in this data, so checked only for ranges too short: %s.", someOf(absent, 8))
-	note(len(fired)+len(quiet) == 0, "No alert reads this data, so only an option that loses nothing is recommended. Give your own with --rules and --dashboards.")
+	note(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show that it loses nothing. Give your own with --rules and --dashboards.")
 	note(len(r.UnusedMetrics) > 0, "Unused by the rules and dashboards: %s.", someOf(r.UnusedMetrics, 8))
 	note(r.Method != "measured", "Bytes are projected: %s of samples were encoded, and repeated over the retention. Prices are list prices, dated and unconfirmed unless your price file says otherwise.",
 		promDuration(r.SampledSeconds))

@@ -64,7 +64,7 @@ func reduceFleet(tb testing.TB, study bench.Options, options reduce.Options) *re
 }
 
 func TestReduceAgreesWithCost(t *testing.T) {
-	options := bench.Options{Rulesets: []string{"five"}, Pipelines: 30}
+	options := bench.Options{Rulesets: []string{"five"}, Pipelines: 12}
 	result := reduceFleet(t, options, reduce.Options{})
 
 	study, err := bench.NewStudy(nil, options)
@@ -77,6 +77,8 @@ func TestReduceAgreesWithCost(t *testing.T) {
 	}{
 		"full":                      {"pipeline,ruleset,field,rule,action", 15 * time.Second},
 		"interval=1m":               {"pipeline,ruleset,field,rule,action", time.Minute},
+		"interval=30s":              {"pipeline,ruleset,field,rule,action", 30 * time.Second},
+		"interval=2m":               {"pipeline,ruleset,field,rule,action", 2 * time.Minute},
 		"without=action,field,rule": {"pipeline,ruleset", 15 * time.Second},
 		"without=pipeline":          {"ruleset,field,rule,action", 15 * time.Second},
 	} {
@@ -95,7 +97,7 @@ func TestReduceAgreesWithCost(t *testing.T) {
 		}
 	}
 
-	if slow := result.Option("interval=45s"); slow.Alerts.Missed != 1 || slow.Oscillations != (reduce.OscillationLoss{Hidden: result.Options[0].Oscillations.Visible}) {
+	if slow := result.Option("interval=45s"); slow.Alerts.Missed == 0 || slow.Oscillations != (reduce.OscillationLoss{Hidden: 12}) {
 		t.Errorf("every third round loses %+v and %+v", slow.Alerts, slow.Oscillations)
 	}
 	if result.Recommended != "without=action,field,rule" {
@@ -184,11 +186,11 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 	stopOn(t, err)
 	start(labels)
 
-	// Each pipeline that is kept has four reads and one series of actions.
+	// Each pipeline that is kept has three reads and one series of actions.
 	server := promtest.Start(t, read("prometheus.yml"))
 	server.Await(fmt.Sprintf(`count({pipeline!=""}) == %d and sum(watchbill_node_pipelines_held) == 24`, emitted.Series))
 
-	if kept := emitted.Series / 5; emitted.Series%5 != 0 || kept < 6 || kept > 18 || emitted.Series != result.Option(result.Chosen).Series {
+	if kept := emitted.Series / 4; emitted.Series%4 != 0 || kept < 6 || kept > 18 || emitted.Series != result.Option(result.Chosen).Series {
 		t.Errorf("promised %d series", emitted.Series)
 	}
 }

@@ -124,7 +124,9 @@ func (s *study) price(option *Option, all []thinned) error {
 }
 
 func (s *study) stretch(server *server, p plan) samples.Stretch {
-	stretch := samples.Stretch{Series: server.series, Start: s.Start, Length: s.Length, Interval: cmp.Or(p.window, s.interval(p))}
+	stretch := samples.Stretch{
+		Series: server.series, Start: s.Start, Length: s.Length, Interval: cmp.Or(p.window, s.interval(p)), Newborn: s.Fleet != nil,
+	}
 
 	if s.Fleet != nil && s.Fleet.Scale > 1 {
 		pipelines := float64(len(s.table.Values(metrics.LabelPipeline))) * s.Fleet.Scale / float64(max(1, p.oneIn))

@@ -224,8 +224,11 @@ func (s *study) describe(options []Option) *Result {
 		study:            s,
 	}
 
-	// With no alert to keep, every option would keep them all.
+	// With no alert to keep, every option would keep them all; with no query either, nothing says what matters.
 	if !slices.ContainsFunc(result.Alerts, func(alert Alert) bool { return alert.HasData }) {
+		if result.QueriesCompared == 0 {
+			result.Lossless = fullName
+		}
 		result.Recommended = result.Lossless
 	}
 	result.Chosen = result.Recommended

@@ -82,6 +82,11 @@ func newStudy(data Data, options Options) (*study, error) {
 
 	s.arrange()
 
+	foreign := func(m *metric) bool { return m.scraped && !strings.HasPrefix(m.name, "watchbill_") }
+	if len(s.Rules) == 0 && len(s.queries.Rules) > 0 && slices.ContainsFunc(s.metrics, foreign) {
+		s.Warnings = append(s.Warnings, "the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give yours with --rules")
+	}
+
 	if s.ResourceLabel != "" && s.table.Carrying(s.ResourceLabel) == 0 {
 		return nil, fmt.Errorf("--resource-label %s: no series carries that label; %s", s.ResourceLabel, s.table.Suggest(s.ResourceLabel))
 	}

@@ -3,6 +3,7 @@ package samples
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -81,6 +82,10 @@ type Stretch struct {
 	// Interval is the usual time between samples.
 	Interval time.Duration
 
+	// Newborn is set if the counters start from 0 with the stretch and never reset. A
+	// young counter's bits change more than a typical one's, so they are projected from mid-life.
+	Newborn bool
+
 	// Values gives, by label, how many values it has in all the series that these stand for.
 	Values map[string]float64
 }
@@ -114,6 +119,11 @@ func (s Stretch) Over(retention time.Duration) (cost.Blocks, error) {
 			rise = growth
 		}
 
+		age := 0.0
+		if s.Newborn && retention > 2*s.Length {
+			age = math.Round(rise * retention.Seconds() / s.Length.Seconds() / 2)
+		}
+
 		for lap := int64(0); lap*period < end; lap++ {
 			stop, _ := slices.BinarySearch(series.Times[:to], s.Start+end-lap*period)
 			stop = max(stop, from)
@@ -122,8 +132,8 @@ func (s Stretch) Over(retention time.Duration) (cost.Blocks, error) {
 			for i := range times {
 				times[i] = origin + min(times[i]-s.Start+lap*period, end-2)
 			}
-			for i := 0; lap > 0 && rise > 0 && i < len(values); i++ {
-				values[i] += float64(lap) * rise
+			for i, added := 0, age+float64(lap)*rise; added > 0 && i < len(values); i++ {
+				values[i] += added
 			}
 
 			appender.Append(times, values)
