@@ -138,10 +138,11 @@ type Memory struct {
 const (
 	idleHeap        = 10.3e6 // bytes of a server with no series
 	idleResident    = 64e6
-	heapPerSeries   = 920  // in the head and the scrape cache
-	heapPerTextByte = 3.15 // labels are held by both
-	agedPerSeries   = 355  // added by the time the head is full
-	residentPerHeap = 2.25 // at most: the collector lets the heap grow by 75%, and scrapes leave garbage
+	chunkWriterHeap = 9.5e6 // from the first full chunk on: a write buffer, and the chunks that wait in it
+	heapPerSeries   = 920   // in the head and the scrape cache
+	heapPerTextByte = 3.15  // labels are held by both
+	agedPerSeries   = 260   // added by the time the head is full
+	residentPerHeap = 2.25  // at most: the collector lets the heap grow by 75%, and scrapes leave garbage
 )
 
 // Memory returns the memory of a server that scrapes the load.
@@ -149,8 +150,8 @@ func (l Load) Memory() Memory {
 	l = l.withDefaults()
 
 	young := heapPerSeries + heapPerTextByte*l.TextBytes
-	heap := float64(l.Series) * young
-	aged := float64(l.HeadSeries) * (young + agedPerSeries)
+	heap := chunkWriterHeap + float64(l.Series)*young
+	aged := chunkWriterHeap + float64(l.HeadSeries)*(young+agedPerSeries)
 
 	return Memory{
 		Heap: round(idleHeap + heap),

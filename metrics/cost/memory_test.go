@@ -18,7 +18,8 @@ import (
 )
 
 // BenchmarkServerMemory is the source of the constants behind Load.Memory. It has
-// the real server scrape made-up series, 15 to a pod, and reads its memory.
+// the real server scrape made-up series, 15 to a pod, and reads its memory
+// before it has filled a chunk.
 func BenchmarkServerMemory(b *testing.B) {
 	const scrapes = 12
 
@@ -45,7 +46,6 @@ func BenchmarkServerMemory(b *testing.B) {
 
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(heap)/1e6, "heap-MB")
-			b.ReportMetric(float64(load.Memory().Heap)/1e6, "predicted-heap-MB")
 			b.ReportMetric(float64(resident)/1e6, "resident-MB")
 			b.ReportMetric(float64(load.Memory().Low)/1e6, "predicted-low-MB")
 			b.ReportMetric(float64(load.Memory().High)/1e6, "predicted-high-MB")
@@ -53,10 +53,23 @@ func BenchmarkServerMemory(b *testing.B) {
 	}
 }
 
-// BenchmarkHeadAgeing measures the heap that a series gains between its first
-// minutes and a full head, in a TSDB in this process.
+// BenchmarkHeadAgeing measures the heap that a TSDB in this process gains between
+// its first chunks and a full head. Two sizes part the fixed gain from a series'.
 func BenchmarkHeadAgeing(b *testing.B) {
-	const series, interval = 100_000, 15 * time.Second
+	const few, many = 10_000, 100_000
+
+	small, large := heapGained(b, few), heapGained(b, many)
+	each := (large - small) / (many - few)
+
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(each, "B/series")
+	b.ReportMetric((small-each*few)/1e6, "fixed-MB")
+}
+
+func heapGained(b *testing.B, series int) float64 {
+	b.Helper()
+
+	const interval = 15 * time.Second
 
 	liveHeap := func() float64 {
 		var stats runtime.MemStats
@@ -92,6 +105,5 @@ func BenchmarkHeadAgeing(b *testing.B) {
 		}
 	}
 
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric((liveHeap()-young)/series, "B/series")
+	return liveHeap() - young
 }

@@ -62,6 +62,7 @@ type pricedFleet struct {
 	documents string // YAML; the default set if empty
 	ruleset   string // five if empty
 	pipelines int
+	rounds    int64  // for a live run; pricing ignores it
 	labels    string // the default selection if empty
 	options   bench.CostOptions
 }
@@ -80,7 +81,7 @@ func (f pricedFleet) study(tb testing.TB) *bench.Study {
 		tb.Fatal(err)
 	}
 
-	study, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{cmp.Or(f.ruleset, "five")}, Pipelines: f.pipelines, Labels: &labels})
+	study, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{cmp.Or(f.ruleset, "five")}, Pipelines: f.pipelines, Rounds: f.rounds, Labels: &labels})
 	if err != nil {
 		tb.Fatal(err)
 	}
