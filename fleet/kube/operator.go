@@ -1,0 +1,149 @@
+// Package kube makes Kubernetes a front door to a fleet: it copies one
+// namespace's Rulesets, Pipelines and PipelineSets into the fleet's store, and
+// their status back.
+//
+// The store stays the fleet's only truth, so pipelines run on while the operator
+// or the API server is down. An object is checked by the same code as a file, and
+// a fault in it becomes a condition and changes nothing that runs. The operator
+// deletes only documents that it wrote.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+// The defaults of [Config].
+const (
+	DefaultStatusInterval = 10 * time.Second
+	DefaultStatusRate     = 10
+)
+
+// leaseName is the Lease that lets one operator act in a namespace.
+const leaseName = "watchbill-operator"
+
+// Config describes an operator. Only Namespace is required.
+type Config struct {
+	Namespace string
+	// StatusInterval is the time between looks at an object that has not changed.
+	StatusInterval time.Duration
+	// StatusRate is the most status writes a second, over all objects.
+	StatusRate int
+	// HealthAddress is where /healthz and /readyz are served. Left empty, they are not.
+	HealthAddress string
+	Logger        *slog.Logger
+}
+
+// Run serves a namespace until the context ends, or it loses the namespace's lease.
+// A process may call it once.
+func Run(ctx context.Context, cluster *rest.Config, fleet *store.Store, config Config) error {
+	if config.Namespace == "" {
+		return errors.New("an operator serves one namespace, and none is given")
+	}
+
+	config.StatusInterval = cmp.Or(config.StatusInterval, DefaultStatusInterval)
+	config.StatusRate = cmp.Or(config.StatusRate, DefaultStatusRate)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+
+	runner, err := newManager(cluster, config)
+	if err != nil {
+		return fmt.Errorf("set up the operator: %w", err)
+	}
+
+	writes := rate.NewLimiter(rate.Limit(config.StatusRate), config.StatusRate)
+
+	for _, kind := range []spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet} {
+		r := &reconciler{kind: kind, config: config, cluster: runner.GetClient(), fleet: fleet, writes: writes}
+
+		if err := r.register(runner); err != nil {
+			return fmt.Errorf("watch the %ss: %w", kind, err)
+		}
+	}
+
+	return runner.Start(ctx)
+}
+
+func newManager(cluster *rest.Config, config Config) (manager.Manager, error) {
+	lock, err := newLock(cluster, config.Namespace)
+	if err != nil {
+		return nil, err
+	}
+
+	runner, err := manager.New(cluster, manager.Options{
+		Logger:                              logr.FromSlogHandler(config.Logger.Handler()),
+		Cache:                               cache.Options{DefaultNamespaces: map[string]cache.Config{config.Namespace: {}}},
+		Client:                              client.Options{Cache: &client.CacheOptions{Unstructured: true}},
+		Metrics:                             metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress:              config.HealthAddress,
+		LeaderElection:                      true,
+		LeaderElectionID:                    leaseName,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	return runner, errors.Join(runner.AddHealthzCheck("ping", healthz.Ping), runner.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// newLock returns a lock that, unlike the manager's own, records no Events and so needs no right to.
+func newLock(cluster *rest.Config, namespace string) (resourcelock.Interface, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+
+	// One request that hangs must not use up the 10 seconds in which to renew.
+	impatient := rest.CopyConfig(cluster)
+	impatient.Timeout = 5 * time.Second
+
+	leases, err := coordination.NewForConfig(impatient)
+	if err != nil {
+		return nil, err
+	}
+
+	return &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	}, nil
+}
+
+// register has r called when an object's spec or labels change, or its deletion
+// begins, which counts as a generation. A write of status wakes nobody but the
+// users of a Ruleset.
+func (r *reconciler) register(runner manager.Manager) error {
+	changed := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+
+	controller := builder.ControllerManagedBy(runner).For(newObject(r.kind).Unstructured, builder.WithPredicates(changed))
+	if r.kind != spec.KindRuleset {
+		controller.Watches(newObject(spec.KindRuleset).Unstructured, handler.EnqueueRequestsFromMapFunc(r.usersOf))
+	}
+
+	return controller.Complete(r)
+}
