@@ -176,6 +176,7 @@ func (p panel) table() *table.PanelBuilder {
 
 	return table.NewPanelBuilder().
 		Unit(string(p.unit)).
+		Footer(common.NewTableFooterOptionsBuilder().Show(false).Reducer([]string{})). // the default footer is not valid
 		SortBy([]cog.Builder[common.TableSortByFieldState]{common.NewTableSortByFieldStateBuilder().DisplayName(value).Desc(true)}).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize{
 			Exclude: map[string]bool{"Time": true, "__name__": true},

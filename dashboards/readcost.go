@@ -24,7 +24,7 @@ func readCost() board {
 		variables: []variable{
 			rulesetFilter(),
 			textBox("retention_days", "Retention (days)", "15", "How long Prometheus keeps samples."),
-			textBox("bytes_per_sample", "Bytes a sample", "0.8", "Chunks and index together. Divide the bytes that watchbill cost gives for your documents by its samples."),
+			textBox("bytes_per_sample", "Bytes a sample", "0.85", "Chunks and index together. Divide the bytes that watchbill cost gives for your documents by its samples."),
 			textBox("series_price", "USD a month for 1,000 series", "6.5", "The price of a service that bills active series."),
 			textBox("sample_price", "USD for a million samples", "0.06", "The price of a service that bills samples ingested."),
 		},

@@ -206,6 +206,11 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 	d.kubectl(t, "delete", "ruleset", "mine", "--wait=false")
 	d.awaitGet(t, `^False InUse: .*Pipeline "user"`, "ruleset", "mine", readyCondition)
 
+	// These have no objects, and would keep the Ruleset six in use.
+	for _, name := range []string{"from-object", "from-text", "theirs"} {
+		d.release.exec(t, d.sandbox, "delete", "pipeline", name)
+	}
+
 	// The finalizers keep the objects until an operator is back.
 	must(t, d.operator.terminate(patience))
 	d.checkNothingForbidden(t)
@@ -225,7 +230,7 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 		must(t, err)
 
 		for _, kv := range response.Kvs {
-			if !regexp.MustCompile(`/(header|members/\w+|(from-object|from-text|theirs)(/\d+)?)$`).Match(kv.Key) {
+			if !regexp.MustCompile(`/(header|members/\w+)$`).Match(kv.Key) {
 				left += string(kv.Key) + "\n"
 			}
 		}

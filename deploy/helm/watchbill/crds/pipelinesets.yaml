@@ -240,16 +240,29 @@ spec:
                                   file:
                                     description: file is a CSV file of timestamp,value
                                       rows, relative to the document. Reading the
-                                      document replaces it with values.
+                                      document replaces it with values and step.
                                     type: string
+                                  nominal:
+                                    description: nominal is the value that stands
+                                      for simulation.arrivals. Left out, the values
+                                      are readings a round as they are.
+                                    maximum: 1000000000
+                                    minimum: 0.001
+                                    type: number
+                                  step:
+                                    description: step is the number of rounds for
+                                      which each value holds. Left out, it is 1.
+                                    format: int64
+                                    maximum: 1000000000
+                                    minimum: 1
+                                    type: integer
                                   values:
-                                    description: values holds the load of each round
+                                    description: values holds the load of each step
                                       in turn.
                                     items:
-                                      format: int64
                                       maximum: 1000000000
                                       minimum: 0
-                                      type: integer
+                                      type: number
                                     type: array
                                 type: object
                               wave:

@@ -1,0 +1,190 @@
+package dashboards_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/watchbill/watchbill/dashboards"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/metrics/promtest"
+)
+
+const (
+	rounds = 80
+	series = perRuleset * (14 + 14 + 17)
+
+	// rate and increase extend each series by up to half a scrape at either end,
+	// and miss what it counted before its first. Here a series has only some ten scrapes.
+	estimated = 0.15
+	// recordedWindow is that of the recorded rates, and the whole run lies within it.
+	recordedWindow = 300
+)
+
+// scrapeThroughFaults runs 80 rounds under a real Prometheus with the shipped
+// rules, while one node crashes and later another joins. It returns how many
+// terms began.
+func scrapeThroughFaults(t *testing.T, f *liveFleet) (server *promtest.Server, terms int) {
+	dir := t.TempDir()
+	_, err := dashboards.Write(dir, dashboards.Options{})
+	must(t, err)
+
+	var (
+		nodes   []*liveNode
+		targets []string
+	)
+
+	for i := range 4 {
+		nodes = append(nodes, f.serve(fmt.Sprint("node-", i)))
+		targets = append(targets, nodes[i].server.Listener.Addr().String())
+	}
+
+	server = promtest.Start(t, promtest.ScrapeConfig(time.Second, targets...)+fmt.Sprintf("rule_files: [%q]\n", filepath.Join(dir, "*.rules.yaml")))
+	scraped := len(nodes)
+	awaitScrapes := func() {
+		server.Await(fmt.Sprintf("count(timestamp(up) > %f and up == 1) == %d", float64(time.Now().UnixMilli())/1000, scraped))
+	}
+
+	awaitScrapes()
+
+	for _, node := range nodes[:3] {
+		f.join(node)
+	}
+
+	server.Await("count(watchbill_node_members == 3) == 3")
+	f.applySets()
+
+	seen := map[string]bool{}
+	runTo := func(round int) {
+		f.runTo(round)
+		awaitScrapes()
+
+		for _, p := range f.pipelines(store.Query{}) {
+			seen[fmt.Sprint(p.Metadata.Name, "/", p.Status.Term)] = true
+		}
+	}
+
+	runTo(0)
+
+	for round := 3; round < rounds; round += 4 {
+		runTo(round)
+
+		switch round {
+		case 27:
+			f.crashOne()
+			scraped--
+			runTo(round)
+		case 51:
+			f.join(nodes[3])
+			runTo(round)
+		}
+	}
+
+	return server, len(seen)
+}
+
+func totalsOf(pipelines []store.Pipeline) (sum pipeline.Totals) {
+	for _, p := range pipelines {
+		sum.Add(p.Status.Totals)
+	}
+
+	return sum
+}
+
+func TestDashboardsOnALiveFleet(t *testing.T) {
+	promtest.Prometheus(t) // a first build takes minutes, which must not count as part of the run
+
+	f, boards := newLiveFleet(t), decoded(t)
+	server, terms := scrapeThroughFaults(t, f)
+
+	open := func(t *testing.T, uid string, chosen map[string]string) *viewer {
+		return view(t, server, boards[uid], f.start, chosen)
+	}
+
+	t.Run("every query returns data", func(t *testing.T) {
+		for uid, board := range boards {
+			v := open(t, uid, map[string]string{"find": "six-.*"}) // only six reads the target
+
+			for _, panel := range panelsOf(board) {
+				for _, query := range queriesOf(panel) {
+					eventually(t, func() error {
+						return lacking(len(v.run(query, *query.Range)) == 0, fmt.Sprintf("%s: %s has no data from %s", uid, *panel.Title, query.Expr))
+					})
+				}
+			}
+		}
+	})
+
+	t.Run("read cost", func(t *testing.T) {
+		checkReadCost(open(t, "watchbill-read-cost", nil), totalsOf(f.pipelines(store.Query{})))
+
+		filtered := open(t, "watchbill-read-cost", map[string]string{"job": "watchbill", "ruleset": "six", "series_price": "10"})
+		filtered.shows("Series", "series", perRuleset*17, 0)
+		filtered.shows("Monthly bill by series", "bill", perRuleset*17*10/1000.0, 1e-9)
+	})
+
+	t.Run("rulesets", func(t *testing.T) {
+		for ruleset, seriesEach := range map[string]float64{"five": 14, "five-backoff": 14, "six": 17} {
+			checkRuleset(open(t, "watchbill-rulesets", nil), ruleset, seriesEach, totalsOf(f.pipelines(store.Query{Set: ruleset})))
+		}
+	})
+
+	t.Run("fleet health", func(t *testing.T) {
+		v := open(t, "watchbill-fleet-health", nil)
+		v.shows("Nodes ready", "nodes", 3, 0)
+		v.shows("Pipelines led", "pipelines", fleetSize, 0)
+		v.shows("Leaderless", "pipelines", 0, 0)
+		v.shows("Stalled", "pipelines", 0, 0)
+		v.shows("Leader changes", "terms", float64(terms), estimated)
+	})
+
+	t.Run("a pipeline that moved", func(t *testing.T) {
+		name := string(server.Await(`topk(1, count by (pipeline) (last_over_time(watchbill_rounds_total{ruleset="five"}[1h])) > 1)`)[0].Metric["pipeline"])
+		totals := totalsOf(f.pipelines(store.Query{Name: name}))
+
+		v := open(t, "watchbill-pipeline", map[string]string{"find": name})
+		v.shows("Rounds", "rounds", rounds, 2*estimated)
+		v.shows("Reads", "reads", float64(totals.Reads), 2*estimated)
+		v.shows("Actions", "actions", float64(totals.Actions), 2*estimated)
+	})
+
+	t.Run("no count ever doubled", func(t *testing.T) {
+		for uid, panel := range map[string]struct {
+			title, legend string
+			most          float64
+		}{
+			"watchbill-read-cost":    {"Series", "series", series},
+			"watchbill-fleet-health": {"Pipelines led", "pipelines", fleetSize},
+		} {
+			v := open(t, uid, nil)
+			if got := slices.Max(v.run(v.query(panel.title), true)[panel.legend]); got != panel.most {
+				t.Errorf("%s peaked at %g, want %g", panel.title, got, panel.most)
+			}
+		}
+	})
+}
+
+func checkReadCost(v *viewer, totals pipeline.Totals) {
+	const samplesPerSecond = series // at a scrape a second
+
+	v.shows("Reads a second", "reads", float64(totals.Reads)/recordedWindow, estimated)
+	v.shows("Reads per action", "reads", float64(totals.Reads)/float64(totals.Actions), estimated)
+	v.shows("Series", "series", series, 0)
+	v.shows("Samples a second", "samples", samplesPerSecond, estimated)
+	v.shows("Disk at $retention_days days", "disk", samplesPerSecond*(15*24*time.Hour).Seconds()*0.85, estimated)
+	v.shows("Monthly bill by series", "bill", series*6.5/1000, 1e-9)
+	v.shows("Monthly bill by samples", "bill", samplesPerSecond*(30*24*time.Hour).Seconds()*0.06/1e6, estimated)
+}
+
+func checkRuleset(v *viewer, ruleset string, seriesEach float64, totals pipeline.Totals) {
+	const allRounds = perRuleset * rounds
+
+	v.shows("Pipelines", ruleset, perRuleset, 0)
+	v.shows("Series a pipeline", ruleset, seriesEach, 0)
+	v.shows("Reads a pipeline a round", ruleset, float64(totals.Reads)/allRounds, 0.02)
+	v.shows("Time over the limit", ruleset, float64(totals.ExceededRounds)/allRounds, estimated)
+	v.shows("Restarts in 100 rounds", ruleset, 100*float64(totals.Restarts)/allRounds, estimated)
+}

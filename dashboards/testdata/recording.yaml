@@ -1,0 +1,55 @@
+# For promtool test rules.
+rule_files: [watchbill-recording.rules.yaml]
+evaluation_interval: 15s
+fuzzy_compare: true
+
+tests:
+  # The pipeline makes a read a second. After 10 minutes it moves from node a to node b, where
+  # its counters start again. For one scrape both nodes show it.
+  - name: a counter that moves to another instance neither doubles nor spikes
+    interval: 15s
+    input_series:
+      - series: watchbill_reads_total{job="east", instance="a", ruleset="five", pipeline="p", field="pipeline.latency"}
+        values: 1000000+15x40 stale
+      - series: watchbill_reads_total{job="east", instance="b", ruleset="five", pipeline="p", field="pipeline.latency"}
+        values: _x40 0+15x40
+      - series: watchbill_rounds_total{job="east", instance="a", ruleset="five", pipeline="p"}
+        values: 1000000+15x40 stale
+      - series: watchbill_rounds_total{job="east", instance="b", ruleset="five", pipeline="p"}
+        values: _x40 0+15x40
+    promql_expr_test:
+      # Prometheus extends a series that ends by half a scrape interval, which is 2.5% of the window.
+      - expr: max_over_time(ruleset_field:watchbill_reads:rate5m[14m]) < bool 1.051
+        eval_time: 20m
+        exp_samples: &once [{ labels: '{job="east", ruleset="five", field="pipeline.latency"}', value: 1 }]
+      - expr: min_over_time(ruleset_field:watchbill_reads:rate5m[14m]) > bool 0.949
+        eval_time: 20m
+        exp_samples: *once
+      - expr: count(watchbill_rounds_total)
+        eval_time: 10m
+        exp_samples: [{ labels: "{}", value: 2 }]
+      - expr: max(max_over_time(ruleset:watchbill_pipelines:count[20m]))
+        eval_time: 20m
+        exp_samples: [{ labels: "{}", value: 1 }]
+      - expr: max_over_time(ruleset_metric:watchbill_series:count[20m])
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{job="east", ruleset="five", metric="watchbill_reads_total"}', value: 1 }
+          - { labels: '{job="east", ruleset="five", metric="watchbill_rounds_total"}', value: 1 }
+
+  - name: without the pipeline label every node's series count, and pipelines are not guessed
+    interval: 15s
+    input_series:
+      - series: watchbill_rounds_total{job="east", instance="a", ruleset="five"}
+        values: 0+1500x40
+      - series: watchbill_rounds_total{job="east", instance="b", ruleset="five"}
+        values: 0+1500x40
+    promql_expr_test:
+      - expr: sum(ruleset_metric:watchbill_series:count)
+        eval_time: 10m
+        exp_samples: [{ labels: "{}", value: 2 }]
+      - expr: round(sum(ruleset:watchbill_rounds:rate5m))
+        eval_time: 10m
+        exp_samples: [{ labels: "{}", value: 200 }]
+      - expr: ruleset:watchbill_pipelines:count
+        eval_time: 10m
