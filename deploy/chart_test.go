@@ -60,6 +60,10 @@ func TestChartOnAnAPIServer(t *testing.T) {
 		c.apply(t, output(t, c.command(t, "helm", "template", strings.Repeat("a", 53), chart, everything)), "--dry-run=server")
 	})
 
+	t.Run("the CRDs take every example", func(t *testing.T) {
+		c.kubectl(t, "apply", "--recursive", "-f", "../examples/", "--dry-run=server")
+	})
+
 	t.Run("the CRDs refuse what types and ranges rule out", func(t *testing.T) {
 		reference := readFile(t, "../examples/reference.yaml")
 

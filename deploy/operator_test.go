@@ -90,6 +90,8 @@ func (d *deployment) examplesRun(t *testing.T) {
 func (d *deployment) setScales(t *testing.T) {
 	d.awaitGet(t, `regions +five +300 +300 +\d+ +True .* 300 of 300 members are ready`, "pipelinesets")
 
+	t.Log("\n" + d.kubectl(t, "get", "pipelines,pipelinesets"))
+
 	if status := d.kubectl(t, "get", "pipelineset", "regions", "-o=jsonpath={.status}"); len(status) > 1000 {
 		t.Errorf("the status of 300 members takes %d bytes:\n%s", len(status), status)
 	}
