@@ -248,7 +248,7 @@ func (i Inspection) charts() []report.Chart {
 	const bars = 12
 
 	fixed, growing := report.BarSeries{Name: "fixed"}, report.BarSeries{Name: "grow with the resources"}
-	byMetric := report.Bars{Title: "The largest metrics", Note: "Series.", Stacked: true}
+	byMetric := report.Bars{Title: "Series in the largest metrics", Stacked: true}
 
 	for _, metric := range i.Metrics[:min(bars, len(i.Metrics))] {
 		byMetric.Categories = append(byMetric.Categories, metric.Name)

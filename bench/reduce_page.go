@@ -33,7 +33,7 @@ func (r Reduction) Page() report.Page {
 			{Label: "Bytes now", Value: report.Bytes(full.Bytes.Total), Note: r.Method},
 			{Label: "Recommended", Value: report.Bytes(best.Bytes.Total).Against(report.Bytes(full.Bytes.Total)), Note: best.Name},
 			{Label: "Series", Value: report.Count(best.Series).Against(report.Count(full.Series)), Note: "active"},
-			{Label: "A month", Value: monthly(best).Against(monthly(full)), Note: "at " + cost.Dearest(full.Bills).Service},
+			{Label: "A month", Value: r.monthly(best).Against(r.monthly(full)), Note: "at " + r.service()},
 		},
 		Charts:  []report.Chart{r.frontierChart(), r.oscillationChart()},
 		Tables:  r.tables(),
@@ -53,9 +53,20 @@ func promDuration(seconds float64) string {
 	return model.Duration(time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)).String()
 }
 
-// monthly returns an option's bill at the dearest service.
-func monthly(option reduce.Option) report.Cell {
-	return report.Money(cost.Dearest(option.Bills).USD)
+// service names the one whose bills are shown: the dearest for the full data.
+func (r Reduction) service() string {
+	return cost.Dearest(r.Options[0].Bills).Service
+}
+
+// monthly returns an option's bill at that service, even if another is dearer for it.
+func (r Reduction) monthly(option reduce.Option) report.Cell {
+	for _, bill := range option.Bills {
+		if bill.Service == r.service() {
+			return report.Money(bill.USD)
+		}
+	}
+
+	return report.Cell{}
 }
 
 // someOf lists the first few names.
@@ -111,7 +122,7 @@ func (r Reduction) summary(option reduce.Option) string {
 	full := r.Options[0]
 	text := fmt.Sprintf("%s (%s). Series go from %s to %s, blocks from %s to %s, and the bill at %s from %s to %s a month.",
 		option.Name, option.Description, report.Count(full.Series), report.Count(option.Series),
-		report.Bytes(full.Bytes.Total), report.Bytes(option.Bytes.Total), cost.Dearest(full.Bills).Service, monthly(full), monthly(option))
+		report.Bytes(full.Bytes.Total), report.Bytes(option.Bytes.Total), r.service(), r.monthly(full), r.monthly(option))
 
 	var losses []string
 
@@ -182,7 +193,7 @@ func (r Reduction) notes() []string {
 	for _, alert := range r.Alerts {
 		switch {
 		case alert.Fired > 0:
-			fired = append(fired, fmt.Sprintf("%s %s", alert.Name, report.Quantity(alert.Fired, "time", "times")))
+			fired = append(fired, fmt.Sprintf("%s (%s)", alert.Name, report.Count(alert.Fired)))
 		case alert.HasData:
 			quiet = append(quiet, alert.Name)
 		default:

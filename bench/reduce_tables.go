@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/report"
-	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
 
@@ -21,11 +20,11 @@ func (r Reduction) tables() []report.Table {
 		}
 	}
 
-	alone := optionTable("Each way alone", singles)
+	alone := r.optionTable("Each way alone", singles)
 	alone.Note = "Alerts are spells of firing; one at risk needs something that the option removes. " +
 		"Panels go empty or change. Peaks and totals are the worst metric's error."
 
-	all := optionTable("Every option", r.Options)
+	all := r.optionTable("Every option", r.Options)
 	all.HTMLOnly = true
 
 	everyPanel := panelTable("Panels that each way empties or changes", explained)
@@ -49,7 +48,7 @@ func (r Reduction) frontierTable() report.Table {
 	table := report.Table{
 		Title:   "The frontier of bytes against loss",
 		Columns: []string{"#", "Option", "Series", "Samples", "Bytes", "A month", "Loss", "Alerts"},
-		Note:    fmt.Sprintf("* is recommended. Money is the dearest service's; samples and bytes are over %s.", promDuration(r.RetentionSeconds)),
+		Note:    fmt.Sprintf("* is recommended. Money is at %s; samples and bytes are over %s.", r.service(), promDuration(r.RetentionSeconds)),
 	}
 
 	for i, option := range r.frontier() {
@@ -61,18 +60,18 @@ func (r Reduction) frontierTable() report.Table {
 			bytes = bytes.Against(report.Bytes(full.Bytes.Total))
 		}
 
-		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Series), report.Count(option.Samples), bytes, monthly(option),
+		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Series), report.Count(option.Samples), bytes, r.monthly(option),
 			report.Percent(option.Loss), report.Text(alertWords(option.Alerts.AlertCounts, option.Alerts.AtRisk)))
 	}
 
 	return table
 }
 
-func optionTable(title string, options []reduce.Option) report.Table {
+func (r Reduction) optionTable(title string, options []reduce.Option) report.Table {
 	table := report.Table{Title: title, Columns: []string{"Option", "Series", "Bytes", "A month", "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}}
 
 	for _, option := range options {
-		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), monthly(option),
+		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), r.monthly(option),
 			report.Text(alertWords(option.Alerts.AlertCounts, option.Alerts.AtRisk)),
 			report.Count(len(option.Queries.Empty)+len(option.Queries.Changed)), report.Text(oscillationWords(option.Oscillations)),
 			report.Percent(option.PeakError.Share), report.Percent(option.TotalError.Share))
@@ -133,14 +132,14 @@ func panelTable(title string, options []reduce.Option) report.Table {
 
 func (r Reduction) records() report.Table {
 	table := report.Table{Columns: []string{
-		"name", "series", "samples", "chunkBytes", "indexBytes", "totalBytes", "usd",
+		"name", "series", "samples", "chunkBytes", "indexBytes", "totalBytes", "service", "usd",
 		"missed", "late", "false", "flapping", "atRisk", "maxDelaySeconds", "emptyPanels", "changedPanels",
 		"hiddenOscillations", "distortedOscillations", "peakError", "totalError", "loss", "frontier", "recommended",
 	}}
 
 	for _, o := range r.Options {
 		table.Add(report.Text(o.Name), report.Count(o.Series), report.Count(o.Samples),
-			report.Bytes(o.Bytes.Chunks), report.Bytes(o.Bytes.Index), report.Bytes(o.Bytes.Total), report.Money(cost.Dearest(o.Bills).USD),
+			report.Bytes(o.Bytes.Chunks), report.Bytes(o.Bytes.Index), report.Bytes(o.Bytes.Total), report.Text(r.service()), r.monthly(o),
 			report.Count(o.Alerts.Missed), report.Count(o.Alerts.Late), report.Count(o.Alerts.False), report.Count(o.Alerts.Flapping),
 			report.Count(o.Alerts.AtRisk), report.Decimal(o.Alerts.MaxDelaySeconds, 0), report.Count(len(o.Queries.Empty)), report.Count(len(o.Queries.Changed)),
 			report.Count(o.Oscillations.Hidden), report.Count(o.Oscillations.Distorted),

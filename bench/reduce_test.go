@@ -24,6 +24,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/promtest"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
@@ -199,5 +200,16 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 func BenchmarkReduce(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(float64(len(reduceFleet(b, bench.Options{}, reduce.Options{}).Options)), "options")
+	}
+}
+
+func TestReductionShowsOneServicesBills(t *testing.T) {
+	page := bench.Reduction{Result: &reduce.Result{Recommended: "thin", Lossless: "thin", Chosen: "thin", Options: []reduce.Option{
+		{Name: "full", Bills: []cost.Bill{{Service: "Flat", USD: 19}, {Service: "Metered", USD: 21}}},
+		{Name: "thin", Bills: []cost.Bill{{Service: "Flat", USD: 19}, {Service: "Metered", USD: 12}}},
+	}}}.Page()
+
+	if !strings.Contains(page.Answer[0], "at Metered from $21.00 to $12.00") {
+		t.Error(page.Answer[0])
 	}
 }

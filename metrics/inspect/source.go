@@ -106,7 +106,7 @@ func (r *reader) addDump(ctx context.Context, name, kind string, text io.Reader)
 	}
 
 	if source.SampleLines == 0 {
-		return fmt.Errorf("%s: no samples; want the text of a /metrics page", name)
+		return fmt.Errorf("%s: no samples; want the text of a /metrics page, with lines that end in LF or CRLF", name)
 	}
 	if source.Repeated > 0 && !r.SameTarget {
 		r.warn("%s: %s of its %s sample lines repeat a series, as when a file holds more than one scrape; each duplicate is counted once",
