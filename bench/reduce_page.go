@@ -264,9 +264,11 @@ func (r Reduction) frontierChart() report.Chart {
 		if place := slices.IndexFunc(frontier, func(o reduce.Option) bool { return o.Name == option.Name }); place >= 0 {
 			mark.Label = fmt.Sprint(place + 1)
 		}
-		if option.Name == r.Recommended {
+
+		switch option.Name {
+		case r.Recommended:
 			mark.Label += " recommended"
-		} else if option.Name == r.Options[0].Name {
+		case r.Options[0].Name:
 			mark.Label += " full"
 		}
 

@@ -6,7 +6,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -63,7 +62,7 @@ func gzipped(text string) string {
 	var packed bytes.Buffer
 
 	writer := gzip.NewWriter(&packed)
-	io.WriteString(writer, text)
+	fmt.Fprint(writer, text)
 	writer.Close()
 
 	return packed.String()
@@ -156,12 +155,12 @@ func TestURLs(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/metrics", "/other":
-			io.WriteString(w, dump)
+			fmt.Fprint(w, dump)
 		case "/bomb":
 			w.Header().Set("Content-Encoding", "gzip")
-			io.WriteString(w, gzipped(strings.Repeat(dump, 1000)))
+			fmt.Fprint(w, gzipped(strings.Repeat(dump, 1000)))
 		case "/trickle":
-			io.WriteString(w, "a 1\nb{c=")
+			fmt.Fprint(w, "a 1\nb{c=")
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		case "/silent":

@@ -90,7 +90,7 @@ func UsesOf(expression parser.Expr) []Use {
 
 		use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset}
 		for _, ancestor := range path {
-			use.demand = use.demand.through(ancestor)
+			use.demand = use.through(ancestor)
 
 			switch ancestor := ancestor.(type) {
 			case *parser.MatrixSelector:
