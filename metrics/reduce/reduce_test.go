@@ -211,6 +211,22 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestSettingsThatAreOnlySafeApart(t *testing.T) {
+	data := dataOf(15*time.Second, time.Hour)
+
+	// Taking zone off merges nothing in restarts_total, until pod goes too.
+	for pod := range 20 {
+		data.add(fmt.Sprintf(`restarts_total{zone="z%d",pod="p%d"}`, pod%2, pod), counting)
+		data.add(fmt.Sprintf(`other{zone="z%d"}`, pod), counting)
+		data.add(fmt.Sprintf(`depth{pod="p%d"}`, pod), during(41, 100))
+	}
+
+	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (zone) (restarts_total) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
+	if result.Recommended != "drop-unused+unused-labels" {
+		t.Errorf("%s is recommended", result.Recommended)
+	}
+}
+
 func TestAggregation(t *testing.T) {
 	stale := math.Float64frombits(value.StaleNaN)
 	listed := func(values ...float64) func(int) float64 { return func(i int) float64 { return values[i] } }

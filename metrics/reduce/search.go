@@ -72,14 +72,15 @@ func (s *study) labelPlans() []plan {
 }
 
 // combinations returns the plans worth trying after the single ways. For the
-// recommendation: every mix of each way's strongest setting that kept the alerts.
+// recommendation: every mix of each way's strongest setting that kept the alerts,
+// and each such setting with the unused metrics dropped.
 // For the frontier: each other setting on top of the harmless ones, and on top of the strongest label.
 func combinations(ways [][]plan, singles []Option) []plan {
 	result := Result{Options: singles}
 	mixes := []plan{{}}
 
 	var harmless, strongestLabel plan
-	var rest []plan
+	var partial, rest []plan
 
 	for _, settings := range ways {
 		var safe plan
@@ -89,8 +90,11 @@ func combinations(ways [][]plan, singles []Option) []plan {
 
 			if option.KeepsAlerts {
 				safe = safe.and(setting)
+
+				// Settings that are each safe may not be so together.
+				partial = append(partial, setting.and(plan{dropUnused: true}))
 			}
-			if option.KeepsAlerts && option.Queries.count == 0 && setting.window == 0 && setting.interval == 0 {
+			if option.KeepsAlerts && (setting.dropUnused || setting.unusedLabels || option.Loss == 0 && len(setting.without) > 0 && !harmless.aggregates()) {
 				harmless = harmless.and(setting)
 			} else {
 				rest = append(rest, setting)
@@ -112,7 +116,7 @@ func combinations(ways [][]plan, singles []Option) []plan {
 		}
 	}
 
-	return append(mixes, harmless)
+	return append(slices.Concat(mixes, partial), harmless)
 }
 
 // measureAll adds to the options each plan that is new and can be put into effect.
