@@ -22,7 +22,7 @@ lint: $(GOLANGCI_LINT) ## Type-check, vet and lint all code, tests too
 	go mod tidy -diff
 
 generate: ## Rewrite the generated files, which tests check to be current
-	go test ./cmd/watchbill ./deploy -run Current -update
+	go test ./cmd/watchbill ./deploy ./fleet/kube/internal/crd -run Current -update
 
 bench: ## Run the harness's benchmarks
 	go test -run '^$$' -bench . ./bench
