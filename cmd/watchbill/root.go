@@ -18,13 +18,12 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 	addGroup(root, "study", "Study rulesets and their cost:",
 		newRunCommand(),
 		newCompareCommand(),
-		newLevelsCommand(),
-
-		newCostCommand(), newSweepCommand(),
-
 		newExplainCommand(),
-
-		newReduceCommand(), newInspectCommand(),
+		newLevelsCommand(),
+		newCostCommand(),
+		newSweepCommand(),
+		newReduceCommand(),
+		newInspectCommand(),
 	)
 
 	addGroup(root, "operate", "Operate a fleet:",
@@ -36,7 +35,6 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 		newStatusCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),
-
 		newDashboardsCommand(),
 	)
 
