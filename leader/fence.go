@@ -64,12 +64,13 @@ type Result struct {
 	// Revision is the key's new one, if Err is nil.
 	Revision int64
 	// Err is nil if the value is stored, and ErrFenced or ErrConflict if it was refused. After any other
-	// error the write may have landed, or may yet: send the same Write again to find out. It lands at most once.
+	// error the write may have landed, or may yet: send the same Write again to find out. It lands at most
+	// once, and is known by its value, so put the term in a value that another holder could write too.
 	Err error
 }
 
 // Write stores values under distinct keys, in batches. One write's refusal does not affect the others.
-// The results are in the order of the writes.
+// The results are in the order of the writes. Keep each value within 1 MiB.
 func (m *Member) Write(ctx context.Context, writes []Write) []Result {
 	steps := make([]step, len(writes))
 	for i, write := range writes {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sync"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 )
 
 const (
@@ -29,6 +33,7 @@ type Update struct {
 	// Reset says that Events puts every key of the prefix, and that any other key is gone.
 	Reset bool
 	// Events are in the order in which they happened, and never end in the middle of a transaction.
+	// There are none in the update which tells that a watch has opened, and so that any failure is over.
 	Events []*clientv3.Event
 	// Revision is the one as of which the receiver now knows the prefix.
 	Revision int64
@@ -113,44 +118,76 @@ func reset(ctx context.Context, client *clientv3.Client, prefix string, receive 
 	return revision, nil
 }
 
-// watch passes on what follows a revision until the watch fails or falls silent, and returns how far it got.
+// watch passes on what follows a revision until the watch breaks or falls silent, and returns how far it got.
+// Only a watch that etcd refuses or ends is an error.
+//
+// It reads the stream itself. The client's watcher would resume a broken one from the last answer to a probe,
+// which early releases of etcd 3.4 and 3.5 can send ahead of the events before it.
 func watch(ctx context.Context, client *clientv3.Client, prefix string, seen int64, receive func(Update)) (int64, error) {
+	var prober sync.WaitGroup
+	defer prober.Wait()
+
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
 	defer cancel()
 
 	silence := time.AfterFunc(silenceLimit, cancel)
 	defer silence.Stop()
 
-	// A watcher of its own has a stream of its own, which is what gets to choose an endpoint.
-	watcher := clientv3.NewWatcher(client)
-	defer watcher.Close()
+	stream, err := pb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return seen, refusal(ctx, err)
+	}
 
 	// It starts at the revision already seen, not the next: etcd answers no probe from a watch that starts
 	// in the future, and older servers lose a deletion at the very revision of a compaction.
-	responses := watcher.Watch(ctx, prefix, clientv3.WithPrefix(), clientv3.WithRev(seen))
+	create := &pb.WatchCreateRequest{Key: []byte(max(prefix, "\x00")), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(prefix)), StartRevision: seen}
+	prober.Go(func() { probe(ctx, stream, create) })
 
-	probe := time.NewTicker(probeInterval)
-	defer probe.Stop()
+	for opened := false; ; opened = true {
+		response, err := stream.Recv()
 
-	for {
+		switch {
+		case err != nil && opened:
+			return seen, nil
+		case err != nil:
+			return seen, refusal(ctx, err)
+		case response.CompactRevision != 0:
+			return seen, rpctypes.ErrCompacted
+		case response.Canceled:
+			return seen, fmt.Errorf("etcd ended it: %s", response.CancelReason)
+		}
+
+		events := slices.DeleteFunc(response.Events, func(event *mvccpb.Event) bool { return event.Kv.ModRevision <= seen })
+		if len(events) > 0 {
+			seen = events[len(events)-1].Kv.ModRevision
+		}
+		if len(events) > 0 || !opened {
+			receive(Update{Events: events, Revision: seen})
+		}
+
+		silence.Reset(silenceLimit)
+	}
+}
+
+// probe asks for a watch, and then for signs of life. Why a request failed is for Recv to tell.
+func probe(ctx context.Context, stream pb.Watch_WatchClient, create *pb.WatchCreateRequest) {
+	request := &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}}
+
+	for stream.Send(request) == nil {
 		select {
-		case <-probe.C:
-			_ = watcher.RequestProgress(ctx) // a probe that fails ends in silence
-		case response, open := <-responses:
-			if !open || response.Err() != nil {
-				return seen, response.Err()
-			}
-
-			events := response.Events
-			for len(events) > 0 && events[0].Kv.ModRevision <= seen {
-				events = events[1:]
-			}
-			if len(events) > 0 {
-				seen = events[len(events)-1].Kv.ModRevision
-				receive(Update{Events: events, Revision: seen})
-			}
-
-			silence.Reset(silenceLimit)
+		case <-time.After(probeInterval):
+			request = &pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}
+		case <-ctx.Done():
+			return
 		}
 	}
+}
+
+// refusal is why a watch did not open, or nil if it only met silence.
+func refusal(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+
+	return rpctypes.Error(err)
 }

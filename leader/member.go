@@ -47,7 +47,8 @@ type Config struct {
 	// TTL is how long a dead member keeps its elections. It is rounded up to whole seconds, and etcd
 	// raises one below its own least TTL.
 	TTL time.Duration
-	// OnError, if set, hears of failures that the member retries by itself. It must not block.
+	// OnError, if set, hears of failures that the member retries by itself, and nil when one is over.
+	// It must not block.
 	OnError func(error)
 }
 
@@ -124,11 +125,13 @@ func (m *Member) announce(ctx context.Context, config Config) error {
 	markRead := sync.OnceFunc(func() { close(read) })
 
 	m.goroutines.Go(func() {
+		failing := false
+
 		Follow(m.life, m.client, config.Prefix, func(update Update) {
-			if update.Err != nil {
-				if config.OnError != nil {
-					config.OnError(update.Err)
-				}
+			if config.OnError != nil && (failing || update.Err != nil) {
+				config.OnError(update.Err)
+			}
+			if failing = update.Err != nil; failing {
 				return
 			}
 
