@@ -17,16 +17,20 @@ import (
 func NodeName(i int) string { return "node-" + strconv.Itoa(i) }
 
 // A Table places pipelines on a fixed list of nodes.
-type Table struct{ nodes []uint64 }
+type Table struct{ nodes []node }
 
-// New returns the table for the nodes with these names. Nodes that share a name
-// count as different ones, told apart by their order among themselves.
+// A node is the hash of its name, and one that also tells it from others of that name.
+type node struct{ name, own uint64 }
+
+// New returns the table for the nodes with these names. Nodes of one name split
+// that name's share, by their order among themselves. So a node that restarts
+// before its old lease has run out takes nothing from the others.
 func New(names []string) Table {
-	table, seen := Table{nodes: make([]uint64, len(names))}, make(map[string]int, len(names))
+	table, seen := Table{nodes: make([]node, len(names))}, make(map[string]int, len(names))
 
 	for i, name := range names {
-		table.nodes[i] = xxhash.Sum64String(name + "\x00" + strconv.Itoa(seen[name]))
 		seen[name]++
+		table.nodes[i] = node{name: hash(name, 0), own: hash(name, seen[name])}
 	}
 
 	return table
@@ -38,13 +42,22 @@ func (t Table) Place(pipeline string) int {
 	best, bestScore := -1, uint64(0)
 
 	for i, node := range t.nodes {
-		high, low := bits.Mul64(key^node, 0x9e3779b97f4a7c15)
-		high, low = bits.Mul64(high^low, node|1)
-
-		if score := high ^ low; best < 0 || score > bestScore {
-			best, bestScore = i, score
+		next := score(key, node.name)
+		if best < 0 || next > bestScore || next == bestScore && score(key, node.own) > score(key, t.nodes[best].own) {
+			best, bestScore = i, next
 		}
 	}
 
 	return best
+}
+
+func hash(name string, ordinal int) uint64 {
+	return xxhash.Sum64String(name + "\x00" + strconv.Itoa(ordinal))
+}
+
+func score(key, node uint64) uint64 {
+	high, low := bits.Mul64(key^node, 0x9e3779b97f4a7c15)
+	high, low = bits.Mul64(high^low, node|1)
+
+	return high ^ low
 }

@@ -21,7 +21,7 @@ func names(count int) []string {
 }
 
 func TestSharesAreEven(t *testing.T) {
-	for _, nodes := range [][]string{names(2), names(3), names(5), names(10), {"twin", "twin", "other"}} {
+	for _, nodes := range [][]string{names(2), names(3), names(5), names(10), {"twin", "twin", "twin"}} {
 		table, shares := placement.New(nodes), make([]float64, len(nodes))
 		for i := range pipelines {
 			shares[table.Place("regions-"+strconv.Itoa(i))] += float64(len(nodes)) / pipelines
@@ -46,5 +46,17 @@ func TestOnlyTheShareOfANodeThatLeavesMoves(t *testing.T) {
 
 	if got := placement.New(nil).Place("any"); got != -1 {
 		t.Errorf("with no nodes the place is %d", got)
+	}
+}
+
+func TestANodeThatRestartsBesideItsOldLeaseTakesNothingFromTheOthers(t *testing.T) {
+	all := append(names(3), "node-1")
+	before, after := placement.New(all[:3]), placement.New(all)
+
+	for i := range pipelines {
+		name := "regions-" + strconv.Itoa(i)
+		if from, to := all[before.Place(name)], all[after.Place(name)]; from != to {
+			t.Fatalf("%s moved from %s to %s", name, from, to)
+		}
 	}
 }
