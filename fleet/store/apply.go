@@ -149,8 +149,11 @@ func (c *Catalog) checkRoom(ctx context.Context, documents *spec.Documents) erro
 	}
 	stored := int(response.Responses[0].GetResponseRange().Count)
 
-	if c.header.Serial == 0 && stored+len(c.sets)+len(c.rulesets) > 0 {
-		return fmt.Errorf("%s holds documents but no header, as during a restore; wait for it to end or, if it failed, restore again", c.store.prefix)
+	switch {
+	case c.restoring:
+		return c.store.errRestoring()
+	case c.header.Serial == 0 && stored+len(c.sets)+len(c.rulesets) > 0:
+		return fmt.Errorf("key %s is gone, so the documents beside it count for nothing; delete the prefix with etcdctl, then restore or apply", c.store.headerKey())
 	}
 
 	total := stored + len(documents.Pipelines) - len(c.pipelines)

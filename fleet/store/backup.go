@@ -83,10 +83,6 @@ func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue) error {
 		}
 
 		stored := decodeStored(kv)
-		if errors.Is(stored.Err, errDamaged) {
-			return fmt.Errorf("%w; delete that key, and the pipeline starts afresh", stored.Err)
-		}
-
 		if stored.Err != nil {
 			return stored.Err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -350,5 +351,48 @@ func TestReadBackup(t *testing.T) {
 		case test.refusal != "" && (err == nil || !strings.Contains(err.Error(), test.refusal)):
 			t.Errorf("%s: the error is %v, want %q", name, err, test.refusal)
 		}
+	}
+}
+
+func TestAnApplyThatBeganBeforeARestoreDoesNotPublishHalfOfIt(t *testing.T) {
+	rig := newBackupRig(t)
+	from, into := rig.store("/from/"), rig.store("/into/")
+	rig.check(rig.applySet(from, 300))
+	rig.commitFirstRounds(from, time.Now())
+	backup := rig.backup(from)
+
+	// The apply has found the prefix empty. Just before it writes, a restore gets as far as its first batch.
+	halfRestore := sync.OnceFunc(func() {
+		requests := 0
+
+		rig.beforeRequest.Store(new(func(any) error {
+			if requests++; requests == 4 {
+				return errors.New("the wire is cut")
+			}
+
+			return nil
+		}))
+
+		if into.Restore(t.Context(), backup) == nil {
+			t.Error("the restore was not cut short")
+		}
+	})
+	rig.beforeRequest.Store(new(func(request any) error {
+		if txn, ok := request.(*pb.TxnRequest); ok && len(txn.Compare) > 0 {
+			halfRestore()
+		}
+
+		return nil
+	}))
+
+	documents, err := spec.Parse("p", []byte(pipelineOf("p", "five")))
+	rig.check(err)
+
+	if _, err := into.Apply(t.Context(), documents, store.Options{}); err == nil || !strings.Contains(err.Error(), "restore") {
+		t.Errorf("the apply gave %v", err)
+	}
+
+	if shown := len(rig.pipelines(into)); shown != 0 {
+		t.Errorf("half a restore shows %d pipelines", shown)
 	}
 }

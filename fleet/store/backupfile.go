@@ -38,7 +38,7 @@ type entry struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-// Write writes the backup as JSON Lines; docs/operating.md gives the format.
+// Write writes the backup as JSON Lines; docs/storage.md gives the format.
 func (b *Backup) Write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 

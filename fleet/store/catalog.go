@@ -24,6 +24,7 @@ type Catalog struct {
 	revision       int64
 	header         header // zero if there is none
 	headerRevision int64
+	restoring      bool // known only to a catalog that was read, not to one that follows
 	rulesets       map[string]*ruleset
 	pipelines      map[string]*envelope[spec.Pipeline]
 	sets           map[string]*envelope[spec.PipelineSet]
@@ -57,13 +58,13 @@ func (s *Store) Catalog(ctx context.Context) (*Catalog, error) {
 
 // readCatalog reads the header, the rulesets, the sets and, as there may be very many, only the named Pipelines.
 func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, error) {
-	response, err := s.transact(ctx, nil, clientv3.OpGet(s.headerKey()))
+	response, err := s.transact(ctx, nil, clientv3.OpGet(s.headerKey()), clientv3.OpGet(s.restoringKey()))
 	if err != nil {
 		return nil, fmt.Errorf("read the documents: %w", err)
 	}
 
 	catalog := s.NewCatalog()
-	catalog.revision = response.Header.Revision
+	catalog.revision, catalog.restoring = response.Header.Revision, response.Responses[1].GetResponseRange().Count > 0
 	catalog.putAll(response.Responses[0].GetResponseRange().Kvs)
 	if err := catalog.Err(); err != nil {
 		return nil, err
@@ -107,17 +108,19 @@ func (s *Store) FollowDocuments(ctx context.Context, receive func(leader.Update)
 // Update takes in news from [Store.FollowDocuments], and tells touched of every pipeline that it may have
 // created, changed or deleted.
 func (c *Catalog) Update(update leader.Update, touched func(ID)) {
+	// Without a header there are no pipelines, whatever documents a restore has written so far.
+	visible := c.header.Serial != 0
 	touch := func(ids iter.Seq[ID]) {
-		for id := range ids {
-			touched(id)
+		if visible {
+			for id := range ids {
+				touched(id)
+			}
 		}
 	}
 
-	hadHeader := c.header.Serial != 0
 	if update.Reset {
 		touch(c.IDs())
-		*c = *c.store.NewCatalog()
-		hadHeader = false
+		*c, visible = *c.store.NewCatalog(), false
 	}
 
 	everything := false
@@ -135,7 +138,8 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	}
 
 	c.revision = update.Revision
-	if everything || hadHeader != (c.header.Serial != 0) {
+	if hasHeader := c.header.Serial != 0; everything || visible != hasHeader {
+		visible = visible || hasHeader
 		touch(c.IDs())
 	}
 }

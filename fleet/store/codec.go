@@ -14,7 +14,7 @@ import (
 // typicalRecordBytes saves growing the buffer for the built-in rulesets.
 const typicalRecordBytes = 384
 
-var errDamaged = errors.New("the stored state is damaged; delete the pipeline and apply it again")
+var errDamaged = errors.New("the stored state is damaged; delete that key and restart the node that leads the pipeline, which then starts afresh")
 
 // Encode returns the record as it is stored. Equal records give equal bytes.
 func (r *Record) Encode() []byte {

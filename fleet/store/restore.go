@@ -34,6 +34,10 @@ func (s *Store) restoringKey() string {
 	return s.prefix + documentsFolder + "restoring"
 }
 
+func (s *Store) errRestoring() error {
+	return fmt.Errorf("a restore into %s is unfinished; wait for it to end or, if it failed, restore again", s.prefix)
+}
+
 // A restoration is one run of Restore.
 type restoration struct {
 	store  *Store
@@ -63,9 +67,7 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 	}
 
 	count := func(i int) int64 { return found.Responses[i].GetResponseRange().Count }
-	headers, marks := count(0), count(1)
-
-	if unfinished := marks > 0 && headers == 0; !unfinished && count(2) > headers+marks {
+	if unfinished := count(1) > 0; !unfinished && count(2) > count(0) {
 		return nil, errors.New("the prefix is not empty; delete its documents first, or choose another --prefix")
 	}
 

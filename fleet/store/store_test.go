@@ -15,6 +15,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
 )
 
 func TestMain(m *testing.M) {
@@ -305,5 +306,27 @@ func TestAPrefixInsideAnotherFleetIsRefused(t *testing.T) {
 		if _, err := store.New(nil, prefix); err == nil {
 			t.Errorf("%q was accepted", prefix)
 		}
+	}
+}
+
+// A node looks again at all that it waits for with each update, so a restore of many documents would take it quadratic time.
+func TestDocumentsTouchNothingUntilThereIsAHeader(t *testing.T) {
+	s := newStore(t)
+	s.apply(setOf("set", 3), pipelineOf("p", "five"))
+
+	stored, err := s.client.Get(t.Context(), store.DefaultPrefix+"_documents/", clientv3.WithPrefix())
+	check(t, err)
+
+	catalog := s.NewCatalog()
+	var touches []int
+
+	for _, kv := range slices.Backward(stored.Kvs) { // the header is the first key
+		touched := 0
+		catalog.Update(leader.Update{Events: []*clientv3.Event{{Kv: kv}}}, func(store.ID) { touched++ })
+		touches = append(touches, touched)
+	}
+
+	if !slices.Equal(touches, []int{0, 0, 4}) {
+		t.Errorf("the set, the pipeline and the header touched %v", touches)
 	}
 }

@@ -39,6 +39,7 @@ func (c *Catalog) nextSerial() Serial {
 }
 
 // write does operations under the next serial, unless the documents have changed since the catalog was read.
+// A restore changes them with no header, so its marker must be absent too.
 func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 	next, key := header{Format: Format, Serial: c.nextSerial()}, c.store.headerKey()
 
@@ -47,12 +48,18 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 		return err
 	}
 
-	unchanged := clientv3.Compare(clientv3.ModRevision(key), "=", c.headerRevision)
-	response, err := c.store.transact(ctx, []clientv3.Cmp{unchanged}, append(operations, clientv3.OpPut(key, string(value)))...)
-	if err != nil {
-		return fmt.Errorf("write the documents: %w", err)
+	unchanged := []clientv3.Cmp{
+		clientv3.Compare(clientv3.ModRevision(key), "=", c.headerRevision),
+		clientv3.Compare(clientv3.ModRevision(c.store.restoringKey()), "=", 0),
 	}
-	if !response.Succeeded {
+
+	response, err := c.store.transact(ctx, unchanged, append(operations, clientv3.OpPut(key, string(value)))...)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("write the documents: etcd did not answer, and may yet store the change; try again: %w", err)
+	case err != nil:
+		return fmt.Errorf("write the documents: %w", err)
+	case !response.Succeeded:
 		return errRaced
 	}
 
@@ -122,6 +129,8 @@ func (c *Catalog) checkDelete(ctx context.Context, kind spec.Kind, name string) 
 	set, _ := c.setOf(name)
 
 	switch {
+	case c.restoring:
+		return c.store.errRestoring()
 	case c.header.Serial != 0 && stored && kind == spec.KindRuleset:
 		return c.checkUnused(ctx, name)
 	case c.header.Serial != 0 && stored:
