@@ -95,7 +95,7 @@ func BenchmarkElections(b *testing.B) {
 	elect, takeOver := race{}, race{}
 
 	for b.Loop() {
-		endpoints := startEtcdApart(b)
+		endpoints := startEtcdApart(b, noCompaction)
 
 		stock := newStockFleet(b, endpoints, "/stock/")
 		elect.time("stock", func() { stock.elect(benchmarkPipelines) })
@@ -157,7 +157,7 @@ func raceNode(f *testFleet, elect, takeOver race) {
 
 // rivals starts the stock recipe and two nodes on the same etcd, with the same pipelines.
 func rivals(b *testing.B, pipelineSpec string) (*stockFleet, *testFleet) {
-	endpoints := startEtcdApart(b)
+	endpoints := startEtcdApart(b, noCompaction)
 
 	f := fleetOn(b, endpoints, store.DefaultPrefix)
 	set := &f.apply(setOf(benchmarkPipelines, pipelineSpec)).Sets[0]

@@ -22,12 +22,23 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// etcdChild, in the environment, makes the test binary an etcd.
-const etcdChild = "WATCHBILL_TEST_SERVE_ETCD"
+const (
+	// etcdChild, in the environment, makes the test binary an etcd that keeps so much history.
+	etcdChild = "WATCHBILL_TEST_SERVE_ETCD"
+
+	shippedCompaction time.Duration = 0
+	// noCompaction is for races, in which the slower side would pay for compacting what both have written.
+	noCompaction time.Duration = -1
+)
 
 // serveEtcd prints its endpoint, and runs until its standard input ends.
 func serveEtcd() {
-	server, err := embedded.Start(context.Background(), embedded.Config{})
+	retention, err := time.ParseDuration(os.Getenv(etcdChild))
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	server, err := embedded.Start(context.Background(), embedded.Config{Retention: retention})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -38,9 +49,9 @@ func serveEtcd() {
 }
 
 // startEtcdApart runs etcd in a process of its own, so that this one's memory and goroutines are the nodes'.
-func startEtcdApart(b *testing.B) (endpoints []string) {
+func startEtcdApart(b *testing.B, retention time.Duration) (endpoints []string) {
 	child := exec.Command(os.Args[0])
-	child.Env, child.Stderr = append(os.Environ(), etcdChild+"=1"), os.Stderr
+	child.Env, child.Stderr = append(os.Environ(), etcdChild+"="+retention.String()), os.Stderr
 
 	input, err := child.StdinPipe()
 	check(b, err)
@@ -74,7 +85,7 @@ func liveHeap() float64 {
 func BenchmarkGrowth(b *testing.B) {
 	for _, count := range []int{1000, 10_000, 100_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			f := fleetOn(b, startEtcdApart(b), store.DefaultPrefix)
+			f := fleetOn(b, startEtcdApart(b, shippedCompaction), store.DefaultPrefix)
 			f.add(placement.NodeName(0), placement.NodeName(1), placement.NodeName(2))
 			f.apply(setOf(0, actingSpec))
 			f.settle(0)
@@ -107,7 +118,7 @@ func BenchmarkGrowth(b *testing.B) {
 func BenchmarkScale(b *testing.B) {
 	const count = 100_000
 
-	f := fleetOn(b, startEtcdApart(b), store.DefaultPrefix)
+	f := fleetOn(b, startEtcdApart(b, shippedCompaction), store.DefaultPrefix)
 	empty := liveHeap()
 
 	var urls []string
