@@ -68,7 +68,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 
 	flags := cmd.Flags()
 	flags.StringVar(&f.config.Name, "name", "", "the node's name, by which pipelines are placed (default: the host's name and the web port)")
-	durationVar(flags, &f.config.LeaseTTL, "lease-ttl", 10*time.Second, "how long the pipelines of a dead node wait for another")
+	durationVar(flags, &f.config.LeaseTTL, "lease-ttl", fleet.DefaultLeaseTTL, "how long the pipelines of a dead node wait for another")
 	durationVar(flags, &f.config.Compaction, "compaction", 0, "compact all of etcd, others' keys too, to this much history (default: never, but 1m if embedded)")
 	f.labels.register(flags)
 	flags.StringVar(&f.webAddress, "web.listen-address", "127.0.0.1:9478", "the `address` of /metrics, /-/healthy and /-/ready")
@@ -106,6 +106,10 @@ func (f *nodeFlags) resolve(cmd *cobra.Command) error {
 
 	if err := web.Validate(f.webConfig); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
+	}
+
+	if f.etcdAddress != "" && len(f.etcd.Endpoints) > 0 {
+		return errors.New("--etcd.listen-address is for the embedded etcd, which --endpoints turns off; give only one of them")
 	}
 
 	return f.etcd.Resolve()
@@ -210,6 +214,10 @@ func (f *nodeFlags) embed(ctx context.Context) (stop func(), err error) {
 	}
 
 	server, err := embedded.Start(ctx, embedded.Config{Dir: dir, Address: f.etcdAddress, Retention: f.config.Compaction})
+	if errors.Is(err, embedded.ErrAddress) {
+		return nil, badInput(err)
+	}
+
 	if err != nil {
 		return nil, err
 	}

@@ -22,9 +22,10 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 )
 
-// DefaultRetention is how much history a server keeps unless told otherwise. etcd compacts once in
-// each such period, so it holds between one and two of them.
-const DefaultRetention = time.Minute
+const defaultRetention = time.Minute
+
+// ErrAddress is an address that is not a loopback one.
+var ErrAddress = errors.New("an embedded etcd has no authentication, so it takes only a loopback address such as 127.0.0.1:2379")
 
 // Config describes a server. The zero value is a throw-away one on a free port.
 type Config struct {
@@ -36,7 +37,8 @@ type Config struct {
 	NoFsync bool
 	// QuotaBytes bounds the database. Zero is etcd's default of 2 GiB.
 	QuotaBytes int64
-	// Retention is how much history compaction keeps. Zero is DefaultRetention; a negative value keeps all.
+	// Retention is how much history compaction keeps. Zero is a minute; a negative value keeps all.
+	// etcd compacts once in each such period, so it holds between one and two of them.
 	Retention time.Duration
 }
 
@@ -98,7 +100,7 @@ func (s *Server) Close() error {
 func loopback(address string) (netip.AddrPort, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return netip.AddrPort{}, err
+		return netip.AddrPort{}, ErrAddress
 	}
 
 	if host == "localhost" {
@@ -107,7 +109,7 @@ func loopback(address string) (netip.AddrPort, error) {
 
 	parsed, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
 	if err != nil || !parsed.Addr().IsLoopback() {
-		return netip.AddrPort{}, errors.New("an embedded etcd has no authentication, so it takes only a loopback address such as 127.0.0.1:2379")
+		return netip.AddrPort{}, ErrAddress
 	}
 
 	return parsed, nil
@@ -157,7 +159,7 @@ func serverConfig(config Config, dir string, address netip.AddrPort) *embed.Conf
 
 	if config.Retention >= 0 {
 		server.AutoCompactionMode = embed.CompactorModePeriodic
-		server.AutoCompactionRetention = cmp.Or(config.Retention, DefaultRetention).String()
+		server.AutoCompactionRetention = cmp.Or(config.Retention, defaultRetention).String()
 	}
 
 	return server
