@@ -205,11 +205,6 @@ func (n *Node) Writes() int64 {
 	return n.health.writes.Load()
 }
 
-// Commits returns how many of its writes were of a pipeline's state.
-func (n *Node) Commits() int64 {
-	return n.health.commits.Load()
-}
-
 // ready returns why the node is not a working member, or nil if it is.
 func (n *Node) ready() error {
 	session := n.session.Load()

@@ -131,7 +131,7 @@ func (s *stockFleet) round() {
 		}
 		s.recent[i] = slices.Delete(s.recent[i], 0, max(0, len(s.recent[i])-store.RecentActions))
 		p.SaveInto(&scratch.snapshot)
-		record := store.Record{Term: leader.Term(election.Rev()), Pace: pace, State: scratch.snapshot, Recent: s.recent[i]}
+		record := store.Record{Standing: store.Standing{Term: leader.Term(election.Rev()), Pace: pace, Recent: s.recent[i]}, State: scratch.snapshot}
 
 		response, err := s.leader.Client().Txn(s.b.Context()).
 			If(clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())).

@@ -50,22 +50,23 @@ func newInstrument(key instrumentKey, ruleset *controller.Ruleset, labels metric
 // A term is one pipeline during one spell of this node's leadership. It decides without I/O.
 type term struct {
 	id store.ID
-	// record is the next commit, but for its State while there is a pipeline to hold that.
-	record store.Record
+	// record is the next commit, less the state.
+	record store.Standing
 	// revision is that of the last commit, and zero if there has been none.
 	revision int64
-	// pipeline and instrument are nil while there is no ruleset to run.
+	// pipeline and instrument are nil while there is no ruleset to run, and only then does parked hold the state.
 	pipeline   *pipeline.Pipeline
 	instrument *instrument
-	// damaged says that the stored state could not be read. It is never overwritten.
-	damaged bool
+	parked     *pipeline.Snapshot
 
-	// dirty says that what has happened must be committed before it counts.
-	dirty bool
 	// commit has been sent, or is about to be, and its fate is unknown. Nothing changes until it is known.
 	commit *store.Commit
 	// stale says that the documents may have changed while there was a commit.
 	stale bool
+	// dirty says that what has happened must be committed before it counts.
+	dirty bool
+	// damaged says that the stored state could not be read. It is never overwritten.
+	damaged bool
 	// replayUntil is the first round that no predecessor can have counted.
 	replayUntil int64
 
@@ -81,7 +82,7 @@ type term struct {
 
 // resumeFrom makes a term that goes on from the last commit. It still needs its documents: see follow.
 func resumeFrom(id store.ID, stored store.Stored, now time.Time) *term {
-	t := &term{id: id, record: stored.Record, revision: stored.Revision}
+	t := &term{id: id, record: stored.Standing, revision: stored.Revision, parked: new(stored.State)}
 
 	switch {
 	case stored.Err != nil:
@@ -100,7 +101,7 @@ func (t *term) idle() bool {
 
 func (t *term) round() int64 {
 	if t.pipeline == nil {
-		return t.record.State.Round
+		return t.parked.Round
 	}
 
 	return t.pipeline.Round()
@@ -137,7 +138,7 @@ func (t *term) follow(desired store.Desired, instrument *instrument, now, firstR
 // replace carries the state over to a new document and ruleset. The series go on if their labels do.
 func (t *term) replace(desired store.Desired, instrument *instrument) {
 	if old := t.pipeline; old != nil {
-		t.record.State = old.Save()
+		t.parked = new(old.Save())
 
 		sameLabels := maps.Equal(old.Document().Metadata.Labels, desired.Document.Metadata.Labels)
 		if instrument == nil || instrument.key != t.instrument.key || !sameLabels {
@@ -147,8 +148,8 @@ func (t *term) replace(desired store.Desired, instrument *instrument) {
 
 	t.pipeline, t.instrument = nil, instrument
 	if instrument != nil {
-		t.pipeline = pipeline.Resume(desired.Document, instrument.ruleset, t.record.State)
-		t.record.State, t.record.Finished = pipeline.Snapshot{}, t.pipeline.Done()
+		t.pipeline = pipeline.Resume(desired.Document, instrument.ruleset, *t.parked)
+		t.parked, t.record.Finished = nil, t.pipeline.Done()
 	}
 }
 
@@ -236,14 +237,14 @@ func (t *term) release() bool {
 
 // prepare makes the commit of where the pipeline stands.
 func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *pipeline.Snapshot) {
-	record := t.record
-	record.Serial = serial
+	state := t.parked
 	if t.pipeline != nil {
 		t.pipeline.SaveInto(scratch)
-		record.State = *scratch
+		state = scratch
 	}
 
-	t.commit = ledger.Prepare(t.id, &record, t.revision)
+	t.record.Serial = serial
+	t.commit = ledger.Prepare(t.id, &store.Record{Standing: t.record, State: *state}, t.revision)
 }
 
 // publish exports the rounds that have been counted or, if there are none, just the gauges.

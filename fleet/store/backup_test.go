@@ -109,7 +109,8 @@ func (r *backupRig) commitFirstRounds(s *store.Store, at time.Time) {
 		p := pipeline.New(desired.Document, desired.Ruleset)
 		r.check(p.Step(new(pipeline.Outcome)))
 
-		record := store.Record{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: store.Pace{At: at, Interval: time.Hour}, State: p.Save()}
+		standing := store.Standing{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: store.Pace{At: at, Interval: time.Hour}}
+		record := store.Record{Standing: standing, State: p.Save()}
 		r.check(ledger.Commit(ctx, []*store.Commit{ledger.Prepare(id, &record, 0)})[0].Err)
 	}
 

@@ -17,7 +17,7 @@ import (
 
 const backupKind = "WatchbillBackup"
 
-// A backupHead is the first line of a backup file. Its format is [Format], since the entries are stored values.
+// A backupHead is the first line of a backup file. Its format is the stored data's, since the entries are stored values.
 type backupHead struct {
 	Kind     string    `json:"kind"`
 	Format   int       `json:"format"`
@@ -55,7 +55,7 @@ func (b *Backup) writeBody(w io.Writer) (checksum string, err error) {
 	hash := sha256.New()
 	lines := json.NewEncoder(io.MultiWriter(w, hash))
 
-	if err := lines.Encode(backupHead{backupKind, Format, b.Revision, b.TakenAt, b.serial}); err != nil {
+	if err := lines.Encode(backupHead{backupKind, format, b.Revision, b.TakenAt, b.serial}); err != nil {
 		return "", err
 	}
 
@@ -75,7 +75,7 @@ func ReadBackup(r io.Reader) (*Backup, error) {
 	var head backupHead
 
 	switch err := lines.Decode(&head); {
-	case head.Kind == backupKind && head.Format > Format:
+	case head.Kind == backupKind && head.Format > format:
 		return nil, newerFormat(head.Format)
 	case err != nil || head.Kind != backupKind || head.Format < 1:
 		return nil, errors.New("this is not a file that watchbill backup wrote; unpack it if it is compressed, and use apply for documents")

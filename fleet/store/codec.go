@@ -18,7 +18,7 @@ var errDamaged = errors.New("the stored state is damaged; delete that key and re
 
 // Encode returns the record as it is stored. Equal records give equal bytes.
 func (r *Record) Encode() []byte {
-	c := coder{data: append(make([]byte, 0, typicalRecordBytes), Format)}
+	c := coder{data: append(make([]byte, 0, typicalRecordBytes), format)}
 	c.record(r)
 
 	return c.data
@@ -30,7 +30,7 @@ func DecodeRecord(data []byte) (Record, error) {
 	if len(data) == 0 || data[0] == 0 || data[0] >= ' ' {
 		return Record{}, errDamaged
 	}
-	if data[0] > Format {
+	if data[0] > format {
 		return Record{}, newerFormat(int(data[0]))
 	}
 
@@ -46,7 +46,7 @@ func DecodeRecord(data []byte) (Record, error) {
 }
 
 // A coder walks a record in either direction, so that the format is written down once.
-// The order of the calls below is that format: a change to it is a new Format.
+// The order of the calls below is that format: a change to it is a new format.
 type coder struct {
 	data     []byte // what has been written, or what is left to read
 	decoding bool

@@ -29,7 +29,7 @@ func decodeHeader(value []byte) (header, error) {
 	err := json.Unmarshal(value, &decoded)
 
 	switch {
-	case decoded.Format > Format:
+	case decoded.Format > format:
 		return header{}, newerFormat(decoded.Format)
 	case err == nil && (decoded.Format < 1 || decoded.Serial < 1):
 		return header{}, errors.New("it has no format or no serial")
@@ -38,8 +38,8 @@ func decodeHeader(value []byte) (header, error) {
 	}
 }
 
-func newerFormat(format int) error {
-	return fmt.Errorf("%w: the data has format %d, and this release reads format %d; upgrade watchbill", ErrFormat, format, Format)
+func newerFormat(found int) error {
+	return fmt.Errorf("%w: the data has format %d, and this release reads format %d; upgrade watchbill", ErrFormat, found, format)
 }
 
 // An envelope is a document as it is stored.

@@ -18,6 +18,13 @@ const (
 
 // A Record is what a commit stores of one pipeline.
 type Record struct {
+	Standing
+
+	State pipeline.Snapshot
+}
+
+// Standing is the part of a record that its holder keeps beside the running pipeline.
+type Standing struct {
 	// Term is the one in which the record was committed.
 	Term leader.Term
 	// Released says that the holder let go with this commit, and so counted no later round.
@@ -31,7 +38,6 @@ type Record struct {
 	Pace     Pace
 	// Stall is why the next round cannot run, or empty.
 	Stall string
-	State pipeline.Snapshot
 	// Recent holds the latest actions, oldest first.
 	Recent []Action
 }

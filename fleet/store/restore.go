@@ -128,7 +128,7 @@ func (r *restoration) write(ctx context.Context) error {
 		batch, bytes = append(batch, clientv3.OpPut(key, string(value))), bytes+len(key)+len(value)
 	}
 
-	value, err := json.Marshal(header{Format: Format, Serial: r.backup.serial + r.shift})
+	value, err := json.Marshal(header{Format: format, Serial: r.backup.serial + r.shift})
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,8 @@ import (
 const (
 	// DefaultPrefix is where a fleet lives unless told otherwise.
 	DefaultPrefix = "/watchbill/"
-	// Format is the version of the stored data that this release reads and writes.
-	Format = 1
+	// format is the version of the stored data that this release reads and writes.
+	format = 1
 	// MaxPipelines is the most that one fleet may have, since every node keeps a little about each.
 	MaxPipelines = 1_000_000
 )

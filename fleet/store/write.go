@@ -41,7 +41,7 @@ func (c *Catalog) nextSerial() Serial {
 // write does operations under the next serial, unless the documents have changed since the catalog was read.
 // A restore changes them with no header, so its marker must be absent too.
 func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
-	next, key := header{Format: Format, Serial: c.nextSerial()}, c.store.headerKey()
+	next, key := header{Format: format, Serial: c.nextSerial()}, c.store.headerKey()
 
 	value, err := json.Marshal(next)
 	if err != nil {
