@@ -40,11 +40,7 @@ func (b board) build() (dashboard.Dashboard, error) {
 		Time("now-1h", "now").
 		Refresh("1m").
 		Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("Watchbill").
-			Type(dashboard.DashboardLinkTypeDashboards).
-			Tags([]string{tag}).
-			IncludeVars(true).
-			KeepTime(true)).
+		Link(siblingLinks{}).
 		Variables(append([]variable{
 			dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"),
 			filter("job", "Fleet", metrics.BuildInfo.Name()).Description("The scrape job of the fleet's nodes."),
@@ -71,6 +67,15 @@ func (b board) build() (dashboard.Dashboard, error) {
 	}
 
 	return builder.Build()
+}
+
+// siblingLinks lead to the other dashboards. The SDK's own builder always moves
+// a link into the controls menu, where some versions of Grafana never draw it.
+type siblingLinks struct{}
+
+// Build makes the links a builder to the SDK.
+func (siblingLinks) Build() (dashboard.DashboardLink, error) {
+	return dashboard.DashboardLink{Title: "Watchbill", Type: dashboard.DashboardLinkTypeDashboards, Tags: []string{tag}, IncludeVars: true, KeepTime: true}, nil
 }
 
 func datasource() common.DataSourceRef {

@@ -111,6 +111,7 @@ func TestPanelsFillTheGridWithoutOverlap(t *testing.T) {
 
 func TestPanelsAreComplete(t *testing.T) {
 	rateWindow := regexp.MustCompile(`\brate\([^\[]*\[([^\]]*)\]`)
+	ofFleet := regexp.MustCompile(`job=~"\$job"|job="\$fleet"`)
 
 	for uid, board := range decoded(t) {
 		for _, panel := range panelsOf(board) {
@@ -128,7 +129,7 @@ func TestPanelsAreComplete(t *testing.T) {
 			refs := map[string]bool{"": true}
 
 			for _, query := range queriesOf(panel) {
-				if refs[*query.RefId] || *query.Datasource.Uid != "${datasource}" || !strings.Contains(query.Expr, `job=~"$job"`) {
+				if refs[*query.RefId] || *query.Datasource.Uid != "${datasource}" || !ofFleet.MatchString(query.Expr) {
 					t.Errorf("%s: query %q needs a refId of its own, the data source variable and the job filter", name, *query.RefId)
 				}
 
@@ -144,7 +145,27 @@ func TestPanelsAreComplete(t *testing.T) {
 	}
 }
 
-// This is what keeps a dashboard as quick at 100,000 pipelines as at 100.
+func TestLinksAndNamesAreShown(t *testing.T) {
+	for uid, board := range decoded(t) {
+		if len(board.Links) != 1 || board.Links[0].Placement != nil {
+			t.Errorf("%s does not show its links above the panels: %+v", uid, board.Links)
+		}
+
+		for _, panel := range panelsOf(board) {
+			text, _ := json.Marshal(panel)
+
+			switch has := func(part string) bool { return strings.Contains(string(text), part) }; {
+			case panel.Type == "stat" && has(`"legendFormat":"{{`) && !has(`"textMode":"value_and_name"`):
+				t.Errorf("%s: %s does not say whose a lone value is", uid, *panel.Title)
+			case panel.Type == "table" && !has(`{"id":"byType","options":"string"},"properties":[{"id":"unit","value":"string"}]`):
+				t.Errorf("%s: %s gives its unit to names too", uid, *panel.Title)
+			}
+		}
+	}
+}
+
+// This is what keeps a dashboard as quick at 100,000 pipelines as at 100, and
+// keeps apart the pipelines of two fleets that have the same name.
 func TestNoPanelReadsEveryPipeline(t *testing.T) {
 	selector := regexp.MustCompile(`[\w:]*watchbill_[\w:]+(\{[^}]*\})?`)
 
@@ -154,7 +175,7 @@ func TestNoPanelReadsEveryPipeline(t *testing.T) {
 				for _, series := range selector.FindAllString(query.Expr, -1) {
 					recorded, ofNode := strings.Contains(series, ":"), strings.HasPrefix(series, "watchbill_node_")
 
-					if !recorded && !ofNode && !strings.Contains(series, `pipeline="$pipeline"`) {
+					if !recorded && !ofNode && !strings.HasSuffix(series, `{job="$fleet", pipeline="$pipeline"}`) {
 						t.Errorf("%s: %s reads %s", uid, *panel.Title, series)
 					}
 				}

@@ -24,6 +24,9 @@ func fleetHealth() board {
 		return ask("{{instance}}", "max by (instance) (%s)", ofNodes(gauge))
 	}
 
+	// Only a fleet whose series lack the pipeline label is counted from its nodes.
+	led := fmt.Sprintf(`sum(%s or (%s{job=~"$job"} unless on (job) %s{job=~"$job"}))`, ofRulesets(recordedPipelines), metrics.NodeHeld, recordedPipelines)
+
 	return board{
 		uid:         "watchbill-fleet-health",
 		title:       "Fleet health",
@@ -35,8 +38,7 @@ func fleetHealth() board {
 		sections: []section{
 			{"Leadership", [][]panel{{
 				{figure, "Nodes ready", count, "Nodes that are members of the fleet and in touch with etcd.", ask("nodes", "sum(%s)", ofNodes(metrics.NodeReady))},
-				{figure, "Pipelines led", count, "Pipelines that have a leader, on any node. One that is being handed over counts once.",
-					ask("pipelines", `sum(%s) or sum(%s{job=~"$job"})`, ofRulesets(recordedPipelines), metrics.NodeHeld)},
+				{figure, "Pipelines led", count, "Pipelines that have a leader, on any node. One that is being handed over counts once.", ask("pipelines", "%s", led)},
 				{alarm, "Leaderless", count, "Pipelines that no live member leads. A dead node's pipelines count from the end of its lease.",
 					ask("pipelines", "sum(%s)", ofNodes(metrics.NodeLeaderless))},
 				{alarm, "Stalled", count, "Pipelines that have a leader but cannot run a round.", ask("pipelines", "sum(%s)", ofNodes(metrics.NodeStalled))},

@@ -123,7 +123,7 @@ func TestDashboardsOnALiveFleet(t *testing.T) {
 
 		filtered := open(t, "watchbill-read-cost", map[string]string{"job": "watchbill", "ruleset": "six", "series_price": "10"})
 		filtered.shows("Series", "series", perRuleset*17, 0)
-		filtered.shows("Monthly bill by series", "bill", perRuleset*17*10/1000.0, 1e-9)
+		filtered.shows("Monthly bill by series", "bill", 60*perRuleset*17*10/1000.0, estimated)
 	})
 
 	t.Run("rulesets", func(t *testing.T) {
@@ -139,6 +139,11 @@ func TestDashboardsOnALiveFleet(t *testing.T) {
 		v.shows("Leaderless", "pipelines", 0, 0)
 		v.shows("Stalled", "pipelines", 0, 0)
 		v.shows("Leader changes", "terms", float64(terms), estimated)
+
+		v = open(t, "watchbill-fleet-health", map[string]string{"ruleset": "retired"})
+		if got := v.run(v.query("Pipelines led"), false); len(got) > 0 {
+			t.Errorf("a ruleset that has no pipelines leads %v", got)
+		}
 	})
 
 	t.Run("a pipeline that moved", func(t *testing.T) {
@@ -175,7 +180,7 @@ func checkReadCost(v *viewer, totals pipeline.Totals) {
 	v.shows("Series", "series", series, 0)
 	v.shows("Samples a second", "samples", samplesPerSecond, estimated)
 	v.shows("Disk at $retention_days days", "disk", samplesPerSecond*(15*24*time.Hour).Seconds()*0.85, estimated)
-	v.shows("Monthly bill by series", "bill", series*6.5/1000, 1e-9)
+	v.shows("Monthly bill by series", "bill", 60*samplesPerSecond*6.5/1000, estimated) // as watchbill cost meters it
 	v.shows("Monthly bill by samples", "bill", samplesPerSecond*(30*24*time.Hour).Seconds()*0.06/1e6, estimated)
 }
 

@@ -2,6 +2,7 @@ package dashboards
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
@@ -129,6 +130,11 @@ func (p panel) stat() *stat.PanelBuilder {
 		Orientation(common.VizOrientationAuto).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"}))
 
+	// Grafana leaves the name off a lone value, which would hide whose it is.
+	if strings.Contains(p.queries[0].legend, "{{") {
+		builder.TextMode(common.BigValueTextModeValueAndName)
+	}
+
 	if p.form == alarm {
 		builder.ColorMode(common.BigValueColorModeValue).
 			Thresholds(dashboard.NewThresholdsConfigBuilder().
@@ -183,6 +189,8 @@ func (p panel) table() *table.PanelBuilder {
 			Order:   map[string]int{"pipeline": 0, "ruleset": 1, "job": 2, "Value": 3},
 			Rename:  map[string]string{"Value": value},
 		}}).
+		// Under the panel's unit, a name such as 2024 would be formatted as a number, in the link too.
+		OverrideByFieldType("string", []dashboard.DynamicConfigValue{{Id: "unit", Value: "string"}}).
 		OverrideByName("pipeline", []dashboard.DynamicConfigValue{{
 			Id:    "links",
 			Value: []dashboard.DashboardLink{{Title: "Open this pipeline", Type: dashboard.DashboardLinkTypeLink, Tags: []string{}, Url: new(pipelineLink)}},

@@ -15,7 +15,7 @@ const (
 )
 
 func onePipeline() board {
-	of := func(metric metrics.Metric) string { return metric.Name() + `{job=~"$job", pipeline="$pipeline"}` }
+	of := func(metric metrics.Metric) string { return metric.Name() + `{job="$fleet", pipeline="$pipeline"}` }
 	gauge := func(legend string, metric metrics.Metric) []query { return ask(legend, "max(%s)", of(metric)) }
 	total := func(counter metrics.Metric) string { return fmt.Sprintf("sum(increase(%s[$__range]))", of(counter)) }
 	aMinute := func(label string, counter metrics.Metric) []query {
@@ -32,6 +32,8 @@ func onePipeline() board {
 			rulesetFilter(),
 			textBox("find", "Find", ".+", fmt.Sprintf("A name, or a regular expression for names. The list beside it offers %d matches at most.", offeredPipelines)),
 			queryVariable(metrics.LabelPipeline, "Pipeline", names).Regex(`/pipeline="([^"]+)"/`),
+			queryVariable("fleet", "In fleet", fmt.Sprintf(`label_values(%s{job=~"$job", pipeline="$pipeline"}, job)`, metrics.Rounds)).
+				Description("Fleets may each have a pipeline of this name. One is shown at a time."),
 		},
 		sections: []section{{"$pipeline", [][]panel{{
 			{figure, "Rounds", count, "Rounds run in the time shown, estimated from scrapes. watchbill get has the exact totals.", ask("rounds", "round(%s)", total(metrics.Rounds))},

@@ -25,7 +25,7 @@ func readCost() board {
 			rulesetFilter(),
 			textBox("retention_days", "Retention (days)", "15", "How long Prometheus keeps samples."),
 			textBox("bytes_per_sample", "Bytes a sample", "0.85", "Chunks and index together. Divide the bytes that watchbill cost gives for your documents by its samples."),
-			textBox("series_price", "USD a month for 1,000 series", "6.5", "The price of a service that bills active series."),
+			textBox("series_price", "USD a month for 1,000 series", "6.5", "The price of a service that bills active series, each with one sample a minute included."),
 			textBox("sample_price", "USD for a million samples", "0.06", "The price of a service that bills samples ingested."),
 		},
 		sections: []section{
@@ -46,8 +46,8 @@ func readCost() board {
 			{"Storage and money", [][]panel{{
 				{figure, "Disk at $retention_days days", bytesIEC, "Projected: blocks on disk if today's ingestion lasts the whole retention. The write-ahead log and room to compact come on top.",
 					ask("disk", "sum(%s) * $bytes_per_sample * $retention_days * 86400", ingestion)},
-				{figure, "Monthly bill by series", dollars, "Projected: active series at the flat price above, with no tiers or free allowance.",
-					ask("bill", "sum(%s) / 1000 * $series_price", series)},
+				{figure, "Monthly bill by series", dollars, "Projected: the greater of active series and samples a minute, at the flat price above, with no tiers or free allowance.",
+					ask("bill", "(60 * sum(%[1]s) > sum(%[2]s) or sum(%[2]s)) / 1000 * $series_price", ingestion, series)},
 				{figure, "Monthly bill by samples", dollars, "Projected: 30 days of today's ingestion at the flat price above, with no tiers or free allowance.",
 					ask("bill", "sum(%s) * %s / 1e6 * $sample_price", ingestion, secondsPerMonth)},
 			}, {
