@@ -52,6 +52,7 @@ func testOperator(t *testing.T, c *cluster) {
 		{"other owners are left alone", d.othersAreLeftAlone},
 		{"deleting cleans etcd up", d.deletionCleansUp},
 		{"the role is enough and no more", d.roleIsLeast},
+		{"bad flags are refused", d.badFlags},
 		{"a lost etcd is a condition", d.etcdIsLost},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -60,8 +61,13 @@ func testOperator(t *testing.T, c *cluster) {
 	}
 }
 
-func (d *deployment) startOperator() {
-	d.operator = d.release.run(d.sandbox, "operator", "--kubeconfig="+d.kubeconfig)[0]
+func (d *deployment) startOperator(flags ...string) {
+	d.operator = d.release.run(d.sandbox, "operator", append(flags, "--kubeconfig="+d.kubeconfig)...)[0]
+}
+
+func (d *deployment) stopOperator(t *testing.T) {
+	must(t, d.operator.terminate(patience))
+	d.checkNothingForbidden(t)
 }
 
 func (d *deployment) awaitFleet(t *testing.T, pattern string, args ...string) {
@@ -89,8 +95,6 @@ func (d *deployment) examplesRun(t *testing.T) {
 
 func (d *deployment) setScales(t *testing.T) {
 	d.awaitGet(t, `regions +five +300 +300 +\d+ +True .* 300 of 300 members are ready`, "pipelinesets")
-
-	t.Log("\n" + d.kubectl(t, "get", "pipelines,pipelinesets"))
 
 	if status := d.kubectl(t, "get", "pipelineset", "regions", "-o=jsonpath={.status}"); len(status) > 1000 {
 		t.Errorf("the status of 300 members takes %d bytes:\n%s", len(status), status)
@@ -205,22 +209,24 @@ func (d *deployment) othersAreLeftAlone(t *testing.T) {
 }
 
 func (d *deployment) deletionCleansUp(t *testing.T) {
-	d.kubectl(t, "delete", "ruleset", "mine", "--wait=false")
-	d.awaitGet(t, `^False InUse: .*Pipeline "user"`, "ruleset", "mine", readyCondition)
-
 	// These have no objects, and would keep the Ruleset six in use.
 	for _, name := range []string{"from-object", "from-text", "theirs"} {
 		d.release.exec(t, d.sandbox, "delete", "pipeline", name)
 	}
 
 	// The finalizers keep the objects until an operator is back.
-	must(t, d.operator.terminate(patience))
-	d.checkNothingForbidden(t)
+	d.stopOperator(t)
 	d.kubectl(t, "delete", "-f", "../examples/", "--wait=false")
-	d.kubectl(t, "delete", "pipelines", "user", "lost", "--wait=false")
+	d.kubectl(t, "delete", "ruleset/mine", "pipeline/lost", "--wait=false")
 	d.awaitGet(t, "watchbill.dev/cleanup", "pipeline", "reference", "-o=jsonpath={.metadata.finalizers}")
-	d.startOperator()
+
+	// A Ruleset goes with its last user, and does not wait for a routine look.
+	d.startOperator("--status-interval=1h")
+	d.awaitGet(t, `^False InUse: .*Pipeline "user"`, "ruleset", "mine", readyCondition)
+	d.kubectl(t, "delete", "pipeline", "user", "--wait=false")
 	d.awaitGet(t, "^$", "watchbill", "-o=name")
+	d.stopOperator(t)
+	d.startOperator()
 
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{d.sandbox.address(d.release.pods("etcd")[0].host, "2379")}, Logger: zap.NewNop()})
 	must(t, err)
@@ -252,6 +258,22 @@ func (d *deployment) roleIsLeast(t *testing.T) {
 
 	for _, request := range []string{"get secrets", "create events", "create pipelines", "delete pipelines", "update leases/other", "list pipelines --namespace=other"} {
 		refused(t, kubeTool(t, d.dir, "kubectl", append([]string{"--kubeconfig=" + d.kubeconfig, "auth", "can-i"}, strings.Fields(request)...)...), "no\n")
+	}
+}
+
+func (d *deployment) badFlags(t *testing.T) {
+	for flag, why := range map[string]string{
+		"--namespace=":        "name the namespace",
+		"--status-rate=0":     "must be above zero",
+		"--status-interval=5": "duration",
+		"--kubeconfig=":       "this is not a pod",
+	} {
+		command := d.sandbox.command(d.release.container(d.release.pods("operator")[0]), "--kubeconfig="+d.kubeconfig, flag)
+		refused(t, command, why)
+
+		if code := command.ProcessState.ExitCode(); code != 2 {
+			t.Errorf("%s ends with %d, want 2", flag, code)
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ type observation struct {
 	owner      string
 	status     status.Status
 	conditions []pipeline.Condition
+	members    int // of a set
 }
 
 func (r *reconciler) observe(ctx context.Context, name string) (seen observation, err error) {
@@ -113,5 +114,5 @@ func observeSet(ctx context.Context, fleet *store.Store, name string) (observati
 		summary.Add(member.Metadata.Name, &member.Status)
 	}
 
-	return observation{owner: ownerOf(sets[i].Header), status: &summary.Set, conditions: summary.Conditions()}, nil
+	return observation{owner: ownerOf(sets[i].Header), status: &summary.Set, conditions: summary.Conditions(), members: summary.Set.Count}, nil
 }

@@ -24,14 +24,11 @@ import (
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
@@ -132,18 +129,4 @@ func newLock(cluster *rest.Config, namespace string) (resourcelock.Interface, er
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}, nil
-}
-
-// register has r called when an object's spec or labels change, or its deletion
-// begins, which counts as a generation. A write of status wakes nobody but the
-// users of a Ruleset.
-func (r *reconciler) register(runner manager.Manager) error {
-	changed := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
-
-	controller := builder.ControllerManagedBy(runner).For(newObject(r.kind).Unstructured, builder.WithPredicates(changed))
-	if r.kind != spec.KindRuleset {
-		controller.Watches(newObject(spec.KindRuleset).Unstructured, handler.EnqueueRequestsFromMapFunc(r.usersOf))
-	}
-
-	return controller.Complete(r)
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -23,8 +22,8 @@ import (
 const (
 	// settleTime is how soon after a change an object gets a second look, by when the nodes have taken it up.
 	settleTime = time.Second
-	// restFactor keeps a large set, whose summary reads every member, to a twentieth of the time.
-	restFactor = 20
+	// restPerMember spaces out the looks at a large set, whose summary reads every member.
+	restPerMember = 2 * time.Millisecond
 )
 
 // A reconciler serves the objects of one kind.
@@ -78,12 +77,11 @@ func (r *reconciler) keep(ctx context.Context, o object) (time.Duration, error) 
 		return 0, err
 	}
 
-	start := time.Now()
 	seen, err := r.observe(ctx, o.GetName())
-	wait := max(r.config.StatusInterval, restFactor*time.Since(start))
+	wait := max(r.config.StatusInterval, time.Duration(seen.members)*restPerMember)
 
 	if err != nil {
-		return r.config.StatusInterval, r.report(ctx, o, seen, err)
+		return wait, r.report(ctx, o, seen, err)
 	}
 
 	changed, err := r.apply(ctx, o, seen)
@@ -230,28 +228,4 @@ func conditionsOf(failure error, stored bool) []pipeline.Condition {
 	}
 
 	return pipeline.NewConditions(in.holds, in.reason, in.message)
-}
-
-// usersOf returns the objects that name a Ruleset.
-func (r *reconciler) usersOf(ctx context.Context, ruleset client.Object) []reconcile.Request {
-	var list unstructured.UnstructuredList
-
-	list.SetAPIVersion(spec.APIVersion)
-	list.SetKind(string(r.kind) + "List")
-
-	if err := r.cluster.List(ctx, &list, client.InNamespace(r.config.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		r.config.Logger.Warn("the users of a ruleset must wait for their next look", "ruleset", ruleset.GetName(), "err", err)
-
-		return nil
-	}
-
-	var users []reconcile.Request
-
-	for i := range list.Items {
-		if o := (object{&list.Items[i]}); o.ruleset() == ruleset.GetName() {
-			users = append(users, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(o)})
-		}
-	}
-
-	return users
 }

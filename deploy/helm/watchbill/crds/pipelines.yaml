@@ -48,12 +48,14 @@ spec:
             properties:
               interval:
                 default: 15s
-                description: interval is the wall-clock time between rounds.
+                description: interval is the wall-clock time between rounds. It is
+                  a duration such as 90s or 16m, or a number of seconds.
                 x-kubernetes-preserve-unknown-fields: true
               latencyLimit:
                 default: 16m
                 description: latencyLimit is the latency, in whole seconds, above
-                  which a round is exceeded.
+                  which a round is exceeded. It is a duration such as 90s or 16m,
+                  or a number of seconds.
                 x-kubernetes-preserve-unknown-fields: true
               ruleset:
                 description: ruleset names the ruleset that the pipeline's controller
@@ -128,6 +130,7 @@ spec:
                       latency:
                         default: 5m
                         description: latency is what round 0 reads, in whole seconds.
+                          It is a duration such as 90s or 16m, or a number of seconds.
                         x-kubernetes-preserve-unknown-fields: true
                       queue:
                         default: 400

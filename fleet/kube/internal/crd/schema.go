@@ -104,6 +104,11 @@ func (g *generator) object(value reflect.Value) schema {
 			property.Description = key + rest
 		}
 
+		// kubectl explain calls whatever has no type an object.
+		if field.Type == reflect.TypeFor[spec.Duration]() {
+			property.Description += " It is a duration such as 90s or 16m, or a number of seconds."
+		}
+
 		switch {
 		case field.Tag.Get("required") != "":
 			object.Required = append(object.Required, key)
