@@ -6,7 +6,9 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 const (
@@ -60,9 +64,7 @@ func TestChartOnAnAPIServer(t *testing.T) {
 		c.apply(t, output(t, c.command(t, "helm", "template", strings.Repeat("a", 53), chart, everything)), "--dry-run=server")
 	})
 
-	t.Run("the CRDs take every example", func(t *testing.T) {
-		c.kubectl(t, "apply", "--recursive", "-f", "../examples/", "--dry-run=server")
-	})
+	t.Run("the CRDs change no example", c.examplesKeepTheirMeaning)
 
 	t.Run("the CRDs refuse what types and ranges rule out", func(t *testing.T) {
 		reference := readFile(t, "../examples/reference.yaml")
@@ -78,6 +80,53 @@ func TestChartOnAnAPIServer(t *testing.T) {
 	})
 
 	t.Run("operator", func(t *testing.T) { testOperator(t, c) })
+}
+
+// Neither kubectl's reading of YAML nor the CRDs' defaults may make a document differ from its file.
+func (c *cluster) examplesKeepTheirMeaning(t *testing.T) {
+	var files, admitted []string
+
+	must(t, filepath.WalkDir("../examples", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".yaml" && strings.Contains(readFile(t, path), "apiVersion: "+spec.APIVersion) {
+			files = append(files, readFile(t, path))
+		}
+
+		return err
+	}))
+
+	var list struct {
+		Items []struct {
+			spec.Header
+
+			Spec json.RawMessage `json:"spec"`
+		}
+	}
+
+	manifest := strings.Join(files, "---\n")
+	must(t, json.Unmarshal([]byte(output(t, c.applying(t, manifest, "--dry-run=server", "-o=json"))), &list))
+
+	for _, object := range list.Items {
+		object.Metadata.Annotations, object.Metadata.Generation = nil, 0 // the server's own
+
+		text, err := json.Marshal(object)
+		must(t, err)
+
+		admitted = append(admitted, string(text))
+	}
+
+	specs := func(text string) string {
+		documents, err := spec.Parse("examples", []byte(text))
+		must(t, err)
+
+		encoded, err := json.MarshalIndent(documents, "", " ")
+		must(t, err)
+
+		return string(encoded)
+	}
+
+	if diff := cmp.Diff(specs(manifest), specs(strings.Join(admitted, "\n"))); diff != "" {
+		t.Errorf("the API server changed a document:\n%s", diff)
+	}
 }
 
 func TestChartRefusesBadValues(t *testing.T) {

@@ -16,7 +16,7 @@ prefix: /watchbill/
 
 # Documents to apply after each install and upgrade, under names of your choice.
 # Each is one document, or the text of a file of them:
-#   --set-file documents.regions=examples/regions.yaml
+#   --set-file documents.fleet=fleet.yaml
 documents: {}
 
 node:
