@@ -46,10 +46,8 @@ type table struct {
 func findTable(text string) (table, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 
-	var rows []row
-
 	for _, separator := range "\t;," {
-		rows = split(text, separator)
+		rows := split(text, separator)
 
 		for first, r := range rows {
 			column := timeColumn(r, rows[max(0, first-3):first])
@@ -68,14 +66,12 @@ func findTable(text string) (table, error) {
 
 	const shape = "a row is a timestamp and a number, as in 2024-01-31 14:05:00,94"
 
-	if len(rows) == 0 {
-		return table{}, errors.New("the file is empty; " + shape)
+	lines := strings.Split(strings.TrimRight(text, " \t\n;,"), "\n")
+	if last := lines[len(lines)-1]; last != "" {
+		return table{}, fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s", len(lines), last, shape)
 	}
 
-	last := rows[len(rows)-1]
-
-	return table{}, fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s",
-		last.line, strings.Join(last.cells, ","), shape)
+	return table{}, errors.New("the file is empty; " + shape)
 }
 
 func split(text string, separator rune) []row {
@@ -108,8 +104,10 @@ func split(text string, separator rune) []row {
 // timeColumn returns where r has its timestamp, or -1 if it is not a row of data.
 func timeColumn(r row, above []row) int {
 	column := slices.IndexFunc(r.cells, isDate)
-	if column < 0 {
-		column = slices.IndexFunc(r.cells, isNumericTime)
+
+	// Only the row's first number may be a time: in "60,41000" the second is a value, though it fits a spreadsheet's days.
+	if first := slices.IndexFunc(r.cells, isNumber); column < 0 && first >= 0 && isNumericTime(r.cells[first]) {
+		column = first
 	}
 
 	for _, heading := range above {
@@ -160,7 +158,7 @@ func (t table) cells() (stamps, amounts []cell, err error) {
 // valueColumn returns the column headed "value", or else the only one with numbers.
 func (t table) valueColumn() (int, error) {
 	for _, r := range slices.Backward(t.above) {
-		if column := r.named("value"); column >= 0 {
+		if column := r.named("value"); column >= 0 && column != t.timeColumn {
 			return column, nil
 		}
 	}

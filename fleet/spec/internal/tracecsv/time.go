@@ -114,8 +114,15 @@ func isDate(text string) bool {
 // parseTimes returns each cell's distance from the first. Since only distances
 // matter, 01/02/2024 is ambiguous only if the two readings space the points differently.
 func parseTimes(cells []cell) ([]time.Duration, error) {
-	dayFirst := distances(readAll(cells, newCalendar(true).parse))
-	monthFirst := distances(readAll(cells, newCalendar(false).parse))
+	dayFirst, err := distances(cells, newCalendar(true))
+	if err != nil {
+		return nil, err
+	}
+
+	monthFirst, err := distances(cells, newCalendar(false))
+	if err != nil {
+		return nil, err
+	}
 
 	switch {
 	case max(len(dayFirst), len(monthFirst)) < len(cells):
@@ -137,11 +144,21 @@ func parseTimes(cells []cell) ([]time.Duration, error) {
 	return nil, cells[i].errorf("timestamp %q is ambiguous: the day or the month may come first; write dates as 2024-01-31", cells[i].text)
 }
 
-func distances(times []time.Time) []time.Duration {
+// distances returns the distance from the first of each cell, up to one that the calendar cannot read.
+func distances(cells []cell, c *calendar) ([]time.Duration, error) {
+	const mostYears = 100 // either way, so that any two distances differ by less than a Duration holds
+
+	times := readAll(cells, c.parse)
 	offsets := make([]time.Duration, len(times))
+
 	for i, at := range times {
+		if years := at.Year() - times[0].Year(); years < -mostYears || years > mostYears {
+			return nil, cells[i].errorf("timestamp %q is over %d years from %q on line %d; mend or remove the stray one",
+				cells[i].text, mostYears, cells[0].text, cells[0].line)
+		}
+
 		offsets[i] = at.Sub(times[0])
 	}
 
-	return offsets
+	return offsets, nil
 }
