@@ -203,18 +203,28 @@ func compareGroup(ctx context.Context, trials []*Trial, idle *controller.Ruleset
 func (c *Comparison) recordFirstPipeline(trials []*Trial, idle *controller.Ruleset) error {
 	c.charted = trials[0].Pipeline(0)
 
-	record := func(name string, ruleset *controller.Ruleset) error {
-		rounds, err := history.Record(pipeline.New(c.charted, ruleset), chartedRounds)
-		c.runs = append(c.runs, history.Run{Name: name, Rounds: rounds, Dashed: ruleset == idle})
-
-		return err
-	}
+	var peak int64
 
 	for _, trial := range trials {
-		if err := record(trial.Name(), trial.compiled); err != nil {
+		p := pipeline.New(c.charted, trial.compiled)
+
+		rounds, err := history.Record(p, chartedRounds)
+		if err != nil {
 			return err
 		}
+
+		c.runs, peak = append(c.runs, history.Run{Name: trial.Name(), Rounds: rounds}), max(peak, p.Totals().PeakQueue)
 	}
 
-	return record("doing nothing", idle)
+	// Left alone after a crash, a queue grows so long that it would flatten the others' lines.
+	const dwarfs = 4
+
+	alone := pipeline.New(c.charted, idle)
+
+	rounds, err := history.Record(alone, chartedRounds)
+	if alone.Totals().PeakQueue/dwarfs <= peak {
+		c.runs = append(c.runs, history.Run{Name: "doing nothing", Rounds: rounds, Dashed: true})
+	}
+
+	return err
 }

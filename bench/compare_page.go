@@ -52,7 +52,7 @@ func compareMethod() []string {
 		"Every figure is counted over every round of every pipeline, by the round function that live nodes run. " +
 			"Load and incidents depend only on the seed, the pipeline's name and the round, so each ruleset meets the same.",
 		"An action is futile if it starts a running pipeline, scales to the workers already there, restarts without clearing " +
-			"a hang or bringing workers back, adds workers above spec.workers that never process a reading, " +
+			"a hang or bringing workers back, adds workers that the same round removes or, above spec.workers, that never process a reading, " +
 			"or removes workers that return within three rounds.",
 		"An incident lasts from the round in which it strikes through the first that ends with the pipeline running, " +
 			"within its latency limit, with its target open and any lost workers back.",

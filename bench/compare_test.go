@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -108,6 +110,17 @@ func TestCompareShowsTheFifthRuleEarningItsPlace(t *testing.T) {
 	again := compareFiles(t, options, "", "../examples/incidents").Results
 	if diff := cmp.Diff(results, again, cmpopts.IgnoreUnexported(bench.Assessment{})); diff != "" {
 		t.Errorf("the results depend on the number of cores:\n%s", diff)
+	}
+}
+
+func TestDoingNothingIsChartedUnlessItDwarfsTheRulesets(t *testing.T) {
+	for incidents, want := range map[string]bool{"[]": true, "[{kind: crash, at: 10}]": false} {
+		document := "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: five, simulation: {rounds: 200, incidents: " + incidents + "}}}"
+		queue := compareFiles(t, bench.Options{}, document, "-").Page().Charts[0].(report.Lines)
+
+		if got := slices.ContainsFunc(queue.Series, func(s report.Series) bool { return s.Name == "doing nothing" }); got != want {
+			t.Errorf("with incidents %s, doing nothing is charted: %v", incidents, got)
+		}
 	}
 }
 

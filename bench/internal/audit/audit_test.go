@@ -26,16 +26,17 @@ func TestFutility(t *testing.T) {
 		rounds []round
 		want   int64
 	}{
-		"filling up to the spec":         {[]round{{scale(0, 4), 0}}, 0},
-		"scaling to what is there":       {[]round{{scale(4, 4), 160}}, 1},
-		"starting what runs":             {[]round{{[]pipeline.Move{{Action: spec.ActionStart, WasRunning: true}}, 0}}, 1},
-		"a worker that works later":      {[]round{{scale(4, 5), 0}, {nil, 161}}, 0},
-		"a worker that never works":      {[]round{{scale(4, 5), 160}, {nil, 160}}, 1},
-		"workers lost to a restart":      {[]round{{scale(4, 5), 0}, {scale(5, 6), 0}, {restart(6, false), 0}, {scale(4, 6), 240}}, 3},
-		"a restart that clears a hang":   {[]round{{restart(4, true), 160}}, 0},
-		"a cut that is soon taken back":  {[]round{{scale(5, 4), 160}, {}, {}, {scale(4, 5), 200}}, 1},
-		"a cut that lasts a round more":  {[]round{{scale(5, 4), 160}, {}, {}, {}, {scale(4, 5), 200}}, 0},
-		"a restart that refills workers": {[]round{{restart(1, false), 160}}, 0},
+		"filling up to the spec":          {[]round{{scale(0, 4), 0}}, 0},
+		"scaling to what is there":        {[]round{{scale(4, 4), 160}}, 1},
+		"starting what runs":              {[]round{{[]pipeline.Move{{Action: spec.ActionStart, WasRunning: true}}, 0}}, 1},
+		"a worker that works later":       {[]round{{scale(4, 5), 0}, {nil, 161}}, 0},
+		"a worker that never works":       {[]round{{scale(4, 5), 160}, {nil, 160}}, 1},
+		"workers lost to a restart":       {[]round{{scale(4, 5), 0}, {scale(5, 6), 0}, {restart(6, false), 0}, {scale(4, 6), 240}}, 3},
+		"two rules that fight in a round": {[]round{{append(scale(3, 4), scale(4, 3)...), 120}, {append(scale(3, 4), scale(4, 3)...), 120}}, 3},
+		"a restart that clears a hang":    {[]round{{restart(4, true), 160}}, 0},
+		"a cut that is soon taken back":   {[]round{{scale(5, 4), 160}, {}, {}, {scale(4, 5), 200}}, 1},
+		"a cut that lasts a round more":   {[]round{{scale(5, 4), 160}, {}, {}, {}, {scale(4, 5), 200}}, 0},
+		"a restart that refills workers":  {[]round{{restart(1, false), 160}}, 0},
 	} {
 		var futility Futility
 		for i, r := range test.rounds {

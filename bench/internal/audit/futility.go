@@ -17,6 +17,7 @@ const regretRounds = 3
 //   - a start of a running pipeline, or a scale to the workers it has;
 //   - a restart that neither cleared a hang nor brought workers back;
 //   - a scale above spec.workers whose extra workers never processed a reading;
+//   - any scale up that its own round takes back;
 //   - a scale down that was taken back within three rounds.
 //
 // The zero Futility is ready for round 0.
@@ -50,12 +51,14 @@ func (f *Futility) Observe(s *spec.PipelineSpec, round int64, moves []pipeline.M
 			f.count++
 		case after < before:
 			f.cuts = append(f.cuts, cut{round: round, left: after})
-		case before >= s.Workers:
+		default:
 			f.raises = append(f.raises, before)
 		}
 	}
 
-	f.raises = slices.DeleteFunc(f.raises, func(before int64) bool { return world.Processed > before*s.Simulation.PerWorker })
+	f.raises = slices.DeleteFunc(f.raises, func(before int64) bool {
+		return before < s.Workers || world.Processed > before*s.Simulation.PerWorker
+	})
 }
 
 // settle counts the open actions that going to this many workers undoes.
