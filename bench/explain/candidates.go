@@ -30,7 +30,7 @@ type candidate struct {
 // candidates returns the changes that the diagnosis suggests, the simpler of a kind first.
 func (d *diagnosis) candidates() []candidate {
 	if d.example.verdict == Stuck {
-		return slices.Concat(d.missingRules(), d.guards(), d.readChanges())
+		return slices.Concat(d.missingRules(), d.readChanges())
 	}
 
 	return slices.Concat(d.guards(), d.backoffs(), d.cooldowns(), d.readChanges())
@@ -47,7 +47,7 @@ func (d *diagnosis) guards() []candidate {
 		position = culprits[0]
 	}
 
-	for _, clue := range few(d.clues) {
+	for _, clue := range few(slices.Concat(d.clues, d.unheeded)) {
 		for _, cells := range d.resets() {
 			guard := controller.Rule{Name: "hold-on-" + strings.ReplaceAll(clue.Field, ".", "-"), When: controller.Expression(clue.Condition), Hold: true}
 			description := "hold while " + clue.Condition
@@ -70,18 +70,18 @@ func (d *diagnosis) guards() []candidate {
 	return candidates
 }
 
-// slowGuard returns a guard that reads its field less often. Only the best guard is
-// slowed, since a worse one may pass by the luck of when its reads fall.
-func (d *diagnosis) slowGuard(guard Remedy) candidate {
-	definition := guard.survey.definition
-
+// slowGuard returns the guard with its field read less often, if only the guard reads it.
+// Only the best guard is slowed, since a worse one may pass by the luck of when its reads fall.
+func (d *diagnosis) slowGuard(guard Remedy) []candidate {
 	for _, field := range guard.survey.ruleset.Fields() {
 		if !slices.Contains(d.ruleset.Fields(), field) {
-			definition = readEvery(definition, spec.Schema().Fields[field].Name, slowRead)
+			definition := readEvery(guard.survey.definition, spec.Schema().Fields[field].Name, slowRead)
+
+			return []candidate{{"slow guard", fmt.Sprintf("%s, read every %d rounds", guard.Description, slowRead), definition}}
 		}
 	}
 
-	return candidate{"slow guard", fmt.Sprintf("%s, read every %d rounds", guard.Description, slowRead), definition}
+	return nil
 }
 
 // resets returns the sets of cells that a guard might put back: none, each that ever changes, and all of those.
@@ -154,42 +154,10 @@ func (d *diagnosis) readChanges() []candidate {
 		switch {
 		case slow:
 			candidates = append(candidates, candidate{"faster reads", "read " + field.Name + " in every round", readEvery(d.definition, field.Name, 1)})
-		case len(field.OneOf) == 0 && index != spec.FieldWorkers:
+		case len(field.OneOf) == 0 && index != spec.FieldWorkers && d.example.verdict != Stuck:
 			description := fmt.Sprintf("read %s every %d rounds", field.Name, slowRead)
 			candidates = append(candidates, candidate{"slower reads", description, readEvery(d.definition, field.Name, slowRead)})
 		}
-	}
-
-	return candidates
-}
-
-// missingRules add, for each action that can revive a pipeline, the plainest rule that takes it.
-func (d *diagnosis) missingRules() []candidate {
-	start := controller.Rule{Name: "start-if-stopped", When: `pipeline.status == "stopped"`, Do: "start()"}
-	staff := controller.Rule{Name: "staff-if-short", When: "pipeline.workers < spec.workers", Do: "scale(spec.workers)"}
-	grow := controller.Rule{
-		Name: "grow-if-behind", Do: "scale(pipeline.workers + 1)",
-		When: `pipeline.latency > spec.latencyLimit && pipeline.processed > 0 && pipeline.processed <= pipeline.arrivals`,
-	}
-	restart := controller.Rule{
-		Name: "restart-if-hung", Do: "restart()",
-		When: `pipeline.processed == 0 && pipeline.latency > spec.latencyLimit && target.state == "open"`,
-	}
-	restore := controller.Rule{Name: "restore-if-failed", When: `pipeline.migration == "failed" && pipeline.backupAge >= 0`, Do: "restore()"}
-
-	var candidates []candidate
-
-	for _, rules := range [][]controller.Rule{{start}, {staff}, {start, staff}, {grow}, {restart}, {restore}} {
-		var deeds []string
-
-		definition := d.definition
-
-		for position, rule := range rules {
-			definition = insertRule(definition, position, rule)
-			deeds = append(deeds, fmt.Sprintf("%s when %s", rule.Do, rule.When))
-		}
-
-		candidates = append(candidates, candidate{"new rule", report.List(deeds...), definition})
 	}
 
 	return candidates

@@ -15,6 +15,8 @@ const (
 	// A state may hold long before it does harm. A threshold is fitted to the rounds, so it must do better.
 	mostOtherShareOfState     = 0.75
 	mostOtherShareOfThreshold = 0.2
+	// A threshold needs a share of good rounds to be fitted to: some number always sets a run's first few apart.
+	leastGoodShare = 0.1
 )
 
 // A Clue is a condition, on a field that no rule reads, that sets the bad rounds apart.
@@ -35,65 +37,92 @@ type observation struct {
 	bad   bool
 }
 
-// findClues returns the best clue of each unread field that has one, the best
-// first. A field that names a state is a cause, where a number that moves with it
-// is most often a symptom, so numbers are offered only if no state is.
-func findClues(examined []*examination) []Clue {
-	var states, numbers []Clue
-
-	observed, known := observe(examined), examined[0].ruleset.Fields()
+// findClues returns the clues to the witnesses' trouble, the best first, and those
+// on states that the ruleset does read, though not to any effect in the bad rounds.
+//
+// A state is a cause, where a number that moves with it is most often a symptom. So a
+// number is named only if no state sets the bad rounds apart, and no other number does it better.
+func findClues(witnesses []*examination) (unread, unheeded []Clue) {
+	first := witnesses[0]
+	known := slices.Clone(first.ruleset.Fields())
 
 	// Latency is the queue in another unit, so whoever reads one learns nothing from the other.
 	if slices.Contains(known, spec.FieldLatency) || slices.Contains(known, spec.FieldQueue) {
 		known = append(known, spec.FieldLatency, spec.FieldQueue)
 	}
 
+	if first.verdict == Stuck {
+		if slices.Contains(known, first.obstacle.field) {
+			return nil, nil
+		}
+
+		return obstacleClue(witnesses), nil
+	}
+
+	var readNumbers, unreadNumbers []Clue
+
+	observed := observe(witnesses)
+
 	for index, field := range spec.Schema().Fields {
+		states, numbers := &unread, &unreadNumbers
+		if slices.Contains(known, index) {
+			states, numbers = &unheeded, &readNumbers
+		}
+
 		switch {
-		case field.Free || slices.Contains(known, index):
+		case field.Free:
 		case len(field.OneOf) > 0:
-			states = append(states, best(stateClues(field, observed[index]), mostOtherShareOfState)...)
-		case examined[0].verdict != Settles: // a few lone restarts fit some threshold by chance
-			numbers = append(numbers, best(thresholdClues(field, observed[index]), mostOtherShareOfThreshold)...)
+			*states = append(*states, best(stateClues(field, observed[index], healthy(first, index)), mostOtherShareOfState)...)
+		case first.verdict == Oscillates: // a few lone restarts fit some threshold by chance
+			*numbers = append(*numbers, best(thresholdClues(field, observed[index]), mostOtherShareOfThreshold)...)
 		}
 	}
 
-	if len(states) == 0 {
-		states = append([]Clue{}, numbers...)
+	if number := best(slices.Concat(readNumbers, unreadNumbers), 1); len(unread)+len(unheeded) == 0 && len(number) > 0 && !slices.Contains(readNumbers, number[0]) {
+		return number, nil
 	}
 
-	slices.SortStableFunc(states, func(a, b Clue) int { return cmp.Compare(b.contrast(), a.contrast()) })
+	slices.SortStableFunc(unread, func(a, b Clue) int { return cmp.Compare(b.contrast(), a.contrast()) })
 
-	return states
+	return unread, unheeded
+}
+
+// obstacleClue returns the condition by which a rule could see what the witnesses are stuck on, if their runs show it.
+func obstacleClue(witnesses []*examination) []Clue {
+	var whole, matching tally
+
+	o := witnesses[0].obstacle
+
+	for _, e := range witnesses {
+		for i, bad := range e.badRounds() {
+			if whole.add(observation{bad: bad}); o.shows(&e.rounds[i]) {
+				matching.add(observation{bad: bad})
+			}
+		}
+	}
+
+	return best([]Clue{matching.clue(whole, spec.Schema().Fields[o.field].Name, o.condition)}, 1)
 }
 
 // observe returns the observations of each field of the schema.
-func observe(examined []*examination) [][]observation {
+func observe(witnesses []*examination) [][]observation {
 	observed := make([][]observation, len(spec.Schema().Fields))
-	first, anyGood := examined[0], false
 
-	add := func(e *examination, round int64, world pipeline.World, bad bool) {
-		p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: round + 1, World: world})
-		for field := range observed {
-			observed[field] = append(observed[field], observation{value: p.Field(field), bad: bad})
-		}
-
-		anyGood = anyGood || !bad
-	}
-
-	for _, e := range examined {
+	for _, e := range witnesses {
 		for i, bad := range e.badRounds() {
-			add(e, e.rounds[i].Number, e.rounds[i].World, bad)
+			p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: e.rounds[i].Number + 1, World: e.rounds[i].World})
+			for field := range observed {
+				observed[field] = append(observed[field], observation{value: p.Field(field), bad: bad})
+			}
 		}
-	}
-
-	// Where every round is bad, a healthy pipeline stands in for the others.
-	if s := first.doc.Spec; !anyGood {
-		load := s.Simulation.Arrivals
-		add(first, 0, pipeline.World{Running: true, Workers: s.Workers, Arrivals: load, Processed: load, Version: s.Version}, false)
 	}
 
 	return observed
+}
+
+// healthy returns a state's value when nothing is amiss. That is never a clue: a guard on it would switch the controller off.
+func healthy(e *examination, field int) string {
+	return pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: 1, World: pipeline.World{Running: true}}).Field(field).Text()
 }
 
 // A tally counts rounds.
@@ -116,17 +145,18 @@ func tallyOf(observed []observation) tally {
 	return whole
 }
 
-func (t tally) clue(whole tally, field, operator string, value controller.Value) Clue {
-	return Clue{
-		Field: field, Condition: fmt.Sprintf("%s %s %s", field, operator, value),
-		BadShare: t.bad / max(1, whole.bad), OtherShare: t.other / whole.other,
-	}
+func (t tally) clue(whole tally, field, condition string) Clue {
+	return Clue{Field: field, Condition: condition, BadShare: t.bad / max(1, whole.bad), OtherShare: t.other / max(1, whole.other)}
 }
 
-func stateClues(field controller.Field, observed []observation) []Clue {
+func stateClues(field controller.Field, observed []observation, healthy string) []Clue {
 	var clues []Clue
 
 	for _, state := range field.OneOf {
+		if state == healthy {
+			continue
+		}
+
 		var matching tally
 
 		for _, o := range observed {
@@ -135,7 +165,7 @@ func stateClues(field controller.Field, observed []observation) []Clue {
 			}
 		}
 
-		clues = append(clues, matching.clue(tallyOf(observed), field.Name, "==", controller.String(state)))
+		clues = append(clues, matching.clue(tallyOf(observed), field.Name, fmt.Sprintf("%s == %q", field.Name, state)))
 	}
 
 	return clues
@@ -148,20 +178,25 @@ func thresholdClues(field controller.Field, observed []observation) []Clue {
 	)
 
 	whole := tallyOf(observed)
+	if whole.other < leastGoodShare*float64(len(observed)) {
+		return nil
+	}
 
 	slices.SortFunc(observed, func(a, b observation) int { return cmp.Compare(a.value.Int(), b.value.Int()) })
 
 	for i, o := range observed[:len(observed)-1] {
 		if below.add(o); o.value != observed[i+1].value {
 			above := tally{bad: whole.bad - below.bad, other: whole.other - below.other}
-			clues = append(clues, below.clue(whole, field.Name, "<=", o.value), above.clue(whole, field.Name, ">", o.value))
+			clues = append(clues,
+				below.clue(whole, field.Name, fmt.Sprintf("%s <= %s", field.Name, o.value)),
+				above.clue(whole, field.Name, fmt.Sprintf("%s > %s", field.Name, o.value)))
 		}
 	}
 
 	return clues
 }
 
-// best returns the clue of the greatest contrast, if any is good enough.
+// best returns the first clue of the greatest contrast, if any is good enough.
 func best(clues []Clue, mostOtherShare float64) []Clue {
 	clues = slices.DeleteFunc(clues, func(c Clue) bool { return c.BadShare < leastBadShare || c.OtherShare > mostOtherShare })
 	if len(clues) == 0 {

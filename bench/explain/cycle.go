@@ -14,12 +14,14 @@ import (
 // away after adding some, or restarts, or restores. A cycle has a turn in each lap.
 const (
 	slowestGap   = 120 // turns further apart are separate events
-	suspectTurns = 4   // so many in the run call for an experiment
+	suspectTurns = 3   // so many in the run call for an experiment, as do two needless restarts
 	provingTurns = 5   // so many in the experiment make a cycle
 	enoughTurns  = 16  // so many end the experiment
 	mostProbes   = 8
 
 	fastLap   = 12  // rounds
+	noisyLap  = 8   // rounds, for a cycle that is irregular, as noise makes it
+	idleLap   = 60  // rounds, for a cycle that no backlog drives
 	busyShare = 0.4 // of the rounds have a change
 )
 
@@ -32,18 +34,26 @@ type cycle struct {
 	lap float64
 	// rules are those that act in it.
 	rules []int
-	// stale lists the fields whose readings were out of date for most of its actions.
+	// stale lists the fields on whose old readings it acts again and again.
 	stale []string
 	// least and most are the workers that it swings between.
 	least, most int64
 
+	// idle is true if the queue is empty throughout, so that its fewest workers would do.
+	idle                 bool
 	disrupts, busy, late bool
 }
 
 // counts tells an oscillation from the slow, harmless hunting that any controller
 // with whole workers shows when the load falls between two numbers of them.
 func (c *cycle) counts() bool {
-	return c != nil && (c.lap <= fastLap || c.disrupts || c.busy || c.late || len(c.stale) > 0)
+	if c == nil {
+		return false
+	}
+
+	fast := c.lap <= noisyLap || c.exact && (c.lap <= fastLap || c.idle && c.lap < idleLap)
+
+	return fast || c.disrupts || c.busy || c.late || len(c.stale) > 0
 }
 
 // A turnFinder remembers whether workers were last added or taken away.
@@ -105,6 +115,8 @@ func (e *examination) suspects(maxGap int) []span {
 
 		if run = append(run, turn); len(run) >= suspectTurns {
 			found = append(found, span{run[len(run)-suspectTurns], turn})
+		} else if len(run) == 2 && restartsNeedlessly(&e.rounds[run[0]]) && restartsNeedlessly(&e.rounds[turn]) {
+			found = append(found, span{run[0], turn})
 		}
 	}
 
@@ -121,7 +133,12 @@ func (e *examination) spells() []span {
 		if last := len(spells) - 1; last >= 0 && s.from <= spells[last].to {
 			spells[last].to = s.to
 		} else {
-			spells = append(spells, span{max(0, s.from-lap+1), s.to})
+			from := s.from
+			for from > max(0, s.from-lap+1) && e.rounds[from-1].TargetClosed == e.rounds[from].TargetClosed {
+				from--
+			}
+
+			spells = append(spells, span{from, s.to})
 		}
 	}
 
@@ -171,93 +188,6 @@ func (e *examination) findCycle() *cycle {
 	return mild
 }
 
-// relapsesUnder reports whether another ruleset ends in a cycle when the world stays for long as it was in the first bad round.
-func (e *examination) relapsesUnder(ruleset *controller.Ruleset) bool {
-	onset := slices.Index(e.badRounds(), true)
-	if onset < 0 {
-		return false
-	}
-
-	other := &examination{finding: finding{doc: e.doc}, ruleset: ruleset}
-
-	p := pipeline.New(e.doc, ruleset)
-	if _, err := history.Record(p, int64(onset+1)); err != nil {
-		return true
-	}
-
-	arrivals := meanArrivals(e.rounds[onset:min(onset+fastLap, len(e.rounds))])
-
-	x := other.probe(other.holdStill(p, arrivals, e.rounds[onset].TargetClosed), func(*history.Round) bool { return false })
-	if x.err != nil {
-		return true
-	}
-
-	return experiment{rounds: x.rounds[tailRounds:], stale: x.stale[tailRounds:]}.cycle(ruleset).counts()
-}
-
-// An experiment is the rounds of a pipeline in a world held still.
-type experiment struct {
-	rounds []history.Round
-	// stale has, for each round, the fields that were not read in it and had changed since they were.
-	stale [][]int
-	err   error
-}
-
-// probe runs p until enough is true of a round, or for probeRounds.
-func (e *examination) probe(p *pipeline.Pipeline, enough func(*history.Round) bool) experiment {
-	const usualRounds = calmRounds + 20
-
-	var scratch pipeline.Outcome
-
-	x := experiment{rounds: make([]history.Round, 0, usualRounds), stale: make([][]int, 0, usualRounds)}
-	fields := e.ruleset.Fields()
-	truth := make([]controller.Value, len(fields))
-
-	for len(x.rounds) < probeRounds {
-		for i, field := range fields {
-			truth[i] = p.Field(field)
-		}
-
-		round, err := history.Step(p, &scratch)
-		if x.err = err; err != nil {
-			break
-		}
-
-		var stale []int
-
-		for i, field := range fields {
-			// The workers change by the controller's own actions, which it knows of without a read.
-			if field != spec.FieldWorkers && !slices.Contains(scratch.Read, i) && p.LastRead(i) != truth[i] {
-				stale = append(stale, field)
-			}
-		}
-
-		x.rounds, x.stale = append(x.rounds, round), append(x.stale, stale)
-
-		if enough(&x.rounds[len(x.rounds)-1]) {
-			break
-		}
-	}
-
-	return x
-}
-
-// probeCycle runs p for as long as turns come within maxGap rounds of each other.
-func (e *examination) probeCycle(p *pipeline.Pipeline, maxGap int) *cycle {
-	var (
-		finder       turnFinder
-		count, since int
-	)
-
-	return e.probe(p, func(round *history.Round) bool {
-		if since++; finder.isTurn(round) {
-			count, since = count+1, 0
-		}
-
-		return count >= enoughTurns || since > maxGap
-	}).cycle(e.ruleset)
-}
-
 // cycle describes the experiment's cycle, or returns nil if it has none or it is dying away.
 func (x experiment) cycle(ruleset *controller.Ruleset) *cycle {
 	at := turns(x.rounds)
@@ -275,7 +205,8 @@ func (x experiment) cycle(ruleset *controller.Ruleset) *cycle {
 	from, to, laps := at[0]+1, at[len(at)-1]+1, len(at)-1
 
 	c := &cycle{lap: float64(to-from) / float64(laps)}
-	c.measure(x.rounds[from:to], x.stale[from:to], ruleset, laps)
+	c.measure(x.rounds[from:to], ruleset, laps)
+	c.stale = staleFields(x.rounds[from:to], x.readings[from:to])
 
 	if c.period, c.exact = exactPeriod(x.rounds[from:to]); !c.exact {
 		c.period = int(c.lap + 0.5)
@@ -284,9 +215,9 @@ func (x experiment) cycle(ruleset *controller.Ruleset) *cycle {
 	return c
 }
 
-func (c *cycle) measure(rounds []history.Round, stale [][]int, ruleset *controller.Ruleset, laps int) {
-	rules, fields := ruleset.Rules(), spec.Schema().Fields
-	acts, staleActs := make([]int, len(rules)), make([]int, len(fields))
+func (c *cycle) measure(rounds []history.Round, ruleset *controller.Ruleset, laps int) {
+	rules := ruleset.Rules()
+	acts := make([]int, len(rules))
 	busy, late := 0, 0
 
 	c.least = rounds[0].Workers
@@ -304,28 +235,44 @@ func (c *cycle) measure(rounds []history.Round, stale [][]int, ruleset *controll
 
 		if slices.ContainsFunc(round.Moves, matters) {
 			busy++
-
-			for _, field := range stale[i] {
-				staleActs[field]++
-			}
 		}
 
 		late += int(round.Totals.ExceededRounds)
 	}
 
 	c.busy, c.late = float64(busy) >= busyShare*float64(len(rounds)), 2*late >= len(rounds)
+	c.idle = all(rounds, func(round *history.Round) bool { return round.Queue == 0 })
 
 	for rule, count := range acts {
 		if count > 0 && 3*count >= laps {
 			c.rules = append(c.rules, rule)
 		}
 	}
+}
 
-	for field, count := range staleActs {
-		if 3*count >= 2*busy {
-			c.stale = append(c.stale, fields[field].Name)
+// staleFields returns the fields for which two thirds of the rounds that act use a reading
+// that was acted on before, and one third a reading that is no longer true. A controller that
+// reads seldom, but waits for a new reading before it acts again, has none.
+func staleFields(rounds []history.Round, used []readings) []string {
+	var stale []string
+
+	for index, field := range spec.Schema().Fields {
+		var acts, reused, outdated uint64
+
+		for i := range rounds {
+			if slices.ContainsFunc(rounds[i].Moves, matters) {
+				acts++
+				reused += used[i].reused >> index & 1
+				outdated += used[i].outdated >> index & 1
+			}
+		}
+
+		if 3*reused >= 2*acts && 3*outdated >= acts {
+			stale = append(stale, field.Name)
 		}
 	}
+
+	return stale
 }
 
 // movesByRule pairs a round's moves with the rules that made them.

@@ -10,18 +10,14 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-const (
-	probeRounds = 720 // the longest experiment
-	tailRounds  = 240 // the end of an experiment, by which it is judged
-	calmRounds  = 60  // so many healthy rounds without a change end an experiment early
-)
-
 // A finding is what is kept of one pipeline's examination.
 type finding struct {
 	doc     *spec.Pipeline
 	verdict Verdict
 	// cause completes "the pipeline ..." for Stuck and Unknown.
 	cause string
+	// obstacle is set for Stuck.
+	obstacle *obstacle
 	// failed is true if a rule failed in the run itself.
 	failed bool
 	// cycle is a self-made cycle. Under Settles it is one too slow and mild to count.
@@ -57,6 +53,12 @@ func examine(doc *spec.Pipeline, ruleset *controller.Ruleset) *examination {
 		return e
 	}
 
+	if doc.Spec.Suspend {
+		e.verdict, e.cause = Unknown, "is suspended, so no rule runs"
+
+		return e
+	}
+
 	e.cycle = e.findCycle()
 	if e.cycle.counts() {
 		e.verdict = Oscillates
@@ -84,23 +86,6 @@ func (e *examination) count() {
 			}
 		}
 	}
-}
-
-// holdStill returns a pipeline that goes on from p in a world that no longer
-// changes: the same arrivals but for noise, the target as given, and no incidents.
-func (e *examination) holdStill(p *pipeline.Pipeline, arrivals float64, closed bool) *pipeline.Pipeline {
-	doc, saved := *e.doc, p.Save()
-
-	simulation := &doc.Spec.Simulation
-	simulation.Rounds, simulation.Maintenance, simulation.Incidents = 0, nil, nil
-	simulation.Load = spec.LoadShape{Trace: &spec.Trace{Values: []float64{arrivals}}, NoisePercent: simulation.Load.NoisePercent}
-
-	saved.World.ClosedUntil = 0
-	if closed {
-		saved.World.ClosedUntil = saved.Round + probeRounds
-	}
-
-	return pipeline.Resume(&doc, e.ruleset, saved)
 }
 
 // lookAhead carries on from the run's end under easy conditions, to see whether the pipeline would ever come right.
@@ -139,8 +124,9 @@ func (e *examination) judgeTail(ahead experiment) {
 	tail := ahead.rounds[len(ahead.rounds)-tailRounds:]
 	last := &tail[len(tail)-1]
 
-	if all(tail, idles) {
-		e.verdict, e.cause = Stuck, whyIdle(last)
+	// A migration that is undone and begun again is no dead end, though nothing gets processed.
+	if all(tail, idles) && (last.Migration.To == 0 || !slices.ContainsFunc(tail, restores)) {
+		e.stick(whyIdle(last))
 
 		return
 	}
@@ -153,24 +139,13 @@ func (e *examination) judgeTail(ahead experiment) {
 	case found.counts():
 		e.verdict, e.cycle, e.sequel = Oscillates, found, ahead.rounds
 	case all(tail, exceeds) && last.Queue >= tail[0].Queue:
-		e.verdict, e.cause = Stuck, "stays over its latency limit, and its queue does not shrink"
+		e.stick(overload())
 	case len(turns(tail)) == 0 && tail[0].Workers != last.Workers && last.Workers != tail[len(tail)-calmRounds].Workers:
 		e.verdict, e.cause = Unknown, "neither rests nor repeats itself: its workers keep drifting one way"
 	}
 }
 
-func whyIdle(last *history.Round) string {
-	switch {
-	case !last.Running:
-		return "is stopped, and no rule starts it"
-	case last.Hung:
-		return "hangs, and no rule restarts it"
-	case last.Migration.To != 0:
-		return "is caught in a migration that no rule gets it out of"
-	default:
-		return "has no workers, and no rule gives it any"
-	}
-}
+func (e *examination) stick(o *obstacle) { e.verdict, e.cause, e.obstacle = Stuck, o.cause, o }
 
 // badRounds marks the rounds of the run in which the trouble shows.
 func (e *examination) badRounds() []bool {
@@ -178,12 +153,7 @@ func (e *examination) badRounds() []bool {
 
 	switch {
 	case e.verdict == Stuck:
-		symptom := exceeds
-		if idles(&e.rounds[len(e.rounds)-1]) {
-			symptom = idles
-		}
-
-		for i := len(bad) - 1; i >= 0 && symptom(&e.rounds[i]); i-- {
+		for i := len(bad) - 1; i >= 0 && e.obstacle.shows(&e.rounds[i]); i-- {
 			bad[i] = true
 		}
 	case e.verdict == Oscillates && e.sequel == nil:
@@ -193,17 +163,49 @@ func (e *examination) badRounds() []bool {
 			}
 		}
 	case e.verdict == Settles:
-		for i, round := range e.rounds {
-			bad[i] = slices.ContainsFunc(round.Moves, audit.NeedlessRestart)
+		for i := range e.rounds {
+			bad[i] = restartsNeedlessly(&e.rounds[i])
 		}
 	}
 
 	return bad
 }
 
+// busywork returns the rules that, in most rounds, start what runs or scale to the workers already there.
+func (e *examination) busywork() []int {
+	rules := e.ruleset.Rules()
+	wasted := make([]int, len(rules))
+
+	for i := range e.rounds {
+		for rule, move := range movesByRule(&e.rounds[i], rules) {
+			if !matters(move) && move.Action != spec.ActionBackup {
+				wasted[rule]++
+			}
+		}
+	}
+
+	var found []int
+
+	for rule, count := range wasted {
+		if 2*count > len(e.rounds) {
+			found = append(found, rule)
+		}
+	}
+
+	return found
+}
+
 func idles(round *history.Round) bool { return round.Processed == 0 && round.Queue > 0 }
 
 func exceeds(round *history.Round) bool { return round.Totals.ExceededRounds > 0 }
+
+func restartsNeedlessly(round *history.Round) bool {
+	return slices.ContainsFunc(round.Moves, audit.NeedlessRestart)
+}
+
+func restores(round history.Round) bool {
+	return slices.ContainsFunc(round.Moves, func(move pipeline.Move) bool { return move.Action == spec.ActionRestore })
+}
 
 // matters is false for a move that leaves the pipeline as it was, as a routine backup does.
 func matters(move pipeline.Move) bool {

@@ -84,18 +84,14 @@ type Result struct {
 	diagnosis *diagnosis
 	// shortened is true if some pipeline has more rounds than were examined.
 	shortened bool
+	// unchanged has the figures that the remedies are set against.
+	unchanged Remedy
 	// mended is the example under the best remedy, if one helps.
 	mended *examination
 }
 
-// Fix returns the ruleset with the best remedy applied, if any helps.
-func (r *Result) Fix() (spec.Ruleset, bool) {
-	if len(r.Remedies) == 0 || !r.Remedies[0].Helps {
-		return spec.Ruleset{}, false
-	}
-
-	return r.Remedies[0].ruleset, true
-}
+// mendable is true if the best remedy helps.
+func (r *Result) mendable() bool { return len(r.Remedies) > 0 && r.Remedies[0].Helps }
 
 // Explain examines each ruleset of the study, on every core. A pipeline that
 // runs for ever is examined for a model day.
@@ -130,7 +126,7 @@ func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Select
 	result := Result{
 		Ruleset: trial.Name(), Verdict: d.example.verdict, Rules: []string{}, UnreadFields: []string{},
 		Pipelines: trial.Len(), Examined: len(docs), Rounds: longest(docs), Verdicts: found.verdicts(), Example: d.example.doc.Metadata.Name,
-		Clues: d.clues, IdleRules: found.idleRules(), Remedies: []Remedy{},
+		Clues: append([]Clue{}, d.clues...), IdleRules: found.idleRules(), Remedies: []Remedy{},
 		diagnosis: d, shortened: shortened,
 	}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -26,6 +27,8 @@ const (
 	lowWave   = "rounds: 2880, load: {wave: {percent: 60}, noisePercent: 10}"
 	highWave  = "rounds: 2880, arrivals: 160, load: {wave: {percent: 60, peak: 700}}"
 	bursts    = "rounds: 400, load: {bursts: [{from: 5, to: 9, every: 10, percent: 250}]}"
+	closure   = "rounds: 300, maintenance: [{from: 37, to: 171}]"
+	upgrade   = "rounds: 200, initial: {version: 2}, migration: {failPercent: 100}"
 	mishaps   = "rounds: 900, incidents: [{kind: hang, at: 20, every: 60}, {kind: lostWorkers, at: 7, every: 11}, {kind: crash, at: 3, every: 90}]"
 )
 
@@ -79,30 +82,41 @@ func writtenFix(t *testing.T, explanation *explain.Explanation) spec.Ruleset {
 }
 
 func TestFaultyRulesets(t *testing.T) {
+	const target = "target.state"
+
 	for _, test := range []struct {
-		ruleset, world string
-		verdict        explain.Verdict
-		period         int // 0 where it is not worked out by hand
-		rules, says    string
-		mendable       bool
+		ruleset, world      string
+		verdict             explain.Verdict
+		period              int // 0 where it is not worked out by hand
+		rules, unread, says string
+		remedy              string // the kind that makes it settle, if one must
 	}{
-		{"five", reference, explain.Oscillates, 3, "add-worker restart-when-stubborn", "No rule reads target.state", true},
-		{"no-gap", between, explain.Oscillates, 2, "up down", "between 4 and 5 workers", true},
-		{"no-gap", noisy, explain.Oscillates, 0, "up down", "about every", true},
-		{"no-gap", highWave, explain.Oscillates, 0, "up down", "", true},
-		{"fight", between + ", initial: {queue: 9000}", explain.Oscillates, 1, "burst cap", "in every round", false},
-		{"stale", "rounds: 400, arrivals: 230", explain.Oscillates, 0, "up down", "old reading of pipeline.latency", true},
-		{"impatient", reference, explain.Oscillates, 1, "kick", "kick fires again", false},
-		{"two-masters", light, explain.Oscillates, 1, "staff thrift", "between 3 and 4 workers", true},
-		{"bang-bang", light, explain.Oscillates, 2, "swing", "undoes its own work", false},
-		{"timer", light, explain.Oscillates, 25, "recycle", "", false},
-		{"jumpy", noisy, explain.Oscillates, 0, "up down", "", true},
-		{"never-starts", reference, explain.Stuck, 0, "", "no rule starts it. No rule reads pipeline.status", true},
-		{"never-staffs", light, explain.Stuck, 0, "", "has no workers", true},
-		{"fixed", hang, explain.Stuck, 0, "", "no rule restarts it. No rule reads pipeline.processed", true},
-		{"fixed", between, explain.Stuck, 0, "", "its queue does not shrink", true},
-		{"divides", light, explain.Unknown, 0, "", "division by zero", false},
-		{"five", "rounds: 25, maintenance: [{from: 10, to: 59}]", explain.Unknown, 0, "", "give it more rounds", false},
+		{"five", reference, explain.Oscillates, 3, "add-worker restart-when-stubborn", target, "No rule reads target.state", "guard"},
+		{"five-backoff", closure, explain.Oscillates, 48, "add-worker restart-when-stubborn", target, "", "slow guard"},
+		{"patient", reference, explain.Oscillates, 12, "up kick", target, "", "guard"},
+		{"parks", reference, explain.Oscillates, 1, "staff park", "", `hold while target.state == "maintenance"`, "guard"},
+		{"no-gap", between, explain.Oscillates, 2, "up down", "", "between 4 and 5 workers", "cooldown"},
+		{"no-gap", between + ", maintenance: [{from: 0, to: 19}]", explain.Oscillates, 2, "up down", "", "", "backoff"},
+		{"no-gap", noisy, explain.Oscillates, 0, "up down", "", "about every", "cooldown"},
+		{"no-gap", highWave, explain.Oscillates, 0, "up down", "", "", "cooldown"},
+		{"fight", between + ", initial: {queue: 9000}", explain.Oscillates, 1, "burst cap", "", "in every round", ""},
+		{"stale", "rounds: 400, arrivals: 230", explain.Oscillates, 0, "up down", "", "old reading of pipeline.latency", "cooldown"},
+		{"staler", "rounds: 400, arrivals: 190", explain.Oscillates, 0, "up down", "", "old reading of pipeline.latency", "cooldown"},
+		{"impatient", reference, explain.Oscillates, 1, "kick", "", "kick fires again", ""},
+		{"two-masters", light, explain.Oscillates, 1, "staff thrift", "", "A slow cycle remains", "cooldown"},
+		{"metronome", light, explain.Oscillates, 20, "up down", "", "between 4 and 8 workers", "cooldown"},
+		{"bang-bang", light, explain.Oscillates, 2, "swing", "", "undoes its own work", ""},
+		{"timer", light, explain.Oscillates, 25, "recycle", "", "", ""},
+		{"jumpy", noisy, explain.Oscillates, 0, "up down", "", "", "cooldown"},
+		{"retries", upgrade, explain.Oscillates, 5, "undo upgrade", "", "only slows the cycle", ""},
+		{"reckless", upgrade, explain.Stuck, 0, "", "", "caught in a migration", "new rule"},
+		{"never-starts", reference, explain.Stuck, 0, "", "pipeline.status", "no rule starts it", "new rule + cooldown"},
+		{"never-staffs", light, explain.Stuck, 0, "", "pipeline.workers", "no workers", "new rule"},
+		{"fixed", hang, explain.Stuck, 0, "", "pipeline.processed", "no rule restarts it", "new rule"},
+		{"fixed", between, explain.Stuck, 0, "", "pipeline.latency", "its queue does not shrink", "new rule"},
+		{"busy", light, explain.Settles, 0, "", "", "changes nothing, by staff", ""},
+		{"divides", light, explain.Unknown, 0, "", "", "division by zero", ""},
+		{"five", "rounds: 25, maintenance: [{from: 10, to: 59}]", explain.Unknown, 0, "", "", "give it more rounds", ""},
 	} {
 		t.Run(test.ruleset, func(t *testing.T) {
 			if testing.Short() && test.ruleset != "five" {
@@ -117,30 +131,79 @@ func TestFaultyRulesets(t *testing.T) {
 				t.Fatalf("want %s between %q, saying %q", test.verdict, test.rules, test.says)
 			}
 
-			if test.period != 0 && got.Period != test.period {
-				t.Errorf("period is %d, want %d", got.Period, test.period)
+			if test.period != 0 && got.Period != test.period || strings.Join(got.UnreadFields, " ") != test.unread {
+				t.Errorf("period is %d with %q unread, want %d and %q", got.Period, got.UnreadFields, test.period, test.unread)
 			}
 
 			if err := explanation.Page().WriteHTML(new(strings.Builder)); err != nil {
 				t.Error(err)
 			}
 
-			if test.mendable {
-				after := explained(t, studyOf(t, test.ruleset, test.world, writtenFix(t, explanation))).Results[0]
-				if after.Verdict != explain.Settles {
-					t.Errorf("after the fix: %s", after.Summary)
-				}
+			if test.remedy != "" {
+				checkFix(t, studyOf(t, test.ruleset, test.world, writtenFix(t, explanation)), got.Remedies[0], test.remedy)
 			}
 		})
 	}
 }
 
+// checkFix holds the study of one pipeline under a written fix to what its remedy promised.
+func checkFix(t *testing.T, fixed *bench.Study, promised explain.Remedy, kind string) {
+	t.Helper()
+
+	if after := explained(t, fixed).Results[0]; after.Verdict != explain.Settles || promised.Kind != kind {
+		t.Errorf("after a %s, where a %s should do: %s", promised.Kind, kind, after.Summary)
+	}
+
+	got := totalsOf(t, fixed)
+	if float64(got.Actions) != promised.Actions || float64(got.Restarts) != promised.Restarts || float64(got.ExceededRounds) != promised.ExceededRounds {
+		t.Errorf("the fix gives %+v, but promised %+v", got, promised)
+	}
+}
+
+func totalsOf(t *testing.T, study *bench.Study) pipeline.Totals {
+	t.Helper()
+
+	comparison, err := bench.Compare(t.Context(), study, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return comparison.Results[0].Totals
+}
+
+func TestTheRuleForAHangRestartsOnceAndNotAfterMaintenance(t *testing.T) {
+	const world = "rounds: 300, maintenance: [{from: 10, to: 59}], incidents: [{kind: hang, at: 200}]"
+
+	fix := writtenFix(t, explained(t, studyOf(t, "fixed", world)))
+	if got := totalsOf(t, studyOf(t, "fixed", world, fix)); got.Restarts != 1 {
+		t.Errorf("%d restarts for one hang", got.Restarts)
+	}
+}
+
+func TestASuspendedPipelineIsNotStuck(t *testing.T) {
+	docs, err := spec.Parse("paused", []byte("{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: six, suspend: true}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	study, err := bench.NewStudy(docs, bench.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := explained(t, study).Results[0]; got.Verdict != explain.Unknown || !strings.Contains(got.Summary, "suspended") {
+		t.Error(got.Summary)
+	}
+}
+
 func TestSoundRulesetsRaiseNoAlarm(t *testing.T) {
 	for ruleset, worlds := range map[string][]string{
-		"six":     {reference, lowWave, hang, mishaps, "rounds: 40, maintenance: [{from: 10, to: 59}]"},
-		"five":    {lowWave, mishaps},
-		"gap":     {between, noisy, lowWave, highWave, bursts},
-		"tracker": {highWave, bursts},
+		"six":        {reference, lowWave, hang, mishaps, "rounds: 40, maintenance: [{from: 10, to: 59}]"},
+		"five":       {lowWave, mishaps},
+		"gap":        {between, noisy, lowWave, highWave, bursts},
+		"tracker":    {highWave, bursts},
+		"waits":      {highWave, "rounds: 1440, arrivals: 270, load: {noisePercent: 10}"},
+		"stabilised": {"rounds: 1440, arrivals: 144, load: {noisePercent: 10}"},
 	} {
 		for _, world := range worlds {
 			got := explained(t, studyOf(t, ruleset, world)).Results[0]
@@ -177,13 +240,8 @@ func TestTheFixOfFiveReadsTheTargetWhateverItsRulesAreCalled(t *testing.T) {
 		}
 	}
 
-	comparison, err := bench.Compare(t.Context(), studyOf(t, "mine", reference, fix), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	if got := comparison.Results[0]; got.Totals.Restarts != 0 || got.Totals.Actions > 10 || got.ReadsByField["target.state"] != 80 {
-		t.Errorf("the fix gives %+v; want no restart, at most 10 actions and 80 reads of target.state", got.Result)
+	if got := totalsOf(t, studyOf(t, "mine", reference, fix)); got.Restarts != 0 || got.Actions > 10 || got.Reads != 240+80 {
+		t.Errorf("the fix gives %+v; want no restart, at most 10 actions and 80 more reads", got)
 	}
 
 	if best := explanation.Results[0].Remedies[0]; best.AddedReads != 80 || best.AddedSeries != 3 || best.AddedBytes <= 0 {

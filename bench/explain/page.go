@@ -55,7 +55,7 @@ func method() []string {
 	return []string{
 		"Where the controller keeps going back on itself, the run is repeated from that point with load and target held still and no incidents. " +
 			"A cycle that goes on is the controller's own. It is an oscillation if it is fast or busy, restarts the pipeline, " +
-			"acts on old readings, or leaves half of the rounds over the latency limit.",
+			"acts repeatedly on one old reading, goes on with an empty queue, or leaves half of the rounds over the latency limit.",
 		"Each pipeline is also carried on past its end with an open target and nominal load. It is stuck if it then processes nothing, " +
 			"or stays over its limit with a queue that does not shrink.",
 		"Harm is 2 for each exceeded round, 1 for each action, 4 more for a restart, and 1 for 20 worker-rounds. Remedies rank by the pipelines " +
@@ -110,7 +110,7 @@ func (x *Explanation) verdictTable() report.Table {
 
 func (r *Result) remedyTable() report.Table {
 	table := report.Table{
-		Title:   fmt.Sprintf("Remedies for %s: the best of each kind, of %d tried, for one pipeline", r.Ruleset, r.RemediesTried),
+		Title:   fmt.Sprintf("Remedies for %s: the best of each kind, of %d tried; figures are a pipeline's", r.Ruleset, r.RemediesTried),
 		Columns: []string{"", "kind", "result", "harm avoided", "actions", "restarts", "exceeded", "+reads", "+series", "+bytes"},
 	}
 
@@ -128,6 +128,11 @@ func (r *Result) remedyTable() report.Table {
 			report.Decimal(remedy.Actions, 1), report.Decimal(remedy.Restarts, 1), report.Decimal(remedy.ExceededRounds, 1),
 			report.Count(remedy.AddedReads), report.Count(remedy.AddedSeries), report.Bytes(remedy.AddedBytes))
 		table.Note += fmt.Sprintf("%d: %s.\n", i+1, remedy.Description)
+	}
+
+	if u := r.unchanged; len(r.Remedies) > 0 {
+		table.Add(report.Cell{}, report.Text(u.Kind), report.Text(string(r.Verdict)), report.Cell{},
+			report.Decimal(u.Actions, 1), report.Decimal(u.Restarts, 1), report.Decimal(u.ExceededRounds, 1))
 	}
 
 	return table
@@ -181,7 +186,7 @@ func (x *Explanation) records() report.Table {
 			report.Count(r.Pipelines), report.Count(r.Examined), words(r.IdleRules), words(r.IdleReads),
 		}
 
-		if _, found := r.Fix(); found {
+		if r.mendable() {
 			best := r.Remedies[0]
 			row = append(row, report.Text(best.Description), report.Percent(best.HarmAvoided),
 				report.Decimal(best.AddedReads, 1), report.Decimal(best.AddedSeries, 1), report.Bytes(best.AddedBytes))
@@ -199,11 +204,11 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 	var documents []string
 
 	for i := range x.Results {
-		fix, found := x.Results[i].Fix()
-		if !found {
+		if !x.Results[i].mendable() {
 			continue
 		}
 
+		fix := x.Results[i].Remedies[0].ruleset
 		fix.Metadata.Name += suffix
 
 		encoded, err := json.Marshal(fix)

@@ -56,6 +56,8 @@ type Remedy struct {
 	ruleset spec.Ruleset
 	survey  *survey
 	trouble int
+	// left is the cycle that remains when what set the trouble off lasts.
+	left *cycle
 }
 
 // A score sums a survey.
@@ -101,7 +103,7 @@ type search struct {
 
 func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) error {
 	d := r.diagnosis
-	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.testBed()}
+	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.testBed(r.Rounds)}
 
 	unchanged, err := takeSurvey(ctx, d.definition, s.docs)
 	if err != nil {
@@ -109,9 +111,10 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	}
 
 	s.before = unchanged.score()
+	r.unchanged = s.judge(candidate{kind: "unchanged", definition: d.definition}, unchanged, s.before)
 
 	remedies, err := s.bestOfEachKind(ctx, d)
-	if err != nil || len(remedies) == 0 {
+	if r.RemediesTried = s.tried; err != nil || len(remedies) == 0 {
 		return err
 	}
 
@@ -134,10 +137,10 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 }
 
 // testBed returns as many pipelines as the budget allows, the example always among them.
-func (d *diagnosis) testBed() []*spec.Pipeline {
+func (d *diagnosis) testBed(rounds int64) []*spec.Pipeline {
 	var docs []*spec.Pipeline
 
-	most := remedyBudget / (d.example.doc.Spec.Simulation.Rounds + probeAllowance)
+	most := remedyBudget / (rounds + probeAllowance)
 	for _, i := range spaced(len(d.findings), int(most)) {
 		docs = append(docs, d.findings[i].doc)
 	}
@@ -181,7 +184,7 @@ func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis) ([]Remedy, er
 	}
 
 	if i := slices.IndexFunc(remedies, func(r Remedy) bool { return r.Kind == guardKind && r.Helps }); i >= 0 {
-		if remedies, err = s.try(ctx, remedies, d.slowGuard(remedies[i])); err != nil {
+		if remedies, err = s.try(ctx, remedies, d.slowGuard(remedies[i])...); err != nil {
 			return nil, err
 		}
 	}
@@ -223,18 +226,27 @@ func (s *search) try(ctx context.Context, remedies []Remedy, candidates ...candi
 
 func (s *search) judge(c candidate, found *survey, after score) Remedy {
 	count := float64(len(s.docs))
+	left, err := s.example.cycleUnder(found.ruleset)
 
 	remedy := Remedy{
-		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: s.example.relapsesUnder(found.ruleset),
+		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: err != nil || left.counts(),
 		HarmAvoided: -growth(s.before.harm, after.harm),
 		Actions:     float64(after.Actions) / count, Restarts: float64(after.Restarts) / count,
 		ExceededRounds: float64(after.ExceededRounds) / count, AddedReads: float64(after.Reads-s.before.Reads) / count,
-		ruleset: s.ruleset, survey: found, trouble: after.trouble,
+		ruleset: s.ruleset, survey: found, trouble: after.trouble, left: left,
 	}
 	remedy.ruleset.Spec = c.definition
 
 	timely := float64(after.ExceededRounds) <= (1+mostAddedDelay)*float64(s.before.ExceededRounds)+count
-	remedy.Helps = timely && (after.trouble < s.before.trouble || after.trouble == s.before.trouble && remedy.HarmAvoided >= leastGain)
+
+	switch {
+	case !timely || after.trouble > s.before.trouble:
+	case after.trouble == s.before.trouble:
+		remedy.Helps = remedy.HarmAvoided >= leastGain
+	default:
+		// A whole cure may cost more than it saves within a short run. Half a cure must not.
+		remedy.Helps = after.trouble == 0 || remedy.HarmAvoided >= 0
+	}
 
 	return remedy
 }

@@ -12,13 +12,17 @@ func (r *Result) summary() string {
 	sentences := []string{r.verdictSentence()}
 
 	if r.Verdict == Oscillates && len(r.diagnosis.example.cycle.stale) > 0 {
-		sentences = append(sentences, "Most of these actions rest on an old reading of "+report.List(r.diagnosis.example.cycle.stale...)+".")
+		sentences = append(sentences, "It acts again and again on one old reading of "+report.List(r.diagnosis.example.cycle.stale...)+".")
 	}
 
 	if len(r.Clues) > 0 {
 		clue := r.Clues[0]
 		sentences = append(sentences, fmt.Sprintf("No rule reads %s, yet %s in %s of the bad rounds and in %s of the others.",
 			clue.Field, clue.Condition, report.Percent(clue.BadShare), report.Percent(clue.OtherShare)))
+	}
+
+	if rules := r.diagnosis.example.busywork(); len(rules) > 0 {
+		sentences = append(sentences, "Most rounds have an action that changes nothing, by "+report.List(r.diagnosis.ruleNames(rules)...)+".")
 	}
 
 	if r.diagnosis.wantsRemedy() {
@@ -53,8 +57,8 @@ func (r *Result) verdictSentence() string {
 		return fmt.Sprintf("%s settles%s, but only after %s a pipeline.", r.Ruleset, scope,
 			report.Quantity(float64(restarts)/float64(r.Examined), "needless restart", "needless restarts"))
 	case example.cycle != nil:
-		return fmt.Sprintf("%s settles%s. Where the load falls between two numbers of workers, it moves between %d and %d about every %.0f rounds, "+
-			"which is too slow and mild to count as an oscillation.", r.Ruleset, scope, example.cycle.least, example.cycle.most, example.cycle.lap)
+		return fmt.Sprintf("%s settles%s. Under a steady load it can still move between %d and %d workers about every %.0f rounds, "+
+			"which is too slow to count as an oscillation.", r.Ruleset, scope, example.cycle.least, example.cycle.most, example.cycle.lap)
 	default:
 		return fmt.Sprintf("%s settles%s.", r.Ruleset, scope)
 	}
@@ -92,33 +96,51 @@ func (r *Result) cycleClause() string {
 }
 
 func (r *Result) remedySentence() string {
-	if _, found := r.Fix(); !found {
+	if !r.mendable() {
 		return fmt.Sprintf("None of the %s tried helps.", report.Quantity(r.RemediesTried, "remedy", "remedies"))
 	}
 
 	best := r.Remedies[0]
 
 	effect := "avoids " + report.Percent(best.HarmAvoided).String() + " of the harm"
-	if best.HarmAvoided <= 0 {
+	if best.HarmAvoided <= 0 && best.Unsettled == 0 {
 		effect = "ends the trouble but avoids no harm within the run"
 	}
 
-	price := "with no added reads or series"
-	if best.AddedReads > 0 || best.AddedSeries > 0 {
-		price = fmt.Sprintf("and adds %s, %s and %s a pipeline",
-			report.Quantity(best.AddedReads, "read", "reads"), report.Quantity(best.AddedSeries, "series", "series"), report.Bytes(best.AddedBytes))
-	}
-
-	sentence := fmt.Sprintf("The best remedy (%s) is: %s. It %s, %s.", best.Kind, best.Description, effect, price)
+	sentence := fmt.Sprintf("The best remedy (%s) is: %s. It %s, %s.", best.Kind, best.Description, effect, best.priceClause())
 
 	if best.Unsettled > 0 {
-		sentence += fmt.Sprintf(" Under it, %s of %s still do not settle.",
-			report.Count(best.Unsettled), report.Quantity(r.RemedyPipelines, "pipeline", "pipelines"))
+		sentence += fmt.Sprintf(" It leaves %s of %s unsettled.", report.Count(best.Unsettled), report.Quantity(r.RemedyPipelines, "pipeline", "pipelines"))
 	}
 
 	if best.Relapses {
 		sentence += " It only slows the cycle."
+	} else if best.left != nil {
+		sentence += fmt.Sprintf(" A slow cycle remains, of about %.0f rounds.", best.left.lap)
 	}
 
 	return sentence
+}
+
+// priceClause names only what grows: bytes may well fall, as a pipeline at rest compresses better.
+func (r *Remedy) priceClause() string {
+	var added []string
+
+	if r.AddedReads > 0 {
+		added = append(added, report.Quantity(r.AddedReads, "read", "reads"))
+	}
+
+	if r.AddedSeries > 0 {
+		added = append(added, report.Quantity(r.AddedSeries, "series", "series"))
+	}
+
+	if len(added) == 0 {
+		return "with no added reads or series"
+	}
+
+	if r.AddedBytes > 0 {
+		added = append(added, report.Bytes(r.AddedBytes).String())
+	}
+
+	return "and adds " + report.List(added...) + " a pipeline"
 }

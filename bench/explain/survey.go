@@ -139,7 +139,8 @@ type diagnosis struct {
 
 	// example is the first of the pipelines that have the most common trouble.
 	example *examination
-	clues   []Clue
+	// clues are on fields that no rule reads, and unheeded on states that one does.
+	clues, unheeded []Clue
 }
 
 func diagnose(s *survey) *diagnosis {
@@ -153,7 +154,8 @@ func diagnose(s *survey) *diagnosis {
 		examined = append(examined, examine(alike[i].doc, s.ruleset))
 	}
 
-	d.example, d.clues = examined[0], findClues(examined)
+	d.example = examined[0]
+	d.clues, d.unheeded = findClues(examined)
 
 	return d
 }

@@ -44,6 +44,10 @@ that they avoid against the reads, series and bytes that they add.`,
 }
 
 func (f *explainFlags) run(cmd *cobra.Command) error {
+	if f.fixSuffix != "" && f.fix == "" {
+		return badInput(errors.New("--fix-suffix names what --write-fix writes; add --write-fix FILE"))
+	}
+
 	study, err := f.study.study(cmd)
 	if err != nil {
 		return err

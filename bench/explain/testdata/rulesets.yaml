@@ -120,6 +120,86 @@ spec:
     - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
     - { name: ratio, when: '1000 / pipeline.queue > 2000', do: restart() }
 ---
+# Restarts so seldom that a window of 50 rounds sees it only twice.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: patient }
+spec:
+  memory:
+    - { name: late, initial: 0, update: 'pipeline.latency > spec.latencyLimit && pipeline.latency >= memory.last ? memory.late + 1 : 0' }
+    - { name: last, initial: 0, update: pipeline.latency }
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > spec.latencyLimit && pipeline.workers < 8', do: scale(pipeline.workers + 1) }
+    - { name: kick, when: 'memory.late >= 12 && pipeline.workers > spec.workers', do: restart(), set: { late: 0 } }
+---
+# Reads the target, but an earlier rule does not heed it.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: parks }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: park, when: 'target.state == "maintenance"', do: scale(0) }
+---
+# Overshoots on one reading, and comes down on one that is still true.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: staler }
+spec:
+  reads: [{ field: pipeline.latency, every: 20 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > 600 && pipeline.workers < 16', do: scale(pipeline.workers + 1) }
+    - { name: down, when: 'pipeline.latency <= 300 && pipeline.workers > spec.workers', do: scale(pipeline.workers - 1) }
+---
+# Two rules take turns slowly, with no load to call for it.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: metronome }
+spec:
+  memory: [{ name: age, initial: 0, update: memory.age + 1 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.workers == 4 && memory.age >= 10', do: scale(8), set: { age: 0 } }
+    - { name: down, when: 'pipeline.workers == 8 && memory.age >= 10', do: scale(4), set: { age: 0 } }
+---
+# Tries a failing migration for ever.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: retries }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: save, when: pipeline.backupAge < 0, do: backup() }
+    - { name: undo, when: 'pipeline.migration == "failed"', do: restore() }
+    - { name: upgrade, when: 'pipeline.version != spec.version && pipeline.migration == "none"', do: migrate() }
+---
+# Migrates once, with no way back.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: reckless }
+spec:
+  memory: [{ name: tried, initial: false }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: upgrade, when: '!memory.tried && pipeline.migration == "none"', do: migrate(), set: { tried: true } }
+---
+# Sets the workers in every round.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: busy }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: 'true', do: scale(spec.workers) }
+---
 # Sound: leaves room between its thresholds.
 apiVersion: watchbill.dev/v1
 kind: Ruleset
@@ -139,3 +219,29 @@ spec:
   rules:
     - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
     - { name: track, when: 'pipeline.workers != pipeline.arrivals / 40 + 2', do: scale(pipeline.arrivals / 40 + 2) }
+---
+# Sound: reads seldom, but acts at most once on a reading.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: waits }
+spec:
+  reads: [{ field: pipeline.latency, every: 5 }]
+  memory: [{ name: age, initial: 0, update: memory.age + 1 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'memory.age >= 6 && pipeline.latency > 600 && pipeline.workers < 8', do: scale(pipeline.workers + 1), set: { age: 0 } }
+    - { name: down, when: 'memory.age >= 6 && pipeline.latency < 120 && pipeline.workers > spec.workers', do: scale(pipeline.workers - 1), set: { age: 0 } }
+---
+# Sound: scales up at once, and down only after five rounds with workers to spare.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: stabilised }
+spec:
+  memory:
+    - { name: wanted, initial: 0, update: (pipeline.arrivals + 29) / 30 }
+    - { name: spare, initial: 0, update: 'memory.wanted < pipeline.workers ? memory.spare + 1 : 0' }
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: up, when: memory.wanted > pipeline.workers, do: scale(memory.wanted) }
+    - { name: down, when: memory.spare >= 5, do: scale(memory.wanted), set: { spare: 0 } }

@@ -1,0 +1,146 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// An obstacle is what keeps a stuck pipeline from recovering.
+type obstacle struct {
+	// cause completes "the pipeline ...".
+	cause string
+	// field is where a rule could see it, by condition, which is true of the rounds that shows is true of.
+	field     int
+	condition string
+	shows     func(*history.Round) bool
+}
+
+// whyIdle returns the obstacle of a pipeline that processes nothing.
+func whyIdle(last *history.Round) *obstacle {
+	switch {
+	case !last.Running:
+		return &obstacle{
+			"is stopped, and no rule starts it", spec.FieldStatus, `pipeline.status == "stopped"`,
+			func(r *history.Round) bool { return !r.Running },
+		}
+	case last.Migration.To != 0:
+		return &obstacle{
+			"is caught in a migration that no rule gets it out of", spec.FieldMigration, `pipeline.migration != "none"`,
+			func(r *history.Round) bool { return r.Migration.To != 0 },
+		}
+	case last.Hung:
+		return &obstacle{
+			"hangs, and no rule restarts it", spec.FieldProcessed, "pipeline.processed == 0",
+			func(r *history.Round) bool { return r.Processed == 0 },
+		}
+	default:
+		return &obstacle{
+			"is left with no workers", spec.FieldWorkers, "pipeline.workers == 0",
+			func(r *history.Round) bool { return r.Workers == 0 },
+		}
+	}
+}
+
+// overload is the obstacle of a pipeline that works, but too slowly.
+func overload() *obstacle {
+	return &obstacle{"stays over its latency limit, and its queue does not shrink", spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}
+}
+
+// missingRules add the plainest rules that get the example past its obstacle.
+func (d *diagnosis) missingRules() []candidate {
+	start := controller.Rule{Name: "start-if-stopped", When: `pipeline.status == "stopped"`, Do: "start()"}
+	staff := controller.Rule{Name: "staff-if-short", When: "pipeline.workers < spec.workers", Do: "scale(spec.workers)"}
+	grow := controller.Rule{
+		Name: "grow-if-behind", Do: "scale(pipeline.workers + 1)",
+		When: `pipeline.latency > spec.latencyLimit && pipeline.processed > 0 && pipeline.processed <= pipeline.arrivals`,
+	}
+
+	const starting, staffing = "start it when it is stopped", "bring its workers up to spec.workers"
+
+	switch d.example.obstacle.field {
+	case spec.FieldStatus:
+		return []candidate{newRules(d.definition, starting, start), newRules(d.definition, report.List(starting, staffing), start, staff)}
+	case spec.FieldWorkers:
+		return []candidate{newRules(d.definition, staffing, staff)}
+	case spec.FieldProcessed:
+		return []candidate{d.restartWhenHung()}
+	case spec.FieldMigration:
+		return []candidate{d.rollBack()}
+	default:
+		return []candidate{newRules(d.definition, staffing, staff), newRules(d.definition, "add a worker while it is late and falling behind", grow)}
+	}
+}
+
+// restartWhenHung waits some rounds, since the last round of maintenance, read a round later, looks like a hang.
+func (d *diagnosis) restartWhenHung() candidate {
+	const patience = 3
+
+	backlog := "pipeline.queue"
+	if slices.Contains(d.ruleset.Fields(), spec.FieldLatency) {
+		backlog = "pipeline.latency"
+	}
+
+	hung := fmt.Sprintf(`pipeline.processed == 0 && %s > 0 && target.state == "open"`, backlog)
+	if d.takes(spec.ActionMigrate) {
+		hung += ` && pipeline.migration == "none"`
+	}
+
+	definition, idle := addStreak(d.definition, "idle", hung)
+
+	return newRules(definition, fmt.Sprintf("restart it after %d rounds in which it could work and did not", patience), controller.Rule{
+		Name: "restart-if-hung", When: expressionf("memory.%s >= %d", idle, patience), Do: "restart()", Set: assign(nil, idle, "0"),
+	})
+}
+
+func (d *diagnosis) rollBack() candidate {
+	const leastTimeout = 20
+
+	timeout := max(leastTimeout, 2*d.example.doc.Spec.Simulation.Migration.Rounds)
+	definition, migrating := addStreak(d.definition, "migrating", `pipeline.migration == "running"`)
+
+	description := fmt.Sprintf("restore when a migration fails or outlasts %d rounds", timeout)
+	restore := controller.Rule{
+		Name: "restore-if-failed", Do: "restore()",
+		When: expressionf(`(pipeline.migration == "failed" || memory.%s > %d) && pipeline.backupAge >= 0`, migrating, timeout),
+	}
+
+	if d.takes(spec.ActionBackup) {
+		return newRules(definition, description, restore)
+	}
+
+	return newRules(definition, "back up while an upgrade is due, and "+description, restore, controller.Rule{
+		Name: "back-up-if-due", Do: "backup()",
+		When: `pipeline.version != spec.version && pipeline.migration == "none" && (pipeline.backupAge < 0 || pipeline.backupAge >= 360)`,
+	})
+}
+
+// takes reports whether some rule has the action.
+func (d *diagnosis) takes(action int) bool {
+	name := spec.Schema().Actions[action].Name
+
+	return slices.ContainsFunc(d.ruleset.Rules(), func(rule controller.RuleInfo) bool { return rule.Action == name })
+}
+
+// newRules puts rules first, where no hold can keep them from running.
+func newRules(definition controller.Definition, description string, rules ...controller.Rule) candidate {
+	for position, rule := range rules {
+		definition = insertRule(definition, position, rule)
+	}
+
+	return candidate{"new rule", description, definition}
+}
+
+// addStreak returns a copy of definition with a cell that counts the rounds in a row in which condition holds.
+func addStreak(definition controller.Definition, name, condition string) (_ controller.Definition, cell string) {
+	cell = freeCellName(definition, name)
+	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
+		Name: cell, Initial: controller.Int(0), Update: expressionf("%s ? memory.%s + 1 : 0", condition, cell),
+	})
+
+	return definition, cell
+}
