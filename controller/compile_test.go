@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,6 +31,8 @@ func TestCompileRefuses(t *testing.T) {
 		{when("box.mdoe == 1"), "rules.0.when", `rule "r": unknown field box.mdoe; did you mean box.mode?`},
 		{when("bax.mode == 1"), "rules.0.when", "did you mean box.mode?"},
 		{when("count > 1"), "rules.0.when", "did you mean memory.count?"},
+		{when("box.mode == idle"), "rules.0.when", `to mean the word, write "idle"`},
+		{when("box.a > spec.goal * 1.5"), "rules.0.when", "convert one side with double() or int()"},
 		{when("box.a + 1"), "rules.0.when", "is of type int, but a boolean"},
 		{when("dyn(box.a)"), "rules.0.when", "is of type dyn"},
 		{when("box.a >"), "rules.0.when", "column 8: Syntax error"},
@@ -69,4 +72,13 @@ func TestCompileRefuses(t *testing.T) {
 			t.Errorf("got %#v: %.300v\nwant %q at %s", fault, err, test.message, test.path)
 		}
 	}
+}
+
+func TestAnExpressionInJSONIsTextABareLiteralOrLeftOut(t *testing.T) {
+	var rule controller.Rule
+	if err := json.Unmarshal([]byte(`{"when": true, "do": null, "set": {"a": 2.0, "b": "box.a"}}`), &rule); err != nil {
+		t.Fatal(err)
+	}
+
+	expect(t, "rule", rule, controller.Rule{When: "true", Set: set{"a": "2.0", "b": "box.a"}})
 }

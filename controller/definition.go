@@ -64,7 +64,7 @@ func (e *Expression) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("decode expression: %w", err)
 	}
 
-	if literal.Type() == StringType {
+	if literal.Type() == StringType || literal == (Value{}) {
 		return json.Unmarshal(data, (*string)(e))
 	}
 

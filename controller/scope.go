@@ -135,6 +135,10 @@ func (s *scope) check(source Expression) (*cel.Ast, error) {
 	}
 
 	if unknown != "" && strings.Contains(issues.Errors()[0].Message, "undeclared reference") {
+		if slices.ContainsFunc(s.schema.Fields, func(f Field) bool { return slices.Contains(f.OneOf, unknown) }) {
+			return nil, fmt.Errorf("unknown field %s; to mean the word, write %[1]q", unknown)
+		}
+
 		return nil, fmt.Errorf("unknown field %s%s", unknown, Hint(unknown, s.names))
 	}
 
@@ -148,6 +152,9 @@ func firstIssue(source Expression, issues *cel.Issues) error {
 	}
 
 	message := strings.Replace(issue.Message, " (in container '')", "", 1)
+	if strings.Contains(message, "(int, double)") || strings.Contains(message, "(double, int)") {
+		message += "; convert one side with double() or int()"
+	}
 
 	return fmt.Errorf("%q, column %d: %s", source, issue.Location.Column()+1, message)
 }
