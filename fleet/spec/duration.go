@@ -33,7 +33,7 @@ func (d *Duration) parse(text string) error {
 
 	parsed, err := time.ParseDuration(text + "s")
 	if err != nil || !regexp.MustCompile(`^\d+(\.\d{1,3})?$`).MatchString(text) {
-		return fmt.Errorf("%q is not a duration from 0 to 290 years; write one like 960s, 16m or 1m30s, or a number of seconds", text)
+		return fmt.Errorf("%q is not a duration; write a number of seconds, or whole numbers with units as in 500ms, 16m or 1m30s, up to 290y", text)
 	}
 
 	*d = Duration(parsed)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -43,8 +42,8 @@ func (docs *Documents) read(name, dir string, r io.Reader) error {
 	}
 
 	text = joinJSONStream(text)
-	d := newDecoder(name, text)
-	stream, before := yaml.NewDecoder(bytes.NewReader(text)), len(docs.origins)
+	d, unread := newDecoder(name, text), bytes.NewReader(text)
+	stream, before := yaml.NewDecoder(unread), len(docs.origins)
 
 	for {
 		var tree yaml.Node
@@ -55,7 +54,7 @@ func (docs *Documents) read(name, dir string, r io.Reader) error {
 		}
 
 		if err != nil {
-			return syntaxError(name, text, err)
+			return syntaxError(name, text[:len(text)-unread.Len()], err)
 		}
 
 		for _, node := range unwrapList(tree.Content[0]) {
@@ -114,7 +113,7 @@ func joinJSONStream(text []byte) []byte {
 
 // unwrapList returns the documents in node: itself, the items of a list, or those under the key "items".
 func unwrapList(node *yaml.Node) []*yaml.Node {
-	if items := child(node, "items"); items != nil {
+	if items := child(node, "items"); items != nil && child(node, "spec") == nil {
 		node = items
 	}
 
@@ -142,30 +141,6 @@ func child(node *yaml.Node, key string) *yaml.Node {
 	}
 
 	return nil
-}
-
-// syntaxError moves the line out of the parser's message, and adds the cure for the common slips.
-func syntaxError(name string, text []byte, err error) error {
-	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`).FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	cause, cure := parts[2], ""
-
-	switch {
-	case regexp.MustCompile(`(?m)^ *\t`).Match(text) && (strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab")):
-		cure = "; indent with spaces, not tabs"
-	case bytes.Contains(text, []byte(":\u00a0")):
-		cure = "; a colon is followed by a no-break space, as in text copied from a page, so type a plain one"
-	case bytes.HasPrefix(text, []byte("```")):
-		line, cure = 1, "; remove the Markdown fence around the documents"
-	case strings.Contains(cause, "mapping values are not allowed"):
-		cure = `; check the indentation, and put quotes around a value that holds ": "`
-	case regexp.MustCompile(`(?m)^[^#"']*: +!`).Match(text):
-		cure = `; YAML takes a leading "!" for a tag, so put such a value in quotes`
-	case strings.Contains(cause, "UTF-8"):
-		cure = "; save the file as UTF-8"
-	}
-
-	return position{name, line}.errorf("not valid YAML: %s%s", cause, cure)
 }
 
 func (docs *Documents) decodeDocument(d *decoder, node *yaml.Node, dir string) error {

@@ -82,7 +82,12 @@ func TestBadInputGivesFileLineAndCause(t *testing.T) {
 		{pipelineWith("  interval: 0"), 6, "out of range"},
 		{pipelineWith("  latencyLimit: 99999999999999"), 6, "not a duration"},
 		{pipelineWith("  latencyLimit: 1500ms"), 6, "not a whole number of seconds"},
-		{pipelineWith("\tworkers: 1"), 5, "indent with spaces"},
+		{pipelineWith("\tworkers: 1"), 6, "indent with spaces"},
+		{pipelineWith("  workers: 1\n  version: 2\n suspend: true\n\n# the end\n"), 8, "check the indentation"},
+		{pipelineWith("  workers: *many\n  version: 2\n"), 6, "unknown anchor"},
+		{pipelineWith("  workers: 1 # caf\xe9\n" + strings.Repeat("# more\n", 500)), 6, "save the file as UTF-8"},
+		{"{\n  \"kind\": \"Pipeline\",\n  \"spec\": {\n    \"a\": 1,\n    \"b\": 2\n    \"c\": 3\n  }\n}\n", 5, "expected ','"},
+		{pipelineWith("items: []"), 6, `unknown key "items"`},
 		{simulationWith("arrivals: 0"), 7, "spec.simulation.arrivals: 0 is out of range; it must be at least 1"},
 		{simulationWith("rounds: 0"), 7, "at least 1"},
 		{simulationWith("seed: 9223372036854775808"), 7, "overflow"},
@@ -100,6 +105,7 @@ func TestBadInputGivesFileLineAndCause(t *testing.T) {
 		{ruleWith("when: !memory.tried\n      hold: true"), 7, "put the value in quotes"},
 		{ruleWith("when: !(pipeline.queue > 1)\n      hold: true"), 7, "in quotes"},
 		{"\ufeff" + strings.ReplaceAll(ruleWith("when: ! true\n      hold: true"), "\n", "\r\n"), 7, "in quotes"},
+		{ruleWith(`when: "stopped" == pipeline.status` + "\n      hold: true"), 7, "put single quotes around all of it"},
 		{ruleWith("when: true ? true : false"), 7, "put quotes around"},
 		{ruleWith("when: true\n      hold: true\n    - {name: a, when: true, hold: true}"), 9, `rule "a": duplicate name`},
 		{pipelineWith("---\n") + pipelineWith(""), 9, `duplicate Pipeline "p", first at fleet.yaml:3`},
@@ -123,7 +129,7 @@ func TestBadInputGivesFileLineAndCause(t *testing.T) {
 }
 
 func TestEverySpellingGivesTheSameDocuments(t *testing.T) {
-	clean := pipelineWith("  latencyLimit: 600s\n  workers: 10\n---\n") + ruleWith(`when: "!(pipeline.queue > 1)"`+"\n      hold: true\n")
+	clean := pipelineWith("  latencyLimit: 600s\n  workers: 10\n---\n") + ruleWith(`when: "!(pipeline.queue > 1)"`+"\n      hold: true\n    - {name: b, when: true, hold: true}\n")
 	want := parse(t, clean)
 
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -142,6 +148,7 @@ func TestEverySpellingGivesTheSameDocuments(t *testing.T) {
 		"minutes":        strings.Replace(clean, "600s", "10m", 1),
 		"leading zero":   strings.Replace(clean, "workers: 10", "workers: 010", 1),
 		"decimal point":  strings.Replace(clean, "workers: 10", "workers: 10.0", 1),
+		"capital True":   strings.ReplaceAll(clean, "true", "True"),
 		"merge key":      strings.Replace(clean, "workers: 10", "<<: {workers: 10, ruleset: six}", 1),
 		"empty parts":    "---\n# a comment\n---\n" + clean + "---\n",
 		"with a status":  clean + "status: {round: 3}",

@@ -50,6 +50,12 @@ func decodeScalar(node *yaml.Node, target reflect.Value, tag reflect.StructTag) 
 		return typed.parse(node.Value)
 	case *controller.Value:
 		return decodeLiteral(node, typed)
+	case *controller.Expression:
+		if node.Tag == "!!bool" { // YAML has True and TRUE too, and CEL does not
+			*typed = controller.Expression(strings.ToLower(node.Value))
+
+			return nil
+		}
 	case *bool:
 		if node.Decode(typed) != nil {
 			return fmt.Errorf("expected true or false, but found %s", describe(node))
