@@ -64,3 +64,12 @@ func TestWhichRulesetsRunOverWhichPipelines(t *testing.T) {
 		}
 	}
 }
+
+func TestASetWithNoMembersHasNoSay(t *testing.T) {
+	const set = "---\n{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: %s}, spec: {count: %d, template: {spec: {ruleset: five, simulation: {%s}}}}}\n"
+
+	study := liveStudy(t, bench.Options{}, fmt.Sprintf(set, "long", 0, "rounds: 500")+fmt.Sprintf(set, "used", 2, "rounds: 5")+fmt.Sprintf(set, "endless", 0, ""))
+	if err := study.CheckFinite(); err != nil || study.Trials[0].Rounds() != 5 {
+		t.Errorf("the study has %d rounds, want 5; %v", study.Trials[0].Rounds(), err)
+	}
+}

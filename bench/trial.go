@@ -35,6 +35,7 @@ func newTrial(ruleset spec.Ruleset, pipelines []spec.Pipeline, sets []spec.Pipel
 	}
 
 	docs := &spec.Documents{Pipelines: slices.Clone(pipelines), Sets: slices.Clone(sets)}
+	docs.Sets = slices.DeleteFunc(docs.Sets, func(s spec.PipelineSet) bool { return s.Spec.Count == 0 })
 	eachSpec(docs, func(s *spec.PipelineSpec) { s.Ruleset = name })
 
 	return &Trial{ruleset: ruleset, compiled: compiled, meter: meter.New(name, compiled), pipelines: docs.Pipelines, sets: docs.Sets}, nil
