@@ -32,3 +32,19 @@ func addRow(table *report.Table, figures []figure, heading func(figure) string) 
 
 	table.Add(row...)
 }
+
+// relativeTo words a count against a baseline, as in "20% more bytes".
+func relativeTo(count, baseline int64, plural string) string {
+	switch {
+	case count == baseline:
+		return "as many " + plural
+	case baseline == 0:
+		return report.Count(count).String() + " " + plural + " instead of none"
+	case count == 0:
+		return "no " + plural
+	case count < baseline:
+		return report.Percent(1-float64(count)/float64(baseline)).String() + " fewer " + plural
+	default:
+		return report.Percent(float64(count)/float64(baseline)-1).String() + " more " + plural
+	}
+}

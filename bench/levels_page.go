@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -89,25 +88,24 @@ func (l *Progression) costNote() string {
 
 // against says in words what the level changes from the one before.
 func (l *Level) against(before *Level) string {
-	var changes []string
-
-	change := func(now, then int64, what string) {
-		if now != then {
-			changes = append(changes, fmt.Sprintf("%s from %s to %s", what, report.Count(then), report.Count(now)))
-		}
+	gains := []difference{
+		{float64(l.Upgraded - before.Upgraded), "pipeline upgraded", "pipelines upgraded"},
+		{float64(l.RolledBack - before.RolledBack), "pipeline rolled back", "pipelines rolled back"},
+		{float64(l.Down - before.Down), "pipeline down", "pipelines down"},
+		{float64(l.Totals.ExceededRounds - before.Totals.ExceededRounds), "exceeded round", "exceeded rounds"},
 	}
-
-	change(l.Upgraded, before.Upgraded, "pipelines upgraded")
-	change(l.Down, before.Down, "pipelines down")
-	change(l.Totals.ExceededRounds, before.Totals.ExceededRounds, "exceeded rounds")
 
 	if l.Totals.ExceededRounds == before.Totals.ExceededRounds {
-		change(l.UnnoticedRounds, before.UnnoticedRounds, "unnoticed exceeded rounds")
+		gains = append(gains, difference{float64(l.UnnoticedRounds - before.UnnoticedRounds), "exceeded round unnoticed", "exceeded rounds unnoticed"})
 	}
 
-	return fmt.Sprintf("%s takes %s, for %+.3g reads a round, %+.3g series a pipeline and %+.0f%% bytes.",
-		l.Ruleset, cmp.Or(strings.Join(changes, ", "), "nothing further than "+before.Ruleset), l.ReadsPerRound-before.ReadsPerRound,
-		float64(l.Series)/float64(l.Pipelines)-float64(before.Series)/float64(before.Pipelines), 100*(float64(l.Bytes.Total)/float64(before.Bytes.Total)-1))
+	price := comparatives(
+		difference{l.ReadsPerRound - before.ReadsPerRound, "read a round", "reads a round"},
+		difference{float64(l.Series-before.Series) / float64(l.Pipelines), "series", "series"},
+	)
+
+	return fmt.Sprintf("Against %s, %s has %s. A pipeline costs %s, with %s.", before.Ruleset, l.Ruleset, cmp.Or(comparatives(gains...), "the same outcome"),
+		cmp.Or(price, "as many reads and series"), relativeTo(l.Bytes.Total, before.Bytes.Total, "bytes"))
 }
 
 func (l *Progression) charts() []report.Chart {

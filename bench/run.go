@@ -222,9 +222,12 @@ func (t liveTrial) play(ctx context.Context, tsdb *recorder.Recorder) (result Li
 		Result:     Result{Ruleset: t.Name(), Pipelines: t.Len()},
 		EtcdWrites: fleet.Writes(),
 		Faults:     chaos.faults,
-		Seconds:    time.Since(began).Round(time.Millisecond).Seconds(),
+		Seconds:    roundSeconds(time.Since(began)),
 	}
 	result.Totals, result.Rounds, err = fleet.Totals(ctx)
 
 	return result, err
 }
+
+// roundSeconds gives three decimal places, which Round and Seconds do not: they can end in 9999.
+func roundSeconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"time"
 
 	"github.com/watchbill/watchbill/bench/internal/live"
 )
@@ -85,7 +84,7 @@ func (c *chaos) strike(ctx context.Context, fault *Fault, fleet *live.Fleet) (er
 	}
 
 	c.outage, err = harm(ctx, c.random.Int())
-	fault.Node, fault.Pipelines, fault.TakeoverSeconds = c.outage.Node, c.outage.Pipelines, c.outage.Takeover.Round(time.Millisecond).Seconds()
+	fault.Node, fault.Pipelines, fault.TakeoverSeconds = c.outage.Node, c.outage.Pipelines, roundSeconds(c.outage.Takeover)
 
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"path/filepath"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -76,7 +77,7 @@ func (o RunOptions) Check(study *Study) error {
 
 	for _, trial := range study.Trials {
 		if err := o.checkSize(trial, study.Labels); err != nil {
-			return err
+			return fmt.Errorf("ruleset %q: %w", trial.Name(), err)
 		}
 	}
 
@@ -84,13 +85,35 @@ func (o RunOptions) Check(study *Study) error {
 		return nil
 	}
 
-	if entries, err := os.ReadDir(o.TSDBDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := checkBlocksFolder(o.TSDBDir); err != nil {
 		return fmt.Errorf("--tsdb-dir: %w", err)
-	} else if len(entries) > 0 {
-		return fmt.Errorf("--tsdb-dir: %s is not empty, and the blocks of two runs would mix; name a new folder", o.TSDBDir)
 	}
 
 	return nil
+}
+
+// checkBlocksFolder finds now what would otherwise lose the blocks of a finished run.
+func checkBlocksFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty, and the blocks of two runs would mix; name a new folder", dir)
+	}
+
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		_, err = os.Stat(dir)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	probe, err := os.MkdirTemp(dir, ".watchbill-")
+	if err != nil {
+		return fmt.Errorf("no folder can be made in %s: %w", dir, errors.Unwrap(err))
+	}
+
+	return os.Remove(probe)
 }
 
 func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
@@ -98,21 +121,25 @@ func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 
 	schedule := scheduleOf(trial)
 	if schedule.scrapes > maxLiveScrapes || schedule.scrapes > int64(maxLiveSpan/schedule.interval) {
-		return fmt.Errorf("%d scrapes, %s apart, are past a live run's limit of %d scrapes or a year%s", schedule.scrapes, schedule.interval, maxLiveScrapes, cure)
+		return fmt.Errorf("%d scrapes, %s apart, are past a live run's limit of %d scrapes or a year%s", schedule.scrapes, spec.Duration(schedule.interval), maxLiveScrapes, cure)
 	}
 
-	if least := int64(o.Faults) * roundsPerFault; schedule.scrapes < least {
-		return fmt.Errorf("%d faults need %d rounds or more, and there are %d", o.Faults, least, schedule.scrapes)
+	if int64(o.Faults) > schedule.scrapes/roundsPerFault {
+		return fmt.Errorf("each fault needs %d rounds, so a run of %d has no room for --faults %d", roundsPerFault, schedule.scrapes, o.Faults)
 	}
 
 	// A node keeps each pipeline's values apart even where it exports their sum.
-	series := int64(trial.Len()) * int64(len(trial.meter.Shape().Series))
-	if labels.Has(metrics.LabelRound) && labels.Has(metrics.LabelPipeline) {
-		series *= trial.Rounds()
+	copies := int64(trial.Len())
+
+	switch {
+	case labels.Has(metrics.LabelRound) && labels.Has(metrics.LabelPipeline):
+		copies *= trial.Rounds()
+	case labels.Has(metrics.LabelRound):
+		copies += min(copies, int64(o.nodes())) * trial.Rounds()
 	}
 
-	if series > maxLiveSeries {
-		return fmt.Errorf("ruleset %q: %d series before aggregation are past a live run's limit of %d%s", trial.Name(), series, maxLiveSeries, cure)
+	if series := copies * int64(len(trial.meter.Shape().Series)); series > maxLiveSeries {
+		return fmt.Errorf("%d series before aggregation are past a live run's limit of %d%s", series, maxLiveSeries, cure)
 	}
 
 	return nil

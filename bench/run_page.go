@@ -1,7 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/bench/report"
@@ -24,20 +28,18 @@ func (r *LiveResult) figures() []figure {
 
 // Page presents the run.
 func (r *LiveRun) Page() report.Page {
-	inMemory := r.expected.Page()
-
 	page := report.Page{
 		Title:   "A live fleet",
 		Subject: r.expected.subject() + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
-		Answer:  inMemory.Answer,
-		Charts:  append([]report.Chart{r.bytesChart()}, inMemory.Charts...),
+		Answer:  r.answer(),
+		Charts:  append(r.expected.Page().Charts, r.bytesChart()),
 		Tables:  []report.Table{r.totalsTable(), r.faultsTable()},
 		Records: r.records(),
 		Method: []string{
 			"Each ruleset ran on a fleet of its own: a real etcd, an election and fenced commits for every pipeline, and a scrape of every " +
 				"node over HTTP after every round into a Prometheus TSDB, stamped with the pipelines' interval.",
 			"Reads are what PromQL finds in the TSDB's blocks. The other totals are the pipelines' state in etcd. Both are checked against " +
-				"the same rounds run in memory, from which the answer in words and the charts of behaviour come.",
+				"the same rounds run in memory, from which the charts of behaviour come.",
 			"Series, samples and bytes are measured, and cover the pipelines' series but not the nodes' own. Bytes are chunks and index.",
 		},
 	}
@@ -53,8 +55,58 @@ func (r *LiveRun) Page() report.Page {
 	return page
 }
 
+// answer says what the table shows: each ruleset's knowledge, what it does with it, and the price.
+func (r *LiveRun) answer() []string {
+	var answer []string
+
+	for i := range r.Results {
+		result := &r.Results[i]
+		if r.expected.Results[i].OverFirst != nil {
+			answer = append(answer, result.against(&r.Results[0]))
+
+			continue
+		}
+
+		each := func(total int64, singular, plural string) string {
+			return report.Quantity(float64(total)/float64(result.Pipelines), singular, plural)
+		}
+
+		answer = append(answer, fmt.Sprintf("Ruleset %s reads %s. A pipeline under it gets %s, and costs %s, %s and %s of blocks.",
+			result.Ruleset, cmp.Or(report.List(result.fieldsBeyond(nil)...), "nothing"), each(result.Totals.Actions, "action", "actions"),
+			each(result.Totals.Reads, "read", "reads"), each(result.Series, "series", "series"), report.Bytes(result.Bytes.Total/int64(result.Pipelines))))
+	}
+
+	return answer
+}
+
+func (r *LiveResult) against(first *LiveResult) string {
+	var reads []string
+
+	if more := r.fieldsBeyond(first.ReadsByField); len(more) > 0 {
+		reads = append(reads, "also reads "+report.List(more...))
+	}
+
+	if fewer := first.fieldsBeyond(r.ReadsByField); len(fewer) > 0 {
+		reads = append(reads, "does not read "+report.List(fewer...))
+	}
+
+	return fmt.Sprintf("%s %s. Against %s it has %s and %s, for %s, %s and %s.",
+		r.Ruleset, cmp.Or(strings.Join(reads, ", and "), "reads the same fields"), first.Ruleset,
+		relativeTo(r.Totals.Actions, first.Totals.Actions, "actions"), relativeTo(r.Totals.ExceededRounds, first.Totals.ExceededRounds, "exceeded rounds"),
+		relativeTo(r.Totals.Reads, first.Totals.Reads, "reads"), relativeTo(r.Series, first.Series, "series"), relativeTo(r.Bytes.Total, first.Bytes.Total, "bytes"))
+}
+
+// fieldsBeyond returns the fields read that others lacks.
+func (r *LiveResult) fieldsBeyond(others map[string]int64) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.ReadsByField)), func(field string) bool { return others[field] > 0 })
+}
+
 func (r *LiveRun) totalsTable() report.Table {
 	table, first := r.expected.byRuleset("Totals over all pipelines"), r.Results[0].figures()
+
+	if len(r.Results) > 1 && r.expected.Results[1].OverFirst == nil {
+		table.Add(r.expected.row("pipelines", func(a *Assessment) report.Cell { return report.Count(a.Pipelines) })...)
+	}
 
 	for row, baseline := range first {
 		cells := []report.Cell{report.Text(baseline.label)}
@@ -63,7 +115,7 @@ func (r *LiveRun) totalsTable() report.Table {
 			cell := r.Results[i].figures()[row].cell
 			if r.expected.Results[i].OverFirst != nil {
 				cell = cell.Against(baseline.cell)
-				table.Note = "In brackets: the difference from " + r.Results[0].Ruleset + ". "
+				table.Note = "Beside a figure stands its difference from " + r.Results[0].Ruleset + ".\n"
 			}
 
 			cells = append(cells, cell)
@@ -72,9 +124,9 @@ func (r *LiveRun) totalsTable() report.Table {
 		table.Add(cells...)
 	}
 
-	table.Note += "The peak queue is the longest that any pipeline had. An exceeded round ended over the latency limit. " +
-		"A read is a controller's look at one field; the count is what PromQL finds in the TSDB. " +
-		"Block bytes are measured, for this run only: 'watchbill cost' gives them over a retention."
+	table.Note += "A pipeline is a simulated queue with workers. Each round, its controller reads it and may act.\n" +
+		"The peak queue is the longest that any had. An exceeded round ended over the latency limit.\n" +
+		"Reads are what PromQL finds in the TSDB. Bytes are this run's; 'watchbill cost' goes further."
 
 	return table
 }
@@ -93,7 +145,7 @@ func (r *LiveRun) chaosAnswer() []string {
 			slowest = max(slowest, fault.TakeoverSeconds)
 		}
 
-		answer = append(answer, fmt.Sprintf("Under %s, through %s, %s. The slowest takeover took %.1f s with a lease of %s, and the churn added %s to the %s that are active.",
+		answer = append(answer, fmt.Sprintf("Under %s, through %s, %s. The slowest takeover took %.1fs with a lease of %s, and the churn added %s to the %s that are active.",
 			result.Ruleset, report.Quantity(len(result.Faults), "fault", "faults"), held, slowest, r.leaseTTL,
 			report.Quantity(result.SeriesSeen-result.Series, "series", "series"), report.Count(result.Series)))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -61,8 +62,8 @@ func runAgainstCompare(t *testing.T, study *bench.Study, options bench.RunOption
 
 	for i, live := range run.Results {
 		want := comparison.Results[i].Result
-		if !study.Labels.Has(metrics.LabelPipeline) && run.Nodes > 1 {
-			want.Series = live.Series // each node has its own sums
+		if !study.Labels.Has(metrics.LabelPipeline) {
+			want.Series = min(max(live.Series, want.Series), want.Series*int64(run.Nodes)) // each node has its own sums
 		}
 
 		if diff := cmp.Diff(want, live.Result); diff != "" || !live.TotalsHeld {
@@ -244,6 +245,20 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+// BenchmarkDefaultRun is watchbill run with no flags: three rulesets over 300 pipelines, and the table.
+func BenchmarkDefaultRun(b *testing.B) {
+	for b.Loop() {
+		run, err := bench.Run(b.Context(), liveStudy(b, bench.Options{}, ""), bench.RunOptions{}, nil)
+		if err == nil {
+			err = errors.Join(run.Err(), run.Page().WriteText(io.Discard))
+		}
+
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 // BenchmarkLive runs 80 rounds on a live fleet of three nodes, from starting etcd to querying the blocks.
 func BenchmarkLive(b *testing.B) {
 	for _, pipelines := range []int{300, 3000} {
@@ -266,7 +281,7 @@ func BenchmarkLive(b *testing.B) {
 					result = run.Results[0]
 				}
 
-				b.ReportMetric(float64(result.Totals.Reads)/float64(result.Rounds), "reads/round")
+				b.ReportMetric(float64(result.Totals.Reads)/float64(result.Rounds)/float64(pipelines), "reads/round")
 				b.ReportMetric(float64(result.Series), "series")
 				b.ReportMetric(float64(result.Bytes.Total)/float64(result.Samples), "B/sample")
 				b.ReportMetric(float64(result.Bytes.Total), "block-B")

@@ -24,7 +24,7 @@ const (
 func main() { os.Exit(execute()) }
 
 func execute() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()
 
 	// The first signal asks for a clean stop, and a second one kills.
@@ -45,6 +45,11 @@ func execute() int {
 	case ctx.Err() != nil:
 		fmt.Fprintln(os.Stderr, "watchbill: interrupted")
 
+		// Cancelled work has nothing to add, but a clean-up that ran out of time has left something behind.
+		if errors.Is(err, context.DeadlineExceeded) {
+			fmt.Fprintf(os.Stderr, "watchbill: %v\n", err)
+		}
+
 		return exitFailure
 	}
 
@@ -55,6 +60,15 @@ func execute() int {
 	}
 
 	return exitFailure
+}
+
+// stopSignals include the closing of the terminal, unless nohup says to outlive it.
+func stopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // onStart has every command call started before its own work. Whatever fails

@@ -117,12 +117,23 @@ func (f *outputFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.report, "report", "also write the result as one self-contained HTML page")
 }
 
-// write writes result, which has JSON tags, or its page; and then the report.
+// write writes result, which has JSON tags, or its page; and the report.
 func (f *outputFlags) write(cmd *cobra.Command, result any, page report.Page) error {
-	if err := f.format.write(cmd.OutOrStdout(), result, page); err != nil || f.report == "" {
+	if f.report == "" {
+		return f.format.write(cmd.OutOrStdout(), result, page)
+	}
+
+	// The report comes first, since a reader that leaves, as head does, ends the process.
+	if err := errors.Join(f.writeReport(page), f.format.write(cmd.OutOrStdout(), result, page)); err != nil {
 		return err
 	}
 
+	cmd.PrintErrf("wrote %s\n", f.report)
+
+	return nil
+}
+
+func (f *outputFlags) writeReport(page report.Page) error {
 	var html bytes.Buffer
 	if err := page.WriteHTML(&html); err != nil {
 		return err
@@ -131,8 +142,6 @@ func (f *outputFlags) write(cmd *cobra.Command, result any, page report.Page) er
 	if err := os.WriteFile(string(f.report), html.Bytes(), 0o666); err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
-
-	cmd.PrintErrf("wrote %s\n", f.report)
 
 	return nil
 }

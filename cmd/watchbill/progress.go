@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/report"
 )
 
 // showProgress returns a Progress that draws a bar if standard error is a
@@ -68,11 +69,11 @@ func (p *progressBar) erase() {
 	}
 }
 
-// logProgress is for where no bar can be drawn: it writes a line as each task of rounds starts.
+// logProgress is for where no bar can be drawn: it writes a line as each ruleset's scrapes start.
 func logProgress(cmd *cobra.Command) bench.Progress {
 	return func(task string, done, total int64) {
 		if done == 0 {
-			cmd.PrintErrf("running %s: %d rounds\n", task, total)
+			cmd.PrintErrf("running %s: %s\n", task, report.Quantity(total, "scrape", "scrapes"))
 		}
 	}
 }

@@ -3,12 +3,15 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/cmd/internal/environment"
 	"github.com/watchbill/watchbill/cmd/internal/etcdflags"
+	"github.com/watchbill/watchbill/fleet/store"
 )
 
 type runFlags struct {
@@ -54,8 +57,8 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
-	if err := environment.Read(cmd.Flags()); err != nil {
-		return badInput(err)
+	if err := readEnvironment(cmd.Flags()); err != nil {
+		return err
 	}
 
 	study, err := f.study.study(cmd)
@@ -67,20 +70,33 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	progress, finish := showProgress(cmd)
-	if progress == nil {
-		progress = logProgress(cmd)
+	result, err := f.runFleet(cmd, study)
+	if errors.Is(err, store.ErrRefused) {
+		return badInput(err)
 	}
-
-	result, err := bench.Run(cmd.Context(), study, f.options, progress)
-
-	finish()
 
 	if err != nil {
 		return err
 	}
 
 	return errors.Join(f.output.write(cmd, result, result.Page()), result.Err())
+}
+
+func (f *runFlags) runFleet(cmd *cobra.Command, study *bench.Study) (*bench.LiveRun, error) {
+	// A reader that leaves, as head does, must not kill the process while it has folders and keys to remove.
+	brokenPipe := make(chan os.Signal, 1)
+
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	progress, finish := showProgress(cmd)
+	defer finish()
+
+	if progress == nil {
+		progress = logProgress(cmd)
+	}
+
+	return bench.Run(cmd.Context(), study, f.options, progress)
 }
 
 // resolve completes the options, and checks them and any outside etcd.

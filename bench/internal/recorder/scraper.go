@@ -19,8 +19,7 @@ import (
 	"github.com/watchbill/watchbill/metrics"
 )
 
-// Job is the value of the job label.
-const Job = "watchbill"
+const job = "watchbill"
 
 // A scraper scrapes one instance.
 type scraper struct {
@@ -137,7 +136,7 @@ func (s *scraper) admit(parser textparse.Parser) *series {
 
 	s.seen++
 
-	return &series{labels: labels.NewBuilder(exposed).Set(model.InstanceLabel, s.instance).Set(model.JobLabel, Job).Labels()}
+	return &series{labels: labels.NewBuilder(exposed).Set(model.InstanceLabel, s.instance).Set(model.JobLabel, job).Labels()}
 }
 
 func (s *scraper) markStale(appender storage.Appender, at int64) error {
