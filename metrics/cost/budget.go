@@ -163,15 +163,15 @@ func (l Limit) Reach(largest int64, usageAt func(size int64) Usage) int64 {
 	return int64(within) + 1
 }
 
-// Format writes an amount of the resource for people to read.
-func (r Resource) Format(amount float64) string {
+// format writes an amount of the resource for people to read.
+func (r Resource) format(amount float64) string {
 	switch r {
 	case ResourceSeries:
 		return humanize.Comma(round(amount)) + " series"
 	case ResourceBytes:
 		return humanize.BytesN(uint64(amount), 3)
 	default:
-		return "$" + humanize.CommafWithDigits(amount, 2) + " a month"
+		return "$" + humanize.FormatFloat("#,###.##", amount) + " a month"
 	}
 }
 
@@ -182,5 +182,5 @@ func (v Verdict) String() string {
 		stands = "over"
 	}
 
-	return fmt.Sprintf("%s is %s the budget of %s", v.Resource.Format(v.Used), stands, v.Resource.Format(v.Most))
+	return fmt.Sprintf("%s is %s the budget of %s", v.Resource.format(v.Used), stands, v.Resource.format(v.Most))
 }

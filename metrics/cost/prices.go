@@ -96,8 +96,22 @@ func ParsePrices(name string, text []byte) (Prices, error) {
 	return prices, nil
 }
 
-// unknownKey matches the decoder's complaint, which names a Go type.
-var unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
+// complaints are the decoder's, which name Go types, with what to say instead. The first match counts.
+var complaints = []struct {
+	pattern *regexp.Regexp
+	plain   string
+}{
+	// Between braces, a comma ends a number and what follows it reads as a key.
+	{regexp.MustCompile(`field (\d[\d.]*) not found in type cost.tier`), "a number has a comma before $1; write it like 10_000 or 6.50"},
+	{regexp.MustCompile(`field (.*) not found in type cost.tier`), "unknown key $1; write a tier like { upTo: 10_000, usd: 6.50 }"},
+	{regexp.MustCompile(`field (.*) not found in type cost.service`), "unknown key $1; choose from name, asOf, confirmed, monthlyFee, meter, per, tiers, storagePerGB"},
+	{regexp.MustCompile(`field (.*) not found in type .*`), "unknown key $1; a price file has only services"},
+	{regexp.MustCompile(`cannot unmarshal !!str (.*) into float64`), "cannot read $1 as a number; write only digits and a decimal point, unquoted"},
+	{regexp.MustCompile(`cannot unmarshal !!\w+ (.*) into bool`), "cannot read $1; write true or false"},
+	{regexp.MustCompile(`cannot unmarshal .* into cost.priceFile`), `the file must start with "services:"`},
+	{regexp.MustCompile(`cannot unmarshal .* into \[\]cost.(\w+)`), `${1}s must be a list; start each with "- "`},
+	{regexp.MustCompile(`cannot unmarshal .* into cost.(service|tier)`), "a $1 must be keys with their values"},
+}
 
 // plainly returns the first of the decoder's complaints, in the file's own terms.
 func plainly(err error) string {
@@ -106,9 +120,13 @@ func plainly(err error) string {
 		text = mistyped.Errors[0]
 	}
 
-	text = unknownKey.ReplaceAllString(text, "unknown key $1")
+	for _, c := range complaints {
+		if c.pattern.MatchString(text) {
+			return c.pattern.ReplaceAllString(text, c.plain)
+		}
+	}
 
-	return strings.NewReplacer("cannot unmarshal !!str", "cannot read", "into float64", "as a number; write only digits and a decimal point, unquoted").Replace(text)
+	return text
 }
 
 func (s service) check(earlier []service) error {
@@ -121,8 +139,8 @@ func (s service) check(earlier []service) error {
 		return errors.New("asOf is missing; give the date of the prices")
 	case s.Meter != meterSamples && s.Meter != meterSeries:
 		return fmt.Errorf("meter is %q; use %s or %s", s.Meter, meterSamples, meterSeries)
-	case !isAmount(s.Per) || s.Per == 0:
-		return fmt.Errorf("per must be above 0: how many %s a tier's price buys", s.Meter)
+	case !isAmount(s.Per) || s.Per < 1:
+		return fmt.Errorf("per must be 1 or more: how many %s a tier's price buys", s.Meter)
 	case !isAmount(s.MonthlyFee) || !isAmount(s.StoragePerGB):
 		return errors.New("monthlyFee and storagePerGB must be 0 or more")
 	case len(s.Tiers) == 0 || s.Tiers[len(s.Tiers)-1].UpTo != 0:

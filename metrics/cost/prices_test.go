@@ -48,7 +48,14 @@ func TestBadPriceFilesNameTheCause(t *testing.T) {
 		{"tiers", "teirs", "line 6: unknown key teirs"},
 		{"usd: 2", "usd: $2", "line 6: cannot read `$2` as a number"},
 		{"samples", "bytes", "use samples or series"},
-		{"1e6", "0", "per must be above 0"},
+		{"1e6", "1e-320", "per must be 1 or more"},
+		{"upTo: 5", "upTo: 5,000", "line 6: a number has a comma before 000"},
+		{"usd: 2", "usd: 2,50", "line 6: a number has a comma before 50"},
+		{"usd: 2", "usd:2", "unknown key usd:2; write a tier like"},
+		{"services:\n", "", `must start with "services:"`},
+		{"[{upTo: 5, usd: 1}, {usd: 2}]", "{usd: 2}", "line 6: tiers must be a list"},
+		{"{usd: 2}", "2", "line 6: a tier must be keys"},
+		{"meter:", "confirmed: maybe\n    meter:", "line 4: cannot read `maybe`; write true or false"},
 		{"usd: 2", "usd: -2", "tier 2 needs a usd"},
 		{"usd: 2", "usd: .nan", "tier 2 needs a usd"},
 		{"upTo: 5, usd: 1", "upTo: 5", "tier 1 needs a usd"},
@@ -90,6 +97,11 @@ func TestBudget(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, budget.Check(cost.Usage{Series: 1400, Bytes: 2<<30 + 1, USD: 12})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+
+	over := cost.Verdict{Limit: cost.Limit{Resource: cost.ResourceUSD, Most: 65.3}, Used: 1234.56, Exceeded: true}
+	if got, want := over.String(), "$1,234.56 a month is over the budget of $65.30 a month"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 
 	fourteenEach := func(size int64) cost.Usage { return cost.Usage{Series: 14 * size} }
