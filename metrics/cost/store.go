@@ -84,8 +84,12 @@ func (s *Store) Blocks(retention time.Duration, projection Projection) (Blocks, 
 		sum.add(size)
 		result.Count++
 		result.LargestIndex = max(result.LargestIndex, round(size.index))
-		result.fullBlock = max(result.fullBlock, size.chunks*longest/covered+size.index)
-		result.headChunks = max(result.headChunks, (size.chunks+size.chunkCount*headChunkExtra)*float64(headRange)/covered)
+
+		// The few samples of a range just begun are mostly chunk headers, which are no rate to scale up.
+		if covered >= float64(headRange)/2 || result.Count == 1 {
+			result.fullBlock = max(result.fullBlock, size.chunks*longest/covered+size.index)
+			result.headChunks = max(result.headChunks, (size.chunks+size.chunkCount*headChunkExtra)*float64(headRange)/covered)
+		}
 	}
 
 	if max(sum.chunks+sum.index, sum.samples) > 4e18 {

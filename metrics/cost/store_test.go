@@ -215,6 +215,18 @@ func TestDiskCoversARealTSDBsPeak(t *testing.T) {
 	}
 }
 
+func TestDiskDoesNotJumpWhenARangeHasJustBegun(t *testing.T) {
+	diskOver := func(span time.Duration) cost.Disk {
+		series := scraped{pods: 5, span: span, interval: 15 * time.Second}.series()
+
+		return cost.Load{Series: 20, SamplesPerSecond: 20.0 / 15}.Disk(measure(t, span, series))
+	}
+
+	even, begun := diskOver(6*time.Hour), diskOver(6*time.Hour+time.Minute)
+	within(t, "head chunks", begun.HeadChunks, even.HeadChunks, 0.02)
+	within(t, "headroom", begun.Headroom, even.Headroom, 0.02)
+}
+
 func TestPiecesGiveTheSameAsTheWhole(t *testing.T) {
 	series := scraped{pods: 2, span: 7 * time.Hour, interval: 5 * time.Second, jitter: 20 * time.Millisecond}.series()
 	random := rand.New(rand.NewPCG(3, 4))

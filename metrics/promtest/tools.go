@@ -1,5 +1,5 @@
-// Package promtest gives tests the real prometheus and promtool, at the version
-// pinned in the repository's .tools module.
+// Package promtest gives this repository's tests the real prometheus and promtool,
+// at the version pinned in its .tools module. It is of no use outside the repository.
 //
 // Both are built with the Go toolchain alone, once for each version, into the
 // user's cache folder, which concurrent test processes share. A server started
