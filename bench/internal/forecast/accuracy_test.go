@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -222,6 +223,8 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 
 	const summed = "ruleset,region,field,rule,action"
 
+	rare := strings.NewReplacer("perDay: 0.5", "perDay: 0.1", "perDay: 1", "perDay: 0.2").Replace(restless)
+
 	over := func(retention time.Duration, effort float64) bench.CostOptions {
 		return bench.CostOptions{Retention: retention, Effort: effort}
 	}
@@ -231,6 +234,8 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 		"pipelines, restless":  {documents: restless, pipelines: 500, options: over(day, 0.06)},
 		"pipelines, summed":    {pipelines: 10_000, labels: summed, options: over(4*time.Hour, 0.3)},
 		"summed and restless":  {documents: restless, pipelines: 10_000, labels: summed, options: over(4*time.Hour, 0.3)},
+		"one restless sum":     {documents: restless, pipelines: 5000, labels: "none", options: bench.CostOptions{Retention: 4 * time.Hour, Nodes: 1, Effort: 0.15}},
+		"summed, rare events":  {documents: rare, pipelines: 5000, ruleset: "six", labels: summed, options: over(4*time.Hour, 0.18)},
 		"time":                 {pipelines: 20, options: over(15*day, 0.037)},
 		"time, restless":       {documents: restless, pipelines: 20, ruleset: "six", options: over(15*day, 0.037)},
 		"time, summed":         {pipelines: 40, labels: summed, options: over(15*day, 0.074)},
@@ -260,18 +265,30 @@ func TestProjectionsHoldAtTenTimesTheSample(t *testing.T) {
 			t.Logf("%d pipelines for %.0f h, times %.1f: %+.2f%% (index %+.2f%%), stated ±%.2f%%",
 				from.Pipelines, from.Seconds/3600, times, 100*off, 100*shareOff(projected.Bytes.Index, measured.Bytes.Index), 100*from.Error)
 
-			// Sums over restless pipelines are the one kind that is not held to 2%; see docs/cost.md.
-			most := 0.02
-			if fleet.labels == summed && fleet.documents == restless {
-				most = 0.05
+			if math.Abs(off) > min(0.02, from.Error) {
+				t.Error("off by more than 2%, or than the stated error")
 			}
 
-			if math.Abs(off) > min(most, from.Error) {
-				t.Errorf("off by more than %g%%, or than the stated error", 100*most)
+			for _, want := range measured.ByMetric {
+				got := projected.ByMetric[slices.IndexFunc(projected.ByMetric, func(m bench.MetricCost) bool { return m.Metric == want.Metric })]
+				if math.Abs(float64(got.Bytes-want.Bytes)) > 0.02*float64(measured.Bytes.Total) {
+					t.Errorf("%s takes %d bytes, and %d were projected", want.Metric, want.Bytes, got.Bytes)
+				}
 			}
 
 			if projected.Series != measured.Series || projected.SeriesEverSeen != measured.SeriesEverSeen || projected.Samples != measured.Samples {
 				t.Errorf("counts differ: projected %+v, measured %+v", projected, measured)
+			}
+
+			// From a tenth of that sample, only the stated error is promised.
+			fleet.options.Exact, fleet.options.Effort = false, fleet.options.Effort/10
+			rough := fleet.price(t)
+			off = shareOff(rough.Bytes.Total, measured.Bytes.Total)
+
+			t.Logf("at a tenth of the effort: %+.2f%%, stated ±%.2f%%", 100*off, 100*rough.Projection.Error)
+
+			if math.Abs(off) > rough.Projection.Error {
+				t.Error("off by more than the stated error")
 			}
 		})
 	}

@@ -146,6 +146,7 @@ func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out si
 	var outcome pipeline.Outcome
 
 	s, runners, f := m.schedule(u.node, horizon), m.start(u), newFrame(len(m.view.Series()))
+	unseen := m.newUnseenChanges(u)
 
 	for _, t := range s.tenures() {
 		out.begin(m.seriesOf(u, t), u.weight)
@@ -159,9 +160,13 @@ func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out si
 			f.fill(m.identityOf)
 
 			for i := range runners {
-				if err := m.scrapeInto(f, &runners[i], s, first, &outcome); err != nil {
+				if err := m.scrapeInto(f, &runners[i], s, first, &outcome, unseen); err != nil {
 					return err
 				}
+			}
+
+			if unseen != nil {
+				seen.restored += unseen.restore(f, first, first == t.from)
 			}
 
 			out.add(f.times, f.values)
@@ -183,7 +188,11 @@ func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out si
 }
 
 // scrapeInto runs r through the frame's scrapes, and folds its tally into each.
-func (m *model) scrapeInto(f *frame, r *runner, s schedule, first int, outcome *pipeline.Outcome) error {
+func (m *model) scrapeInto(f *frame, r *runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges) error {
+	if unseen != nil {
+		copy(unseen.before, r.tally)
+	}
+
 	for scrape := range f.times {
 		if err := m.runTo(r, s.roundsBy(first+scrape, r.interval), outcome); err != nil {
 			return err
@@ -191,6 +200,10 @@ func (m *model) scrapeInto(f *frame, r *runner, s schedule, first int, outcome *
 
 		for i, c := range m.columns {
 			c.fold(&f.values[c.series][scrape], r.tally[i], r.weight)
+		}
+
+		if unseen != nil {
+			unseen.note(m.columns, r, scrape)
 		}
 	}
 

@@ -37,44 +37,7 @@ func (m *model) measure(ctx context.Context, steps float64, counts census, whole
 		return measurement{}, err
 	}
 
-	found, err := m.run(ctx, p)
-	if err != nil || !p.thinned {
-		return found, err
-	}
-
-	quarter, err := m.run(ctx, m.planFor(max(p.pipelines()/4, 1), p.horizon))
-	if err != nil {
-		return measurement{}, err
-	}
-
-	found.extrapolate(quarter.blocks.Bytes, float64(m.Roster.size)/float64(p.pipelines()))
-
-	return found, nil
-}
-
-// extrapolate corrects series that sum over a sample of pipelines, given what a
-// quarter of that sample gave and how many times larger the fleet is.
-//
-// The more pipelines, the more often a rare event moves their sum, until it moves
-// in every scrape. So each missing fourfold is taken to add a little less than
-// the one before it did; the doubt allows for as much, or for nothing.
-func (found *measurement) extrapolate(quarter cost.Bytes, times float64) {
-	bytes := &found.blocks.Bytes
-	before := float64(bytes.Total)
-	growth, fourfolds := float64(bytes.Total-quarter.Total)/before, math.Log2(times)/2
-
-	found.doubt += max(math.Abs(growth), sumNoise) * max(fourfolds, 1)
-
-	if growth <= sumNoise {
-		return
-	}
-
-	bytes.Chunks += int64(before * growth * sumFading * (1 - math.Pow(sumFading, fourfolds)) / (1 - sumFading))
-	bytes.Total = bytes.Chunks + bytes.Index
-
-	for metric, share := range found.blocks.ByMetric {
-		found.blocks.ByMetric[metric] = int64(float64(share) * float64(bytes.Total) / before)
-	}
+	return m.run(ctx, p)
 }
 
 // measureRounds takes the reads and typical values from the fleet without the
@@ -108,8 +71,8 @@ func (m *model) measureRounds(ctx context.Context, steps float64, counts census,
 const (
 	indexDoubt  = 0.003 // varints and padding, seen through a sample
 	repeatDoubt = 0.01  // counters' bit patterns, seen over part of the time
-	sumNoise    = 0.01  // between two samples of the pipelines behind a sum
-	sumFading   = 0.8   // fitted to fleets with noise and random incidents
+	sumDoubt    = 0.01  // for each fourfold by which a sum's pipelines are thinned, for events never seen
+	changeDoubt = 0.3   // bytes, of the one or two that each change put back into a sum takes
 )
 
 // run carries a plan out.
@@ -133,7 +96,7 @@ func (m *model) run(ctx context.Context, p plan) (measurement, error) {
 	found := measurement{plan: p, seen: seen, blocks: blocks, whole: p.whole}
 
 	if !p.whole {
-		found.doubt = indexDoubt + samplingDoubt(sinks, float64(len(p.units))/float64(m.unitCount()))
+		found.doubt = indexDoubt + samplingDoubt(sinks, float64(len(p.units))/float64(m.unitCount())) + thinningDoubt(p.units, sinks, seen)
 	}
 
 	if p.horizon < m.Retention {
@@ -160,6 +123,21 @@ func samplingDoubt(sample []storeSink, shareSampled float64) float64 {
 	count := float64(len(sample))
 
 	return 2 * math.Sqrt(squares*count/max(count-1, 1)*(1-shareSampled)) / sum
+}
+
+// thinningDoubt returns the share of the bytes that is in doubt because sums were taken over samples.
+func thinningDoubt(units []unit, sinks []storeSink, seen []observations) float64 {
+	var doubt, bytes float64
+
+	for i, u := range units {
+		bytes += sinks[i].bytes
+
+		if u.thinning > 1 {
+			doubt += sinks[i].bytes*sumDoubt*max(1, math.Log2(u.thinning)/2) + u.weight*seen[i].restored*changeDoubt
+		}
+	}
+
+	return doubt / bytes
 }
 
 // A storeSink puts series into a store.

@@ -17,6 +17,7 @@ const glimpses = 8
 type observations struct {
 	rounds, reads, idleReads float64   // weighted
 	entries                  []float64 // weighted sums of the tallies' counters
+	restored                 float64   // samples; see [unseenChanges]
 
 	scrapes [][]float64 // up to glimpses of them, the last of which is the last scrape
 	brief   bool        // keep only the last

@@ -39,7 +39,6 @@ var ErrTooFine = errors.New("even a sample has too many rounds or scrapes; lengt
 type plan struct {
 	horizon time.Duration
 	units   []unit
-	thinned bool // some unit's members are a sample of its group
 	whole   bool // nothing is left out
 }
 
@@ -50,6 +49,7 @@ type unit struct {
 	interval time.Duration
 	weight   float64
 	members  []member
+	thinning float64 // above 1 if the members are a sample: the pipelines for each of them
 }
 
 // A member is a pipeline whose counts are taken weight times.
@@ -143,10 +143,9 @@ func (m *model) planFor(pipelines int, horizon time.Duration) plan {
 		}
 
 		left -= members
-		p.thinned = p.thinned || members < g.size
 		p.units = append(p.units, unit{
 			node: g.node, labels: g.labels, interval: g.interval, weight: g.weight,
-			members: weigh(m.Roster.sample(g.size, members, g.member), g.size),
+			members: weigh(m.Roster.sample(g.size, members, g.member), g.size), thinning: float64(g.size) / float64(members),
 		})
 	}
 
