@@ -108,7 +108,7 @@ func (u Unit) brief(value float64) string {
 	case size >= 1e12:
 		return strconv.FormatFloat(value, 'g', 3, 64)
 	case size >= 1e9:
-		return significant(value/1e9, 3) + "B"
+		return significant(value/1e9, 3) + "bn"
 	case size >= 1e6:
 		return significant(value/1e6, 3) + "M"
 	case size >= 1000:

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"math"
+
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -86,6 +88,10 @@ func (l barLayer) bars() []bar {
 			}
 
 			next.label = l.Unit.brief(next.to)
+			if l.Log && !l.Stacked {
+				next.to = math.Log(max(next.to, 1))
+			}
+
 			bars = append(bars, next)
 		}
 	}

@@ -30,6 +30,7 @@ type Number interface {
 // CSV holds it bare. The zero Cell is empty.
 type Cell struct {
 	text       string
+	section    bool
 	numeric    bool
 	value      float64
 	unit       Unit

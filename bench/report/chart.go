@@ -59,6 +59,8 @@ type Bars struct {
 	Series     []BarSeries
 	// Stacked joins a category's bars end to end, where they are parts of a whole.
 	Stacked bool
+	// Log gives bars that are not stacked the length of their logarithm. Values up to 1 have none.
+	Log bool
 }
 
 // A BarSeries has one value for each category.

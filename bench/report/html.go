@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"regexp"
 	"strings"
 
 	"gonum.org/v1/plot/vg"
@@ -37,8 +38,8 @@ type htmlTable struct {
 }
 
 type htmlCell struct {
-	Text, Change string
-	Numeric      bool
+	Text, Change, Above string
+	Numeric, Section    bool
 	// Lane says that some cell of the column has a change, so that all leave room for one.
 	Lane bool
 }
@@ -69,12 +70,19 @@ func (p Page) WriteHTML(w io.Writer) error {
 		}
 	}
 
-	layout, err := template.New("page").Parse(pageTemplate)
+	layout, err := template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate)
 	if err != nil {
 		return fmt.Errorf("parse the report's template: %w", err)
 	}
 
 	return layout.Execute(w, page)
+}
+
+// sizeWithUnit matches where a line must not break.
+var sizeWithUnit = regexp.MustCompile(`(\d) ([kMGTPE]?B\b)`)
+
+func unbroken(prose string) string {
+	return sizeWithUnit.ReplaceAllString(prose, "$1\u00a0$2")
 }
 
 func (d drawing) svg() (template.HTML, error) {
@@ -102,13 +110,13 @@ func (t Table) html() htmlTable {
 		}
 
 		if strings.Join(t.Columns, "") != "" {
-			table.Head = append(table.Head, htmlCell{Text: printable(t.heading(column)), Numeric: numeric, Lane: lane})
+			table.Head = append(table.Head, htmlCell{Text: printable(t.heading(column)), Above: printable(t.above(column)), Numeric: numeric, Lane: lane})
 		}
 
 		for row := range t.Rows {
 			cell := t.cell(row, column)
 			table.Rows[row] = append(table.Rows[row], htmlCell{
-				Text: printable(cell.String()), Change: cell.change(), Numeric: numeric, Lane: lane,
+				Text: printable(cell.String()), Change: cell.change(), Numeric: numeric, Section: cell.section, Lane: lane,
 			})
 		}
 	}

@@ -20,7 +20,7 @@ func (l Lines) layOut(colours *palette) drawing {
 
 	var layers []plot.Plotter
 
-	for _, series := range l.Series {
+	for i, series := range l.Series {
 		points := l.visible(series.Points)
 		if len(points) == 0 {
 			continue
@@ -30,7 +30,8 @@ func (l Lines) layOut(colours *palette) drawing {
 		line := &plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: c, Width: 1.5}}
 
 		if series.Dashed {
-			line.Dashes, shape = []vg.Length{4, 3}, "dashed"
+			// Of two that coincide, each shows in the other's gaps.
+			line.Dashes, line.DashOffs, shape = []vg.Length{5, 4}, 4.5*vg.Length(i), "dashed"
 		}
 
 		if l.Steps {
@@ -105,6 +106,11 @@ func thin(points plotter.XYs) plotter.XYs {
 func fitAxes(p *plot.Plot, x, y Axis, roundX bool) {
 	if !y.Log {
 		p.Y.Min, p.Y.Max = math.Min(p.Y.Min, 0), math.Max(p.Y.Max, 0)
+	}
+
+	// An axis that starts just above zero would have no tick at its start.
+	if !x.Log && p.X.Min > 0 && p.X.Min < p.X.Max/10 {
+		p.X.Min = 0
 	}
 
 	x.fit(&p.X, roundX)

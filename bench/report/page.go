@@ -45,7 +45,9 @@ type Figure struct {
 type Table struct {
 	Title   string
 	Columns []string
-	Rows    [][]Cell
+	// Above, if any, is a line of headings over Columns, such as whose column each is. CSV leaves it out.
+	Above []string
+	Rows  [][]Cell
 	// Note explains the table, beneath it. Its line breaks are kept.
 	Note string
 	// HTMLOnly keeps a long or minor table out of a page's text form.
@@ -55,6 +57,11 @@ type Table struct {
 // Add appends a row.
 func (t *Table) Add(cells ...Cell) {
 	t.Rows = append(t.Rows, cells)
+}
+
+// AddSection appends a row that heads those after it. In text it is an empty line.
+func (t *Table) AddSection(title string) {
+	t.Add(Cell{text: title, section: true})
 }
 
 // A Listing is lines whose layout matters, such as a YAML document.
@@ -91,6 +98,15 @@ func (t Table) heading(column int) string {
 	}
 
 	return t.Columns[column]
+}
+
+// above returns what stands over a column's heading.
+func (t Table) above(column int) string {
+	if column >= len(t.Above) {
+		return ""
+	}
+
+	return t.Above[column]
 }
 
 // numeric reports whether a column holds a number.

@@ -85,6 +85,11 @@ func TestQuantityAgreesWithItsNumber(t *testing.T) {
 }
 
 func TestTextPage(t *testing.T) {
+	sections := report.Table{Above: []string{"", "five"}, Columns: []string{"part", "n"}}
+	sections.Add(report.Text("WAL"), report.Count(1))
+	sections.AddSection("A title that only HTML shows")
+	sections.Add(report.Text("heap"), report.Count(2))
+
 	page := report.Page{
 		Title: "Title", Subject: "subject",
 		Answer: []string{strings.Repeat("ninechars ", 10)},
@@ -93,6 +98,7 @@ func TestTextPage(t *testing.T) {
 				{report.Text("日本語"), report.Count(1)},
 				{report.Text("\x1b[2J")},
 			}},
+			sections,
 			{Title: "Empty", Columns: []string{"name"}},
 			{Title: "Long", HTMLOnly: true, Rows: [][]report.Cell{{report.Count(1)}}},
 		},
@@ -106,6 +112,12 @@ Names
   日本語    1
   \x1b[2J
   A note.
+
+       five
+part      n
+WAL       1
+
+heap      2
 
 Fix
   a:
@@ -122,7 +134,7 @@ Projected.
 func pageNamed(name string, points []report.Point, log bool) report.Page {
 	axis := report.Axis{Label: name, Log: log}
 	scatter := report.Scatter{Title: name, Note: name, X: axis, Y: axis}
-	bars := report.Bars{Title: name, Series: []report.BarSeries{{Name: name}, {Name: "other"}}, Stacked: log}
+	bars := report.Bars{Title: name, Series: []report.BarSeries{{Name: name}, {Name: "other"}}, Stacked: log, Log: true}
 
 	for i, point := range points[:min(len(points), 5)] {
 		scatter.Marks = append(scatter.Marks, report.Mark{Label: name, X: point.X, Y: point.Y, Frontier: i%2 == 0})
@@ -133,7 +145,7 @@ func pageNamed(name string, points []report.Point, log bool) report.Page {
 	return report.Page{
 		Title: name, Subject: name, Answer: []string{name}, Notes: []string{name}, Method: []string{name},
 		Figures:  []report.Figure{{Label: name, Value: report.Text(name), Note: name}},
-		Tables:   []report.Table{{Title: name, Note: name, Columns: []string{name}, Rows: [][]report.Cell{{report.Text(name)}}}},
+		Tables:   []report.Table{{Title: name, Note: name, Above: []string{name}, Columns: []string{name}, Rows: [][]report.Cell{{report.Text(name)}}}},
 		Listings: []report.Listing{{Title: name, Lines: []string{name}}},
 		Charts: []report.Chart{bars, scatter, report.Lines{
 			Title: name, X: axis, Y: axis,

@@ -69,7 +69,7 @@ func (t Table) text() string {
 		indent = "  "
 	}
 
-	lines := make([][]string, 1+len(t.Rows))
+	lines := make([][]string, 2+len(t.Rows))
 	for column := range t.width() {
 		for line, text := range t.textColumn(column) {
 			lines[line] = append(lines[line], text)
@@ -77,6 +77,8 @@ func (t Table) text() string {
 	}
 
 	if strings.Join(t.Columns, "") == "" {
+		lines = lines[2:]
+	} else if len(t.Above) == 0 {
 		lines = lines[1:]
 	}
 
@@ -93,14 +95,17 @@ func (t Table) text() string {
 	return out.String()
 }
 
-// textColumn returns a column's heading and cells, padded to one width. The
+// textColumn returns a column's two headings and its cells, padded to one width. The
 // differences stand in a lane of their own, so that the digits stay aligned.
 func (t Table) textColumn(column int) []string {
-	values := []string{printable(t.heading(column))}
-	changes := []string{""}
+	values := []string{printable(t.above(column)), printable(t.heading(column))}
+	changes := []string{"", ""}
 
 	for row := range t.Rows {
 		cell := t.cell(row, column)
+		if cell.section {
+			cell = Cell{}
+		}
 
 		change := cell.change()
 		if change != "" {
