@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -30,11 +31,12 @@ func Cost(ctx context.Context, study *Study, options CostOptions, progress Progr
 			return nil, err
 		}
 
-		result, err := p.explain(ctx, progress)
+		result, err := p.explain(ctx, costing.Service, progress)
 		if err != nil {
 			return nil, err
 		}
 
+		costing.Service = cmp.Or(costing.Service, cost.Dearest(result.Bills).Service)
 		costing.Results = append(costing.Results, result)
 	}
 
@@ -48,11 +50,12 @@ type variant struct {
 
 	size     forecast.Size
 	bytes    int64
-	usd      float64
+	bills    []cost.Bill
 	unpriced string
 }
 
-func (p *pricer) explain(ctx context.Context, progress Progress) (CostResult, error) {
+// explain gives money at the service or, if that is empty, at the dearest.
+func (p *pricer) explain(ctx context.Context, service string, progress Progress) (CostResult, error) {
 	byRule, err := p.withoutEachRule()
 	if err != nil {
 		return CostResult{}, err
@@ -72,11 +75,15 @@ func (p *pricer) explain(ctx context.Context, progress Progress) (CostResult, er
 		return CostResult{}, err
 	}
 
-	result := CostResult{Price: price, ByLabel: savings(price, byLabel), ByRule: savings(price, byRule), WhatIf: []Scenario{}, Growth: p.growth(price)}
+	service = cmp.Or(service, cost.Dearest(price.Bills).Service)
+	result := CostResult{
+		Price: price, ByLabel: savings(price, byLabel, service), ByRule: savings(price, byRule, service),
+		WhatIf: []Scenario{}, Growth: p.growth(price),
+	}
 
 	for _, v := range whatIf {
 		result.WhatIf = append(result.WhatIf, Scenario{
-			Change: v.name, Series: int64(v.size.Series), SeriesEverSeen: int64(v.size.EverSeen), Bytes: v.bytes, USD: v.usd, Unpriced: v.unpriced,
+			Change: v.name, Series: int64(v.size.Series), SeriesEverSeen: int64(v.size.EverSeen), Bytes: v.bytes, USD: usdAt(service, v.bills), Unpriced: v.unpriced,
 		})
 	}
 
@@ -117,20 +124,31 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 			v.bytes = int64(math.Round(float64(v.bytes) * scale))
 		}
 
-		v.usd = cost.Dearest(p.options.Prices.Bills(found.Load, v.bytes)).USD
+		v.bills = p.options.Prices.Bills(found.Load, v.bytes)
 	}
 
 	return nil
 }
 
-func savings(price Price, variants []*variant) []Saving {
+// usdAt returns a service's bill, or 0 if it has none.
+func usdAt(service string, bills []cost.Bill) float64 {
+	for _, bill := range bills {
+		if bill.Service == service {
+			return bill.USD
+		}
+	}
+
+	return 0
+}
+
+func savings(price Price, variants []*variant, service string) []Saving {
 	all := make([]Saving, len(variants))
 
 	for i, v := range variants {
 		all[i] = Saving{Name: v.name, Series: price.Series - int64(v.size.Series), Unpriced: v.unpriced}
 
 		if v.unpriced == "" {
-			all[i].Bytes, all[i].USD = price.Bytes.Total-v.bytes, roundTo(price.usage().USD-v.usd, 2)
+			all[i].Bytes, all[i].USD = price.Bytes.Total-v.bytes, roundTo(usdAt(service, price.Bills)-usdAt(service, v.bills), 2)
 		}
 	}
 

@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -26,8 +25,8 @@ func (c *Costing) Page() report.Page {
 
 	return report.Page{
 		Title:   "What the telemetry costs",
-		Subject: c.Settings.String() + "; labels " + labelList(first.Labels),
-		Answer:  slices.Concat(budgetAnswer(prices), c.answer()),
+		Subject: c.Settings.String() + "; " + labelPhrase(first.Labels),
+		Answer:  slices.Concat(budgetAnswer(prices), slices.Insert(c.answer(), 1, warnings(prices)...)),
 		Figures: []report.Figure{
 			{Label: "Active series", Value: report.Count(first.Series), Note: "under " + first.Ruleset},
 			{Label: "Blocks on disk", Value: report.Bytes(first.Bytes.Total), Note: first.methodText()},
@@ -73,6 +72,15 @@ func labelList(names []string) string {
 	return cmp.Or(strings.Join(names, ","), "none")
 }
 
+// labelPhrase names a selection in prose.
+func labelPhrase(names []string) string {
+	if len(names) == 0 {
+		return "without labels"
+	}
+
+	return "labelled by " + report.List(names...)
+}
+
 func (p Price) methodText() string {
 	if p.Projection == nil {
 		return string(p.Method)
@@ -84,15 +92,15 @@ func (p Price) methodText() string {
 func (c *Costing) answer() []string {
 	first := c.Results[0]
 
-	answer := []string{fmt.Sprintf("Under %s, %s make %s, which take %s of blocks over %s (%s). Give Prometheus %s of disk and %s to %s of memory. A managed service would charge %s.",
-		first.Ruleset, report.Quantity(first.Pipelines, "pipeline", "pipelines"), report.Quantity(first.Series, "series", "series"),
+	answer := []string{fmt.Sprintf("With ruleset %s, %s %s and %s of blocks over %s (%s). Give Prometheus %s of disk and %s to %s of memory. A managed service would charge %s.",
+		first.Ruleset, pipelinesMake(first.Pipelines), report.Quantity(first.Series, "series", "series"),
 		report.Bytes(first.Bytes.Total), flagDuration(c.Settings.RetentionSeconds), first.methodText(),
 		report.Bytes(first.Disk.Peak), report.Bytes(first.Memory.Low), report.Bytes(first.Memory.High), billRange(first.Bills))}
 
 	if len(first.Growth) > 1 {
 		most := first.Growth[len(first.Growth)-1]
-		answer[0] += fmt.Sprintf(" At %d times the size, that is %s, %s and %s.",
-			most.Pipelines/int64(first.Pipelines), report.Quantity(most.Series, "series", "series"), report.Bytes(most.Bytes), billRange(most.Bills))
+		answer = append(answer, fmt.Sprintf("At %d times the size, that is %s, %s and %s.",
+			most.Pipelines/int64(first.Pipelines), report.Quantity(most.Series, "series", "series"), report.Bytes(most.Bytes), billRange(most.Bills)))
 	}
 
 	var others []string
@@ -102,17 +110,21 @@ func (c *Costing) answer() []string {
 	}
 
 	if len(others) > 0 {
-		answer = append(answer, "Against that, "+strings.Join(others, "; ")+".")
+		answer = append(answer, "Against "+first.Ruleset+", "+strings.Join(others, "; ")+".")
 	}
 
 	return append(answer, causeAnswer(first))
+}
+
+func pipelinesMake(count int) string {
+	return report.Quantity(count, "pipeline makes", "pipelines make")
 }
 
 func causeAnswer(r CostResult) string {
 	bySeries := func(a, b Saving) int { return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Bytes, b.Bytes)) }
 	share := func(part, whole int64) report.Cell { return report.Percent(min(float64(part)/float64(whole), 0.999)) }
 
-	text := fmt.Sprintf("The largest metric is %s, with %s of the bytes.", r.ByMetric[0].Metric, share(r.ByMetric[0].Bytes, r.Bytes.Total))
+	text := fmt.Sprintf("The largest metric of %s is %s, with %s of the bytes.", r.Ruleset, r.ByMetric[0].Metric, share(r.ByMetric[0].Bytes, r.Bytes.Total))
 
 	if len(r.ByLabel) > 0 {
 		if label := slices.MaxFunc(r.ByLabel, bySeries); label.Series > 0 {
@@ -159,43 +171,60 @@ func budgetAnswer(prices []Price) []string {
 		return nil
 	}
 
-	over := 0
+	var over []Price
 
 	for _, p := range prices {
 		if slices.ContainsFunc(p.Budget, func(v cost.Verdict) bool { return v.Exceeded }) {
-			over++
+			over = append(over, p)
 		}
 	}
 
-	switch {
-	case over == 0:
+	if len(over) == 0 {
 		return []string{"The budget holds."}
-	case len(prices) == 1:
-		return []string{"The budget is exceeded."}
-	default:
-		return []string{fmt.Sprintf("The budget is exceeded in %d of %d cases.", over, len(prices))}
 	}
+
+	var limits []string
+
+	for _, v := range over[0].Budget {
+		if v.Exceeded {
+			limits = append(limits, v.String())
+		}
+	}
+
+	if len(prices) == 1 {
+		return []string{"The budget is exceeded: " + report.List(limits...) + "."}
+	}
+
+	return []string{fmt.Sprintf("The budget is exceeded in %d of %d cases. With ruleset %s at %s, %s.",
+		len(over), len(prices), over[0].Ruleset, report.Quantity(over[0].Pipelines, "pipeline", "pipelines"), report.List(limits...))}
+}
+
+// warnings say why the prices are of something that nobody should run.
+func warnings(prices []Price) []string {
+	var text []string
+
+	if slices.ContainsFunc(prices, func(p Price) bool { return slices.Contains(p.Labels, metrics.LabelRound) }) {
+		text = append(text, "The round label makes series without bound: these figures are reached within one retention, and grow for as long as a node lives.")
+	}
+
+	if slices.ContainsFunc(prices, func(p Price) bool { return p.IndexTooLarge }) {
+		text = append(text, "One server cannot hold this: a block's index would pass 64 GiB, which Prometheus cannot write.")
+	}
+
+	return text
 }
 
 // priceNotes are the caveats of any list of prices.
 func priceNotes(prices []Price) []string {
 	var notes, dated []string
 
-	if i := slices.IndexFunc(prices, func(p Price) bool { return p.Projection != nil }); i >= 0 {
-		notes = append(notes, "Projected bytes are scaled from a sample, within the error shown. Counts of series are exact. --effort enlarges the sample, and --exact measures every sample.")
-	}
-
-	if slices.ContainsFunc(prices, func(p Price) bool { return slices.Contains(p.Labels, metrics.LabelRound) }) {
-		notes = append(notes, "The round label makes series without bound. Series, memory and bills are those reached within one retention, and grow for as long as a node lives.")
-	}
-
-	if slices.ContainsFunc(prices, func(p Price) bool { return p.IndexTooLarge }) {
-		notes = append(notes, "A block's index would pass 64 GiB, which Prometheus cannot write. One server cannot hold this.")
+	if slices.ContainsFunc(prices, func(p Price) bool { return p.Projection != nil }) {
+		notes = append(notes, "Counts of series are exact. Projected bytes are scaled from a sample, which --effort enlarges; --exact measures everything.")
 	}
 
 	for _, bill := range prices[0].Bills {
 		if !bill.Confirmed {
-			dated = append(dated, bill.Service+" "+bill.AsOf)
+			dated = append(dated, bill.Service+" as of "+bill.AsOf)
 		}
 	}
 
@@ -233,100 +262,7 @@ func costMethod(settings CostSettings) []string {
 		"Every pipeline runs for the whole retention, through the round function that a live node runs. Its series are scraped from the node that a live fleet would place it on, with job and instance labels. The nodes' own series, a few dozen each, are left out.",
 		fmt.Sprintf("Block bytes follow Prometheus 3 with its default settings: XOR chunks of about 120 samples, and compaction into blocks of up to %s at this retention. Tests hold the count to a real TSDB. Samples still in the head are counted as the blocks they will become.", model.Duration(cost.LongestBlock(retention))),
 		"A projection simulates a sample of the pipelines, for all or part of the time, and computes the index for the whole fleet. Its error is two standard errors of the sample, plus allowances for the index and for the time left out.",
-		"The disk to provision adds the write-ahead log and the head's chunk files at their largest, and two of the longest blocks: one that waits to expire, and one that a compaction is writing. Memory comes from a calibration against the real server, and leaves out queries and rules.",
+		"The disk to provision adds the write-ahead log and the head's chunk files at their largest, and two of the longest blocks: one that waits to expire, and one that a compaction is writing. Memory comes from a calibration against real servers of up to 250,000 series, and leaves out queries and rules.",
 		"A failover replaces one node by a process with a new instance label, whose counters start from 0. Bills are for 30 days at list prices.",
 	}
-}
-
-func (c *Costing) charts() []report.Chart {
-	first, pipelines := c.Results[0], report.Axis{Label: "pipelines"}
-
-	bills := report.Lines{
-		Title: "Monthly bill against pipelines, under " + first.Ruleset, Note: "Scaled from the fleet priced, through each service's tiers.",
-		X: pipelines, Y: report.Axis{Label: "a month", Unit: report.UnitMoney},
-	}
-
-	for i, bill := range first.Bills {
-		bills.Series = append(bills.Series, growthLine(bill.Service, first, func(g Growth) float64 { return g.Bills[i].USD }))
-	}
-
-	bytes := report.Lines{
-		Title: "Block bytes against pipelines", Note: "Scaled from the fleet priced.",
-		X: pipelines, Y: report.Axis{Label: "blocks", Unit: report.UnitBytes},
-	}
-
-	for _, r := range c.Results {
-		bytes.Series = append(bytes.Series, growthLine(r.Ruleset, r, func(g Growth) float64 { return float64(g.Bytes) }))
-	}
-
-	series := func(s Saving) (string, int64) { return s.Name, s.Series }
-
-	return []report.Chart{
-		bytes, bills,
-		barsOf(c, "Series saved without each label", report.UnitPlain, func(r CostResult) []Saving { return r.ByLabel }, series),
-		barsOf(c, "Series saved without each rule", report.UnitPlain, func(r CostResult) []Saving { return r.ByRule }, series),
-		barsOf(c, "Block bytes by metric", report.UnitBytes, func(r CostResult) []MetricCost { return r.ByMetric },
-			func(m MetricCost) (string, int64) { return strings.TrimPrefix(m.Metric, "watchbill_"), m.Bytes }),
-		barsOf(c, "Block bytes under other settings", report.UnitBytes, CostResult.scenarios,
-			func(s Scenario) (string, int64) { return s.Change, s.Bytes }),
-	}
-}
-
-// scenarios returns things as they are, and then each change.
-func (r CostResult) scenarios() []Scenario {
-	asPriced := Scenario{Change: "as priced", Series: r.Series, SeriesEverSeen: r.SeriesEverSeen, Bytes: r.Bytes.Total, USD: r.usage().USD}
-
-	return append([]Scenario{asPriced}, r.WhatIf...)
-}
-
-func growthLine(name string, r CostResult, y func(Growth) float64) report.Series {
-	line := report.Series{Name: name, Dashed: true}
-	for _, g := range r.Growth {
-		line.Points = append(line.Points, report.Point{X: float64(g.Pipelines), Y: y(g)})
-	}
-
-	return line
-}
-
-// barsOf draws a bar for each ruleset in each of the largest categories.
-func barsOf[T any](c *Costing, title string, unit report.Unit, list func(CostResult) []T, read func(T) (string, int64)) report.Bars {
-	const mostCategories = 12
-
-	values, largest := make([]map[string]float64, len(c.Results)), map[string]int64{}
-	bars := report.Bars{Title: title, Unit: unit}
-
-	for i, r := range c.Results {
-		values[i] = map[string]float64{}
-
-		for _, item := range list(r) {
-			name, value := read(item)
-			if _, seen := largest[name]; !seen {
-				bars.Categories = append(bars.Categories, name)
-			}
-
-			values[i][name], largest[name] = float64(value), max(largest[name], value)
-		}
-	}
-
-	slices.SortStableFunc(bars.Categories, func(a, b string) int { return cmp.Compare(largest[b], largest[a]) })
-
-	if all := len(bars.Categories); all > mostCategories {
-		bars.Categories, bars.Note = bars.Categories[:mostCategories], fmt.Sprintf("The largest %d of %d.", mostCategories, all)
-	}
-
-	for i, r := range c.Results {
-		series := report.BarSeries{Name: r.Ruleset}
-		for _, name := range bars.Categories {
-			value, has := values[i][name]
-			if !has {
-				value = math.NaN() // no bar
-			}
-
-			series.Values = append(series.Values, value)
-		}
-
-		bars.Series = append(bars.Series, series)
-	}
-
-	return bars
 }

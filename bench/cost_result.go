@@ -93,7 +93,10 @@ type CostSettings struct {
 // A Costing is what each ruleset's telemetry costs, and why.
 type Costing struct {
 	Settings CostSettings `json:"settings"`
-	Results  []CostResult `json:"results"`
+	// Service is the dearest for the first ruleset. Savings and scenarios are all
+	// priced at it, since a difference between two services' bills is a saving at neither.
+	Service string       `json:"service"`
+	Results []CostResult `json:"results"`
 }
 
 // A CostResult is a [Price] with its causes.
@@ -117,7 +120,7 @@ type Saving struct {
 	Name   string `json:"name"`
 	Series int64  `json:"series"`
 	Bytes  int64  `json:"bytes"`
-	// USD is a month's, at the dearest service.
+	// USD is a month's, at the [Costing]'s Service.
 	USD float64 `json:"usd"`
 	// Unpriced, if not empty, says why Bytes and USD are unknown, such as that a pipeline would stall.
 	Unpriced string `json:"unpriced,omitempty"`
@@ -130,7 +133,7 @@ type Scenario struct {
 	Series         int64  `json:"series"`
 	SeriesEverSeen int64  `json:"seriesEverSeen"`
 	Bytes          int64  `json:"bytes"`
-	// USD is a month's, at the dearest service.
+	// USD is a month's, at the [Costing]'s Service.
 	USD float64 `json:"usd"`
 	// Unpriced, if not empty, says why Bytes and USD are unknown.
 	Unpriced string `json:"unpriced,omitempty"`

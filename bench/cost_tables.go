@@ -35,6 +35,12 @@ func (c *Costing) summaryTable() report.Table {
 	}
 
 	row("pipelines", func(p Price) report.Cell { return report.Count(p.Pipelines) })
+	row("active series", func(p Price) report.Cell { return report.Count(p.Series) })
+	row("series ever seen", func(p Price) report.Cell { return report.Count(p.SeriesEverSeen) })
+	row("samples a second", func(p Price) report.Cell { return report.Decimal(p.SamplesPerSecond, 1) })
+	row("text of a scrape, all nodes", func(p Price) report.Cell { return report.Bytes(p.ScrapeBytes) })
+
+	table.AddSection("Reads")
 	row("reads a round, each", func(p Price) report.Cell { return report.Decimal(p.Reads.PerRound, 2) })
 	row("reads a day", func(p Price) report.Cell { return report.Count(p.Reads.PerDay) })
 
@@ -43,21 +49,23 @@ func (c *Costing) summaryTable() report.Table {
 	}
 
 	row("reads in idle rounds", func(p Price) report.Cell { return report.Percent(p.Reads.IdleShare) })
-	row("active series", func(p Price) report.Cell { return report.Count(p.Series) })
-	row("series ever seen", func(p Price) report.Cell { return report.Count(p.SeriesEverSeen) })
-	row("samples a second", func(p Price) report.Cell { return report.Decimal(p.SamplesPerSecond, 1) })
-	row("text of a scrape, all nodes", func(p Price) report.Cell { return report.Bytes(p.ScrapeBytes) })
+
+	table.AddSection("Blocks")
 	row("chunks", func(p Price) report.Cell { return report.Bytes(p.Bytes.Chunks) })
 	row("index", func(p Price) report.Cell { return report.Bytes(p.Bytes.Index) })
 	row("blocks", func(p Price) report.Cell { return report.Bytes(p.Bytes.Total) })
 	row("method", func(p Price) report.Cell { return report.Text(p.methodText()) })
 	row("bytes a sample", func(p Price) report.Cell { return report.Decimal(p.BytesPerSample, 2) })
 	row("at 1 to 2 bytes a sample", func(p Price) report.Cell { return between(p.Spreadsheet.Low, p.Spreadsheet.High) })
+
+	table.AddSection("Your own server")
 	row("WAL", func(p Price) report.Cell { return report.Bytes(p.Disk.WAL) })
 	row("head chunks", func(p Price) report.Cell { return report.Bytes(p.Disk.HeadChunks) })
 	row("room to compact and expire", func(p Price) report.Cell { return report.Bytes(p.Disk.Headroom) })
 	row("disk to provision", func(p Price) report.Cell { return report.Bytes(p.Disk.Peak) })
 	row("memory", func(p Price) report.Cell { return between(p.Memory.Low, p.Memory.High) })
+
+	table.AddSection("Managed services")
 
 	for i, bill := range c.Results[0].Bills {
 		row(bill.Service+", a month", func(p Price) report.Cell { return report.Money(p.Bills[i].USD) })
@@ -69,21 +77,19 @@ func (c *Costing) summaryTable() report.Table {
 // sideBySide makes a table with a row for each name, and for each ruleset a
 // column for each heading. The function gives a ruleset's cells through put.
 func (c *Costing) sideBySide(title, kind string, headings []string, cells func(r CostResult, put func(name string, cells ...report.Cell))) report.Table {
-	// Several rulesets leave room for two columns each.
-	if len(c.Results) > 1 {
-		headings = headings[:2]
-	}
-
 	table, rows := report.Table{Title: title, Columns: []string{kind}}, map[string]int{}
 
-	for i, r := range c.Results {
-		for _, heading := range headings {
-			if len(c.Results) > 1 {
-				heading = r.Ruleset + " " + heading
-			}
+	// Several rulesets leave room for two columns each.
+	if len(c.Results) > 1 {
+		headings, table.Above = headings[:2], []string{""}
 
-			table.Columns = append(table.Columns, heading)
+		for _, r := range c.Results {
+			table.Above = append(table.Above, r.Ruleset, r.Ruleset)
 		}
+	}
+
+	for i, r := range c.Results {
+		table.Columns = append(table.Columns, headings...)
 
 		cells(r, func(name string, cells ...report.Cell) {
 			if _, found := rows[name]; !found {
@@ -112,7 +118,11 @@ func (c *Costing) savingsTable(title, kind string, list func(CostResult) []Savin
 			put(s.Name, report.Count(s.Series), ifPriced(s.Unpriced, report.Bytes(s.Bytes)), ifPriced(s.Unpriced, report.Money(s.USD)))
 		}
 	})
-	table.Note = note
+	table.Note = note + " Series are exact, and bytes come from a smaller sample."
+
+	if len(c.Results) == 1 {
+		table.Note += " Money is at " + c.Service + "."
+	}
 
 	return table
 }
@@ -127,11 +137,11 @@ func ifPriced(unpriced string, cell report.Cell) report.Cell {
 
 func (c *Costing) whatIfTable() report.Table {
 	table := c.sideBySide("Under other settings", "change", []string{"bytes", "a month", "series ever seen"}, func(r CostResult, put func(string, ...report.Cell)) {
-		for _, s := range r.scenarios() {
+		for _, s := range c.scenarios(r) {
 			put(s.Change, ifPriced(s.Unpriced, report.Bytes(s.Bytes)), ifPriced(s.Unpriced, report.Money(s.USD)), report.Count(s.SeriesEverSeen))
 		}
 	})
-	table.Note = "Money is at the dearest service."
+	table.Note = "Bytes come from a smaller sample. Money is at " + c.Service + "."
 
 	return table
 }

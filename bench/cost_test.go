@@ -116,6 +116,16 @@ func TestCostCausesAgreeWithPricingTheChangedFleet(t *testing.T) {
 	}
 }
 
+func TestCostCausesAreAllPricedAtOneService(t *testing.T) {
+	// Amazon is the dearest for this fleet, and Grafana's monthly fee for any much smaller one.
+	result := costOf(t, studyToPrice(t, nil, "five", 300, ""), bench.CostOptions{Retention: time.Minute})
+
+	// At $0.90 for 10 million, 4,200 series cost $65.32, the 42 left without the label $0.65, and a quarter of the samples $16.33.
+	if saved, slowed := result.ByLabel[0], result.WhatIf[1]; saved.USD != 64.67 || slowed.USD != 16.33 {
+		t.Errorf("saving %+v, scenario %+v", saved, slowed)
+	}
+}
+
 func TestCostBudgetIsExceededAtTheSizeItNames(t *testing.T) {
 	options := bench.CostOptions{Retention: time.Hour, Effort: 0.02}
 	if err := options.Budget.Set("series=1000,usd=50,bytes=1MB"); err != nil {

@@ -25,7 +25,7 @@ type SweepOptions struct {
 	Pipelines []int
 	// Rulesets are as in [Options].
 	Rulesets []string
-	// Rules adds the [GeneratedRuleset] of each size to Rulesets.
+	// Rules adds to Rulesets the generated ruleset of each size, from 1 to 50, named like "generated-10".
 	Rules []int
 	// Labels, left out, is the default selection alone.
 	Labels []metrics.Selection
@@ -181,7 +181,7 @@ func (o SweepOptions) withGenerated(docs *spec.Documents) (*spec.Documents, []st
 	names := slices.Clone(o.Rulesets)
 
 	for _, rules := range slices.Compact(slices.Sorted(slices.Values(o.Rules))) {
-		ruleset, err := GeneratedRuleset(rules)
+		ruleset, err := generatedRuleset(rules)
 		if err != nil {
 			return nil, nil, err
 		}

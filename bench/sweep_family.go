@@ -11,11 +11,11 @@ import (
 // mostGeneratedRules is the size of the largest generated ruleset.
 const mostGeneratedRules = 50
 
-// GeneratedRuleset returns the ruleset "generated-N" of 1 to 50 rules. Each
+// generatedRuleset returns the ruleset "generated-N" of 1 to 50 rules. Each
 // member of the family is the one before it and one more rule. The first four
 // rules start a pipeline and size it, over three fields; the rest are thresholds
 // that bring in the other seven fields, one for every six or seven rules.
-func GeneratedRuleset(rules int) (spec.Ruleset, error) {
+func generatedRuleset(rules int) (spec.Ruleset, error) {
 	if rules < 1 || rules > mostGeneratedRules {
 		return spec.Ruleset{}, pastLimit("--rules %d is out of range; it must be from 1 to the limit of %d", rules, mostGeneratedRules)
 	}

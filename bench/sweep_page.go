@@ -18,20 +18,26 @@ func (g *Grid) Page() report.Page {
 
 	subject := g.Settings.String()
 	if len(g.labelSets()) == 1 {
-		subject += "; labels " + g.labelSets()[0]
+		subject += "; " + labelPhrase(g.Results[0].Labels)
+	}
+
+	// At one size, the rules are what was swept.
+	growth := slices.Concat(g.growthAnswer(), g.rulesAnswer())
+	if len(g.Fits) == 0 {
+		growth = slices.Concat(g.rulesAnswer(), g.growthAnswer())
 	}
 
 	return report.Page{
 		Title:   "How the cost grows",
 		Subject: subject,
-		Answer:  slices.Concat(budgetAnswer(prices), g.growthAnswer(), g.rulesAnswer(), []string{g.ladderAnswer()}),
+		Answer:  slices.Concat(budgetAnswer(prices), growth, warnings(prices), []string{g.ladderAnswer()}),
 		Charts: []report.Chart{
 			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, seriesOf),
 			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, bytesOf),
 			g.againstRules("Series against rules", report.Axis{Label: "series"}, seriesOf),
 			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, bytesOf),
+			g.billChart(),
 			g.ladderChart(),
-			g.againstPipelines("Monthly bill against pipelines, at the dearest service", report.Axis{Label: "a month", Unit: report.UnitMoney, Log: true}, billOf),
 		},
 		Tables: []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), budgetTable(prices)},
 		Notes:  priceNotes(prices),
@@ -82,19 +88,20 @@ func (g *Grid) byRules(labels string) []GridResult {
 	return results
 }
 
-// growthAnswer tells of the first ruleset under each label set.
+// growthAnswer tells of the ladder's ruleset under each label set.
 func (g *Grid) growthAnswer() []string {
 	var answer []string
 
 	for _, labels := range g.labelSets() {
-		r := g.largest(labels)[0]
+		largest := g.largest(labels)
+		r := largest[slices.IndexFunc(largest, func(r GridResult) bool { return r.Ruleset == g.Ladder.Ruleset })]
 
-		text := "Under " + r.Ruleset
+		text := "With ruleset " + r.Ruleset
 		if len(g.labelSets()) > 1 {
-			text += " with labels " + labels
+			text += ", " + labelPhrase(r.Labels)
 		}
 
-		text += fmt.Sprintf(", %s make %s and %s, for %s.", report.Quantity(r.Pipelines, "pipeline", "pipelines"),
+		text += fmt.Sprintf(", %s %s and %s of blocks, for %s.", pipelinesMake(r.Pipelines),
 			report.Quantity(r.Series, "series", "series"), report.Bytes(r.Bytes.Total), billRange(r.Bills))
 
 		fit := slices.IndexFunc(g.Fits, func(f Fit) bool { return f.Ruleset == r.Ruleset && labelList(f.Labels) == labels })
@@ -123,7 +130,8 @@ func (g *Grid) rulesAnswer() []string {
 		return fmt.Sprintf("%s (%s over %s)", r.Ruleset, report.Quantity(r.Rules, "rule", "rules"), report.Quantity(r.Fields, "field", "fields"))
 	}
 
-	return []string{fmt.Sprintf("From %s to %s, series go from %s to %s, and blocks from %s to %s.", size(least), size(most),
+	return []string{fmt.Sprintf("From %s to %s, the series of %s go from %s to %s, and the blocks from %s to %s.",
+		size(least), size(most), report.Quantity(most.Pipelines, "pipeline", "pipelines"),
 		report.Count(least.Series), report.Count(most.Series), report.Bytes(least.Bytes.Total), report.Bytes(most.Bytes.Total))}
 }
 
@@ -191,15 +199,20 @@ func (g *Grid) againstPipelines(title string, y report.Axis, amount func(Price) 
 }
 
 func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) float64) report.Lines {
-	chart := report.Lines{Title: title, X: report.Axis{Label: "rules"}, Y: y, Note: "At the largest size. Each rule adds a series to a pipeline, and each field read adds two."}
+	chart := report.Lines{Title: title, X: report.Axis{Label: "rules"}, Y: y}
 	if len(g.rulesAnswer()) == 0 {
 		return chart
 	}
 
 	chart.Y.Log = len(g.labelSets()) > 1
+	chart.Note = "At " + report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines") + ". A rule that reads a new field adds the most."
 
 	for _, labels := range g.labelSets() {
-		line := report.Series{Name: "labels " + labels}
+		var line report.Series
+		if len(g.labelSets()) > 1 {
+			line.Name = "labels " + labels
+		}
+
 		for _, r := range g.byRules(labels) {
 			line.Points = append(line.Points, report.Point{X: float64(r.Rules), Y: amount(r.Price)})
 		}
@@ -210,14 +223,26 @@ func (g *Grid) againstRules(title string, y report.Axis, amount func(Price) floa
 	return chart
 }
 
-func (g *Grid) ladderChart() report.Scatter {
-	chart := report.Scatter{
-		Title: "Series as labels are added", Note: g.ladderNote(),
-		X: report.Axis{Label: "labels"}, Y: report.Axis{Label: "series", Log: true},
+// billChart is against the pipelines if there are several sizes, and else against the rules.
+func (g *Grid) billChart() report.Lines {
+	if len(g.Fits) == 0 {
+		return g.againstRules("Monthly bill against rules, at the dearest service", report.Axis{Label: "a month", Unit: report.UnitMoney}, billOf)
 	}
 
-	for i, rung := range g.Ladder.Rungs {
-		chart.Marks = append(chart.Marks, report.Mark{Label: rungName(rung), X: float64(i), Y: float64(rung.Series)})
+	return g.againstPipelines("Monthly bill against pipelines, at the dearest service", report.Axis{Label: "a month", Unit: report.UnitMoney, Log: true}, billOf)
+}
+
+func (g *Grid) ladderChart() report.Bars {
+	chart := report.Bars{Title: "Series as labels are added", Note: g.ladderNote() + " Lengths are logarithmic.", Log: true, Series: []report.BarSeries{{}}}
+
+	for _, rung := range g.Ladder.Rungs {
+		name := rungName(rung)
+		if rung.Label != "" {
+			name += fmt.Sprintf(" (×%s)", factor(rung.Times))
+		}
+
+		chart.Categories = append(chart.Categories, name)
+		chart.Series[0].Values = append(chart.Series[0].Values, float64(rung.Series))
 	}
 
 	return chart

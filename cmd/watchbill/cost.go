@@ -54,15 +54,6 @@ func (f *costFlags) options(cmd *cobra.Command) (bench.CostOptions, error) {
 	}, err
 }
 
-// markLimits makes an error that is the caller's to mend one of bad input.
-func markLimits(err error) error {
-	if _, past := errors.AsType[bench.LimitError](err); past {
-		return badInput(err)
-	}
-
-	return err
-}
-
 func newCostCommand() *cobra.Command {
 	var (
 		study       studyFlags
@@ -91,7 +82,7 @@ measured for a small fleet, and projected with a stated error for a large one.`,
 
 			costing, err := runCost(cmd, &study, &flags, string(samplesFile))
 			if err != nil {
-				return markLimits(err)
+				return err
 			}
 
 			if err := output.write(cmd, costing, costing.Page()); err != nil {
