@@ -160,7 +160,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		Labels:           labelsOf(r.table),
 		Stored:           r.stored,
 		RetentionSeconds: options.Retention.Seconds(),
-		Warnings:         append(r.warnings, used.Warnings...),
+		Warnings:         append(r.warnings, used.Warnings()...),
 	}
 
 	if len(options.Rules)+len(options.Dashboards) > 0 {

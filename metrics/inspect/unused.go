@@ -28,7 +28,7 @@ type Unused struct {
 type Aggregation struct {
 	Metric      string   `json:"metric"`
 	Labels      []string `json:"labels"`
-	Function    string   `json:"function"` // sum, max or min: what every query does across the labels
+	Function    string   `json:"function"` // what every query does across the labels: sum, sum of rises, max, min or any
 	SeriesSaved int      `json:"seriesSaved"`
 }
 

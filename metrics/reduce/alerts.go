@@ -2,14 +2,11 @@ package reduce
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
 )
 
@@ -19,6 +16,9 @@ type AlertLoss struct {
 
 	// AtRisk counts the Rules that have a Risk.
 	AtRisk int `json:"atRisk"`
+
+	// PossibleDelaySeconds is how late a longer interval can make an alert, whatever happened in the replay.
+	PossibleDelaySeconds float64 `json:"possibleDelaySeconds"`
 
 	// Rules are those that lose anything.
 	Rules []RuleLoss `json:"rules,omitempty"`
@@ -60,7 +60,7 @@ func (c *AlertCounts) add(other AlertCounts) {
 }
 
 func (l AlertLoss) keeps(maxDelay time.Duration) bool {
-	return l.Missed+l.False+l.Flapping+l.AtRisk == 0 && l.MaxDelaySeconds <= maxDelay.Seconds()
+	return l.Missed+l.False+l.Flapping+l.AtRisk == 0 && max(l.MaxDelaySeconds, l.PossibleDelaySeconds) <= maxDelay.Seconds()
 }
 
 func (s *study) compareAlerts(p plan, all []thinned, outcomes []replay.Outcome) AlertLoss {
@@ -81,13 +81,15 @@ func (s *study) compareAlerts(p plan, all []thinned, outcomes []replay.Outcome) 
 		found := RuleLoss{
 			Name:        rule.Name,
 			AlertCounts: compareEpisodes(s.full.outcomes[i].Episodes, outcomes[i].Episodes, off, slack.Milliseconds()),
-			Risk:        s.risk(rule, p, all),
+			Risk:        s.risk(rule, len(s.full.outcomes[i].Episodes) > 0, p, all),
 		}
 		if err := outcomes[i].Err; err != nil && s.full.outcomes[i].Err == nil {
 			found.Risk = "fails: " + err.Error()
 		}
 
 		loss.add(found.AlertCounts)
+		loss.PossibleDelaySeconds = max(loss.PossibleDelaySeconds, s.possibleDelay(rule, p).Seconds())
+
 		if found.Risk != "" {
 			loss.AtRisk++
 		}
@@ -175,46 +177,4 @@ func within(part, whole labels.Labels) bool {
 	part.Range(func(label labels.Label) { all = all && whole.Get(label.Name) == label.Value })
 
 	return all
-}
-
-// risk reads a rule's queries, and says what the plan takes from them.
-func (s *study) risk(rule queries.Rule, p plan, all []thinned) string {
-	for _, use := range s.queries.Behind(rule.Uses) {
-		recorded := slices.ContainsFunc(s.queries.Rules, func(writer queries.Rule) bool { return writer.Feeds(use) })
-
-		switch {
-		case p.interval > 0 && use.Range > 0 && use.Range < 2*p.interval && !recorded:
-			return fmt.Sprintf("its range of %s may hold fewer than two samples", model.Duration(use.Range))
-		case p.window > 0 && use.Reach > s.RawRetention:
-			return fmt.Sprintf("it looks back %s, past --raw-retention", model.Duration(use.Reach))
-		}
-
-		for _, t := range all {
-			if reason := s.riskIn(t, use); reason != "" {
-				return reason
-			}
-		}
-	}
-
-	return ""
-}
-
-func (s *study) riskIn(t thinned, use queries.Use) string {
-	if !use.Reads(t.name) {
-		return ""
-	}
-
-	if t.oneIn > 0 {
-		return fmt.Sprintf("it sees %s for only one %s in %d", t.name, s.ResourceLabel, t.oneIn)
-	}
-
-	if at := slices.IndexFunc(t.off, use.Needs); at >= 0 {
-		return fmt.Sprintf("it needs the label %s of %s", t.off[at], t.name)
-	}
-
-	if function := s.function(t.metric); len(t.off) > 0 && use.Fold != function && t.merges(t.off) {
-		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", use.Fold, t.name, function)
-	}
-
-	return ""
 }

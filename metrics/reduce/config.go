@@ -52,8 +52,9 @@ type (
 	}
 
 	remoteWrite struct {
-		URL         string        `yaml:"url"`
-		Relabelling []relabelStep `yaml:"write_relabel_configs"`
+		URL              string        `yaml:"url"`
+		NativeHistograms bool          `yaml:"send_native_histograms"`
+		Relabelling      []relabelStep `yaml:"write_relabel_configs"`
 	}
 
 	relabelStep struct {
@@ -108,8 +109,8 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 	}, nil
 }
 
-// dropping returns the step that drops the metrics that are chosen, if any is.
-func dropping(all []thinned, chosen func(thinned) bool) []relabelStep {
+// namesOf returns a pattern for the names of the metrics that are chosen, which is empty if none is.
+func namesOf(all []thinned, chosen func(thinned) bool) string {
 	var names []string
 
 	for _, t := range all {
@@ -118,11 +119,16 @@ func dropping(all []thinned, chosen func(thinned) bool) []relabelStep {
 		}
 	}
 
-	if len(names) == 0 {
+	return strings.Join(names, "|")
+}
+
+// dropping returns the step that drops the metrics of a pattern, if there is one.
+func dropping(names string) []relabelStep {
+	if names == "" {
 		return nil
 	}
 
-	return []relabelStep{{Action: relabel.Drop, SourceLabels: []string{model.MetricNameLabel}, Regex: strings.Join(names, "|")}}
+	return []relabelStep{{Action: relabel.Drop, SourceLabels: []string{model.MetricNameLabel}, Regex: names}}
 }
 
 // scrapeConfigs returns a job for each that the data has, with the targets given or else the data's.
@@ -153,7 +159,7 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 			JobName:        job,
 			ScrapeInterval: model.Duration(max(intervals[job], p.interval)),
 			StaticConfigs:  []staticConfig{{Targets: targets}},
-			Relabelling:    append(dropping(all, func(t thinned) bool { return t.dropped }), s.sampling(p)...),
+			Relabelling:    append(dropping(namesOf(all, func(t thinned) bool { return t.dropped })), s.sampling(p)...),
 		}
 		if job == "" {
 			config.JobName = "(no job)"
@@ -170,12 +176,12 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 
 // forwarding sends on everything but the series that rules replace, and gives the replacements their names.
 func forwarding(all []thinned, url string) []remoteWrite {
-	replaced := dropping(all, func(t thinned) bool { return t.replaced })
+	replaced := namesOf(all, func(t thinned) bool { return t.replaced })
 
-	return []remoteWrite{{URL: url, Relabelling: append(replaced, relabelStep{
+	return []remoteWrite{{URL: url, NativeHistograms: true, Relabelling: append(dropping(replaced), relabelStep{
 		Action:       relabel.Replace,
 		SourceLabels: []string{model.MetricNameLabel},
-		Regex:        "(.+)(?:" + aggregateSuffix + "|" + windowSuffix + ")",
+		Regex:        "(" + replaced + ")(?:" + aggregateSuffix + "|" + windowSuffix + ")",
 		TargetLabel:  model.MetricNameLabel,
 	})}}
 }

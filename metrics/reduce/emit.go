@@ -224,7 +224,8 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 		"the saving is that the store never gets the series that they replace.", rulesFile)
 	step(emitted.StoreSeries > 0, "Once the store holds the history that you need, start the server that scrapes with `--storage.tsdb.retention.time=%s`. "+
 		"**That deletes its older samples**, and the disk is saved only then.", model.Duration(scraperRetention))
-	step(s.forwards(p), "Point dashboards at the store, where the aggregates have the metrics' own names. The server that scrapes needs no less memory than before.")
+	step(s.forwards(p), "Point dashboards at the store, where the aggregates have the metrics' own names. "+
+		"Leave your rules on the server that scrapes, where they see every series with no delay. It needs no less memory than before.")
 	step(p.window > 0, "Run alerts on the server that scrapes. For older data ask the store: a gauge's own name is its mean, beside `NAME%s` and `NAME%s`, "+
 		"and a counter has one value a window.", minSuffix, maxSuffix)
 	step(p.interval > 0, "Set the scrape interval of Grafana's datasource to %s, so that `$__rate_interval` follows.", model.Duration(p.interval))
@@ -240,6 +241,9 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 	}
 
 	besides := "five for each target, and what your own rules record"
+	if s.match != "" {
+		besides = fmt.Sprintf("the series outside `%s`, to which the files also apply although they were not studied, %s", s.match, besides)
+	}
 	if s.Fleet != nil {
 		besides = "the nodes' own health, " + besides
 	}

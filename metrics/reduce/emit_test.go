@@ -157,6 +157,24 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 	group.Wait()
 }
 
+func TestForwardingSparesTheUsersRules(t *testing.T) {
+	options := podOptions()
+	options.Option = "without=pod"
+	options.Rules = rulesOf(`{alert: Filling, expr: "predict_linear(queue[6h], 3600) > 9"}`)
+
+	folder := t.TempDir()
+	if _, err := mustRun(t, pods(15*time.Second, time.Hour, "app:80"), options).Emit(Destination{Folder: folder}); err != nil {
+		t.Fatal(err)
+	}
+
+	// The server that runs the rule keeps its 6 hours, and a rule's own job:errors:aggregated keeps its name.
+	for name, want := range map[string]string{guideFile: "retention.time=8h", scraperFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
+		if text, err := os.ReadFile(filepath.Join(folder, name)); !strings.Contains(string(text), want) {
+			t.Errorf("%s lacks %q: %v\n%s", name, want, err, text)
+		}
+	}
+}
+
 func TestEmitRefuses(t *testing.T) {
 	data, folder := pods(15*time.Second, time.Hour, "app:80"), t.TempDir()
 

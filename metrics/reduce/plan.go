@@ -194,7 +194,7 @@ func (s *study) labelsOff(m *metric, p plan) []string {
 
 	var spare []string
 	if p.unusedLabels {
-		if unneeded, function := s.queries.Spare(m.name, m.labels); function == s.function(m) {
+		if unneeded, function := s.queries.Spare(m.name, m.labels); function == s.function(m) || function == queries.AnyFold {
 			spare = unneeded
 		}
 	}

@@ -8,11 +8,22 @@ import (
 
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/replay"
 	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
-// forwardingRetention is that of a server that only scrapes, aggregates and forwards.
-const forwardingRetention = cost.HeadRange
+// forwardingRetention is that of a server that scrapes, runs rules and forwards: as many head ranges as the rules look back.
+func (s *study) forwardingRetention() time.Duration {
+	reach := cost.HeadRange
+
+	for _, rule := range s.queries.Rules {
+		for _, use := range rule.Uses {
+			reach = max(reach, use.Reach+rule.QueryOffset+replay.Lookback)
+		}
+	}
+
+	return min((reach + cost.HeadRange - 1).Truncate(cost.HeadRange), s.Retention)
+}
 
 // A server is the series that one Prometheus holds under an option.
 type server struct {
@@ -31,7 +42,7 @@ func (s *study) servers(p plan, all []thinned) (scraper, store *server) {
 	case p.window > 0:
 		scraper.retention, store = s.RawRetention, &server{retention: s.Retention}
 	case s.forwards(p):
-		scraper.retention, store = forwardingRetention, &server{retention: s.Retention}
+		scraper.retention, store = s.forwardingRetention(), &server{retention: s.Retention}
 	}
 
 	for _, t := range all {
@@ -111,7 +122,7 @@ func (s *study) price(option *Option, all []thinned) error {
 		option.Bytes.Total += blocks.Bytes.Total
 	}
 
-	// The bill is for the server that alerts run on. Windows add to what that one ingests.
+	// Aggregates are billed at the store. Windows add to what the server that scrapes ingests.
 	billed := scraper
 	if s.forwards(option.plan) {
 		billed = store

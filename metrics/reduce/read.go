@@ -52,7 +52,7 @@ func Read(ctx context.Context, source Source) (data Data, err error) {
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
 
-	data.Warnings = folder.Warnings
+	data.Warnings, data.match = folder.Warnings, source.Match
 	selection.To = folder.MaxTime
 
 	window, err := data.chooseWindow(ctx, folder, selection, source.Window)

@@ -46,6 +46,9 @@ type Data struct {
 	Fleet *Fleet
 
 	Warnings []string
+
+	// match is the selector that narrowed the series, if any did.
+	match string
 }
 
 // A Fleet can aggregate labels away before they are scraped.
@@ -158,7 +161,7 @@ type Option struct {
 	// Loss is a score from 0 to 1: half for alerts, and an eighth each for the other four.
 	Loss float64 `json:"loss"`
 
-	// KeepsAlerts is set if no alert is missed, false, flapping, at risk or later than allowed.
+	// KeepsAlerts is set if no alert is missed, false, flapping, at risk, or is or could be later than allowed.
 	KeepsAlerts bool `json:"keepsAlerts"`
 
 	// Frontier is set if no other option has both fewer bytes and no more loss.

@@ -133,11 +133,41 @@ func TestMissedLateFalseAndFlapping(t *testing.T) {
 }
 
 func TestMaxDelay(t *testing.T) {
-	data := dataOf(15*time.Second, time.Hour).add(`outage`, during(41, 100))
+	// One outage happens to be seen 15s late at 45s, and the other never comes. Either could be a whole interval late.
+	for _, outage := range []func(int) float64{during(41, 100), during(-1, -1)} {
+		data := dataOf(15*time.Second, time.Hour).add(`outage`, outage)
 
-	for delay, want := range map[time.Duration]string{0: "full", 15 * time.Second: "interval=45s", 45 * time.Second: "interval=1m"} {
-		if got := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: outage > 0}`), MaxDelay: delay}).Recommended; got != want {
-			t.Errorf("with %s allowed, %s is recommended, want %s", delay, got, want)
+		for delay, want := range map[time.Duration]string{0: "full", 15 * time.Second: "interval=30s", 45 * time.Second: "interval=1m"} {
+			result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: outage > 0}`), MaxDelay: delay})
+			if result.Recommended != want {
+				t.Errorf("with %s allowed, %s is recommended, want %s", delay, result.Recommended, want)
+			}
+		}
+	}
+}
+
+func TestQuietAlertsAtRisk(t *testing.T) {
+	data := pods(15*time.Second, time.Hour, "app:80").add(`job:errors:ratio`, during(-1, -1))
+
+	for _, test := range []struct{ expression, option, risk string }{
+		{`job:errors:ratio > 0.1`, "drop-unused", "whose recording rule was not given"},
+		{`changes(queue[10m]) > 8`, "interval=2m", "its changes depends on how many samples"},
+		{`sum_over_time(queue[1h]) > 100`, "interval=30s", "its sum_over_time depends on how many samples"},
+		{`increase(panics_total[5m]) > 0`, "keep=1/2", "a metric that the data lacks"},
+		{`sum(errors_total) < 0`, "without=pod", "takes the sum of errors_total, which is aggregated by sum of rises"},
+		{`count({__name__=~"que.*"}) > 20`, "without=pod", "needs the label pod of queue"},
+		{`count({job="app"}) > 0 and on () queue > 1`, "without=pod", "needs the label pod of queue"},
+		{`sum(rate({__name__=~"errors.*"}[5m])) > 1000`, "without=pod", "both errors_total and what is recorded from it"},
+
+		{`sum(rate(debug[5m])) > 1000`, "without=pod", ""},
+		{`avg_over_time(queue[10m]) > 1`, "interval=2m", ""},
+	} {
+		option := mustRun(t, data, Options{
+			Rules: rulesOf(fmt.Sprintf(`{alert: A, expr: %q}`, test.expression)), Option: test.option, ResourceLabel: "pod", MaxDelay: time.Hour,
+		}).Option(test.option)
+
+		if option.KeepsAlerts != (test.risk == "") || !strings.Contains(fmt.Sprint(option.Alerts.Rules), test.risk) {
+			t.Errorf("%s under %s: got %+v, want the risk %q", test.expression, test.option, option.Alerts, test.risk)
 		}
 	}
 }
@@ -171,7 +201,7 @@ func podOptions() Options {
 		),
 		Dashboards: []File{{Name: "board", Data: []byte(`{"title": "B", "panels": [
 			{"title": "Total", "targets": [{"expr": "sum(rate(errors_total[$__rate_interval]))"}]},
-			{"title": "Missing", "targets": [{"expr": "sum(errors_total{code=\"404\"})"}]},
+			{"title": "Missing", "targets": [{"expr": "sum(rate(errors_total{code=\"404\"}[5m]))"}]},
 			{"title": "Queues", "targets": [{"expr": "queue"}]}]}`)}},
 	}
 }
@@ -221,7 +251,7 @@ func TestSettingsThatAreOnlySafeApart(t *testing.T) {
 		data.add(fmt.Sprintf(`depth{pod="p%d"}`, pod), during(41, 100))
 	}
 
-	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (zone) (restarts_total) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
+	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (zone) (rate(restarts_total[5m])) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
 	if result.Recommended != "drop-unused+unused-labels" {
 		t.Errorf("%s is recommended", result.Recommended)
 	}

@@ -69,7 +69,7 @@ func (s *study) replayFull(ctx context.Context) error {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("rule %s fails on the full data: %v", rule.Name, err))
 		}
 
-		if rule.Alerting && s.countsSeries(rule.Uses) {
+		if rule.Alerting && s.onlyCountsSeries(rule.Uses) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("alert %s counts series, which is what thinning changes, so it is not compared", rule.Name))
 		} else if rule.Alerting {
 			s.full.alerts = append(s.full.alerts, i)
@@ -77,7 +77,7 @@ func (s *study) replayFull(ctx context.Context) error {
 	}
 
 	for _, panel := range s.queries.Panels {
-		if answer := s.ask(ctx, store, panel, s.Interval); len(answer) > 0 && !s.countsSeries(panel.Uses) {
+		if answer := s.ask(ctx, store, panel, s.Interval); len(answer) > 0 && !s.onlyCountsSeries(panel.Uses) {
 			s.full.panels = append(s.full.panels, answered{Panel: panel, answer: answer})
 		}
 	}
@@ -107,8 +107,16 @@ func (s *study) pacedRules() []queries.Rule {
 	return rules
 }
 
-func (s *study) countsSeries(uses []queries.Use) bool {
-	return slices.ContainsFunc(s.queries.Behind(uses), func(use queries.Use) bool { return use.Census })
+// onlyCountsSeries reports whether a query, with the recording rules behind it, is a census and nothing more.
+func (s *study) onlyCountsSeries(uses []queries.Use) bool {
+	uses = slices.DeleteFunc(s.queries.Behind(uses), s.isRecorded)
+
+	return len(uses) > 0 && !slices.ContainsFunc(uses, func(use queries.Use) bool { return !use.Census })
+}
+
+// isRecorded reports whether a selector reads what a rule writes.
+func (s *study) isRecorded(use queries.Use) bool {
+	return slices.ContainsFunc(s.queries.Rules, func(writer queries.Rule) bool { return writer.Feeds(use) })
 }
 
 // storeOf returns the series that rules read.

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // labelSets is how many sets of labels are tried: those that save the most.
@@ -180,6 +178,7 @@ func (s *study) measure(ctx context.Context, option *Option) error {
 
 // loss scores an option. For alerts it takes the greater of two shares: of the
 // spells that went wrong, a late one counting for a quarter, and of the rules at risk.
+// If any could be later than allowed, all count as late.
 func (s *study) loss(o Option) float64 {
 	share := func(part float64, whole int) float64 { return min(1, part/float64(max(1, whole))) }
 
@@ -192,6 +191,10 @@ func (s *study) loss(o Option) float64 {
 
 	wrong := float64(o.Alerts.Missed+o.Alerts.False+o.Alerts.Flapping) + float64(o.Alerts.Late)/4
 	alerts := max(share(wrong, fired), share(float64(o.Alerts.AtRisk), fed))
+
+	if o.Alerts.PossibleDelaySeconds > s.MaxDelay.Seconds() {
+		alerts = max(alerts, 0.25)
+	}
 
 	swings := o.Oscillations
 	oscillations := share(float64(swings.Hidden)+float64(swings.Distorted)/2, swings.Visible+swings.Distorted+swings.Hidden)
@@ -213,7 +216,7 @@ func (s *study) describe(options []Option) *Result {
 	result := &Result{
 		Options:          options,
 		Recommended:      cheapest(options, func(o Option) bool { return o.KeepsAlerts }),
-		Lossless:         cheapest(options, func(o Option) bool { return o.Loss == 0 }),
+		Lossless:         cheapest(options, func(o Option) bool { return o.Loss == 0 && o.Alerts.PossibleDelaySeconds == 0 }),
 		Alerts:           s.alerts(),
 		Queries:          len(s.queries.Panels),
 		QueriesCompared:  len(s.full.panels),
@@ -270,9 +273,7 @@ func (s *study) alerts() []Alert {
 		rule := s.queries.Rules[i]
 		uses := s.queries.Behind(rule.Uses)
 
-		hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool {
-			return !m.derived && slices.ContainsFunc(uses, func(use queries.Use) bool { return use.Reads(m.name) })
-		})
+		hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool { return !m.derived && m.readBy(uses) })
 
 		alerts = append(alerts, Alert{Name: rule.Name, Fired: len(s.full.outcomes[i].Episodes), HasData: hasData})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,9 @@ type metric struct {
 	series  []*source
 	labels  []string
 	counter bool
+
+	// interval is the shortest of its series'.
+	interval time.Duration
 
 	// scraped is false for what Prometheus writes itself, which no relabelling reaches.
 	scraped bool
@@ -78,7 +82,7 @@ func newStudy(data Data, options Options) (*study, error) {
 	if s.queries, err = s.loadQueries(); err != nil {
 		return nil, err
 	}
-	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings)
+	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
 
 	s.arrange()
 
@@ -140,7 +144,7 @@ func (s *study) arrange() {
 	for _, series := range s.Series {
 		name := series.Labels.Get(model.MetricNameLabel)
 		if byName[name] == nil {
-			byName[name] = &metric{name: name}
+			byName[name] = &metric{name: name, interval: math.MaxInt64}
 		}
 
 		if len(series.Times) > 0 {
@@ -150,7 +154,8 @@ func (s *study) arrange() {
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
-		m.counter = samples.Counter(name, func(other string) bool { return byName[other] != nil })
+		m.counter = samples.Counter(name, func(other string) bool { return byName[other] != nil }) ||
+			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
 		m.scraped = !m.derived && !queries.MadeByPrometheus(name)
 		m.unused = m.scraped && (len(s.Rules)+len(s.Dashboards) > 0 || ofPipelines(name)) && s.queries.Unused(name)
@@ -158,6 +163,7 @@ func (s *study) arrange() {
 		all := cardinality.NewTable()
 		for _, series := range m.series {
 			s.measureSource(series, m)
+			m.interval = min(m.interval, series.interval)
 
 			all.Add(series.Labels)
 			if m.scraped && series.active {
@@ -204,7 +210,7 @@ func (s *study) weight(series cost.Series) float64 {
 // function returns how a metric's series are aggregated.
 func (s *study) function(m *metric) string {
 	if m.counter {
-		return "sum"
+		return queries.SumOfRises
 	}
 
 	return s.Gauges

@@ -182,7 +182,7 @@ func (r dashboardReader) readVariables(variables []element) {
 		if match := queryResult.FindStringSubmatch(variable.queryText()); match != nil {
 			r.add(title, match[1])
 		} else if match := labelValues.FindStringSubmatch(variable.queryText()); match != nil && match[1] != "" {
-			r.add(title, fmt.Sprintf("sum by (%s) (0 * %s)", match[2], match[1]))
+			r.add(title, fmt.Sprintf("group by (%s) (%s)", match[2], match[1]))
 		}
 	}
 }
@@ -218,7 +218,7 @@ func (r dashboardReader) add(title, text string) {
 }
 
 func (r dashboardReader) warn(title, problem string) {
-	r.set.Warnings = append(r.set.Warnings, fmt.Sprintf("%s / %s %s", r.title, title, problem))
+	r.set.warnings = append(r.set.warnings, fmt.Sprintf("%s / %s %s", r.title, title, problem))
 }
 
 // everyName takes each word of a text for a metric whose labels all matter.
@@ -229,7 +229,7 @@ func everyName(text string) []Use {
 	for _, word := range regexp.MustCompile(`[\pL_:][\pL\d_:.]*`).FindAllString(text, -1) {
 		if word != anyValue {
 			name := labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, word)
-			uses = append(uses, Use{Matchers: widened([]*labels.Matcher{name})})
+			uses = append(uses, Use{Matchers: widened([]*labels.Matcher{name}), guessed: true})
 		}
 	}
 

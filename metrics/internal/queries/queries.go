@@ -27,8 +27,8 @@ type Set struct {
 	Rules  []Rule
 	Panels []Panel
 
-	// Warnings name the queries that were understood only in part.
-	Warnings []string
+	// warnings name the queries that were understood only in part.
+	warnings []string
 }
 
 // Load parses rule files and dashboards. A file that is neither is an error.
@@ -50,38 +50,73 @@ func Load(ruleFiles, dashboards []File) (*Set, error) {
 	return set, nil
 }
 
-// Empty reports whether the set holds no query, and so proves nothing unused.
-func (s *Set) Empty() bool {
-	return len(s.Rules) == 0 && len(s.Panels) == 0
+// Warnings names what was understood only in part, and the recording rules that are missing.
+func (s *Set) Warnings() []string {
+	var missing []string
+
+	for use := range s.each {
+		if name := s.Unrecorded(use); name != "" && !slices.Contains(missing, name) {
+			missing = append(missing, name)
+		}
+	}
+
+	if len(missing) == 0 {
+		return s.warnings
+	}
+
+	return append(slices.Clip(s.warnings), "queries read "+strings.Join(missing, ", ")+
+		", which no rule given records, so the metrics behind may look unused; add the recording rules with --rules")
+}
+
+// Unrecorded returns the metric that a selector names, if it has a recording rule's name and no rule here writes it.
+func (s *Set) Unrecorded(use Use) string {
+	at := slices.IndexFunc(use.Matchers, namesOneMetric)
+	if at < 0 || use.guessed {
+		return ""
+	}
+
+	name := use.Matchers[at].Value
+	if !strings.Contains(name, ":") || slices.ContainsFunc(s.Rules, func(rule Rule) bool { return rule.Writes(name) }) {
+		return ""
+	}
+
+	return name
+}
+
+// each visits the selectors of all rules and panels.
+func (s *Set) each(yield func(Use) bool) {
+	stops := func(use Use) bool { return !yield(use) }
+
+	for _, rule := range s.Rules {
+		if slices.ContainsFunc(rule.Uses, stops) || slices.ContainsFunc(rule.templateUses, stops) {
+			return
+		}
+	}
+	for _, panel := range s.Panels {
+		if slices.ContainsFunc(panel.Uses, stops) {
+			return
+		}
+	}
 }
 
 // Uses returns every place in which a query reads the metric.
 func (s *Set) Uses(metric string) []Use {
 	var found []Use
 
-	collect := func(uses []Use) {
-		for _, use := range uses {
-			if use.Reads(metric) {
-				found = append(found, use)
-			}
+	for use := range s.each {
+		if use.Reads(metric) {
+			found = append(found, use)
 		}
-	}
-
-	for _, rule := range s.Rules {
-		collect(rule.Uses)
-	}
-	for _, panel := range s.Panels {
-		collect(panel.Uses)
 	}
 
 	return found
 }
 
-// Unused reports whether the metric can go without changing any query. The sum
+// Unused reports whether there are queries, and the metric can go without changing any. The sum
 // and the count of a histogram or a summary are the two sides of a mean, so
 // both stay as long as any part of their family is read.
 func (s *Set) Unused(metric string) bool {
-	if s.Empty() || MadeByPrometheus(metric) {
+	if len(s.Rules)+len(s.Panels) == 0 || MadeByPrometheus(metric) {
 		return false
 	}
 
@@ -96,8 +131,8 @@ func (s *Set) Spare(metric string, labelNames []string) (spare []string, functio
 		return nil, ""
 	}
 
-	function = uses[0].Fold
-	if slices.ContainsFunc(uses, func(use Use) bool { return use.Fold != function }) {
+	function = uses[max(0, slices.IndexFunc(uses, func(use Use) bool { return use.Fold != AnyFold }))].Fold
+	if slices.ContainsFunc(uses, func(use Use) bool { return !use.Accepts(function) }) {
 		return nil, ""
 	}
 

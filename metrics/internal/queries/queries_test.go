@@ -30,13 +30,20 @@ func mustLoad(t *testing.T, rules, dashboards []File) *Set {
 
 func TestSpareLabels(t *testing.T) {
 	for expression, want := range map[string]string{
-		`sum(rate(x[5m]))`:                                   "sum a,b,c",
-		`sum by (a) (rate(x{b="1"}[5m])) > 3`:                "sum c",
+		`sum(rate(x[5m]))`:                                   "sum of rises a,b,c",
+		`sum by (a) (rate(x{b="1"}[5m])) > 3`:                "sum of rises c",
 		`sum without (a) (x)`:                                "sum a",
-		`sum(60 * (rate(x[5m]) / 2))`:                        "sum a,b,c",
+		`sum(60 * (rate(x[5m]) / 2))`:                        "sum of rises a,b,c",
 		`max by (a) (max_over_time(x[1h]))`:                  "max b,c",
 		`sum(x{c="500"}) / sum(x)`:                           "sum a,b",
-		`histogram_quantile(0.9, sum by (le) (rate(x[5m])))`: "sum a,b,c",
+		`histogram_quantile(0.9, sum by (le) (rate(x[5m])))`: "sum of rises a,b,c",
+		`group by (a) (x)`:                                   "any b,c",
+		`group by (a) (x) and on () sum(rate(x[5m]))`:        "sum of rises b,c",
+
+		// These differ once a series resets, begins or ends.
+		`sum(x) + sum(rate(x[5m]))`:  " ",
+		`sum(delta(x[5m]))`:          " ",
+		`sum(last_over_time(x[1d]))`: " ",
 
 		// These treat the series one by one, or show them.
 		`rate(x[5m]) > 0`:           " ",
@@ -59,10 +66,11 @@ func TestSpareLabels(t *testing.T) {
 func TestUnused(t *testing.T) {
 	set := mustLoad(t, ruleFile(
 		`sum(slow_bucket{le="0.5"})`, `rate(errors_total[5m]) / rate(requests_total[5m])`, `rate(size_count[5m])`,
-		`{__name__=~"disk_.*"}`, `absent({"my.metric"})`, `count by (__name__) ({job="a"})`,
+		`{__name__=~"disk_.*"}`, `absent({"my.metric"})`, `count by (__name__) ({job="a"})`, `count({__name__=~".+"})`,
+		`count({__name__=~"batch_.*"}) < 3`,
 	), nil)
 
-	for _, used := range []string{"slow_bucket", "slow_sum", "slow_count", "errors_total", "requests_total", "size_sum", "disk_free", "my.metric", "up", "job:x:sum"} {
+	for _, used := range []string{"slow_bucket", "slow_sum", "slow_count", "errors_total", "requests_total", "size_sum", "disk_free", "batch_done", "my.metric", "up", "job:x:sum"} {
 		if set.Unused(used) {
 			t.Errorf("%s is offered for dropping", used)
 		}
@@ -79,6 +87,26 @@ func TestUnused(t *testing.T) {
 	}
 }
 
+func TestTemplatesAndMissingRules(t *testing.T) {
+	set := mustLoad(t, []File{{Data: []byte(`groups:
+- name: g
+  rules:
+  - {record: "job:given", expr: x}
+  - alert: A
+    expr: job:given > job:missing
+    annotations:
+      summary: 'prose {{ $value }}'
+      detail: '{{ with printf "asked{a=%q}" $labels.a | query }}Note: {{ . | first | value }}{{ end }}'
+`)}}, nil)
+
+	if set.Unused("asked") || !set.Unused("prose") {
+		t.Errorf("asked unused: %v; prose unused: %v", set.Unused("asked"), set.Unused("prose"))
+	}
+	if warnings := set.Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], "queries read job:missing, which") {
+		t.Errorf("warnings: %q", warnings)
+	}
+}
+
 func TestRuleFileForms(t *testing.T) {
 	const groups = "groups:\n  - name: g\n    rules:\n    - {alert: A, expr: x > 1, for: 5m}\n"
 	const resource = "kind: PrometheusRule\nspec:\n  " + groups
@@ -90,6 +118,7 @@ func TestRuleFileForms(t *testing.T) {
 		"plain":     {groups, 1},
 		"windows":   {"\ufeff" + strings.ReplaceAll(groups, "\n", "\r\n"), 1},
 		"resource":  {resource, 1},
+		"thanos":    {resource + "    partial_response_strategy: warn\n", 1},
 		"documents": {"---\n" + groups + "---\nkind: Service\n---\n" + resource + "---\n", 2},
 		"list":      {`{"items": [{"spec": {"groups": [{"name": "g", "rules": [{"alert": "A", "expr": "x", "for": "5m"}]}]}}]}`, 1},
 	} {
@@ -130,6 +159,7 @@ const classic = `{"dashboard": {"title": "D",
   {"title": "Row", "datasource": "by name", "panels": [
    {"title": "P", "targets": [{"expr": "topk($top, sum by (a) (rate(nested{pod=\"$pod\", ns=~\"${ns:regex}\"}[$__rate_interval])))"}]}]},
   {"title": "Prefixed", "targets": [{"expr": "sum by ($group) (rate(${prefix}_hits[$window]))"}]},
+  {"title": "Filtered", "targets": [{"expr": "sum(filtered{$label=\"a\"})"}]},
   {"title": "Broken", "targets": [{"expr": "sum(mangled{"}]},
   {"title": "Logs", "datasource": {"type": "loki"}, "targets": [{"expr": "{app=\"a\"}"}]}]}}`
 
@@ -146,11 +176,11 @@ func TestDashboards(t *testing.T) {
 		}
 	}
 
-	if !set.Unused("other") || len(set.Warnings) != 1 || !strings.HasPrefix(set.Warnings[0], "D / Broken") {
-		t.Errorf("other unused: %v; warnings: %q", set.Unused("other"), set.Warnings)
+	if !set.Unused("other") || len(set.Warnings()) != 1 || !strings.HasPrefix(set.Warnings()[0], "D / Broken") {
+		t.Errorf("other unused: %v; warnings: %q", set.Unused("other"), set.Warnings())
 	}
 
-	for metric, want := range map[string][]string{"nested": {"z"}, "listed": {"z"}, "web_hits": nil} {
+	for metric, want := range map[string][]string{"nested": {"z"}, "listed": {"z"}, "web_hits": nil, "filtered": nil} {
 		if spare, _ := set.Spare(metric, []string{"a", "ns", "pod", "z"}); !slices.Equal(spare, want) {
 			t.Errorf("%s can spare %v, want %v", metric, spare, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,8 @@ type Rule struct {
 	QueryOffset time.Duration
 	Limit       int
 
-	Uses []Use
+	// Uses are those of Expr, and templateUses what the queries in an alert's labels and annotations might read.
+	Uses, templateUses []Use
 }
 
 // A ruleDocument is a rule file, a PrometheusRule, or a list of them as kubectl prints it.
@@ -67,7 +69,7 @@ func (s *Set) addRules(file File) error {
 
 	// A plain file goes to Prometheus's parser as it is, so that messages give its own line numbers.
 	if len(documents) == 1 && !documents[0].Groups.IsZero() {
-		err = s.addGroups(text)
+		err = s.addGroups(text, false)
 	} else {
 		err = s.addDocuments(documents)
 	}
@@ -81,8 +83,9 @@ func (s *Set) addRules(file File) error {
 
 func (s *Set) addDocuments(documents []ruleDocument) error {
 	for _, document := range documents {
-		groups := document.Groups
-		if groups.IsZero() {
+		// A PrometheusRule can have keys that Prometheus lacks, such as Thanos's partial_response_strategy.
+		groups, resource := document.Groups, document.Groups.IsZero()
+		if resource {
 			groups = document.Spec.Groups
 		}
 		if groups.IsZero() {
@@ -91,7 +94,7 @@ func (s *Set) addDocuments(documents []ruleDocument) error {
 
 		text, err := yaml.Marshal(map[string]*yaml.Node{"groups": &groups})
 		if err == nil {
-			err = s.addGroups(text)
+			err = s.addGroups(text, resource)
 		}
 		if err != nil {
 			return fmt.Errorf("in the groups that start on line %d: %w", groups.Line, err)
@@ -101,10 +104,10 @@ func (s *Set) addDocuments(documents []ruleDocument) error {
 	return nil
 }
 
-func (s *Set) addGroups(text []byte) error {
+func (s *Set) addGroups(text []byte, ignoreUnknownKeys bool) error {
 	promQL := Parser()
 
-	parsed, problems := rulefmt.Parse(text, false, model.UTF8Validation, promQL, slog.New(slog.DiscardHandler))
+	parsed, problems := rulefmt.Parse(text, ignoreUnknownKeys, model.UTF8Validation, promQL, slog.New(slog.DiscardHandler))
 	if len(problems) > 0 {
 		return errors.Join(problems...)
 	}
@@ -131,11 +134,25 @@ func (s *Set) addGroups(text []byte) error {
 				QueryOffset:   time.Duration(*cmp.Or(group.QueryOffset, new(model.Duration))),
 				Limit:         group.Limit,
 				Uses:          UsesOf(expression),
+				templateUses:  slices.Concat(templateUses(ruleLabels), templateUses(rule.Annotations)),
 			})
 		}
 	}
 
 	return nil
+}
+
+// templateUses takes each word for a metric in the templates that call query, whose argument is often put together by printf.
+func templateUses(templates map[string]string) []Use {
+	var uses []Use
+
+	for _, name := range slices.Sorted(maps.Keys(templates)) {
+		if _, action, found := strings.Cut(templates[name], "{{"); found && strings.Contains(action, "query") {
+			uses = append(uses, everyName(action)...)
+		}
+	}
+
+	return uses
 }
 
 // Behind returns the uses of a query, and those of the recording rules that it reads, however indirectly.

@@ -11,27 +11,40 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 )
 
+// Folds that PromQL has no aggregation for.
+const (
+	// SumOfRises adds up what counters count, so that one's reset or end does not make the sum fall.
+	SumOfRises = "sum of rises"
+
+	// AnyFold is for a query that asks only which series exist.
+	AnyFold = "any"
+)
+
 // A Use is one selector of a query, with what the query needs of its series.
 type Use struct {
 	Matchers []*labels.Matcher
 
-	// Range is the selector's window, or 0 for an instant selector.
-	Range time.Duration
+	// Range is the selector's window, and Function what is applied to it. An instant selector has neither.
+	Range    time.Duration
+	Function string
 
 	// Reach is how far before the time of evaluation the selector reads.
 	Reach time.Duration
 
-	// Census is set if the query only counts the series of many metrics. Such
+	// Census is set if the query only counts all the series of some targets. Such
 	// a query measures a saving, and does not stand in its way.
 	Census bool
+
+	// guessed is set for a word of a text that was not parsed, which may be no metric at all.
+	guessed bool
 
 	demand
 }
 
 // A demand is what the expression around a selector needs. Its zero value needs every label.
 type demand struct {
-	// Fold is the aggregation that merges the series: sum, max or min. Series
-	// merged beforehand by the same function give the same result.
+	// Fold is how the query merges the series: sum, max, min, [SumOfRises] or
+	// [AnyFold]. Series merged beforehand in the same way give the same result.
 	Fold string
 
 	grouping []string
@@ -71,11 +84,25 @@ func (u Use) Needs(label string) bool {
 		return true
 	}
 
-	if slices.ContainsFunc(u.Matchers, func(matcher *labels.Matcher) bool { return matcher.Name == label }) {
+	if slices.ContainsFunc(u.Matchers, func(matcher *labels.Matcher) bool { return matcher.Name == label || hasVariable(matcher.Name) }) {
 		return true
 	}
 
 	return slices.Contains(u.grouping, label) != u.without
+}
+
+// Accepts reports whether the query is the same over series that were merged by the fold.
+func (u Use) Accepts(fold string) bool {
+	return u.Fold == fold || u.Fold == AnyFold
+}
+
+// ReadsCounter reports whether the query takes a fall in the series for a reset.
+func (u Use) ReadsCounter() bool {
+	return ofCounters(u.Function)
+}
+
+func ofCounters(function string) bool {
+	return function == "rate" || function == "irate" || function == "increase"
 }
 
 // UsesOf returns the selectors of an expression.
@@ -89,19 +116,23 @@ func UsesOf(expression parser.Expr) []Use {
 		}
 
 		use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset}
+		function := ""
+
 		for _, ancestor := range path {
 			use.demand = use.through(ancestor)
 
 			switch ancestor := ancestor.(type) {
+			case *parser.Call:
+				function = ancestor.Func.Name
 			case *parser.MatrixSelector:
-				use.Range = ancestor.Range
+				use.Range, use.Function = ancestor.Range, function
 				use.Reach += ancestor.Range
 			case *parser.SubqueryExpr:
 				use.Reach += ancestor.Range + ancestor.OriginalOffset
 			}
 		}
 
-		if len(path) > 0 && !slices.ContainsFunc(selector.LabelMatchers, namesOneMetric) {
+		if len(path) > 0 && !slices.ContainsFunc(selector.LabelMatchers, picksSeries) {
 			parent, ok := path[len(path)-1].(*parser.AggregateExpr)
 			use.Census = ok && parent.Op == parser.COUNT && onlyCounts(parent)
 		}
@@ -118,6 +149,15 @@ func onlyCounts(count *parser.AggregateExpr) bool {
 	return !count.Without && (len(count.Grouping) == 0 || slices.Contains(count.Grouping, model.MetricNameLabel))
 }
 
+// picksSeries tells a matcher that chooses among a target's series from one that chooses targets.
+func picksSeries(matcher *labels.Matcher) bool {
+	if matcher.Name == model.MetricNameLabel {
+		return !slices.Contains([]string{`__name__=~".+"`, `__name__=~".*"`, `__name__!=""`}, matcher.String())
+	}
+
+	return matcher.Name != model.JobLabel && matcher.Name != model.InstanceLabel
+}
+
 func namesOneMetric(matcher *labels.Matcher) bool {
 	return matcher.Name == model.MetricNameLabel && matcher.Type == labels.MatchEqual
 }
@@ -125,17 +165,28 @@ func namesOneMetric(matcher *labels.Matcher) bool {
 // through returns what node needs of its operands, given that d is needed of node.
 func (d demand) through(node parser.Node) demand {
 	switch node := node.(type) {
-	case *parser.ParenExpr, *parser.MatrixSelector, *parser.SubqueryExpr:
+	case *parser.ParenExpr, *parser.MatrixSelector:
 		return d
 
 	case *parser.AggregateExpr:
-		folds := node.Op == parser.SUM || node.Op == parser.MAX || node.Op == parser.MIN
-		if folds && !slices.ContainsFunc(node.Grouping, hasVariable) {
+		if slices.ContainsFunc(node.Grouping, hasVariable) {
+			break
+		}
+
+		switch node.Op {
+		case parser.SUM, parser.MAX, parser.MIN:
 			return demand{Fold: node.Op.String(), grouping: node.Grouping, without: node.Without}
+		case parser.GROUP:
+			return demand{Fold: AnyFold, grouping: node.Grouping, without: node.Without}
 		}
 
 	case *parser.Call:
-		if commutes(d.Fold, node.Func.Name) {
+		// Others, such as delta and avg_over_time, commute with a sum only until a series begins or ends.
+		if node.Func.Name == d.Fold+"_over_time" {
+			return d
+		}
+		if d.Fold == "sum" && ofCounters(node.Func.Name) {
+			d.Fold = SumOfRises
 			return d
 		}
 
@@ -149,20 +200,6 @@ func (d demand) through(node parser.Node) demand {
 	}
 
 	return demand{}
-}
-
-// commutes reports whether fold(function(x)) is function(fold(x)).
-func commutes(fold, function string) bool {
-	switch function {
-	case "rate", "irate", "increase", "delta", "idelta", "deriv", "sum_over_time", "avg_over_time":
-		return fold == "sum"
-	case "max_over_time":
-		return fold == "max"
-	case "min_over_time":
-		return fold == "min"
-	}
-
-	return function == "last_over_time"
 }
 
 // widened makes a metric name that holds a dashboard variable match every name that it could be.
