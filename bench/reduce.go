@@ -55,7 +55,7 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data
 		all, kept = all+trial.Len(), kept+sample.Len()
 
 		err := sample.Samples(ctx, s.Labels, options, func(series cost.Series) error {
-			data.Series = append(data.Series, series)
+			data.Add(series)
 			data.Start = min(data.Start, series.Times[0])
 
 			return nil

@@ -193,7 +193,7 @@ func (s *study) example(options []Option) *Example {
 			continue
 		}
 
-		series := (&slower{start: s.Start, interval: option.plan.interval}).thin(longest)
+		series := newSlower(s.Start, option.plan.interval).thin(longest)
 		view := View{Option: option.Name, Looks: found.seenIn(series).word(), Seconds: []float64{}, Values: []float64{}}
 
 		for i, at := range series.Times {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -117,14 +116,7 @@ func (d *Data) load(ctx context.Context, folder *blocks.Folder, selection blocks
 			return tooMany((time.Duration(selection.To-selection.From) * time.Millisecond).Round(time.Second))
 		}
 
-		// Series of one target have the same times, and can share them.
-		if previous := len(d.Series) - 1; previous >= 0 && slices.Equal(d.Series[previous].Times, series.Times) {
-			series.Times = d.Series[previous].Times
-		} else {
-			series.Times = slices.Clone(series.Times)
-		}
-		series.Values = slices.Clone(series.Values)
-		d.Series = append(d.Series, series.Series)
+		d.Add(series.Series)
 
 		first, last = min(first, series.Times[0]), max(last, series.Times[len(series.Times)-1])
 		if interval := samples.Interval(series.Times); interval > 0 {

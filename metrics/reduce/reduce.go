@@ -18,7 +18,6 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
@@ -28,38 +27,6 @@ const DefaultRawRetention = 48 * time.Hour
 
 // A File is a rule file or a dashboard to read, or a file of configuration to write.
 type File = queries.File
-
-// Data is the samples to thin.
-type Data struct {
-	Series []cost.Series
-
-	// The samples lie from Start, in milliseconds, to just short of Length later.
-	// Most series have one each Interval.
-	Start    int64
-	Length   time.Duration
-	Interval time.Duration
-
-	// Replayed is how much of Length, from the start, rules and dashboards run over. 0 is all.
-	Replayed time.Duration
-
-	// Fleet is set if Watchbill's nodes export the series.
-	Fleet *Fleet
-
-	Warnings []string
-
-	// match is the selector that narrowed the series, if any did.
-	match string
-}
-
-// A Fleet can aggregate labels away before they are scraped.
-type Fleet struct {
-	// Labels are those that the nodes export now. Pinned are not to be taken away.
-	Labels metrics.Selection
-	Pinned []string
-
-	// Scale is how many pipelines each one in the data stands for: 1 if none is left out.
-	Scale float64
-}
 
 // Options say how to thin and what must survive. All may be left at zero.
 type Options struct {

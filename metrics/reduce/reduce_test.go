@@ -34,7 +34,7 @@ func (d *Data) add(name string, valueAt func(scrape int) float64) *Data {
 	for i := range int(d.Length / d.Interval) {
 		series.Times, series.Values = append(series.Times, d.Start+int64(i)*d.Interval.Milliseconds()), append(series.Values, valueAt(i))
 	}
-	d.Series = append(d.Series, series)
+	d.Add(series)
 
 	return d
 }
@@ -308,13 +308,25 @@ func TestBytesAreThoseOfTheThinnedSamples(t *testing.T) {
 	}
 }
 
+func TestEqualSamplesAreHeldOnce(t *testing.T) {
+	stale := func(int) float64 { return math.Float64frombits(value.StaleNaN) }
+	series := dataOf(time.Minute, time.Hour).add("a", stale).add("b", func(int) float64 { return math.NaN() }).add("c", stale).Series
+
+	if &series[0].Times[0] != &series[1].Times[0] || &series[0].Values[0] != &series[2].Values[0] {
+		t.Error("equal samples are held twice")
+	}
+	if value.IsStaleNaN(series[1].Values[0]) {
+		t.Error("a NaN became a staleness marker")
+	}
+}
+
 func TestJitterDoesNotMoveTheSamplesChosen(t *testing.T) {
 	series := cost.Series{Labels: labels.EmptyLabels()}
 	for i := range int64(12) {
 		series.Times, series.Values = append(series.Times, testStart+14_990+i*15_000+i*7%20), append(series.Values, float64(i))
 	}
 
-	got := (&slower{start: testStart, interval: 45 * time.Second}).thin(&source{Series: series, interval: 15 * time.Second, active: true})
+	got := newSlower(testStart, 45*time.Second).thin(&source{Series: series, interval: 15 * time.Second, active: true})
 	if !slices.Equal(got.Values, []float64{0, 3, 6, 9}) {
 		t.Errorf("kept %v", got.Values)
 	}

@@ -52,15 +52,15 @@ func (s *study) thin(p plan) ([]thinned, error) {
 		return nil, err
 	}
 
-	all := make([]thinned, len(s.metrics))
+	all, slower := make([]thinned, len(s.metrics)), newSlower(s.Start, p.interval)
 	for i, m := range s.metrics {
-		all[i] = s.thinMetric(m, p, keeps)
+		all[i] = s.thinMetric(m, p, keeps, slower)
 	}
 
 	return all, nil
 }
 
-func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool) thinned {
+func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool, slower slower) thinned {
 	t := thinned{metric: m, off: s.labelsOff(m, p)}
 	if p.dropUnused && m.unused {
 		return thinned{metric: m, version: "dropped", dropped: true}
@@ -70,7 +70,6 @@ func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool) th
 		t.oneIn = p.oneIn
 	}
 
-	slower := slower{start: s.Start, interval: p.interval}
 	if m.recorded() {
 		slower.interval = 0 // Rules keep their own pace.
 	}
@@ -106,34 +105,56 @@ type slower struct {
 	start    int64
 	interval time.Duration
 
-	// The choice is the same for series that share their times, as a target's do.
-	of      []int64
-	times   []int64
-	indexes []int
+	// Series that share their times, or their values too, do so after thinning as well.
+	choices map[scrapes]*choice
 }
 
-func (s *slower) thin(series *source) cost.Series {
+// scrapes identifies all that a choice depends on.
+type scrapes struct {
+	first  *int64
+	count  int
+	active bool
+}
+
+// A choice is the times that are left, and the sample that each takes.
+type choice struct {
+	times   []int64
+	indexes []int
+	values  map[*float64][]float64 // by the first of those that they were taken from
+}
+
+func newSlower(start int64, interval time.Duration) slower {
+	return slower{start: start, interval: interval, choices: map[scrapes]*choice{}}
+}
+
+func (s slower) thin(series *source) cost.Series {
 	if s.interval <= series.interval {
 		return series.Series
 	}
 
-	if len(s.of) != len(series.Times) || &s.of[0] != &series.Times[0] {
-		s.choose(series)
+	key := scrapes{first: &series.Times[0], count: len(series.Times), active: series.active}
+	if s.choices[key] == nil {
+		s.choices[key] = s.choose(series)
+	}
+	chosen := s.choices[key]
+
+	values, known := chosen.values[&series.Values[0]]
+	if !known {
+		values = make([]float64, len(chosen.indexes))
+		for i, index := range chosen.indexes {
+			values[i] = series.Values[index]
+		}
+		chosen.values[&series.Values[0]] = values
 	}
 
-	values := make([]float64, len(s.indexes))
-	for i, index := range s.indexes {
-		values[i] = series.Values[index]
-	}
-
-	return cost.Series{Labels: series.Labels, Times: s.times, Values: values}
+	return cost.Series{Labels: series.Labels, Times: chosen.times, Values: values}
 }
 
 // choose takes the latest sample at each new scrape. A scrape is put half an old
 // interval after the target's own moment, so that jitter does not change the choice.
-func (s *slower) choose(series *source) {
+func (s slower) choose(series *source) *choice {
 	old, step := series.interval.Milliseconds(), s.interval.Milliseconds()
-	s.of, s.times, s.indexes = series.Times, nil, nil
+	chosen := &choice{values: map[*float64][]float64{}}
 
 	first := s.start + (series.Times[0]-s.start)%old
 	scrape := first + (series.Times[0]-first)/step*step
@@ -156,8 +177,10 @@ func (s *slower) choose(series *source) {
 			at = scrape
 		}
 
-		s.times, s.indexes = append(s.times, at), append(s.indexes, next-1)
+		chosen.times, chosen.indexes = append(chosen.times, at), append(chosen.indexes, next-1)
 	}
+
+	return chosen
 }
 
 // renamed returns a series' labels with a suffix on its name.
