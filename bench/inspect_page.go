@@ -33,7 +33,7 @@ func (i Inspection) Page() report.Page {
 			{Label: "Series", Value: report.Count(i.Series), Note: "in " + report.Quantity(len(i.Metrics), "metric", "metrics")},
 			{Label: "Active series", Value: report.Count(i.Projected.ActiveSeries), Note: scaleWords(i.Projected.Scale)},
 			{Label: "Blocks at most", Value: report.Bytes(i.Projected.Bytes.High.Total), Note: "over " + promDuration(i.RetentionSeconds) + ", " + scaleWords(i.Projected.Scale)},
-			{Label: "A month", Value: report.Money(cost.Dearest(i.Projected.Bills).USD), Note: "at " + cost.Dearest(i.Projected.Bills).Service},
+			{Label: "A month", Value: report.Money(cost.Dearest(i.Projected.Bills).USD), Note: "at " + cost.Dearest(i.Projected.Bills).Service + ", " + scaleWords(i.Projected.Scale)},
 		},
 		Charts:  i.charts(),
 		Tables:  append([]report.Table{warningTable(i.Warnings), i.metricTable(), i.labelTable(), i.footprintTable()}, i.unusedTables()...),

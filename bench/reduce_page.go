@@ -81,9 +81,12 @@ func someOf(names []string, most int) string {
 func (r Reduction) answer() []string {
 	var answer []string
 
-	if r.Recommended == r.Options[0].Name {
+	switch {
+	case r.Recommended == r.Options[0].Name:
 		answer = append(answer, "Recommended: keep everything. No option that was tried saves bytes, adds no series and is shown to keep every alert.")
-	} else {
+	case !slices.ContainsFunc(r.Alerts, func(alert reduce.Alert) bool { return alert.HasData }):
+		answer = append(answer, "Recommended, with no alert to check, as the cheapest that changes no panel: "+r.summary(r.Option(r.Recommended)))
+	default:
 		answer = append(answer, "Recommended, as the cheapest that loses no alert: "+r.summary(r.Option(r.Recommended)))
 	}
 
@@ -132,7 +135,7 @@ func (r Reduction) summary(option reduce.Option) string {
 		}
 	}
 
-	lose(len(option.Alerts.Rules) > 0, "alerts: %s", alertWords(option.Alerts.AlertCounts, option.Alerts.AtRisk))
+	lose(len(option.Alerts.Rules) > 0 || option.Alerts.PossibleDelaySeconds > 0, "alerts: %s", alertWords(option.Alerts))
 	lose(len(option.Queries.Empty) > 0, "%s", report.Quantity(len(option.Queries.Empty), "panel goes empty", "panels go empty"))
 	lose(len(option.Queries.Changed) > 0, "%s", report.Quantity(len(option.Queries.Changed), "panel changes", "panels change"))
 	lose(option.Oscillations.Hidden+option.Oscillations.Distorted > 0, "oscillations: %s", oscillationWords(option.Oscillations))
@@ -146,29 +149,32 @@ func (r Reduction) summary(option reduce.Option) string {
 	return text + " The price: " + strings.Join(losses, "; ") + "."
 }
 
-func alertWords(counts reduce.AlertCounts, atRisk int) string {
+func alertWords(loss reduce.AlertLoss) string {
 	var words []string
 
 	for _, part := range []struct {
 		count int
 		word  string
 	}{
-		{counts.Missed, "missed"},
-		{counts.Late, "late by up to " + promDuration(counts.MaxDelaySeconds)},
-		{counts.False, "false"},
-		{counts.Flapping, "flapping"},
-		{atRisk, "at risk"},
+		{loss.Missed, "missed"},
+		{loss.Late, "late by up to " + promDuration(loss.MaxDelaySeconds)},
+		{loss.False, "false"},
+		{loss.Flapping, "flapping"},
+		{loss.AtRisk, "at risk"},
 	} {
 		if part.count > 0 {
 			words = append(words, report.Count(part.count).String()+" "+part.word)
 		}
 	}
 
-	if len(words) == 0 {
+	switch {
+	case len(words) > 0:
+		return strings.Join(words, ", ")
+	case loss.PossibleDelaySeconds > 0:
+		return "can be " + promDuration(loss.PossibleDelaySeconds) + " late"
+	default:
 		return "kept"
 	}
-
-	return strings.Join(words, ", ")
 }
 
 // oscillationWords names the worst that befalls the oscillations.
@@ -211,9 +217,10 @@ func (r Reduction) notes() []string {
 
 	note(len(fired) > 0, "Fired on the full data: %s.", someOf(fired, 8))
 	note(len(quiet) > 0, "Never fired, so checked only by reading their queries: %s.", someOf(quiet, 8))
-	note(len(absent) > 0, "Read no metric in this data, so checked only for ranges too short: %s.", someOf(absent, 8))
+	note(len(absent) > 0, "Read no metric in this data, so checked only by reading their queries: %s.", someOf(absent, 8))
 	note(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show that it loses nothing. Give your own with --rules and --dashboards.")
 	note(len(r.UnusedMetrics) > 0, "Unused by the rules and dashboards: %s.", someOf(r.UnusedMetrics, 8))
+	note(len(r.UnusedMetrics) > 0 && r.Queries == 0, "No dashboard was read, so what only yours show counts as unused. Give them with --dashboards.")
 	note(r.Method != "measured", "Bytes are projected: %s of samples were encoded, and repeated over the retention. Prices are list prices, dated and unconfirmed unless your price file says otherwise.",
 		promDuration(r.SampledSeconds))
 

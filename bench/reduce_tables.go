@@ -9,6 +9,9 @@ import (
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
 
+// alertsInText is how many rows of suffering alerts a terminal gets.
+const alertsInText = 30
+
 func (r Reduction) tables() []report.Table {
 	singles := slices.DeleteFunc(slices.Clone(r.Options), func(o reduce.Option) bool { return strings.Contains(o.Name, "+") })
 	slices.SortStableFunc(singles[1:], func(a, b reduce.Option) int { return strings.Compare(wayOf(a), wayOf(b)) })
@@ -30,8 +33,16 @@ func (r Reduction) tables() []report.Table {
 	everyPanel := panelTable("Panels that each way empties or changes", explained)
 	everyPanel.HTMLOnly = true
 
+	firstAlerts, otherAlerts := alertTable(explained), report.Table{}
+
+	if rows := firstAlerts.Rows; len(rows) > alertsInText {
+		firstAlerts.Rows = rows[:alertsInText]
+		firstAlerts.Note = fmt.Sprintf("The first %d of %s; the report and -o json have the rest.", alertsInText, report.Count(len(rows)))
+		otherAlerts = report.Table{Title: "More alerts that suffer", Columns: firstAlerts.Columns, Rows: rows[alertsInText:], HTMLOnly: true}
+	}
+
 	return []report.Table{
-		warningTable(r.Warnings), r.frontierTable(), alone, alertTable(explained),
+		warningTable(r.Warnings), r.frontierTable(), alone, firstAlerts, otherAlerts,
 		panelTable("Panels that "+r.Chosen+" empties or changes", []reduce.Option{r.Option(r.Chosen)}),
 		everyPanel, all,
 	}
@@ -61,7 +72,7 @@ func (r Reduction) frontierTable() report.Table {
 		}
 
 		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Series), report.Count(option.Samples), bytes, r.monthly(option),
-			report.Percent(option.Loss), report.Text(alertWords(option.Alerts.AlertCounts, option.Alerts.AtRisk)))
+			report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
 	}
 
 	return table
@@ -72,7 +83,7 @@ func (r Reduction) optionTable(title string, options []reduce.Option) report.Tab
 
 	for _, option := range options {
 		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), r.monthly(option),
-			report.Text(alertWords(option.Alerts.AlertCounts, option.Alerts.AtRisk)),
+			report.Text(alertWords(option.Alerts)),
 			report.Count(len(option.Queries.Empty)+len(option.Queries.Changed)), report.Text(oscillationWords(option.Oscillations)),
 			report.Percent(option.PeakError.Share), report.Percent(option.TotalError.Share))
 	}
@@ -81,15 +92,13 @@ func (r Reduction) optionTable(title string, options []reduce.Option) report.Tab
 }
 
 func alertTable(options []reduce.Option) report.Table {
-	const shownInText = 30
-
 	table := report.Table{Title: "Alerts that suffer", Columns: []string{"Option", "Alert", "What happens"}}
 
 	for _, option := range options {
 		for _, rule := range option.Alerts.Rules {
 			var parts []string
 			if rule.AlertCounts != (reduce.AlertCounts{}) {
-				parts = append(parts, alertWords(rule.AlertCounts, 0))
+				parts = append(parts, alertWords(reduce.AlertLoss{AlertCounts: rule.AlertCounts}))
 			}
 			if rule.Risk != "" {
 				parts = append(parts, rule.Risk)
@@ -98,8 +107,6 @@ func alertTable(options []reduce.Option) report.Table {
 			table.Add(report.Text(option.Name), report.Text(rule.Name), report.Text(strings.Join(parts, "; ")))
 		}
 	}
-
-	table.HTMLOnly = len(table.Rows) > shownInText
 
 	return table
 }
@@ -133,7 +140,7 @@ func panelTable(title string, options []reduce.Option) report.Table {
 func (r Reduction) records() report.Table {
 	table := report.Table{Columns: []string{
 		"name", "series", "samples", "chunkBytes", "indexBytes", "totalBytes", "service", "usd",
-		"missed", "late", "false", "flapping", "atRisk", "maxDelaySeconds", "emptyPanels", "changedPanels",
+		"missed", "late", "false", "flapping", "atRisk", "maxDelaySeconds", "possibleDelaySeconds", "emptyPanels", "changedPanels",
 		"hiddenOscillations", "distortedOscillations", "peakError", "totalError", "loss", "frontier", "recommended",
 	}}
 
@@ -141,7 +148,8 @@ func (r Reduction) records() report.Table {
 		table.Add(report.Text(o.Name), report.Count(o.Series), report.Count(o.Samples),
 			report.Bytes(o.Bytes.Chunks), report.Bytes(o.Bytes.Index), report.Bytes(o.Bytes.Total), report.Text(r.service()), r.monthly(o),
 			report.Count(o.Alerts.Missed), report.Count(o.Alerts.Late), report.Count(o.Alerts.False), report.Count(o.Alerts.Flapping),
-			report.Count(o.Alerts.AtRisk), report.Decimal(o.Alerts.MaxDelaySeconds, 0), report.Count(len(o.Queries.Empty)), report.Count(len(o.Queries.Changed)),
+			report.Count(o.Alerts.AtRisk), report.Decimal(o.Alerts.MaxDelaySeconds, 0), report.Decimal(o.Alerts.PossibleDelaySeconds, 0),
+			report.Count(len(o.Queries.Empty)), report.Count(len(o.Queries.Changed)),
 			report.Count(o.Oscillations.Hidden), report.Count(o.Oscillations.Distorted),
 			report.Percent(o.PeakError.Share), report.Percent(o.TotalError.Share), report.Percent(o.Loss),
 			report.Text(fmt.Sprint(o.Frontier)), report.Text(fmt.Sprint(o.Name == r.Recommended)))
