@@ -284,6 +284,14 @@ func TestAggregation(t *testing.T) {
 	}
 }
 
+func TestAGaugeNamedLikeACounter(t *testing.T) {
+	data := dataOf(15*time.Second, time.Hour).add(`keys_total`, func(i int) float64 { return float64(1000 + i%2) })
+
+	if got := mustRun(t, data, Options{}).Option("interval=30s"); got.TotalError.Share != 0 || got.Oscillations.Hidden != 1 {
+		t.Errorf("totals are off by %+v, and oscillations are %+v", got.TotalError, got.Oscillations)
+	}
+}
+
 func TestBytesAreThoseOfTheThinnedSamples(t *testing.T) {
 	const retention = 6 * time.Hour
 

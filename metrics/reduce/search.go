@@ -205,11 +205,11 @@ func (s *study) loss(o Option) float64 {
 // describe ranks the options, of which the first is the full data.
 func (s *study) describe(options []Option) *Result {
 	example := s.example(options) // in the order tried
-	slices.SortStableFunc(options[1:], func(a, b Option) int { return cmp.Compare(b.Bytes.Total, a.Bytes.Total) })
+	slices.SortStableFunc(options[1:], func(a, b Option) int { return cmp.Or(cmp.Compare(b.Bytes.Total, a.Bytes.Total), milder(a, b)) })
 
 	for i, option := range options {
 		options[i].Frontier = !slices.ContainsFunc(options, func(other Option) bool {
-			return other.Bytes.Total < option.Bytes.Total && other.Loss <= option.Loss
+			return other.Loss <= option.Loss && cmp.Or(cmp.Compare(other.Bytes.Total, option.Bytes.Total), milder(other, option)) < 0
 		})
 	}
 
@@ -251,6 +251,11 @@ func (s *study) describe(options []Option) *Result {
 	}
 
 	return result
+}
+
+// milder orders options of equal bytes: by their loss, and then by how much they ask the user to do.
+func milder(a, b Option) int {
+	return cmp.Or(cmp.Compare(a.Loss, b.Loss), cmp.Compare(len(a.Name), len(b.Name)))
 }
 
 // cheapest names the acceptable option with the fewest bytes, among those that add no series.

@@ -57,6 +57,23 @@ func (m *metric) recorded() bool {
 	return m.derived || strings.Contains(m.name, ":") || strings.HasPrefix(m.name, "ALERTS")
 }
 
+// sinks reports whether most of the metric's falls are too small for resets, as in a gauge whose name ends in _total.
+func (m *metric) sinks() bool {
+	small, all := 0, 0
+
+	for _, series := range m.series {
+		for i := 1; i < len(series.Values); i++ {
+			if now, before := series.Values[i], series.Values[i-1]; now < before {
+				if all++; now > before/2 {
+					small++
+				}
+			}
+		}
+	}
+
+	return 2*small > all
+}
+
 // A source is one series before thinning.
 type source struct {
 	cost.Series
@@ -154,7 +171,7 @@ func (s *study) arrange() {
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
-		m.counter = samples.Counter(name, func(other string) bool { return byName[other] != nil }) ||
+		m.counter = samples.Counter(name, func(other string) bool { return byName[other] != nil }) && !m.sinks() ||
 			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
 		m.scraped = !m.derived && !queries.MadeByPrometheus(name)
