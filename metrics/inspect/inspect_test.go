@@ -230,8 +230,10 @@ func TestRealDumps(t *testing.T) {
 
 // BenchmarkDump reads dumps shaped like those of kube-state-metrics, with seven labels a series.
 func BenchmarkDump(b *testing.B) {
-	for _, series := range []int{250_000, 500_000, 1_000_000} {
-		b.Run(fmt.Sprint("series=", series), func(b *testing.B) {
+	for _, size := range [][2]int{{250_000, 4}, {500_000, 4}, {1_000_000, 4}, {1_000_000, 50_000}} {
+		series, metrics := size[0], size[1]
+
+		b.Run(fmt.Sprintf("series=%d,metrics=%d", series, metrics), func(b *testing.B) {
 			file, err := os.Create(filepath.Join(b.TempDir(), "dump"))
 			if err != nil {
 				b.Fatal(err)
@@ -241,7 +243,7 @@ func BenchmarkDump(b *testing.B) {
 			for i := range series {
 				pod := i / 5 % (series / 20)
 				fmt.Fprintf(text, "kube_pod_status_%d{namespace=\"team-%d\",pod=\"web-%07d\",uid=\"%036d\",node=\"node-%d\",ip=\"10.%d\",app=\"web\",phase=\"p%d\"} 1\n",
-					i/(series/4), pod%100, pod, pod, pod%1000, pod, i%5)
+					i/(series/metrics), pod%100, pod, pod, pod%1000, pod, i%5)
 			}
 			if err := errors.Join(text.Flush(), file.Close()); err != nil {
 				b.Fatal(err)

@@ -51,7 +51,7 @@ func (r *reader) count(o *observation) samples.Stretch {
 	o.growing.series = float64(r.table.Carrying(r.ResourceLabels...))
 	o.fixed.series = float64(r.table.Len()) - o.growing.series
 
-	stretch := samples.Stretch{Values: map[string]float64{}}
+	stretch := samples.Stretch{Values: map[string]float64{model.MetricNameLabel: float64(len(r.table.Metrics()))}}
 	for _, name := range r.table.Labels() {
 		stretch.Values[name] = float64(len(r.table.Values(name)))
 	}
@@ -82,21 +82,25 @@ func (r *reader) imagine() observation {
 		noisy[i] = random.Float64()
 	}
 
-	// One series is drawn from each run of a metric's rows, so that every metric is priced.
+	// One series is drawn from each run of rows. A run spans metrics where they are small.
 	stride := 1 + r.table.Len()/min(pricedSeries, pricedPoints/points)
+	metrics, passed := r.table.Metrics(), 0
 
-	for _, metric := range r.table.Metrics() {
-		for first := 0; first < metric.Len(); first += stride {
-			weight := min(stride, metric.Len()-first)
-			series := withTarget(metric.Series(first + random.IntN(weight)))
+	for first := 0; first < r.table.Len(); first += stride {
+		weight := min(stride, r.table.Len()-first)
 
-			o.low.Series = append(o.low.Series, samples.Series{
-				Series: cost.Series{Labels: series, Times: times, Values: still}, Weight: float64(weight),
-			})
-			o.high.Series = append(o.high.Series, samples.Series{
-				Series: cost.Series{Labels: series, Times: times, Values: noisy}, Weight: float64(weight),
-			})
+		row := first + random.IntN(weight)
+		for row >= passed+metrics[0].Len() {
+			metrics, passed = metrics[1:], passed+metrics[0].Len()
 		}
+
+		series := withTarget(metrics[0].Series(row - passed))
+		o.low.Series = append(o.low.Series, samples.Series{
+			Series: cost.Series{Labels: series, Times: times, Values: still}, Weight: float64(weight),
+		})
+		o.high.Series = append(o.high.Series, samples.Series{
+			Series: cost.Series{Labels: series, Times: times, Values: noisy}, Weight: float64(weight),
+		})
 	}
 
 	return o

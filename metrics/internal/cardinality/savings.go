@@ -20,9 +20,14 @@ const leastGain = 20
 
 // Saved returns how many series go if the labels are aggregated away in every metric.
 func (t *Table) Saved(names ...string) int {
-	saved := 0
-	for _, metric := range t.metrics {
-		saved += t.SavedIn(metric, names...)
+	key := strings.Join(names, "\xff")
+
+	saved, known := t.saved[key]
+	if !known {
+		for metric := range t.carriers(names) {
+			saved += t.SavedIn(metric, names...)
+		}
+		t.saved[key] = saved
 	}
 
 	return saved

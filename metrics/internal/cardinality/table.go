@@ -8,6 +8,7 @@ package cardinality
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type Table struct {
 	metrics map[string]*Metric
 	labels  map[string]*dictionary
 	seen    map[uint64]struct{} // the series' hashes
+	saved   map[string]int      // by the labels taken away
 
 	pairs []pair // of the series being added
 	set   hashSet
@@ -53,6 +55,8 @@ type dictionary struct {
 	numbers map[string]uint32
 	values  []string
 	hashes  []uint64
+
+	carriers []*Metric // those with a column for the label
 }
 
 type pair struct {
@@ -62,7 +66,7 @@ type pair struct {
 
 // NewTable returns an empty table.
 func NewTable() *Table {
-	return &Table{metrics: map[string]*Metric{}, labels: map[string]*dictionary{}, seen: map[uint64]struct{}{}}
+	return &Table{metrics: map[string]*Metric{}, labels: map[string]*dictionary{}, seen: map[uint64]struct{}{}, saved: map[string]int{}}
 }
 
 // Add adds a series, and reports whether it is new.
@@ -94,12 +98,14 @@ func (t *Table) Add(series labels.Labels) bool {
 	t.seen[hash] = struct{}{}
 	metric.hashes = append(metric.hashes, hash)
 	clear(metric.saved)
+	clear(t.saved)
 
 	for _, found := range t.pairs {
 		target := metric.columns[found.name]
 		if target == nil {
 			target = &column{dictionary: found.dictionary}
 			metric.columns[found.name] = target
+			found.carriers = append(found.carriers, metric)
 		}
 		target.cells = append(target.cells, cell{row: uint32(row), value: found.value})
 	}
@@ -161,11 +167,28 @@ func (t *Table) Values(label string) []string {
 // Carrying returns how many series carry at least one of the labels.
 func (t *Table) Carrying(names ...string) int {
 	count := 0
-	for _, metric := range t.metrics {
+	for metric := range t.carriers(names) {
 		count += metric.Carrying(names...)
 	}
 
 	return count
+}
+
+// carriers visits, once each, the metrics that have any of the labels.
+func (t *Table) carriers(names []string) iter.Seq[*Metric] {
+	return func(yield func(*Metric) bool) {
+		for i, name := range names {
+			if t.labels[name] == nil {
+				continue
+			}
+
+			for _, metric := range t.labels[name].carriers {
+				if len(metric.having(names[:i])) == 0 && !yield(metric) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Suggest says what to use in place of a label that no series carries.
