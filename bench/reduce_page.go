@@ -81,10 +81,12 @@ func someOf(names []string, most int) string {
 func (r Reduction) answer() []string {
 	var answer []string
 
+	checked := slices.ContainsFunc(r.Alerts, func(alert reduce.Alert) bool { return alert.HasData })
+
 	switch {
 	case r.Recommended == r.Options[0].Name:
 		answer = append(answer, "Recommended: keep everything. No option that was tried saves bytes, adds no series and is shown to keep every alert.")
-	case !slices.ContainsFunc(r.Alerts, func(alert reduce.Alert) bool { return alert.HasData }):
+	case !checked:
 		answer = append(answer, "Recommended, with no alert to check, as the cheapest that changes no panel: "+r.summary(r.Option(r.Recommended)))
 	default:
 		answer = append(answer, "Recommended, as the cheapest that loses no alert: "+r.summary(r.Option(r.Recommended)))
@@ -104,7 +106,7 @@ func (r Reduction) answer() []string {
 		}
 	}
 
-	if smallest.Name != r.Recommended {
+	if checked && smallest.Name != r.Recommended {
 		answer = append(answer, fmt.Sprintf("If only the disk matters, %s keeps the alerts in %s, but it raises the series to %s and needs a second server.",
 			smallest.Name, report.Bytes(smallest.Bytes.Total), report.Count(smallest.Series)))
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -64,7 +66,9 @@ func (r *reader) readOne(ctx context.Context, source string) error {
 	name, input := "standard input", r.Stdin
 	if source != "-" {
 		file, err := os.Open(source)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) && strings.Contains(source, ":") {
+			return fmt.Errorf("%w; a URL starts with http:// or https://", err)
+		} else if err != nil {
 			return err
 		}
 		defer file.Close()

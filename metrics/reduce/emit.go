@@ -39,8 +39,8 @@ const (
 	guideTitle = "# Written by watchbill reduce\n"
 )
 
-// ErrNoSaving is returned in place of configuration that would save nothing.
-var ErrNoSaving = errors.New("nothing to emit")
+// errNoSaving is returned in place of configuration that would save nothing.
+var errNoSaving = errors.New("nothing to emit")
 
 // A Destination is where configuration goes and what it points at.
 type Destination struct {
@@ -102,9 +102,9 @@ func (r *Result) Emit(to Destination) (*Emitted, error) {
 
 	switch {
 	case chosen.Name == fullName:
-		return nil, fmt.Errorf("%w: keeping everything is the choice; allow late alerts with --max-delay, or pick an option with --option", ErrNoSaving)
+		return nil, fmt.Errorf("%w: keeping everything is the choice; allow late alerts with --max-delay, or pick an option with --option", errNoSaving)
 	case chosen.Bytes.Total >= r.Options[0].Bytes.Total:
-		return nil, fmt.Errorf("%w: %s takes no fewer bytes than keeping everything", ErrNoSaving, chosen.Name)
+		return nil, fmt.Errorf("%w: %s takes no fewer bytes than keeping everything", errNoSaving, chosen.Name)
 	}
 
 	files, emitted, err := r.study.files(chosen, to)

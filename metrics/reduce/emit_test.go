@@ -189,7 +189,7 @@ func TestEmitRefuses(t *testing.T) {
 
 	// Raw samples for 2 of 2.1 days, and windows on top, are more than the raw samples alone.
 	for _, option := range []string{"full", "windows=5m"} {
-		if err := emit(option, 50*time.Hour); !errors.Is(err, ErrNoSaving) {
+		if err := emit(option, 50*time.Hour); !errors.Is(err, errNoSaving) {
 			t.Errorf("%s: got %v", option, err)
 		}
 	}

@@ -57,6 +57,10 @@ func Open(paths ...string) (*Folder, error) {
 }
 
 func (f *Folder) open(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return errors.New("a file, not a Prometheus data folder or block; for a dump use watchbill inspect")
+	}
+
 	opened, err := f.openBlocks(path)
 	if err != nil {
 		return err
