@@ -124,6 +124,39 @@ func TestUpgradesEndWholeAndConserveReadings(t *testing.T) {
 	}
 }
 
+// The noise in the arrivals picks the actions, so they come in orders that no sane ruleset has.
+func TestNoOrderOfActionsLosesOrRepeatsAReading(t *testing.T) {
+	rules := ruleset(t, "["+startRule+","+fillRule+`,
+		{name: save, when: 'pipeline.arrivals % 7 == 0 && pipeline.migration == "none"', do: backup()},
+		{name: move, when: 'pipeline.arrivals % 11 == 0 && pipeline.migration == "none"', do: migrate()},
+		{name: undo, when: pipeline.arrivals % 5 == 0 && pipeline.backupAge >= 0, do: restore()},
+		{name: kick, when: pipeline.arrivals % 3 == 0, do: restart()}]`)
+	undone := 0
+
+	for seed := range 20 {
+		doc := document(t, `version: 2, simulation: {seed: %d, restartPenalty: 0, initial: {version: 1, queue: 0}, load: {noisePercent: 100},
+			migration: {rounds: 2, failPercent: 30, hangPercent: 20}, incidents: [{kind: crash, perDay: 99}, {kind: hang, perDay: 99}]}`, seed)
+
+		var arrived, delivered int64
+
+		for i, after := range play(t, pipeline.New(doc, rules), 500) {
+			if arrived += after.Arrivals; after.Delivered+after.Queue != arrived || after.Queue < 0 {
+				t.Fatalf("seed %d, round %d: %d delivered and %d queued, of %d", seed, i, after.Delivered, after.Queue, arrived)
+			}
+
+			if after.Delivered < delivered {
+				undone++
+			}
+
+			delivered = after.Delivered
+		}
+	}
+
+	if undone < 100 {
+		t.Errorf("only %d restores took readings back", undone)
+	}
+}
+
 func TestConditionsOfAPipelineThatNeedsNoUpgrade(t *testing.T) {
 	for want, p := range map[string]*pipeline.Pipeline{
 		"Ready/Running":       pipeline.New(document(t, ""), ruleset(t, basic)),
