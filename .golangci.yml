@@ -19,6 +19,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # The SDK deprecates the classic schema, which file provisioning takes in every version of Grafana.
+      - path: ^dashboards/
+        linters: [staticcheck]
+        text: 'SA1019: .*/dashboard\.(Dashboard|NewDashboardBuilder) is deprecated'
 formatters:
   enable:
     - gofmt

@@ -5,7 +5,7 @@ import (
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
-	"github.com/grafana/grafana-foundation-sdk/go/dashboard" //nolint:staticcheck // File provisioning takes the classic schema in every version of Grafana.
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
 	"github.com/watchbill/watchbill/metrics"
 )
