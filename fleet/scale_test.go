@@ -48,10 +48,10 @@ func serveEtcd() {
 	_, _ = io.Copy(io.Discard, os.Stdin) // any end will do
 }
 
-// startEtcdApart runs etcd in a process of its own, so that this one's memory and goroutines are the nodes'.
+// startEtcdApart runs etcd in a process of its own, so that this one's memory, goroutines and GOGC are the nodes'.
 func startEtcdApart(b *testing.B, retention time.Duration) (endpoints []string) {
 	child := exec.Command(os.Args[0])
-	child.Env, child.Stderr = append(os.Environ(), etcdChild+"="+retention.String()), os.Stderr
+	child.Env, child.Stderr = append(os.Environ(), etcdChild+"="+retention.String(), "GOGC=100"), os.Stderr
 
 	input, err := child.StdinPipe()
 	check(b, err)
