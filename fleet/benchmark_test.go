@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -241,10 +242,6 @@ func BenchmarkScrape(b *testing.B) {
 	node := f.add("a")
 	f.runTo(3, pipelines)
 
-	if series, _ := node.sum("watchbill_node_pipeline_series"); series != seriesEach*pipelines {
-		b.Fatalf("the node exports %d series", series)
-	}
-
 	vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "watchbill_reads_total"}, []string{"pipeline", "ruleset", "field"})
 	for i := range seriesEach * pipelines {
 		vector.WithLabelValues(fmt.Sprint("set-", i/seriesEach), "five", strconv.Itoa(i%seriesEach)).Add(3)
@@ -252,6 +249,15 @@ func BenchmarkScrape(b *testing.B) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(vector)
 	stock, ours := promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), node.Handler()
+
+	for _, handler := range []http.Handler{stock, ours} {
+		response := httptest.NewRecorder()
+		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+
+		if lines := strings.Count(response.Body.String(), `pipeline="`); lines != seriesEach*pipelines {
+			b.Fatalf("a scrape has %d lines of pipelines, not %d", lines, seriesEach*pipelines)
+		}
+	}
 
 	for _, encoding := range []string{"identity", "gzip"} {
 		b.Run(encoding, func(b *testing.B) {
