@@ -3,6 +3,7 @@ package inspect
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -18,7 +19,8 @@ import (
 
 const (
 	maxLineBytes = 1 << 20
-	quotedBytes  = 200 // of a broken line
+	quotedBytes  = 200  // of a broken line
+	batchSeries  = 1000 // passed at once from the parser to the counter
 )
 
 // decompressed returns the contents of input, which may be gzipped.
@@ -31,11 +33,38 @@ func decompressed(input io.Reader) (io.Reader, error) {
 	return buffered, nil
 }
 
-// readDump passes the series of each sample in a dump to add.
+// readDump passes the series of each sample in a dump to add, in order, while another core parses the next.
 func readDump(ctx context.Context, name string, input io.Reader, add func(labels.Labels) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	var parseErr, addErr error
+	batches := make(chan []labels.Labels, 8)
+
+	go func() {
+		defer close(batches)
+
+		parseErr = parseDump(ctx, name, input, batches)
+	}()
+
+	for batch := range batches { // to the end, so that the parser never blocks
+		for i := 0; i < len(batch) && addErr == nil; i++ {
+			if err := add(batch[i]); err != nil {
+				addErr = fmt.Errorf("%s: %w", name, err)
+				stop()
+			}
+		}
+	}
+
+	return cmp.Or(addErr, parseErr)
+}
+
+// parseDump sends the series of a dump's samples, a batch at a time.
+func parseDump(ctx context.Context, name string, input io.Reader, batches chan<- []labels.Labels) error {
 	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 
+	var batch []labels.Labels
 	symbols := labels.NewSymbolTable()
 
 	number := 0
@@ -58,8 +87,9 @@ func readDump(ctx context.Context, name string, input io.Reader, add func(labels
 			return fmt.Errorf("%s:%d: cannot read %s: %w", name, number, quoted(line), err)
 		}
 
-		if err := add(series); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		if batch = append(batch, series); len(batch) == batchSeries {
+			batches <- batch
+			batch = nil
 		}
 	}
 
@@ -69,6 +99,8 @@ func readDump(ctx context.Context, name string, input io.Reader, add func(labels
 	if err := scanner.Err(); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+
+	batches <- batch
 
 	return nil
 }

@@ -15,6 +15,9 @@ const (
 	groupCandidates = 48   // checked over all metrics: those that save the most in the metrics that suggested them
 )
 
+// A saving in a metric up to this size is quicker counted again than remembered.
+const recountedSeries = 100
+
 // A group is worth naming if more than one part in leastGain of its saving comes from being together.
 const leastGain = 20
 
@@ -35,29 +38,39 @@ func (t *Table) Saved(names ...string) int {
 
 // SavedIn returns how many of one metric's series go if the labels are aggregated away.
 func (t *Table) SavedIn(metric *Metric, names ...string) int {
-	columns := metric.having(names)
-	if len(columns) == 0 || metric.Len() == 1 {
+	t.columns = metric.appendColumns(t.columns[:0], names)
+	if len(t.columns) == 0 {
 		return 0
 	}
 
-	key := ""
-	for _, column := range columns {
-		key += column.name + "\xff"
-	}
-	if saved, ok := metric.saved[key]; ok {
-		return saved
+	if metric.Len() <= recountedSeries {
+		return t.merged(metric, t.columns)
 	}
 
-	hashes := slices.Clone(metric.hashes)
+	key := ""
+	for _, column := range t.columns {
+		key += column.name + "\xff"
+	}
+
+	saved, known := metric.saved[key]
+	if !known {
+		saved = t.merged(metric, t.columns)
+		metric.saved[key] = saved
+	}
+
+	return saved
+}
+
+// merged counts the metric's series that become the same as another without the columns.
+func (t *Table) merged(metric *Metric, columns []*column) int {
+	t.hashes = append(t.hashes[:0], metric.hashes...)
 	for _, column := range columns {
 		for _, cell := range column.cells {
-			hashes[cell.row] -= column.hashes[cell.value]
+			t.hashes[cell.row] -= column.hashes[cell.value]
 		}
 	}
 
-	metric.saved[key] = len(hashes) - t.set.distinct(hashes)
-
-	return metric.saved[key]
+	return metric.Len() - t.set.distinct(t.hashes)
 }
 
 // Groups returns sets of labels that save only together. In each, some label

@@ -26,8 +26,11 @@ type Table struct {
 	seen    map[uint64]struct{} // the series' hashes
 	saved   map[string]int      // by the labels taken away
 
-	pairs []pair // of the series being added
-	set   hashSet
+	// Room to work in, reused from call to call.
+	pairs   []pair
+	columns []*column
+	hashes  []uint64
+	set     hashSet
 }
 
 // A Metric is the series of one name. Each is a row, numbered from 0 as they were added.
@@ -183,7 +186,8 @@ func (t *Table) carriers(names []string) iter.Seq[*Metric] {
 			}
 
 			for _, metric := range t.labels[name].carriers {
-				if len(metric.having(names[:i])) == 0 && !yield(metric) {
+				visited := slices.ContainsFunc(names[:i], func(earlier string) bool { return metric.columns[earlier] != nil })
+				if !visited && !yield(metric) {
 					return
 				}
 			}
@@ -224,7 +228,7 @@ func (m *Metric) Labels() []string {
 
 // Carrying returns how many of the metric's series carry at least one of the labels.
 func (m *Metric) Carrying(names ...string) int {
-	columns := m.having(names)
+	columns := m.appendColumns(nil, names)
 	switch len(columns) {
 	case 0:
 		return 0
@@ -266,9 +270,8 @@ func (m *Metric) Series(row int) labels.Labels {
 	return builder.Labels()
 }
 
-// having returns the columns of those names that the metric has.
-func (m *Metric) having(names []string) []*column {
-	var columns []*column
+// appendColumns appends the columns of those names that the metric has.
+func (m *Metric) appendColumns(columns []*column, names []string) []*column {
 	for _, name := range names {
 		if found := m.columns[name]; found != nil {
 			columns = append(columns, found)
