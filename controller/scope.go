@@ -69,6 +69,7 @@ func (s *scope) compile(source Expression, want Type) (*expression, error) {
 		return nil, fmt.Errorf("%q is of type %s, but %s is needed here", source, got, describeType(want))
 	}
 
+	// The cost is bounded here, once, since metering it at run time would slow every round.
 	estimate, err := s.env.EstimateCost(checked, sizeBounds{})
 	if err != nil {
 		return nil, fmt.Errorf("estimate the cost: %w", err)
