@@ -242,6 +242,10 @@ func BenchmarkScrape(b *testing.B) {
 	node := f.add("a")
 	f.runTo(3, pipelines)
 
+	if series, _ := node.sum("watchbill_node_pipeline_series"); series != seriesEach*pipelines {
+		b.Fatalf("the node exports %d series", series)
+	}
+
 	vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "watchbill_reads_total"}, []string{"pipeline", "ruleset", "field"})
 	for i := range seriesEach * pipelines {
 		vector.WithLabelValues(fmt.Sprint("set-", i/seriesEach), "five", strconv.Itoa(i%seriesEach)).Add(3)
