@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
 )
 
@@ -61,7 +62,7 @@ func TestNoEventIsLostBehindAProbeThatOvertookIt(t *testing.T) {
 	_, err := client.Put(t.Context(), prefix+"elections/job", member.ID().String())
 	check(t, err)
 
-	eventually(t, "the member hears of the election", func() bool {
+	poll.Until(t, "the member hears of the election", func() bool {
 		_, err := client.Put(t.Context(), "others", "write too")
 		check(t, err)
 
@@ -96,5 +97,5 @@ func TestFollowTellsWhenAFailureIsOver(t *testing.T) {
 		})
 	})
 
-	eventually(t, "a quiet prefix is followed again", recovered.Load)
+	poll.Until(t, "a quiet prefix is followed again", recovered.Load)
 }

@@ -96,16 +96,6 @@ func win(t *testing.T, member *leader.Member, elections ...string) []leader.Fenc
 	return fences
 }
 
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
 // A trap catches a client's next transaction, once armed, and tells the sender that it timed out.
 type trap struct {
 	armed  atomic.Bool

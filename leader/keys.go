@@ -31,7 +31,7 @@ func parseMemberID(text string) MemberID {
 	return MemberID(id)
 }
 
-// A Term is one unbroken spell of leadership: the revision at which the election's key was written.
+// A Term is one unbroken period of leadership: the revision at which the election's key was written.
 type Term int64
 
 // A Peer is a live member.

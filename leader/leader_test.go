@@ -11,6 +11,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
 )
 
@@ -69,9 +70,9 @@ func TestTermsRiseThroughResigningAndLeaving(t *testing.T) {
 		t.Fatalf("an old fence resigned %d, %v", freed, err)
 	}
 
-	eventually(t, "the rival hears of the term", func() bool { _, term := second.Holder("job"); return term == again[0].Term })
+	poll.Until(t, "the rival hears of the term", func() bool { _, term := second.Holder("job"); return term == again[0].Term })
 	check(t, first.Leave(t.Context()))
-	eventually(t, "the election is free", free(second))
+	poll.Until(t, "the election is free", free(second))
 	last := win(t, second, "job")
 
 	if old[0].Term >= again[0].Term || again[0].Term >= last[0].Term {
@@ -224,7 +225,7 @@ func TestTheViewSurvivesAStalledWatchAndCompaction(t *testing.T) {
 	check(t, err)
 	deaf.on.Store(false)
 
-	eventually(t, "the member catches up", func() bool { return slices.Equal(member.Elections(), []string{"new"}) })
+	poll.Until(t, "the member catches up", func() bool { return slices.Equal(member.Elections(), []string{"new"}) })
 
 	if changed := member.Changes().Elections; !slices.Contains(changed, "swept") || !slices.Contains(changed, "new") {
 		t.Errorf("changed: %v", changed)
@@ -305,7 +306,7 @@ func TestAUserLimitedToThePrefix(t *testing.T) {
 		t.Errorf("results: %v", results)
 	}
 
-	eventually(t, "the watch tells of the claims", func() bool { return len(watcher.Elections()) == 2 })
+	poll.Until(t, "the watch tells of the claims", func() bool { return len(watcher.Elections()) == 2 })
 	must(member.Sweep(ctx, []leader.Remnant{{Election: "job", Key: "/test/data/job"}}))
 	check(t, member.Leave(ctx))
 }

@@ -52,7 +52,7 @@ type Config struct {
 	OnError func(error)
 }
 
-// A Member is one unbroken spell of membership. Once stopped it stays stopped: join again as a new one.
+// A Member is one unbroken period of membership. Once stopped it stays stopped: join again as a new one.
 // Its methods are safe for concurrent use.
 type Member struct {
 	client *clientv3.Client

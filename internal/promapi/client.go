@@ -1,0 +1,246 @@
+// Package promapi reads the HTTP query API that Prometheus, Thanos, Mimir and
+// VictoriaMetrics share.
+//
+// The server is somebody's production server. A Client only reads, keeps at most
+// [MaxInFlight] requests in flight, and waits when it is told that the server is
+// busy. No error, warning or name that it returns holds a credential.
+package promapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	"github.com/prometheus/common/config"
+	"github.com/prometheus/common/model"
+)
+
+// MaxInFlight is the most requests that one Client has open at a time.
+const MaxInFlight = 4
+
+const (
+	defaultTimeout = 2 * time.Minute // Prometheus's own limit on a query
+	defaultBackoff = 250 * time.Millisecond
+	maxAttempts    = 8
+	maxWait        = time.Minute
+
+	// maxGetBytes keeps a URL within what proxies accept. Longer queries are posted.
+	maxGetBytes = 4000
+)
+
+// Config says how to reach a server. Only URL is required.
+type Config struct {
+	// URL is what comes before /api/v1. It may hold a user and a password.
+	URL string
+
+	// HTTP is authentication and TLS, as in promtool's configuration file.
+	HTTP *config.HTTPClientConfig
+
+	// Header is sent with every request.
+	Header http.Header
+
+	// Timeout limits each request; 2 minutes if 0.
+	Timeout time.Duration
+
+	// Backoff is the first wait after a 429 or a 503, and doubles with each; 250 ms if 0.
+	Backoff time.Duration
+}
+
+// A Client reads one server. It is safe for concurrent use.
+type Client struct {
+	config Config
+	name   string
+	http   *http.Client
+	api    api.Client
+
+	slots    chan struct{}
+	requests atomic.Int64
+}
+
+// New checks the configuration. It sends nothing.
+func New(c Config) (*Client, error) {
+	address, err := url.Parse(c.URL)
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") || strings.Contains(address.Path+address.Fragment, "@") {
+		// The text is not repeated, since it may hold a password.
+		return nil, errors.New("the server's address is not a URL like http://127.0.0.1:9090; special characters in a password must be percent-encoded")
+	}
+
+	httpClient, err := config.NewClientFromConfig(*cmp.Or(c.HTTP, &config.DefaultHTTPClientConfig), "watchbill", config.WithUserAgent("watchbill"))
+	if err != nil {
+		return nil, fmt.Errorf("configure the HTTP client: %w", err)
+	}
+	if httpClient.CheckRedirect == nil {
+		httpClient.CheckRedirect = stayOnHost
+	}
+
+	client, err := api.NewClient(api.Config{Address: c.URL, Client: httpClient})
+	if err != nil {
+		return nil, err
+	}
+
+	c.Timeout, c.Backoff = cmp.Or(c.Timeout, defaultTimeout), cmp.Or(c.Backoff, defaultBackoff)
+
+	return &Client{config: c, name: DisplayURL(address), http: httpClient, api: client, slots: make(chan struct{}, MaxInFlight)}, nil
+}
+
+// stayOnHost follows no redirect to another host, which would be sent the headers.
+func stayOnHost(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+
+	if next.URL.Host != earlier[0].URL.Host || len(earlier) >= maxRedirects {
+		return http.ErrUseLastResponse
+	}
+
+	return nil
+}
+
+// Name returns the server's URL without its user, password and parameters.
+func (c *Client) Name() string {
+	return c.name
+}
+
+// Requests returns how many requests have been sent, retries included.
+func (c *Client) Requests() int64 {
+	return c.requests.Load()
+}
+
+// Close releases idle connections. The Client can still be used.
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+}
+
+// Get returns the body of a path under the server's URL, whatever its format.
+// It serves other APIs that take the same credentials, such as Grafana's.
+func (c *Client) Get(ctx context.Context, path string, parameters url.Values) ([]byte, error) {
+	answer, err := c.fetch(ctx, path, parameters)
+
+	return answer.body, err
+}
+
+// An answer is a response that was read to its end.
+type answer struct {
+	*http.Response
+
+	body []byte
+}
+
+// fetch sends a request until the server is not too busy for it. It keeps its
+// slot while it waits, so that a busy server gets fewer requests.
+func (c *Client) fetch(ctx context.Context, path string, parameters url.Values) (answer, error) {
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return answer{}, ctx.Err()
+	}
+
+	for attempt := 1; ; attempt++ {
+		got, failure := c.send(ctx, path, parameters)
+
+		switch {
+		case ctx.Err() != nil:
+			return answer{}, ctx.Err()
+		case failure == nil:
+			return got, nil
+		case !failure.temporary:
+			return answer{}, failure
+		case attempt == maxAttempts:
+			failure.Message += fmt.Sprintf(" (tried %d times)", attempt)
+
+			return answer{}, failure
+		}
+
+		select {
+		case <-time.After(c.wait(attempt, got)):
+		case <-ctx.Done():
+			return answer{}, ctx.Err()
+		}
+	}
+}
+
+// wait returns the backoff, with jitter, or what Retry-After asks if that is longer.
+func (c *Client) wait(attempt int, got answer) time.Duration {
+	wait := c.config.Backoff << (attempt - 1)
+	wait += rand.N(wait/4 + 1)
+
+	if got.Response != nil {
+		asked := got.Header.Get("Retry-After")
+		if seconds, err := strconv.Atoi(asked); err == nil {
+			wait = max(wait, time.Duration(seconds)*time.Second)
+		} else if at, err := http.ParseTime(asked); err == nil {
+			wait = max(wait, time.Until(at))
+		}
+	}
+
+	return min(wait, maxWait)
+}
+
+func (c *Client) send(ctx context.Context, path string, parameters url.Values) (answer, *Error) {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+
+	request, err := c.request(ctx, path, parameters)
+	if err != nil {
+		return answer{}, c.failure(answer{}, err.Error())
+	}
+
+	c.requests.Add(1)
+
+	response, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do has closed it.
+	got := answer{Response: response, body: body}
+
+	switch {
+	case err == nil && response.StatusCode/100 == 2:
+		return got, nil
+	case err == nil:
+		return got, c.refusal(got)
+	case ctx.Err() != nil:
+		return got, c.failure(got, fmt.Sprintf("no answer within %s", model.Duration(c.config.Timeout)))
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		failure := c.failure(got, "the answer was cut short")
+		failure.temporary = true
+
+		return got, failure
+	}
+
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // The wrapper repeats the whole URL.
+	}
+
+	return got, c.failure(got, err.Error())
+}
+
+func (c *Client) request(ctx context.Context, path string, parameters url.Values) (*http.Request, error) {
+	address := c.api.URL(path, nil)
+	method, form := http.MethodPost, parameters.Encode()
+
+	if len(form) <= maxGetBytes {
+		address.RawQuery = strings.Trim(address.RawQuery+"&"+form, "&")
+		method, form = http.MethodGet, ""
+	}
+
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(form))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+
+	maps.Copy(request.Header, c.config.Header)
+	request.Host = cmp.Or(c.config.Header.Get("Host"), request.Host)
+
+	if method == http.MethodPost {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+
+	return request, nil
+}

@@ -1,0 +1,243 @@
+package promapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	jsoniter "github.com/json-iterator/go"
+	"github.com/prometheus/prometheus/model/histogram"
+	"github.com/prometheus/prometheus/model/labels"
+)
+
+// maxPoints is the most steps asked for in one range query. Prometheus refuses more than 11,000.
+const maxPoints = 10_000
+
+// Comment ends every query that a client sends, so that a query log tells Watchbill's reading from real use.
+const Comment = " # watchbill"
+
+// Warnings are a server's reasons why an answer may be incomplete. A caller must
+// show them, and must not take what is missing from such an answer to be absent.
+type Warnings []string
+
+// Add appends the warnings that are new.
+func (w *Warnings) Add(more ...string) {
+	for _, warning := range more {
+		if !slices.Contains(*w, warning) {
+			*w = append(*w, warning)
+		}
+	}
+}
+
+// A Series is one series of an answer. An instant vector's have one sample each.
+type Series struct {
+	Labels labels.Labels
+	Times  []int64 // Unix milliseconds, rising
+	Values []float64
+
+	// Histograms is set for a native histogram, one for each time. Values then holds their counts.
+	Histograms []Histogram
+}
+
+// A Histogram is one sample of a native histogram.
+type Histogram struct {
+	Count, Sum float64
+	Buckets    []Bucket // those that are not empty, in order
+}
+
+// A Bucket counts the observations between the bucket before it and Upper.
+type Bucket struct {
+	Upper, Count float64
+}
+
+// HistogramOf returns a native histogram as the API would give it.
+func HistogramOf(native *histogram.FloatHistogram) Histogram {
+	sample := Histogram{Count: native.Count, Sum: native.Sum}
+
+	for buckets := native.AllBucketIterator(); buckets.Next(); {
+		if bucket := buckets.At(); bucket.Count != 0 {
+			sample.Buckets = append(sample.Buckets, Bucket{Upper: bucket.Upper, Count: bucket.Count})
+		}
+	}
+
+	return sample
+}
+
+// A Range is the time of a query. Both ends are included, and lookups ignore Step.
+type Range struct {
+	Start, End time.Time
+	Step       time.Duration
+}
+
+// Query evaluates an expression at a time, or at the server's present if that is zero.
+// A range selector, as in up[10m], gives raw samples. A scalar is a series without labels.
+func (c *Client) Query(ctx context.Context, expression string, at time.Time) ([]Series, Warnings, error) {
+	return c.QueryLookingBack(ctx, expression, at, 0)
+}
+
+// QueryLookingBack is Query with a lookback delta in place of the server's, which some servers ignore.
+func (c *Client) QueryLookingBack(ctx context.Context, expression string, at time.Time, lookback time.Duration) ([]Series, Warnings, error) {
+	parameters := url.Values{"query": {expression + Comment}}
+	if !at.IsZero() {
+		parameters.Set("time", seconds(at.UnixMilli()))
+	}
+	if lookback > 0 {
+		parameters.Set("lookback_delta", seconds(lookback.Milliseconds()))
+	}
+
+	return call(ctx, c, "query", parameters, readResult)
+}
+
+// QueryRange evaluates an expression at each step. It asks for a long range in pages,
+// halves a page that hits a limit, and returns the series whole, in order of labels.
+func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]Series, Warnings, error) {
+	start, end, step := r.Start.UnixMilli(), r.End.UnixMilli(), r.Step.Milliseconds()
+	if step <= 0 || end < start {
+		return nil, nil, fmt.Errorf("query from %s to %s in steps of %s: the range is empty", r.Start, r.End, r.Step)
+	}
+
+	var (
+		pages    []Series
+		warnings Warnings
+	)
+
+	for points := int64(maxPoints); start <= end; {
+		points = min(points, (end-start)/step+1)
+
+		page, more, err := call(ctx, c, "query_range", url.Values{
+			"query": {expression + Comment}, "start": {seconds(start)}, "end": {seconds(start + (points-1)*step)}, "step": {seconds(step)},
+		}, readResult)
+		if errors.Is(err, ErrLimit) && points > 1 {
+			points /= 2
+
+			continue
+		}
+		if err != nil {
+			return nil, warnings, err
+		}
+
+		pages = append(pages, page...)
+		warnings.Add(more...)
+		start += points * step
+	}
+
+	return Join(pages), warnings, nil
+}
+
+// Join makes one series of those with equal labels, which must come in order of time, and sorts by labels.
+func Join(parts []Series) []Series {
+	slices.SortStableFunc(parts, func(a, b Series) int { return labels.Compare(a.Labels, b.Labels) })
+
+	var joined []Series
+
+	for _, part := range parts {
+		if len(joined) == 0 || !labels.Equal(joined[len(joined)-1].Labels, part.Labels) {
+			joined = append(joined, part)
+
+			continue
+		}
+
+		last := &joined[len(joined)-1]
+		if last.Histograms != nil || part.Histograms != nil {
+			last.Histograms = append(last.paddedHistograms(), part.paddedHistograms()...)
+		}
+		last.Times, last.Values = append(last.Times, part.Times...), append(last.Values, part.Values...)
+	}
+
+	return joined
+}
+
+// paddedHistograms has one for each time, also in a series of floats.
+func (s Series) paddedHistograms() []Histogram {
+	return append(s.Histograms, make([]Histogram, len(s.Times)-len(s.Histograms))...)
+}
+
+// Series returns the labels of the series that match a selector and have a chunk in the range.
+func (c *Client) Series(ctx context.Context, selector string, r Range) ([]labels.Labels, Warnings, error) {
+	return call(ctx, c, "series", lookup(selector, r), func(data *jsoniter.Iterator) (found []labels.Labels) {
+		var builder labels.ScratchBuilder
+
+		for data.ReadArray() {
+			found = append(found, readLabels(data, &builder))
+		}
+
+		return found
+	})
+}
+
+// LabelNames returns the label names of the series that match a selector, or of all if it is empty.
+func (c *Client) LabelNames(ctx context.Context, selector string, r Range) ([]string, Warnings, error) {
+	return call(ctx, c, "labels", lookup(selector, r), readStrings)
+}
+
+// LabelValues returns a label's values in the series that match a selector, or in all if it is empty.
+func (c *Client) LabelValues(ctx context.Context, label, selector string, r Range) ([]string, Warnings, error) {
+	return call(ctx, c, "label/"+escapeName(label)+"/values", lookup(selector, r), readStrings)
+}
+
+// Rules returns the whole JSON answer of the rules API. Not every server has one.
+func (c *Client) Rules(ctx context.Context) ([]byte, Warnings, error) {
+	got, err := c.fetch(ctx, "/api/v1/rules", url.Values{"exclude_alerts": {"true"}})
+	if err != nil {
+		return nil, nil, err
+	}
+
+	more, warnings, err := decode(c, got, func(data *jsoniter.Iterator) string { return readField(data, "groupNextToken") })
+	if more != "" {
+		warnings.Add("the server sent only the first page of its rules")
+	}
+
+	return got.body, warnings, err
+}
+
+// Configuration returns the server's prometheus.yml, in which it has hidden the secrets. Only Prometheus has it.
+func (c *Client) Configuration(ctx context.Context) (string, error) {
+	text, _, err := call(ctx, c, "status/config", nil, func(data *jsoniter.Iterator) string { return readField(data, "yaml") })
+
+	return text, err
+}
+
+// A Target is something that a server scrapes.
+type Target struct {
+	Pool   string        `json:"scrapePool"` // the job_name of its scrape configuration
+	Labels labels.Labels `json:"labels"`     // after relabelling
+}
+
+// Targets returns the active targets. Only a server that scrapes has them.
+func (c *Client) Targets(ctx context.Context) ([]Target, Warnings, error) {
+	return call(ctx, c, "targets", url.Values{"state": {"active"}}, func(data *jsoniter.Iterator) []Target {
+		var targets struct {
+			Active []Target `json:"activeTargets"`
+		}
+
+		data.ReadVal(&targets)
+
+		return targets.Active
+	})
+}
+
+func call[T any](ctx context.Context, c *Client, endpoint string, parameters url.Values, read func(*jsoniter.Iterator) T) (T, Warnings, error) {
+	got, err := c.fetch(ctx, "/api/v1/"+endpoint, parameters)
+	if err != nil {
+		return *new(T), nil, err
+	}
+
+	return decode(c, got, read)
+}
+
+func lookup(selector string, r Range) url.Values {
+	parameters := url.Values{"start": {seconds(r.Start.UnixMilli())}, "end": {seconds(r.End.UnixMilli())}}
+	if selector != "" {
+		parameters.Set("match[]", selector)
+	}
+
+	return parameters
+}
+
+func seconds(milliseconds int64) string {
+	return strconv.FormatFloat(float64(milliseconds)/1000, 'f', -1, 64)
+}

@@ -1,0 +1,124 @@
+// Package yamlfile splits a file of YAML or JSON into its documents, in all the
+// forms that people and kubectl write: one document, several, a list, or a stream of JSON objects.
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxBytes = 32 << 20
+
+// ErrTooLarge is the error for a file past the limit.
+var ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", maxBytes>>20)
+
+// Named reports whether a file in a folder is taken for documents, by its name.
+func Named(name string) bool {
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// Read returns the text to give to [Documents]. Its lines are those of the file.
+func Read(r io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+
+	if len(text) > maxBytes {
+		return nil, ErrTooLarge
+	}
+
+	return joinJSONStream(text), nil
+}
+
+// Documents yields the documents in text, and those in its lists. It ends at a *[SyntaxError].
+func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
+	return func(yield func(*yaml.Node, *SyntaxError) bool) {
+		unread := bytes.NewReader(text)
+		stream := yaml.NewDecoder(unread)
+
+		for {
+			var tree yaml.Node
+
+			if err := stream.Decode(&tree); err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, syntaxError(text[:len(text)-unread.Len()], err))
+				}
+
+				return
+			}
+
+			for _, node := range unwrapList(tree.Content[0]) {
+				if !yield(node, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// joinJSONStream turns JSON objects that follow one another, which are not YAML,
+// into an array on the same lines. Any other text comes back as it is.
+func joinJSONStream(text []byte) []byte {
+	stream, joined, start := json.NewDecoder(bytes.NewReader(text)), []byte("["), int64(0)
+
+	for stream.More() {
+		var object json.RawMessage
+		if stream.Decode(&object) != nil || object[0] != '{' {
+			return text
+		}
+
+		joined = append(append(joined, text[start:stream.InputOffset()]...), ',')
+		start = stream.InputOffset()
+	}
+
+	if len(bytes.TrimSpace(text[start:])) > 0 {
+		return text
+	}
+
+	return append(joined, ']')
+}
+
+// unwrapList returns the documents in node: itself, the items of a list, or those under the key "items".
+func unwrapList(node *yaml.Node) []*yaml.Node {
+	if items := Child(node, "items"); items != nil && Child(node, "spec") == nil {
+		node = items
+	}
+
+	if node.Kind == yaml.ScalarNode && node.Tag == "!!null" {
+		return nil
+	}
+
+	if node.Kind != yaml.SequenceNode {
+		return []*yaml.Node{node}
+	}
+
+	var nodes []*yaml.Node
+	for _, item := range node.Content {
+		nodes = append(nodes, unwrapList(item)...)
+	}
+
+	return nodes
+}
+
+// Child returns the value of key in a mapping, or nil.
+func Child(node *yaml.Node, key string) *yaml.Node {
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return node.Content[i+1]
+		}
+	}
+
+	return nil
+}
