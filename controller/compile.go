@@ -4,73 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 )
-
-// Limits on a ruleset. They bound the time of a round and the size of its stored state.
-const (
-	maxRules           = 500
-	maxCells           = 100
-	maxStringBytes     = 256
-	maxExpressionRunes = 4096
-	maxExpressionCost  = 10_000
-)
-
-const memoryQualifier = "memory."
-
-// A Ruleset is a compiled [Definition]. It never changes, and is safe for concurrent use.
-//
-// Expressions run over a frame: a slot for each cell, then one for each field that they name.
-type Ruleset struct {
-	schema Schema
-	cells  []cell
-	rules  []rule
-	reads  []read
-	free   []binding
-	slots  int
-}
-
-// A binding ties a field of the schema to its slot in the frame.
-type binding struct{ field, slot int }
-
-type read struct {
-	binding
-
-	every int64
-}
-
-type cell struct {
-	name    string
-	initial Value
-	update  *expression
-}
-
-type assignment struct {
-	cell  int
-	value *expression
-}
-
-const noAction = -1
-
-type rule struct {
-	name    string
-	when    *expression
-	hold    bool
-	action  int
-	args    []*expression
-	changes []binding
-	set     []assignment
-}
-
-// A RuleInfo describes a compiled rule.
-type RuleInfo struct {
-	Name string
-	// Action is the name of the action that the rule calls, if any.
-	Action string
-	Holds  bool
-}
 
 // Compile type-checks def against schema. A fault in def is a *[DefinitionError].
 func Compile(def Definition, schema Schema) (*Ruleset, error) {
@@ -78,105 +13,154 @@ func Compile(def Definition, schema Schema) (*Ruleset, error) {
 		return nil, err
 	}
 
-	scope, err := newScope(schema, def.Memory)
-	if err != nil {
-		return nil, err
+	in := inference{def: def, schema: schema, tries: 2 * (len(def.Memory) + len(def.Params) + 8)}
+
+	return in.compile(nil)
+}
+
+// A compiler checks one definition.
+type compiler struct {
+	scope
+
+	def    Definition
+	out    *checkedRules
+	params []Param
+	// retyped names the numbers that have the other type than their literals give.
+	retyped []string
+	// resolving holds the values and windows being compiled, each named by the one before.
+	resolving []string
+}
+
+// compileWith takes the names in retyped as the other type of number than their literals give.
+func compileWith(def Definition, schema Schema, retyped []string) (*Ruleset, error) {
+	c := &compiler{scope: scope{schema: schema, byName: map[string]*symbol{}}, def: def, out: &checkedRules{schema: schema}, retyped: retyped}
+	c.addSymbols()
+
+	for _, stage := range []func() error{c.open, c.compileMemory, c.compileDerived, c.compileRules, c.bindFields} {
+		if err := stage(); err != nil {
+			return nil, err
+		}
 	}
 
-	r := &Ruleset{schema: schema}
+	for _, read := range c.out.reads {
+		c.out.kept = append(c.out.kept, read.slot)
+	}
 
-	for i, written := range def.Memory {
-		compiled := cell{name: written.Name, initial: written.Initial}
-		if written.Update != "" {
-			if compiled.update, err = scope.compile(written.Update, written.Initial.Type()); err != nil {
-				return nil, fault(fmt.Errorf("memory cell %q: update: %w", written.Name, err), "memory", i, "update")
+	for _, cell := range c.out.cells {
+		c.out.kept = append(c.out.kept, cell.symbol.slot)
+	}
+
+	c.out.symbols = c.symbols
+	c.out.timed = len(def.Windows) > 0 || slices.ContainsFunc(c.symbols[c.out.timeSlot:][:timeSlots], func(s *symbol) bool { return s.named })
+	c.out.extended = c.extended || c.out.timed || len(retyped)+len(def.Params)+len(def.Values) > 0 ||
+		slices.ContainsFunc(def.Memory, func(cell Cell) bool { return cell.Type != "" })
+
+	for _, symbol := range c.symbols[int(c.out.timeSlot)+timeSlots:] {
+		if symbol.named {
+			c.out.derived = append(c.out.derived, symbol)
+		}
+	}
+
+	return c.out.instantiate(c.params)
+}
+
+// The slots of the time, from timeSlot on.
+const (
+	timeNow = iota
+	timeRound
+	timeRoundLength
+	timeSlots
+)
+
+func (c *compiler) addSymbols() {
+	addTyped := func(name string, kind Type) *symbol {
+		if slices.Contains(c.retyped, name) {
+			kind = IntType + DoubleType - kind
+		}
+
+		return c.add(name, kind)
+	}
+
+	for _, field := range c.schema.Fields {
+		c.add(field.Name, field.Type).oneOf = field.OneOf
+	}
+
+	for _, written := range c.def.Memory {
+		symbol := addTyped(memoryQualifier+written.Name, written.kind())
+		c.out.cells = append(c.out.cells, cell{name: written.Name, symbol: symbol, initial: written.Initial.as(symbol.kind)})
+	}
+
+	c.out.stored, c.out.paramSlot = len(c.symbols), slot(len(c.symbols))
+
+	for _, written := range c.def.Params {
+		c.params = append(c.params, written.typed(addTyped(paramsQualifier+written.Name, written.kind()).kind))
+	}
+
+	c.out.timeSlot = slot(len(c.symbols))
+
+	for _, name := range [timeSlots]string{timeNow: "time.now", timeRound: "time.round", timeRoundLength: "time.roundLength"} {
+		c.add(name, IntType)
+	}
+
+	c.out.windowSlot = slot(len(c.symbols) + len(c.def.Values))
+	c.addDerived()
+}
+
+// own tells an expression what its errors are about, and lists it for the instructions that interpret it.
+func (c *compiler) own(owner string, expressions ...*expression) {
+	for _, e := range expressions {
+		if e != nil {
+			e.owner, e.index = owner, slot(len(c.out.expressions))
+			c.out.expressions = append(c.out.expressions, e)
+		}
+	}
+}
+
+func (c *compiler) compileMemory() error {
+	for i, written := range c.def.Memory {
+		owner, target := fmt.Sprintf("memory cell %q", written.Name), c.out.cells[i].symbol
+
+		update, err := c.optional(written.Update, target.kind)
+		if err != nil {
+			// An update that is a bare number contradicts the initial value, and neither is the likelier slip.
+			if new(Value).UnmarshalJSON([]byte(written.Update)) != nil {
+				err = assignedTo(written.Name, written.Update, err)
 			}
+
+			return fault(fmt.Errorf("%s: update: %w", owner, err), "memory", i, "update")
 		}
 
-		r.cells = append(r.cells, compiled)
+		if update != nil {
+			c.own(owner, update)
+			c.out.steps = append(c.out.steps, step{target: target, value: update})
+		}
 	}
 
-	for i, written := range def.Rules {
-		compiled, key, err := compileRule(written, def.Memory, scope)
+	return nil
+}
+
+func (c *compiler) compileRules() error {
+	for i, written := range c.def.Rules {
+		owner := fmt.Sprintf("rule %q", written.Name)
+
+		compiled, key, err := c.compileRule(written)
 		if err != nil {
-			return nil, fault(fmt.Errorf("rule %q: %w", written.Name, err), "rules", i, key...)
+			return fault(fmt.Errorf("%s: %w", owner, err), "rules", i, key...)
 		}
 
-		r.rules = append(r.rules, compiled)
-	}
+		c.own(owner, compiled.when)
+		c.own(owner, compiled.args...)
 
-	if err := r.bindFields(def.Reads, scope); err != nil {
-		return nil, err
-	}
-
-	return r, nil
-}
-
-// Fields returns the schema indexes of the fields that the ruleset reads, in the schema's order.
-func (r *Ruleset) Fields() []int {
-	fields := make([]int, len(r.reads))
-	for i, read := range r.reads {
-		fields[i] = read.field
-	}
-
-	return fields
-}
-
-// Rules describes the rules, in order.
-func (r *Ruleset) Rules() []RuleInfo {
-	infos := make([]RuleInfo, len(r.rules))
-	for i, rule := range r.rules {
-		infos[i] = RuleInfo{Name: rule.name, Holds: rule.hold}
-		if rule.action != noAction {
-			infos[i].Action = r.schema.Actions[rule.action].Name
-		}
-	}
-
-	return infos
-}
-
-func fault(err error, list string, index int, keys ...string) error {
-	return &DefinitionError{Path: append([]string{list, strconv.Itoa(index)}, keys...), Err: err}
-}
-
-// checkOutline checks all that needs no schema: counts, names and literals.
-func checkOutline(def Definition) error {
-	if len(def.Rules) > maxRules {
-		return fault(fmt.Errorf("%d rules are past the limit of %d", len(def.Rules), maxRules), "rules", maxRules)
-	}
-
-	if len(def.Memory) > maxCells {
-		return fault(fmt.Errorf("%d memory cells are past the limit of %d", len(def.Memory), maxCells), "memory", maxCells)
-	}
-
-	identifier := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
-
-	for i, c := range def.Memory {
-		var err error
-
-		switch {
-		case !identifier.MatchString(c.Name):
-			err = errors.New("a name is up to 63 letters, digits and _, and starts with a letter")
-		case slices.ContainsFunc(def.Memory[:i], func(other Cell) bool { return other.Name == c.Name }):
-			err = errors.New("duplicate name; each cell needs its own")
-		case c.Initial.Type() == 0:
-			err = errors.New("initial is missing; it gives the cell its type, as in initial: 0")
-		default:
-			err = c.Initial.checkStorable()
+		for _, a := range slices.Concat(compiled.set, compiled.record) {
+			c.own(owner, a.value)
 		}
 
-		if err != nil {
-			return fault(fmt.Errorf("memory cell %q: %w", c.Name, err), "memory", i, "name")
-		}
+		c.out.rules = append(c.out.rules, compiled)
 	}
 
-	for i, r := range def.Rules {
-		if r.Name == "" || len(r.Name) > maxStringBytes {
-			return fault(fmt.Errorf("rule number %d needs a name, of up to %d bytes", i+1, maxStringBytes), "rules", i, "name")
-		}
-
-		if slices.ContainsFunc(def.Rules[:i], func(other Rule) bool { return other.Name == r.Name }) {
-			return fault(fmt.Errorf("rule %q: duplicate name; each rule needs its own", r.Name), "rules", i, "name")
+	for i, w := range c.out.windows {
+		if w.writers == 0 && w.seed == nil {
+			return fault(fmt.Errorf("window %q: nothing makes an entry in it; give it of, or name it in a rule's record", w.name), "windows", i, "name")
 		}
 	}
 
@@ -184,75 +168,91 @@ func checkOutline(def Definition) error {
 }
 
 // compileRule returns, with any error, the keys that lead to it within the rule.
-func compileRule(written Rule, memory []Cell, scope *scope) (compiled rule, key []string, err error) {
+func (c *compiler) compileRule(written Rule) (compiled rule, key []string, err error) {
 	switch {
 	case written.When == "":
 		return rule{}, []string{"when"}, errors.New("when is missing; write when: true for a rule that always fires")
 	case written.Hold && written.Do != "":
 		return rule{}, []string{"hold"}, errors.New("a rule either acts or holds; remove do or hold")
-	case !written.Hold && written.Do == "" && len(written.Set) == 0:
-		return rule{}, nil, errors.New("it does nothing; give it do, hold or set")
+	case !written.Hold && written.Do == "" && len(written.Set)+len(written.Record) == 0:
+		return rule{}, nil, errors.New("it does nothing; give it do, hold, set or record")
 	}
 
 	compiled = rule{name: written.Name, hold: written.Hold, action: noAction}
-	if compiled.when, err = scope.compile(written.When, BoolType); err != nil {
+	if compiled.when, err = c.compile(written.When, BoolType); err != nil {
 		return rule{}, []string{"when"}, err
 	}
 
 	if written.Do != "" {
-		if compiled.action, compiled.args, err = scope.compileCall(written.Do); err != nil {
+		if compiled.action, compiled.args, err = c.compileCall(written.Do); err != nil {
 			return rule{}, []string{"do"}, err
 		}
 	}
 
-	names := make([]string, len(memory))
-	for i, c := range memory {
-		names[i] = c.Name
+	for _, name := range slices.Sorted(maps.Keys(written.Set)) {
+		set, err := c.compileSet(name, written.Set[name])
+		if err != nil {
+			return rule{}, []string{"set", name}, err
+		}
+
+		compiled.set = append(compiled.set, set)
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(written.Set)) {
-		index := slices.Index(names, name)
-		if index < 0 {
-			return rule{}, []string{"set", name}, fmt.Errorf("set: unknown memory cell %q%s", name, Hint(name, names))
-		}
-
-		value, err := scope.compile(written.Set[name], memory[index].Initial.Type())
+	for _, name := range slices.Sorted(maps.Keys(written.Record)) {
+		record, err := c.compileRecord(name, written.Record[name])
 		if err != nil {
-			return rule{}, []string{"set", name}, fmt.Errorf("set %s: %w", name, err)
+			return rule{}, []string{"record", name}, err
 		}
 
-		compiled.set = append(compiled.set, assignment{cell: index, value: value})
+		compiled.record = append(compiled.record, record)
 	}
 
 	return compiled, nil, nil
 }
 
+func (c *compiler) compileSet(name string, source Expression) (assignment, error) {
+	names := make([]string, len(c.out.cells))
+	for i, cell := range c.out.cells {
+		names[i] = cell.name
+	}
+
+	index := slices.Index(names, name)
+	if index < 0 {
+		return assignment{}, fmt.Errorf("set: unknown memory cell %q%s", name, Hint(name, names))
+	}
+
+	value, err := c.compile(source, c.out.cells[index].symbol.kind)
+	if err != nil {
+		return assignment{}, fmt.Errorf("set %s: %w", name, assignedTo(name, source, err))
+	}
+
+	return assignment{target: index, value: value}, nil
+}
+
 // bindFields derives the read set from the names that the checked expressions used.
-func (r *Ruleset) bindFields(reads []Read, scope *scope) error {
-	periods, err := readPeriods(reads, r.schema)
+func (c *compiler) bindFields() error {
+	periods, err := readPeriods(c.def.Reads, c.schema)
 	if err != nil {
 		return err
 	}
 
-	r.slots = len(scope.slots)
-
-	for i, field := range r.schema.Fields {
-		slot, named := scope.slots[field.Name]
-		if !named {
+	for i, field := range c.schema.Fields {
+		symbol := c.symbols[i]
+		if !symbol.named {
 			continue
 		}
 
-		bound := binding{field: i, slot: slot}
 		if field.Free {
-			r.free = append(r.free, bound)
+			c.out.free = append(c.out.free, symbol)
 		} else {
-			r.reads = append(r.reads, read{binding: bound, every: max(1, periods[field.Name])})
+			c.out.reads = append(c.out.reads, read{symbol: symbol, every: max(1, periods[field.Name])})
+			c.out.hasSlowReads = c.out.hasSlowReads || periods[field.Name] > 1
 		}
 
-		for j := range r.rules {
-			rule := &r.rules[j]
-			if rule.action != noAction && slices.Contains(r.schema.Actions[rule.action].Changes, field.Name) {
-				rule.changes = append(rule.changes, bound)
+		for j := range c.out.rules {
+			rule := &c.out.rules[j]
+			if rule.action != noAction && slices.Contains(c.schema.Actions[rule.action].Changes, field.Name) {
+				rule.changes = append(rule.changes, symbol)
 			}
 		}
 	}

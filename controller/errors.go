@@ -1,11 +1,6 @@
 package controller
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
-)
+import "github.com/watchbill/watchbill/internal/hint"
 
 // A DefinitionError is a fault in a [Definition].
 type DefinitionError struct {
@@ -18,30 +13,6 @@ func (e *DefinitionError) Error() string { return e.Err.Error() }
 
 func (e *DefinitionError) Unwrap() error { return e.Err }
 
-// Hint returns the cure for an unknown name, ready to end a message: the one
+// Hint returns how to fix an unknown name, ready to end a message: the one
 // of known that was probably meant or, failing that, a short list of them.
-func Hint(name string, known []string) string {
-	const mostListed = 16
-
-	best, bestDistance := "", len(name)/3+2
-
-	for _, candidate := range known {
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if strings.HasSuffix(candidate, "."+name) {
-			distance = 0
-		}
-
-		if distance < min(bestDistance, 4) {
-			best, bestDistance = candidate, distance
-		}
-	}
-
-	switch {
-	case best != "":
-		return fmt.Sprintf("; did you mean %s?", best)
-	case len(known) == 0 || len(known) > mostListed:
-		return ""
-	default:
-		return "; choose from " + strings.Join(known, ", ")
-	}
-}
+func Hint(name string, known []string) string { return hint.For(name, known) }

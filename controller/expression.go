@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -8,26 +9,33 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
+// errMissing is the value of a missing name to the interpreter. CEL carries an error through
+// every operator but has(), and but && and || where the other side settles the result.
+var errMissing = errors.New("a value is missing")
+
 // An expression is checked CEL, ready to run over a frame.
 type expression struct {
-	kind     Type
-	program  cel.Program
-	slots    map[string]int
-	shortcut shortcut // nil unless the whole expression has one
+	kind    Type
+	program cel.Program
+	names   []*symbol
+	// tree is nil if some part of the expression has no instruction.
+	tree *node
+	// cost is CEL's estimate of the most operations that the expression can take.
+	cost int64
+
+	// owner opens the message of an error, as in: rule "grow".
+	owner string
+	// index is the expression's place in the ruleset's list.
+	index slot
 }
 
-func (e *expression) eval(frame []Value) (Value, error) {
-	if e.shortcut != nil {
-		if number, ok := e.shortcut(frame); ok {
-			return Value{kind: e.kind, number: number}, nil
-		}
+// interpret returns the zero Value if the expression needs something that is missing.
+func (e *expression) interpret(d *Decision) (Value, error) {
+	result, _, err := e.program.Eval(&activation{names: e.names, decision: d})
+	if errors.Is(err, errMissing) {
+		return Value{}, nil
 	}
 
-	return e.interpret(frame)
-}
-
-func (e *expression) interpret(frame []Value) (Value, error) {
-	result, _, err := e.program.Eval(&activation{slots: e.slots, frame: frame})
 	if err != nil {
 		return Value{}, err
 	}
@@ -54,26 +62,31 @@ func (e *expression) interpret(frame []Value) (Value, error) {
 
 // An activation shows a frame to CEL's interpreter.
 type activation struct {
-	slots map[string]int
-	frame []Value
+	names    []*symbol
+	decision *Decision
 }
 
 func (a *activation) ResolveName(name string) (any, bool) {
-	slot, found := a.slots[strings.TrimPrefix(name, ".")]
-	if !found {
-		return nil, false
+	for _, symbol := range a.names {
+		if symbol.name != strings.TrimPrefix(name, ".") {
+			continue
+		}
+
+		switch value := a.decision.valueOf(symbol); value.kind {
+		case BoolType:
+			return types.Bool(value.number != 0), true
+		case IntType:
+			return types.Int(value.number), true
+		case DoubleType:
+			return types.Double(value.Double()), true
+		case StringType:
+			return types.String(value.text), true
+		default:
+			return types.WrapErr(errMissing), true
+		}
 	}
 
-	switch value := a.frame[slot]; value.kind {
-	case BoolType:
-		return types.Bool(value.number != 0), true
-	case IntType:
-		return types.Int(value.number), true
-	case DoubleType:
-		return types.Double(value.Double()), true
-	default:
-		return types.String(value.text), true
-	}
+	return nil, false
 }
 
 func (*activation) Parent() cel.Activation { return nil }

@@ -24,6 +24,8 @@ type (
 type box struct {
 	a, b int64
 	puts []int64
+	// blind makes the second number missing.
+	blind bool
 }
 
 func boxSchema() controller.Schema {
@@ -39,8 +41,14 @@ func boxSchema() controller.Schema {
 }
 
 func (b *box) Get(field int) controller.Value {
+	if b.blind && field == 1 {
+		return controller.Value{}
+	}
+
 	return []controller.Value{controller.Int(b.a), controller.Int(b.b), controller.String("idle"), controller.Int(7)}[field]
 }
+
+func (*box) Gauges([]int64) bool { return false }
 
 func (b *box) Do(_ int, args []controller.Value) error {
 	if args[0].Int() < 0 {

@@ -4,69 +4,169 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/cost"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
 )
 
-// A scope checks the expressions of one ruleset, and gives a slot to each name that they use.
-type scope struct {
-	env    *cel.Env
-	schema Schema
-	names  []string // all that expressions may use
-	slots  map[string]int
+const (
+	memoryQualifier  = "memory."
+	paramsQualifier  = "params."
+	valuesQualifier  = "values."
+	windowsQualifier = "windows."
+
+	// hasFunction is what has(NAME) becomes. Source text cannot spell it.
+	hasFunction = "@has"
+)
+
+// A slot is an index into a frame. A field's slot is its index in the schema.
+type slot = uint32
+
+// A symbol is a name that expressions may use, and the slot that holds its value.
+type symbol struct {
+	name  string
+	slot  slot
+	kind  Type
+	oneOf []string
+	// named is whether some expression uses the symbol.
+	named bool
+	// resolve compiles the value or window behind the symbol, which gives it its kind.
+	resolve func() error
 }
 
-func newScope(schema Schema, memory []Cell) (*scope, error) {
-	s := &scope{schema: schema, slots: make(map[string]int)}
-	options := []cel.EnvOption{
+// A scope checks the expressions of one ruleset.
+type scope struct {
+	env     *cel.Env
+	schema  Schema
+	names   []string // all that expressions may use
+	symbols []*symbol
+	byName  map[string]*symbol
+	// extended is whether an expression needed more than the first release's language.
+	extended bool
+}
+
+// add gives a name the next slot. If the schema has that name already, the field keeps it.
+func (s *scope) add(name string, kind Type) *symbol {
+	added := &symbol{name: name, slot: slot(len(s.symbols)), kind: kind}
+	s.symbols = append(s.symbols, added)
+
+	if s.byName[name] == nil {
+		s.byName[name] = added
+		s.names = append(s.names, name)
+	}
+
+	return added
+}
+
+// open declares the symbols whose kinds are known. The others follow through declare.
+func (s *scope) open() (err error) {
+	isPresent := func(value ref.Val) ref.Val { return types.Bool(!types.IsError(value)) }
+
+	s.env, err = cel.NewEnv(append(s.variables(s.symbols),
 		ext.Math(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.EnableMacroCallTracking(), // an action's arguments are unparsed, macros and all
 		cel.ParserExpressionSizeLimit(maxExpressionRunes),
 		cel.ASTValidators(cel.ValidateRegexLiterals()),
+		cel.Macros(cel.GlobalMacro("has", 1, s.expandHas)),
+		cel.Function(hasFunction,
+			cel.Overload("has_name", []*cel.Type{cel.DynType}, cel.BoolType, cel.OverloadIsNonStrict(), cel.UnaryBinding(isPresent))),
+	)...)
+	if err != nil {
+		return fmt.Errorf("declare the schema: %w", err)
 	}
 
-	declare := func(name string, t Type) {
-		s.names = append(s.names, name)
-		options = append(options, cel.Variable(name, celType(t)))
+	return nil
+}
+
+func (s *scope) declare(symbols ...*symbol) (err error) {
+	if s.env, err = s.env.Extend(s.variables(symbols)...); err != nil {
+		return fmt.Errorf("declare %s: %w", symbols[0].name, err)
 	}
 
-	for _, field := range schema.Fields {
-		declare(field.Name, field.Type)
+	return nil
+}
+
+func (s *scope) variables(symbols []*symbol) (options []cel.EnvOption) {
+	for _, symbol := range symbols {
+		if symbol.kind != 0 && s.byName[symbol.name] == symbol {
+			options = append(options, cel.Variable(symbol.name, celType(symbol.kind)))
+		}
 	}
 
-	for i, cell := range memory {
-		declare(memoryQualifier+cell.Name, cell.Initial.Type())
-		s.slots[memoryQualifier+cell.Name] = i
+	return options
+}
+
+// expandHas lets has() ask about a symbol, and leaves it as CEL has it for the keys of a map.
+func (s *scope) expandHas(factory cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
+	if s.lookUp(args[0]) == nil {
+		return parser.MakeHas(factory, target, args)
 	}
 
-	var err error
-	if s.env, err = cel.NewEnv(options...); err != nil {
-		return nil, fmt.Errorf("declare the schema: %w", err)
+	s.extended = true
+
+	return factory.NewCall(hasFunction, args[0]), nil
+}
+
+// lookUp returns the symbol that node spells, or nil.
+func (s *scope) lookUp(node ast.Expr) *symbol {
+	name := ""
+	for ; node.Kind() == ast.SelectKind; node = node.AsSelect().Operand() {
+		name = "." + node.AsSelect().FieldName() + name
 	}
 
-	return s, nil
+	// The checker keeps a leading dot on a name that a macro's variable would shadow.
+	return s.byName[strings.TrimPrefix(node.AsIdent(), ".")+name]
+}
+
+// resolveDerived compiles the values and windows that a parsed tree names.
+func (s *scope) resolveDerived(tree *ast.AST) error {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.SelectKind)) {
+		if symbol := s.lookUp(node); symbol != nil && symbol.kind == 0 {
+			if err := symbol.resolve(); err != nil {
+				return err
+			}
+		}
+	}
+
+	return nil
 }
 
 func celType(t Type) *cel.Type {
 	return [...]*cel.Type{cel.NullType, cel.BoolType, cel.IntType, cel.DoubleType, cel.StringType}[t]
 }
 
-// compile checks source, which must have the type want.
+// typeOf returns the zero Type for one that no [Value] can have.
+func typeOf(t *cel.Type) Type {
+	return Type(slices.Index([]types.Kind{types.BoolKind, types.IntKind, types.DoubleKind, types.StringKind}, t.Kind()) + 1)
+}
+
+// compile checks source, which must have the type want, or any type of a [Value] if want is zero.
 func (s *scope) compile(source Expression, want Type) (*expression, error) {
+	// kubectl rewrites a bare 0.0 as 0.
+	if _, err := strconv.ParseInt(string(source), 10, 64); err == nil && want == DoubleType {
+		source, s.extended = source+".0", true
+	}
+
 	checked, err := s.check(source)
 	if err != nil {
 		return nil, err
 	}
 
-	if got := checked.OutputType(); !got.IsExactType(celType(want)) {
-		return nil, fmt.Errorf("%q is of type %s, but %s is needed here", source, got, describeType(want))
+	e := &expression{kind: typeOf(checked.OutputType())}
+	if e.kind == 0 || want != 0 && e.kind != want {
+		err := fmt.Errorf("%q is of type %s, but %s is needed here", source, checked.OutputType(), describeType(want))
+		if isNumber(want) && isNumber(e.kind) {
+			err = &mismatch{error: err, source: source}
+		}
+
+		return nil, err
 	}
 
 	// The cost is bounded here, once, since metering it at run time would slow every round.
@@ -79,8 +179,9 @@ func (s *scope) compile(source Expression, want Type) (*expression, error) {
 		return nil, fmt.Errorf("the expression may cost %d CEL operations, past the limit of %d; simplify it", estimate.Max, maxExpressionCost)
 	}
 
-	program, err := s.env.Program(checked)
-	if err != nil {
+	e.cost = int64(estimate.Max)
+
+	if e.program, err = s.env.Program(checked); err != nil {
 		return nil, fmt.Errorf("plan %q: %w", source, err)
 	}
 
@@ -90,195 +191,46 @@ func (s *scope) compile(source Expression, want Type) (*expression, error) {
 			return nil, err
 		}
 
-		s.assignSlot(node)
+		if symbol := s.lookUp(node); symbol != nil && node.Kind() == ast.IdentKind {
+			symbol.named = true
+			e.names = append(e.names, symbol)
+		}
 	}
 
-	return &expression{kind: want, program: program, slots: s.slots, shortcut: shortcuts{tree, s.slots}.build(tree.Expr())}, nil
+	e.tree = lowering{scope: s, checked: tree}.lower(tree.Expr())
+
+	return e, nil
 }
+
+// optional is compile for an expression that may be left out, which gives nil.
+func (s *scope) optional(source Expression, want Type) (*expression, error) {
+	if source == "" {
+		return nil, nil
+	}
+
+	return s.compile(source, want)
+}
+
+func isNumber(t Type) bool { return t == IntType || t == DoubleType }
 
 func describeType(t Type) string {
-	return [...]string{"", "a boolean (bool)", "an integer (int)", "a double", "a string"}[t]
+	return [...]string{"a bool, int, double or string", "a boolean (bool)", "an integer (int)", "a double", "a string"}[t]
 }
 
-func (s *scope) assignSlot(node ast.Expr) {
-	if node.Kind() != ast.IdentKind {
-		return
-	}
+// A mismatch is a type error that may come from a literal written as the other type of number.
+type mismatch struct {
+	error
 
-	// The checker keeps a leading dot on a name that a macro's variable would shadow.
-	name := strings.TrimPrefix(node.AsIdent(), ".")
-	if _, assigned := s.slots[name]; !assigned && slices.Contains(s.names, name) {
-		s.slots[name] = len(s.slots)
-	}
+	source Expression
+	// cell is the memory cell that source is assigned to, if any.
+	cell string
 }
 
-func (s *scope) parse(source Expression) (*cel.Ast, error) {
-	parsed, issues := s.env.Parse(string(source))
-	if issues.Err() != nil {
-		return nil, firstIssue(source, issues)
+// assignedTo notes the cell in err, if it is a mismatch in the expression assigned to that cell.
+func assignedTo(cell string, source Expression, err error) error {
+	if m, ok := errors.AsType[*mismatch](err); ok && m.source == source {
+		m.cell = memoryQualifier + cell
 	}
 
-	return parsed, nil
-}
-
-func (s *scope) check(source Expression) (*cel.Ast, error) {
-	parsed, err := s.parse(source)
-	if err != nil {
-		return nil, err
-	}
-
-	// Checking rewrites the tree, so the unknown names are looked for first.
-	unknown := s.unknownName(parsed.NativeRep())
-
-	checked, issues := s.env.Check(parsed)
-	if issues.Err() == nil {
-		return checked, nil
-	}
-
-	if unknown != "" && strings.Contains(issues.Errors()[0].Message, "undeclared reference") {
-		if slices.ContainsFunc(s.schema.Fields, func(f Field) bool { return slices.Contains(f.OneOf, unknown) }) {
-			return nil, fmt.Errorf("unknown field %s; to mean the word, write %[1]q", unknown)
-		}
-
-		return nil, fmt.Errorf("unknown field %s%s", unknown, Hint(unknown, s.names))
-	}
-
-	return nil, firstIssue(source, issues)
-}
-
-func firstIssue(source Expression, issues *cel.Issues) error {
-	issue := issues.Errors()[0]
-	if issue.Location.Column() < 0 {
-		return errors.New(issue.Message)
-	}
-
-	message := strings.Replace(issue.Message, " (in container '')", "", 1)
-	if strings.Contains(message, "(int, double)") || strings.Contains(message, "(double, int)") {
-		message += "; convert one side with double() or int()"
-	}
-
-	return fmt.Errorf("%q, column %d: %s", source, issue.Location.Column()+1, message)
-}
-
-// unknownName returns the first name in the tree that nothing declares, or "".
-func (s *scope) unknownName(tree *ast.AST) string {
-	root := ast.NavigateAST(tree)
-	declared := append([]string{"math"}, s.names...)
-
-	for _, loop := range ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind)) {
-		declared = append(declared, loop.AsComprehension().IterVar(), loop.AsComprehension().AccuVar())
-	}
-
-	for _, node := range ast.MatchDescendants(root, ast.KindMatcher(ast.IdentKind)) {
-		name := node.AsIdent()
-
-		for !slices.Contains(declared, name) {
-			parent, found := node.Parent()
-			if !found || parent.Kind() != ast.SelectKind {
-				return name
-			}
-
-			name, node = name+"."+parent.AsSelect().FieldName(), parent
-		}
-	}
-
-	return ""
-}
-
-// checkComparison refuses to compare a field with a string that it never holds,
-// since such a rule would compile and then never fire.
-func (s *scope) checkComparison(node ast.Expr) error {
-	if node.Kind() != ast.CallKind {
-		return nil
-	}
-
-	call := node.AsCall()
-	if !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, call.FunctionName()) {
-		return nil
-	}
-
-	name, other := call.Args()[0], call.Args()[1]
-	if name.Kind() != ast.IdentKind {
-		name, other = other, name
-	}
-
-	index := slices.IndexFunc(s.schema.Fields, func(f Field) bool { return f.Name == name.AsIdent() })
-	if index < 0 || s.schema.Fields[index].OneOf == nil {
-		return nil
-	}
-
-	field, literals := s.schema.Fields[index], []ast.Expr{other}
-	if other.Kind() == ast.ListKind {
-		literals = other.AsList().Elements()
-	}
-
-	for _, literal := range literals {
-		if text, ok := literal.AsLiteral().(types.String); ok && !slices.Contains(field.OneOf, string(text)) {
-			return fmt.Errorf("%s is never %q%s", field.Name, text, Hint(string(text), field.OneOf))
-		}
-	}
-
-	return nil
-}
-
-// compileCall checks that source is exactly one call of an action.
-func (s *scope) compileCall(source Expression) (action int, args []*expression, err error) {
-	parsed, err := s.parse(source)
-	if err != nil {
-		return 0, nil, err
-	}
-
-	names := make([]string, len(s.schema.Actions))
-	for i, action := range s.schema.Actions {
-		names[i] = action.Name
-	}
-
-	tree := parsed.NativeRep()
-	call := tree.Expr().AsCall()
-	_, isOperator := operators.FindReverse(call.FunctionName())
-
-	if tree.Expr().Kind() != ast.CallKind || call.IsMemberFunction() || isOperator || call.FunctionName() == operators.Conditional {
-		return 0, nil, fmt.Errorf("do is %q, but must be exactly one call of an action: %s()", source, strings.Join(names, "(), "))
-	}
-
-	action = slices.Index(names, call.FunctionName())
-	if action < 0 {
-		return 0, nil, fmt.Errorf("unknown action %s%s", call.FunctionName(), Hint(call.FunctionName(), names))
-	}
-
-	want := s.schema.Actions[action].Args
-	if len(call.Args()) != len(want) {
-		return 0, nil, fmt.Errorf("%s takes %d argument(s), but %q gives %d", names[action], len(want), source, len(call.Args()))
-	}
-
-	for i, node := range call.Args() {
-		text, err := cel.ExprToString(node, tree.SourceInfo())
-		if err != nil {
-			return 0, nil, fmt.Errorf("argument of %s: %w", names[action], err)
-		}
-
-		arg, err := s.compile(Expression(text), want[i])
-		if err != nil {
-			return 0, nil, fmt.Errorf("argument of %s: %w", names[action], err)
-		}
-
-		args = append(args, arg)
-	}
-
-	return action, args, nil
-}
-
-// sizeBounds tells CEL's cost estimate that no string is longer than memory may hold.
-type sizeBounds struct{}
-
-func (sizeBounds) EstimateSize(node cost.AstNode) *cost.SizeEstimate {
-	if node.Type().Kind() != types.StringKind {
-		return nil
-	}
-
-	return &cost.SizeEstimate{Max: maxStringBytes}
-}
-
-func (sizeBounds) EstimateCallCost(string, string, *cost.AstNode, []cost.AstNode) *cost.CallEstimate {
-	return nil
+	return err
 }

@@ -46,7 +46,7 @@ func String(s string) Value { return Value{kind: StringType, text: s} }
 // Type returns the value's type.
 func (v Value) Type() Type { return v.kind }
 
-// Int returns the integer in a value of [IntType], and 0 or 1 for one of [BoolType].
+// Int returns the integer in a value of [IntType], 0 or 1 for one of [BoolType], and the bits of a double.
 func (v Value) Int() int64 { return v.number }
 
 // Double returns the number in a value of [DoubleType].
@@ -134,4 +134,31 @@ func bit(b bool) int64 {
 	}
 
 	return 0
+}
+
+// as converts an integer to a double, or a whole double to an integer. It returns any other value as it is.
+func (v Value) as(kind Type) Value {
+	const exact = 1 << 53
+
+	switch {
+	case v.kind == IntType && kind == DoubleType:
+		return Double(float64(v.number))
+	case v.kind == DoubleType && kind == IntType && math.Abs(v.Double()) <= exact && v.Double() == math.Trunc(v.Double()):
+		return Int(int64(v.Double()))
+	default:
+		return v
+	}
+}
+
+// A slot holds a double as its bits.
+func toDouble(bits int64) float64 { return math.Float64frombits(uint64(bits)) }
+func toBits(f float64) int64      { return int64(math.Float64bits(f)) }
+
+// less compares two numbers of one kind as slots hold them.
+func less(kind Type, a, b int64) bool {
+	if kind == DoubleType {
+		return toDouble(a) < toDouble(b)
+	}
+
+	return a < b
 }
