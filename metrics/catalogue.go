@@ -50,6 +50,17 @@ const (
 	NodeEtcdWrites
 )
 
+// More metrics of a pipeline. They come last because the numbers of the others are fixed.
+const (
+	ReadyWorkers Metric = NodeEtcdWrites + 1 + iota
+	Utilization
+	Dropped
+	Signal1
+	Signal2
+	Signal3
+	Signal4
+)
+
 // A Kind is a metric's type in Prometheus.
 type Kind string
 
@@ -96,6 +107,13 @@ var catalogue = [...]declaration{
 	Version:        {name: "watchbill_pipeline_version", kind: Gauge, help: "The version installed, as last read.", field: "pipeline.version"},
 	MigrationState: {name: "watchbill_pipeline_migration_state", kind: Gauge, help: "The migration as last read: 0 none, 1 running, 2 failed.", field: "pipeline.migration"},
 	BackupAge:      {name: "watchbill_pipeline_backup_age_rounds", kind: Gauge, help: "Rounds since the last backup, as last read; -1 if there is none.", field: "pipeline.backupAge"},
+	ReadyWorkers:   {name: "watchbill_pipeline_ready_workers", kind: Gauge, help: "Workers that have finished starting, as last read.", field: "pipeline.ready"},
+	Utilization:    {name: "watchbill_pipeline_utilization_percent", kind: Gauge, help: "The share of the ready workers' capacity that a round used, as last read.", field: "pipeline.utilization"},
+	Dropped:        {name: "watchbill_pipeline_dropped", kind: Gauge, help: "Items dropped in a round, as last read.", field: "pipeline.dropped"},
+	Signal1:        {name: "watchbill_pipeline_signal1", kind: Gauge, help: "Recorded signal 1, as last read.", field: "pipeline.signal1"},
+	Signal2:        {name: "watchbill_pipeline_signal2", kind: Gauge, help: "Recorded signal 2, as last read.", field: "pipeline.signal2"},
+	Signal3:        {name: "watchbill_pipeline_signal3", kind: Gauge, help: "Recorded signal 3, as last read.", field: "pipeline.signal3"},
+	Signal4:        {name: "watchbill_pipeline_signal4", kind: Gauge, help: "Recorded signal 4, as last read.", field: "pipeline.signal4"},
 
 	BuildInfo:          {name: "watchbill_build_info", kind: Gauge, help: "Always 1; the labels describe the build.", labels: []string{"version", "revision", "goversion"}},
 	NodeReady:          {name: "watchbill_node_ready", kind: Gauge, help: "1 while the node is a member of the fleet and in touch with etcd, else 0."},
@@ -113,7 +131,7 @@ var catalogue = [...]declaration{
 	NodeEtcdWrites:     {name: "watchbill_node_etcd_writes_total", kind: Counter, help: "Keys that this node has put or deleted in etcd."},
 }
 
-// All returns the catalogue: the pipelines' metrics, then the nodes'.
+// All returns the catalogue.
 func All() []Metric {
 	all := make([]Metric, len(catalogue))
 	for i := range all {
@@ -121,6 +139,28 @@ func All() []Metric {
 	}
 
 	return all
+}
+
+// SeriesPerNode returns the number of series that a node on Linux exports about itself.
+func SeriesPerNode() int {
+	const (
+		runtimeSeries   = 44 // go_* and process_*
+		histogramSeries = 14 // 12 buckets, the sum and the count
+	)
+
+	count := runtimeSeries
+
+	for _, metric := range All() {
+		switch {
+		case metric.OfPipeline():
+		case metric.Kind() == Histogram:
+			count += histogramSeries
+		default:
+			count++
+		}
+	}
+
+	return count
 }
 
 // GaugeOf returns the gauge that shows a field's value. It panics if the catalogue has none.
@@ -149,4 +189,4 @@ func (m Metric) Help() string { return catalogue[m].help }
 func (m Metric) Labels() []string { return append([]string(nil), catalogue[m].labels...) }
 
 // OfPipeline reports whether the metric is exported for pipelines rather than for a node.
-func (m Metric) OfPipeline() bool { return m < pipelineMetrics }
+func (m Metric) OfPipeline() bool { return m < pipelineMetrics || m >= ReadyWorkers && m <= Signal4 }

@@ -12,7 +12,11 @@ import (
 func (s Snapshot) WriteText(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 
-	for metric := range Metric(pipelineMetrics) {
+	for metric := range Metric(len(catalogue)) {
+		if !metric.OfPipeline() {
+			continue
+		}
+
 		name, described := metric.Name(), false
 
 		for _, r := range s.rows {

@@ -47,7 +47,7 @@ func ParseSelection(list string) (Selection, error) {
 			continue
 		}
 
-		exported := exportedName(name)
+		exported := ExportedName(name)
 		if strings.HasPrefix(exported, "__") {
 			return Selection{}, fmt.Errorf("label %q would start with __, which Prometheus keeps for itself", name)
 		}
@@ -67,16 +67,18 @@ func ParseSelection(list string) (Selection, error) {
 	return s, nil
 }
 
-func exportedName(key string) string {
+// ExportedName returns the name that a selected label has in Prometheus: "_" stands
+// for each character that a label name cannot hold, and comes before a leading digit.
+func ExportedName(label string) string {
 	name := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
 			return r
 		}
 
 		return '_'
-	}, key)
+	}, label)
 
-	if name[0] <= '9' {
+	if name != "" && name[0] <= '9' {
 		return "_" + name
 	}
 
@@ -85,6 +87,14 @@ func exportedName(key string) string {
 
 // Has reports whether the label is selected.
 func (s Selection) Has(name string) bool { return slices.Contains(s.names, name) }
+
+// Without returns the selection less one label, which it need not have.
+func (s Selection) Without(label string) Selection {
+	return Selection{
+		names: slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return name == label }),
+		own:   slices.DeleteFunc(slices.Clone(s.own), func(own ownLabel) bool { return own.key == label }),
+	}
+}
 
 // Names returns the labels in the order given.
 func (s Selection) Names() []string { return append([]string{}, s.names...) }

@@ -56,8 +56,8 @@ type View struct {
 // A layout is distinct series in the catalogue's order, ready to be written.
 type layout struct {
 	series  []Series
-	details []string                 // each series's own labels, as text
-	starts  [pipelineMetrics + 1]int // where each metric's series begin
+	details []string                // each series's own labels, as text
+	starts  [len(catalogue) + 1]int // where each metric's series begin
 }
 
 func newLayout(series []Series) layout {
@@ -68,7 +68,7 @@ func newLayout(series []Series) layout {
 		l.starts[s.Metric+1]++
 	}
 
-	for metric := range pipelineMetrics {
+	for metric := range len(catalogue) {
 		l.starts[metric+1] += l.starts[metric]
 	}
 
@@ -105,6 +105,9 @@ func (s Selection) keep(label, value string) string {
 
 // Series returns the view's series. The caller must not change them.
 func (v *View) Series() []Series { return v.series }
+
+// SeriesIndex returns the index in [View.Series] of the series that takes in one entry of a [Tally].
+func (v *View) SeriesIndex(entry int) int { return v.columns[entry] }
 
 // Labels returns the labels that all of p's series share, sorted by name. They never include [LabelRound].
 // On one node, series with the same labels are one series, whichever pipelines and views they come from.

@@ -18,7 +18,7 @@ type Resource string
 const (
 	ResourceSeries Resource = "series" // active series
 	ResourceBytes  Resource = "bytes"  // block bytes over the retention
-	ResourceUSD    Resource = "usd"    // a month, at the dearest service priced
+	ResourceUSD    Resource = "usd"    // per month, at the most expensive service priced
 )
 
 // A Limit is the most of a resource that may be used.
@@ -136,6 +136,9 @@ type Verdict struct {
 
 	// ExceededAt is the least size at which the limit is exceeded, if Reach found one.
 	ExceededAt int64 `json:"exceededAt,omitempty"`
+
+	// ExceededAtResources is the least number of resources, such as pods, at which it is exceeded, where that is known.
+	ExceededAtResources int64 `json:"exceededAtResources,omitempty"`
 }
 
 // Check returns a verdict for each limit. To use all of a limit is within it.
@@ -171,7 +174,7 @@ func (r Resource) format(amount float64) string {
 	case ResourceBytes:
 		return humanize.BytesN(uint64(amount), 3)
 	default:
-		return "$" + humanize.FormatFloat("#,###.##", amount) + " a month"
+		return "$" + humanize.FormatFloat("#,###.##", amount) + " per month"
 	}
 }
 

@@ -54,6 +54,19 @@ type Blocks struct {
 	headChunks float64 // bytes of the head's chunk files for one head range, at the highest rate
 }
 
+// WithChunkBytes returns the blocks with so many more bytes of chunks, spread evenly over their time.
+func (b Blocks) WithChunkBytes(more int64) Blocks {
+	if b.Bytes.Chunks > 0 {
+		growth := 1 + float64(more)/float64(b.Bytes.Chunks)
+		b.fullBlock, b.headChunks = b.fullBlock*growth, b.headChunks*growth
+	}
+
+	b.Bytes.Chunks += more
+	b.Bytes.Total += more
+
+	return b
+}
+
 // MaxIndexBytes is the largest index that Prometheus can write for one block.
 const MaxIndexBytes = 64 << 30
 

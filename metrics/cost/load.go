@@ -20,6 +20,20 @@ type Load struct {
 	HeadSeries        int64   // the most seen within a HeadWindow; Series if 0
 	TextBytes         float64 // mean length of a series' line in a scrape; 100 if 0
 	WALBytesPerSample float64 // from [WALBytesPerSample]; 4.6, as for small integers, if 0
+
+	Histograms Histograms
+}
+
+// Histograms is the part of a [Load] that services bill by the bucket.
+type Histograms struct {
+	// EmptyBucketsPerSecond is the samples of classic buckets that hold no observation.
+	EmptyBucketsPerSecond float64
+
+	// NativeSeries and NativeSamplesPerSecond are those of the load that are native histograms.
+	NativeSeries, NativeSamplesPerSecond float64
+
+	// NativeBuckets and NativeBucketsPerSecond count their buckets that are not empty.
+	NativeBuckets, NativeBucketsPerSecond float64
 }
 
 func (l Load) withDefaults() Load {
@@ -134,7 +148,7 @@ type Memory struct {
 }
 
 // Fitted to the real server by BenchmarkServerMemory and BenchmarkHeadAgeing,
-// whose figures are in docs/cost.md.
+// whose figures are in docs/measurements.md.
 const (
 	idleHeap        = 10.3e6 // bytes of a server with no series
 	idleResident    = 64e6

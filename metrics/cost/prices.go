@@ -5,13 +5,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/watchbill/watchbill/internal/strictyaml"
 )
 
 //go:embed prices.yaml
@@ -28,18 +26,24 @@ type Prices struct {
 }
 
 type priceFile struct {
-	Services []service `yaml:"services"`
+	Services []service `json:"services"`
 }
 
 type service struct {
-	Name         string  `yaml:"name"`
-	AsOf         string  `yaml:"asOf"`
-	Confirmed    bool    `yaml:"confirmed"`
-	MonthlyFee   float64 `yaml:"monthlyFee"`
-	Meter        meter   `yaml:"meter"`
-	Per          float64 `yaml:"per"`
-	Tiers        []tier  `yaml:"tiers"`
-	StoragePerGB float64 `yaml:"storagePerGB"`
+	Name         string  `json:"name"`
+	AsOf         string  `json:"asOf"`
+	Confirmed    bool    `json:"confirmed"`
+	MonthlyFee   float64 `json:"monthlyFee"`
+	Meter        meter   `json:"meter"`
+	Per          float64 `json:"per"`
+	Tiers        []tier  `json:"tiers"`
+	StoragePerGB float64 `json:"storagePerGB"`
+
+	// Distributions bills a histogram as its sum, its count and its buckets that are not empty.
+	Distributions bool `json:"distributions"`
+
+	// NativeBucket, unless 0, is what a native histogram's bucket that is not empty counts for on the meter.
+	NativeBucket float64 `json:"nativeBucket"`
 }
 
 type meter string
@@ -50,8 +54,8 @@ const (
 )
 
 type tier struct {
-	UpTo float64  `yaml:"upTo"` // 0 in the last
-	USD  *float64 `yaml:"usd"`  // a pointer, so that a forgotten price is not free
+	UpTo float64 `json:"upTo"` // 0 in the last
+	USD  float64 `json:"usd" required:"true"`
 }
 
 // DefaultPrices returns the built-in prices, which are dated and unconfirmed.
@@ -66,23 +70,22 @@ func DefaultPrices() Prices {
 
 // ParsePrices reads a price file in YAML or JSON. Errors begin with its name.
 func ParsePrices(name string, text []byte) (Prices, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-
 	var prices Prices
 
-	for {
+	for doc, err := range strictyaml.Documents(name, bytes.NewReader(text), strictyaml.Options{}) {
 		var file priceFile
 
-		if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Prices{}, fmt.Errorf("%s: %s", name, plainly(err))
+		if err == nil {
+			err = doc.Decode(&file)
 		}
 
-		for _, s := range file.Services {
+		if err != nil {
+			return Prices{}, err
+		}
+
+		for i, s := range file.Services {
 			if err := s.check(prices.services); err != nil {
-				return Prices{}, fmt.Errorf("%s: service %d (%q): %w", name, len(prices.services)+1, s.Name, err)
+				return Prices{}, doc.Find(strictyaml.Path("services").Item(i)).Errorf("service %q: %w", s.Name, err)
 			}
 
 			prices.services = append(prices.services, s)
@@ -94,39 +97,6 @@ func ParsePrices(name string, text []byte) (Prices, error) {
 	}
 
 	return prices, nil
-}
-
-// complaints are the decoder's, which name Go types, with what to say instead. The first match counts.
-var complaints = []struct {
-	pattern *regexp.Regexp
-	plain   string
-}{
-	// Between braces, a comma ends a number and what follows it reads as a key.
-	{regexp.MustCompile(`field (\d[\d.]*) not found in type cost.tier`), "a number has a comma before $1; write it like 10_000 or 6.50"},
-	{regexp.MustCompile(`field (.*) not found in type cost.tier`), "unknown key $1; write a tier like { upTo: 10_000, usd: 6.50 }"},
-	{regexp.MustCompile(`field (.*) not found in type cost.service`), "unknown key $1; choose from name, asOf, confirmed, monthlyFee, meter, per, tiers, storagePerGB"},
-	{regexp.MustCompile(`field (.*) not found in type .*`), "unknown key $1; a price file has only services"},
-	{regexp.MustCompile(`cannot unmarshal !!str (.*) into float64`), "cannot read $1 as a number; write only digits and a decimal point, unquoted"},
-	{regexp.MustCompile(`cannot unmarshal !!\w+ (.*) into bool`), "cannot read $1; write true or false"},
-	{regexp.MustCompile(`cannot unmarshal .* into cost.priceFile`), `the file must start with "services:"`},
-	{regexp.MustCompile(`cannot unmarshal .* into \[\]cost.(\w+)`), `${1}s must be a list; start each with "- "`},
-	{regexp.MustCompile(`cannot unmarshal .* into cost.(service|tier)`), "a $1 must be keys with their values"},
-}
-
-// plainly returns the first of the decoder's complaints, in the file's own terms.
-func plainly(err error) string {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	if mistyped, ok := errors.AsType[*yaml.TypeError](err); ok {
-		text = mistyped.Errors[0]
-	}
-
-	for _, c := range complaints {
-		if c.pattern.MatchString(text) {
-			return c.pattern.ReplaceAllString(text, c.plain)
-		}
-	}
-
-	return text
 }
 
 func (s service) check(earlier []service) error {
@@ -141,8 +111,8 @@ func (s service) check(earlier []service) error {
 		return fmt.Errorf("meter is %q; use %s or %s", s.Meter, meterSamples, meterSeries)
 	case !isAmount(s.Per) || s.Per < 1:
 		return fmt.Errorf("per must be 1 or more: how many %s a tier's price buys", s.Meter)
-	case !isAmount(s.MonthlyFee) || !isAmount(s.StoragePerGB):
-		return errors.New("monthlyFee and storagePerGB must be 0 or more")
+	case !isAmount(s.MonthlyFee) || !isAmount(s.StoragePerGB) || !isAmount(s.NativeBucket):
+		return errors.New("monthlyFee, storagePerGB and nativeBucket must be 0 or more")
 	case len(s.Tiers) == 0 || s.Tiers[len(s.Tiers)-1].UpTo != 0:
 		return errors.New("tiers must end with one that has no upTo")
 	}
@@ -150,7 +120,7 @@ func (s service) check(earlier []service) error {
 	var floor float64
 
 	for i, t := range s.Tiers {
-		if t.USD == nil || !isAmount(*t.USD) {
+		if !isAmount(t.USD) {
 			return fmt.Errorf("tier %d needs a usd of 0 or more", i+1)
 		}
 
@@ -223,10 +193,70 @@ func (p Prices) Bills(load Load, storedBytes int64) []Bill {
 	return bills
 }
 
+// Metered returns the highest of the services' charges for usage alone: with no monthly fee, with a free
+// allowance at the price of the tier after it, and not rounded. Unlike a bill, it rises with every series.
+func (p Prices) Metered(load Load, storedBytes int64) float64 {
+	var highest float64
+
+	for _, s := range p.services {
+		for len(s.Tiers) > 1 && s.Tiers[0].USD == 0 {
+			s.Tiers = s.Tiers[1:]
+		}
+
+		highest = max(highest, s.metered(load)+s.StoragePerGB*float64(storedBytes)/1e9)
+	}
+
+	return highest
+}
+
+// Allocate returns the function that gives a part of a load its share of the highest bill: of
+// ingestion by what the service meters, and of storage by bytes. The shares of all parts add up to the bill.
+func (p Prices) Allocate(whole Load, storedBytes int64) func(part Load, partBytes int64) float64 {
+	bills := p.Bills(whole, storedBytes)
+	if len(bills) == 0 {
+		return func(Load, int64) float64 { return 0 }
+	}
+
+	bill := Dearest(bills)
+	s := p.services[slices.Index(bills, bill)]
+	series, perSecond := s.billed(whole)
+
+	return func(part Load, partBytes int64) float64 {
+		partSeries, partPerSecond := s.billed(part)
+
+		share := partPerSecond / max(perSecond, math.SmallestNonzeroFloat64)
+		if s.Meter == meterSeries && series > perSecond*60 {
+			share = partSeries / series
+		}
+
+		return bill.Ingestion*share + bill.Storage*float64(partBytes)/float64(max(1, storedBytes))
+	}
+}
+
+// billed returns the series and the samples per second that the service counts a load as.
+func (s service) billed(load Load) (series, perSecond float64) {
+	const sumAndCount = 2
+
+	series, perSecond = float64(load.Series), load.SamplesPerSecond
+
+	switch h := load.Histograms; {
+	case s.Distributions:
+		series += (sumAndCount-1)*h.NativeSeries + h.NativeBuckets
+		perSecond += (sumAndCount-1)*h.NativeSamplesPerSecond + h.NativeBucketsPerSecond - h.EmptyBucketsPerSecond
+	case s.NativeBucket > 0:
+		series += s.NativeBucket*h.NativeBuckets - h.NativeSeries
+		perSecond += s.NativeBucket*h.NativeBucketsPerSecond - h.NativeSamplesPerSecond
+	}
+
+	return max(0, series), max(0, perSecond)
+}
+
 func (s service) metered(load Load) float64 {
-	amount := load.SamplesPerSecond * Month.Seconds()
+	series, perSecond := s.billed(load)
+
+	amount := perSecond * Month.Seconds()
 	if s.Meter == meterSeries {
-		amount = max(float64(load.Series), load.SamplesPerSecond*60)
+		amount = max(series, perSecond*60)
 	}
 
 	var usd, floor float64
@@ -237,7 +267,7 @@ func (s service) metered(load Load) float64 {
 			ceiling = min(amount, t.UpTo)
 		}
 
-		usd += (ceiling - floor) / s.Per * *t.USD
+		usd += (ceiling - floor) / s.Per * t.USD
 		floor = ceiling
 	}
 
@@ -246,15 +276,15 @@ func (s service) metered(load Load) float64 {
 
 // Dearest returns the highest of the bills, or the zero Bill if there are none.
 func Dearest(bills []Bill) Bill {
-	var dearest Bill
+	var highest Bill
 
 	for i, bill := range bills {
-		if i == 0 || bill.USD > dearest.USD {
-			dearest = bill
+		if i == 0 || bill.USD > highest.USD {
+			highest = bill
 		}
 	}
 
-	return dearest
+	return highest
 }
 
 func cents(usd float64) float64 {

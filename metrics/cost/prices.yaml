@@ -5,9 +5,13 @@
 # contract, and pass it with --prices.
 #
 # meter:  "samples" bills the samples ingested in the month. "series" bills the
-#         greater of the active series and the samples a minute.
+#         greater of the active series and the samples per minute.
 # per:    how many of them a tier's price buys.
 # tiers:  each prices the part of the meter up to its upTo. The last has none.
+#
+# A histogram counts as its series, and a native histogram as one, unless:
+# distributions: true  bills either as 2 samples and its buckets that are not empty.
+# nativeBucket:        is what each such bucket of a native histogram counts for.
 services:
   - name: Grafana Cloud Pro
     asOf: 2026-09-15
@@ -15,6 +19,7 @@ services:
     monthlyFee: 19
     meter: series
     per: 1_000
+    nativeBucket: 0.25
     tiers:
       - { upTo: 10_000, usd: 0 }
       - { upTo: 100_000, usd: 6.50 }
@@ -26,6 +31,7 @@ services:
     confirmed: false
     meter: samples
     per: 10_000_000
+    nativeBucket: 0.25
     tiers:
       - { upTo: 2_000_000_000, usd: 0.90 }
       - { upTo: 252_000_000_000, usd: 0.35 }
@@ -37,6 +43,7 @@ services:
     confirmed: false
     meter: samples
     per: 1_000_000
+    distributions: true
     tiers:
       - { upTo: 50_000_000_000, usd: 0.06 }
       - { upTo: 250_000_000_000, usd: 0.048 }

@@ -37,6 +37,19 @@ func TestDefaultPrices(t *testing.T) {
 	}
 }
 
+func TestMeteredLeavesOutTheFeeAndTheAllowance(t *testing.T) {
+	prices, err := cost.DefaultPrices().Only("Grafana")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	for series, want := range map[int64]float64{0: 0, 2000: 2 * 6.5, 150_000: 100*6.5 + 50*5.9} {
+		if got := prices.Metered(cost.Load{Series: series}, 0); math.Abs(got-want) > 1e-9 {
+			t.Errorf("%d series: got $%v, want $%v", series, got, want)
+		}
+	}
+}
+
 func TestBadPriceFilesNameTheCause(t *testing.T) {
 	const good = "services:\n  - name: Ours\n    asOf: 2026-01-01\n    meter: samples\n    per: 1e6\n    tiers: [{upTo: 5, usd: 1}, {usd: 2}]\n"
 
@@ -45,20 +58,20 @@ func TestBadPriceFilesNameTheCause(t *testing.T) {
 	}
 
 	for _, test := range []struct{ old, new, want string }{
-		{"tiers", "teirs", "line 6: unknown key teirs"},
-		{"usd: 2", "usd: $2", "line 6: cannot read `$2` as a number"},
+		{"tiers", "teirs", ":6: unknown key \"teirs\""},
+		{"usd: 2", "usd: $2", ":6: services[0].tiers[1].usd: expected a number"},
 		{"samples", "bytes", "use samples or series"},
 		{"1e6", "1e-320", "per must be 1 or more"},
-		{"upTo: 5", "upTo: 5,000", "line 6: a number has a comma before 000"},
-		{"usd: 2", "usd: 2,50", "line 6: a number has a comma before 50"},
-		{"usd: 2", "usd:2", "unknown key usd:2; write a tier like"},
-		{"services:\n", "", `must start with "services:"`},
-		{"[{upTo: 5, usd: 1}, {usd: 2}]", "{usd: 2}", "line 6: tiers must be a list"},
-		{"{usd: 2}", "2", "line 6: a tier must be keys"},
-		{"meter:", "confirmed: maybe\n    meter:", "line 4: cannot read `maybe`; write true or false"},
+		{"upTo: 5", "upTo: 5,000", "a number has a comma before 000"},
+		{"usd: 2", "usd: 2,50", "a number has a comma before 50"},
+		{"usd: 2", "usd:2", "unknown key \"usd:2\""},
+		{"services:\n", "", "choose from services"},
+		{"[{upTo: 5, usd: 1}, {usd: 2}]", "{usd: 2}", "tiers: expected a list"},
+		{"{usd: 2}", "2", "tiers[1]: expected keys"},
+		{"meter:", "confirmed: maybe\n    meter:", ":4: services[0].confirmed: expected true or false"},
 		{"usd: 2", "usd: -2", "tier 2 needs a usd"},
-		{"usd: 2", "usd: .nan", "tier 2 needs a usd"},
-		{"upTo: 5, usd: 1", "upTo: 5", "tier 1 needs a usd"},
+		{"usd: 2", "usd: .nan", "expected a number"},
+		{"upTo: 5, usd: 1", "upTo: 5", "tiers[0].usd is missing"},
 		{"upTo: 5, ", "", "tier 1 needs an upTo"},
 		{", {usd: 2}", "", "must end with one that has no upTo"},
 		{"asOf: 2026-01-01", "", "asOf is missing"},
@@ -66,7 +79,7 @@ func TestBadPriceFilesNameTheCause(t *testing.T) {
 		{good, good + "---\n" + good, "the same name"},
 	} {
 		_, err := cost.ParsePrices("ours.yaml", []byte(strings.Replace(good, test.old, test.new, 1)))
-		if err == nil || !strings.HasPrefix(err.Error(), "ours.yaml: ") || !strings.Contains(err.Error(), test.want) {
+		if err == nil || !strings.HasPrefix(err.Error(), "ours.yaml:") || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q for %q: got %v, want %q", test.new, test.old, err, test.want)
 		}
 	}
@@ -100,7 +113,7 @@ func TestBudget(t *testing.T) {
 	}
 
 	over := cost.Verdict{Limit: cost.Limit{Resource: cost.ResourceUSD, Most: 65.3}, Used: 1234.56, Exceeded: true}
-	if got, want := over.String(), "$1,234.56 a month is over the budget of $65.30 a month"; got != want {
+	if got, want := over.String(), "$1,234.56 per month is over the budget of $65.30 per month"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 

@@ -1,6 +1,8 @@
 package cost
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -48,11 +50,20 @@ type Projection struct {
 	// the last three quarters of it. Series that come and go are undercounted unless
 	// that stretch is at least LongestBlock.
 	Measured, Span time.Duration
+
+	// Repeated, unless 0, is how much of the end of Measured is repeated, in place
+	// of about three quarters. It must be a multiple of HeadRange.
+	Repeated time.Duration
 }
 
 // Blocks returns what a server with the given retention keeps of the samples.
 // No Appender may be in use meanwhile.
 func (s *Store) Blocks(retention time.Duration, projection Projection) (Blocks, error) {
+	return s.BlocksContext(context.Background(), retention, projection)
+}
+
+// BlocksContext is [Store.Blocks], but stops when ctx ends. Years of blocks can take many seconds.
+func (s *Store) BlocksContext(ctx context.Context, retention time.Duration, projection Projection) (Blocks, error) {
 	if retention <= 0 {
 		return Blocks{}, fmt.Errorf("retention %s is not positive", retention)
 	}
@@ -74,6 +85,10 @@ func (s *Store) Blocks(retention time.Duration, projection Projection) (Blocks, 
 	)
 
 	for _, b := range compact(line.firsts, retention) {
+		if err := ctx.Err(); err != nil {
+			return Blocks{}, err
+		}
+
 		size := index.size(line.pieces(b))
 		covered := float64(min(b.end, line.end) - rangeStart(b.first))
 
@@ -165,10 +180,14 @@ func newTimeline(series []*Appender, projection Projection) (timeline, error) {
 		return timeline{}, fmt.Errorf("project from %s of samples: need a multiple of %s", projection.Measured, HeadRange)
 	}
 
+	if projection.Repeated < 0 || projection.Repeated > projection.Measured || projection.Repeated%HeadRange != 0 {
+		return timeline{}, fmt.Errorf("repeat %s of %s of samples: need a part of them that is a multiple of %s", projection.Repeated, projection.Measured, HeadRange)
+	}
+
 	start := rangeStart(line.firsts[0])
 	line.end = start + projection.Span.Milliseconds()
 	line.measured = start + projection.Measured.Milliseconds()
-	line.cycle = settledRanges(int64(projection.Measured/HeadRange)) * headRange
+	line.cycle = cmp.Or(projection.Repeated.Milliseconds(), settledRanges(int64(projection.Measured/HeadRange))*headRange)
 	line.firsts = slices.DeleteFunc(line.firsts, func(t int64) bool { return t >= line.measured })
 
 	for t := line.measured; t < line.end; t += headRange {

@@ -123,11 +123,27 @@ func TestProjectionFromBlocks(t *testing.T) {
 	}
 
 	got := result.Projected
-	t.Logf("projected %d bytes, measured %d", got.Bytes.High.Total, want.Bytes.Total)
+	t.Logf("projected %d bytes with an error of %v, measured %d", got.Bytes.High.Total, got.BytesError, want.Bytes.Total)
 
 	// The counters' values go on growing, which changes their cost a little.
-	if off := float64(got.Bytes.High.Total)/float64(want.Bytes.Total) - 1; math.Abs(off) > 0.05 || got.Series != 421 || got.Bytes.Low != got.Bytes.High {
+	if off := float64(got.Bytes.High.Total)/float64(want.Bytes.Total) - 1; math.Abs(off) > min(0.05, got.BytesError) || got.BytesError > 0.1 || got.Series != 421 || got.Bytes.Low != got.Bytes.High {
 		t.Errorf("%d series, and %+v is off by %.3f", got.Series, got.Bytes, off)
+	}
+}
+
+func TestTheErrorShowsSamplesThatChange(t *testing.T) {
+	errorOf := func(noisyFrom int) float64 {
+		all := podSeries(0, 2*time.Hour)
+		for i := noisyFrom; i < len(all[0].Values); i++ {
+			all[0].Values[i] = math.Sin(float64(i))
+		}
+
+		return run(t, inspect.Options{Sources: []string{ingest(t, all).DB.Dir()}}).Current.BytesError
+	}
+
+	// A constant takes under half a byte per sample, and noise about 8.
+	if steady, changing := errorOf(0), errorOf(240); steady > 0.02 || changing < 0.8 {
+		t.Errorf("the error is %v for noise, and %v for a constant that turns into noise", steady, changing)
 	}
 }
 
@@ -168,5 +184,26 @@ func TestBlockAgreesWithPromtool(t *testing.T) {
 	}
 	if !strings.Contains(string(analysis), fmt.Sprintf("Total Series: %d\n", result.Series)) {
 		t.Errorf("counted %d series, but promtool says:\n%s", result.Series, analysis)
+	}
+}
+
+func TestEndedSeriesAreNoSaving(t *testing.T) {
+	all := podSeries(10, time.Hour)
+	for i := range all {
+		if all[i].Labels.Get("__name__") == "depth" {
+			all[i].Times = all[i].Times[:120]
+		}
+	}
+
+	result := run(t, inspect.Options{
+		Sources: []string{ingest(t, all).DB.Dir()},
+		Rules:   []inspect.File{{Name: "rules", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: work_total > ready}]}]`)}},
+	})
+
+	if last := result.Metrics[2]; last.Name != "depth" || last.Series != 10 || last.Cost != (inspect.Cost{}) {
+		t.Errorf("the ranking is %+v", result.Metrics)
+	}
+	if _, listed := savings(result)["queue"]; listed || len(result.Unused.Metrics) > 0 || result.Savings.Series > 0 {
+		t.Errorf("offered %+v and %v", result.Unused, savings(result))
 	}
 }

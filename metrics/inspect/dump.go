@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/prometheus/model/textparse"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/watchbill/watchbill/internal/promapi"
 )
 
 const (
@@ -22,6 +24,16 @@ const (
 	quotedBytes  = 200  // of a broken line
 	batchSeries  = 1000 // passed at once from the parser to the counter
 )
+
+// An exposed is one sample of a dump.
+type exposed struct {
+	labels labels.Labels
+	value  float64
+	native *promapi.Histogram
+
+	// The size of its line, and of the comments just before it.
+	lineBytes, commentBytes int
+}
 
 // decompressed returns the contents of input, which may be gzipped.
 func decompressed(input io.Reader) (io.Reader, error) {
@@ -33,13 +45,13 @@ func decompressed(input io.Reader) (io.Reader, error) {
 	return buffered, nil
 }
 
-// readDump passes the series of each sample in a dump to add, in order, while another core parses the next.
-func readDump(ctx context.Context, name string, input io.Reader, add func(labels.Labels) error) error {
+// readDump passes each sample in a dump to add, in order, while another core parses the next.
+func readDump(ctx context.Context, name string, input io.Reader, add func(exposed) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
 	var parseErr, addErr error
-	batches := make(chan []labels.Labels, 8)
+	batches := make(chan []exposed, 8)
 
 	go func() {
 		defer close(batches)
@@ -59,15 +71,15 @@ func readDump(ctx context.Context, name string, input io.Reader, add func(labels
 	return cmp.Or(addErr, parseErr)
 }
 
-// parseDump sends the series of a dump's samples, a batch at a time.
-func parseDump(ctx context.Context, name string, input io.Reader, batches chan<- []labels.Labels) error {
+// parseDump sends a dump's samples, a batch at a time.
+func parseDump(ctx context.Context, name string, input io.Reader, batches chan<- []exposed) error {
 	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 
-	var batch []labels.Labels
+	var batch []exposed
 	symbols := labels.NewSymbolTable()
 
-	number := 0
+	number, comments := 0, 0
 	for scanner.Scan() {
 		number++
 		if err := ctx.Err(); err != nil {
@@ -76,6 +88,8 @@ func parseDump(ctx context.Context, name string, input io.Reader, batches chan<-
 
 		line := bytes.TrimSpace(scanner.Bytes())
 		if len(line) == 0 || line[0] == '#' {
+			comments += len(line) + 1
+
 			continue
 		}
 
@@ -86,6 +100,8 @@ func parseDump(ctx context.Context, name string, input io.Reader, batches chan<-
 		if err != nil {
 			return fmt.Errorf("%s:%d: cannot read %s: %w", name, number, quoted(line), err)
 		}
+
+		series.lineBytes, series.commentBytes, comments = len(line)+1, comments, 0
 
 		if batch = append(batch, series); len(batch) == batchSeries {
 			batches <- batch
@@ -108,12 +124,12 @@ func parseDump(ctx context.Context, name string, input io.Reader, batches chan<-
 // parseSample reads one line as Prometheus's text format or, failing that, as
 // OpenMetrics. A parser for each line keeps memory flat, and keeps an unclosed
 // quote from being blamed on a later line.
-func parseSample(line []byte, symbols *labels.SymbolTable) (labels.Labels, error) {
+func parseSample(line []byte, symbols *labels.SymbolTable) (exposed, error) {
 	const end = "\n# EOF\n"
 
 	text := append(append(make([]byte, 0, len(line)+len(end)), line...), end...)
 	if bytes.IndexByte(line, 0) >= 0 {
-		return labels.EmptyLabels(), errors.New("it is binary, not text")
+		return exposed{}, errors.New("it is binary, not text")
 	}
 
 	parser := textparse.NewPromParser(text[:len(line)+1], symbols, false)
@@ -122,17 +138,19 @@ func parseSample(line []byte, symbols *labels.SymbolTable) (labels.Labels, error
 
 		if _, second := parser.Next(); second != nil {
 			cause, _, _ := strings.Cut(err.Error(), " while parsing")
-			return labels.EmptyLabels(), errors.New(cause)
+			return exposed{}, errors.New(cause)
 		}
 	}
 
 	var series labels.Labels
 	parser.Labels(&series)
 	if name, twice := series.HasDuplicateLabelNames(); twice {
-		return labels.EmptyLabels(), fmt.Errorf("the label %q is given twice", name)
+		return exposed{}, fmt.Errorf("the label %q is given twice", name)
 	}
 
-	return series.WithoutEmpty(), nil
+	_, _, value := parser.Series()
+
+	return exposed{labels: series.WithoutEmpty(), value: value}, nil
 }
 
 // quoted shows a line as it was typed if it is printable, and escaped if not.

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/prometheus/prometheus/model/labels"
 )
 
 func TestEverySeriesArrivesInOrder(t *testing.T) {
@@ -19,9 +17,9 @@ func TestEverySeriesArrivesInOrder(t *testing.T) {
 		}
 
 		arrived := 0
-		err := readDump(t.Context(), "dump", strings.NewReader(dump.String()), func(series labels.Labels) error {
-			if series.Get("n") != strconv.Itoa(arrived) {
-				return fmt.Errorf("%s came in place %d", series, arrived)
+		err := readDump(t.Context(), "dump", strings.NewReader(dump.String()), func(sample exposed) error {
+			if sample.labels.Get("n") != strconv.Itoa(arrived) {
+				return fmt.Errorf("%s came in place %d", sample.labels, arrived)
 			}
 			arrived++
 
@@ -45,7 +43,7 @@ func TestARefusedSeriesEndsAnEndlessDump(t *testing.T) {
 
 	refusal, calls := errors.New("too many"), 0
 
-	err := readDump(t.Context(), "dump", input, func(labels.Labels) error {
+	err := readDump(t.Context(), "dump", input, func(exposed) error {
 		calls++
 
 		return refusal

@@ -7,10 +7,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 // ErrFetch marks a URL that gave no dump, as opposed to a dump that is wrong.
@@ -20,23 +24,34 @@ func isURL(source string) bool {
 	return strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://")
 }
 
+// nameOf names a URL without its credentials. Its parameters can hold one too, so URLs that differ only in those are numbered.
+func (r *reader) nameOf(address *url.URL) string {
+	name := promapi.DisplayURL(address)
+	if slices.ContainsFunc(r.sources, func(earlier Source) bool { return earlier.Name == name }) {
+		return fmt.Sprintf("%s (%d)", name, len(r.sources)+1)
+	}
+
+	return name
+}
+
 // fetch scrapes a URL once, within the limits of time and size.
 func (r *reader) fetch(ctx context.Context, source string) error {
 	address, err := url.Parse(source)
 	if err != nil {
 		return fmt.Errorf("not a URL: %w", errors.Unwrap(err)) // The wrapper would repeat a password.
 	}
-	name := address.Redacted()
+	name := r.nameOf(address)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout,
-		fmt.Errorf("%w all of it within %s; raise --timeout", ErrFetch, model.Duration(r.Timeout)))
+		setting.Errorf("%w all of it within %s; raise {timeout}", ErrFetch, model.Duration(r.Timeout)))
 	defer cancel()
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	request.Header.Set("Accept", "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8,"+
+	request.Header.Set("Accept", protobufType+";proto=io.prometheus.client.MetricFamily;encoding=delimited;escaping=allow-utf-8,"+
+		"application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.9,"+
 		"text/plain;version=1.0.0;escaping=allow-utf-8;q=0.8,text/plain;version=0.0.4;q=0.5,*/*;q=0.1")
 
 	response, err := http.DefaultClient.Do(request)
@@ -57,9 +72,14 @@ func (r *reader) fetch(ctx context.Context, source string) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 
-	err = r.addDump(ctx, name, "url", http.MaxBytesReader(nil, io.NopCloser(body), r.MaxBytes))
+	read := readDump
+	if strings.HasPrefix(response.Header.Get("Content-Type"), protobufType) {
+		read = r.readProtobuf
+	}
+
+	err = r.addDump(ctx, Source{Name: name, Kind: kindURL}, http.MaxBytesReader(nil, io.NopCloser(body), r.MaxBytes), read)
 	if tooLarge := new(*http.MaxBytesError); errors.As(err, tooLarge) {
-		return fmt.Errorf("%w %s: it is larger than %s; raise --max-size", ErrFetch, name, humanize.IBytes(uint64(r.MaxBytes)))
+		return setting.Errorf("%w %s: it is larger than %s; raise {max size}", ErrFetch, name, humanize.IBytes(uint64(r.MaxBytes)))
 	}
 
 	return err

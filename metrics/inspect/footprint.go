@@ -1,13 +1,16 @@
 package inspect
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
 // A Footprint is what the series cost at one scale.
@@ -19,12 +22,25 @@ type Footprint struct {
 	ActiveSeries     int64   `json:"activeSeries"`
 	SamplesPerSecond float64 `json:"samplesPerSecond"`
 
-	// Bytes are those of blocks over the retention.
-	Bytes  Range       `json:"bytes"`
-	Memory cost.Memory `json:"memory"`
+	// Resources is how many there are at that scale, if that is known.
+	Resources int64 `json:"resources,omitempty"`
 
-	// Bills are for the high end of Bytes.
-	Bills []cost.Bill `json:"bills"`
+	// ActiveSeriesLow and ActiveSeriesHigh bound a projection, where the input leaves open how some series grow.
+	ActiveSeriesLow  int64 `json:"activeSeriesLow"`
+	ActiveSeriesHigh int64 `json:"activeSeriesHigh"`
+
+	// ScrapeBytes is one scrape of every target, as uncompressed text.
+	ScrapeBytes int64 `json:"scrapeBytes"`
+
+	// Bytes are those of blocks over the retention. From real samples, BytesError is a share of them: two
+	// standard errors of sampling the series, plus the error of letting the time that was read stand for the retention.
+	Bytes      Range   `json:"bytes"`
+	BytesError float64 `json:"bytesError,omitempty"`
+
+	// Disk and Bills are for the high end of Bytes.
+	Disk   cost.Disk   `json:"disk"`
+	Memory cost.Memory `json:"memory"`
+	Bills  []cost.Bill `json:"bills"`
 }
 
 // A Range bounds bytes. From a dump, Low is for values that never change and High
@@ -34,98 +50,200 @@ type Range struct {
 	High cost.Bytes `json:"high"`
 }
 
-func (r *Result) price(o observation, options Options) error {
+// A pricer gives the footprint at any scale.
+type pricer struct {
+	*reader
+
+	all, growing tally
+	picks        []pick
+	low, high    pricing.Stretch
+	known        *Resources
+}
+
+// price fills in the footprints and the budget.
+func (r *reader) price(ctx context.Context, result *Result) error {
+	p := pricer{reader: r, known: result.Resources}
+	p.all, p.growing = r.totals()
+
+	if r.window == nil {
+		p.picks, p.low, p.high = r.synthesize()
+		result.ScrapeIntervalSeconds = r.settings.ScrapeInterval.Seconds()
+	} else {
+		p.picks, p.high = r.window.picks, r.window.stretch
+		result.ScrapeIntervalSeconds = r.window.interval.Seconds()
+	}
+
 	var err error
 
-	if r.Current, err = o.footprint(1, options); err != nil {
+	if result.Current, err = p.footprint(ctx, 1); err != nil {
 		return err
 	}
 
-	r.Projected = r.Current
-	if options.Scale != 1 {
-		if r.Projected, err = o.footprint(options.Scale, options); err != nil {
+	result.Projected = result.Current
+	if r.Scale != 1 {
+		if result.Projected, err = p.footprint(ctx, r.Scale); err != nil {
 			return err
 		}
 	}
 
-	r.Budget = options.Budget.Check(r.Projected.usage())
-	if len(r.Budget) == 0 || o.growing.active == 0 {
-		return nil
-	}
+	result.Service = cost.Dearest(result.Current.Bills).Service
+	p.stateAssumptions(result.Current.Bills)
 
-	// Bytes are all but linear in the scale, so the search draws a line through two sizes.
-	far := r.Projected
-	if far.Scale < 2 {
-		if far, err = o.footprint(2, options); err != nil {
-			return err
+	return p.checkBudget(ctx, result)
+}
+
+func (p pricer) stateAssumptions(bills []cost.Bill) {
+	p.assume("A retention of %s, on one server with default settings.", model.Duration(p.settings.Retention))
+
+	if bill := cost.Dearest(bills); bill.Service != "" {
+		standing := "unconfirmed list prices"
+		if bill.Confirmed {
+			standing = "prices"
 		}
-	}
-	slope := float64(far.Bytes.High.Total-r.Current.Bytes.High.Total) / (far.Scale - 1)
 
-	for i, verdict := range r.Budget {
-		r.Budget[i].ExceededAt = verdict.Reach(maxScale, func(scale int64) cost.Usage {
-			load := o.load(float64(scale))
-			bytes := r.Current.Bytes.High.Total + int64(min(slope*float64(scale-1), 4e18))
+		service := bill.Service
+		if len(bills) > 1 {
+			service += ", the most expensive service priced"
+		}
 
-			return cost.Usage{Series: load.Series, Bytes: bytes, USD: cost.Dearest(options.Prices.Bills(load, bytes)).USD}
-		})
+		p.assume("Dollars are per 30 days at %s, by its %s of %s.", service, standing, bill.AsOf)
 	}
 
-	return nil
-}
-
-func (f Footprint) usage() cost.Usage {
-	return cost.Usage{Series: f.ActiveSeries, Bytes: f.Bytes.High.Total, USD: cost.Dearest(f.Bills).USD}
-}
-
-func (o observation) load(scale float64) cost.Load {
-	return cost.Load{
-		Series:           int64(math.Round(o.fixed.active + scale*o.growing.active)),
-		SamplesPerSecond: o.fixed.samplesPerSecond + scale*o.growing.samplesPerSecond,
+	if h := p.all.histograms; len(bills) > 0 && h.EmptyBucketsPerSecond+h.NativeSeries > 0 {
+		p.assume("Histogram buckets that are empty stay empty, which matters where a service bills only the others.")
 	}
 }
 
-func (o observation) footprint(scale float64, options Options) (Footprint, error) {
-	high := scaled(o.high, scale, options.ResourceLabels)
+func (p pricer) at(scale float64) tally {
+	return p.all.plus(p.growing, scale-1)
+}
 
-	dearest, err := high.Over(options.Retention)
-	cheapest := dearest
-	if err == nil && !o.real {
-		cheapest, err = scaled(o.low, scale, options.ResourceLabels).Over(options.Retention)
+func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error) {
+	if err := ctx.Err(); err != nil {
+		return Footprint{}, err
+	}
+
+	high, err := p.blocks(p.high, scale)
+	low := high
+	if err == nil && p.window == nil {
+		low, err = p.blocks(p.low, scale)
 	}
 	if err != nil {
 		return Footprint{}, fmt.Errorf("price the series at scale %v: %w", scale, err)
 	}
 
-	load := o.load(scale)
-	load.TextBytes = high.TextBytes()
+	total := p.at(scale)
+	load := total.load()
+	load.TextBytes = p.scaled(p.high, scale).TextBytes()
 
-	return Footprint{
+	estimate := p.settings.Estimate(load, high)
+	ended := float64(p.ended.Len()) + (scale-1)*float64(p.ended.Carrying(p.ResourceLabels...))
+
+	footprint := Footprint{
 		Scale:            scale,
-		Series:           int64(math.Round(o.fixed.series + scale*o.growing.series)),
+		Resources:        int64(math.Round(scale * float64(p.count()))),
+		Series:           load.Series + int64(math.Round(ended)),
 		ActiveSeries:     load.Series,
-		SamplesPerSecond: load.SamplesPerSecond,
-		Bytes:            Range{Low: cheapest.Bytes, High: dearest.Bytes},
-		Memory:           load.Memory(),
-		Bills:            options.Prices.Bills(load, dearest.Bytes.Total),
-	}, nil
+		SamplesPerSecond: significant(load.SamplesPerSecond),
+		ScrapeBytes:      int64(math.Round(total.lineBytes)) + int64(p.commentBytes),
+		Bytes:            Range{Low: low.Bytes, High: high.Bytes},
+		Disk:             estimate.Disk,
+		Memory:           estimate.Memory,
+		Bills:            estimate.Bills,
+	}
+
+	footprint.ActiveSeriesLow, footprint.ActiveSeriesHigh = p.bounds(total.series, scale)
+	if p.window != nil {
+		footprint.BytesError = math.Round((p.window.samplingError(scale)+p.window.timeError)*1e4) / 1e4
+	}
+
+	return footprint, nil
 }
 
-// scaled multiplies the series that carry a resource label, and the values of those labels.
-func scaled(stretch samples.Stretch, scale float64, resourceLabels []string) samples.Stretch {
+// count returns today's number of resources, or 0.
+func (p pricer) count() int {
+	switch {
+	case p.growth != nil:
+		return slices.Max(p.growth.Sizes)
+	case p.known != nil:
+		return p.known.Values[0]
+	}
+
+	return 0
+}
+
+func (p pricer) bounds(series, scale float64) (low, high int64) {
+	one, other := series, series
+
+	switch {
+	case p.growth != nil:
+		one, other = p.growth.bounds(scale)
+	case p.known != nil:
+		one, other = series-(scale-1)*float64(p.known.SharedSeries), series+(scale*scale-scale)*float64(p.known.MultipliedSeries)
+	}
+
+	return int64(math.Round(max(0, min(one, other, series)))), int64(math.Round(min(max(one, other, series), 4e18)))
+}
+
+func (p pricer) blocks(stretch pricing.Stretch, scale float64) (cost.Blocks, error) {
+	if len(stretch.Series) == 0 {
+		return cost.Blocks{}, nil
+	}
+
+	return p.scaled(stretch, scale).Blocks(p.settings.Retention)
+}
+
+// scaled multiplies the series that grow, and the values of the resource labels.
+func (p pricer) scaled(stretch pricing.Stretch, scale float64) pricing.Stretch {
 	stretch.Series = slices.Clone(stretch.Series)
-	for i, series := range stretch.Series {
-		if slices.ContainsFunc(resourceLabels, series.Labels.Has) {
-			stretch.Series[i].Weight *= scale
-		}
+	for i, picked := range p.picks {
+		stretch.Series[i].Weight *= picked.copies(scale)
 	}
 
 	stretch.Values = maps.Clone(stretch.Values)
 	for name := range stretch.Values {
-		if slices.Contains(resourceLabels, name) {
+		if slices.Contains(p.ResourceLabels, name) {
 			stretch.Values[name] *= scale
 		}
 	}
 
 	return stretch
+}
+
+// checkBudget holds the budget against the projection, and finds the size from which each limit is exceeded.
+func (p pricer) checkBudget(ctx context.Context, result *Result) error {
+	result.Budget = p.settings.Budget.Check(p.settings.Usage(p.at(p.Scale).load(), result.Projected.Bytes.High.Total))
+	if len(result.Budget) == 0 || p.growing.series == 0 {
+		return nil
+	}
+
+	// Bytes are all but linear in the scale, so the search draws a line through two sizes.
+	far := result.Projected
+	if far.Scale < 2 {
+		var err error
+
+		if far, err = p.footprint(ctx, 2); err != nil {
+			return err
+		}
+	}
+
+	today := float64(result.Current.Bytes.High.Total)
+	slope := (float64(far.Bytes.High.Total) - today) / (far.Scale - 1)
+
+	// inUnitsOf gives the load at a size, where so many units make today's.
+	inUnitsOf := func(count int) func(int64) (cost.Load, int64) {
+		return func(size int64) (cost.Load, int64) {
+			scale := float64(size) / float64(count)
+
+			return p.at(scale).load(), int64(min(today+slope*(scale-1), 4e18))
+		}
+	}
+
+	for i, verdict := range result.Budget {
+		result.Budget[i].ExceededAt = p.settings.ExceededAt(verdict.Limit, maxScale, inUnitsOf(1))
+		result.Budget[i].ExceededAtResources = p.settings.ExceededAt(verdict.Limit, maxScale*int64(p.count()), inUnitsOf(p.count()))
+		p.warnOfFasterGrowth(result.Budget[i])
+	}
+
+	return nil
 }

@@ -1,9 +1,9 @@
-// Package inspect says where somebody's series come from, what aggregating each
-// label away would save, what nothing uses, and what they would cost at another scale.
+// Package inspect says where somebody's series come from, what they cost, what
+// nothing reads, and what they would cost at another scale.
 //
-// It reads dumps of /metrics, URLs, and Prometheus's data folders and blocks,
-// and changes none of them. Counts of series are exact. Time and memory grow
-// linearly with the series.
+// It reads dumps of /metrics, URLs, Prometheus's data folders and blocks, and a
+// server's query API, and changes none of them. Counts of series are exact. Time
+// and memory grow linearly with the series.
 package inspect
 
 import (
@@ -13,11 +13,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/internal/pricing"
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
@@ -35,15 +38,35 @@ const (
 // A File is a rule file or a dashboard, with the name that messages give it.
 type File = queries.File
 
-// Options say what to read and what to ask of it. Only Sources is required.
+// Options say what to read and what to ask of it. Only Sources or Server is required.
 type Options struct {
 	// Sources are dumps (files, URLs, or "-" for Stdin), or else data folders and blocks.
 	Sources []string
 	Stdin   io.Reader
 
+	// Server is a query API to read in place of Sources. Its own rules are read too.
+	Server *promapi.Client
+
+	// At is the time for which a server or a folder answers; its latest if zero.
+	At time.Time
+
+	// Match is a selector, such as {job="api"}, that narrows everything to its series.
+	Match string
+
+	// By are the labels by whose values Result.By gives the cost.
+	By []string
+
 	// SameTarget takes several dumps for scrapes of one target. Otherwise each is
 	// a target of its own, whose series get its name as their instance label.
 	SameTarget bool
+
+	// Fit takes several dumps for one program at different sizes, and learns from them how each metric
+	// grows. Sizes gives their resources in order; without it they are counted by the first of ResourceLabels.
+	Fit   bool
+	Sizes []int
+
+	// NativeHistograms counts a histogram that a URL exposes in both forms as a native one.
+	NativeHistograms bool
 
 	// Timeout and MaxBytes limit each URL. Bytes are counted after decompression.
 	Timeout  time.Duration
@@ -53,147 +76,103 @@ type Options struct {
 	ResourceLabels []string
 	Scale          float64
 
+	// SampleLimit is every target's sample_limit. If it is 0, those that a server reports are used.
+	SampleLimit int
+
 	ScrapeInterval time.Duration // of dumps; 15 seconds if 0
 	Retention      time.Duration // 15 days if 0
 	Prices         cost.Prices
 	Budget         cost.Budget
 
+	// Rules, Dashboards and Evidence show what is read. Why names the metrics whose readers Result.Why lists.
 	Rules, Dashboards []File
-}
+	Evidence          Evidence
+	Why               []string
 
-// A Result is what was found.
-type Result struct {
-	Sources []Source `json:"sources"`
-
-	// Series counts every distinct series, in blocks also those that have ended.
-	Series  int      `json:"series"`
-	Metrics []Metric `json:"metrics"` // the largest first
-	Labels  []Label  `json:"labels"`  // the greatest saving first
-
-	Resources *Resources `json:"resources,omitempty"`
-	Stored    *Stored    `json:"stored,omitempty"`
-	Unused    *Unused    `json:"unused,omitempty"`
-
-	RetentionSeconds float64        `json:"retentionSeconds"`
-	Current          Footprint      `json:"current"`
-	Projected        Footprint      `json:"projected"`
-	Budget           []cost.Verdict `json:"budget,omitempty"` // of Projected; ExceededAt is a scale
-
-	Warnings []string `json:"warnings"`
-}
-
-// A Source is one thing that was read.
-type Source struct {
-	Name string `json:"name"`
-	Kind string `json:"kind"` // dump, url or blocks
-
-	// SampleLines counts a dump's lines of samples, and Repeated those whose series was known already.
-	SampleLines int `json:"sampleLines,omitempty"`
-	Repeated    int `json:"repeated,omitempty"`
-}
-
-// A Metric is the series of one name. A histogram's buckets, sum and count are three.
-type Metric struct {
-	Name           string   `json:"name"`
-	Series         int      `json:"series"`
-	ResourceSeries int      `json:"resourceSeries"`
-	Labels         []string `json:"labels"`
-}
-
-// A Label is one label, or several that save only together.
-type Label struct {
-	Names []string `json:"names"`
-
-	// Values counts a single label's distinct values, and Series those that carry any of the Names.
-	Values int `json:"values,omitempty"`
-	Series int `json:"series"`
-
-	// SeriesSaved is how many series go if the Names are aggregated away in every metric.
-	SeriesSaved int `json:"seriesSaved"`
-
-	// Structural marks le and quantile, which cannot be added across.
-	Structural bool `json:"structural,omitempty"`
-}
-
-// Resources splits the series into those that grow with the resources and those that do not.
-type Resources struct {
-	Labels         []string `json:"labels"`
-	Values         []int    `json:"values"` // of each label
-	FixedSeries    int      `json:"fixedSeries"`
-	ResourceSeries int      `json:"resourceSeries"`
-}
-
-// Stored is what blocks hold now, measured from their files.
-type Stored struct {
-	Blocks  int        `json:"blocks"`
-	Samples int64      `json:"samples"`
-	Bytes   cost.Bytes `json:"bytes"`
-
-	// From and To include the samples that are only in the write-ahead log.
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
+	// Progress, if set, is told how far the reading of a server has come.
+	Progress func(task string, done, total int64)
 }
 
 // Run reads the sources and answers for them. An error that is not [ErrFetch] or the context's is one of input.
 func Run(ctx context.Context, options Options) (*Result, error) {
-	options = options.withDefaults()
+	r, err := newReader(options)
+	if err != nil {
+		return nil, err
+	}
+
+	result, err := r.run(ctx)
+	if _, failed := errors.AsType[*promapi.Error](err); failed {
+		return nil, fetchError{err}
+	}
+
+	return result, err
+}
+
+// A fetchError is [ErrFetch] with a message of its own.
+type fetchError struct{ error }
+
+func (e fetchError) Unwrap() []error { return []error{e.error, ErrFetch} }
+
+// A reader gathers the series of all sources, and what is learnt on the way.
+type reader struct {
+	Options
+
+	settings pricing.Settings
+	matchers []*labels.Matcher
+
+	*census
+	sources []Source
+	priced  int // which of the sources the census is of, after a fit
+	stored  *Stored
+	scrapes scrapes
+	growth  *Growth
+
+	// window is set for a folder or a server, whose samples are real.
+	window *window
+
+	warnings, assumptions []string
+}
+
+func newReader(options Options) (*reader, error) {
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.MaxBytes = cmp.Or(options.MaxBytes, DefaultMaxBytes)
+	options.Scale = cmp.Or(options.Scale, 1)
+	options.Fit = options.Fit || len(options.Sizes) > 0
+
 	if err := options.check(); err != nil {
 		return nil, err
 	}
 
-	used, err := queries.Load(options.Rules, options.Dashboards)
+	settings, err := pricing.Settings{
+		Retention: options.Retention, ScrapeInterval: options.ScrapeInterval, Prices: options.Prices, Budget: options.Budget,
+	}.Resolve()
 	if err != nil {
 		return nil, err
 	}
 
-	r := &reader{Options: options, table: cardinality.NewTable(), warnings: []string{}}
+	r := &reader{Options: options, settings: settings, census: newCensus(), warnings: []string{}}
 
-	observed, err := r.read(ctx)
-	if err != nil {
-		return nil, err
+	if options.Match != "" {
+		if r.matchers, err = queries.Parser().ParseMetricSelector(options.Match); err != nil {
+			return nil, setting.Errorf("{match} %s is not a selector like %s: %w", options.Match, `'{job="api"}'`, err)
+		}
 	}
 
-	result := &Result{
-		Sources:          r.sources,
-		Series:           r.table.Len(),
-		Metrics:          metricsOf(r.table, options.ResourceLabels),
-		Labels:           labelsOf(r.table),
-		Stored:           r.stored,
-		RetentionSeconds: options.Retention.Seconds(),
-		Warnings:         append(r.warnings, used.Warnings()...),
-	}
-
-	if len(options.Rules)+len(options.Dashboards) > 0 {
-		result.Unused = unusedOf(r.table, used)
-	}
-
-	if result.Resources, err = resourcesOf(r.table, options.ResourceLabels); err != nil {
-		return nil, err
-	}
-
-	return result, result.price(observed, options)
-}
-
-func (o Options) withDefaults() Options {
-	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
-	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
-	o.Scale = cmp.Or(o.Scale, 1)
-	o.ScrapeInterval = cmp.Or(o.ScrapeInterval, 15*time.Second)
-	o.Retention = cmp.Or(o.Retention, 15*24*time.Hour)
-
-	return o
+	return r, nil
 }
 
 func (o Options) check() error {
 	switch {
-	case len(o.Sources) == 0:
-		return errors.New("nothing to inspect: name a dump, a URL or a data folder, or - for standard input")
+	case len(o.Sources) == 0 && o.Server == nil:
+		return setting.Errorf("nothing to inspect: name a dump, a URL or a data folder, - for standard input, or a {prometheus} server")
+	case len(o.Sources) > 0 && o.Server != nil:
+		return setting.Errorf("give a {prometheus} server or other sources, but not both")
 	case !(o.Scale > 0 && o.Scale <= maxScale):
-		return fmt.Errorf("--scale %v: want a factor above 0 and at most 1000000", o.Scale)
-	case o.Scale != 1 && len(o.ResourceLabels) == 0:
-		return errors.New("--scale needs --resource-label to say which series grow, such as --resource-label pod")
-	case o.ScrapeInterval < 100*time.Millisecond || o.ScrapeInterval > cost.HeadRange:
-		return fmt.Errorf("--scrape-interval %s: want 100ms to 2h", o.ScrapeInterval)
+		return setting.Errorf("{scale} %v: want a factor above 0 and at most 1000000", o.Scale)
+	case o.Scale != 1 && len(o.ResourceLabels) == 0 && !o.Fit:
+		return setting.Errorf("{scale} needs {resource label} to say which series grow, such as pod")
+	case o.SampleLimit < 0:
+		return setting.Errorf("{sample limit} %d is negative", o.SampleLimit)
 	}
 
 	for i, source := range o.Sources {
@@ -202,69 +181,63 @@ func (o Options) check() error {
 		}
 	}
 
-	return nil
+	return o.checkFit()
 }
 
-func metricsOf(table *cardinality.Table, resourceLabels []string) []Metric {
-	var metrics []Metric
-
-	for _, metric := range table.Metrics() {
-		metrics = append(metrics, Metric{
-			Name:           metric.Name,
-			Series:         metric.Len(),
-			ResourceSeries: metric.Carrying(resourceLabels...),
-			Labels:         append([]string{}, metric.Labels()...),
-		})
+func (r *reader) run(ctx context.Context) (*Result, error) {
+	used, err := queries.Gather(ctx, queries.Inputs{Rules: r.Rules, Dashboards: r.Dashboards, Evidence: r.Evidence, Server: r.Server})
+	if err != nil {
+		return nil, err
 	}
 
-	return metrics
+	if err := r.read(ctx, used); err != nil {
+		return nil, err
+	}
+
+	result := &Result{
+		Sources:          r.sources,
+		Match:            r.Match,
+		Series:           r.active.Len() + r.ended.Len(),
+		Labels:           labelsOf(r.active),
+		Stored:           r.stored,
+		Growth:           r.growth,
+		RetentionSeconds: r.settings.Retention.Seconds(),
+		matchers:         r.matchers,
+	}
+
+	if result.Resources, err = r.resources(); err != nil {
+		return nil, err
+	}
+	if err := r.price(ctx, result); err != nil {
+		return nil, err
+	}
+
+	prices := r.allocation(result.Current)
+
+	if err := result.addUsage(used.Against(r.everySeries(), r.window == nil), r.active, r.Why); err != nil {
+		return nil, err
+	}
+
+	result.Savings = r.savings(result.Unused, r.assignTargets(), prices)
+	result.Targets = r.describeTargets()
+	r.stateEvidence(result.Savings, used)
+
+	if err := r.group(ctx, result, prices); err != nil {
+		return nil, err
+	}
+
+	result.Warnings, result.Assumptions = append(r.warnings, result.Warnings...), r.assumptions
+
+	return result, nil
 }
 
-func labelsOf(table *cardinality.Table) []Label {
-	sets := slices.DeleteFunc(table.Groups(), func(group []string) bool { return slices.ContainsFunc(group, queries.Structural) })
-	for _, name := range table.Labels() {
-		sets = append(sets, []string{name})
-	}
-
-	found := make([]Label, len(sets))
-	for i, names := range sets {
-		found[i] = Label{
-			Names:       names,
-			Series:      table.Carrying(names...),
-			SeriesSaved: table.Saved(names...),
-			Structural:  slices.ContainsFunc(names, queries.Structural),
-		}
-		if len(names) == 1 {
-			found[i].Values = len(table.Values(names[0]))
-		}
-	}
-
-	slices.SortFunc(found, func(a, b Label) int {
-		return cmp.Or(cmp.Compare(b.SeriesSaved, a.SeriesSaved), cmp.Compare(b.Values, a.Values), slices.Compare(a.Names, b.Names))
-	})
-
-	return found
+func (r *reader) warn(format string, arguments ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, arguments...))
 }
 
-func resourcesOf(table *cardinality.Table, names []string) (*Resources, error) {
-	if len(names) == 0 {
-		return nil, nil
+// assume records something that the figures rest on and the input does not show.
+func (r *reader) assume(format string, arguments ...any) {
+	if text := fmt.Sprintf(format, arguments...); !slices.Contains(r.assumptions, text) {
+		r.assumptions = append(r.assumptions, text)
 	}
-
-	resources := &Resources{Labels: names, ResourceSeries: table.Carrying(names...)}
-	resources.FixedSeries = table.Len() - resources.ResourceSeries
-
-	for _, name := range names {
-		if len(table.Values(name)) == 0 {
-			return nil, fmt.Errorf("--resource-label %s: no series carries that label; %s", name, table.Suggest(name))
-		}
-		resources.Values = append(resources.Values, len(table.Values(name)))
-	}
-
-	return resources, nil
-}
-
-// String lists the names, such as "pod + uid".
-func (l Label) String() string {
-	return strings.Join(l.Names, " + ")
 }

@@ -146,7 +146,17 @@ func TestUnused(t *testing.T) {
 		Queries: 2, Metrics: []string{"größe.bytes"}, Series: 1, Labels: []string{"der ort", "pod", "uid"},
 		Aggregations: []inspect.Aggregation{{Metric: "phase", Labels: []string{"pod", "uid"}, Function: "sum", SeriesSaved: 2}},
 	}
-	if diff := cmp.Diff(want, run(t, options).Unused); diff != "" {
+
+	got := run(t, options).Unused
+	got.KeptBy, got.RecordingRules = nil, nil
+
+	options.Stdin = piped(dump).Stdin
+	options.Dashboards = append(options.Dashboards, inspect.File{Name: "again", Data: []byte(`{"panels": [{"targets": [{"expr": "phase"}]}]}`)})
+	if keepers := run(t, options).Unused.KeptBy; len(keepers) != 2 || keepers[0].Kind == keepers[1].Kind {
+		t.Errorf("want the alert and one of the two panels, which keep the same: %+v", keepers)
+	}
+
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -182,10 +192,10 @@ func TestURLs(t *testing.T) {
 	secret := strings.Replace(server.URL, "//", "//user:secret@", 1)
 
 	for want, options := range map[string]inspect.Options{
-		"404 Not Found":                 {Sources: []string{secret + "/missing"}},
-		"larger than 9.8 KiB":           {Sources: []string{secret + "/bomb"}, MaxBytes: 10_000},
-		"within 200ms; raise --timeout": {Sources: []string{secret + "/trickle"}, Timeout: 200 * time.Millisecond},
-		"within 100ms; raise --timeout": {Sources: []string{secret + "/silent"}, Timeout: 100 * time.Millisecond},
+		"404 Not Found":               {Sources: []string{secret + "/missing"}},
+		"larger than 9.8 KiB":         {Sources: []string{secret + "/bomb"}, MaxBytes: 10_000},
+		"within 200ms; raise timeout": {Sources: []string{secret + "/trickle"}, Timeout: 200 * time.Millisecond},
+		"within 100ms; raise timeout": {Sources: []string{secret + "/silent"}, Timeout: 100 * time.Millisecond},
 	} {
 		_, err := inspect.Run(t.Context(), options)
 		if !errors.Is(err, inspect.ErrFetch) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
@@ -208,7 +218,7 @@ func TestRealDumps(t *testing.T) {
 	}{
 		"kube-state-metrics-k8s1.35":        {1698, 0, map[string]int{"reason": 175, "pod": 0, "uid": 0, "pod + uid": 876}, "pod", 25, 1180},
 		"etcd-k8s1.35":                      {1461, 0, map[string]int{"grpc_code": 688, "grpc_method": 660}, "grpc_code", 17, 731},
-		"crossplane-uxp-controller-runtime": {1187, 1, map[string]int{"host": 525}, "host", 37, 705},
+		"crossplane-uxp-controller-runtime": {1187, 2, map[string]int{"host": 525}, "host", 37, 705},
 		"flux-helm-controller-trimmed":      {64, 0, nil, "name", 1, 17},
 	} {
 		result := run(t, inspect.Options{Sources: []string{filepath.Join(folder, name+".prom")}, ResourceLabels: []string{want.resource}, Scale: 50})

@@ -2,10 +2,26 @@ package inspect
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+)
+
+type (
+	// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
+	Evidence = queries.Evidence
+
+	// Grafana is a server whose dashboards, library panels and alert rules are evidence.
+	Grafana = queries.Grafana
+
+	// A Reason is something that keeps a metric.
+	Reason = queries.Reason
+
+	// Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
+	Skipped = queries.Skipped
 )
 
 // Unused is what no given rule or dashboard depends on.
@@ -22,6 +38,47 @@ type Unused struct {
 
 	// Aggregations are the metrics in use that have labels to spare.
 	Aggregations []Aggregation `json:"aggregations"`
+
+	// KeptBy lists what keeps the most series from being offered, the most first.
+	KeptBy []Keeper `json:"keptBy"`
+
+	// RecordingRules are those whose results nothing reads. The metrics that they read count as used until they are deleted.
+	RecordingRules []UnreadRule `json:"recordingRules"`
+
+	// Withheld says why nothing is offered, if the evidence is known to be incomplete.
+	Withheld []string `json:"withheld,omitempty"`
+}
+
+// A Keeper is a query or a mention, and how much it keeps.
+type Keeper struct {
+	Reason
+
+	Metrics int `json:"metrics"`
+	Series  int `json:"series"`
+
+	// OnlySeries are those of Series that nothing else keeps.
+	OnlySeries int `json:"onlySeries"`
+}
+
+// A rankedKeeper is a keeper with the names of its metrics.
+type rankedKeeper struct {
+	Keeper
+
+	names []string
+}
+
+// An UnreadRule is a recording rule whose results nothing reads.
+type UnreadRule struct {
+	Name   string `json:"name"`
+	Place  string `json:"place"`
+	Series int    `json:"series"`
+}
+
+// Why is everything that keeps a metric. It has no Reasons if the metric is unused.
+type Why struct {
+	Metric  string   `json:"metric"`
+	Series  int      `json:"series"`
+	Reasons []Reason `json:"reasons"`
 }
 
 // An Aggregation takes labels off one metric, and changes the result of no query.
@@ -32,11 +89,108 @@ type Aggregation struct {
 	SeriesSaved int      `json:"seriesSaved"`
 }
 
-func unusedOf(table *cardinality.Table, used *queries.Set) *Unused {
+// FunctionName returns Function in the words of a table.
+func (a Aggregation) FunctionName() string {
+	return queries.FoldName(a.Function)
+}
+
+// addUsage fills in what is unused among the series of a table, and why the rest is kept.
+func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []string) error {
+	r.Skipped = used.Skipped
+
+	if !used.Given() {
+		if len(why) > 0 {
+			return setting.Errorf("{why} needs queries to look in: give {rules}, {dashboards}, {grafana} or a {query log}")
+		}
+
+		return nil
+	}
+
+	series := map[string]int{}
+	for _, metric := range table.Metrics() {
+		series[metric.Name] = metric.Len()
+	}
+
+	r.Unused = unusedOf(table, used)
+	r.Warnings = append(r.Warnings, used.Warnings()...)
+
+	for _, rule := range used.UnreadRules() {
+		r.Unused.RecordingRules = append(r.Unused.RecordingRules, UnreadRule{Name: rule.Name, Place: rule.Place, Series: series[rule.Name]})
+	}
+	slices.SortStableFunc(r.Unused.RecordingRules, func(a, b UnreadRule) int { return cmp.Compare(b.Series, a.Series) })
+
+	for _, metric := range why {
+		r.Why = append(r.Why, Why{Metric: metric, Series: series[metric], Reasons: append([]Reason{}, used.Reasons(metric)...)})
+		if series[metric] == 0 {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("no active series is named %q", metric))
+		}
+	}
+
+	return nil
+}
+
+// keepersOf ranks the queries and mentions by the series that they keep. It leaves out those that keep nothing beyond the ones before them.
+func keepersOf(table *cardinality.Table, used *queries.Usage) []Keeper {
+	const listed = 10
+
+	keepers, places := []rankedKeeper{}, map[Reason]int{}
+
+	for _, metric := range table.Metrics() {
+		if !used.Scraped(metric.Name) {
+			continue
+		}
+
+		reasons := used.Reasons(metric.Name)
+		for _, reason := range reasons {
+			if reason.Kind == queries.KindWithheld {
+				continue
+			}
+
+			reader := Reason{Kind: reason.Kind, Name: reason.Name, Place: reason.Place}
+			if _, known := places[reader]; !known {
+				places[reader] = len(keepers)
+				keepers = append(keepers, rankedKeeper{Keeper: Keeper{Reason: reason}})
+			}
+
+			keeper := &keepers[places[reader]]
+			keeper.names = append(keeper.names, metric.Name)
+			keeper.Metrics++
+			keeper.Series += metric.Len()
+
+			if len(reasons) == 1 {
+				keeper.OnlySeries += metric.Len()
+			}
+		}
+	}
+
+	slices.SortStableFunc(keepers, func(a, b rankedKeeper) int {
+		return cmp.Or(cmp.Compare(b.Series, a.Series), cmp.Compare(b.OnlySeries, a.OnlySeries))
+	})
+
+	top, covered := []Keeper{}, map[string]bool{}
+
+	for _, keeper := range keepers {
+		before := len(covered)
+		for _, name := range keeper.names {
+			covered[name] = true
+		}
+
+		if len(covered) > before && len(top) < listed {
+			top = append(top, keeper.Keeper)
+		}
+	}
+
+	return top
+}
+
+func unusedOf(table *cardinality.Table, used *queries.Usage) *Unused {
 	unused := &Unused{
-		Queries:      len(used.Rules) + len(used.Panels),
-		Metrics:      []string{},
-		Aggregations: []Aggregation{},
+		Queries:        used.Queries(),
+		Metrics:        []string{},
+		Aggregations:   []Aggregation{},
+		KeptBy:         keepersOf(table, used),
+		RecordingRules: []UnreadRule{},
+		Withheld:       used.Withheld(),
 	}
 	needed := map[string]bool{}
 
@@ -58,7 +212,9 @@ func unusedOf(table *cardinality.Table, used *queries.Set) *Unused {
 	}
 
 	unused.Labels = slices.DeleteFunc(append([]string{}, table.Labels()...), func(label string) bool {
-		return needed[label] || queries.Structural(label)
+		_, mentioned := used.Mentioned(label)
+
+		return needed[label] || mentioned || queries.Structural(label)
 	})
 	slices.SortStableFunc(unused.Aggregations, func(a, b Aggregation) int { return cmp.Compare(b.SeriesSaved, a.SeriesSaved) })
 

@@ -3,11 +3,14 @@ package promtest
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +18,8 @@ import (
 	"github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 // patience bounds every wait. It is generous because tests share busy machines.
@@ -30,10 +35,11 @@ type Server struct {
 	DataDir string // the TSDB's folder
 	API     v1.API // for what Query does not cover: ranges, rules, alerts, targets
 
-	tb      testing.TB
-	command *exec.Cmd
-	logFile string
-	exited  chan struct{}
+	tb         testing.TB
+	command    *exec.Cmd
+	configFile string
+	logFile    string
+	exited     chan struct{}
 }
 
 // Start runs Prometheus with the given prometheus.yml text and further flags,
@@ -43,22 +49,30 @@ type Server struct {
 func Start(tb testing.TB, config string, flags ...string) *Server {
 	tb.Helper()
 
+	return StartOn(tb, tb.TempDir(), config, flags...)
+}
+
+// StartOn is [Start] with a copy of a data folder, such as that of a [TSDB].
+func StartOn(tb testing.TB, dataDir, config string, flags ...string) *Server {
+	tb.Helper()
+
 	binary := Prometheus(tb)
 	dir := tb.TempDir()
-	configFile := filepath.Join(dir, "prometheus.yml")
 
-	if err := os.WriteFile(configFile, []byte(config), 0o600); err != nil {
+	s := &Server{
+		DataDir:    filepath.Join(dir, "data"),
+		tb:         tb,
+		configFile: filepath.Join(dir, "prometheus.yml"),
+		logFile:    filepath.Join(dir, "log"),
+		exited:     make(chan struct{}),
+	}
+
+	if err := errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), os.CopyFS(s.DataDir, os.DirFS(dataDir))); err != nil {
 		tb.Fatal(err)
 	}
 
-	s := &Server{
-		DataDir: filepath.Join(dir, "data"),
-		tb:      tb,
-		logFile: filepath.Join(dir, "log"),
-		exited:  make(chan struct{}),
-	}
 	s.launch(binary, append([]string{
-		"--config.file=" + configFile,
+		"--config.file=" + s.configFile,
 		"--storage.tsdb.path=" + s.DataDir,
 		"--web.listen-address=127.0.0.1:0",
 	}, flags...))
@@ -171,17 +185,36 @@ func (s *Server) Await(expression string) model.Vector {
 func (s *Server) waitUntil(what string, done func() bool) {
 	s.tb.Helper()
 
-	deadline := time.After(patience)
-
-	for !done() {
+	err := poll.For(patience, func() error {
 		select {
 		case <-s.exited:
 			s.tb.Fatalf("prometheus exited while waiting until %s:\n%s", what, s.Log())
-		case <-deadline:
-			s.tb.Fatalf("prometheus: waited %s until %s:\n%s", patience, what, s.Log())
-		case <-time.After(pollInterval):
+		default:
 		}
+
+		if done() {
+			return nil
+		}
+
+		return fmt.Errorf("waited %s until %s", patience, what)
+	})
+	if err != nil {
+		s.tb.Fatalf("prometheus: %v:\n%s", err, s.Log())
 	}
+}
+
+// Reload replaces the prometheus.yml text, and returns once the server has loaded it.
+func (s *Server) Reload(config string) {
+	s.tb.Helper()
+
+	loads := func() int { return strings.Count(s.Log(), "Completed loading of configuration file") }
+	before := loads()
+
+	if err := errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), s.command.Process.Signal(syscall.SIGHUP)); err != nil {
+		s.tb.Fatal(err)
+	}
+
+	s.waitUntil("it has loaded the new configuration", func() bool { return loads() > before })
 }
 
 // Log returns what the server has logged so far.

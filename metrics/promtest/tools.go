@@ -20,7 +20,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/fileutil"
 )
 
-// pollInterval is how often a wait looks again.
+// pollInterval is how often a wait for the lock looks again.
 const pollInterval = 50 * time.Millisecond
 
 // Prometheus returns the path of the prometheus binary.

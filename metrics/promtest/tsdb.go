@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/tsdb"
@@ -60,6 +61,13 @@ func (t *TSDB) Append(reference storage.SeriesRef, series labels.Labels, at int6
 	}
 
 	return reference
+}
+
+// AppendHistogram adds a sample of a native histogram to the current scrape.
+func (t *TSDB) AppendHistogram(series labels.Labels, at int64, sample *histogram.Histogram) {
+	if _, err := t.appender.AppendHistogram(0, series, at, sample, nil); err != nil {
+		t.tb.Fatalf("append %s at %d: %v", series, at, err)
+	}
 }
 
 // Commit ends the current scrape.

@@ -13,14 +13,14 @@ import (
 )
 
 // groups returns the series that have the same labels but for some, in order of first appearance.
-func groups(series []output, off []string) (names []labels.Labels, members [][]output) {
+func groups(series []output, removed []string) (names []labels.Labels, members [][]output) {
 	places := map[string]int{}
 	builder := labels.NewBuilder(labels.EmptyLabels())
 
 	var key []byte
 
 	for _, one := range series {
-		key = one.Labels.BytesWithoutLabels(key, off...)
+		key = one.Labels.BytesWithoutLabels(key, removed...)
 
 		place, known := places[string(key)]
 		if !known {
@@ -28,7 +28,7 @@ func groups(series []output, off []string) (names []labels.Labels, members [][]o
 			places[string(key)] = place
 
 			builder.Reset(one.Labels)
-			names, members = append(names, builder.Del(off...).Labels()), append(members, nil)
+			names, members = append(names, builder.Del(removed...).Labels()), append(members, nil)
 		}
 
 		members[place] = append(members[place], one)
@@ -38,11 +38,11 @@ func groups(series []output, off []string) (names []labels.Labels, members [][]o
 }
 
 // merges reports whether taking labels off a metric leaves it fewer series.
-func (m *metric) merges(off []string) bool {
+func (m *metric) merges(removed []string) bool {
 	seen := map[string]bool{}
 
 	for _, series := range m.series {
-		key := string(series.Labels.BytesWithoutLabels(nil, off...))
+		key := string(series.Labels.BytesWithoutLabels(nil, removed...))
 		if seen[key] {
 			return true
 		}
@@ -52,8 +52,8 @@ func (m *metric) merges(off []string) bool {
 	return false
 }
 
-func (s *study) aggregate(series []output, off []string, function string, counter bool, interval time.Duration) []output {
-	names, grouped := groups(series, off)
+func (s *study) aggregate(series []output, removed []string, function string, counter bool, interval time.Duration) []output {
+	names, grouped := groups(series, removed)
 	merged := make([]output, len(names))
 
 	// Recording rules run once every target has been scraped.
@@ -67,34 +67,34 @@ func (s *study) aggregate(series []output, off []string, function string, counte
 			grid = group[0].Times // A node aggregates as it is scraped.
 		}
 
-		fold := &fold{grid: grid, function: function, values: make([]float64, len(grid)), counts: make([]int32, len(grid))}
+		total := &aggregator{grid: grid, function: function, values: make([]float64, len(grid)), counts: make([]int32, len(grid))}
 
 		for _, member := range group {
 			merged[i].members = append(merged[i].members, member.members...)
 			if counter {
-				fold.addCounter(member.Series)
+				total.addCounter(member.Series)
 			} else {
-				fold.addGauge(member.Series)
+				total.addGauge(member.Series)
 			}
 		}
 
-		merged[i].Series = fold.result(names[i], counter)
+		merged[i].Series = total.result(names[i], counter)
 	}
 
 	return merged
 }
 
-// A fold gathers the series of one group, at the times of a grid.
-type fold struct {
+// An aggregator gathers the series of one group, at the times of a grid.
+type aggregator struct {
 	grid     []int64
 	function string
 
-	values []float64 // for counters, the rises
+	values []float64 // for counters, the increases
 	counts []int32
 }
 
 // each visits the value that a series has at each time of the grid, if it has one.
-func (f *fold) each(series cost.Series, visit func(i int, v float64)) {
+func (f *aggregator) each(series cost.Series, visit func(i int, v float64)) {
 	latest := -1
 
 	for i, at := range f.grid {
@@ -109,19 +109,19 @@ func (f *fold) each(series cost.Series, visit func(i int, v float64)) {
 	}
 }
 
-// addCounter adds a counter's rises, so that neither its reset nor its end makes the sum fall.
-func (f *fold) addCounter(series cost.Series) {
+// addCounter adds a counter's increases, so that neither its reset nor its end makes the sum fall.
+func (f *aggregator) addCounter(series cost.Series) {
 	previous := 0.0
 
 	f.each(series, func(i int, v float64) {
 		if finite(v) {
-			f.values[i] += rise(previous, v)
+			f.values[i] += increase(previous, v)
 			previous = v
 		}
 	})
 }
 
-func (f *fold) addGauge(series cost.Series) {
+func (f *aggregator) addGauge(series cost.Series) {
 	f.each(series, func(i int, v float64) {
 		known := f.values[i]
 
@@ -134,7 +134,7 @@ func (f *fold) addGauge(series cost.Series) {
 	})
 }
 
-func (f *fold) result(name labels.Labels, counter bool) cost.Series {
+func (f *aggregator) result(name labels.Labels, counter bool) cost.Series {
 	total := 0.0
 
 	for i := range f.values {

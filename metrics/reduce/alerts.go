@@ -10,7 +10,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/replay"
 )
 
-// An AlertLoss compares the alerts on thinned data with those on the full data.
+// An AlertLoss compares the alerts on reduced data with those on the full data.
 type AlertLoss struct {
 	AlertCounts
 
@@ -24,7 +24,7 @@ type AlertLoss struct {
 	Rules []RuleLoss `json:"rules,omitempty"`
 }
 
-// AlertCounts count spells of firing, one for each set of labels.
+// AlertCounts count firing periods, one for each set of labels.
 type AlertCounts struct {
 	Missed int `json:"missed"`
 	Late   int `json:"late"`
@@ -63,45 +63,47 @@ func (l AlertLoss) keeps(maxDelay time.Duration) bool {
 	return l.Missed+l.False+l.Flapping+l.AtRisk == 0 && max(l.MaxDelaySeconds, l.PossibleDelaySeconds) <= maxDelay.Seconds()
 }
 
-func (s *study) compareAlerts(p plan, all []thinned, outcomes []replay.Outcome) AlertLoss {
+func (s *study) compareAlerts(p plan, all []reduced, outcomes []replay.Outcome) AlertLoss {
 	var loss AlertLoss
 
-	off := p.without
+	removed := p.without
 	for _, t := range all {
-		off = append(slices.Clip(off), t.off...)
+		removed = append(slices.Clip(removed), t.removed...)
 	}
-	off = slices.Compact(slices.Sorted(slices.Values(off)))
+	removed = slices.Compact(slices.Sorted(slices.Values(removed)))
 
-	for _, i := range s.full.alerts {
-		rule := s.queries.Rules[i]
+	for _, a := range s.full.alerts {
+		found := RuleLoss{Name: a.name, Risk: s.risk(a, p, all)}
 
-		// A spell can slip by a scrape and an evaluation and still be the same one.
-		slack := s.interval(p) + cmp.Or(rule.Interval, s.EvaluationInterval)
+		if a.rule >= 0 {
+			// A firing period can move by a scrape and an evaluation and still be the same one.
+			slack := s.interval(p) + cmp.Or(a.interval, s.EvaluationInterval)
+			found.AlertCounts = compareEpisodes(a.periods, outcomes[a.rule].Episodes, removed, slack.Milliseconds())
 
-		found := RuleLoss{
-			Name:        rule.Name,
-			AlertCounts: compareEpisodes(s.full.outcomes[i].Episodes, outcomes[i].Episodes, off, slack.Milliseconds()),
-			Risk:        s.risk(rule, len(s.full.outcomes[i].Episodes) > 0, p, all),
-		}
-		if err := outcomes[i].Err; err != nil && s.full.outcomes[i].Err == nil {
-			found.Risk = "fails: " + err.Error()
+			if err := outcomes[a.rule].Err; err != nil && s.full.outcomes[a.rule].Err == nil {
+				found.Risk = "fails: " + err.Error()
+			}
 		}
 
-		loss.add(found.AlertCounts)
-		loss.PossibleDelaySeconds = max(loss.PossibleDelaySeconds, s.possibleDelay(rule, p).Seconds())
+		loss.PossibleDelaySeconds = max(loss.PossibleDelaySeconds, s.possibleDelay(a, p).Seconds())
 
-		if found.Risk != "" {
-			loss.AtRisk++
-		}
-		if found != (RuleLoss{Name: rule.Name}) {
+		if found != (RuleLoss{Name: a.name}) {
 			loss.Rules = append(loss.Rules, found)
+		}
+	}
+
+	loss.Rules = append(loss.Rules, unclearUses(p, all)...)
+
+	for _, rule := range loss.Rules {
+		if loss.add(rule.AlertCounts); rule.Risk != "" {
+			loss.AtRisk++
 		}
 	}
 
 	return loss
 }
 
-// A candidate is a spell on the thinned data, and the alert of the full data that it stands for.
+// A candidate is a firing period on the reduced data, and the alert of the full data that it stands for.
 type candidate struct {
 	replay.Episode
 
@@ -109,19 +111,19 @@ type candidate struct {
 	owner   labels.Labels
 }
 
-// compareEpisodes pairs spells that overlap and have the same labels, but for
-// those taken off. One thinned alert stands for only one of the full alerts that it merges.
-func compareEpisodes(full, thin []replay.Episode, off []string, slack int64) AlertCounts {
+// compareEpisodes pairs firing periods that overlap and have the same labels, but for
+// those taken off. One reduced alert stands for only one of the full alerts that it merges.
+func compareEpisodes(full, after []replay.Episode, removed []string, slack int64) AlertCounts {
 	var counts AlertCounts
 
 	byLabels := map[string][]*candidate{}
-	for _, episode := range thin {
-		key := string(episode.Labels.BytesWithoutLabels(nil, off...))
+	for _, episode := range after {
+		key := string(episode.Labels.BytesWithoutLabels(nil, removed...))
 		byLabels[key] = append(byLabels[key], &candidate{Episode: episode})
 	}
 
 	for _, episode := range full {
-		candidates := byLabels[string(episode.Labels.BytesWithoutLabels(nil, off...))]
+		candidates := byLabels[string(episode.Labels.BytesWithoutLabels(nil, removed...))]
 
 		matches := claim(candidates, episode, 0)
 		if len(matches) == 0 {

@@ -1,8 +1,10 @@
 package reduce
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,36 +17,35 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/metrics/internal/drops"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
-// Suffixes of the names that recording rules write. The first two are taken off again on the way to the store.
+// Suffixes of the names that recording rules write. The first two are taken off again on the way to the store, and the third is not sent.
 const (
 	aggregateSuffix = ":aggregated"
 	windowSuffix    = ":window"
+	settledSuffix   = ":settled"
 	minSuffix       = ":min"
 	maxSuffix       = ":max"
 )
 
 // These are the parts of Prometheus's configuration that are written. Its own types would print every default.
-// Retention is not among them: loading a file must not delete anybody's samples.
+// Global settings and retention are not among them: they would override the user's, and retention would delete samples.
 type (
 	prometheusConfig struct {
-		Global        globalConfig   `yaml:"global"`
 		RuleFiles     []string       `yaml:"rule_files,omitempty"`
-		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs,omitempty"`
+		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
 		RemoteWrite   []remoteWrite  `yaml:"remote_write,omitempty"`
-	}
-
-	globalConfig struct {
-		EvaluationInterval model.Duration `yaml:"evaluation_interval"`
 	}
 
 	scrapeConfig struct {
 		JobName        string         `yaml:"job_name"`
 		ScrapeInterval model.Duration `yaml:"scrape_interval"`
 		StaticConfigs  []staticConfig `yaml:"static_configs"`
-		Relabelling    []relabelStep  `yaml:"metric_relabel_configs,omitempty"`
+		Relabelling    []*yaml.Node   `yaml:"metric_relabel_configs,omitempty"`
 	}
 
 	staticConfig struct {
@@ -54,7 +55,12 @@ type (
 	remoteWrite struct {
 		URL              string        `yaml:"url"`
 		NativeHistograms bool          `yaml:"send_native_histograms"`
+		Queue            queueConfig   `yaml:"queue_config"`
 		Relabelling      []relabelStep `yaml:"write_relabel_configs"`
+	}
+
+	queueConfig struct {
+		Deadline model.Duration `yaml:"batch_send_deadline"`
 	}
 
 	relabelStep struct {
@@ -109,30 +115,57 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 	}, nil
 }
 
-// namesOf returns a pattern for the names of the metrics that are chosen, which is empty if none is.
-func namesOf(all []thinned, chosen func(thinned) bool) string {
-	var names []string
+// dropsByJob returns, for each job, the metrics of its own that are dropped. A metric's part of the money saved is its part of the series.
+func (s *study) dropsByJob(all []reduced, savedUSD float64, jobOf func(*source) string) []drops.Job {
+	byJob, total := map[string]map[string]float64{}, 0.0
 
 	for _, t := range all {
-		if chosen(t) {
-			names = append(names, regexp.QuoteMeta(t.name))
+		for _, series := range t.series {
+			if !t.dropped || !series.active {
+				continue
+			}
+
+			job := jobOf(series)
+			if byJob[job] == nil {
+				byJob[job] = map[string]float64{}
+			}
+
+			byJob[job][t.name] += s.weight(series.Series)
+			total += s.weight(series.Series)
 		}
 	}
 
-	return strings.Join(names, "|")
-}
+	var jobs []drops.Job
 
-// dropping returns the step that drops the metrics of a pattern, if there is one.
-func dropping(names string) []relabelStep {
-	if names == "" {
-		return nil
+	for _, name := range slices.Sorted(maps.Keys(byJob)) {
+		job := drops.Job{Name: name}
+		for metric, series := range byJob[name] {
+			job.Metrics = append(job.Metrics, drops.Metric{Name: metric, Series: int64(math.Round(series)), USD: savedUSD * series / total})
+		}
+		jobs = append(jobs, job)
 	}
 
-	return []relabelStep{{Action: relabel.Drop, SourceLabels: []string{model.MetricNameLabel}, Regex: names}}
+	return jobs
+}
+
+func jobOf(series *source) string {
+	return cmp.Or(series.Labels.Get(model.JobLabel), "(no job)")
+}
+
+// jobNameOf returns the job_name that scrapes a series if its server told it, and else the job label.
+func (s *study) jobNameOf(series *source) string {
+	targets := s.targets[targetKey(series.Labels)]
+	if len(targets) == 0 {
+		return jobOf(series)
+	}
+
+	closest := promdata.ClosestTarget(targets, func(target promapi.Target) labels.Labels { return target.Labels }, series.Labels)
+
+	return cmp.Or(closest.Pool, jobOf(series))
 }
 
 // scrapeConfigs returns a job for each that the data has, with the targets given or else the data's.
-func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeConfig {
+func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]scrapeConfig, error) {
 	intervals, instances := map[string]time.Duration{}, map[string][]string{}
 
 	for _, m := range s.metrics {
@@ -141,7 +174,7 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 				continue
 			}
 
-			job := series.Labels.Get(model.JobLabel)
+			job := jobOf(series)
 			if _, known := intervals[job]; !known || series.interval < intervals[job] {
 				intervals[job] = series.interval
 			}
@@ -152,6 +185,11 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 		}
 	}
 
+	var sampling yaml.Node
+	if err := sampling.Encode(s.sampling(p)); err != nil {
+		return nil, err
+	}
+
 	var configs []scrapeConfig
 
 	for _, job := range slices.Sorted(maps.Keys(intervals)) {
@@ -159,11 +197,13 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 			JobName:        job,
 			ScrapeInterval: model.Duration(max(intervals[job], p.interval)),
 			StaticConfigs:  []staticConfig{{Targets: targets}},
-			Relabelling:    append(dropping(namesOf(all, func(t thinned) bool { return t.dropped })), s.sampling(p)...),
 		}
-		if job == "" {
-			config.JobName = "(no job)"
+
+		if at := slices.IndexFunc(dropped, func(other drops.Job) bool { return other.Name == job }); at >= 0 {
+			config.Relabelling = drops.ForPrometheus().Rules(dropped[at].Metrics, s.matchers).Content
 		}
+		config.Relabelling = append(config.Relabelling, sampling.Content...)
+
 		if len(targets) == 0 {
 			config.StaticConfigs[0].Targets = slices.Compact(slices.Sorted(slices.Values(instances[job])))
 		}
@@ -171,28 +211,49 @@ func (s *study) scrapeConfigs(p plan, all []thinned, targets []string) []scrapeC
 		configs = append(configs, config)
 	}
 
-	return configs
+	return configs, nil
 }
 
 // forwarding sends on everything but the series that rules replace, and gives the replacements their names.
-func forwarding(all []thinned, url string) []remoteWrite {
-	replaced := namesOf(all, func(t thinned) bool { return t.replaced })
+//
+// rate() extrapolates to the end of its range only while the last sample is under 1.1 intervals old. With
+// Prometheus's default deadline of 5s for a batch it is often older, and the store's rates would read low.
+func forwarding(all []reduced, url string, interval time.Duration) []remoteWrite {
+	var names []string
 
-	return []remoteWrite{{URL: url, NativeHistograms: true, Relabelling: append(dropping(replaced), relabelStep{
-		Action:       relabel.Replace,
-		SourceLabels: []string{model.MetricNameLabel},
-		Regex:        "(" + replaced + ")(?:" + aggregateSuffix + "|" + windowSuffix + ")",
-		TargetLabel:  model.MetricNameLabel,
-	})}}
+	for _, t := range all {
+		if t.replaced {
+			names = append(names, regexp.QuoteMeta(t.name))
+		}
+	}
+
+	replaced, name := "("+strings.Join(names, "|")+")", []string{model.MetricNameLabel}
+	deadline := min(max(interval/50, 10*time.Millisecond), 5*time.Second)
+
+	return []remoteWrite{{URL: url, NativeHistograms: true, Queue: queueConfig{model.Duration(deadline)}, Relabelling: []relabelStep{
+		{Action: relabel.Drop, SourceLabels: name, Regex: replaced + "(?:" + settledSuffix + ")?"},
+		{Action: relabel.Replace, SourceLabels: name, Regex: replaced + "(?:" + aggregateSuffix + "|" + windowSuffix + ")", TargetLabel: model.MetricNameLabel},
+	}}}
 }
 
-// recordingRules returns the rules that aggregate, or that make windows.
-func (s *study) recordingRules(p plan, all []thinned) rulefmt.RuleGroup {
-	// Rules run a scrape behind, so that no sample arrives after the evaluation that should have counted it.
-	offset := model.Duration(s.interval(p))
-	group := rulefmt.RuleGroup{Name: "watchbill-reduce", Interval: model.Duration(max(p.window, s.interval(p))), QueryOffset: &offset}
+// counterRule adds to a running total what each series has counted between two times. A plain sum would
+// fall when one series resets or ends, and rate() would take that for a reset of the whole.
+// Its arguments are the total, the labels to remove, the series, and the offsets of the later and the earlier time.
+const counterRule = `last_over_time(%[1]s[1h])
+  + sum without (%[2]s) ((%[3]s%[4]s - last_over_time(%[3]s[1h]%[5]s)) >= 0 or %[3]s%[4]s)
+or sum without (%[2]s) (%[3]s%[4]s)`
 
-	record := func(t thinned, suffix, format string, arguments ...any) {
+// recordingRules returns the rules that aggregate, or that make windows.
+func (s *study) recordingRules(p plan, all []reduced) rulefmt.RuleGroup {
+	interval := model.Duration(s.interval(p))
+	group := rulefmt.RuleGroup{Name: "watchbill-reduce", Interval: max(model.Duration(p.window), interval)}
+
+	// A window is closed one scrape late, so that no sample arrives after the evaluation that should have counted it.
+	if p.window > 0 {
+		group.QueryOffset = &interval
+	}
+
+	record := func(t reduced, suffix, format string, arguments ...any) {
 		group.Rules = append(group.Rules, rulefmt.Rule{Record: t.name + suffix, Expr: fmt.Sprintf(format, arguments...)})
 	}
 
@@ -208,11 +269,14 @@ func (s *study) recordingRules(p plan, all []thinned) rulefmt.RuleGroup {
 			record(t, minSuffix, "min_over_time(%s[%s])", series, group.Interval)
 			record(t, maxSuffix, "max_over_time(%s[%s])", series, group.Interval)
 		case t.counter:
-			// A plain sum would fall when one series resets or ends, which rate() takes for a reset of the whole.
-			record(t, aggregateSuffix, "last_over_time(%[1]s[1h])\n  + sum without (%[2]s) ((%[3]s - last_over_time(%[3]s[1h] offset %[4]s)) >= 0 or %[3]s)\n"+
-				"or sum without (%[2]s) (%[3]s)", selectorOf(t.name+aggregateSuffix), labelList(t.off), series, group.Interval)
+			// The settled total runs one scrape behind, so it misses no sample that was still on its way.
+			// The aggregate adds the latest interval to it, and so is as fresh as the series themselves.
+			settled, one, two := selectorOf(t.name+settledSuffix), " offset "+interval.String(), " offset "+(2*interval).String()
+
+			record(t, settledSuffix, counterRule, settled, labelList(t.removed), series, one, two)
+			record(t, aggregateSuffix, counterRule, settled, labelList(t.removed), series, "", one)
 		default:
-			record(t, aggregateSuffix, "%s without (%s) (%s)", s.Gauges, labelList(t.off), series)
+			record(t, aggregateSuffix, "%s without (%s) (%s)", s.Gauges, labelList(t.removed), series)
 		}
 	}
 

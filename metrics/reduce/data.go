@@ -5,11 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// Data is the samples to thin.
+// Data is the samples to reduce.
 type Data struct {
 	Series []cost.Series
 
@@ -27,11 +30,25 @@ type Data struct {
 
 	Warnings []string
 
-	// match is the selector that narrowed the series, if any did.
-	match string
+	// matchers narrowed the series, if there are any. partial is set if the source may have left some out.
+	matchers []*labels.Matcher
+	partial  bool
+
+	// server is the one that the series came from, or nil. targets are its own, by job and instance.
+	server  *promapi.Client
+	targets map[[2]string][]promapi.Target
+
+	// natives has, by the hash of their labels, the series that are native histograms. Their values are their counts.
+	natives map[uint64]*native
 
 	times  pool[int64]
 	values pool[float64]
+}
+
+// A native is what pricing needs to know of a native histogram.
+type native struct {
+	sampleBytes float64
+	buckets     int // that are not empty, in the latest sample
 }
 
 // Add appends a copy of a series. Equal times and equal values are held once,

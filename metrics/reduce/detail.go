@@ -3,6 +3,7 @@ package reduce
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // An Error is the largest relative error over the metrics that an option keeps, and the metric that has it.
@@ -11,17 +12,24 @@ type Error struct {
 	Metric string  `json:"metric,omitempty"`
 }
 
-// A detail is what thinning does to one metric's values.
+// A detail is what a plan does to one metric's values.
 type detail struct {
 	peakError, totalError float64
 	oscillations          OscillationLoss
 }
 
-// measureDetail fills in the errors and the oscillations. Under windows they are those of the older data.
-func (s *study) measureDetail(option *Option, all []thinned) {
+// measureDetail fills in the errors and the oscillations of the metrics in use. Under windows they are those of the older data.
+func (s *study) measureDetail(option *Option, all []reduced) {
 	for _, t := range all {
-		if !t.scraped {
+		if !t.scraped || t.unused || t.ended {
 			continue
+		}
+
+		// Nothing reads the detail that spare labels tell apart, so the series are judged as they were before those went.
+		if s.Fleet == nil && len(t.removed) > 0 {
+			if spare := s.spareLabels(t.metric); !slices.ContainsFunc(t.removed, func(label string) bool { return !slices.Contains(spare, label) }) {
+				t.kept, t.version = t.ingested, t.version+" spare"
+			}
 		}
 
 		found := s.details.Get(fmt.Sprint(t.name, t.version, option.plan.window), t.detail)
@@ -37,7 +45,7 @@ func (s *study) measureDetail(option *Option, all []thinned) {
 }
 
 // oldest returns the series as they are at the far end of the retention.
-func (t thinned) oldest() []output {
+func (t reduced) oldest() []output {
 	if t.windows != nil {
 		return t.windows
 	}
@@ -45,14 +53,12 @@ func (t thinned) oldest() []output {
 	return t.kept
 }
 
-func (t thinned) detail() detail {
+func (t reduced) detail() detail {
 	found := detail{oscillations: t.oscillations()}
 
-	switch {
-	case t.dropped:
-	case t.counter:
+	if t.counter {
 		found.totalError = t.totalError()
-	default:
+	} else {
 		found.peakError = t.peakError()
 	}
 
@@ -60,11 +66,11 @@ func (t thinned) detail() detail {
 }
 
 // totalError compares what all of a counter's series counted. A sample of one in N is taken N times.
-func (t thinned) totalError() float64 {
-	var full, left float64
+func (t reduced) totalError() float64 {
+	var full, left, initial float64
 
 	for _, series := range t.series {
-		full += series.total
+		full, initial = full+series.total, initial+math.Abs(series.initial)
 	}
 
 	for _, series := range t.oldest() {
@@ -76,18 +82,25 @@ func (t thinned) totalError() float64 {
 		left += counted * float64(max(1, t.oneIn))
 	}
 
+	// The sums include what was counted before the data began, so they are rounded at that size, even if nothing was counted since.
+	const rounding = 1e-12
+
+	if math.Abs(left-full) <= rounding*initial {
+		return 0
+	}
+
 	return relative(math.Abs(left-full), full)
 }
 
 // peakError is the greater of two errors: in the highest value of all a gauge's
 // series, and in the peaks of those that are left, each against the series that it stands for.
-func (t thinned) peakError() float64 {
+func (t reduced) peakError() float64 {
 	highest, highestLeft := math.Inf(-1), math.Inf(-1)
 	for _, series := range t.series {
 		highest = max(highest, series.peak)
 	}
 
-	var off, size float64
+	var difference, size float64
 
 	for _, series := range t.oldest() {
 		peak, left := math.Inf(-1), peakOf(series.Values)
@@ -99,7 +112,7 @@ func (t thinned) peakError() float64 {
 		}
 
 		if finite(peak) && finite(left) {
-			off, size = off+math.Abs(left-peak), size+math.Abs(peak)
+			difference, size = difference+math.Abs(left-peak), size+math.Abs(peak)
 			highestLeft = max(highestLeft, left)
 		}
 	}
@@ -108,16 +121,16 @@ func (t thinned) peakError() float64 {
 		return 0
 	}
 
-	return max(relative(off, size), relative(math.Abs(highestLeft-highest), math.Abs(highest)))
+	return max(relative(difference, size), relative(math.Abs(highestLeft-highest), math.Abs(highest)))
 }
 
 // relative returns an error's share of a size, at most 1, and 0 for what is only the rounding of floats.
-func relative(off, size float64) float64 {
-	if off <= 1e-9*size {
+func relative(difference, size float64) float64 {
+	if difference <= 1e-9*size {
 		return 0
 	}
 
-	return min(1, off/size)
+	return min(1, difference/size)
 }
 
 func finite(v float64) bool {
@@ -137,8 +150,8 @@ func peakOf(values []float64) float64 {
 	return peak
 }
 
-// rise returns what a counter counted between two values. A fall is a reset to 0.
-func rise(previous, v float64) float64 {
+// increase returns what a counter counted between two values. A fall is a reset to 0.
+func increase(previous, v float64) float64 {
 	if v < previous {
 		return v
 	}
@@ -152,7 +165,7 @@ func countedBy(values []float64) float64 {
 
 	for _, v := range values {
 		if finite(v) {
-			total, previous = total+rise(previous, v), v
+			total, previous = total+increase(previous, v), v
 		}
 	}
 

@@ -19,7 +19,11 @@ import (
 	"github.com/prometheus/prometheus/model/rulefmt"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/atomicfile"
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/internal/drops"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // Where the emitted files point unless told otherwise.
@@ -38,6 +42,10 @@ const (
 
 	guideTitle = "# Written by watchbill reduce\n"
 )
+
+func optionalFiles() []string {
+	return []string{storeFile, rulesFile, flagsFile, drops.PrometheusFile, drops.ServiceMonitorFile}
+}
 
 // errNoSaving is returned in place of configuration that would save nothing.
 var errNoSaving = errors.New("nothing to emit")
@@ -66,12 +74,12 @@ type Emitted struct {
 // Check refuses a destination whose addresses are wrong, or whose files are not from an earlier [Result.Emit].
 func (d Destination) Check() error {
 	if address, err := url.Parse(cmp.Or(d.StoreURL, DefaultStoreURL)); err != nil || address.Host == "" {
-		return errors.New("--store-url: want a URL such as " + DefaultStoreURL)
+		return setting.Errorf("{store url}: want a URL such as %s", DefaultStoreURL)
 	}
 
 	for _, target := range d.Targets {
 		if target == "" || strings.Contains(target, "/") {
-			return fmt.Errorf("--target %q: want host:port", target)
+			return setting.Errorf("{target} %q: want host:port", target)
 		}
 	}
 
@@ -79,13 +87,13 @@ func (d Destination) Check() error {
 		return nil
 	}
 
-	for _, name := range []string{guideFile, scraperFile, storeFile, rulesFile, flagsFile} {
+	for _, name := range append(optionalFiles(), guideFile, scraperFile) {
 		path := filepath.Join(d.Folder, name)
 
 		if _, err := os.Lstat(path); err == nil {
-			return fmt.Errorf("--emit would overwrite %s, which it did not write; name a new folder", path)
+			return setting.Errorf("{emit} would overwrite %s, which it did not write; name a new folder", path)
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("--emit %s: %w", d.Folder, errors.Unwrap(err))
+			return setting.Errorf("{emit} %s: %w", d.Folder, errors.Unwrap(err))
 		}
 	}
 
@@ -101,13 +109,15 @@ func (r *Result) Emit(to Destination) (*Emitted, error) {
 	chosen := r.Option(r.Chosen)
 
 	switch {
+	case chosen.Name == fullName && len(r.Withheld) > 0:
+		return nil, fmt.Errorf("%w, because %s", errNoSaving, r.Withheld[0])
 	case chosen.Name == fullName:
-		return nil, fmt.Errorf("%w: keeping everything is the choice; allow late alerts with --max-delay, or pick an option with --option", errNoSaving)
-	case chosen.Bytes.Total >= r.Options[0].Bytes.Total:
-		return nil, fmt.Errorf("%w: %s takes no fewer bytes than keeping everything", errNoSaving, chosen.Name)
+		return nil, setting.Errorf("%w: keeping everything is the choice; allow late alerts with {max delay}, or choose with {option}", errNoSaving)
+	case chosen.Bytes.Total >= r.Options[0].Bytes.Total && chosen.USD >= r.Options[0].USD:
+		return nil, fmt.Errorf("%w: %s takes no fewer bytes or dollars than keeping everything", errNoSaving, chosen.Name)
 	}
 
-	files, emitted, err := r.study.files(chosen, to)
+	files, emitted, err := r.study.files(chosen, to, r.Options[0].USD-r.Option(plan{dropUnused: true}.name()).USD)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +126,7 @@ func (r *Result) Emit(to Destination) (*Emitted, error) {
 		return nil, err
 	}
 
-	for _, name := range []string{storeFile, rulesFile, flagsFile} {
+	for _, name := range optionalFiles() {
 		if err := os.Remove(filepath.Join(to.Folder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -124,7 +134,7 @@ func (r *Result) Emit(to Destination) (*Emitted, error) {
 
 	for _, file := range files {
 		path := filepath.Join(to.Folder, file.Name)
-		if err := os.WriteFile(path, file.Data, 0o666); err != nil {
+		if err := atomicfile.Write(path, file.Data); err != nil {
 			return nil, err
 		}
 		emitted.Files = append(emitted.Files, path)
@@ -133,11 +143,11 @@ func (r *Result) Emit(to Destination) (*Emitted, error) {
 	return emitted, nil
 }
 
-// files returns an option's files, the guide first.
-func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
+// files returns an option's files, the guide first. dropUSD is what dropping the unused metrics saves by itself.
+func (s *study) files(option Option, to Destination, dropUSD float64) ([]File, *Emitted, error) {
 	p := option.plan
 
-	all, err := s.thin(p)
+	all, err := s.apply(p)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -149,8 +159,11 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 	scraper, store := s.servers(p, all)
 	emitted := &Emitted{Series: int64(math.Round(scraper.promised))}
 
-	global := globalConfig{EvaluationInterval: model.Duration(s.EvaluationInterval)}
-	config := prometheusConfig{Global: global, ScrapeConfigs: s.scrapeConfigs(p, all, to.Targets)}
+	// The configuration to try out has no relabelling that sets the job label, so there it is the job_name.
+	var config prometheusConfig
+	if config.ScrapeConfigs, err = s.scrapeConfigs(p, s.dropsByJob(all, dropUSD, jobOf), to.Targets); err != nil {
+		return nil, nil, err
+	}
 
 	var files []File
 	var problems []error
@@ -168,12 +181,20 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 	if store != nil {
 		emitted.StoreSeries = int64(math.Round(store.promised))
 		config.RuleFiles = []string{rulesFile}
-		config.RemoteWrite = forwarding(all, cmp.Or(to.StoreURL, DefaultStoreURL))
+		config.RemoteWrite = forwarding(all, cmp.Or(to.StoreURL, DefaultStoreURL), s.interval(p))
 
 		add(rulesFile, rulefmt.RuleGroups{Groups: []rulefmt.RuleGroup{s.recordingRules(p, all)}})
-		add(storeFile, prometheusConfig{Global: global})
+		add(storeFile, prometheusConfig{})
 	}
 	add(scraperFile, config)
+
+	if dropped := s.dropsByJob(all, dropUSD, s.jobNameOf); len(dropped) > 0 {
+		forServer, serverErr := drops.Prometheus(dropped, s.matchers)
+		forOperator, operatorErr := drops.ServiceMonitors(dropped, s.matchers)
+
+		problems = append(problems, serverErr, operatorErr)
+		files = append(files, File{Name: drops.PrometheusFile, Data: forServer}, File{Name: drops.ServiceMonitorFile, Data: forOperator})
+	}
 
 	if s.Fleet != nil && p.aggregates() {
 		files = append(files, File{Name: flagsFile, Data: []byte("--labels=" + s.nodeLabels(p) + "\n")})
@@ -185,21 +206,10 @@ func (s *study) files(option Option, to Destination) ([]File, *Emitted, error) {
 // nodeLabels returns the value of --labels that leaves out a plan's.
 func (s *study) nodeLabels(p plan) string {
 	kept := slices.DeleteFunc(s.Fleet.Labels.Names(), func(name string) bool {
-		return slices.Contains(p.without, exportedName(name))
+		return slices.Contains(p.without, metrics.ExportedName(name))
 	})
 
 	return cmp.Or(strings.Join(kept, ","), "none")
-}
-
-// exportedName returns what Prometheus calls a selected label. A pipeline's own label can have another name there.
-func exportedName(selected string) string {
-	alone, _ := metrics.ParseSelection(selected) // It parsed as part of the whole selection.
-
-	if own := alone.View(metrics.Shape{}).Labels(metrics.Pipeline{Labels: map[string]string{selected: "any"}}); len(own) > 0 {
-		return own[0].Name
-	}
-
-	return selected
 }
 
 // guide returns the steps that put an option into effect, and what to expect of them.
@@ -218,16 +228,21 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 	step(emitted.StoreSeries > 0, "Start the long-term store with `prometheus --config.file=%s --web.enable-remote-write-receiver "+
 		"--storage.tsdb.retention.time=%s`, "+
 		"or use any service that takes remote writes. Its address goes in `remote_write` in `%s`.", storeFile, model.Duration(s.Retention), scraperFile)
-	step(true, "Load `%s` into the Prometheus that scrapes, with your own targets or discovery and your own `rule_files`. "+
-		"Or copy `scrape_interval` and `metric_relabel_configs` into the jobs that you have.", scraperFile)
+	step(p.dropUnused, "Add each job's rules from `%s` to the end of that job's, or those from `%s` to the end of its ServiceMonitor's. "+
+		"Where no server listed the target, a job is named after the series' `job` label, which can differ from your `job_name`.", drops.PrometheusFile, drops.ServiceMonitorFile)
+	step(true, "`%s` has all the changes in one file that Prometheus can load, to try them out. It lacks your own discovery, rules and global settings, "+
+		"so do not replace your configuration with it: copy the parts that you need. "+
+		"Rule groups that set no interval were checked with an `evaluation_interval` of %s.",
+		scraperFile, model.Duration(s.EvaluationInterval))
 	step(emitted.StoreSeries > 0, "Keep `%s` together with `remote_write`. Recording rules alone add series: "+
-		"the saving is that the store never gets the series that they replace.", rulesFile)
+		"the saving is that the store never gets the series that they replace. Keep the short `batch_send_deadline`, or rates on the store read low.", rulesFile)
 	step(emitted.StoreSeries > 0, "Once the store holds the history that you need, start the server that scrapes with `--storage.tsdb.retention.time=%s`. "+
-		"**That deletes its older samples**, and the disk is saved only then.", model.Duration(scraperRetention))
+		"**That deletes its older samples**, and the disk is saved only then. "+
+		"If its configuration file sets `storage.tsdb.retention`, change it there: the file wins over the flag.", model.Duration(scraperRetention))
 	step(s.forwards(p), "Point dashboards at the store, where the aggregates have the metrics' own names. "+
 		"Leave your rules on the server that scrapes, where they see every series with no delay. It needs no less memory than before.")
 	step(p.window > 0, "Run alerts on the server that scrapes. For older data ask the store: a gauge's own name is its mean, beside `NAME%s` and `NAME%s`, "+
-		"and a counter has one value a window.", minSuffix, maxSuffix)
+		"and a counter has one value per window.", minSuffix, maxSuffix)
 	step(p.interval > 0, "Set the scrape interval of Grafana's datasource to %s, so that `$__rate_interval` follows.", model.Duration(p.interval))
 
 	about := ""
@@ -241,8 +256,9 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 	}
 
 	besides := "five for each target, and what your own rules record"
-	if s.match != "" {
-		besides = fmt.Sprintf("the series outside `%s`, to which the files also apply although they were not studied, %s", s.match, besides)
+	if len(s.matchers) > 0 {
+		besides = fmt.Sprintf("the series outside `%s`, which were not studied and to which every change but the drops also applies, %s",
+			queries.Use{Matchers: s.matchers}, besides)
 	}
 	if s.Fleet != nil {
 		besides = "the nodes' own health, " + besides
@@ -251,6 +267,11 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 		besides += fmt.Sprintf(". Without the pipeline label each node has its own series, and this is for %d nodes", len(s.table.Values(model.InstanceLabel)))
 	}
 
-	return fmt.Sprintf("%s\nThe option `%s`: %s.\n\n%s\n%s. That leaves out %s.\n",
-		guideTitle, option.Name, option.Description, strings.Join(steps, ""), promise, besides)
+	opening := []string{fmt.Sprintf("The option `%s`: %s.", option.Name, option.Description)}
+	if p.dropUnused {
+		opening = append(opening, drops.Cautions(s.queries.HasAlerts(), len(s.queries.Panels) > 0)...)
+	}
+
+	return fmt.Sprintf("%s\n%s\n\n%s\n%s. That leaves out %s.\n",
+		guideTitle, strings.Join(opening, "\n\n"), strings.Join(steps, ""), promise, besides)
 }

@@ -3,11 +3,13 @@ package reduce
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -26,17 +30,23 @@ const scrapedSeries = `count({job="app", __name__!~"up|scrape_.*"})`
 type app struct {
 	address   string
 	restarted atomic.Bool
+
+	// counting makes each series the number of scrapes so far.
+	counting bool
+	scrapes  atomic.Int64
 }
 
-func startApp(t *testing.T) *app {
-	a := &app{}
-
+func startApp(t *testing.T, a *app) *app {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=1.0.0; escaping=allow-utf-8")
 
+		scrapes := a.scrapes.Add(1)
+
 		for _, series := range pods(time.Second, time.Second, "").Series[1:] {
-			value := 10
-			if a.restarted.Load() && series.Labels.Get("pod") == "p0" {
+			value := int64(10)
+			if a.counting {
+				value = scrapes
+			} else if a.restarted.Load() && series.Labels.Get("pod") == "p0" {
 				value = 3
 			}
 
@@ -124,7 +134,7 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 	run := func(name string, test func(*testing.T)) { group.Go(func() { t.Run(name, test) }) }
 
 	run("relabelling", func(t *testing.T) {
-		emitted, scraper, _ := deploy(t, startApp(t), "drop-unused+keep=1/3+interval=2s", false)
+		emitted, scraper, _ := deploy(t, startApp(t, &app{}), "drop-unused+keep=1/3+interval=2s", false)
 
 		scraper.Await("count_over_time(up[6s]) == 3")
 		if emitted.Series%3 != 0 || emitted.Series == 0 || emitted.Series > 40 || len(scraper.Query(`{__name__=~"debug|build.info"}`)) > 0 {
@@ -133,7 +143,7 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 	})
 
 	run("aggregation", func(t *testing.T) {
-		a := startApp(t)
+		a := startApp(t, &app{})
 
 		emitted, _, store := deploy(t, a, "without=pod", true)
 		if emitted.StoreSeries != 5 {
@@ -145,8 +155,75 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 		store.Await(`errors_total{code="500"} == 203`) // A plain sum would fall to 193.
 	})
 
+	run("rates", func(t *testing.T) {
+		_, scraper, store := deploy(t, startApp(t, &app{counting: true}), "without=pod", true)
+		store.Await(`count_over_time(errors_total[7s]) >= 6`)
+
+		// A busy machine delays some samples on either server, so it is enough that a run of answers agree.
+		// With aggregates that are recorded or sent late, the store reads low for part of every interval.
+		const rate, run = `sum(rate(errors_total[4s]))`, 12
+
+		agreed := 0
+
+		poll.Until(t, "the store's rate to agree with the scraping server's", func() bool {
+			time.Sleep(100 * time.Millisecond) // This spreads a run over more than one interval.
+
+			got, want := store.Query(rate), scraper.Query(rate)
+			if agreed++; len(got) != 1 || len(want) != 1 || math.Abs(float64(got[0].Value/want[0].Value)-1) > 0.02 {
+				agreed = 0
+			}
+
+			return agreed == run
+		})
+	})
+
+	run("query API", func(t *testing.T) {
+		a := startApp(t, &app{})
+
+		rules := filepath.Join(t.TempDir(), "rules.yaml")
+		if err := os.WriteFile(rules, podOptions().Rules[0].Data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+
+		log := filepath.Join(t.TempDir(), "queries.log")
+
+		server := promtest.Start(t, fmt.Sprintf("global: {query_log_file: %q}\nrule_files: [%q]\n"+
+			"scrape_configs: [{job_name: serviceMonitor/web/app/0, scrape_interval: 1s, static_configs: [{targets: [%q], labels: {job: app}}]}]", log, rules, a.address))
+		server.Await(`count_over_time(queue[1m]) > 5`)
+
+		client, err := promapi.New(promapi.Config{URL: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		data, err := ReadServer(t.Context(), client, Source{Match: `{job="app"}`}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		result := mustRun(t, &data, Options{})
+		if !slices.Equal(result.UnusedMetrics, []string{"build.info", "debug"}) || result.Recommended != "drop-unused" || len(result.Alerts) != 2 {
+			t.Errorf("%s is recommended, %v are unused, and the alerts are %v", result.Recommended, result.UnusedMetrics, result.Alerts)
+		}
+
+		folder := t.TempDir()
+		if _, err := result.Emit(Destination{Folder: folder}); err != nil {
+			t.Fatal(err)
+		}
+		if text, err := os.ReadFile(filepath.Join(folder, "prometheus-drops.yml")); !strings.Contains(string(text), "job_name: serviceMonitor/web/app/0\n") {
+			t.Errorf("the drops are not under the job's own name: %v\n%s", err, text)
+		}
+
+		// The log now holds somebody's query, and Watchbill's own for every metric.
+		server.Query(`sum(debug)`)
+
+		if unused := mustRun(t, &data, Options{Evidence: Evidence{QueryLogs: []string{log}}}).UnusedMetrics; !slices.Equal(unused, []string{"build.info"}) {
+			t.Errorf("with the query log, %v are unused", unused)
+		}
+	})
+
 	run("windows", func(t *testing.T) {
-		emitted, _, store := deploy(t, startApp(t), "drop-unused+windows=5s", true)
+		emitted, _, store := deploy(t, startApp(t, &app{}), "drop-unused+windows=5s", true)
 
 		store.Await(`count(queue == 10 and queue:min == 10 and queue:max == 10) == 20`)
 		if emitted.Series != 60+100 || emitted.StoreSeries != 100 {
@@ -197,7 +274,7 @@ func TestEmitRefuses(t *testing.T) {
 	if err := errors.Join(emit("without=pod", 0), emit("drop-unused", 0)); err != nil {
 		t.Fatal(err)
 	}
-	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 2 {
+	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 4 {
 		t.Errorf("the first option's files are still there: %v", left)
 	}
 

@@ -12,13 +12,13 @@ const (
 	leastCycles = 4
 	likeness    = 0.25
 
-	// After thinning, swings of at least half the height count. With intactShare
+	// After reduction, swings of at least half the height count. With intactShare
 	// of them the oscillation is as it was, and with fewer than leastSwings it is hidden.
 	intactShare = 0.8
 	leastSwings = 3
 )
 
-// An OscillationLoss counts the gauges that oscillate in the full data by how they look after thinning.
+// An OscillationLoss counts the gauges that oscillate in the full data by how they look after reduction.
 type OscillationLoss struct {
 	Visible int `json:"visible"`
 
@@ -133,7 +133,7 @@ func (o oscillation) swingsIn(series cost.Series) int {
 	return max(0, len(turnsOf(series, o.from, o.to, o.height/2))-1)
 }
 
-// seenIn says how the oscillation looks in a thinned series.
+// seenIn says how the oscillation looks in a reduced series.
 func (o oscillation) seenIn(series cost.Series) OscillationLoss {
 	switch swings := o.swingsIn(series); {
 	case float64(swings) >= intactShare*float64(o.swings):
@@ -145,7 +145,7 @@ func (o oscillation) seenIn(series cost.Series) OscillationLoss {
 	}
 }
 
-func (t thinned) oscillations() OscillationLoss {
+func (t reduced) oscillations() OscillationLoss {
 	var loss OscillationLoss
 
 	for _, series := range t.oldest() {
@@ -174,7 +174,7 @@ func (s *study) example(options []Option) *Example {
 
 	for _, m := range s.metrics {
 		for _, series := range m.series {
-			if m.scraped && series.oscillation.swings > 0 && (longest == nil || series.oscillation.swings > longest.oscillation.swings) {
+			if m.scraped && !m.unused && !m.ended && series.oscillation.swings > 0 && (longest == nil || series.oscillation.swings > longest.oscillation.swings) {
 				longest = series
 			}
 		}
@@ -193,7 +193,7 @@ func (s *study) example(options []Option) *Example {
 			continue
 		}
 
-		series := newSlower(s.Start, option.plan.interval).thin(longest)
+		series := newResampler(s.Start, option.plan.interval).resample(longest)
 		view := View{Option: option.Name, Looks: found.seenIn(series).word(), Seconds: []float64{}, Values: []float64{}}
 
 		for i, at := range series.Times {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
@@ -141,11 +142,11 @@ func (s *study) check(p plan) error {
 		return fmt.Errorf("an interval must be longer than the data's %s, at most half the time read, and under 5m, after which a series goes stale",
 			model.Duration(s.Interval))
 	case p.oneIn > 0 && len(s.table.Values(s.ResourceLabel)) < 2:
-		return errors.New("keeping one in N needs a --resource-label with several values")
+		return setting.Errorf("keeping one in N needs a {resource label} with several values")
 	case p.oneIn > 0 && slices.Contains(p.without, s.ResourceLabel):
 		return fmt.Errorf("one %s in N cannot be kept once that label is aggregated away", s.ResourceLabel)
 	case p.dropUnused && !slices.ContainsFunc(s.metrics, func(m *metric) bool { return m.unused }):
-		return errors.New("the rules and dashboards use every metric")
+		return errors.New("no metric with active series is known to be unused")
 	case p.unusedLabels && s.Fleet != nil:
 		return errors.New("nodes take a label off all metrics or off none; use without=")
 	case p.window > 0:
@@ -171,7 +172,7 @@ func (s *study) checkLabel(label string) error {
 func (s *study) checkWindow(p plan) error {
 	switch {
 	case s.RawRetention >= s.Retention:
-		return errors.New("windows are for data older than --raw-retention, and --retention keeps none")
+		return setting.Errorf("windows are for data older than {raw retention}, and {retention} keeps none")
 	case p.window < 4*s.interval(p) || 2*p.window > s.Length || cost.HeadRange%p.window != 0:
 		return errors.New("a window must hold four scrapes, fit twice in the time read, and divide 2h")
 	case s.forwards(p):
@@ -186,27 +187,34 @@ func (s *study) forwards(p plan) bool {
 	return s.Fleet == nil && p.aggregates()
 }
 
-// labelsOff returns the labels that a plan takes off a metric.
-func (s *study) labelsOff(m *metric, p plan) []string {
-	if !m.scraped || !p.aggregates() {
+// spareLabels returns the labels that can be aggregated away from a metric without changing any query.
+func (s *study) spareLabels(m *metric) []string {
+	if spare, function := s.queries.Spare(m.name, m.labels); function == s.function(m) || function == queries.AnyFold {
+		return spare
+	}
+
+	return nil
+}
+
+// labelsToRemove returns the labels that a plan takes off a metric.
+func (s *study) labelsToRemove(m *metric, p plan) []string {
+	if !m.scraped || m.ended || m.native || !p.aggregates() {
 		return nil
 	}
 
 	var spare []string
 	if p.unusedLabels {
-		if unneeded, function := s.queries.Spare(m.name, m.labels); function == s.function(m) || function == queries.AnyFold {
-			spare = unneeded
-		}
+		spare = s.spareLabels(m)
 	}
 
-	off := slices.DeleteFunc(slices.Clone(m.labels), func(label string) bool {
+	removed := slices.DeleteFunc(slices.Clone(m.labels), func(label string) bool {
 		return label == model.JobLabel || !slices.Contains(p.without, label) && !slices.Contains(spare, label)
 	})
 
 	// A rule that merges nothing would only rename series.
-	if s.Fleet == nil && !m.merges(off) {
+	if s.Fleet == nil && !m.merges(removed) {
 		return nil
 	}
 
-	return off
+	return removed
 }

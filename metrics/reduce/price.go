@@ -2,14 +2,16 @@ package reduce
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
 // forwardingRetention is that of a server that scrapes, runs rules and forwards: as many head ranges as the rules look back.
@@ -28,14 +30,17 @@ func (s *study) forwardingRetention() time.Duration {
 // A server is the series that one Prometheus holds under an option.
 type server struct {
 	retention time.Duration
-	series    []samples.Series
+	series    []pricing.Series
 
-	// Of the active series: all, those that Prometheus does not write itself, and their samples a second.
+	// Of the active series: all, those that Prometheus does not write itself, and their samples per second.
 	active, promised, perSecond float64
+
+	buckets    pricing.Buckets
+	histograms cost.Histograms
 }
 
 // servers returns the server that scrapes and, if the plan has one, the store that it forwards to.
-func (s *study) servers(p plan, all []thinned) (scraper, store *server) {
+func (s *study) servers(p plan, all []reduced) (scraper, store *server) {
 	scraper = &server{retention: s.Retention}
 
 	switch {
@@ -46,6 +51,10 @@ func (s *study) servers(p plan, all []thinned) (scraper, store *server) {
 	}
 
 	for _, t := range all {
+		if t.ended {
+			continue // Its samples expire, and no option changes that.
+		}
+
 		interval := p.interval
 		if t.recorded() {
 			interval = 0
@@ -60,6 +69,10 @@ func (s *study) servers(p plan, all []thinned) (scraper, store *server) {
 		case t.replaced:
 			s.hold(scraper, t, t.kept, aggregateSuffix, interval)
 			s.hold(store, t, t.kept, "", interval)
+
+			if t.counter {
+				s.hold(scraper, t, t.kept, settledSuffix, interval)
+			}
 		case store != nil:
 			s.hold(store, t, t.kept, "", interval)
 		}
@@ -68,7 +81,7 @@ func (s *study) servers(p plan, all []thinned) (scraper, store *server) {
 	return scraper, store
 }
 
-func (s *study) holdWindows(server *server, t thinned, window time.Duration) {
+func (s *study) holdWindows(server *server, t reduced, window time.Duration) {
 	s.hold(server, t, t.windows, windowSuffix, window)
 	if t.counter {
 		return
@@ -84,17 +97,19 @@ func (s *study) holdWindows(server *server, t thinned, window time.Duration) {
 }
 
 // hold adds series to a server, with a suffix on their name. They have a sample each interval, or less often if they had before.
-func (s *study) hold(server *server, t thinned, outputs []output, suffix string, interval time.Duration) {
+func (s *study) hold(server *server, t reduced, outputs []output, suffix string, interval time.Duration) {
 	for _, one := range outputs {
-		series := samples.Series{Series: one.Series, Weight: s.weight(one.Series), Counter: t.counter}
+		series := pricing.Series{Series: one.Series, Weight: s.weight(one.Series), Counter: t.counter}
 		if suffix != "" {
 			series.Labels = renamed(series.Labels, suffix)
+		}
+		if native := one.members[0].native; native != nil {
+			series.HistogramBytes = native.sampleBytes
 		}
 		server.series = append(server.series, series)
 
 		if one.active() {
-			server.active += series.Weight
-			server.perSecond += series.Weight / max(interval, one.members[0].interval).Seconds()
+			server.count(series, one.members[0].native, max(interval, one.members[0].interval))
 		}
 		if one.active() && t.scraped {
 			server.promised += series.Weight
@@ -102,8 +117,22 @@ func (s *study) hold(server *server, t thinned, outputs []output, suffix string,
 	}
 }
 
+// count adds an active series to the server's load.
+func (s *server) count(series pricing.Series, native *native, interval time.Duration) {
+	perSecond := series.Weight / interval.Seconds()
+
+	s.active += series.Weight
+	s.perSecond += perSecond
+
+	if native != nil {
+		pricing.AddNative(&s.histograms, series.Weight, perSecond, native.buckets)
+	} else if last := len(series.Values) - 1; last >= 0 && s.buckets.Empty(series.Labels, series.Values[last]) {
+		s.histograms.EmptyBucketsPerSecond += perSecond
+	}
+}
+
 // price fills in what an option keeps, and what that costs.
-func (s *study) price(option *Option, all []thinned) error {
+func (s *study) price(option *Option, all []reduced) error {
 	scraper, store := s.servers(option.plan, all)
 
 	for _, server := range []*server{scraper, store} {
@@ -111,11 +140,12 @@ func (s *study) price(option *Option, all []thinned) error {
 			continue
 		}
 
-		blocks, err := s.stretch(server, option.plan).Over(server.retention)
+		blocks, err := s.stretch(server, option.plan).Blocks(server.retention)
 		if err != nil {
 			return err
 		}
 
+		option.Servers++
 		option.Samples += blocks.Samples
 		option.Bytes.Chunks += blocks.Bytes.Chunks
 		option.Bytes.Index += blocks.Bytes.Index
@@ -129,14 +159,89 @@ func (s *study) price(option *Option, all []thinned) error {
 	}
 
 	option.Series = int64(math.Round(billed.active))
-	option.Bills = s.Prices.Bills(cost.Load{Series: option.Series, SamplesPerSecond: billed.perSecond}, option.Bytes.Total)
+	option.load = cost.Load{Series: option.Series, SamplesPerSecond: billed.perSecond, Histograms: billed.histograms}
+	option.Bills = s.pricing.Estimate(option.load, cost.Blocks{Bytes: option.Bytes}).Bills
 
 	return nil
 }
 
-func (s *study) stretch(server *server, p plan) samples.Stretch {
-	stretch := samples.Stretch{
-		Series: server.series, Start: s.Start, Length: s.Length, Interval: cmp.Or(p.window, s.interval(p)), Newborn: s.Fleet != nil,
+// measured reports whether the samples are all that a retention holds, so that nothing is projected.
+func (s *study) measured() bool {
+	return s.Length >= s.Retention && (s.Fleet == nil || s.Fleet.Scale <= 1)
+}
+
+// addRanges gives a range to the projected bytes of the options that the result names.
+func (s *study) addRanges(ctx context.Context, r *Result) error {
+	named := []string{fullName, r.Recommended, r.Lossless, r.Chosen}
+
+	return parallel.Each(ctx, len(r.Options), func(i int) (err error) {
+		if option := &r.Options[i]; !s.measured() && slices.Contains(named, option.Name) {
+			option.BytesRange, err = s.bytesRange(*option)
+		}
+
+		return err
+	})
+}
+
+func (s *study) bytesRange(option Option) (*Range, error) {
+	all, err := s.apply(option.plan)
+	if err != nil {
+		return nil, err
+	}
+
+	totals := make([]int64, 4)
+	scraper, store := s.servers(option.plan, all)
+
+	for _, server := range []*server{scraper, store} {
+		if server == nil {
+			continue
+		}
+
+		for i, half := range halves(s.stretch(server, option.plan)) {
+			blocks, err := half.Blocks(server.retention)
+			if err != nil {
+				return nil, err
+			}
+			totals[i] += blocks.Bytes.Total
+		}
+	}
+
+	totals = append(slices.DeleteFunc(totals, func(total int64) bool { return total == 0 }), option.Bytes.Total)
+
+	return &Range{Low: slices.Min(totals), High: slices.Max(totals)}, nil
+}
+
+// halves splits samples by time and, if they are a sample of the pipelines, also by pipeline.
+func halves(whole pricing.Stretch) []pricing.Stretch {
+	early, late := whole.Halves()
+	if whole.Values == nil {
+		return []pricing.Stretch{early, late}
+	}
+
+	parts, order := []pricing.Stretch{whole, whole}, map[string]int{}
+	parts[0].Series, parts[1].Series = nil, nil
+
+	for _, series := range whole.Series {
+		name := series.Labels.Get(metrics.LabelPipeline)
+		if name == "" {
+			parts[0].Series, parts[1].Series = append(parts[0].Series, series), append(parts[1].Series, series)
+			continue
+		}
+
+		if _, known := order[name]; !known {
+			order[name] = len(order)
+		}
+
+		series.Weight *= 2
+		parts[order[name]%2].Series = append(parts[order[name]%2].Series, series)
+	}
+
+	return append(parts, early, late)
+}
+
+func (s *study) stretch(server *server, p plan) pricing.Stretch {
+	stretch := pricing.Stretch{
+		Series: server.series, Start: s.Start, Length: s.Length, Interval: cmp.Or(p.window, s.interval(p)), FromZero: s.Fleet != nil,
 	}
 
 	if s.Fleet != nil && s.Fleet.Scale > 1 {

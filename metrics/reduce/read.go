@@ -5,12 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/watchbill/watchbill/metrics/internal/blocks"
+	"github.com/watchbill/watchbill/internal/pricing"
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
@@ -18,7 +24,7 @@ import (
 // MaxSamples is the most samples that Data should hold, which bounds time and memory.
 const MaxSamples = 32_000_000
 
-// The stretch that [Read] takes when it is left to choose.
+// The limits on the window that [Read] chooses.
 const (
 	shortestWindow = 20 * time.Minute
 	longestWindow  = 24 * time.Hour
@@ -33,46 +39,87 @@ type Source struct {
 
 	// Window is how much to read, up to the last sample. 0 is a day, or as much as [MaxSamples] allows.
 	Window time.Duration
+
+	// At is the time at which the window ends, if that is not the last sample's.
+	At time.Time
 }
 
 // Read loads a source's samples, and changes nothing in its folder.
-func Read(ctx context.Context, source Source) (data Data, err error) {
-	var selection blocks.Selection
-
-	if source.Match != "" {
-		if selection.Matchers, err = queries.Parser().ParseMetricSelector(source.Match); err != nil {
-			return Data{}, fmt.Errorf("--match %s: %w", source.Match, err)
+func Read(ctx context.Context, source Source) (Data, error) {
+	return source.read(ctx, source.Path, func() (promdata.Source, error) {
+		folder, err := promdata.OpenFolder(source.Path)
+		if err == nil && !source.At.IsZero() {
+			folder.EndAt(source.At.UnixMilli())
 		}
-	}
 
-	folder, err := blocks.Open(source.Path)
+		return folder, err
+	})
+}
+
+// ReadServer is [Read] through a server's query API, in place of the source's Path.
+// [Run] then reads that server's rules too. Progress may be nil.
+func ReadServer(ctx context.Context, server *promapi.Client, source Source, progress func(task string, done, total int64)) (Data, error) {
+	data, err := source.read(ctx, server.Name(), func() (promdata.Source, error) {
+		return promdata.OpenServer(ctx, server, promdata.ServerOptions{At: source.At, Progress: progress})
+	})
 	if err != nil {
 		return Data{}, err
 	}
-	defer func() { err = errors.Join(err, folder.Close()) }()
 
-	data.Warnings, data.match = folder.Warnings, source.Match
-	selection.To = folder.MaxTime
+	// Only a server that scrapes lists its targets. Without them, a job's label stands for its job_name.
+	targets, _, _ := server.Targets(ctx)
+	data.server, data.targets = server, map[[2]string][]promapi.Target{}
 
-	window, err := data.chooseWindow(ctx, folder, selection, source.Window)
-	if err == nil {
-		selection.From = max(folder.MinTime, folder.MaxTime-window.Milliseconds()+1)
-		err = data.load(ctx, folder, selection)
+	for _, target := range targets {
+		key := targetKey(target.Labels)
+		data.targets[key] = append(data.targets[key], target)
 	}
+
+	return data, ctx.Err()
+}
+
+func targetKey(series labels.Labels) [2]string {
+	return [2]string{series.Get(model.JobLabel), series.Get(model.InstanceLabel)}
+}
+
+func (s Source) read(ctx context.Context, name string, open func() (promdata.Source, error)) (data Data, err error) {
+	if s.Match != "" {
+		if data.matchers, err = queries.Parser().ParseMetricSelector(s.Match); err != nil {
+			return Data{}, setting.Errorf("{match} %s: %w", s.Match, err)
+		}
+	}
+
+	stored, err := open()
 	if err != nil {
-		return Data{}, fmt.Errorf("%s: %w", source.Path, err)
+		return Data{}, err
+	}
+	defer func() { err = errors.Join(err, stored.Close()) }()
+
+	window, err := data.chooseWindow(ctx, stored, s.Window)
+	if err == nil {
+		err = data.load(ctx, stored, window)
+	}
+	if _, named := errors.AsType[*promapi.Error](err); named {
+		return Data{}, err
+	} else if err != nil {
+		return Data{}, fmt.Errorf("%s: %w", name, err)
+	}
+
+	data.Warnings, data.partial = slices.Concat(stored.Info().Warnings, data.Warnings), stored.Info().Partial
+
+	if s.Window == 0 && data.Length >= window-time.Minute && stored.Info().From < data.Start-time.Minute.Milliseconds() {
+		data.Warnings = append(data.Warnings, fmt.Sprintf("only the last %s of samples were read, so an alert that fired earlier is not replayed", model.Duration(window)))
 	}
 
 	return data, nil
 }
 
-// chooseWindow finds the rate of samples from the last few minutes, so that too many are refused before they are read.
-func (d *Data) chooseWindow(ctx context.Context, folder *blocks.Folder, selection blocks.Selection, asked time.Duration) (time.Duration, error) {
+// chooseWindow finds the rate of samples from the active series, so that too many are refused before they are read.
+func (d *Data) chooseWindow(ctx context.Context, stored promdata.Source, asked time.Duration) (time.Duration, error) {
 	perSecond := 0.0
-	selection.From = selection.To - samples.ActiveWindow.Milliseconds()
 
-	err := folder.Read(ctx, selection, func(series blocks.Series) error {
-		perSecond += 1 / cmp.Or(samples.Interval(series.Times), samples.ActiveWindow).Seconds()
+	err := stored.Active(ctx, d.matchers, func(series promdata.Series) error {
+		perSecond += 1 / cmp.Or(samples.Interval(series.Times), promdata.ActiveWindow).Seconds()
 		return nil
 	})
 	if err != nil {
@@ -81,39 +128,33 @@ func (d *Data) chooseWindow(ctx context.Context, folder *blocks.Folder, selectio
 
 	// A tenth is left for series that ended earlier.
 	fitting := time.Duration(min(0.9*MaxSamples/perSecond, 1e9)) * time.Second
-	available := time.Duration(folder.MaxTime-folder.MinTime+1) * time.Millisecond
+	available := time.Duration(stored.Info().To-stored.Info().From+1) * time.Millisecond
 
 	if needed := min(available, cmp.Or(asked, shortestWindow)); needed > fitting {
-		return 0, tooMany(needed.Round(time.Second))
+		return 0, tooMany(needed)
 	}
 
-	window := cmp.Or(asked, min(longestWindow, fitting.Truncate(time.Minute)))
-	if asked == 0 && window < available-time.Minute {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("only the last %s of %s of samples were read, and an alert that fired before is not replayed; see --window and --match",
-			model.Duration(window), model.Duration(available.Round(time.Minute))))
-	}
-
-	return window, nil
+	return cmp.Or(asked, min(longestWindow, max(fitting.Truncate(time.Minute), time.Minute))), nil
 }
 
 func tooMany(window time.Duration) error {
-	return fmt.Errorf(`%s of it is more than the limit of %s samples; take less time with --window, or fewer series with --match '{job="..."}'`,
-		model.Duration(window), humanize.Comma(MaxSamples))
+	return setting.Errorf("%s of it is more than the limit of %s samples; read less time with {window}, or fewer series with {match}, such as %s",
+		model.Duration(window.Round(time.Second)), humanize.Comma(MaxSamples), `'{job="api"}'`)
 }
 
-func (d *Data) load(ctx context.Context, folder *blocks.Folder, selection blocks.Selection) error {
-	count, natives := 0, 0
+func (d *Data) load(ctx context.Context, stored promdata.Source, window time.Duration) error {
+	info := stored.Info()
+	selection := promdata.Selection{From: max(info.From, info.To-window.Milliseconds()+1), To: info.To, Matchers: d.matchers}
+
+	d.natives = map[uint64]*native{}
+
+	count := 0
 	intervals := map[time.Duration]int{}
 	first, last := selection.To, selection.From
 
-	err := folder.Read(ctx, selection, func(series blocks.Series) error {
-		if series.Native {
-			natives++
-			return nil
-		}
-
+	err := stored.Read(ctx, selection, func(series promdata.Series) error {
 		if count += len(series.Times); count > MaxSamples {
-			return tooMany((time.Duration(selection.To-selection.From) * time.Millisecond).Round(time.Second))
+			return tooMany(window)
 		}
 
 		d.Add(series.Series)
@@ -123,21 +164,37 @@ func (d *Data) load(ctx context.Context, folder *blocks.Folder, selection blocks
 			intervals[interval]++
 		}
 
+		if series.Native() {
+			d.noteNative(series.WithoutMarkers())
+		}
+
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 
-	if natives > 0 {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%d series are native histograms: they are left out of every figure, and the alerts on them are not replayed", natives))
+	if len(d.natives) > 0 {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("%d series are native histograms: no option aggregates them, and the queries on them are checked by reading, not replayed", len(d.natives)))
 	}
 	if len(d.Series) == 0 {
-		return errors.New("no series of floats in the time read; see --window and --match")
+		return setting.Errorf("there are no series in the time read; check {window}, {at} and {match}")
 	}
+
+	// A folder and a server give their series in different orders.
+	slices.SortFunc(d.Series, func(a, b cost.Series) int { return labels.Compare(a.Labels, b.Labels) })
 
 	d.Start, d.Interval = first, samples.Commonest(intervals)
 	d.Length = (time.Duration(last-first) * time.Millisecond).Truncate(d.Interval) + d.Interval
 
 	return nil
+}
+
+func (d *Data) noteNative(series promdata.Series) {
+	if last := len(series.Histograms) - 1; last >= 0 {
+		d.natives[series.Labels.Hash()] = &native{
+			sampleBytes: pricing.HistogramBytes(series.Times, series.Histograms),
+			buckets:     len(series.Histograms[last].Buckets),
+		}
+	}
 }

@@ -1,9 +1,9 @@
-// Package reduce tries the ways to thin a set of series, alone and combined, and
-// measures both sides of each: the series, bytes and money won, and the alerts,
-// queries and detail lost. It then writes the configuration of one.
+// Package reduce tries the ways to reduce a set of series, alone and combined, and
+// measures what each saves in series, bytes and money, and what it loses of alerts,
+// queries and detail. It then writes the configuration of one.
 //
 // Alerts are replayed by Prometheus's own rule engine on the full and on the
-// thinned samples. An alert that never fired proves nothing by that, so every
+// reduced samples. An alert that never fired proves nothing by that, so every
 // alert's query is also checked for series and labels that it would no longer get.
 // The same data and options give the same result.
 package reduce
@@ -12,12 +12,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/pricing"
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
@@ -28,9 +29,17 @@ const DefaultRawRetention = 48 * time.Hour
 // A File is a rule file or a dashboard to read, or a file of configuration to write.
 type File = queries.File
 
-// Options say how to thin and what must survive. All may be left at zero.
+// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
+type Evidence = queries.Evidence
+
+// Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
+type Skipped = queries.Skipped
+
+// Options say how to reduce and what must survive. All may be left at zero.
 type Options struct {
+	// Rules and Dashboards may be any files that hold queries. Evidence is what else shows use.
 	Rules, Dashboards []File
+	Evidence          Evidence
 
 	// DefaultRules and DefaultDashboards are Watchbill's own. Each stands in where
 	// none is given, if the data has Watchbill's series. They say nothing of other metrics.
@@ -62,11 +71,11 @@ type Options struct {
 
 // A Result is every option that was tried.
 type Result struct {
-	// Options has the full data first, then the rest from the most bytes to the fewest.
+	// Options has the full data first, then the rest from the most expensive to the cheapest.
 	Options []Option `json:"options"`
 
-	// Recommended names the option with the fewest bytes that loses no alert,
-	// and Lossless the one that loses nothing that was measured. Either may be "full".
+	// Recommended names the cheapest option that loses no alert, and Lossless the cheapest that
+	// loses nothing that was measured. Among near equals the simplest wins. Either may be "full".
 	Recommended string `json:"recommended"`
 	Lossless    string `json:"lossless"`
 
@@ -84,6 +93,10 @@ type Result struct {
 	UnusedMetrics []string `json:"unusedMetrics"`
 	Example       *Example `json:"oscillationExample,omitempty"`
 
+	// Skipped are the inputs that were not read as queries. Withheld says why nothing is recommended, if evidence is missing.
+	Skipped  []Skipped `json:"skipped"`
+	Withheld []string  `json:"withheld,omitempty"`
+
 	// Method is that of the bytes: measured if the samples cover the retention, else projected.
 	Method           string  `json:"method"`
 	RetentionSeconds float64 `json:"retentionSeconds"`
@@ -100,14 +113,14 @@ type Result struct {
 type Alert struct {
 	Name string `json:"name"`
 
-	// Fired counts the spells of firing on the full data, one for each set of labels.
+	// Fired counts the firing periods on the full data, one for each set of labels.
 	Fired int `json:"fired"`
 
 	// HasData is false if the data holds none of the metrics that the rule reads.
 	HasData bool `json:"hasData"`
 }
 
-// An Option is one way to thin the data, or several combined.
+// An Option is one way to reduce the data, or several combined.
 type Option struct {
 	// Name lists the ways with "+" between, such as "interval=30s+without=field".
 	Name        string `json:"name"`
@@ -118,6 +131,15 @@ type Option struct {
 	Samples int64       `json:"samples"`
 	Bytes   cost.Bytes  `json:"bytes"`
 	Bills   []cost.Bill `json:"bills"`
+
+	// USD is the monthly bill at the service that is most expensive for the full data. Options are ranked by it.
+	USD float64 `json:"usd"`
+
+	// Servers is 2 if the option needs a long-term store beside the server that scrapes.
+	Servers int `json:"servers"`
+
+	// BytesRange is set where Bytes are projected, for the full data and the options that [Result] names.
+	BytesRange *Range `json:"bytesRange,omitempty"`
 
 	Alerts       AlertLoss       `json:"alerts"`
 	Queries      QueryLoss       `json:"queries"`
@@ -131,22 +153,30 @@ type Option struct {
 	// KeepsAlerts is set if no alert is missed, false, flapping, at risk, or is or could be later than allowed.
 	KeepsAlerts bool `json:"keepsAlerts"`
 
-	// Frontier is set if no other option has both fewer bytes and no more loss.
+	// Frontier is set if no other option is cheaper with no more loss.
 	Frontier bool `json:"frontier"`
 
 	plan plan
+	load cost.Load
 }
 
-// Run tries the options. An error that is not the context's is one of input.
+// A Range is the least and the most that a projection gives when it is made from only half of the samples. It
+// shows how much the result depends on the samples. It is no bound, since what they never show is in neither half.
+type Range struct {
+	Low  int64 `json:"low"`
+	High int64 `json:"high"`
+}
+
+// Run tries the options. An error that is not the context's or a server's is one of input.
 func Run(ctx context.Context, data Data, options Options) (*Result, error) {
-	s, err := newStudy(data, options)
+	s, err := newStudy(ctx, data, options)
 	if err != nil {
 		return nil, err
 	}
 
 	asked, err := s.parsePlan(cmp.Or(options.Option, fullName))
 	if err != nil {
-		return nil, fmt.Errorf("--option %s: %w", options.Option, err)
+		return nil, setting.Errorf("{option} %s: %w", options.Option, err)
 	}
 
 	if err := s.replayFull(ctx); err != nil {
@@ -164,9 +194,9 @@ func Run(ctx context.Context, data Data, options Options) (*Result, error) {
 	}
 
 	chosen := result.Option(result.Chosen)
-	result.Budget = options.Budget.Check(cost.Usage{Series: chosen.Series, Bytes: chosen.Bytes.Total, USD: cost.Dearest(chosen.Bills).USD})
+	result.Budget = s.Budget.Check(s.pricing.Usage(chosen.load, chosen.Bytes.Total))
 
-	return result, nil
+	return result, s.addRanges(ctx, result)
 }
 
 // Option returns the option with a name, or the zero Option if there is none.
@@ -179,22 +209,22 @@ func (r *Result) Option(name string) Option {
 }
 
 func (o Options) withDefaults(data Data) (Options, error) {
-	o.Retention = cmp.Or(o.Retention, 15*24*time.Hour)
+	o.Retention = cmp.Or(o.Retention, pricing.DefaultRetention)
 	o.RawRetention = cmp.Or(o.RawRetention, DefaultRawRetention)
 	o.EvaluationInterval = cmp.Or(o.EvaluationInterval, data.Interval)
 	o.Gauges = cmp.Or(o.Gauges, "max")
 
 	switch {
 	case len(data.Series) == 0 || data.Interval < time.Millisecond || data.Length < 2*data.Interval:
-		return o, errors.New("too few samples to thin: no series has two")
+		return o, errors.New("too few samples: no series has two")
 	case o.Retention < cost.HeadRange || o.RawRetention < cost.HeadRange:
-		return o, errors.New("--retention and --raw-retention must be at least 2h, which is what one block holds")
+		return o, setting.Errorf("{retention} and {raw retention} must be at least 2h, which is what one block holds")
 	case o.EvaluationInterval < data.Interval/15:
-		return o, fmt.Errorf("--evaluation-interval %s is too short for samples %s apart", model.Duration(o.EvaluationInterval), model.Duration(data.Interval))
+		return o, setting.Errorf("{evaluation interval} %s is too short for samples %s apart", model.Duration(o.EvaluationInterval), model.Duration(data.Interval))
 	case !slices.Contains([]string{"max", "min", "sum", "avg"}, o.Gauges):
-		return o, fmt.Errorf("--gauges %s: choose from max, min, sum, avg", o.Gauges)
+		return o, setting.Errorf("{gauges} %s: choose from max, min, sum, avg", o.Gauges)
 	case data.Fleet != nil && o.Gauges != "max":
-		return o, fmt.Errorf("--gauges %s: nodes aggregate gauges by max; other functions need --from", o.Gauges)
+		return o, setting.Errorf("{gauges} %s: nodes aggregate gauges by max; other functions are only for your own samples", o.Gauges)
 	}
 
 	return o, nil

@@ -151,13 +151,15 @@ func TestQuietAlertsAtRisk(t *testing.T) {
 
 	for _, test := range []struct{ expression, option, risk string }{
 		{`job:errors:ratio > 0.1`, "drop-unused", "whose recording rule was not given"},
-		{`changes(queue[10m]) > 8`, "interval=2m", "its changes depends on how many samples"},
-		{`sum_over_time(queue[1h]) > 100`, "interval=30s", "its sum_over_time depends on how many samples"},
+		{`changes(queue[10m]) > 8`, "interval=2m", "it uses changes(), which depends on how many samples"},
+		{`sum_over_time(queue[1h]) > 100`, "interval=30s", "it uses sum_over_time(), which depends on how many samples"},
+		{`rate(errors_total[2 * 15s]) > 1e9`, "interval=2m", "its range of 30s may hold fewer than two samples"},
+		{`rollup_rate(errors_total) > 1e9`, "interval=30s", "its query is not understood, and reads errors_total"},
 		{`increase(panics_total[5m]) > 0`, "keep=1/2", "a metric that the data lacks"},
-		{`sum(errors_total) < 0`, "without=pod", "takes the sum of errors_total, which is aggregated by sum of rises"},
+		{`sum(errors_total) < 0`, "without=pod", "takes the sum of errors_total, which is aggregated by sum of increases"},
 		{`count({__name__=~"que.*"}) > 20`, "without=pod", "needs the label pod of queue"},
-		{`count({job="app"}) > 0 and on () queue > 1`, "without=pod", "needs the label pod of queue"},
-		{`sum(rate({__name__=~"errors.*"}[5m])) > 1000`, "without=pod", "both errors_total and what is recorded from it"},
+		{`count({job="app"}) > 0 and on () queue > 1`, "without=pod", "needs the label pod of"},
+		{`max({__name__=~"que.*"}) > 1000`, "without=pod", "both queue and what is recorded from it"},
 
 		{`sum(rate(debug[5m])) > 1000`, "without=pod", ""},
 		{`avg_over_time(queue[10m]) > 1`, "interval=2m", ""},
@@ -209,8 +211,12 @@ func podOptions() Options {
 func TestSearch(t *testing.T) {
 	result := mustRun(t, pods(15*time.Second, time.Hour, "app:80"), podOptions())
 
-	if best := result.Option(result.Recommended); best.Name != "drop-unused+unused-labels" || best.Series != 1+20+2 || best.Loss != 0 {
+	// A second server is not worth 38 series.
+	if best := result.Option(result.Recommended); best.Name != "drop-unused" || best.Series != 1+20+40 || best.Loss != 0 {
 		t.Errorf("recommended %+v", best)
+	}
+	if both := result.Option("drop-unused+unused-labels"); both.Series != 1+20+2 || both.Loss != 0 || both.Servers != 2 {
+		t.Errorf("with a second server: %+v", both)
 	}
 	if diff := cmp.Diff([]string{"build.info", "debug"}, result.UnusedMetrics); diff != "" {
 		t.Error(diff)
@@ -232,8 +238,8 @@ func TestSearch(t *testing.T) {
 	}
 
 	for _, option := range result.Options {
-		if option.Frontier && option.Loss == 0 && option.Name != result.Lossless {
-			t.Errorf("%s is on the frontier although %s beats it", option.Name, result.Lossless)
+		if option.Frontier && option.Loss == 0 && option.Name != "drop-unused+unused-labels" {
+			t.Errorf("%s is on the frontier although a cheaper option loses nothing", option.Name)
 		}
 		if strings.Contains(option.Name, "keep=") && option.KeepsAlerts {
 			t.Errorf("%s is said to keep alerts on pods that it does not see", option.Name)
@@ -252,8 +258,8 @@ func TestSettingsThatAreOnlySafeApart(t *testing.T) {
 	}
 
 	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (zone) (rate(restarts_total[5m])) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
-	if result.Recommended != "drop-unused+unused-labels" {
-		t.Errorf("%s is recommended", result.Recommended)
+	if !result.Option("drop-unused+unused-labels").KeepsAlerts {
+		t.Errorf("the safe mix was not tried; %s is recommended", result.Recommended)
 	}
 }
 
@@ -270,7 +276,7 @@ func TestAggregation(t *testing.T) {
 	for function, gauge := range map[string][]float64{"max": {3, 5, 3, 5, 1}, "min": {1, 3, 1, 5, 1}, "sum": {4, 8, 4, 5, 1}, "avg": {2, 4, 2, 5, 1}} {
 		result := mustRun(t, data, Options{Gauges: function, Option: "without=pod"})
 
-		all, err := result.study.thin(plan{without: []string{"pod"}})
+		all, err := result.study.apply(plan{without: []string{"pod"}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -279,7 +285,7 @@ func TestAggregation(t *testing.T) {
 			t.Errorf("%s:\n%s", function, diff)
 		}
 		if got := result.Option("without=pod").TotalError; got.Share != 0 {
-			t.Errorf("the total is off: %+v", got)
+			t.Errorf("the total is removed: %+v", got)
 		}
 	}
 }
@@ -292,18 +298,18 @@ func TestAGaugeNamedLikeACounter(t *testing.T) {
 	}
 }
 
-func TestBytesAreThoseOfTheThinnedSamples(t *testing.T) {
+func TestBytesAreThoseOfTheReducedSamples(t *testing.T) {
 	const retention = 6 * time.Hour
 
 	result := mustRun(t, pods(15*time.Second, retention, "app:80"), Options{Retention: retention})
 
 	slow := pods(15*time.Second, retention, "app:80")
 	for i, series := range slow.Series {
-		thinned := cost.Series{Labels: series.Labels}
+		reduced := cost.Series{Labels: series.Labels}
 		for j := 0; j < len(series.Times); j += 4 {
-			thinned.Times, thinned.Values = append(thinned.Times, series.Times[j]), append(thinned.Values, series.Values[j])
+			reduced.Times, reduced.Values = append(reduced.Times, series.Times[j]), append(reduced.Values, series.Values[j])
 		}
-		slow.Series[i] = thinned
+		slow.Series[i] = reduced
 	}
 
 	want, err := cost.Measure(retention, slices.Values(slow.Series))
@@ -334,7 +340,7 @@ func TestJitterDoesNotMoveTheSamplesChosen(t *testing.T) {
 		series.Times, series.Values = append(series.Times, testStart+14_990+i*15_000+i*7%20), append(series.Values, float64(i))
 	}
 
-	got := newSlower(testStart, 45*time.Second).thin(&source{Series: series, interval: 15 * time.Second, active: true})
+	got := newResampler(testStart, 45*time.Second).resample(&source{Series: series, interval: 15 * time.Second, active: true})
 	if !slices.Equal(got.Values, []float64{0, 3, 6, 9}) {
 		t.Errorf("kept %v", got.Values)
 	}

@@ -33,15 +33,35 @@ type QueryLoss struct {
 type baseline struct {
 	outcomes []replay.Outcome
 
-	// alerts are the rules to compare, and panels the queries.
-	alerts []int
-	panels []answered
+	// alerts and panels are what to compare, and summaries describe the alerts.
+	alerts    []alert
+	summaries []Alert
+	panels    []answered
+
+	// unrun are the logged queries, and the panels that cannot be run or return nothing. They are checked by reading them.
+	unrun []queries.Reader
+}
+
+// An alert is an alerting rule, or another query that something acts on, such as an autoscaler's.
+type alert struct {
+	name     string
+	interval time.Duration
+
+	// uses include those of the recording rules behind the query.
+	uses []queries.Use
+
+	// rule is its index among the rules that are replayed, or -1. periods are when it fires on the full data.
+	rule    int
+	periods []replay.Episode
 }
 
 type answered struct {
 	queries.Panel
 
 	answer promql.Matrix
+
+	// varies is set if other values of its variables give other queries than the one that was run.
+	varies bool
 }
 
 func (s *study) replayFull(ctx context.Context) error {
@@ -54,7 +74,9 @@ func (s *study) replayFull(ctx context.Context) error {
 		WriteAlerts: len(s.queries.Uses("ALERTS"))+len(s.queries.Uses("ALERTS_FOR_STATE")) > 0,
 	})
 
-	all, err := s.thin(plan{})
+	s.full.summaries = []Alert{}
+
+	all, err := s.apply(plan{})
 	if err != nil {
 		return err
 	}
@@ -69,20 +91,51 @@ func (s *study) replayFull(ctx context.Context) error {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("rule %s fails on the full data: %v", rule.Name, err))
 		}
 
-		if rule.Alerting && s.onlyCountsSeries(rule.Uses) {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("alert %s counts series, which is what thinning changes, so it is not compared", rule.Name))
-		} else if rule.Alerting {
-			s.full.alerts = append(s.full.alerts, i)
+		if rule.Alerting && !s.onlyCountsSeries(rule.Uses) {
+			s.addAlert(alert{name: rule.Name, interval: rule.Interval, uses: rule.Uses, rule: i, periods: s.full.outcomes[i].Episodes})
+		}
+	}
+
+	for _, other := range s.queries.Others {
+		switch other.Kind {
+		case queries.KindAlert, queries.KindManifest:
+			s.addAlert(alert{name: other.Name, uses: other.Uses, rule: -1})
+		case queries.KindRecording:
+			s.full.unrun = append(s.full.unrun, other)
+		case queries.KindLog:
+			s.full.unrun = append(s.full.unrun, queries.Reader{Reason: queries.Reason{Name: "logged query at " + other.Place}, Uses: other.Uses})
 		}
 	}
 
 	for _, panel := range s.queries.Panels {
-		if answer := s.ask(ctx, store, panel, s.Interval); len(answer) > 0 && !s.onlyCountsSeries(panel.Uses) {
-			s.full.panels = append(s.full.panels, answered{Panel: panel, answer: answer})
-		}
+		s.addPanel(ctx, store, panel)
 	}
 
 	return ctx.Err()
+}
+
+func (s *study) addPanel(ctx context.Context, store replay.Store, panel queries.Panel) {
+	if ctx.Err() != nil || s.onlyCountsSeries(panel.Uses) {
+		return
+	}
+
+	answer := s.ask(ctx, store, panel, s.Interval)
+	if len(answer) == 0 {
+		// A panel of errors is empty until the first one, and must work then.
+		s.full.unrun = append(s.full.unrun, queries.Reader{Reason: queries.Reason{Name: panel.Name}, Uses: s.queries.Behind(panel.Uses)})
+		return
+	}
+
+	expression, _ := panel.Expr(s.Interval, s.Replayed)
+	s.full.panels = append(s.full.panels, answered{Panel: panel, answer: answer, varies: len(panel.Uses) > len(queries.UsesOf(expression))})
+}
+
+func (s *study) addAlert(a alert) {
+	a.uses = s.queries.Behind(a.uses)
+	hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool { return !m.derived && m.readBy(a.uses) })
+
+	s.full.alerts = append(s.full.alerts, a)
+	s.full.summaries = append(s.full.summaries, Alert{Name: a.name, Fired: len(a.periods), HasData: hasData})
 }
 
 // pacedRules returns the rules, with those that only dashboards read slowed to a
@@ -120,7 +173,7 @@ func (s *study) isRecorded(use queries.Use) bool {
 }
 
 // storeOf returns the series that rules read.
-func storeOf(all []thinned) replay.Store {
+func storeOf(all []reduced) replay.Store {
 	store := replay.Store{}
 
 	for _, t := range all {
@@ -132,10 +185,14 @@ func storeOf(all []thinned) replay.Store {
 	return store
 }
 
+// seriesOf leaves out native histograms, whose counts would give a query wrong results.
 func seriesOf(outputs []output) []*cost.Series {
-	series := make([]*cost.Series, len(outputs))
+	series := make([]*cost.Series, 0, len(outputs))
+
 	for i := range outputs {
-		series[i] = &outputs[i].Series
+		if outputs[i].members[0].native == nil {
+			series = append(series, &outputs[i].Series)
+		}
 	}
 
 	return series
@@ -143,7 +200,7 @@ func seriesOf(outputs []output) []*cost.Series {
 
 // replay fills in what an option does to alerts and dashboards. Under windows,
 // rules have run on the raw samples, and dashboards look at older ones.
-func (s *study) replay(ctx context.Context, option *Option, all []thinned) error {
+func (s *study) replay(ctx context.Context, option *Option, all []reduced) error {
 	p := option.plan
 
 	outcomes, store, err := s.replayer.Run(ctx, storeOf(all))
@@ -166,12 +223,39 @@ func (s *study) replay(ctx context.Context, option *Option, all []thinned) error
 		switch answer := s.ask(ctx, store, panel.Panel, cmp.Or(p.window, s.interval(p))); {
 		case len(answer) == 0:
 			option.Queries.note(&option.Queries.Empty, panel.Name)
-		case differ(panel.answer, answer):
+		case differ(panel.answer, answer), panel.varies && s.takesFrom(panel.Uses, p, all):
 			option.Queries.note(&option.Queries.Changed, panel.Name)
 		}
 	}
 
+	for _, query := range s.full.unrun {
+		if s.takesFrom(query.Uses, p, all) {
+			option.Queries.note(&option.Queries.Changed, query.Name)
+		}
+	}
+
 	return ctx.Err()
+}
+
+// takesFrom reports whether a plan removes series, labels or resolution that some selectors need.
+func (s *study) takesFrom(uses []queries.Use, p plan, all []reduced) bool {
+	spacing := max(p.interval, p.window)
+
+	for _, t := range all {
+		if !t.changedBy(p) {
+			continue
+		}
+
+		for _, use := range uses {
+			tooCoarse := spacing > 0 && riskOfInterval(use, true, spacing) != ""
+
+			if use.Reads(t.name) && (tooCoarse || s.riskIn(t, use) != "") {
+				return true
+			}
+		}
+	}
+
+	return false
 }
 
 func (l *QueryLoss) note(names *[]string, name string) {
@@ -191,17 +275,17 @@ func (s *study) ask(ctx context.Context, store replay.Store, panel queries.Panel
 }
 
 // differ reports whether two results have different series, or values that are too far apart. A missing point counts as 0.
-func differ(full, thin promql.Matrix) bool {
-	if len(full) != len(thin) {
+func differ(full, after promql.Matrix) bool {
+	if len(full) != len(after) {
 		return true
 	}
 
-	byLabels := make(map[uint64][]promql.FPoint, len(thin))
-	for _, series := range thin {
+	byLabels := make(map[uint64][]promql.FPoint, len(after))
+	for _, series := range after {
 		byLabels[series.Metric.Hash()] = series.Floats
 	}
 
-	var off, size float64
+	var difference, size float64
 
 	for _, series := range full {
 		points, found := byLabels[series.Metric.Hash()]
@@ -223,9 +307,9 @@ func differ(full, thin promql.Matrix) bool {
 		}
 
 		for _, gap := range gaps {
-			off += math.Abs(gap)
+			difference += math.Abs(gap)
 		}
 	}
 
-	return off > queryTolerance*size
+	return difference > queryTolerance*size
 }

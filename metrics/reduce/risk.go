@@ -11,22 +11,22 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
-// possibleDelay returns how much later a rule fires if an incident begins just after a scrape that the plan keeps.
-func (s *study) possibleDelay(rule queries.Rule, p plan) time.Duration {
+// possibleDelay returns how much later an alert fires if an incident begins just after a scrape that the plan keeps.
+func (s *study) possibleDelay(a alert, p plan) time.Duration {
 	if p.interval == 0 {
 		return 0
 	}
 
-	before, uses := s.Interval, s.queries.Behind(rule.Uses)
+	before := s.Interval
 
 	for _, m := range s.metrics {
-		if m.interval < before && !m.recorded() && m.readBy(uses) {
+		if m.interval < before && !m.recorded() && m.readBy(a.uses) {
 			before = m.interval
 		}
 	}
 
 	// An alert fires only at an evaluation.
-	step := cmp.Or(rule.Interval, s.EvaluationInterval)
+	step := cmp.Or(a.interval, s.EvaluationInterval)
 
 	return (p.interval - before + step - 1).Truncate(step)
 }
@@ -35,9 +35,17 @@ func (m *metric) readBy(uses []queries.Use) bool {
 	return slices.ContainsFunc(uses, func(use queries.Use) bool { return use.Reads(m.name) })
 }
 
-// risk reads a rule's queries, and says what the plan takes from them.
-func (s *study) risk(rule queries.Rule, fired bool, p plan, all []thinned) string {
-	for _, use := range s.queries.Behind(rule.Uses) {
+// risk reads an alert's queries, and says what the plan takes from them.
+func (s *study) risk(a alert, p plan, all []reduced) string {
+	for _, use := range a.uses {
+		if use.Guessed {
+			if at := slices.IndexFunc(all, func(t reduced) bool { return use.Reads(t.name) && t.changedBy(p) }); at >= 0 {
+				return fmt.Sprintf("its query is not understood, and reads %s", all[at].name)
+			}
+
+			continue
+		}
+
 		if name := s.queries.Unrecorded(use); name != "" && p.name() != fullName {
 			return fmt.Sprintf("it reads %s, whose recording rule was not given", name)
 		}
@@ -45,16 +53,16 @@ func (s *study) risk(rule queries.Rule, fired bool, p plan, all []thinned) strin
 		recorded, present := s.isRecorded(use), false
 
 		if p.interval > 0 && !recorded {
-			if reason := riskOfInterval(use, fired, p.interval); reason != "" {
+			if reason := riskOfInterval(use, len(a.periods) > 0, p.interval); reason != "" {
 				return reason
 			}
 		}
 		if p.window > 0 && use.Reach > s.RawRetention {
-			return fmt.Sprintf("it looks back %s, past --raw-retention", model.Duration(use.Reach))
+			return fmt.Sprintf("it looks back %s, which is more than the raw retention", model.Duration(use.Reach))
 		}
 
 		for _, t := range all {
-			if !use.Reads(t.name) {
+			if !use.Reads(t.name) || t.dropped {
 				continue
 			}
 
@@ -73,6 +81,24 @@ func (s *study) risk(rule queries.Rule, fired bool, p plan, all []thinned) strin
 	return ""
 }
 
+// changedBy reports whether a query could get other samples of the metric under the plan.
+func (t reduced) changedBy(p plan) bool {
+	return t.scraped && !t.dropped && (t.oneIn > 0 || len(t.removed) > 0 || p.interval > t.interval || p.window > 0)
+}
+
+// unclearUses treats each mention and keep pattern as an alert with an unknown query, which any change to its metrics puts at risk.
+func unclearUses(p plan, all []reduced) []RuleLoss {
+	var losses []RuleLoss
+
+	for _, t := range all {
+		if t.unclear != "" && t.changedBy(p) && !slices.ContainsFunc(losses, func(loss RuleLoss) bool { return loss.Name == t.unclear }) {
+			losses = append(losses, RuleLoss{Name: t.unclear, Risk: "it keeps " + t.name + ", and what it needs of it is unknown"})
+		}
+	}
+
+	return losses
+}
+
 func riskOfInterval(use queries.Use, fired bool, interval time.Duration) string {
 	// Changes are lost only if they come faster than the scrapes, which a replay in which the rule fired will show.
 	counts := slices.Contains([]string{"count_over_time", "sum_over_time", "idelta"}, use.Function) ||
@@ -82,31 +108,31 @@ func riskOfInterval(use queries.Use, fired bool, interval time.Duration) string 
 	case use.Range > 0 && use.Range < 2*interval:
 		return fmt.Sprintf("its range of %s may hold fewer than two samples", model.Duration(use.Range))
 	case counts:
-		return fmt.Sprintf("its %s depends on how many samples there are", use.Function)
+		return fmt.Sprintf("it uses %s(), which depends on how many samples there are", use.Function)
 	}
 
 	return ""
 }
 
 // riskIn says what a selector loses of a metric that it reads.
-func (s *study) riskIn(t thinned, use queries.Use) string {
+func (s *study) riskIn(t reduced, use queries.Use) string {
 	if t.oneIn > 0 {
 		return fmt.Sprintf("it sees %s for only one %s in %d", t.name, s.ResourceLabel, t.oneIn)
 	}
 
-	if at := slices.IndexFunc(t.off, use.Needs); at >= 0 {
-		return fmt.Sprintf("it needs the label %s of %s", t.off[at], t.name)
+	if at := slices.IndexFunc(t.removed, use.Needs); at >= 0 {
+		return fmt.Sprintf("it needs the label %s of %s", t.removed[at], t.name)
 	}
 
-	// A node's counters all start together, so there the sum of rises is the plain sum.
+	// A node's counters all start together, so there the sum of increases is the plain sum.
 	function := s.function(t.metric)
 	same := use.Accepts(function) || s.Fleet != nil && t.counter && use.Accepts("sum")
 
-	if len(t.off) > 0 && !same && t.merges(t.off) {
-		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", use.Fold, t.name, function)
+	if len(t.removed) > 0 && !same && t.merges(t.removed) {
+		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", queries.FoldName(use.Fold), t.name, queries.FoldName(function))
 	}
 
-	if t.replaced && (use.Reads(t.name+aggregateSuffix) || use.Reads(t.name+windowSuffix)) {
+	if t.replaced && (use.Reads(t.name+aggregateSuffix) || use.Reads(t.name+settledSuffix) || use.Reads(t.name+windowSuffix)) {
 		return fmt.Sprintf("it would read both %s and what is recorded from it", t.name)
 	}
 

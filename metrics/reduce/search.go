@@ -24,7 +24,31 @@ func (s *study) search(ctx context.Context, asked plan) ([]Option, error) {
 		return nil, err
 	}
 
-	return s.measureAll(ctx, options, append(combinations(ways, options), asked))
+	mixes := combinations(ways, options)
+	for i, mix := range mixes {
+		mixes[i] = s.simplified(mix)
+	}
+
+	return s.measureAll(ctx, options, append(mixes, asked))
+}
+
+// simplified leaves out the labels that only dropped metrics have, for which a second server would do nothing.
+func (s *study) simplified(p plan) plan {
+	if !p.dropUnused {
+		return p
+	}
+
+	var removed []string
+
+	for _, m := range s.metrics {
+		if !m.unused {
+			removed = append(removed, s.labelsToRemove(m, plan{without: p.without})...)
+		}
+	}
+
+	p.without = slices.DeleteFunc(slices.Clone(p.without), func(label string) bool { return !slices.Contains(removed, label) })
+
+	return p
 }
 
 // ways returns the settings to try of each way, the mildest first.
@@ -58,7 +82,7 @@ func (s *study) labelPlans() []plan {
 	var plans []plan
 
 	spare := plan{unusedLabels: true}
-	if slices.ContainsFunc(s.metrics, func(m *metric) bool { return len(s.labelsOff(m, spare)) > 0 }) {
+	if slices.ContainsFunc(s.metrics, func(m *metric) bool { return len(s.labelsToRemove(m, spare)) > 0 }) {
 		plans = append(plans, spare)
 	}
 
@@ -69,10 +93,11 @@ func (s *study) labelPlans() []plan {
 	return plans
 }
 
-// combinations returns the plans worth trying after the single ways. For the
-// recommendation: every mix of each way's strongest setting that kept the alerts,
-// and each such setting with the unused metrics dropped.
-// For the frontier: each other setting on top of the harmless ones, and on top of the strongest label.
+// combinations returns the plans worth trying after the single ways. They are:
+//   - every mix of the strongest settings that kept the alerts, one setting per way;
+//   - each setting that kept the alerts, together with dropping the unused metrics;
+//   - for the frontier, each other setting together with those that lost nothing;
+//   - each longer interval together with those and with the label that saves the most.
 func combinations(ways [][]plan, singles []Option) []plan {
 	result := Result{Options: singles}
 	mixes := []plan{{}}
@@ -130,7 +155,7 @@ func (s *study) measureAll(ctx context.Context, options []Option, plans []plan) 
 
 	var done atomic.Int64
 
-	// Each worker holds a thinned copy of the data.
+	// Each worker holds a reduced copy of the data.
 	const mostWorkers = 4
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -158,7 +183,7 @@ func (s *study) measure(ctx context.Context, option *Option) error {
 		return err
 	}
 
-	all, err := s.thin(option.plan)
+	all, err := s.apply(option.plan)
 	if err != nil {
 		return err
 	}
@@ -174,114 +199,4 @@ func (s *study) measure(ctx context.Context, option *Option) error {
 	option.Loss = s.loss(*option)
 
 	return nil
-}
-
-// loss scores an option. For alerts it takes the greater of two shares: of the
-// spells that went wrong, a late one counting for a quarter, and of the rules at risk.
-// If any could be later than allowed, all count as late.
-func (s *study) loss(o Option) float64 {
-	share := func(part float64, whole int) float64 { return min(1, part/float64(max(1, whole))) }
-
-	fired, fed := 0, 0
-	for _, alert := range s.alerts() {
-		if fired += alert.Fired; alert.HasData {
-			fed++
-		}
-	}
-
-	wrong := float64(o.Alerts.Missed+o.Alerts.False+o.Alerts.Flapping) + float64(o.Alerts.Late)/4
-	alerts := max(share(wrong, fired), share(float64(o.Alerts.AtRisk), fed))
-
-	if o.Alerts.PossibleDelaySeconds > s.MaxDelay.Seconds() {
-		alerts = max(alerts, 0.25)
-	}
-
-	swings := o.Oscillations
-	oscillations := share(float64(swings.Hidden)+float64(swings.Distorted)/2, swings.Visible+swings.Distorted+swings.Hidden)
-
-	return alerts/2 + (share(float64(o.Queries.count), len(s.full.panels))+oscillations+o.PeakError.Share+o.TotalError.Share)/8
-}
-
-// describe ranks the options, of which the first is the full data.
-func (s *study) describe(options []Option) *Result {
-	example := s.example(options) // in the order tried
-	slices.SortStableFunc(options[1:], func(a, b Option) int { return cmp.Or(cmp.Compare(b.Bytes.Total, a.Bytes.Total), milder(a, b)) })
-
-	for i, option := range options {
-		options[i].Frontier = !slices.ContainsFunc(options, func(other Option) bool {
-			return other.Loss <= option.Loss && cmp.Or(cmp.Compare(other.Bytes.Total, option.Bytes.Total), milder(other, option)) < 0
-		})
-	}
-
-	result := &Result{
-		Options:          options,
-		Recommended:      cheapest(options, func(o Option) bool { return o.KeepsAlerts }),
-		Lossless:         cheapest(options, func(o Option) bool { return o.Loss == 0 && o.Alerts.PossibleDelaySeconds == 0 }),
-		Alerts:           s.alerts(),
-		Queries:          len(s.queries.Panels),
-		QueriesCompared:  len(s.full.panels),
-		UnusedMetrics:    []string{},
-		Example:          example,
-		Method:           "projected",
-		RetentionSeconds: s.Retention.Seconds(),
-		SampledSeconds:   s.Length.Seconds(),
-		ReplayedSeconds:  s.Replayed.Seconds(),
-		Gauges:           s.Gauges,
-		Warnings:         append([]string{}, s.Warnings...),
-		study:            s,
-	}
-
-	// With no alert to keep, every option would keep them all; with no query either, nothing says what matters.
-	if !slices.ContainsFunc(result.Alerts, func(alert Alert) bool { return alert.HasData }) {
-		if result.QueriesCompared == 0 {
-			result.Lossless = fullName
-		}
-		result.Recommended = result.Lossless
-	}
-	result.Chosen = result.Recommended
-
-	if s.Length >= s.Retention && (s.Fleet == nil || s.Fleet.Scale <= 1) {
-		result.Method = "measured"
-	}
-
-	for _, m := range s.metrics {
-		if m.unused {
-			result.UnusedMetrics = append(result.UnusedMetrics, m.name)
-		}
-	}
-
-	return result
-}
-
-// milder orders options of equal bytes: by their loss, and then by how much they ask the user to do.
-func milder(a, b Option) int {
-	return cmp.Or(cmp.Compare(a.Loss, b.Loss), cmp.Compare(len(a.Name), len(b.Name)))
-}
-
-// cheapest names the acceptable option with the fewest bytes, among those that add no series.
-func cheapest(options []Option, acceptable func(Option) bool) string {
-	best := options[0]
-
-	for _, option := range options {
-		if acceptable(option) && option.Bytes.Total < best.Bytes.Total && 0 < option.Series && option.Series <= options[0].Series {
-			best = option
-		}
-	}
-
-	return best.Name
-}
-
-func (s *study) alerts() []Alert {
-	alerts := []Alert{}
-
-	for _, i := range s.full.alerts {
-		rule := s.queries.Rules[i]
-		uses := s.queries.Behind(rule.Uses)
-
-		hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool { return !m.derived && m.readBy(uses) })
-
-		alerts = append(alerts, Alert{Name: rule.Name, Fired: len(s.full.outcomes[i].Episodes), HasData: hasData})
-	}
-
-	return alerts
 }

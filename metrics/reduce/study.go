@@ -2,7 +2,7 @@ package reduce
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/pricing"
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
@@ -24,7 +26,8 @@ type study struct {
 	Data
 	Options
 
-	queries *queries.Set
+	pricing pricing.Settings
+	queries *queries.Usage
 	metrics []*metric          // by name
 	table   *cardinality.Table // of the active series that are scraped
 
@@ -33,12 +36,15 @@ type study struct {
 	details  replay.Memo[detail]
 }
 
-// A metric is the series of one name, before thinning.
+// A metric is the series of one name, before reduction.
 type metric struct {
 	name    string
 	series  []*source
 	labels  []string
 	counter bool
+
+	// native is set if some of the series are native histograms. Only their counts are held, so no rule can be made of them.
+	native bool
 
 	// interval is the shortest of its series'.
 	interval time.Duration
@@ -49,16 +55,21 @@ type metric struct {
 	// derived is set if the given rules write the metric. A replay makes it afresh.
 	derived bool
 
-	unused bool
+	// ended is set if none of the series is active, so that there is nothing to save.
+	ended bool
+
+	// unused is set if the metric can be dropped. unclear is something that reads it in an unknown way, or "".
+	unused  bool
+	unclear string
 }
 
 // recorded reports whether some rule writes the metric, at a pace that no scrape sets.
 func (m *metric) recorded() bool {
-	return m.derived || strings.Contains(m.name, ":") || strings.HasPrefix(m.name, "ALERTS")
+	return m.derived || !m.scraped && strings.Contains(m.name, ":") || strings.HasPrefix(m.name, "ALERTS")
 }
 
-// sinks reports whether most of the metric's falls are too small for resets, as in a gauge whose name ends in _total.
-func (m *metric) sinks() bool {
+// fallsLikeGauge reports whether most of the metric's falls are too small for resets, as in a gauge whose name ends in _total.
+func (m *metric) fallsLikeGauge() bool {
 	small, all := 0, 0
 
 	for _, series := range m.series {
@@ -74,12 +85,13 @@ func (m *metric) sinks() bool {
 	return 2*small > all
 }
 
-// A source is one series before thinning.
+// A source is one series before reduction.
 type source struct {
 	cost.Series
 
 	interval time.Duration
 	active   bool
+	native   *native // nil for floats
 
 	// initial is what a counter had counted before the data began.
 	initial     float64
@@ -87,7 +99,7 @@ type source struct {
 	oscillation oscillation
 }
 
-func newStudy(data Data, options Options) (*study, error) {
+func newStudy(ctx context.Context, data Data, options Options) (*study, error) {
 	options, err := options.withDefaults(data)
 	if err != nil {
 		return nil, err
@@ -96,57 +108,80 @@ func newStudy(data Data, options Options) (*study, error) {
 	s := &study{Data: data, Options: options, table: cardinality.NewTable()}
 	s.Replayed = min(cmp.Or(s.Replayed, s.Length), s.Length)
 
-	if s.queries, err = s.loadQueries(); err != nil {
+	if s.pricing, err = (pricing.Settings{Retention: s.Retention, Prices: s.Prices, Budget: s.Budget}).Resolve(); err != nil {
 		return nil, err
 	}
-	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
+	if err := s.loadQueries(ctx); err != nil {
+		return nil, err
+	}
 
 	s.arrange()
 
 	foreign := func(m *metric) bool { return m.scraped && !strings.HasPrefix(m.name, "watchbill_") }
-	if len(s.Rules) == 0 && len(s.queries.Rules) > 0 && slices.ContainsFunc(s.metrics, foreign) {
-		s.Warnings = append(s.Warnings, "the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give yours with --rules")
+	if !s.givenRules() && len(s.queries.Rules) > 0 && slices.ContainsFunc(s.metrics, foreign) && s.ours() {
+		s.Warnings = append(s.Warnings, "the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give your own rules too")
 	}
 
 	if s.ResourceLabel != "" && s.table.Carrying(s.ResourceLabel) == 0 {
-		return nil, fmt.Errorf("--resource-label %s: no series carries that label; %s", s.ResourceLabel, s.table.Suggest(s.ResourceLabel))
+		return nil, setting.Errorf("{resource label} %s: no series carries that label; %s", s.ResourceLabel, s.table.Suggest(s.ResourceLabel))
 	}
 	s.ResourceLabel = cmp.Or(s.ResourceLabel, metrics.LabelPipeline)
 
 	return s, nil
 }
 
-// loadQueries reads the rules and dashboards given, and the defaults for those that are not.
-func (s *study) loadQueries() (*queries.Set, error) {
-	ours := slices.ContainsFunc(s.Series, func(series cost.Series) bool { return ofPipelines(series.Labels.Get(model.MetricNameLabel)) })
-	if !ours {
-		return queries.Load(s.Rules, s.Dashboards)
-	}
+// ours reports whether the data has the series of Watchbill's pipelines.
+func (s *study) ours() bool {
+	return slices.ContainsFunc(s.Series, func(series cost.Series) bool { return ofPipelines(series.Labels.Get(model.MetricNameLabel)) })
+}
 
-	rules, dashboards := s.Rules, s.Dashboards
-	if len(rules) == 0 {
-		rules = s.DefaultRules
-	}
-	if len(dashboards) == 0 {
-		dashboards = s.DefaultDashboards
-	}
+func (s *study) givenRules() bool {
+	return len(s.Rules) > 0 || s.server != nil
+}
 
-	set, err := queries.Load(rules, dashboards)
-	if err != nil || len(s.Rules) == 0 || len(s.Dashboards) > 0 {
-		return set, err
-	}
+func (s *study) givenDashboards() bool {
+	return len(s.Dashboards)+len(s.Evidence.QueryLogs) > 0 || s.Evidence.Grafana.URL != ""
+}
 
-	// The default dashboards read the default recording rules, whatever alerts are given.
-	defaults, err := queries.Load(s.DefaultRules, nil)
+// loadQueries reads the evidence that was given, and Watchbill's own rules and dashboards in place of any that was not.
+func (s *study) loadQueries(ctx context.Context) error {
+	inputs := queries.Inputs{Rules: s.Rules, Dashboards: s.Dashboards, Evidence: s.Evidence, Server: s.server}
+
+	set, err := queries.Gather(ctx, inputs)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if s.partial {
+		set.MarkPartial("some series may not have been read")
 	}
 
-	set.Rules = append(set.Rules, slices.DeleteFunc(defaults.Rules, func(rule queries.Rule) bool {
-		return rule.Alerting || slices.ContainsFunc(set.Rules, func(given queries.Rule) bool { return given.Writes(rule.Name) })
-	})...)
+	if s.ours() {
+		defaults, err := queries.Load(s.DefaultRules, s.DefaultDashboards)
+		if err != nil {
+			return err
+		}
 
-	return set, nil
+		// The default dashboards read the default recording rules, whatever alerts are given.
+		set.Rules = append(set.Rules, slices.DeleteFunc(defaults.Rules, func(rule queries.Rule) bool {
+			given := slices.ContainsFunc(set.Rules, func(given queries.Rule) bool { return given.Writes(rule.Name) })
+
+			return s.givenRules() && (rule.Alerting || given || s.givenDashboards())
+		})...)
+
+		if !s.givenDashboards() {
+			set.Panels = append(set.Panels, defaults.Panels...)
+		}
+	}
+
+	all := cardinality.NewTable()
+	for _, series := range s.Series {
+		all.Add(series.Labels)
+	}
+
+	s.queries = set.Against(all, false)
+	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
+
+	return nil
 }
 
 // ofPipelines reports whether the name is that of one of the metrics of Watchbill's pipelines.
@@ -165,17 +200,17 @@ func (s *study) arrange() {
 		}
 
 		if len(series.Times) > 0 {
-			byName[name].series = append(byName[name].series, &source{Series: series})
+			m, one := byName[name], &source{Series: series, native: s.natives[series.Labels.Hash()]}
+			m.series, m.native = append(m.series, one), m.native || one.native != nil
 		}
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
-		m.counter = samples.Counter(name, func(other string) bool { return byName[other] != nil }) && !m.sinks() ||
+		m.counter = m.native || samples.Counter(name, func(other string) bool { return byName[other] != nil }) && !m.fallsLikeGauge() ||
 			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
-		m.scraped = !m.derived && !queries.MadeByPrometheus(name)
-		m.unused = m.scraped && (len(s.Rules)+len(s.Dashboards) > 0 || ofPipelines(name)) && s.queries.Unused(name)
+		m.scraped = !m.derived && s.queries.Scraped(name)
 
 		all := cardinality.NewTable()
 		for _, series := range m.series {
@@ -189,6 +224,13 @@ func (s *study) arrange() {
 		}
 
 		m.labels = all.Labels()
+		m.ended = s.Fleet == nil && !slices.ContainsFunc(m.series, func(series *source) bool { return series.active })
+		m.unused = m.scraped && !m.ended && (s.queries.Given() || ofPipelines(name)) && s.queries.Unused(name)
+
+		if reason, found := s.queries.Unclear(name); found && m.scraped {
+			m.unclear = reason.String()
+		}
+
 		s.metrics = append(s.metrics, m)
 	}
 }
@@ -227,7 +269,7 @@ func (s *study) weight(series cost.Series) float64 {
 // function returns how a metric's series are aggregated.
 func (s *study) function(m *metric) string {
 	if m.counter {
-		return queries.SumOfRises
+		return queries.SumOfIncreases
 	}
 
 	return s.Gauges

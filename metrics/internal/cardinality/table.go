@@ -136,6 +136,33 @@ func (t *Table) intern(label labels.Label) pair {
 	return pair{dictionary: known, value: number}
 }
 
+// Contains reports whether the series is in the table.
+func (t *Table) Contains(series labels.Labels) bool {
+	hash, known := xxhash.Sum64String(series.Get(model.MetricNameLabel)), true
+
+	series.Range(func(label labels.Label) {
+		if label.Name == model.MetricNameLabel || !known {
+			return
+		}
+
+		var number uint32
+		if values := t.labels[label.Name]; values == nil {
+			known = false
+		} else if number, known = values.numbers[label.Value]; known {
+			hash += values.hashes[number]
+		}
+	})
+
+	_, found := t.seen[hash]
+
+	return known && found
+}
+
+// Metric returns the metric of a name, or nil.
+func (t *Table) Metric(name string) *Metric {
+	return t.metrics[name]
+}
+
 // Len returns the number of series.
 func (t *Table) Len() int {
 	return len(t.seen)
@@ -249,6 +276,27 @@ func (m *Metric) Carrying(names ...string) int {
 	}
 
 	return count
+}
+
+// Hash returns a number that identifies a row's series, whatever the order in which series were added.
+func (m *Metric) Hash(row int) uint64 {
+	return m.hashes[row]
+}
+
+// Column returns each row's value of a label, which is empty where it has none.
+func (m *Metric) Column(label string) []string {
+	if label == model.MetricNameLabel {
+		return slices.Repeat([]string{m.Name}, m.Len())
+	}
+
+	values := make([]string, m.Len())
+	if column := m.columns[label]; column != nil {
+		for _, cell := range column.cells {
+			values[cell.row] = column.values[cell.value]
+		}
+	}
+
+	return values
 }
 
 // Series returns the labels of a row.

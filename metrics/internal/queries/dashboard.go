@@ -1,237 +1,295 @@
 package queries
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/promql/parser"
 )
 
-// A Panel is one query of a dashboard: of a panel, a variable or an annotation.
-type Panel struct {
-	// Name is the titles of the dashboard and the panel.
-	Name string
-	Uses []Use
-
-	text      string
-	variables map[string]string
-}
-
-// Expr returns the query as Grafana would send it with every filter set to
-// "All", given the data's scrape interval and the time range on show. It returns
-// false for a query that cannot be run without knowing more.
-func (p Panel) Expr(scrapeInterval, timeRange time.Duration) (parser.Expr, bool) {
-	expression, err := p.parse(scrapeInterval, timeRange)
-	if err != nil || hasVariable(expression.String()) {
-		return nil, false
-	}
-
-	return expression, true
-}
-
-// An element is any object in a dashboard that holds a query or other such
-// objects, in the classic schema, its API envelope, or schema v2.
-type element struct {
-	Title      string
-	Name       string
-	Expr       string
-	Datasource struct{ Type string }
-	Group      string
-	Query      json.RawMessage
-	Current    struct{ Value json.RawMessage }
-
-	Dashboard   *element
-	Spec        *element
-	Data        *element
-	Target      *element
-	Model       *element
-	Rows        []element
-	Panels      []element
-	Targets     []element
-	Queries     []element
-	Variables   []element
-	Elements    map[string]element
-	Library     map[string]element `json:"__elements"`
-	Templating  struct{ List []element }
-	Annotations json.RawMessage
-	List        []element
-
-	LibraryPanel struct{ Name string }
-}
-
-// decode fills what fits. Grafana gives one key different types in different
-// versions, such as a datasource by name, and those are left empty.
-func decode[T any](text []byte, into *T) error {
-	var mismatch *json.UnmarshalTypeError
-	if err := json.Unmarshal(text, into); len(text) > 0 && !errors.As(err, &mismatch) {
-		return err
-	}
-
-	return nil
-}
-
-func (s *Set) addDashboard(file File) error {
-	text, err := io.ReadAll(file.text())
-	if err != nil {
-		return err
-	}
-
-	var root element
-	if err := decode(text, &root); err != nil {
-		var syntax *json.SyntaxError
-		if errors.As(err, &syntax) {
-			line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
-			return fmt.Errorf("line %d: not a Grafana dashboard in JSON: %w", line, err)
-		}
-		return err
-	}
-
-	root = *cmp.Or(root.Dashboard, root.Spec, &root)
-	if root.Panels == nil && root.Rows == nil && root.Elements == nil {
-		return errors.New(`not a Grafana dashboard: it has no "panels"`)
-	}
-
-	reader := dashboardReader{set: s, title: cmp.Or(root.Title, file.Name), variables: map[string]string{}}
-	reader.readVariables(slices.Concat(root.Templating.List, root.Variables))
-	reader.read(root, "annotation")
-
-	return nil
-}
-
-type dashboardReader struct {
-	set       *Set
+// A dashboard is what all the queries of one share.
+type dashboard struct {
 	title     string
-	variables map[string]string
+	variables map[string]variable
+
+	// filters are the saved ad hoc filters, which Grafana adds to every selector.
+	filters []*labels.Matcher
 }
 
-func (r dashboardReader) read(e element, title string) {
-	if e.fromElsewhere() {
+// isDashboard recognizes Grafana's classic schema and its schema v2.
+func isDashboard(n *node) bool {
+	return n.get("panels") != nil || n.list("rows") != nil || n.get("templating") != nil ||
+		n.object("elements") != nil || n.list("variables") != nil && n.get("layout") != nil
+}
+
+func (f *finder) readDashboard(n *node, in scope) *dashboard {
+	f.found++
+
+	d := &dashboard{title: cmp.Or(n.str("title"), f.file), variables: map[string]variable{}}
+	in.dashboard = d
+
+	for _, input := range n.list("__inputs") {
+		d.variables[input.str("name")] = variable{plugin: input.str("pluginId")}
+	}
+
+	definitions := slices.Concat(n.list("templating", "list"), n.list("variables"))
+	for _, definition := range definitions {
+		d.define(definition)
+
+		// Variables are named after labels, whether or not a query needs those.
+		_, settings := variableParts(definition)
+		if name := settings.get("name"); name != nil && isWord(name.text) {
+			name.explain()
+			f.mentions.addMetricName(name.text, f.at(name, in))
+		}
+	}
+	for _, definition := range definitions {
+		f.readVariableQuery(definition, in)
+	}
+
+	return d
+}
+
+// variableParts returns a variable's type, in the classic schema's words, and the object that holds its settings.
+func variableParts(definition *node) (kind string, settings *node) {
+	if settings := definition.get("spec"); settings != nil {
+		return strings.ToLower(strings.TrimSuffix(definition.str("kind"), "Variable")), settings
+	}
+
+	return definition.str("type"), definition
+}
+
+// queryOf returns the string that holds a variable's query, or nil.
+func queryOf(settings *node) *node {
+	for _, path := range [][]string{
+		{"query"}, {"query", "query"}, {"query", "spec", "query"}, {"query", "spec", "__legacyStringValue"}, {"query", "spec", "expr"},
+	} {
+		if settings.str(path...) != "" {
+			return settings.get(path...)
+		}
+	}
+
+	return nil
+}
+
+func (d *dashboard) define(definition *node) {
+	kind, settings := variableParts(definition)
+	query := queryOf(settings).str()
+
+	v := variable{current: cmp.Or(settings.str("current", "value"), query)}
+
+	switch kind {
+	case "custom", "constant", "interval":
+		v.values = valuesOf(kind, query, settings)
+	case "datasource":
+		v.plugin = cmp.Or(settings.str("pluginId"), query)
+	case "adhoc":
+		for _, filter := range slices.Concat(settings.list("filters"), settings.list("baseFilters")) {
+			if key := filter.str("key"); key != "" {
+				d.filters = append(d.filters, filterMatcher(key, filter.str("operator"), filter.str("value")))
+			}
+		}
+	default:
+		listed := labelValuesCall.FindStringSubmatch(query)
+		v.listsNames = (strings.HasPrefix(query, "metrics(") || listed != nil && listed[2] == model.MetricNameLabel) &&
+			!strings.Contains(settings.str("regex"), "(")
+	}
+
+	d.variables[settings.str("name")] = v
+}
+
+func filterMatcher(key, operator, value string) *labels.Matcher {
+	if !slices.Contains([]string{"=", "!=", "=~", "!~"}, operator) {
+		operator, value = "=~", ".+"
+	}
+
+	return guessMatcher(key, operator, fmt.Sprintf("%q", value))
+}
+
+var customOption = regexp.MustCompile(`(?:\\,|[^,])*,`)
+
+// valuesOf returns every value that a variable with a fixed list can take.
+func valuesOf(kind, query string, settings *node) []string {
+	// A list in JSON can give each option further properties, which a query reads as ${name.property}.
+	if settings.str("valuesFormat") == "json" {
+		return nil
+	}
+
+	values := []string{settings.str("current", "value"), settings.str("allValue")}
+	values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+
+	if kind == "constant" {
+		values = append(values, query)
+	} else {
+		for _, option := range customOption.FindAllString(query+",", -1) {
+			if _, value, named := strings.Cut(option, " : "); named {
+				option = value
+			}
+			values = append(values, strings.TrimSpace(strings.ReplaceAll(strings.TrimSuffix(option, ","), `\,`, ",")))
+		}
+	}
+
+	for _, selected := range settings.list("current", "value") {
+		values = append(values, selected.text)
+	}
+	for _, option := range settings.list("options") {
+		values = append(values, option.str("value"))
+	}
+
+	values = slices.DeleteFunc(values, func(value string) bool { return strings.HasPrefix(value, "$__") })
+	slices.Sort(values)
+
+	// An empty option counts, as in an optional prefix. If it is the only one, the values are filled in elsewhere.
+	if values = slices.Compact(values); len(values) == 1 && values[0] == "" {
+		return nil
+	}
+
+	return values
+}
+
+// The functions that Grafana's Prometheus datasource offers to variables.
+var (
+	labelValuesCall = regexp.MustCompile(`(?s)^\s*label_values\((?:(.*),)?\s*([^,()]+?)\s*\)\s*$`)
+	namesCall       = regexp.MustCompile(`(?s)^\s*(metrics|label_names)\(\s*(.*?)\s*\)\s*$`)
+	queryResultCall = regexp.MustCompile(`(?s)^\s*query_result\((.*)\)\s*$`)
+)
+
+// readVariableQuery turns a variable's query into the PromQL that reads the same series.
+func (f *finder) readVariableQuery(definition *node, in scope) {
+	kind, settings := variableParts(definition)
+	query := queryOf(settings)
+
+	if query == nil {
 		return
 	}
 
-	if e.LibraryPanel.Name != "" && len(e.Targets) == 0 {
-		r.warn(e.LibraryPanel.Name, "is a library panel, whose queries count only if the dashboard was exported with them")
-	}
-	if strings.TrimSpace(e.Expr) != "" {
-		r.add(title, e.Expr)
+	query.explain()
+	if settings.str("definition") == query.text {
+		settings.get("definition").explain()
 	}
 
-	for _, child := range e.children() {
-		r.read(child, cmp.Or(child.Title, title))
+	at, text := f.at(query, in), query.text
+	in.title = "variable " + settings.str("name")
+	in.datasource = cmp.Or(in.datasourceOf(settings.get("query"), "query"), in.datasourceOf(settings, ""))
+
+	if kind != "query" && kind != "" {
+		f.search(text, at, withSelectors)
+		return
 	}
-}
+	if otherLanguage(in.datasource) {
+		f.skip(at, NotPromQL, "%s is a %s query", in.name(), in.datasource)
+		f.search(text, at, wordsOnly)
 
-// fromElsewhere reports whether the element's query goes to another kind of datasource that has an "expr".
-func (e element) fromElsewhere() bool {
-	return e.Datasource.Type == "loki" || e.Group == "loki"
-}
-
-func (e element) children() []element {
-	var query, annotations element
-	var annotationList []element
-	_ = decode(e.Query, &query) // Parts of a document that has parsed are valid JSON.
-	_ = decode(e.Annotations, &annotations)
-	_ = decode(e.Annotations, &annotationList)
-
-	children := slices.Concat(e.Rows, e.Panels, e.Targets, e.Queries, annotations.List, annotationList)
-	for _, child := range []*element{e.Spec, e.Data, e.Target, e.Model} {
-		if child != nil {
-			children = append(children, *child)
-		}
-	}
-	if query.Spec != nil {
-		children = append(children, query)
+		return
 	}
 
-	for _, named := range []map[string]element{e.Elements, e.Library} {
-		for _, key := range slices.Sorted(maps.Keys(named)) {
-			children = append(children, named[key])
-		}
-	}
-
-	return children
-}
-
-func (r dashboardReader) readVariables(variables []element) {
-	for i, variable := range variables {
-		variable = *cmp.Or(variable.Spec, &variable)
-		variables[i] = variable
-
-		var current string
-		_ = decode(variable.Current.Value, &current)
-		r.variables[variable.Name] = cmp.Or(current, variable.queryText())
-	}
-
-	labelValues := regexp.MustCompile(`(?s)^\s*label_values\((?:(.*),)?\s*([^,()]+?)\s*\)\s*$`)
-	queryResult := regexp.MustCompile(`(?s)^\s*query_result\((.*)\)\s*$`)
-
-	for _, variable := range variables {
-		title := "variable " + variable.Name
-
-		if match := queryResult.FindStringSubmatch(variable.queryText()); match != nil {
-			r.add(title, match[1])
-		} else if match := labelValues.FindStringSubmatch(variable.queryText()); match != nil && match[1] != "" {
-			r.add(title, fmt.Sprintf("group by (%s) (%s)", match[2], match[1]))
-		}
-	}
-}
-
-// queryText returns a variable's query, which is a string or is nested in objects.
-func (e element) queryText() string {
-	if e.Spec != nil {
-		return e.Spec.queryText()
-	}
-	if len(e.Query) == 0 {
-		return ""
-	}
-
-	var text string
-	var nested element
-	_ = decode(e.Query, &text)
-	_ = decode(e.Query, &nested)
-
-	return cmp.Or(text, nested.queryText())
-}
-
-func (r dashboardReader) add(title, text string) {
-	panel := Panel{Name: r.title + " / " + title, text: text, variables: r.variables}
-
-	if expression, err := panel.parse(time.Minute, time.Hour); err == nil {
-		panel.Uses = UsesOf(expression)
+	if query := variablePromQL(text); query != "" {
+		f.addQuery(query, at, in)
 	} else {
-		r.warn(title, fmt.Sprintf("has a query that does not parse (%v), so every name in it counts as used", err))
-		panel.Uses = everyName(text)
+		f.search(text, at, wordsOnly)
 	}
-
-	r.set.Panels = append(r.set.Panels, panel)
 }
 
-func (r dashboardReader) warn(title, problem string) {
-	r.set.warnings = append(r.set.warnings, fmt.Sprintf("%s / %s %s", r.title, title, problem))
-}
-
-// everyName takes each word of a text for a metric whose labels all matter.
-func everyName(text string) []Use {
-	var uses []Use
-
-	text = variablePattern().ReplaceAllString(text, anyValue)
-	for _, word := range regexp.MustCompile(`[\pL_:][\pL\d_:.]*`).FindAllString(text, -1) {
-		if word != anyValue {
-			name := labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, word)
-			uses = append(uses, Use{Matchers: widened([]*labels.Matcher{name}), guessed: true})
+// variablePromQL returns "" for a query that lists labels, or a label's values, across all metrics. It needs no one metric.
+func variablePromQL(text string) string {
+	if match := labelValuesCall.FindStringSubmatch(text); match != nil {
+		switch selector, label := strings.TrimSpace(match[1]), match[2]; {
+		case label == model.MetricNameLabel:
+			return cmp.Or(selector, `{__name__=~".+"}`)
+		case selector == "":
+			return ""
+		default:
+			return fmt.Sprintf("group by (%s) (%s)", label, selector)
 		}
 	}
 
-	return uses
+	if match := queryResultCall.FindStringSubmatch(text); match != nil {
+		return match[1]
+	}
+
+	match := namesCall.FindStringSubmatch(text)
+
+	switch {
+	case match == nil:
+		return text
+	case match[1] == "label_names" && (match[2] == "" || strings.Contains(match[2], `"`)):
+		return match[2]
+	}
+
+	// The argument is a pattern that may match any part of a name.
+	return fmt.Sprintf(`{__name__=~%q,__name__!=""}`, ".*(?:"+match[2]+").*")
+}
+
+// expressionDatasource is Grafana's own, which computes with the results of other queries.
+const expressionDatasource = "__expr__"
+
+// datasourceOf returns the type of the datasource that an object's queries go to, or "" if that is not certain.
+func (in scope) datasourceOf(n *node, key string) string {
+	inherited := in.datasource
+	if key == "panels" || key == "rows" {
+		inherited = "" // A row's datasource says nothing of its panels.
+	}
+
+	own := n.str("datasource", "type")
+	if n.str("kind") == "DataQuery" {
+		own = n.str("group")
+	}
+	if n.str("datasourceUid") == expressionDatasource {
+		own = expressionDatasource
+	}
+
+	// The type that is saved beside a variable can be out of date.
+	if reference := variablePattern.FindStringSubmatch(cmp.Or(n.str("datasource"), n.str("datasource", "uid"))); reference != nil && in.dashboard != nil {
+		own = cmp.Or(in.dashboard.variables[reference[1]+reference[2]+reference[4]].plugin, own)
+	}
+
+	// Grafana sends a panel's queries to the panel's datasource, whatever they say themselves, unless that is "mixed".
+	if inherited == "prometheus" && own != expressionDatasource || own == "" && n.str("datasource") == "" && n.object("datasource") == nil {
+		return inherited
+	}
+
+	return own
+}
+
+// otherLanguage reports whether a type of datasource certainly does not take PromQL.
+func otherLanguage(datasource string) bool {
+	return slices.Contains([]string{
+		"loki", "tempo", "jaeger", "zipkin", "graphite", "influxdb", "elasticsearch", "opentsdb", "mysql", "mssql", "postgres",
+		"grafana-postgresql-datasource", "grafana-opensearch-datasource", "grafana-pyroscope-datasource", "victoriametrics-logs-datasource",
+	}, datasource)
+}
+
+// libraries has the library panels that dashboards refer to, and the UIDs of those whose queries were found.
+type libraries struct {
+	wanted []wantedLibrary
+	found  []string
+}
+
+type wantedLibrary struct {
+	uid, name string
+	place     place
+}
+
+func (f *finder) noteLibrary(n *node, in scope) {
+	if n.get("model") != nil && n.str("uid") != "" {
+		f.libraries.found = append(f.libraries.found, n.str("uid"))
+	}
+
+	if reference := n.get("libraryPanel"); reference != nil && n.list("targets") == nil {
+		name := cmp.Or(reference.str("name"), reference.str("uid"))
+		f.libraries.wanted = append(f.libraries.wanted, wantedLibrary{reference.str("uid"), name, f.at(reference, in)})
+	}
+}
+
+func (s *Set) noteMissingLibraries() {
+	for _, wanted := range s.libraries.wanted {
+		if !slices.Contains(s.libraries.found, wanted.uid) {
+			s.skip(wanted.place, NotUnderstood, "%s is a library panel whose queries were not given; export the dashboard for sharing, or read it from Grafana", wanted.name)
+			s.MarkPartial("the queries of some library panels were not given")
+		}
+	}
 }

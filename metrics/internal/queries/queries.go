@@ -1,163 +1,296 @@
-// Package queries reads Prometheus rule files and Grafana dashboards, and says
-// which metrics and labels their queries depend on.
+// Package queries finds the queries in rule files, dashboards, manifests, query
+// logs and a Grafana server, and says which metrics and labels they depend on.
 //
-// It errs on one side only: what it cannot prove unused, it calls used.
+// It errs on one side only: what it cannot prove unused, it calls used. Each
+// input is read as PromQL, is provably something else, or is not understood. All
+// text that is not an understood query is searched for names, so an unknown
+// format can cost a saving but not an alert.
 package queries
 
 import (
-	"bytes"
+	"context"
+	"errors"
 	"fmt"
-	"io"
+	"net/http"
 	"slices"
-	"strings"
 
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
-// A File is a rule file or a dashboard. Its name appears in messages.
+// A File is a rule file, a dashboard or any other text. Its name appears in messages.
 type File struct {
 	Name string
 	Data []byte
 }
 
-// A Set is every query of some rule files and dashboards.
+// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
+type Evidence struct {
+	Grafana Grafana
+
+	// QueryLogs are the paths of Prometheus's query logs, gzipped or not.
+	QueryLogs []string
+
+	// Keep are regular expressions. A metric whose whole name matches one is always in use.
+	Keep []string
+}
+
+// Inputs are all the places to look for queries.
+type Inputs struct {
+	Rules, Dashboards []File
+	Evidence
+
+	// Server, if not nil, is asked for its rules.
+	Server *promapi.Client
+}
+
+// The kinds of [Reason].
+const (
+	KindAlert     = "alert"
+	KindRecording = "recording rule"
+	KindPanel     = "dashboard"
+	KindManifest  = "manifest"
+	KindLog       = "logged query"
+	KindMention   = "mention"
+	KindKeep      = "keep pattern"
+	KindServer    = "server"
+	KindWithheld  = "incomplete evidence"
+)
+
+// A Reason is something that keeps a metric or a label.
+type Reason struct {
+	Kind string `json:"kind"`
+	Name string `json:"name,omitempty"`
+
+	// Place is a file and a line, or an address on a server.
+	Place string `json:"place,omitempty"`
+
+	// Through is the selector, or the related name, by which the metric is reached.
+	Through string `json:"through,omitempty"`
+}
+
+func (r Reason) String() string {
+	text := r.Kind
+
+	switch {
+	case r.Kind == KindServer || r.Kind == KindWithheld:
+		text = r.Name
+	case r.Name != "":
+		text += fmt.Sprintf(" %q", r.Name)
+	}
+
+	if r.Place != "" {
+		text += " at " + r.Place
+	}
+	if r.Through != "" {
+		text += ", through " + r.Through
+	}
+
+	return text
+}
+
+// The kinds of [Skipped].
+const (
+	NotPromQL     = "not PromQL"
+	NotUnderstood = "not understood"
+)
+
+// Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
+type Skipped struct {
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+}
+
+func (s Skipped) String() string {
+	return place{s.File, s.Line}.String() + ": " + s.Reason
+}
+
+// A place is a line of a file, or the whole file if line is 0.
+type place struct {
+	file string
+	line int
+}
+
+func (p place) String() string {
+	if p.line == 0 {
+		return p.file
+	}
+
+	return fmt.Sprintf("%s:%d", p.file, p.line)
+}
+
+// A Reader is one query, or one piece of text that may be a query.
+type Reader struct {
+	Reason
+
+	Uses []Use
+}
+
+// A Set is everything that was found to read metrics.
 type Set struct {
+	// Rules and Panels can be replayed. Others cannot: rules that are not PromQL,
+	// Grafana's alerts, autoscalers, logged queries and selectors in other text.
 	Rules  []Rule
 	Panels []Panel
+	Others []Reader
 
-	// warnings name the queries that were understood only in part.
-	warnings []string
+	Skipped []Skipped
+
+	// Partial says why queries are known to be missing. If it says anything, nothing is unused.
+	Partial []string
+
+	mentions   mentions
+	libraries  libraries
+	references references
+	warnings   []string
+
+	// given is set if there was any input, recognized if one held rules, a dashboard
+	// or a query, and fromServer if one was a server's own list of its rules.
+	given, recognized, fromServer bool
+
+	// fromGrafana is set if a Grafana server was read.
+	fromGrafana bool
 }
 
-// Load parses rule files and dashboards. A file that is neither is an error.
+// Load finds the queries in files. It is [Gather] with no other evidence.
 func Load(ruleFiles, dashboards []File) (*Set, error) {
-	set := &Set{}
+	return Gather(context.Background(), Inputs{Rules: ruleFiles, Dashboards: dashboards})
+}
 
-	for _, file := range ruleFiles {
-		if err := set.addRules(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name, err)
+// Gather finds the queries in all the inputs. A file's contents decide how it is read, not the list
+// that it is in. One that cannot be read is listed as skipped, and is an error only if no other can.
+func Gather(ctx context.Context, in Inputs) (*Set, error) {
+	files := slices.Concat(in.Rules, in.Dashboards)
+	set := &Set{Skipped: []Skipped{}, given: len(files)+len(in.QueryLogs) > 0 || in.Grafana.URL != "" || in.Server != nil}
+
+	for _, pattern := range in.Keep {
+		matcher, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern)
+		if err != nil {
+			return nil, setting.Errorf("{keep} %q is not a regular expression: %w", pattern, err)
+		}
+		set.Others = append(set.Others, Reader{Reason{Kind: KindKeep, Name: pattern}, []Use{{Matchers: []*labels.Matcher{matcher}, Guessed: true}}})
+	}
+
+	if in.Grafana.URL != "" {
+		if err := set.addGrafana(ctx, in.Grafana); err != nil {
+			return nil, err
 		}
 	}
 
-	for _, file := range dashboards {
-		if err := set.addDashboard(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name, err)
+	for i, file := range files {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+
+		same := func(other File) bool { return other.Name == file.Name && slices.Equal(other.Data, file.Data) }
+		if !slices.ContainsFunc(files[:i], same) {
+			set.addFile(file)
 		}
 	}
 
-	return set, nil
-}
+	set.noteMissingDashboards()
 
-// Warnings names what was understood only in part, and the recording rules that are missing.
-func (s *Set) Warnings() []string {
-	var missing []string
+	if len(files) > 0 && !set.recognized && len(set.Skipped) > 0 && in.Server == nil && len(in.QueryLogs) == 0 {
+		first := set.Skipped[max(0, slices.IndexFunc(set.Skipped, Skipped.notUnderstood))]
 
-	for use := range s.each {
-		if name := s.Unrecorded(use); name != "" && !slices.Contains(missing, name) {
-			missing = append(missing, name)
+		return nil, errors.New("no rules or dashboards found: " + first.String())
+	}
+
+	if in.Server != nil {
+		set.addServerRules(ctx, in.Server, len(in.Rules) > 0)
+		set.addServerForwarding(ctx, in.Server)
+	}
+
+	for _, path := range in.QueryLogs {
+		if err := set.addQueryLog(ctx, path); err != nil {
+			return nil, err
 		}
 	}
 
-	if len(missing) == 0 {
-		return s.warnings
-	}
+	set.noteMissingRuleFiles()
+	set.noteMissingLibraries()
+	set.keepWatchedCounts()
 
-	return append(slices.Clip(s.warnings), "queries read "+strings.Join(missing, ", ")+
-		", which no rule given records, so the metrics behind may look unused; add the recording rules with --rules")
+	return set, ctx.Err()
 }
 
-// Unrecorded returns the metric that a selector names, if it has a recording rule's name and no rule here writes it.
-func (s *Set) Unrecorded(use Use) string {
-	at := slices.IndexFunc(use.Matchers, namesOneMetric)
-	if at < 0 || use.guessed {
-		return ""
-	}
+// addServerRules reads a server's own rules. Some servers have no such API, and then files must stand in for it.
+func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFiles bool) {
+	body, _, err := server.Rules(ctx) // Its warnings are in the body too.
 
-	name := use.Matchers[at].Value
-	if !strings.Contains(name, ":") || slices.ContainsFunc(s.Rules, func(rule Rule) bool { return rule.Writes(name) }) {
-		return ""
+	switch {
+	case err == nil:
+		s.addFile(File{Name: "the server's rules", Data: body})
+	case haveFiles && (hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusNotImplemented)):
+		s.warnings = append(s.warnings, "the server does not list its rules, so only those in the given files count")
+	default:
+		s.MarkPartial(fmt.Sprintf("the server's rules could not be read: %v", err))
 	}
-
-	return name
 }
 
-// each visits the selectors of all rules and panels.
-func (s *Set) each(yield func(Use) bool) {
-	stops := func(use Use) bool { return !yield(use) }
+func (s Skipped) notUnderstood() bool {
+	return s.Kind == NotUnderstood
+}
+
+// Given reports whether there was any input to look for queries in.
+func (s *Set) Given() bool {
+	return s.given
+}
+
+// MarkPartial records that some queries or series could not be read, so that nothing is called unused.
+func (s *Set) MarkPartial(reason string) {
+	if !slices.Contains(s.Partial, reason) {
+		s.Partial = append(s.Partial, reason)
+	}
+}
+
+func (s *Set) skip(at place, kind, format string, arguments ...any) {
+	skipped := Skipped{File: at.file, Line: at.line, Kind: kind, Reason: fmt.Sprintf(format, arguments...)}
+
+	if len(s.Skipped) == 0 || s.Skipped[len(s.Skipped)-1] != skipped {
+		s.Skipped = append(s.Skipped, skipped)
+	}
+}
+
+// Queries counts the rules and the other queries that were found.
+func (s *Set) Queries() int {
+	count := len(s.Rules) + len(s.Panels)
+
+	for _, other := range s.Others {
+		if other.Kind != KindKeep && other.Kind != KindMention {
+			count++
+		}
+	}
+
+	return count
+}
+
+// HasAlerts reports whether any alert was found.
+func (s *Set) HasAlerts() bool {
+	return slices.ContainsFunc(s.readers(), func(reader Reader) bool { return reader.Kind == KindAlert })
+}
+
+// readers returns every reader: rules, then panels, then the others.
+func (s *Set) readers() []Reader {
+	all := make([]Reader, 0, len(s.Rules)+len(s.Panels)+len(s.Others))
 
 	for _, rule := range s.Rules {
-		if slices.ContainsFunc(rule.Uses, stops) || slices.ContainsFunc(rule.templateUses, stops) {
-			return
-		}
+		all = append(all, Reader{rule.reason(), rule.Uses})
 	}
 	for _, panel := range s.Panels {
-		if slices.ContainsFunc(panel.Uses, stops) {
-			return
-		}
+		all = append(all, Reader{Reason{Kind: KindPanel, Name: panel.Name, Place: panel.place.String()}, panel.Uses})
 	}
+
+	return append(all, s.Others...)
 }
 
-// Uses returns every place in which a query reads the metric.
-func (s *Set) Uses(metric string) []Use {
-	var found []Use
-
-	for use := range s.each {
-		if use.Reads(metric) {
-			found = append(found, use)
-		}
-	}
-
-	return found
-}
-
-// Unused reports whether there are queries, and the metric can go without changing any. The sum
-// and the count of a histogram or a summary are the two sides of a mean, so
-// both stay as long as any part of their family is read.
-func (s *Set) Unused(metric string) bool {
-	if len(s.Rules)+len(s.Panels) == 0 || MadeByPrometheus(metric) {
-		return false
-	}
-
-	return len(s.familyUses(metric)) == 0
-}
-
-// Spare returns those of a metric's labels that can be aggregated away without
-// changing any query, and the function to do it with.
-func (s *Set) Spare(metric string, labelNames []string) (spare []string, function string) {
-	uses := s.familyUses(metric)
-	if len(uses) == 0 || MadeByPrometheus(metric) {
-		return nil, ""
-	}
-
-	function = uses[max(0, slices.IndexFunc(uses, func(use Use) bool { return use.Fold != AnyFold }))].Fold
-	if slices.ContainsFunc(uses, func(use Use) bool { return !use.Accepts(function) }) {
-		return nil, ""
-	}
-
-	for _, label := range labelNames {
-		if !slices.ContainsFunc(uses, func(use Use) bool { return use.Needs(label) }) {
-			spare = append(spare, label)
-		}
-	}
-
-	return spare, function
-}
-
-// familyUses returns the uses of a metric and, for a sum or a count, those of the rest of its family.
-func (s *Set) familyUses(metric string) []Use {
-	for _, suffix := range []string{"_sum", "_count"} {
-		if family, ok := strings.CutSuffix(metric, suffix); ok {
-			return slices.Concat(s.Uses(family), s.Uses(family+"_sum"), s.Uses(family+"_count"), s.Uses(family+"_bucket"))
-		}
-	}
-
-	return s.Uses(metric)
-}
-
-// MadeByPrometheus reports whether the server writes the metric itself, where
-// no relabelling reaches it. By convention only a recording rule's name has a colon.
+// MadeByPrometheus reports whether the server writes the metric itself, where no relabelling reaches it.
 func MadeByPrometheus(metric string) bool {
 	switch metric {
 	case "up", "ALERTS", "ALERTS_FOR_STATE",
@@ -166,20 +299,16 @@ func MadeByPrometheus(metric string) bool {
 		return true
 	}
 
-	return strings.Contains(metric, ":")
+	return false
 }
 
 // Structural reports whether the label tells the parts of one histogram or
 // summary apart, so that adding across it has no meaning.
 func Structural(label string) bool {
-	return label == "le" || label == "quantile"
+	return label == "le" || label == "quantile" || label == "vmrange"
 }
 
 // Parser returns the PromQL parser that every query here was read with.
 func Parser() parser.Parser {
 	return parser.NewParser(parser.Options{EnableExperimentalFunctions: true, EnableBinopFillModifiers: true})
-}
-
-func (f File) text() io.Reader {
-	return transform.NewReader(bytes.NewReader(f.Data), unicode.BOMOverride(transform.Nop))
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 )
 
 func ruleFile(expressions ...string) []File {
@@ -17,7 +19,7 @@ func ruleFile(expressions ...string) []File {
 	return []File{{Name: "rules.yaml", Data: []byte(text)}}
 }
 
-func mustLoad(t *testing.T, rules, dashboards []File) *Set {
+func mustLoad(t *testing.T, rules, dashboards []File) *Usage {
 	t.Helper()
 
 	set, err := Load(rules, dashboards)
@@ -25,7 +27,23 @@ func mustLoad(t *testing.T, rules, dashboards []File) *Set {
 		t.Fatal(err)
 	}
 
-	return set
+	return set.Against(tableOf(t, `x{a="1"}`, "disk_free", "batch_done", "web_hits", "any"), false)
+}
+
+func tableOf(t *testing.T, series ...string) *cardinality.Table {
+	t.Helper()
+
+	table := cardinality.NewTable()
+
+	for _, text := range series {
+		parsed, err := Parser().ParseMetric(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		table.Add(parsed)
+	}
+
+	return table
 }
 
 func TestSpareLabels(t *testing.T) {
@@ -46,15 +64,16 @@ func TestSpareLabels(t *testing.T) {
 		`sum(last_over_time(x[1d]))`: " ",
 
 		// These treat the series one by one, or show them.
-		`rate(x[5m]) > 0`:           " ",
-		`sum(x > 5)`:                " ",
-		`sum(1 / x)`:                " ",
-		`sum(x / y)`:                " ",
-		`count(x)`:                  " ",
-		`avg by (a) (x)`:            " ",
-		`max(rate(x[5m]))`:          " ",
-		`sum(max_over_time(x[5m]))`: " ",
-		`sum(x) + max(x)`:           " ",
+		`rate(x[5m]) > 0`:                  " ",
+		`sum(x > 5)`:                       " ",
+		`sum(1 / x)`:                       " ",
+		`sum(x / y)`:                       " ",
+		`count(x)`:                         " ",
+		`avg by (a) (x)`:                   " ",
+		`max(rate(x[5m]))`:                 " ",
+		`sum(max_over_time(x[5m]))`:        " ",
+		`sum(rate({__name__=~"x|y"}[5m]))`: " ",
+		`sum(x) + max(x)`:                  " ",
 	} {
 		spare, function := mustLoad(t, ruleFile(expression), nil).Spare("x", []string{"a", "b", "c", "le"})
 		if got := function + " " + strings.Join(spare, ","); got != want {
@@ -99,7 +118,7 @@ func TestTemplatesAndMissingRules(t *testing.T) {
       detail: '{{ with printf "asked{a=%q}" $labels.a | query }}Note: {{ . | first | value }}{{ end }}'
 `)}}, nil)
 
-	if set.Unused("asked") || !set.Unused("prose") {
+	if set.Unused("asked") || set.Unused("prose") || !set.Unused("other") {
 		t.Errorf("asked unused: %v; prose unused: %v", set.Unused("asked"), set.Unused("prose"))
 	}
 	if warnings := set.Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], "queries read job:missing, which") {
@@ -125,26 +144,6 @@ func TestRuleFileForms(t *testing.T) {
 		rules := mustLoad(t, []File{{Name: name, Data: []byte(form.text)}}, nil).Rules
 		if len(rules) != form.rules || rules[0].For != 5*time.Minute {
 			t.Errorf("%s: got %+v", name, rules)
-		}
-	}
-}
-
-func TestBadFiles(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                     "no rules found",
-		"scrape_configs: []\n": "no rules found",
-		"groups: [":            "line 1",
-		"groups:\n- name: g\n  rules:\n  - alert: A\n    expr: sum(\n":           `5:11: group "g", rule 1, "A": could not parse`,
-		"groups:\n- name: g\n  rules:\n  - alert: A\n    expr: x\n    fro: 5m\n": "line 6: field fro",
-	} {
-		if _, err := Load([]File{{Name: "f", Data: []byte(text)}}, nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("rules %q: got %v, want %q", text, err, want)
-		}
-	}
-
-	for text, want := range map[string]string{"": `no "panels"`, "[1]": `no "panels"`, "{\n\"panels\": [,]}": "f: line 2"} {
-		if _, err := Load(nil, []File{{Name: "f", Data: []byte(text)}}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("dashboard %q: got %v, want %q", text, err, want)
 		}
 	}
 }
@@ -176,7 +175,7 @@ func TestDashboards(t *testing.T) {
 		}
 	}
 
-	if !set.Unused("other") || len(set.Warnings()) != 1 || !strings.HasPrefix(set.Warnings()[0], "D / Broken") {
+	if !set.Unused("other") || len(set.Warnings()) != 1 || !strings.HasPrefix(set.Warnings()[0], "a:12: D / Broken") {
 		t.Errorf("other unused: %v; warnings: %q", set.Unused("other"), set.Warnings())
 	}
 

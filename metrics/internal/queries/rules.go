@@ -2,20 +2,15 @@ package queries
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"log/slog"
-	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/model/rulefmt"
 	"github.com/prometheus/prometheus/promql/parser"
-	"go.yaml.in/yaml/v3"
 )
 
 // A Rule is an alerting or a recording rule.
@@ -34,131 +29,220 @@ type Rule struct {
 	QueryOffset time.Duration
 	Limit       int
 
-	// Uses are those of Expr, and templateUses what the queries in an alert's labels and annotations might read.
-	Uses, templateUses []Use
+	Uses []Use
+
+	place place
 }
 
-// A ruleDocument is a rule file, a PrometheusRule, or a list of them as kubectl prints it.
-type ruleDocument struct {
-	Groups yaml.Node `yaml:"groups"`
-	Spec   struct {
-		Groups yaml.Node `yaml:"groups"`
-	} `yaml:"spec"`
-	Items []ruleDocument `yaml:"items"`
-}
-
-func (s *Set) addRules(file File) error {
-	text, err := io.ReadAll(file.text())
-	if err != nil {
-		return err
+func (r Rule) reason() Reason {
+	if r.Alerting {
+		return Reason{Kind: KindAlert, Name: r.Name, Place: r.place.String()}
 	}
 
-	var documents []ruleDocument
-	for decoder := yaml.NewDecoder(strings.NewReader(string(text))); ; {
-		var document ruleDocument
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return fmt.Errorf("not a Prometheus rule file: %w", err)
+	return Reason{Kind: KindRecording, Name: r.Name, Place: r.place.String()}
+}
+
+// A group is what the rules of one group share.
+type group struct {
+	Rule
+
+	// language is vmalert's type of the group, if that is not PromQL.
+	language string
+}
+
+// The keys that Prometheus, its rules API, Mimir, Thanos, vmalert and Grafana give a group and a rule.
+const (
+	groupKeys = " << name rules interval query_offset limit labels file evaluationTime lastEvaluation " +
+		"partial_response_strategy partialResponseStrategy source_tenants sourceTenants evaluation_delay align_evaluation_time_on_interval " +
+		"type concurrency eval_offset eval_delay eval_alignment params headers notifier_headers tenant debug id orgId folder "
+	ruleKeys = " << alert record expr for keep_firing_for labels annotations debug update_entries_limit " +
+		"name query type state duration keepFiringFor alerts health lastError evaluationTime lastEvaluation "
+)
+
+func isGroup(n *node, key string) bool {
+	return n.get("name") != nil && n.get("rules") != nil &&
+		(key == "groups" || slices.ContainsFunc(n.list("rules"), func(rule *node) bool { return rule.get("expr") != nil }))
+}
+
+func isRule(n *node, in scope) bool {
+	if n.str("expr") != "" {
+		return n.str("alert") != "" || n.str("record") != ""
+	}
+
+	return in.group != nil && n.str("query") != "" && (n.str("type") == "alerting" || n.str("type") == "recording")
+}
+
+// readRulesAnswer checks that an answer of /api/v1/rules is whole.
+func (f *finder) readRulesAnswer(n *node) {
+	f.found++
+	f.fromServer = true
+
+	switch {
+	case n.str("status") != "success":
+		f.MarkPartial(f.file + " is an error in place of the list of rules")
+	case len(n.list("warnings")) > 0:
+		f.MarkPartial(f.file + " came with the warning " + strconv.Quote(n.list("warnings")[0].text))
+	case n.str("data", "groupNextToken") != "":
+		f.MarkPartial(f.file + " is only one page of the rules")
+	}
+}
+
+func (f *finder) readGroup(n *node, in scope) *group {
+	f.found++
+	f.listUnknownKeys(n, groupKeys, in)
+
+	if rules := n.get("rules"); rules.text != "" || rules.fields != nil {
+		f.skip(f.at(rules, in), NotUnderstood, "the rules of group %q are not a list", n.str("name"))
+	}
+	for _, rule := range n.list("rules") {
+		if cmp.Or(rule.str("expr"), rule.str("query")) == "" && cmp.Or(rule.get("data"), rule.get("grafana_alert")) == nil {
+			f.skip(f.at(rule, in), NotUnderstood, "a rule of group %q has no expr", n.str("name"))
+		}
+	}
+
+	found := &group{Rule: Rule{
+		Interval:    f.duration(n, in, "interval"),
+		QueryOffset: f.duration(n, in, "query_offset", "evaluation_delay"),
+		Labels:      labelsOf(n, labels.EmptyLabels()),
+	}}
+	found.Limit, _ = strconv.Atoi(n.str("limit")) // No limit if there is none.
+
+	if language := n.str("type"); language == "graphite" || language == "vlogs" {
+		found.language = language
+	}
+
+	return found
+}
+
+func (f *finder) readRule(n *node, in scope) {
+	f.found++
+	f.listUnknownKeys(n, ruleKeys, in)
+
+	shared, query := cmp.Or(in.group, &group{}), n.get("expr")
+
+	if query == nil || query.text == "" {
+		query = n.get("query")
+	}
+
+	rule := shared.Rule
+	rule.Name = cmp.Or(n.str("alert"), n.str("record"), n.str("name"))
+	rule.Alerting = n.str("alert") != "" || n.str("type") == "alerting"
+	rule.For = f.duration(n, in, "for", "duration")
+	rule.KeepFiringFor = f.duration(n, in, "keep_firing_for", "keepFiringFor")
+	rule.Labels = labelsOf(n, shared.Labels)
+	rule.place = f.at(query, in)
+
+	// What a rule writes is no use of it.
+	if name := cmp.Or(n.get("record"), n.get("name")); !rule.Alerting && name.str() == rule.Name && model.LegacyValidation.IsValidMetricName(rule.Name) {
+		name.explain()
+	}
+
+	query.explain()
+	f.readTemplates(n, rule, in)
+
+	// The rules API lists the alerts that are active, with their labels. They are results, not queries.
+	for _, active := range n.list("alerts") {
+		active.visited = active.visited || active.get("activeAt") != nil
+	}
+
+	if shared.language != "" || isLogQL(query.text) {
+		f.skip(rule.place, NotPromQL, "rule %s is a %s query", rule.Name, cmp.Or(shared.language, "LogQL"))
+		f.search(query.text, rule.place, wordsOnly)
+
+		return
+	}
+
+	var err error
+	if rule.Expr, err = parse(query.text); err != nil {
+		f.Others = append(f.Others, Reader{rule.reason(), f.notParsed("rule "+rule.Name, query.text, rule.place, err)})
+		return
+	}
+
+	rule.Uses = UsesOf(rule.Expr)
+
+	// The same rule often comes twice: from its file, and from the server that loaded it.
+	if !slices.ContainsFunc(f.Rules, rule.repeats) {
+		f.Rules = append(f.Rules, rule)
+	}
+}
+
+func (r Rule) repeats(other Rule) bool {
+	return r.Name == other.Name && r.For == other.For && r.KeepFiringFor == other.KeepFiringFor && r.place.file != other.place.file &&
+		labels.Equal(r.Labels, other.Labels) && r.Expr.String() == other.Expr.String()
+}
+
+var (
+	resultLabel   = regexp.MustCompile(`(?:\$labels|\.Labels)\.\w+`)
+	templateQuery = regexp.MustCompile(`(?s)\{\{.*\bquery\b`)
+)
+
+// readTemplates reads an alert's labels and annotations. They can run queries, which are often put together by printf.
+func (f *finder) readTemplates(n *node, rule Rule, in scope) {
+	for _, field := range slices.Concat(n.object("labels"), n.object("annotations")) {
+		at, text := f.at(field.value, in), field.value.text
+
+		if templateQuery.MatchString(text) {
+			reason := Reason{Kind: KindAlert, Name: rule.Name, Place: at.String(), Through: "the template " + field.key}
+			f.Others = append(f.Others, Reader{reason, guessUses(text)})
 		}
 
-		documents = append(append(documents, document), document.Items...)
+		// A label of the alert's result is one that its query needs already.
+		field.value.explain()
+		f.search(resultLabel.ReplaceAllString(text, ""), at, withSelectors)
 	}
-
-	before := len(s.Rules)
-
-	// A plain file goes to Prometheus's parser as it is, so that messages give its own line numbers.
-	if len(documents) == 1 && !documents[0].Groups.IsZero() {
-		err = s.addGroups(text, false)
-	} else {
-		err = s.addDocuments(documents)
-	}
-
-	if err == nil && len(s.Rules) == before {
-		return errors.New(`no rules found: want a Prometheus rule file with "groups", or a PrometheusRule`)
-	}
-
-	return err
 }
 
-func (s *Set) addDocuments(documents []ruleDocument) error {
-	for _, document := range documents {
-		// A PrometheusRule can have keys that Prometheus lacks, such as Thanos's partial_response_strategy.
-		groups, resource := document.Groups, document.Groups.IsZero()
-		if resource {
-			groups = document.Spec.Groups
+// noteGrafanaRecording notes the metric that one of Grafana's own recording rules writes.
+func (f *finder) noteGrafanaRecording(n *node) {
+	if name := n.str("record", "metric"); name != "" {
+		f.Others = append(f.Others, Reader{Reason: Reason{Kind: KindRecording, Name: name, Place: f.file}})
+	}
+}
+
+func (f *finder) listUnknownKeys(n *node, known string, in scope) {
+	for _, field := range n.fields {
+		if !strings.Contains(known, " "+field.key+" ") {
+			f.skip(f.at(field.value, in), NotUnderstood, "the key %q is unknown, and was ignored", field.key)
 		}
-		if groups.IsZero() {
+	}
+}
+
+// duration reads the first of the keys that is there. The rules API gives seconds.
+func (f *finder) duration(n *node, in scope, keys ...string) time.Duration {
+	for _, key := range keys {
+		text := n.str(key)
+		if text == "" {
 			continue
 		}
 
-		text, err := yaml.Marshal(map[string]*yaml.Node{"groups": &groups})
-		if err == nil {
-			err = s.addGroups(text, resource)
+		if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 0 && seconds < 1e9 {
+			return time.Duration(seconds * float64(time.Second))
 		}
+
+		duration, err := model.ParseDuration(text)
 		if err != nil {
-			return fmt.Errorf("in the groups that start on line %d: %w", groups.Line, err)
+			f.skip(f.at(n.get(key), in), NotUnderstood, "%s: %q is not a duration such as 5m, and was ignored", key, text)
 		}
+
+		return time.Duration(duration)
 	}
 
-	return nil
+	return 0
 }
 
-func (s *Set) addGroups(text []byte, ignoreUnknownKeys bool) error {
-	promQL := Parser()
-
-	parsed, problems := rulefmt.Parse(text, ignoreUnknownKeys, model.UTF8Validation, promQL, slog.New(slog.DiscardHandler))
-	if len(problems) > 0 {
-		return errors.Join(problems...)
+func labelsOf(n *node, inherited labels.Labels) labels.Labels {
+	all := inherited.Map()
+	for _, field := range n.object("labels") {
+		all[field.key] = field.value.text
 	}
 
-	for _, group := range parsed.Groups {
-		for _, rule := range group.Rules {
-			expression, err := promQL.ParseExpr(rule.Expr)
-			if err != nil {
-				return err
-			}
-
-			ruleLabels := map[string]string{}
-			maps.Copy(ruleLabels, group.Labels)
-			maps.Copy(ruleLabels, rule.Labels)
-
-			s.Rules = append(s.Rules, Rule{
-				Name:          cmp.Or(rule.Alert, rule.Record),
-				Alerting:      rule.Alert != "",
-				Expr:          expression,
-				For:           time.Duration(rule.For),
-				KeepFiringFor: time.Duration(rule.KeepFiringFor),
-				Labels:        labels.FromMap(ruleLabels),
-				Interval:      time.Duration(group.Interval),
-				QueryOffset:   time.Duration(*cmp.Or(group.QueryOffset, new(model.Duration))),
-				Limit:         group.Limit,
-				Uses:          UsesOf(expression),
-				templateUses:  slices.Concat(templateUses(ruleLabels), templateUses(rule.Annotations)),
-			})
-		}
-	}
-
-	return nil
-}
-
-// templateUses takes each word for a metric in the templates that call query, whose argument is often put together by printf.
-func templateUses(templates map[string]string) []Use {
-	var uses []Use
-
-	for _, name := range slices.Sorted(maps.Keys(templates)) {
-		if _, action, found := strings.Cut(templates[name], "{{"); found && strings.Contains(action, "query") {
-			uses = append(uses, everyName(action)...)
-		}
-	}
-
-	return uses
+	return labels.FromMap(all)
 }
 
 // Behind returns the uses of a query, and those of the recording rules that it reads, however indirectly.
 func (s *Set) Behind(uses []Use) []Use {
-	all := append([]Use(nil), uses...)
-	followed := make([]bool, len(s.Rules))
+	all := slices.Clone(uses)
+	followed, followedOther := make([]bool, len(s.Rules)), make([]bool, len(s.Others))
 
 	for next := 0; next < len(all); next++ {
 		for i, rule := range s.Rules {
@@ -167,9 +251,50 @@ func (s *Set) Behind(uses []Use) []Use {
 				all = append(all, rule.Uses...)
 			}
 		}
+
+		for i, other := range s.Others {
+			if !followedOther[i] && other.Kind == KindRecording && all[next].Reads(other.Name) {
+				followedOther[i] = true
+				all = append(all, other.Uses...)
+			}
+		}
 	}
 
 	return all
+}
+
+// keepWatchedCounts makes a count of series an ordinary use where its fall could set something off: behind a rule that
+// compares it from below or with another count, or in Grafana's alerts and autoscalers, whose thresholds are not in the query.
+func (s *Set) keepWatchedCounts() {
+	var watching []Use
+
+	for _, other := range s.Others {
+		if other.Kind == KindAlert || other.Kind == KindManifest {
+			for i := range other.Uses {
+				other.Uses[i].Census = false
+			}
+			watching = append(watching, other.Uses...)
+		}
+	}
+
+	if !slices.ContainsFunc(s.Rules, Rule.hasCensus) {
+		return
+	}
+
+	for _, rule := range s.Rules {
+		watching = append(watching, slices.DeleteFunc(slices.Clone(rule.Uses), func(use Use) bool { return !use.watchesFall && !use.inverts })...)
+	}
+	watching = s.Behind(watching)
+
+	for _, rule := range s.Rules {
+		for i, use := range rule.Uses {
+			rule.Uses[i].Census = use.Census && !use.inverts && (rule.Alerting || !slices.ContainsFunc(watching, rule.Feeds))
+		}
+	}
+}
+
+func (r Rule) hasCensus() bool {
+	return slices.ContainsFunc(r.Uses, func(use Use) bool { return use.Census })
 }
 
 // Feeds reports whether the selector can match what the rule writes.

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,17 +9,28 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 )
 
 // Folds that PromQL has no aggregation for.
 const (
-	// SumOfRises adds up what counters count, so that one's reset or end does not make the sum fall.
-	SumOfRises = "sum of rises"
+	// SumOfIncreases adds up what counters count, so that one's reset or end does not make the sum fall.
+	// Its value appears in JSON, and so is fixed.
+	SumOfIncreases = "sum of rises"
 
 	// AnyFold is for a query that asks only which series exist.
 	AnyFold = "any"
 )
+
+// FoldName returns what tables and messages call a fold.
+func FoldName(fold string) string {
+	if fold == SumOfIncreases {
+		return "sum of increases"
+	}
+
+	return fold
+}
 
 // A Use is one selector of a query, with what the query needs of its series.
 type Use struct {
@@ -35,15 +47,21 @@ type Use struct {
 	// a query measures a saving, and does not stand in its way.
 	Census bool
 
-	// guessed is set for a word of a text that was not parsed, which may be no metric at all.
-	guessed bool
+	// Guessed is set for a name or selector from text that was not parsed. What is done with its series is unknown.
+	Guessed bool
+
+	// watchesFall is set if a lower value could turn the query into an alert.
+	watchesFall bool
+
+	// inverts is set if a lower value could raise the query's result, as in a difference or a ratio.
+	inverts bool
 
 	demand
 }
 
 // A demand is what the expression around a selector needs. Its zero value needs every label.
 type demand struct {
-	// Fold is how the query merges the series: sum, max, min, [SumOfRises] or
+	// Fold is how the query merges the series: sum, max, min, [SumOfIncreases] or
 	// [AnyFold]. Series merged beforehand in the same way give the same result.
 	Fold string
 
@@ -105,43 +123,179 @@ func ofCounters(function string) bool {
 	return function == "rate" || function == "irate" || function == "increase"
 }
 
-// UsesOf returns the selectors of an expression.
+// parse parses a query, and works out durations such as [2 * 15s] so that they can be checked like [30s].
+func parse(text string) (parser.Expr, error) {
+	expression, err := Parser().ParseExpr(text)
+	if err != nil {
+		return nil, err
+	}
+	if expression.Type() == parser.ValueTypeString {
+		return nil, errors.New("all of it is in quotes")
+	}
+
+	parser.Inspect(expression, func(node parser.Node, _ []parser.Node) error {
+		switch node := node.(type) {
+		case *parser.VectorSelector:
+			resolve(&node.OriginalOffset, node.OriginalOffsetExpr)
+		case *parser.MatrixSelector:
+			resolve(&node.Range, node.RangeExpr)
+		case *parser.SubqueryExpr:
+			resolve(&node.Range, node.RangeExpr)
+			resolve(&node.OriginalOffset, node.OriginalOffsetExpr)
+		}
+
+		return nil
+	})
+
+	return expression, nil
+}
+
+// resolve evaluates a duration expression as in a rule, where step() and range() are 0.
+// One that has no value there becomes the shortest duration, which is the most at risk.
+func resolve(duration *time.Duration, expression *parser.DurationExpr) {
+	if expression == nil {
+		return
+	}
+
+	probe := &parser.VectorSelector{OriginalOffsetExpr: expression}
+	if _, err := promql.PreprocessExpr(probe, time.Time{}, time.Time{}, 0); err != nil || probe.OriginalOffset == 0 {
+		probe.OriginalOffset = time.Millisecond
+	}
+
+	*duration = probe.OriginalOffset
+}
+
+// UsesOf returns the selectors of an expression, with the one that info() implies.
 func UsesOf(expression parser.Expr) []Use {
 	var uses []Use
 
 	parser.Inspect(expression, func(node parser.Node, path []parser.Node) error {
-		selector, ok := node.(*parser.VectorSelector)
-		if !ok {
-			return nil
-		}
-
-		use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset}
-		function := ""
-
-		for _, ancestor := range path {
-			use.demand = use.through(ancestor)
-
-			switch ancestor := ancestor.(type) {
-			case *parser.Call:
-				function = ancestor.Func.Name
-			case *parser.MatrixSelector:
-				use.Range, use.Function = ancestor.Range, function
-				use.Reach += ancestor.Range
-			case *parser.SubqueryExpr:
-				use.Reach += ancestor.Range + ancestor.OriginalOffset
+		switch node := node.(type) {
+		case *parser.Call:
+			if node.Func.Name == "info" {
+				uses = append(uses, infoUse(node))
+			}
+		case *parser.VectorSelector:
+			if !isInfoArgument(node, path) {
+				uses = append(uses, useOf(node, path))
 			}
 		}
 
-		if len(path) > 0 && !slices.ContainsFunc(selector.LabelMatchers, picksSeries) {
-			parent, ok := path[len(path)-1].(*parser.AggregateExpr)
-			use.Census = ok && parent.Op == parser.COUNT && onlyCounts(parent)
-		}
-
-		uses = append(uses, use)
 		return nil
 	})
 
 	return uses
+}
+
+func useOf(selector *parser.VectorSelector, path []parser.Node) Use {
+	use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset, watchesFall: slices.ContainsFunc(path, needsTheCount)}
+	use.inverts = slices.ContainsFunc(path, mayInvert)
+	function := ""
+
+	for _, ancestor := range path {
+		use.demand = use.through(ancestor)
+
+		switch ancestor := ancestor.(type) {
+		case *parser.Call:
+			function = ancestor.Func.Name
+		case *parser.MatrixSelector:
+			use.Range, use.Function = ancestor.Range, function
+			use.Reach += ancestor.Range
+		case *parser.SubqueryExpr:
+			use.Reach += ancestor.Range + ancestor.OriginalOffset
+		}
+	}
+
+	// rate() and arithmetic take the name off, and fail if the series of two metrics then have the same labels.
+	if len(path) > 0 && use.name() == "" {
+		if _, direct := path[len(path)-1].(*parser.AggregateExpr); !direct {
+			use.demand = demand{}
+		}
+	}
+
+	if len(path) > 0 && !hasVariable(selector.Name) && !slices.ContainsFunc(selector.LabelMatchers, picksSeries) {
+		parent, ok := path[len(path)-1].(*parser.AggregateExpr)
+		use.Census = ok && parent.Op == parser.COUNT && onlyCounts(parent) && !use.watchesFall
+	}
+
+	return use
+}
+
+// needsTheCount reports whether a node can turn a lower count of series into an alert, as "< 100" and absent() do.
+func needsTheCount(node parser.Node) bool {
+	switch node := node.(type) {
+	case *parser.Call:
+		return strings.HasPrefix(node.Func.Name, "absent")
+	case *parser.BinaryExpr:
+		ceiling := (node.Op == parser.GTR || node.Op == parser.GTE) && node.RHS.Type() == parser.ValueTypeScalar
+
+		return node.Op.IsSetOperator() || node.Op.IsComparisonOperator() && !ceiling
+	}
+
+	return false
+}
+
+// mayInvert reports whether a node's result can rise when an operand falls.
+func mayInvert(node parser.Node) bool {
+	switch node := node.(type) {
+	case *parser.UnaryExpr:
+		return true
+	case *parser.Call:
+		return !slices.Contains([]string{"sort", "sort_desc", "label_replace", "avg_over_time", "max_over_time", "min_over_time", "last_over_time"}, node.Func.Name)
+	case *parser.BinaryExpr:
+		number, byNumber := node.RHS.(*parser.NumberLiteral)
+
+		return !node.Op.IsComparisonOperator() && node.Op != parser.ADD && (!byNumber || number.Val < 0)
+	}
+
+	return false
+}
+
+// infoUse returns the info metrics that a call of info() joins with. As in Prometheus, these are
+// target_info unless the second argument names others, and any *_info if it only excludes names.
+func infoUse(call *parser.Call) Use {
+	var names []*labels.Matcher
+
+	if selector, ok := call.Args[len(call.Args)-1].(*parser.VectorSelector); ok && len(call.Args) > 1 {
+		names = slices.DeleteFunc(widened(selector.LabelMatchers), func(m *labels.Matcher) bool { return m.Name != model.MetricNameLabel })
+	}
+
+	switch {
+	case len(names) == 0:
+		names = append(names, labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, "target_info"))
+	case !slices.ContainsFunc(names, isPositive):
+		names = append(names, labels.MustNewMatcher(labels.MatchRegexp, model.MetricNameLabel, ".+_info"))
+	}
+
+	return Use{Matchers: names}
+}
+
+func isInfoArgument(selector *parser.VectorSelector, path []parser.Node) bool {
+	if len(path) == 0 {
+		return false
+	}
+
+	call, ok := path[len(path)-1].(*parser.Call)
+
+	return ok && call.Func.Name == "info" && len(call.Args) > 1 && call.Args[1] == parser.Expr(selector)
+}
+
+func isPositive(matcher *labels.Matcher) bool {
+	return matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchRegexp
+}
+
+// name returns the one metric that the selector names, or "".
+func (u Use) name() string {
+	if at := slices.IndexFunc(u.Matchers, namesOneMetric); at >= 0 {
+		return u.Matchers[at].Value
+	}
+
+	return ""
+}
+
+// String returns the selector.
+func (u Use) String() string {
+	return strings.ReplaceAll((&parser.VectorSelector{LabelMatchers: u.Matchers}).String(), anyValue, "$variable")
 }
 
 // onlyCounts tells a count of series from a count of the values of some label.
@@ -152,10 +306,14 @@ func onlyCounts(count *parser.AggregateExpr) bool {
 // picksSeries tells a matcher that chooses among a target's series from one that chooses targets.
 func picksSeries(matcher *labels.Matcher) bool {
 	if matcher.Name == model.MetricNameLabel {
-		return !slices.Contains([]string{`__name__=~".+"`, `__name__=~".*"`, `__name__!=""`}, matcher.String())
+		return !matchesAnyName(matcher)
 	}
 
 	return matcher.Name != model.JobLabel && matcher.Name != model.InstanceLabel
+}
+
+func matchesAnyName(matcher *labels.Matcher) bool {
+	return slices.Contains([]string{`__name__=~".+"`, `__name__=~".*"`, `__name__!=""`}, matcher.String())
 }
 
 func namesOneMetric(matcher *labels.Matcher) bool {
@@ -186,7 +344,7 @@ func (d demand) through(node parser.Node) demand {
 			return d
 		}
 		if d.Fold == "sum" && ofCounters(node.Func.Name) {
-			d.Fold = SumOfRises
+			d.Fold = SumOfIncreases
 			return d
 		}
 
@@ -202,15 +360,29 @@ func (d demand) through(node parser.Node) demand {
 	return demand{}
 }
 
-// widened makes a metric name that holds a dashboard variable match every name that it could be.
+// widened makes each matcher that holds a variable, or a placeholder that some tool will
+// fill in, match every value that it could. The matcher stays, since it uses its label.
 func widened(matchers []*labels.Matcher) []*labels.Matcher {
 	matchers = slices.Clone(matchers)
 
 	for i, matcher := range matchers {
-		if namesOneMetric(matcher) && hasVariable(matcher.Value) {
-			pattern := strings.ReplaceAll(regexp.QuoteMeta(matcher.Value), anyValue, ".*")
-			matchers[i] = labels.MustNewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern)
+		value := placeholder.ReplaceAllString(matcher.Value, anyValue)
+		if !hasVariable(value) && !hasVariable(matcher.Name) {
+			continue
 		}
+
+		pattern := value
+		if matcher.Type == labels.MatchEqual {
+			pattern = regexp.QuoteMeta(pattern)
+		} else if value != matcher.Value {
+			pattern += "|" + matcher.Value // What looks like a placeholder may be a part of the pattern, as in [a-z$_].
+		}
+
+		wide, err := labels.NewMatcher(labels.MatchRegexp, matcher.Name, strings.ReplaceAll(pattern, anyValue, "(?:.*)"))
+		if err != nil || !isPositive(matcher) || hasVariable(matcher.Name) || value == anyValue {
+			wide = labels.MustNewMatcher(labels.MatchRegexp, matcher.Name, ".*")
+		}
+		matchers[i] = wide
 	}
 
 	return matchers

@@ -65,7 +65,7 @@ type Outcome struct {
 	written map[string][]*cost.Series // by metric name
 }
 
-// An Episode is one unbroken spell of an alert's firing. From is the
+// An Episode is one unbroken period in which an alert fires. From is the
 // evaluation at which it fired, and To the last at which it was firing.
 type Episode struct {
 	Labels   labels.Labels

@@ -12,26 +12,26 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// A thinned metric is what a plan leaves of one.
-type thinned struct {
+// A reduced metric is what a plan leaves of one.
+type reduced struct {
 	*metric
 
-	// version differs between two thinnings of a metric whose series differ.
+	// version differs between two reductions of a metric whose series differ.
 	version string
 
 	// A metric is dropped at the scrape, or replaced by what recording rules make of it, or neither.
 	dropped, replaced bool
 
-	// oneIn is N if the plan keeps one in N of the series, and off the labels that it takes off them.
-	oneIn int
-	off   []string
+	// oneIn is N if the plan keeps one in N of the series, and removed the labels that it removes from them.
+	oneIn   int
+	removed []string
 
 	// ingested is what is scraped, and kept what rules and dashboards read. They
 	// differ where recording rules aggregate. windows is what is left of older data.
 	ingested, kept, windows []output
 }
 
-// An output is a series after thinning.
+// An output is a series after reduction.
 type output struct {
 	cost.Series
 
@@ -45,25 +45,25 @@ func (o output) active() bool {
 	return slices.ContainsFunc(o.members, func(member *source) bool { return member.active })
 }
 
-// thin applies a plan to every metric.
-func (s *study) thin(p plan) ([]thinned, error) {
+// apply returns what a plan leaves of every metric.
+func (s *study) apply(p plan) ([]reduced, error) {
 	keeps, err := s.keeper(p)
 	if err != nil {
 		return nil, err
 	}
 
-	all, slower := make([]thinned, len(s.metrics)), newSlower(s.Start, p.interval)
+	all, scrapes := make([]reduced, len(s.metrics)), newResampler(s.Start, p.interval)
 	for i, m := range s.metrics {
-		all[i] = s.thinMetric(m, p, keeps, slower)
+		all[i] = s.applyToMetric(m, p, keeps, scrapes)
 	}
 
 	return all, nil
 }
 
-func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool, slower slower) thinned {
-	t := thinned{metric: m, off: s.labelsOff(m, p)}
+func (s *study) applyToMetric(m *metric, p plan, keeps func(labels.Labels) bool, scrapes resampler) reduced {
+	t := reduced{metric: m, removed: s.labelsToRemove(m, p)}
 	if p.dropUnused && m.unused {
-		return thinned{metric: m, version: "dropped", dropped: true}
+		return reduced{metric: m, version: "dropped", dropped: true}
 	}
 
 	if m.scraped && slices.Contains(m.labels, s.ResourceLabel) {
@@ -71,46 +71,46 @@ func (s *study) thinMetric(m *metric, p plan, keeps func(labels.Labels) bool, sl
 	}
 
 	if m.recorded() {
-		slower.interval = 0 // Rules keep their own pace.
+		scrapes.interval = 0 // Rules keep their own pace.
 	}
 
 	for _, series := range m.series {
 		if !m.scraped || keeps(series.Labels) {
-			if left := slower.thin(series); len(left.Times) > 0 {
+			if left := scrapes.resample(series); len(left.Times) > 0 {
 				t.ingested = append(t.ingested, output{Series: left, members: []*source{series}})
 			}
 		}
 	}
 
 	t.kept = t.ingested
-	if len(t.off) > 0 {
-		t.kept = s.aggregate(t.ingested, t.off, s.function(m), m.counter, s.interval(p))
+	if len(t.removed) > 0 {
+		t.kept = s.aggregate(t.ingested, t.removed, s.function(m), m.counter, s.interval(p))
 	}
 	if s.Fleet != nil {
 		t.ingested = t.kept
 	}
 
-	if p.window > 0 && m.scraped {
+	if p.window > 0 && m.scraped && !m.ended && !m.native {
 		t.windows = s.windowsOf(t.kept, m.counter, p.window)
 	}
 
-	t.replaced = p.window > 0 && m.scraped || s.Fleet == nil && len(t.off) > 0
-	t.version = fmt.Sprint(t.oneIn, slower.interval, t.off)
+	t.replaced = t.windows != nil || s.Fleet == nil && len(t.removed) > 0
+	t.version = fmt.Sprint(t.oneIn, scrapes.interval, t.removed)
 
 	return t
 }
 
-// A slower takes the samples that scrapes at a longer interval would have got.
-type slower struct {
+// A resampler takes the samples that scrapes at a longer interval would have got.
+type resampler struct {
 	start    int64
 	interval time.Duration
 
-	// Series that share their times, or their values too, do so after thinning as well.
-	choices map[scrapes]*choice
+	// Series that share their times, or their values too, do so after reduction as well.
+	choices map[sampleTimes]*choice
 }
 
-// scrapes identifies all that a choice depends on.
-type scrapes struct {
+// sampleTimes identifies all that a choice depends on.
+type sampleTimes struct {
 	first  *int64
 	count  int
 	active bool
@@ -123,16 +123,16 @@ type choice struct {
 	values  map[*float64][]float64 // by the first of those that they were taken from
 }
 
-func newSlower(start int64, interval time.Duration) slower {
-	return slower{start: start, interval: interval, choices: map[scrapes]*choice{}}
+func newResampler(start int64, interval time.Duration) resampler {
+	return resampler{start: start, interval: interval, choices: map[sampleTimes]*choice{}}
 }
 
-func (s slower) thin(series *source) cost.Series {
+func (s resampler) resample(series *source) cost.Series {
 	if s.interval <= series.interval {
 		return series.Series
 	}
 
-	key := scrapes{first: &series.Times[0], count: len(series.Times), active: series.active}
+	key := sampleTimes{first: &series.Times[0], count: len(series.Times), active: series.active}
 	if s.choices[key] == nil {
 		s.choices[key] = s.choose(series)
 	}
@@ -152,7 +152,7 @@ func (s slower) thin(series *source) cost.Series {
 
 // choose takes the latest sample at each new scrape. A scrape is put half an old
 // interval after the target's own moment, so that jitter does not change the choice.
-func (s slower) choose(series *source) *choice {
+func (s resampler) choose(series *source) *choice {
 	old, step := series.interval.Milliseconds(), s.interval.Milliseconds()
 	chosen := &choice{values: map[*float64][]float64{}}
 

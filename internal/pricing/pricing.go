@@ -1,0 +1,83 @@
+// Package pricing is the one way from samples to bytes, bills and budgets, with
+// the defaults and limits that every command shares.
+//
+// Samples become [cost.Blocks] through a [Stretch], or through a [cost.Store] where
+// they are streamed. [Settings.Estimate] adds the disk, the memory and the bills.
+package pricing
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// The defaults are Prometheus's retention, and the interval of its example configuration.
+const (
+	DefaultRetention      = 15 * 24 * time.Hour
+	DefaultScrapeInterval = 15 * time.Second
+)
+
+// The limits on what is priced.
+const (
+	MinScrapeInterval = 100 * time.Millisecond
+	MaxScrapeInterval = cost.HeadRange
+	MaxRetention      = 10 * 365 * 24 * time.Hour
+)
+
+// Settings say how series are priced, and what they may cost.
+type Settings struct {
+	Retention      time.Duration
+	ScrapeInterval time.Duration
+	Prices         cost.Prices
+	Budget         cost.Budget
+}
+
+// Resolve fills in the durations that are 0, and checks them.
+func (s Settings) Resolve() (Settings, error) {
+	s.Retention = cmp.Or(s.Retention, DefaultRetention)
+	s.ScrapeInterval = cmp.Or(s.ScrapeInterval, DefaultScrapeInterval)
+
+	switch {
+	case s.ScrapeInterval < MinScrapeInterval || s.ScrapeInterval > MaxScrapeInterval || s.ScrapeInterval%time.Millisecond != 0:
+		return s, setting.Errorf("{scrape interval} %s is out of range; it must be whole milliseconds from %s to the limit of %s",
+			s.ScrapeInterval, model.Duration(MinScrapeInterval), model.Duration(MaxScrapeInterval))
+	case s.Retention < s.ScrapeInterval || s.Retention > MaxRetention:
+		return s, setting.Errorf("{retention} %s is out of range; it must be from the scrape interval, %s, to the limit of %s",
+			model.Duration(s.Retention), model.Duration(s.ScrapeInterval), model.Duration(MaxRetention))
+	}
+
+	return s, nil
+}
+
+// An Estimate is what a server spends on a load.
+type Estimate struct {
+	Disk   cost.Disk
+	Memory cost.Memory
+	Bills  []cost.Bill
+	Budget []cost.Verdict
+}
+
+// Estimate prices a load, given the blocks of one retention of it.
+func (s Settings) Estimate(load cost.Load, blocks cost.Blocks) Estimate {
+	return Estimate{
+		Disk:   load.Disk(blocks),
+		Memory: load.Memory(),
+		Bills:  s.Prices.Bills(load, blocks.Bytes.Total),
+		Budget: s.Budget.Check(s.Usage(load, blocks.Bytes.Total)),
+	}
+}
+
+// Usage returns what a budget is held against. Dollars are those of the most expensive service.
+func (s Settings) Usage(load cost.Load, bytes int64) cost.Usage {
+	return cost.Usage{Series: load.Series, Bytes: bytes, USD: cost.Dearest(s.Prices.Bills(load, bytes)).USD}
+}
+
+// ExceededAt returns the least size from 1 to largest at which the limit is
+// exceeded, or 0. The load and the bytes that at returns must not fall as size grows.
+func (s Settings) ExceededAt(limit cost.Limit, largest int64, at func(size int64) (load cost.Load, bytes int64)) int64 {
+	return limit.Reach(largest, func(size int64) cost.Usage { return s.Usage(at(size)) })
+}

@@ -1,0 +1,169 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/internal/pricing"
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/samples"
+)
+
+// recentTime is how far back a server's ended series are listed, and the most time that bytes are measured over.
+const recentTime = 24 * time.Hour
+
+func (r *reader) readServer(ctx context.Context, used *queries.Set) (err error) {
+	server, err := promdata.OpenServer(ctx, r.Server, promdata.ServerOptions{At: r.At, Progress: r.Progress})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.Close()) }()
+
+	r.sources = append(r.sources, Source{Name: r.Server.Name(), Kind: kindServer})
+
+	if err := r.readStored(ctx, server); err != nil {
+		return err
+	}
+	if server.Info().Partial {
+		used.MarkPartial("the server warned that its answers may be incomplete")
+	}
+
+	return r.readScrapeConfigs(ctx)
+}
+
+func (r *reader) readFolders(ctx context.Context) (err error) {
+	folder, err := promdata.OpenFolder(r.Sources...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, folder.Close()) }()
+
+	for _, source := range r.Sources {
+		r.sources = append(r.sources, Source{Name: source, Kind: kindBlocks})
+	}
+
+	r.stored = &Stored{
+		Blocks:  folder.Blocks,
+		Samples: folder.Samples,
+		Bytes:   cost.Bytes{Chunks: folder.ChunkBytes, Index: folder.IndexBytes, Total: folder.ChunkBytes + folder.IndexBytes},
+		From:    time.UnixMilli(folder.Info().From).UTC(),
+		To:      time.UnixMilli(folder.Info().To).UTC(),
+	}
+
+	if !r.At.IsZero() {
+		folder.EndAt(r.At.UnixMilli())
+	}
+
+	if err := r.readStored(ctx, folder); err != nil {
+		return err
+	}
+
+	return r.listEnded(ctx, folder, folder.Info().From, r.window.from-1)
+}
+
+// readStored reads the active series, those that ended lately, and the samples of a few.
+func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
+	interval, err := r.readActive(ctx, source)
+	if err != nil {
+		return err
+	}
+
+	to := source.Info().To
+	length := min(recentTime, max(cost.HeadRange, pricedScrapes*interval))
+	r.window = &window{from: to - length.Milliseconds() + 1, to: to, interval: interval}
+
+	if err := r.listEnded(ctx, source, r.window.from, to); err != nil {
+		return err
+	}
+
+	switch {
+	case r.active.Len() == 0 && r.Match != "":
+		return r.noMatch()
+	case r.active.Len() == 0 && r.ended.Len() == 0:
+		return setting.Errorf("there is no series in the %s before %s; check the tenant, or choose an earlier time with {at}",
+			model.Duration(length), time.UnixMilli(to).UTC().Format(time.RFC3339))
+	case r.active.Len() == 0:
+		r.warn("no series is active: all had ended by %s", time.UnixMilli(to).UTC().Format(time.RFC3339))
+	}
+
+	r.growByLabel()
+
+	if err := r.readSample(ctx, source); err != nil {
+		return err
+	}
+
+	r.warnings = append(r.warnings, source.Info().Warnings...)
+	r.assume("A series is active if its last sample is at most %s old and is no staleness marker. Only active series are ranked and priced.",
+		model.Duration(promdata.ActiveWindow))
+
+	return nil
+}
+
+// readActive returns the commonest scrape interval.
+func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.Duration, error) {
+	intervals := map[time.Duration]int{}
+
+	err := source.Active(ctx, r.matchers, func(series promdata.Series) error {
+		last := len(series.Times) - 1
+		facts := row{interval: samples.Interval(series.Times), sampleBytes: floatBytes(series.Values)}
+
+		if series.Native() {
+			facts.native, facts.buckets = true, int32(len(series.Histograms[last].Buckets))
+			facts.sampleBytes = float32(pricing.HistogramBytes(series.Times, series.Histograms))
+		}
+		if isScraped(series.Labels.Get(model.MetricNameLabel)) {
+			facts.lineBytes = int32(lineBytes(series.Labels))
+		}
+
+		if r.add(series.Labels, series.Values[last], facts) {
+			intervals[facts.interval]++
+			r.scrapes.observe(series.Labels, series.Values[last])
+		}
+
+		return r.checkSize()
+	})
+	if err != nil {
+		return 0, err
+	}
+
+	unknown := intervals[0]
+	delete(intervals, 0)
+
+	commonest := cmp.Or(samples.Commonest(intervals), r.settings.ScrapeInterval)
+
+	for _, rows := range r.rows {
+		for i := range rows {
+			rows[i].interval = cmp.Or(rows[i].interval, commonest)
+		}
+	}
+
+	if unknown > 0 {
+		r.assume("A sample every %s for the %s series that have only one so far. The others' intervals are measured.",
+			model.Duration(commonest), humanize.Comma(int64(unknown)))
+	}
+
+	return commonest, nil
+}
+
+func (r *reader) listEnded(ctx context.Context, source promdata.Source, from, to int64) error {
+	if from > to {
+		return nil
+	}
+
+	return source.List(ctx, promdata.Selection{From: from, To: to, Matchers: r.matchers}, func(series labels.Labels) error {
+		if !r.active.Contains(series) {
+			r.ended.Add(series)
+		}
+
+		return r.checkSize()
+	})
+}

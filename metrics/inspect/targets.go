@@ -1,0 +1,263 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/metrics/internal/cardinality"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+)
+
+// A Target is one scrape, held against its sample_limit.
+type Target struct {
+	Job      string `json:"job"`
+	Instance string `json:"instance"`
+
+	// Samples is what Prometheus holds against the limit: those of one scrape, after metric relabelling.
+	Samples int64 `json:"samples"`
+
+	// SampleLimit is 0 if there is none, or none is known. Headroom is the samples left under it, and is negative past it.
+	SampleLimit int64 `json:"sampleLimit,omitempty"`
+	Headroom    int64 `json:"headroom,omitempty"`
+
+	// Resources is how many the target has now. With ExceededAtResources or more, every scrape of it fails.
+	Resources           int64   `json:"resources,omitempty"`
+	SamplesPerResource  float64 `json:"samplesPerResource,omitempty"`
+	ExceededAtResources int64   `json:"exceededAtResources,omitempty"`
+}
+
+// The series that Prometheus writes about each scrape.
+const (
+	upMetric      = "up"
+	samplesMetric = "scrape_samples_post_metric_relabeling"
+	limitMetric   = "scrape_sample_limit"
+)
+
+// isScraped reports whether a metric's name is that of one that comes from a target.
+func isScraped(name string) bool {
+	return !strings.Contains(name, ":") && !slices.Contains([]string{
+		upMetric, samplesMetric, limitMetric, "scrape_duration_seconds", "scrape_samples_scraped", "scrape_series_added",
+		"scrape_timeout_seconds", "scrape_body_size_bytes", "ALERTS", "ALERTS_FOR_STATE",
+	}, name)
+}
+
+// scrapes is what is known of the targets and their configuration.
+type scrapes struct {
+	// targets are keyed by job and instance, which the endpoints of one process share.
+	targets map[[2]string][]*target
+
+	// configs is empty unless a server told them. If listed is set, it also told which targets are its own.
+	configs []scrapeConfig
+	listed  bool
+}
+
+type scrapeConfig struct {
+	JobName     string `yaml:"job_name"`
+	HonorLabels bool   `yaml:"honor_labels"`
+	SampleLimit int64  `yaml:"sample_limit"`
+}
+
+type target struct {
+	labels  labels.Labels
+	jobName string // of its scrape configuration, if a server told it
+
+	reported, limit int64 // from the series about the scrape; 0 if there is none
+
+	samples, growing float64 // counted in the census
+	resources        map[string]bool
+}
+
+func (s *scrapes) target(names labels.Labels) *target {
+	key := [2]string{names.Get(model.JobLabel), names.Get(model.InstanceLabel)}
+
+	for _, known := range s.targets[key] {
+		if labels.Equal(known.labels, names) {
+			return known
+		}
+	}
+
+	if s.targets == nil {
+		s.targets = map[[2]string][]*target{}
+	}
+
+	added := &target{labels: names, resources: map[string]bool{}}
+	s.targets[key] = append(s.targets[key], added)
+	slices.SortFunc(s.targets[key], func(a, b *target) int { return labels.Compare(a.labels, b.labels) })
+
+	return added
+}
+
+// observe learns from a series, if it is one about a scrape.
+func (s *scrapes) observe(series labels.Labels, value float64) {
+	of := func() *target { return s.target(labels.NewBuilder(series).Del(model.MetricNameLabel).Labels()) }
+
+	switch series.Get(model.MetricNameLabel) {
+	case upMetric:
+		of()
+	case samplesMetric:
+		of().reported = int64(value)
+	case limitMetric:
+		of().limit = int64(value)
+	}
+}
+
+// readScrapeConfigs asks for what only Prometheus itself can tell. A server that will not is no worse than a folder.
+func (r *reader) readScrapeConfigs(ctx context.Context) error {
+	targets, _, err := r.Server.Targets(ctx)
+
+	var text string
+	if err == nil {
+		text, err = r.Server.Configuration(ctx)
+	}
+
+	var config struct {
+		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
+	}
+
+	if _, refused := errors.AsType[*promapi.Error](err); err != nil && !refused {
+		return err
+	}
+	if yaml.Unmarshal([]byte(text), &config) != nil || len(config.ScrapeConfigs) == 0 || len(targets) == 0 {
+		r.assume("The server does not show its scrape configuration, so a job's label is taken for its job_name.")
+
+		return nil //nolint:nilerr // The assumption says so.
+	}
+
+	r.scrapes.configs, r.scrapes.listed = config.ScrapeConfigs, true
+
+	for _, listed := range targets {
+		// Two jobs can give their targets the same labels; the first then stands for both.
+		t := r.scrapes.target(listed.Labels)
+		t.jobName = cmp.Or(t.jobName, listed.Pool)
+
+		if at := slices.IndexFunc(config.ScrapeConfigs, func(c scrapeConfig) bool { return c.JobName == listed.Pool }); at >= 0 {
+			t.limit = cmp.Or(t.limit, config.ScrapeConfigs[at].SampleLimit)
+		}
+	}
+
+	return nil
+}
+
+// assignTargets returns, by metric, the target of each row, or nil where none is known.
+func (r *reader) assignTargets() map[string][]*target {
+	assigned := map[string][]*target{}
+
+	for _, metric := range r.active.Metrics() {
+		targets := r.targetsOf(metric)
+		assigned[metric.Name] = targets
+
+		var resources []string
+		if len(r.ResourceLabels) > 0 {
+			resources = metric.Column(r.ResourceLabels[0])
+		}
+
+		for i, facts := range r.rows[metric.Name] {
+			t := targets[i]
+			if t == nil || (r.window != nil && !isScraped(metric.Name)) {
+				continue
+			}
+
+			t.samples++
+			if t.growing += facts.growth; resources != nil && resources[i] != "" {
+				t.resources[resources[i]] = true
+			}
+		}
+	}
+
+	return assigned
+}
+
+func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
+	targets := make([]*target, metric.Len())
+	jobs, instances := metric.Column(model.JobLabel), metric.Column(model.InstanceLabel)
+
+	for i := range targets {
+		key := [2]string{jobs[i], instances[i]}
+		if r.window == nil && !r.separateTargets() {
+			key = [2]string{"", r.sources[r.priced].Name} // Whatever its labels say, it came in one scrape.
+		}
+
+		switch candidates := r.scrapes.targets[key]; {
+		case len(candidates) == 1:
+			targets[i] = candidates[0]
+		case len(candidates) > 1:
+			targets[i] = promdata.ClosestTarget(candidates, func(t *target) labels.Labels { return t.labels }, metric.Series(i))
+		case r.window == nil:
+			targets[i] = r.scrapes.target(labels.FromStrings(model.InstanceLabel, key[1], model.JobLabel, key[0]))
+		}
+	}
+
+	return targets
+}
+
+func (r *reader) describeTargets() []Target {
+	var described []Target
+
+	for key, targets := range r.scrapes.targets {
+		for _, t := range targets {
+			// With a selector, the census has only part of a scrape.
+			if t.reported > 0 || (t.samples > 0 && r.Match == "") {
+				described = append(described, r.describeTarget(key, t))
+			}
+		}
+	}
+
+	used := func(t Target) float64 {
+		if t.SampleLimit == 0 {
+			return 0
+		}
+
+		return float64(t.Samples) / float64(t.SampleLimit)
+	}
+
+	slices.SortFunc(described, func(a, b Target) int {
+		return cmp.Or(cmp.Compare(used(b), used(a)), cmp.Compare(b.Samples, a.Samples), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Instance, b.Instance))
+	})
+
+	for _, t := range described[:min(len(described), 3)] {
+		if t.Headroom < 0 {
+			r.warn("the target %s has %d samples, which is over its sample_limit of %d: every scrape of it fails", t.Instance, t.Samples, t.SampleLimit)
+		}
+	}
+
+	return described
+}
+
+func (r *reader) describeTarget(key [2]string, t *target) Target {
+	described := Target{
+		Job: key[0], Instance: key[1],
+		Samples: cmp.Or(t.reported, int64(t.samples)), SampleLimit: cmp.Or(int64(r.SampleLimit), t.limit), Resources: int64(len(t.resources)),
+	}
+
+	if r.growth != nil {
+		described.Resources = int64(slices.Max(r.growth.Sizes))
+	}
+
+	// A label that only has the target's own value, as a pod's name does, makes more targets and not a larger one.
+	if len(t.resources) == 1 && t.resources[t.labels.Get(r.ResourceLabels[0])] {
+		described.Resources = 0
+	}
+
+	if described.Resources > 0 {
+		described.SamplesPerResource = significant(t.growing / float64(described.Resources))
+	}
+
+	if described.SampleLimit > 0 {
+		described.Headroom = described.SampleLimit - described.Samples
+
+		if described.SamplesPerResource > 0 {
+			described.ExceededAtResources = max(1, described.Resources+int64(math.Floor(float64(described.Headroom)/described.SamplesPerResource+1e-6))+1)
+		}
+	}
+
+	return described
+}

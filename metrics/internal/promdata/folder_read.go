@@ -1,0 +1,217 @@
+package promdata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/value"
+	"github.com/prometheus/prometheus/storage"
+	"github.com/prometheus/prometheus/tsdb"
+	"github.com/prometheus/prometheus/tsdb/chunkenc"
+	"github.com/prometheus/prometheus/tsdb/chunks"
+	"github.com/prometheus/prometheus/tsdb/index"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// List visits a series once for each block that has it. It reads no samples.
+func (f *Folder) List(ctx context.Context, selection Selection, visit func(labels.Labels) error) error {
+	overlaps := func(chunk chunks.Meta) bool { return chunk.OverlapsClosedInterval(selection.From, selection.To) }
+
+	for _, stream := range f.streams {
+		for _, reader := range stream.within(selection) {
+			err := walk(ctx, reader, func(series labels.Labels, metas []chunks.Meta) error {
+				if series = stream.labelled(series); !matches(selection.Matchers, series) || !slices.ContainsFunc(metas, overlaps) {
+					return nil
+				}
+
+				return visit(series)
+			})
+			if err != nil {
+				return fmt.Errorf("read the index of block %s: %w", reader.Meta().ULID, err)
+			}
+		}
+	}
+
+	return nil
+}
+
+func walk(ctx context.Context, block tsdb.BlockReader, visit func(labels.Labels, []chunks.Meta) error) (err error) {
+	reader, err := block.Index()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, reader.Close()) }()
+
+	name, value := index.AllPostingsKey()
+
+	postings, err := reader.Postings(ctx, name, value)
+	if err != nil {
+		return err
+	}
+
+	var builder labels.ScratchBuilder
+	var metas []chunks.Meta
+
+	for postings.Next() && ctx.Err() == nil {
+		if err := reader.Series(postings.At(), &builder, &metas); err != nil {
+			return err
+		}
+		if err := visit(builder.Labels(), metas); err != nil {
+			return err
+		}
+	}
+
+	return errors.Join(postings.Err(), ctx.Err())
+}
+
+// Active implements [Source]. The servers that share a bucket upload their blocks
+// at different times, so one that is less than a head window behind is judged at its own end.
+func (f *Folder) Active(ctx context.Context, matchers []*labels.Matcher, visit func(Series) error) error {
+	for _, stream := range f.streams {
+		end := f.info.To
+		if stream.to < end && stream.to > end-cost.HeadWindow.Milliseconds() {
+			end = stream.to
+		}
+
+		err := stream.read(ctx, Selection{From: end - ActiveWindow.Milliseconds() + 1, To: end, Matchers: matchers}, func(series Series) error {
+			if value.IsStaleNaN(series.Values[len(series.Values)-1]) {
+				return nil
+			}
+
+			return visit(series.WithoutMarkers().recent())
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// WithoutMarkers removes the staleness markers, in place.
+func (s Series) WithoutMarkers() Series {
+	kept := 0
+
+	for i, sample := range s.Values {
+		if value.IsStaleNaN(sample) {
+			continue
+		}
+
+		if s.Times[kept], s.Values[kept] = s.Times[i], sample; s.Native() {
+			s.Histograms[kept] = s.Histograms[i]
+		}
+		kept++
+	}
+
+	return s.slice(0, kept)
+}
+
+// Read implements [Source].
+func (f *Folder) Read(ctx context.Context, selection Selection, visit func(Series) error) error {
+	for _, stream := range f.streams {
+		if err := stream.read(ctx, selection, visit); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+func (s *stream) within(selection Selection) []tsdb.BlockReader {
+	return slices.DeleteFunc(slices.Clone(s.readers), func(reader tsdb.BlockReader) bool {
+		return reader.Meta().MaxTime < selection.From || reader.Meta().MinTime > selection.To
+	})
+}
+
+// labelled adds the external labels, which win over a series' own, as in Thanos.
+func (s *stream) labelled(series labels.Labels) labels.Labels {
+	if s.external.IsEmpty() {
+		return series
+	}
+
+	builder := labels.NewBuilder(series)
+	s.external.Range(func(label labels.Label) { builder.Set(label.Name, label.Value) })
+
+	return builder.Labels()
+}
+
+func (s *stream) read(ctx context.Context, selection Selection, visit func(Series) error) (err error) {
+	var queriers []storage.Querier
+
+	for _, reader := range s.within(selection) {
+		querier, failure := tsdb.NewBlockQuerier(reader, selection.From, selection.To)
+		if failure != nil {
+			return failure
+		}
+		defer func() { err = errors.Join(err, querier.Close()) }()
+
+		queriers = append(queriers, querier)
+	}
+
+	// The index does not have the external labels.
+	indexed := slices.DeleteFunc(slices.Clone(selection.Matchers), func(m *labels.Matcher) bool { return s.external.Has(m.Name) })
+	indexed = append(indexed, labels.MustNewMatcher(labels.MatchRegexp, model.MetricNameLabel, ".*"))
+
+	var series Series
+	var iterator chunkenc.Iterator
+
+	wanted := selection.wanted()
+
+	set := storage.NewMergeQuerier(queriers, nil, storage.ChainedSeriesMerge).Select(ctx, true, nil, indexed...)
+	for set.Next() && ctx.Err() == nil {
+		found := set.At()
+		if series.Labels = s.labelled(found.Labels()); !wanted(series.Labels) || !matches(selection.Matchers, series.Labels) {
+			continue
+		}
+
+		iterator = found.Iterator(iterator)
+		if err := series.fill(iterator); err != nil {
+			return fmt.Errorf("read %s: %w", series.Labels, err)
+		}
+
+		if len(series.Times) > 0 {
+			if err := visit(series); err != nil {
+				return err
+			}
+		}
+	}
+
+	return errors.Join(set.Err(), ctx.Err())
+}
+
+func (s *Series) fill(iterator chunkenc.Iterator) error {
+	s.Times, s.Values, s.Histograms = s.Times[:0], s.Values[:0], nil
+
+	for kind := iterator.Next(); kind != chunkenc.ValNone; kind = iterator.Next() {
+		var sample float64
+
+		if kind == chunkenc.ValFloat {
+			_, sample = iterator.At()
+		} else if _, histogram := iterator.AtFloatHistogram(nil); value.IsStaleNaN(histogram.Sum) {
+			sample = histogram.Sum
+		} else {
+			sample = histogram.Count
+			s.padHistograms()
+			s.Histograms = append(s.Histograms, promapi.HistogramOf(histogram))
+		}
+
+		s.Times, s.Values = append(s.Times, iterator.AtT()), append(s.Values, sample)
+	}
+
+	if s.Native() {
+		s.padHistograms()
+	}
+
+	return iterator.Err()
+}
+
+// padHistograms gives an empty histogram to each time that has none.
+func (s *Series) padHistograms() {
+	s.Histograms = append(s.Histograms, make([]promapi.Histogram, len(s.Times)-len(s.Histograms))...)
+}

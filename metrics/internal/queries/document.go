@@ -1,0 +1,284 @@
+package queries
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxUnpacked limits what one gzipped file or value may unpack to.
+const maxUnpacked = 256 << 20
+
+// A node is a value in a JSON or YAML document: an object, a list or a scalar.
+// Its methods accept nil, which is a value that is not there.
+type node struct {
+	line   int
+	text   string  // of a scalar
+	fields []field // of an object, in order, with any repeated keys
+	items  []*node // of a list
+
+	// literal is set for a YAML block that begins with "|".
+	literal bool
+
+	// explained is set once a scalar has been read as a query, or as a name that belongs to one.
+	explained bool
+
+	// visited stops a YAML alias from being followed twice.
+	visited bool
+}
+
+type field struct {
+	key   string
+	value *node
+}
+
+// get follows a path of keys. Where a key is repeated, the first one counts.
+func (n *node) get(path ...string) *node {
+	if n == nil || len(path) == 0 {
+		return n
+	}
+
+	for _, field := range n.fields {
+		if field.key == path[0] {
+			return field.value.get(path[1:]...)
+		}
+	}
+
+	return nil
+}
+
+// str returns the scalar at a path, or "".
+func (n *node) str(path ...string) string {
+	if found := n.get(path...); found != nil {
+		return found.text
+	}
+
+	return ""
+}
+
+// list returns the items at a path.
+func (n *node) list(path ...string) []*node {
+	if found := n.get(path...); found != nil {
+		return found.items
+	}
+
+	return nil
+}
+
+// object returns the fields at a path.
+func (n *node) object(path ...string) []field {
+	if found := n.get(path...); found != nil {
+		return found.fields
+	}
+
+	return nil
+}
+
+func (n *node) explain() {
+	if n != nil {
+		n.explained = true
+	}
+}
+
+// errTemplate is for YAML such as "name: {{ .Release.Name }}", which is valid but has an object for a key.
+var errTemplate = errors.New("it has {{ }} in place of a value")
+
+// decode returns the documents in a text of JSON or YAML.
+func decode(text string) ([]*node, error) {
+	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+		return decodeYAML(text)
+	}
+
+	// JSON is not left to the YAML parser, which refuses some of its escapes.
+	documents, err := decodeJSON(text)
+	if err != nil {
+		if documents, yamlErr := decodeYAML(text); yamlErr == nil {
+			return documents, nil
+		}
+	}
+
+	return documents, err
+}
+
+type jsonReader struct {
+	*json.Decoder
+
+	text         string
+	line, offset int
+}
+
+func decodeJSON(text string) ([]*node, error) {
+	r := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: 1}
+	r.UseNumber()
+
+	var documents []*node
+
+	for strings.TrimSpace(text[r.InputOffset():]) != "" {
+		document, err := r.value(0)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", r.currentLine(), err)
+		}
+
+		documents = append(documents, document)
+	}
+
+	return documents, nil
+}
+
+func (r *jsonReader) currentLine() int {
+	offset := int(r.InputOffset())
+	r.line += strings.Count(r.text[r.offset:offset], "\n")
+	r.offset = offset
+
+	return r.line
+}
+
+func (r *jsonReader) value(depth int) (*node, error) {
+	const maxDepth = 1000
+
+	token, err := r.Token()
+	if err != nil {
+		return nil, err
+	}
+	if depth > maxDepth {
+		return nil, errors.New("it is nested too deeply")
+	}
+
+	n := &node{line: r.currentLine()}
+
+	opening, nested := token.(json.Delim)
+	if !nested {
+		if token != nil {
+			n.text = fmt.Sprint(token)
+		}
+
+		return n, nil
+	}
+
+	for r.More() {
+		child, err := r.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		if opening == '[' {
+			n.items = append(n.items, child)
+			continue
+		}
+
+		value, err := r.value(depth + 1)
+		if err != nil {
+			return nil, err
+		}
+		n.fields = append(n.fields, field{child.text, value})
+	}
+
+	_, err = r.Token()
+
+	return n, err
+}
+
+type yamlReader struct {
+	converted map[*yaml.Node]*node
+	err       error
+}
+
+func decodeYAML(text string) ([]*node, error) {
+	var documents []*node
+
+	r := &yamlReader{converted: map[*yaml.Node]*node{}}
+
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, r.err
+		} else if err != nil {
+			return documents, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+
+		if root := document.Content[0]; root.Tag != "!!null" {
+			documents = append(documents, r.convert(root))
+		}
+	}
+}
+
+func (r *yamlReader) convert(from *yaml.Node) *node {
+	if from.Kind == yaml.AliasNode {
+		from = from.Alias
+	}
+	if known := r.converted[from]; known != nil {
+		return known
+	}
+
+	n := &node{line: from.Line, literal: from.Style&yaml.LiteralStyle != 0}
+	if from.Anchor != "" {
+		r.converted[from] = n
+	}
+
+	switch from.Kind {
+	case yaml.SequenceNode:
+		for _, item := range from.Content {
+			n.items = append(n.items, r.convert(item))
+		}
+	case yaml.MappingNode:
+		r.convertFields(from, n)
+	default:
+		if from.Tag != "!!null" {
+			n.text = from.Value
+		}
+	}
+
+	return n
+}
+
+// convertFields puts the fields that "<<" merges in after the object's own, which therefore win.
+func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
+	var merged []field
+
+	for i := 0; i+1 < len(from.Content); i += 2 {
+		key, value := r.convert(from.Content[i]), r.convert(from.Content[i+1])
+		if key.fields != nil || key.items != nil {
+			r.err = errTemplate
+		}
+
+		n.fields = append(n.fields, field{key.text, value})
+
+		if key.text == "<<" {
+			for _, source := range append([]*node{value}, value.items...) {
+				merged = append(merged, source.fields...)
+			}
+		}
+	}
+
+	for _, field := range merged {
+		if n.get(field.key) == nil {
+			n.fields = append(n.fields, field)
+		}
+	}
+}
+
+// unpack returns gzipped data unpacked, and other data as it is.
+func unpack(data []byte) ([]byte, error) {
+	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+		return data, nil
+	}
+
+	packed, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+
+	if data, err = io.ReadAll(io.LimitReader(packed, maxUnpacked+1)); len(data) > maxUnpacked {
+		return nil, errors.New("it unpacks to more than 256 MiB")
+	}
+
+	return data, err
+}

@@ -1,0 +1,387 @@
+package queries
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var (
+	helmAction = regexp.MustCompile(`\{\{(?:[^}]*[\s($-])?(?:\.(?:Values|Release|Chart|Files|Capabilities)\b|include "|n?indent \d)`)
+
+	// helmHidesQueries matches a template that takes whole queries, rules or dashboards from elsewhere.
+	helmHidesQueries = regexp.MustCompile(`\b(?:expr|query):[\s|>"'-]*\{\{|\.Files\.|` +
+		`(?s:(?:\bgroups|(?:PrometheusRule|VMRule|groups:).*\b(?:spec|rules)):\s*(?:\{\{[^}]*\}\}\s*)*\{\{[^}]*\b(?:toYaml|tpl|include|n?indent)\b)`)
+
+	adapterLabels = regexp.MustCompile(`<<\s*\.(?:GroupBy|LabelMatchers)\s*>>`)
+
+	yamlComment = regexp.MustCompile(`(?:^|\s)#.*`)
+	base64Text  = regexp.MustCompile(`^[A-Za-z0-9+/\r\n]{16,}={0,2}\s*$`)
+
+	// logPipeline matches a LogQL stream selector and the pipe after it, which PromQL does not have.
+	logPipeline = regexp.MustCompile("[\"`]\\s*\\}\\s*\\|[=~>\\s]")
+)
+
+// maxEmbedding limits how many documents in strings, and encodings, may lie one inside another.
+const maxEmbedding = 8
+
+const renderAdvice = "it is a Helm template; render it with `helm template` and give the output"
+
+// A finder walks one file. It reads the structures that it knows, and passes all other text to the search for names.
+type finder struct {
+	*Set
+
+	file string
+
+	// found counts the groups of rules, dashboards and queries so far.
+	found int
+}
+
+// A scope is what the objects around a node say about it.
+type scope struct {
+	// depth counts the strings that the document is embedded in. Inside a YAML literal block, whose
+	// lines are the file's, offset lines come before it. Inside any other string, line is the string's.
+	depth, offset, line int
+
+	// resource is the kind and name of the Kubernetes object.
+	resource string
+
+	// title is that of the nearest panel, or of Grafana's alert rule if alert is set.
+	title string
+	alert bool
+
+	dashboard  *dashboard
+	datasource string // the type, if known
+	group      *group
+}
+
+func (f *finder) at(n *node, in scope) place {
+	return place{f.file, cmp.Or(in.line, in.offset+n.line)}
+}
+
+func (s *Set) addFile(file File) {
+	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
+
+	data, err := unpack(file.Data)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		s.skip(whole, NotUnderstood, "it cannot be read: %v", err)
+		s.MarkPartial(file.Name + " cannot be read")
+
+		return
+	}
+
+	text, readersBefore := string(data), len(s.Rules)+len(s.Others)
+	documents, err := decode(text)
+
+	if standIn := standInFor(file.Name, text); standIn != "" {
+		s.skip(whole, NotUnderstood, "it is %s", standIn)
+		s.MarkPartial(file.Name + " is " + standIn)
+
+		return
+	}
+
+	for _, document := range documents {
+		before, skipped, referred := f.found, len(s.Skipped), len(s.references.dashboards)
+		f.walk(document, "", scope{})
+
+		switch {
+		case err != nil || f.found > before || len(s.Skipped) > skipped || len(s.references.dashboards) > referred:
+		case strings.Contains(document.text, `"expr"`): // YAML takes JSON with a comment before it for one string.
+			s.skip(place{file.Name, document.line}, NotUnderstood, "it has text around its JSON, such as a comment")
+		default:
+			s.skip(place{file.Name, document.line}, NotPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
+		}
+	}
+
+	// Parsing loses the comments. It also loses the lines of a text that is not structured at all.
+	unstructured := err != nil || len(documents) > 0 && documents[0].text != ""
+
+	for i, line := range strings.Split(text, "\n") {
+		if !unstructured && strings.Contains(line, "#") {
+			s.search(yamlComment.FindString(line), place{file.Name, i + 1}, wordsOnly)
+		} else if unstructured {
+			s.search(line, place{file.Name, i + 1}, wordsOnly)
+		}
+	}
+
+	if err != nil {
+		// The bytes of a picture would look like selectors by chance.
+		if utf8.ValidString(text) || !strings.Contains(text, "\x00") {
+			s.search(text, whole, withSelectors)
+		}
+		f.unreadable(whole, text, err)
+	} else if len(documents) == 0 {
+		s.skip(whole, NotPromQL, "it is empty")
+	}
+
+	if len(s.Rules)+len(s.Others) > readersBefore {
+		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(file.Name))
+	}
+
+	s.recognized = s.recognized || f.found > 0
+}
+
+// unreadable accounts for a text that is neither JSON nor YAML.
+func (f *finder) unreadable(at place, text string, err error) {
+	switch {
+	case helmAction.MatchString(text):
+		f.skip(at, NotUnderstood, renderAdvice)
+		if helmHidesQueries.MatchString(text) {
+			f.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
+		}
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		f.skip(at, NotUnderstood, "its JSON is cut short (%v)", err)
+		f.MarkPartial(at.file + " is cut short")
+	case strings.Contains(text, "\x00"):
+		f.skip(at, NotUnderstood, "it is not text")
+	default:
+		f.skip(at, NotUnderstood, "it is neither JSON nor YAML (%v)", err)
+	}
+}
+
+func resourceOf(n *node) string {
+	if n.str("apiVersion") == "" || n.str("kind") == "" {
+		return ""
+	}
+
+	return strings.TrimSpace(n.str("kind") + " " + n.str("metadata", "name"))
+}
+
+// walk visits a node, which is the value of a key or an item in the key's list.
+func (f *finder) walk(n *node, key string, in scope) {
+	if n.visited {
+		return
+	}
+	n.visited = true
+
+	if n.fields != nil {
+		in = f.enter(n, key, in)
+	}
+
+	for _, field := range n.fields {
+		f.searchKey(field.key, f.at(field.value, in))
+		f.walk(field.value, field.key, in)
+	}
+	for _, item := range n.items {
+		f.walk(item, key, in)
+	}
+
+	if plain, ok := fromBase64(n.text); ok && in.depth < maxEmbedding {
+		before := f.found
+		in.depth++
+
+		f.walk(&node{line: n.line, text: plain}, "", in)
+		n.explained = n.explained || f.found > before
+	}
+
+	if !n.explained && strings.TrimSpace(n.text) != "" {
+		f.scalar(n, key, in)
+	}
+}
+
+// enter reads an object if it is of a known kind, and returns the scope of its fields.
+func (f *finder) enter(n *node, key string, in scope) scope {
+	in.resource = cmp.Or(resourceOf(n), in.resource)
+	in.title = cmp.Or(n.str("title"), in.title)
+
+	switch {
+	case n.get("status") != nil && (n.get("data", "groups") != nil || n.get("errorType") != nil):
+		f.readRulesAnswer(n)
+	case isGroup(n, key):
+		in.group = f.readGroup(n, in)
+	case n.get("condition") != nil && n.list("data") != nil:
+		in.alert = true
+		f.noteGrafanaRecording(n)
+	case isRule(n, in):
+		f.readRule(n, in)
+	case in.dashboard == nil && isDashboard(n):
+		in.dashboard = f.readDashboard(n, in)
+		in.title = "untitled panel"
+	case in.dashboard != nil && key == "annotations":
+		in.title = "annotation"
+	case n.str("kind") == "HorizontalPodAutoscaler":
+		f.readAutoscaler(n, in)
+	case key == "write_relabel_configs" || key == "writeRelabelConfigs":
+		f.readForwarding(n, f.at(n, in))
+	case key == "groups" && n.get("name") != nil:
+		f.found++ // A group with no rules.
+	}
+
+	f.noteLibrary(n, in)
+	f.noteReferences(n, key, in)
+	in.datasource = in.datasourceOf(n, key)
+
+	// A legend can only show labels that its query returns.
+	if n.str("expr") != "" && !strings.ContainsAny(legendLabels.ReplaceAllString(n.str("legendFormat"), ""), "_:{") {
+		n.get("legendFormat").explain()
+	}
+
+	return in
+}
+
+var legendLabels = regexp.MustCompile(`\{\{\s*\w+\s*\}\}`)
+
+// scalar reads a string as a query or an embedded document if it is one, and otherwise searches it for names.
+func (f *finder) scalar(n *node, key string, in scope) {
+	at, lower := f.at(n, in), strings.ToLower(key)
+
+	certain := lower == "expr" || lower == "promql"
+	likely := (strings.HasSuffix(lower, "query") || lower == "expression") && strings.ContainsAny(n.text, "({[")
+
+	switch {
+	case (certain || likely) && (otherLanguage(in.datasource) || isLogQL(n.text)):
+		f.skip(at, NotPromQL, "%s is a %s query", in.name(), cmp.Or(in.datasource, "LogQL"))
+		f.search(n.text, at, wordsOnly)
+	case certain || likely && in.datasource != expressionDatasource:
+		f.addQuery(n.text, at, in)
+	case key == "alertInstanceLabelFilter": // It is written as a selector, but filters Grafana's list of alerts.
+		f.search(n.text, at, wordsOnly)
+	case !f.embedded(n, in):
+		f.search(n.text, at, withSelectors)
+	}
+}
+
+func isLogQL(text string) bool {
+	if !logPipeline.MatchString(text) {
+		return false
+	}
+
+	_, err := parse(text)
+
+	return err != nil
+}
+
+// name returns what messages call the query in a scope.
+func (in scope) name() string {
+	switch {
+	case in.dashboard != nil:
+		return in.dashboard.title + " / " + in.title
+	case in.alert:
+		return in.title
+	}
+
+	return cmp.Or(in.title, in.resource, "query")
+}
+
+// addQuery adds a query that is not a Prometheus rule's.
+func (f *finder) addQuery(text string, at place, in scope) {
+	f.found++
+
+	// prometheus-adapter fills these in as Grafana does variables. Its <<.Series>> has no such meaning, and does not parse.
+	if filled := adapterLabels.ReplaceAllString(text, "$${adapter}"); !strings.Contains(filled, "<<") {
+		text = filled
+	}
+
+	panel := Panel{Name: in.name(), text: text, place: at, dashboard: in.dashboard}
+	panel.Uses = f.usesOfPanel(panel)
+
+	switch {
+	case in.alert:
+		f.Others = append(f.Others, Reader{Reason{Kind: KindAlert, Name: panel.Name, Place: at.String()}, panel.Uses})
+	case in.dashboard == nil && in.title == "":
+		f.Others = append(f.Others, Reader{Reason{Kind: KindManifest, Name: panel.Name, Place: at.String()}, panel.Uses})
+	default:
+		f.Panels = append(f.Panels, panel)
+	}
+}
+
+// notParsed accounts for a query that is not PromQL, and returns everything that it might read.
+func (s *Set) notParsed(name, text string, at place, err error) []Use {
+	if helmAction.MatchString(text) {
+		s.skip(at, NotUnderstood, "%s: %s", name, renderAdvice)
+		if strings.HasPrefix(strings.TrimSpace(text), "{{") {
+			s.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
+		}
+	} else {
+		s.skip(at, NotUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
+	}
+
+	s.search(text, at, wordsOnly)
+
+	return guessUses(text)
+}
+
+// embedded walks a document that a string holds, as in a ConfigMap or a Secret. It
+// reports whether that held queries, in which case the string needs no search of its own.
+func (f *finder) embedded(n *node, in scope) bool {
+	text, at := n.text, f.at(n, in)
+	if in.depth++; in.depth > maxEmbedding {
+		return false
+	}
+
+	structured := strings.Contains(text, ":") && strings.ContainsAny(text, "\n{[")
+	if !structured && !strings.HasPrefix(text, `"`) && !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "- ") {
+		return false
+	}
+
+	documents, err := decode(text)
+	if err != nil {
+		if strings.Contains(text, "expr:") || strings.Contains(text, `"expr"`) && strings.Contains(text, `"panels"`) {
+			f.unreadable(at, text, err)
+		}
+
+		return false
+	}
+
+	before := f.found
+	if in.offset = at.line; !n.literal {
+		in.line = at.line
+	}
+
+	for _, document := range documents {
+		f.walk(document, "", in)
+	}
+
+	for _, comment := range yamlComment.FindAllString(text, -1) {
+		if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+			f.search(comment, at, wordsOnly)
+		}
+	}
+
+	return f.found > before
+}
+
+// fromBase64 decodes a value of a Secret, of binaryData, or of a gzipped dashboard.
+func fromBase64(text string) (string, bool) {
+	if !base64Text.MatchString(text) {
+		return "", false
+	}
+
+	data, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
+	if err == nil {
+		data, err = unpack(data)
+	}
+
+	return string(data), err == nil && utf8.Valid(data)
+}
+
+// readAutoscaler reads an HPA's custom and external metrics. Its adapter may rename them:
+// prometheus-adapter's stock rules take off container_, _seconds and _total, and many add _per_second.
+func (f *finder) readAutoscaler(n *node, in scope) {
+	for _, metric := range n.list("spec", "metrics") {
+		for _, source := range []string{"pods", "object", "external"} {
+			name := cmp.Or(metric.str(source, "metric", "name"), metric.str(source, "metricName"))
+			if name == "" {
+				continue
+			}
+
+			at := f.at(metric, in)
+			pattern := "(container_)?" + regexp.QuoteMeta(strings.TrimSuffix(name, "_per_second")) + "(_per_second|_seconds)?(_total|_count)?"
+
+			f.found++
+			f.Others = append(f.Others, Reader{Reason{Kind: KindManifest, Name: in.resource, Place: at.String()}, []Use{namesMatching(pattern)}})
+			f.skip(at, NotUnderstood, "%s reads %s through an adapter; give the adapter's configuration too, since it holds the query", in.resource, name)
+		}
+	}
+}

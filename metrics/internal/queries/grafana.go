@@ -1,0 +1,212 @@
+package queries
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/common/config"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+)
+
+// Grafana is a server whose dashboards, library panels and alert rules are evidence. It is only read.
+type Grafana struct {
+	// URL may hold a user and a password, which appear in no message.
+	URL string
+
+	// Token is a service account's. The Viewer role is enough.
+	Token string
+
+	// HTTP is other authentication, and TLS.
+	HTTP *config.HTTPClientConfig
+}
+
+const grafanaPageSize = 100
+
+type grafanaClient struct {
+	*promapi.Client
+}
+
+// addGrafana reads a server. If the list of dashboards cannot be had, that is an error. Any later failure makes the evidence partial.
+func (s *Set) addGrafana(ctx context.Context, server Grafana) error {
+	settings := promapi.Config{URL: server.URL, HTTP: server.HTTP, Header: http.Header{}}
+	if token := strings.TrimSpace(server.Token); token != "" {
+		settings.Header.Set("Authorization", "Bearer "+token)
+	}
+
+	client, err := promapi.New(settings)
+	if err != nil {
+		return fmt.Errorf("read Grafana: %w", err)
+	}
+	defer client.Close()
+
+	c := grafanaClient{client}
+
+	uids, err := c.dashboardUIDs(ctx)
+	if err != nil {
+		return fmt.Errorf("list Grafana's dashboards: %w", err)
+	}
+
+	s.recognized, s.fromGrafana = true, true
+	if len(uids) == 0 {
+		s.MarkPartial("Grafana shows no dashboards to these credentials")
+	}
+
+	add := func(what string, files []File, err error) {
+		if err != nil {
+			s.MarkPartial(fmt.Sprintf("Grafana's %s could not be read: %v", what, err))
+		}
+		for _, file := range files {
+			s.addFile(file)
+		}
+	}
+
+	files, err := c.dashboards(ctx, uids)
+	add("dashboards", files, err)
+
+	files, err = c.libraryPanels(ctx)
+	add("library panels", files, err)
+
+	files, err = c.alertRules(ctx)
+	add("alert rules", files, err)
+
+	return ctx.Err()
+}
+
+// dashboardUIDs pages through the search until a page is empty, since a server may cap the size of a page.
+func (c grafanaClient) dashboardUIDs(ctx context.Context) ([]string, error) {
+	var uids []string
+
+	seen := map[string]bool{}
+
+	for page := 1; ; page++ {
+		var hits []struct{ UID, Type string }
+
+		query := url.Values{"type": {"dash-db"}, "limit": {strconv.Itoa(grafanaPageSize)}, "page": {strconv.Itoa(page)}}
+		if _, err := c.get(ctx, "api/search", query, &hits); err != nil {
+			return nil, err
+		}
+
+		before := len(seen)
+
+		for _, hit := range hits {
+			if !seen[hit.UID] && hit.Type != "dash-folder" {
+				uids = append(uids, hit.UID)
+			}
+			seen[hit.UID] = true
+		}
+
+		switch {
+		case len(seen) > before:
+		case len(hits) >= grafanaPageSize:
+			return nil, errors.New("/api/search: every page is the same, so the list of dashboards is cut short")
+		default:
+			return uids, nil
+		}
+	}
+}
+
+func (c grafanaClient) dashboards(ctx context.Context, uids []string) ([]File, error) {
+	files := make([]File, len(uids))
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(promapi.MaxInFlight)
+
+	for i, uid := range uids {
+		group.Go(func() (err error) {
+			var answer struct{ Dashboard json.RawMessage }
+
+			if files[i], err = c.get(ctx, "api/dashboards/uid/"+uid, nil, &answer); err == nil && answer.Dashboard == nil {
+				err = fmt.Errorf("/api/dashboards/uid/%s: the answer holds no dashboard", uid)
+			}
+			files[i].Name = "Grafana /d/" + uid
+
+			return err
+		})
+	}
+
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	return files, nil
+}
+
+func (c grafanaClient) libraryPanels(ctx context.Context) ([]File, error) {
+	var files []File
+
+	seen := map[string]bool{}
+
+	for page := 1; ; page++ {
+		var answer struct {
+			Result struct {
+				TotalCount int
+				Elements   []struct{ UID string }
+			}
+		}
+
+		file, err := c.get(ctx, "api/library-elements", url.Values{"perPage": {strconv.Itoa(grafanaPageSize)}, "page": {strconv.Itoa(page)}}, &answer)
+		if page == 1 && hasStatus(err, http.StatusNotFound) {
+			return nil, nil // A dashboard that refers to one is noticed in any case.
+		} else if err != nil {
+			return files, err
+		}
+
+		before := len(seen)
+		for _, element := range answer.Result.Elements {
+			seen[element.UID] = true
+		}
+
+		if len(seen) > before {
+			files = append(files, file)
+		}
+		if len(seen) >= answer.Result.TotalCount {
+			return files, nil
+		}
+		if len(seen) == before {
+			return files, fmt.Errorf("/api/library-elements: it gave %d of %d library panels", len(seen), answer.Result.TotalCount)
+		}
+	}
+}
+
+// alertRules asks the ruler API, which a viewer may read, and failing that the provisioning API.
+func (c grafanaClient) alertRules(ctx context.Context) ([]File, error) {
+	var rules json.RawMessage
+
+	file, err := c.get(ctx, "api/ruler/grafana/api/v1/rules", nil, &rules)
+	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) {
+		file, err = c.get(ctx, "api/v1/provisioning/alert-rules", nil, &rules)
+	}
+
+	if text := string(rules); err != nil || text == "{}" || text == "[]" || text == "null" {
+		return nil, err
+	}
+
+	return []File{file}, nil
+}
+
+// get decodes an answer, and returns it as a file too.
+func (c grafanaClient) get(ctx context.Context, path string, query url.Values, into any) (File, error) {
+	body, err := c.Get(ctx, "/"+path, query)
+	if err != nil {
+		return File{}, err
+	}
+	if json.Unmarshal(body, into) != nil {
+		return File{}, fmt.Errorf("%s/%s: the answer is not Grafana's JSON; it may be a login page", c.Name(), path)
+	}
+
+	return File{Name: "Grafana /" + path, Data: body}, nil
+}
+
+func hasStatus(err error, status int) bool {
+	refusal, ok := errors.AsType[*promapi.Error](err)
+
+	return ok && refusal.Status == status
+}

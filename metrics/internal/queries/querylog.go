@@ -1,0 +1,138 @@
+package queries
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+)
+
+// A logEntry is a line of the file that Prometheus's query_log_file names.
+type logEntry struct {
+	Params struct {
+		Query string `json:"query"`
+		End   string `json:"end"`
+	} `json:"params"`
+	RuleGroup json.RawMessage `json:"ruleGroup"`
+
+	// Prometheus 2 writes ts, and Prometheus 3 writes time.
+	TS   string `json:"ts"`
+	Time string `json:"time"`
+}
+
+// A logReader reads one query log. Its memory grows with the distinct queries, not with the lines.
+type logReader struct {
+	*Set
+
+	seen, ofRules map[string]bool
+	first, last   time.Time
+
+	entries, unread, firstUnread int
+}
+
+func (s *Set) addQueryLog(ctx context.Context, path string) error {
+	const longestLine = 64 << 20
+
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("read the query log: %w", err)
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+
+	var text io.Reader = file
+	if strings.HasSuffix(path, ".gz") {
+		if text, err = gzip.NewReader(file); err != nil {
+			return fmt.Errorf("read the query log %s: %w", path, err)
+		}
+	}
+
+	r := &logReader{Set: s, seen: map[string]bool{}, ofRules: map[string]bool{}}
+	for _, rule := range s.Rules {
+		r.ofRules[rule.Expr.String()] = true
+	}
+
+	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, longestLine)
+
+	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {
+		r.add(lines.Bytes(), place{path, number})
+	}
+	if err := cmp.Or(ctx.Err(), lines.Err()); err != nil {
+		return fmt.Errorf("read the query log %s: %w", path, err)
+	}
+
+	return r.finish(path)
+}
+
+func (r *logReader) add(line []byte, at place) {
+	if len(bytes.TrimSpace(line)) == 0 {
+		return
+	}
+
+	var entry logEntry
+	if err := json.Unmarshal(line, &entry); err != nil || entry.Params.Query == "" {
+		r.unread++
+		r.firstUnread = cmp.Or(r.firstUnread, at.line)
+		r.search(string(line), at, withSelectors)
+
+		return
+	}
+
+	r.entries++
+
+	// A log shipper may have rewritten the time, which only tells how long the log is.
+	if when, err := time.Parse(time.RFC3339, cmp.Or(entry.Time, entry.TS, entry.Params.End)); err == nil {
+		r.first, r.last = cmp.Or(r.first, when), when
+	}
+
+	// A rule that was given is known better from its definition.
+	query := entry.Params.Query
+	if r.seen[query] || strings.HasSuffix(query, promapi.Comment) || entry.RuleGroup != nil && r.ofRules[query] {
+		return
+	}
+	r.seen[query] = true
+
+	reader := Reader{Reason: Reason{Kind: KindLog, Place: at.String()}}
+	if entry.RuleGroup != nil {
+		reader.Kind, reader.Name = KindAlert, "a rule in the query log"
+	}
+
+	if expression, err := parse(query); err == nil {
+		reader.Uses = UsesOf(expression)
+	} else {
+		reader.Uses = r.notParsed("the log", query, at, err)
+	}
+
+	r.Others = append(r.Others, reader)
+}
+
+func (r *logReader) finish(path string) error {
+	const week = 7 * 24 * time.Hour
+
+	if r.entries == 0 {
+		return fmt.Errorf("%s holds no logged query: want the JSON lines that Prometheus writes to its query_log_file", path)
+	}
+
+	if r.unread > 0 {
+		r.skip(place{path, r.firstUnread}, NotUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
+	}
+	if span := r.last.Sub(r.first).Abs(); span < week && !r.first.IsZero() {
+		r.warnings = append(r.warnings, fmt.Sprintf("%s covers only %s, so it lacks the queries that are run less often",
+			path, model.Duration(span.Round(time.Second))))
+	}
+
+	return nil
+}
