@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/watchbill/watchbill/internal/atomicfile"
 )
 
 // The defaults of [Options].
@@ -101,8 +103,8 @@ func Write(dir string, options Options) ([]string, error) {
 
 	for _, file := range append(boards, rules...) {
 		path := filepath.Join(dir, file.Name)
-		if err := os.WriteFile(path, file.Data, 0o666); err != nil {
-			return nil, fmt.Errorf("write the dashboards: %w", err)
+		if err := atomicfile.Write(path, file.Data); err != nil {
+			return nil, err
 		}
 
 		paths = append(paths, path)

@@ -1,24 +1,20 @@
 package dashboards_test
 
 import (
-	"context"
-	"fmt"
-	"net/http/httptest"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/watchbill/watchbill/fleet"
 	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/live"
 	"github.com/watchbill/watchbill/metrics"
 )
 
 const (
-	patience    = 2 * time.Minute
 	perRuleset  = 20
 	fleetSize   = 3 * perRuleset
 	roundLength = 15 * time.Second
@@ -27,17 +23,10 @@ const (
 // A liveFleet is real nodes on a real etcd, whose rounds the test runs in
 // lockstep so that a slow machine changes no count.
 type liveFleet struct {
-	t       *testing.T
-	store   *store.Store
-	start   time.Time
-	now     time.Time
-	running []*liveNode
-}
+	*live.Fleet
 
-type liveNode struct {
-	*fleet.Node
-
-	server *httptest.Server
+	t     *testing.T
+	start time.Time
 }
 
 func newLiveFleet(t *testing.T) *liveFleet {
@@ -45,13 +34,13 @@ func newLiveFleet(t *testing.T) *liveFleet {
 	must(t, err)
 	t.Cleanup(func() { must(t, etcd.Close()) })
 
-	client, err := clientv3.New(clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()})
-	must(t, err)
-	t.Cleanup(func() { client.Close() })
-
 	f := &liveFleet{t: t, start: time.Now()}
-	f.store, err = store.New(client, store.DefaultPrefix)
+	f.Fleet, err = live.New(live.Config{
+		Etcd:   clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()},
+		Prefix: store.DefaultPrefix, LeaseTTL: 5 * time.Second, Labels: metrics.DefaultSelection(), Start: f.start,
+	})
 	must(t, err)
+	t.Cleanup(func() { must(t, f.Close()) })
 
 	return f
 }
@@ -64,99 +53,47 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-// serve returns a node that can be scraped, but has not joined.
-func (f *liveFleet) serve(name string) *liveNode {
-	node, err := fleet.NewNode(f.store, fleet.Config{Name: name, LeaseTTL: 5 * time.Second, Labels: metrics.DefaultSelection(), Lockstep: f.start})
+// setUnder returns a copy of the default set that never ends, named for its ruleset.
+func setUnder(ruleset string) spec.PipelineSet {
+	set := spec.DefaultSet()
+	set.Metadata.Name, set.Spec.Count = ruleset, perRuleset
+	set.Spec.Template.Spec.Ruleset, set.Spec.Template.Spec.Simulation.Rounds = ruleset, 0
+
+	return set
+}
+
+// startCanary moves half of the set six to the ruleset five, and exports its queues.
+func (f *liveFleet) startCanary() {
+	set := setUnder("six")
+	set.Spec.Canary = &spec.Canary{Ruleset: "five", Percent: 50}
+	set.Spec.Template.Spec.Export = []spec.ExportedField{"pipeline.queue"}
+
+	_, err := f.Store.Apply(f.t.Context(), &spec.Documents{Sets: []spec.PipelineSet{set}}, store.Options{})
 	must(f.t, err)
-
-	server := httptest.NewServer(node.Handler())
-	f.t.Cleanup(server.Close)
-
-	return &liveNode{Node: node, server: server}
 }
 
-func (f *liveFleet) join(node *liveNode) {
-	ctx, stop := context.WithCancel(context.Background())
-	done := make(chan error)
-
-	go func() { done <- node.Run(ctx) }()
-
-	f.t.Cleanup(func() {
-		stop()
-		must(f.t, <-done)
-	})
-
-	f.running = append(f.running, node)
-}
-
-func (f *liveFleet) crashOne() {
-	f.running[0].Abort()
-	f.running[0].server.Close()
-	f.running = f.running[1:]
-}
-
-// applySets gives each built-in ruleset a copy of the default set that never ends.
+// applySets gives each built-in ruleset a set.
 func (f *liveFleet) applySets() {
 	var docs spec.Documents
 
 	for _, ruleset := range spec.BuiltinNames() {
-		set := spec.DefaultSet()
-		set.Metadata.Name, set.Spec.Count = ruleset, perRuleset
-		set.Spec.Template.Spec.Ruleset, set.Spec.Template.Spec.Simulation.Rounds = ruleset, 0
-		docs.Sets = append(docs.Sets, set)
+		docs.Sets = append(docs.Sets, setUnder(ruleset))
 	}
 
-	_, err := f.store.Apply(f.t.Context(), &docs, store.Options{})
+	_, err := f.Store.Apply(f.t.Context(), &docs, store.Options{})
 	must(f.t, err)
-}
 
-// runTo returns once the running nodes share all pipelines and have run the round.
-func (f *liveFleet) runTo(round int) {
-	f.now = f.start.Add(time.Duration(round) * roundLength)
-
-	eventually(f.t, func() error {
-		held := 0
-
-		for _, node := range f.running {
-			progress, err := node.Advance(f.t.Context(), f.now)
-			if err != nil || !progress.Settled || progress.Members != len(f.running) {
-				return fmt.Errorf("a node stands at %+v: %w", progress, err)
-			}
-
-			held += progress.Held
-		}
-
-		if held != fleetSize {
-			return fmt.Errorf("%d pipelines are held", held)
-		}
-
-		return nil
-	})
+	f.Pipelines = fleetSize
 }
 
 func (f *liveFleet) pipelines(query store.Query) (all []store.Pipeline) {
-	query.Now = f.now
+	query.Now = f.Now
 
-	for p, err := range f.store.Pipelines(f.t.Context(), query) {
+	for p, err := range f.Store.Pipelines(f.t.Context(), query) {
 		must(f.t, err)
 
 		all = append(all, p)
 	}
 
 	return all
-}
-
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
 }

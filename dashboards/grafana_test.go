@@ -16,6 +16,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -47,7 +48,7 @@ func view(t *testing.T, server *promtest.Server, board dashboard.Dashboard, from
 		case dashboard.VariableTypeQuery:
 			var offered []string
 
-			eventually(t, func() error {
+			poll.UntilNil(t, "the variable to offer values", func() error {
 				offered = v.options(variable)
 
 				return lacking(len(offered) == 0, "variable "+variable.Name+" offers nothing")
@@ -157,7 +158,7 @@ func (v *viewer) query(title string) prometheus.Dataquery {
 func (v *viewer) shows(title, legend string, want, tolerance float64) {
 	v.t.Helper()
 
-	eventually(v.t, func() error {
+	poll.UntilNil(v.t, "the panel to show the value", func() error {
 		got := v.run(v.query(title), false)[legend]
 		if len(got) != 1 || math.Abs(got[0]-want) > tolerance*want {
 			return fmt.Errorf("%s shows %v for %s, want %g", title, got, legend, want)

@@ -50,7 +50,7 @@ func fleetHealth() board {
 				{lines, "Leaderless by node", count, metrics.NodeLeaderless.Help(), byNode(metrics.NodeLeaderless)},
 			}, {
 				{lines, "Lag by node", seconds, metrics.NodeLag.Help(), byNode(metrics.NodeLag)},
-				{lines, "Leader changes by node", perSecond, "Terms begun a second. With no node joining or leaving and no new pipeline, this is 0.",
+				{lines, "Leader changes by node", perSecond, "Terms begun per second. With no node joining or leaving and no new pipeline, this is 0.",
 					nodeRate("{{instance}}", "instance", metrics.NodeTerms)},
 			}}},
 			{"etcd", [][]panel{{

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/watchbill/watchbill/dashboards"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -32,26 +34,25 @@ func scrapeThroughFaults(t *testing.T, f *liveFleet) (server *promtest.Server, t
 	_, err := dashboards.Write(dir, dashboards.Options{})
 	must(t, err)
 
-	var (
-		nodes   []*liveNode
-		targets []string
-	)
+	var targets []string
 
 	for i := range 4 {
-		nodes = append(nodes, f.serve(fmt.Sprint("node-", i)))
-		targets = append(targets, nodes[i].server.Listener.Addr().String())
+		node, err := f.NewNode(f.NodeConfig(fmt.Sprint("node-", i)))
+		must(t, err)
+
+		targets = append(targets, node.Address)
 	}
 
 	server = promtest.Start(t, promtest.ScrapeConfig(time.Second, targets...)+fmt.Sprintf("rule_files: [%q]\n", filepath.Join(dir, "*.rules.yaml")))
-	scraped := len(nodes)
+	scraped := len(f.Nodes)
 	awaitScrapes := func() {
 		server.Await(fmt.Sprintf("count(timestamp(up) > %f and up == 1) == %d", float64(time.Now().UnixMilli())/1000, scraped))
 	}
 
 	awaitScrapes()
 
-	for _, node := range nodes[:3] {
-		f.join(node)
+	for _, node := range f.Nodes[:3] {
+		f.Join(node)
 	}
 
 	server.Await("count(watchbill_node_members == 3) == 3")
@@ -59,7 +60,7 @@ func scrapeThroughFaults(t *testing.T, f *liveFleet) (server *promtest.Server, t
 
 	seen := map[string]bool{}
 	runTo := func(round int) {
-		f.runTo(round)
+		must(t, f.Advance(t.Context(), f.start.Add(time.Duration(round)*roundLength)))
 		awaitScrapes()
 
 		for _, p := range f.pipelines(store.Query{}) {
@@ -74,11 +75,11 @@ func scrapeThroughFaults(t *testing.T, f *liveFleet) (server *promtest.Server, t
 
 		switch round {
 		case 27:
-			f.crashOne()
+			f.Nodes[0].Kill()
 			scraped--
 			runTo(round)
 		case 51:
-			f.join(nodes[3])
+			f.Join(f.Nodes[3])
 			runTo(round)
 		}
 	}
@@ -103,20 +104,6 @@ func TestDashboardsOnALiveFleet(t *testing.T) {
 	open := func(t *testing.T, uid string, chosen map[string]string) *viewer {
 		return view(t, server, boards[uid], f.start, chosen)
 	}
-
-	t.Run("every query returns data", func(t *testing.T) {
-		for uid, board := range boards {
-			v := open(t, uid, map[string]string{"find": "six-.*"}) // only six reads the target
-
-			for _, panel := range panelsOf(board) {
-				for _, query := range queriesOf(panel) {
-					eventually(t, func() error {
-						return lacking(len(v.run(query, *query.Range)) == 0, fmt.Sprintf("%s: %s has no data from %s", uid, *panel.Title, query.Expr))
-					})
-				}
-			}
-		}
-	})
 
 	t.Run("read cost", func(t *testing.T) {
 		checkReadCost(open(t, "watchbill-read-cost", nil), totalsOf(f.pipelines(store.Query{})))
@@ -170,15 +157,53 @@ func TestDashboardsOnALiveFleet(t *testing.T) {
 			}
 		}
 	})
+
+	t.Run("a canary", func(t *testing.T) {
+		v := open(t, "watchbill-rulesets", nil)
+		if got := v.run(v.query("Members"), true); len(got) > 0 {
+			t.Errorf("before any canary, the members are %v", got)
+		}
+
+		f.startCanary()
+		must(t, f.Advance(t.Context(), f.Now.Add(roundLength)))
+
+		members := map[string]float64{}
+		for _, p := range f.pipelines(store.Query{Set: "six"}) {
+			members[p.Spec.Ruleset]++
+		}
+
+		v.shows("Members", "six: five", members["five"], 0)
+		v.shows("Members", "six: six", members["six"], 0)
+	})
+
+	t.Run("every query returns data", func(t *testing.T) {
+		for uid, board := range boards {
+			v := open(t, uid, map[string]string{"find": "six-.*"}) // only six reads the target
+
+			for _, panel := range panelsOf(board) {
+				for _, query := range queriesOf(panel) {
+					if strings.Contains(query.Expr, "set_ruleset:watchbill_rounds:rate5m") {
+						v.run(query, *query.Range) // the canary is too young for rates, whose values TestRules checks
+
+						continue
+					}
+
+					poll.UntilNil(t, "the panel to show the value", func() error {
+						return lacking(len(v.run(query, *query.Range)) == 0, fmt.Sprintf("%s: %s has no data from %s", uid, *panel.Title, query.Expr))
+					})
+				}
+			}
+		}
+	})
 }
 
 func checkReadCost(v *viewer, totals pipeline.Totals) {
 	const samplesPerSecond = series // at a scrape a second
 
-	v.shows("Reads a second", "reads", float64(totals.Reads)/recordedWindow, estimated)
+	v.shows("Reads per second", "reads", float64(totals.Reads)/recordedWindow, estimated)
 	v.shows("Reads per action", "reads", float64(totals.Reads)/float64(totals.Actions), estimated)
 	v.shows("Series", "series", series, 0)
-	v.shows("Samples a second", "samples", samplesPerSecond, estimated)
+	v.shows("Samples per second", "samples", samplesPerSecond, estimated)
 	v.shows("Disk at $retention_days days", "disk", samplesPerSecond*(15*24*time.Hour).Seconds()*0.85, estimated)
 	v.shows("Monthly bill by series", "bill", 60*samplesPerSecond*6.5/1000, estimated) // as watchbill cost meters it
 	v.shows("Monthly bill by samples", "bill", samplesPerSecond*(30*24*time.Hour).Seconds()*0.06/1e6, estimated)
@@ -188,8 +213,8 @@ func checkRuleset(v *viewer, ruleset string, seriesEach float64, totals pipeline
 	const allRounds = perRuleset * rounds
 
 	v.shows("Pipelines", ruleset, perRuleset, 0)
-	v.shows("Series a pipeline", ruleset, seriesEach, 0)
-	v.shows("Reads a pipeline a round", ruleset, float64(totals.Reads)/allRounds, 0.02)
+	v.shows("Series per pipeline", ruleset, seriesEach, 0)
+	v.shows("Reads per pipeline and round", ruleset, float64(totals.Reads)/allRounds, 0.02)
 	v.shows("Time over the limit", ruleset, float64(totals.ExceededRounds)/allRounds, estimated)
-	v.shows("Restarts in 100 rounds", ruleset, 100*float64(totals.Restarts)/allRounds, estimated)
+	v.shows("Restarts per 100 rounds", ruleset, 100*float64(totals.Restarts)/allRounds, estimated)
 }

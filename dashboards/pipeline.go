@@ -12,13 +12,15 @@ const (
 
 	// offeredPipelines bounds the list of names, which a browser could not hold whole.
 	offeredPipelines = 200
+
+	needsField = " It is empty unless a rule reads the field, or spec.export lists it."
 )
 
 func onePipeline() board {
 	of := func(metric metrics.Metric) string { return metric.Name() + `{job="$fleet", pipeline="$pipeline"}` }
 	gauge := func(legend string, metric metrics.Metric) []query { return ask(legend, "max(%s)", of(metric)) }
 	total := func(counter metrics.Metric) string { return fmt.Sprintf("sum(increase(%s[$__range]))", of(counter)) }
-	aMinute := func(label string, counter metrics.Metric) []query {
+	ratePerMinute := func(label string, counter metrics.Metric) []query {
 		return ask("{{"+label+"}}", "60 * sum by (%s) (rate(%s[$__rate_interval]))", label, of(counter))
 	}
 
@@ -39,15 +41,16 @@ func onePipeline() board {
 			{figure, "Rounds", count, "Rounds run in the time shown, estimated from scrapes. watchbill get has the exact totals.", ask("rounds", "round(%s)", total(metrics.Rounds))},
 			{figure, "Actions", count, "Actions taken in the time shown, estimated from scrapes.", ask("actions", "round(%s)", total(metrics.Actions))},
 			{figure, "Reads", count, "Fields read in the time shown, estimated from scrapes.", ask("reads", "round(%s)", total(metrics.Reads))},
-			{figure, "Time over the limit", share, "The share of those rounds that ended with latency above the limit.",
+			{figure, "Time over the limit", share, "The share of those rounds that ended with latency above the limit, or dropped items.",
 				ask("over", "%s / (%s > 0)", total(metrics.ExceededRounds), total(metrics.Rounds))},
 		}, {
-			{lines, "Latency against its limit", seconds, "Latency as last read, in the pipeline's model time.",
+			{lines, "Latency against its limit", seconds, "Latency in the pipeline's model time." + needsField,
 				slices.Concat(gauge("latency", metrics.Latency), gauge("limit", metrics.LatencyLimit))},
+			{lines, "Queue", count, "Items that wait." + needsField, gauge("queue", metrics.QueueLength)},
 			{steps, "Workers", count, "Workers as last read. A sawtooth is an oscillation; zoom in until each round shows.", gauge("workers", metrics.Workers)},
 		}, {
-			{stacked, "Actions by rule", perMinute, metrics.Actions.Help(), aMinute(metrics.LabelRule, metrics.Actions)},
-			{stacked, "Reads by field", perMinute, metrics.Reads.Help(), aMinute(metrics.LabelField, metrics.Reads)},
+			{stacked, "Actions by rule", perMinute, metrics.Actions.Help(), ratePerMinute(metrics.LabelRule, metrics.Actions)},
+			{stacked, "Reads by field", perMinute, metrics.Reads.Help(), ratePerMinute(metrics.LabelField, metrics.Reads)},
 		}, {
 			{steps, "Running, and target open", count, "1 for yes and 0 for no, as last read. A line is missing if the ruleset does not read its field.",
 				slices.Concat(gauge("running", metrics.Running), gauge("target open", metrics.TargetOpen))},

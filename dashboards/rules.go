@@ -64,6 +64,17 @@ const (
 	recordedSlowest   = "pipeline:watchbill_latency_per_limit:top_ratio"
 )
 
+// The recorded series of a set whose members run two rulesets, as under a canary. They also keep set.
+const (
+	canaryPipelines = "set_ruleset:watchbill_pipelines:count"
+	canaryRounds    = "set_ruleset:watchbill_rounds:rate5m"
+	canaryExceeded  = "set_ruleset:watchbill_exceeded_rounds:rate5m"
+	canaryActions   = "set_ruleset:watchbill_actions:rate5m"
+	canaryWorkers   = "set_ruleset:watchbill_pipeline_workers:avg"
+	canaryLatency   = "set_ruleset:watchbill_pipeline_latency_seconds:avg"
+	canaryQueue     = "set_ruleset:watchbill_pipeline_queue_length:avg"
+)
+
 // topPipelines is how many pipelines a ranking keeps.
 const topPipelines = 10
 
@@ -92,7 +103,37 @@ func recordingRules() []rule {
 		}
 	}
 
-	return rules
+	return append(rules, canaryRules()...)
+}
+
+// canaryRules record nothing of a set with one ruleset, so their series begin when a canary does.
+// No series names its set: a member is known by its name, SET-INDEX.
+func canaryRules() []rule {
+	const members = `{pipeline=~".+-[0-9]+"}`
+
+	bySet := func(aggregation, byPipeline string) string {
+		return fmt.Sprintf(`%s by (job, ruleset, set) (label_replace(%s, "set", "$1", "pipeline", "(.+)-[0-9]+"))`, aggregation, byPipeline)
+	}
+
+	ofCanaries := func(expression string) string { return expression + " and " + canaryPipelines }
+	// A rate waits until its whole window lies within the canary. Otherwise the set's own ruleset
+	// would be charged with what all members did in the minutes before.
+	rate := func(counter metrics.Metric) string {
+		return ofCanaries(bySet("sum", fmt.Sprintf("rate(%s%s[5m])", counter, members))) + " and " + canaryPipelines + " offset 5m"
+	}
+	mean := func(gauge metrics.Metric) string { return ofCanaries(bySet("avg", gauge.Name()+members)) }
+
+	pipelines := bySet("count", fmt.Sprintf("group by (job, ruleset, pipeline) (%s%s)", metrics.Rounds, members))
+
+	return []rule{
+		{Record: canaryPipelines, Expr: fmt.Sprintf("%[1]s and on (job, set) count by (job, set) (%[1]s) > 1", pipelines)},
+		{Record: canaryRounds, Expr: rate(metrics.Rounds)},
+		{Record: canaryExceeded, Expr: rate(metrics.ExceededRounds)},
+		{Record: canaryActions, Expr: rate(metrics.Actions)},
+		{Record: canaryWorkers, Expr: mean(metrics.Workers)},
+		{Record: canaryLatency, Expr: mean(metrics.Latency)},
+		{Record: canaryQueue, Expr: mean(metrics.QueueLength)},
+	}
 }
 
 func summedRate(counter metrics.Metric, labels ...string) string {

@@ -17,17 +17,17 @@ func rulesets() board {
 		sections: []section{
 			{"Cost", [][]panel{{
 				{figure, "Pipelines", count, "Pipelines that have a leader, under each ruleset.", ask("{{ruleset}}", "%s", sum(recordedPipelines))},
-				{figure, "Reads a pipeline a round", count, "Fields that one controller reads in one round.",
+				{figure, "Reads per pipeline and round", count, "Fields that one controller reads in one round.",
 					ask("{{ruleset}}", "%s / %s", sum(recordedReads), rounds)},
-				{figure, "Series a pipeline", count, "Active series for each pipeline.",
+				{figure, "Series per pipeline", count, "Active series for each pipeline.",
 					ask("{{ruleset}}", "%s / %s", sum(recordedSeries), sum(recordedPipelines))},
 			}}},
 			{"Behaviour", [][]panel{{
-				{lines, "Time over the limit", share, "The share of rounds that ended with latency above the limit.",
+				{lines, "Time over the limit", share, "The share of rounds that ended with latency above the limit, or dropped items.",
 					ask("{{ruleset}}", "%s / %s", sum(recordedExceeded), rounds)},
-				{lines, "Actions in 100 rounds", count, "More actions for the same time over the limit are wasted.",
+				{lines, "Actions per 100 rounds", count, "More actions for the same time over the limit are wasted.",
 					ask("{{ruleset}}", "100 * %s / %s", sum(recordedActions), rounds)},
-				{lines, "Restarts in 100 rounds", count, "Each restart puts work back on the queue.",
+				{lines, "Restarts per 100 rounds", count, "Each restart puts work back on the queue.",
 					ask("{{ruleset}}", "100 * %s / %s", restarts, rounds)},
 			}, {
 				{lines, "Actions by rule", perSecond, "Two rules that stay busy together are probably undoing each other.",
@@ -35,16 +35,51 @@ func rulesets() board {
 				{lines, "Holds by rule", perSecond, "Rounds in which a rule chose to leave the pipeline alone. Empty if no ruleset has such a rule.",
 					ask("{{ruleset}}: {{rule}}", "sum by (ruleset, rule) (%s)", ofRulesets(recordedHolds))},
 			}}},
+			canaries(),
 			pipelinesToLookAt(),
 		},
 	}
+}
+
+// canaries compares the two parts of each set that has a canary.
+func canaries() section {
+	const (
+		legend = "{{set}}: {{ruleset}}"
+		since  = " From the start of the canary, or of the time shown if that is later."
+		wait   = " It is empty in the canary's first 5 minutes."
+	)
+
+	now := func(aggregation, recorded string) string {
+		return fmt.Sprintf("%s by (set, ruleset) (%s)", aggregation, ofRulesets(recorded))
+	}
+	overTime := func(aggregation, recorded string) string {
+		return fmt.Sprintf("%[1]s by (set, ruleset) (%[1]s_over_time(%[2]s[$__range]))", aggregation, ofRulesets(recorded))
+	}
+
+	return section{"Canaries", [][]panel{{
+		{figure, "Members", count, "The members under each ruleset. This section is empty unless a set has a canary.",
+			ask(legend, "%s", now("sum", canaryPipelines))},
+		{figure, "Time over the limit so far", share, "The share of rounds that were exceeded." + since + wait,
+			ask(legend, "%s / (%s > 0)", overTime("sum", canaryExceeded), overTime("sum", canaryRounds))},
+		{figure, "Workers per member so far", count, "The mean number of workers that were paid for." + since,
+			ask(legend, "%s", overTime("avg", canaryWorkers))},
+		{figure, "Actions per 100 rounds so far", count, "How often the rules acted." + since + wait,
+			ask(legend, "100 * %s / (%s > 0)", overTime("sum", canaryActions), overTime("sum", canaryRounds))},
+	}, {
+		{lines, "Time over the limit by set", share, "The share of rounds that were exceeded in the last 5 minutes." + wait,
+			ask(legend, "%s / (%s > 0)", now("sum", canaryExceeded), now("sum", canaryRounds))},
+		{lines, "Workers per member", count, "The mean over the members." + needsField, ask(legend, "%s", now("avg", canaryWorkers))},
+	}, {
+		{lines, "Latency", seconds, "The mean over the members." + needsField, ask(legend, "%s", now("avg", canaryLatency))},
+		{lines, "Queue", count, "The mean number of waiting items per member." + needsField, ask(legend, "%s", now("avg", canaryQueue))},
+	}}}
 }
 
 // pipelinesToLookAt is the way from each fleet-wide dashboard to one pipeline's.
 func pipelinesToLookAt() section {
 	return section{"Pipelines to look at", [][]panel{{
 		{ranking, "Busiest pipelines", perMinute, "The pipelines that acted most in the last 5 minutes. A name opens the pipeline.",
-			ask("Actions a minute", "topk(%d, 60 * %s)", topPipelines, ofRulesets(recordedBusiest))},
+			ask("Actions per minute", "topk(%d, 60 * %s)", topPipelines, ofRulesets(recordedBusiest))},
 		{ranking, "Slowest pipelines", share, "The pipelines whose latency is highest against their limit. A name opens the pipeline.",
 			ask("Latency of the limit", "topk(%d, %s)", topPipelines, ofRulesets(recordedSlowest))},
 	}}}

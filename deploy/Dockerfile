@@ -11,7 +11,8 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags=-s -o /out/ ./cmd/watchbill ./cmd/watchbill-operator
 
-FROM gcr.io/distroless/static-debian12:nonroot
+# Distroless supports a Debian release until a year after the next one.
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /out/ /usr/local/bin/
 COPY LICENSE /usr/share/doc/watchbill/
 # By number, so that Kubernetes can tell that it is not root.

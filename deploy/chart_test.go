@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/kubetest"
 )
 
 const (
@@ -32,17 +33,18 @@ const (
 
 func TestChartOnAnAPIServer(t *testing.T) {
 	c := startCluster(t)
-	c.apply(t, readFile(t, "testdata/monitoring-crds.yaml"))
-	output(t, c.command(t, "helm", "lint", "--strict", chart, everything))
+	c.Apply(t, readFile(t, "testdata/monitoring-crds.yaml"))
+	kubetest.Output(t, c.Command(t, "helm", "lint", "--strict", chart, everything))
 
-	// The hook is a Job, which would never end without a kubelet.
-	output(t, c.command(t, "helm", "install", "demo", chart, "--no-hooks"))
-	output(t, c.command(t, "helm", "upgrade", "demo", chart, "--no-hooks", everything))
+	kubetest.Output(t, c.Command(t, "helm", "install", "demo", chart))
+
+	// The hook for documents is a Job, which would never end without a kubelet.
+	kubetest.Output(t, c.Command(t, "helm", "upgrade", "demo", chart, "--no-hooks", everything))
 
 	t.Run("objects and pods are admitted", func(t *testing.T) {
 		for _, values := range []string{everything, external} {
 			r := render(t, values)
-			c.apply(t, r.manifest, "--dry-run=server", "--validate=strict")
+			c.Apply(t, r.manifest, "--dry-run=server", "--validate=strict")
 
 			var pods []byte
 
@@ -53,15 +55,15 @@ func TestChartOnAnAPIServer(t *testing.T) {
 				pods = append(pods, text...)
 			}
 
-			c.apply(t, string(pods), "--dry-run=server")
+			c.Apply(t, string(pods), "--dry-run=server")
 
 			lax := strings.Replace(string(pods), `"allowPrivilegeEscalation":false`, `"allowPrivilegeEscalation":true`, 1)
-			refused(t, c.applying(t, lax, "--dry-run=server"), "violates PodSecurity")
+			refused(t, c.Applying(t, lax, "--dry-run=server"), "violates PodSecurity")
 		}
 	})
 
 	t.Run("the longest release name fits", func(t *testing.T) {
-		c.apply(t, output(t, c.command(t, "helm", "template", strings.Repeat("a", 53), chart, everything)), "--dry-run=server")
+		c.Apply(t, kubetest.Output(t, c.Command(t, "helm", "template", strings.Repeat("a", 53), chart, everything)), "--dry-run=server")
 	})
 
 	t.Run("the CRDs change no example", c.examplesKeepTheirMeaning)
@@ -75,7 +77,7 @@ func TestChartOnAnAPIServer(t *testing.T) {
 			{"ruleset: five", "", "spec.ruleset: Required value"},
 			{"maintenance:", "incidents: [{kind: flood, at: 1}]\n    maintenance:", `Unsupported value: "flood"`},
 		} {
-			refused(t, c.applying(t, strings.Replace(reference, slip[0], slip[1], 1), "--dry-run=server"), slip[2])
+			refused(t, c.Applying(t, strings.Replace(reference, slip[0], slip[1], 1), "--dry-run=server"), slip[2])
 		}
 	})
 
@@ -103,7 +105,7 @@ func (c *cluster) examplesKeepTheirMeaning(t *testing.T) {
 	}
 
 	manifest := strings.Join(files, "---\n")
-	must(t, json.Unmarshal([]byte(output(t, c.applying(t, manifest, "--dry-run=server", "-o=json"))), &list))
+	must(t, json.Unmarshal([]byte(kubetest.Output(t, c.Applying(t, manifest, "--dry-run=server", "-o=json"))), &list))
 
 	for _, object := range list.Items {
 		object.Metadata.Annotations, object.Metadata.Generation = nil, 0 // the server's own
@@ -117,6 +119,14 @@ func (c *cluster) examplesKeepTheirMeaning(t *testing.T) {
 	specs := func(text string) string {
 		documents, err := spec.Parse("examples", []byte(text))
 		must(t, err)
+
+		// kubectl writes 2.0 as 2. That changes nothing if the param still compiles to a double.
+		for i := range documents.Rulesets {
+			compiled, err := documents.Rulesets[i].Compile()
+			must(t, err)
+
+			documents.Rulesets[i].Spec.Params = compiled.Params()
+		}
 
 		encoded, err := json.MarshalIndent(documents, "", " ")
 		must(t, err)
@@ -138,13 +148,13 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"documents.x.kind=Pipeline":  "apiVersion",
 		"externalEtcd.caSecret=mine": "no endpoints",
 	} {
-		refused(t, kubeTool(t, t.TempDir(), "helm", "template", "demo", chart, "--set", value), why)
+		refused(t, kubetest.Tool(t, "helm", "template", "demo", chart, "--set", value), why)
 	}
 }
 
 func TestChartShipsWhatTheCommandWrites(t *testing.T) {
 	r, dir := render(t, everything), t.TempDir()
-	output(t, exec.Command(built(t, "watchbill"), "dashboards", "--out", dir, "--series-budget=2500000", "--runbook-url=https://wiki.example/watchbill"))
+	kubetest.Output(t, exec.Command(built(t, "watchbill"), "dashboards", "--out", dir, "--series-budget=2500000", "--runbook-url=https://wiki.example/watchbill"))
 
 	boards := 0
 
@@ -221,7 +231,7 @@ func TestChartOnAnOutsideEtcd(t *testing.T) {
 		t.Fatalf("the chart still has %d etcd pods", len(pods))
 	}
 
-	certificate, key := selfSigned(t)
+	certificate, key := kubetest.SelfSigned(t)
 	r.secrets = map[string]map[string]string{
 		"etcd-ca":     {"ca.crt": certificate},
 		"etcd-client": {"tls.crt": certificate, "tls.key": key},
@@ -229,7 +239,7 @@ func TestChartOnAnOutsideEtcd(t *testing.T) {
 	}
 
 	s := r.sandbox("etcd.example")
-	start(t, s.command(container{
+	kubetest.Run(t, s.command(container{
 		host: "etcd.example",
 		command: strings.Fields(`etcd --data-dir=/data --listen-client-urls=https://:2379 --advertise-client-urls=https://:2379
 			--listen-peer-urls=http://:2380 --initial-advertise-peer-urls=http://:2380 --initial-cluster=default=http://:2380
@@ -242,7 +252,7 @@ func TestChartOnAnOutsideEtcd(t *testing.T) {
 	requirePassword(t, s.address("etcd.example", "2379"), certificate, key)
 
 	r.run(s, "node")
-	output(t, s.command(r.container(r.pods("apply")[0])))
+	kubetest.Output(t, s.command(r.container(r.pods("apply")[0])))
 	await(t, `"leader": "demo-watchbill-node-0"`, func() string { return r.exec(t, s, "get", "pipelines", "outside", "-o", "json") })
 }
 

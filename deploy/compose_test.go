@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/kubetest"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -126,11 +127,11 @@ func TestComposeRunsAsLocalProcesses(t *testing.T) {
 	s := newSandbox(t, slices.Collect(maps.Keys(file.Services))...)
 
 	for _, name := range []string{"etcd", "node-1", "node-2", "node-3"} {
-		start(t, s.command(file.container(t, name)))
+		kubetest.Run(t, s.command(file.container(t, name)))
 	}
 
 	await(t, "^200", func() string { return s.get("etcd", "2379", "/health") })
-	output(t, s.command(file.container(t, "apply")))
+	kubetest.Output(t, s.command(file.container(t, "apply")))
 
 	// The one change to Prometheus's config beyond addresses and paths saves half a minute of waiting.
 	const config = "/etc/prometheus/prometheus.yaml"
@@ -138,7 +139,7 @@ func TestComposeRunsAsLocalProcesses(t *testing.T) {
 	prometheus := file.container(t, "prometheus")
 	text := strings.ReplaceAll(readFile(t, prometheus.mounts[config]), "15s", "2s")
 	prometheus.mounts[config] = writeFile(t, t.TempDir(), "prometheus.yaml", s.localize(prometheus, text))
-	start(t, s.command(prometheus))
+	kubetest.Run(t, s.command(prometheus))
 
 	for _, query := range []string{
 		"count(watchbill_node_pipelines_held > 0) == 3",

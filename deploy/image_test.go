@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/watchbill/watchbill/internal/kubetest"
 )
 
 // The go command loads the Dockerfile's packages as its build would, without cgo,
@@ -27,7 +29,7 @@ func TestImageHasWhatItsBuildNeeds(t *testing.T) {
 	list := exec.Command("go", append([]string{"list", "-deps", "-f", files}, regexp.MustCompile(`\./cmd/\S+`).FindAllString(dockerfile, -1)...)...)
 	list.Dir, list.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 
-	needed := strings.ReplaceAll(output(t, list), root+"/", "") + "go.mod\ngo.sum\nLICENSE"
+	needed := strings.ReplaceAll(kubetest.Output(t, list), root+"/", "") + "go.mod\ngo.sum\nLICENSE"
 	if !strings.Contains(needed, "cmd/watchbill/") || !strings.Contains(needed, "cmd/watchbill-operator/") {
 		t.Fatalf("the image lacks a program; it is built from:\n%s", needed)
 	}

@@ -4,7 +4,6 @@
 package deploy_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +14,9 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/etcdmain"
+
+	"github.com/watchbill/watchbill/internal/kubetest"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 // patience bounds every wait. It is generous because tests share busy machines.
@@ -47,7 +49,7 @@ func built(t *testing.T, name string) string {
 
 	path := filepath.Join(binaries, name)
 	if _, err := os.Stat(path); err != nil {
-		output(t, exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/"+name))
+		kubetest.Output(t, exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/"+name))
 	}
 
 	return path
@@ -79,20 +81,6 @@ func writeFile(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-// output returns the standard output of a command that must succeed.
-func output(t *testing.T, command *exec.Cmd) string {
-	t.Helper()
-
-	text, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		t.Fatalf("%s: %v\n%s%s", command, err, text, exit.Stderr)
-	}
-
-	must(t, err)
-
-	return string(text)
-}
-
 // refused checks that a command fails, and says why.
 func refused(t *testing.T, command *exec.Cmd, why string) {
 	t.Helper()
@@ -108,14 +96,11 @@ func await(t *testing.T, pattern string, look func() string) {
 
 	wanted := regexp.MustCompile(pattern)
 
-	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
-		seen := look()
-		if wanted.MatchString(seen) {
-			return
+	poll.UntilNil(t, pattern, func() error {
+		if seen := look(); !wanted.MatchString(seen) {
+			return fmt.Errorf("still see:\n%s", seen)
 		}
 
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s, and still see:\n%s", patience, pattern, seen)
-		}
-	}
+		return nil
+	})
 }

@@ -11,6 +11,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/watchbill/watchbill/internal/kubetest"
 )
 
 const (
@@ -24,8 +26,8 @@ type deployment struct {
 
 	release     *release
 	sandbox     *sandbox
-	etcd, nodes []*process
-	operator    *process
+	etcd, nodes []*kubetest.Process
+	operator    *kubetest.Process
 	kubeconfig  string // the operator's
 }
 
@@ -33,12 +35,12 @@ type deployment struct {
 func testOperator(t *testing.T, c *cluster) {
 	d := &deployment{cluster: c, release: render(t, everything)}
 	d.sandbox = d.release.sandbox()
-	d.kubeconfig = c.kubeconfig(t, "operator", strings.TrimSpace(c.kubectl(t, "create", "token", operatorAccount)))
+	d.kubeconfig = c.Kubeconfig(t, "operator", strings.TrimSpace(c.Kubectl(t, "create", "token", operatorAccount)))
 
 	d.etcd = d.release.run(d.sandbox, "etcd")
 	d.nodes = d.release.run(d.sandbox, "node")
 	d.startOperator()
-	output(t, d.sandbox.command(d.release.container(d.release.pods("apply")[0])))
+	kubetest.Output(t, d.sandbox.command(d.release.container(d.release.pods("apply")[0])))
 
 	for _, step := range []struct {
 		name string
@@ -46,6 +48,7 @@ func testOperator(t *testing.T, c *cluster) {
 	}{
 		{"the examples run to the reference totals", d.examplesRun},
 		{"a set is scaled and summed up", d.setScales},
+		{"every setting of the world passes through the CRDs", d.realisticSetRuns},
 		{"a bad rule is a condition", d.badRule},
 		{"a node that is replaced hands over", d.nodeHandsOver},
 		{"status writes are limited", d.writesAreLimited},
@@ -66,7 +69,7 @@ func (d *deployment) startOperator(flags ...string) {
 }
 
 func (d *deployment) stopOperator(t *testing.T) {
-	must(t, d.operator.terminate(patience))
+	must(t, d.operator.Terminate(patience))
 	d.checkNothingForbidden(t)
 }
 
@@ -80,12 +83,12 @@ func document(kind, name, spec string) string {
 }
 
 func (d *deployment) examplesRun(t *testing.T) {
-	d.kubectl(t, "apply", "-f", "../examples/")
+	d.Kubectl(t, "apply", "-f", "../examples/")
 	d.awaitGet(t, `LEADER +ROUND +READY.*\nreference +five +demo-watchbill-node-\d +\d+ +True`, "pipelines")
 	d.awaitGet(t, `five +True.*\nfive-backoff +True.*\nsix +True`, "rulesets")
 
 	// At its own interval the reference pipeline takes 20 minutes.
-	d.kubectl(t, "patch", "pipeline", "reference", "--type=merge", `--patch={"spec": {"interval": 0.02}}`)
+	d.Kubectl(t, "patch", "pipeline", "reference", "--type=merge", `--patch={"spec": {"interval": 0.02}}`)
 
 	const totals = `{"actions":56,"exceededRounds":48,"peakQueue":4440,"reads":240,"restarts":12,"workerChanges":43}`
 
@@ -96,11 +99,11 @@ func (d *deployment) examplesRun(t *testing.T) {
 func (d *deployment) setScales(t *testing.T) {
 	d.awaitGet(t, `regions +five +300 +300 +\d+ +True .* 300 of 300 members are ready`, "pipelinesets")
 
-	if status := d.kubectl(t, "get", "pipelineset", "regions", "-o=jsonpath={.status}"); len(status) > 1000 {
+	if status := d.Kubectl(t, "get", "pipelineset", "regions", "-o=jsonpath={.status}"); len(status) > 1000 {
 		t.Errorf("the status of 300 members takes %d bytes:\n%s", len(status), status)
 	}
 
-	d.kubectl(t, "scale", "pipelineset", "regions", "--replicas=40")
+	d.Kubectl(t, "scale", "pipelineset", "regions", "--replicas=40")
 	d.awaitGet(t, "^40 40 40$", "pipelineset", "regions", "-o=jsonpath={.status.count} {.status.led} {.status.ready}")
 }
 
@@ -111,22 +114,22 @@ func (d *deployment) badRule(t *testing.T) {
 
 	const slip = `rule "go": .*did you mean pipeline.status\?`
 
-	d.apply(t, rules(`pipeline.statsu == "stopped"`)+document("Pipeline", "user", "{ruleset: mine}")+document("Pipeline", "lost", "{ruleset: fvie}"))
+	d.Apply(t, rules(`pipeline.statsu == "stopped"`)+document("Pipeline", "user", "{ruleset: mine}")+document("Pipeline", "lost", "{ruleset: fvie}"))
 	d.awaitGet(t, "^False Invalid: "+slip+"$", "ruleset", "mine", readyCondition)
 	d.awaitGet(t, "^False RulesetNotReady: .*"+slip, "pipeline", "user", readyCondition)
 	d.awaitGet(t, `^False Refused: .*unknown ruleset "fvie"; did you mean five\?`, "pipeline", "lost", readyCondition)
 
-	d.apply(t, rules(`pipeline.status == "stopped"`))
+	d.Apply(t, rules(`pipeline.status == "stopped"`))
 	d.awaitGet(t, "^True Running", "pipeline", "user", readyCondition)
 
-	d.apply(t, rules(`pipeline.statsu == "stopped"`))
+	d.Apply(t, rules(`pipeline.statsu == "stopped"`))
 	d.awaitGet(t, "^False Invalid: .*stays in force", "ruleset", "mine", readyCondition)
 	d.awaitFleet(t, `pipeline\.status ==`, "get", "rulesets", "mine", "-o", "yaml")
 }
 
 func (d *deployment) nodeHandsOver(t *testing.T) {
 	first := d.release.pods("node")[0]
-	must(t, d.nodes[0].terminate(time.Duration(*first.Spec.TerminationGracePeriodSeconds)*time.Second))
+	must(t, d.nodes[0].Terminate(time.Duration(*first.Spec.TerminationGracePeriodSeconds)*time.Second))
 
 	await(t, "^40 led, 0 by node-0$", func() string {
 		listed := d.release.exec(t, d.sandbox, "get", "pipelines", "-l", "region", "-o", "json")
@@ -134,7 +137,7 @@ func (d *deployment) nodeHandsOver(t *testing.T) {
 		return fmt.Sprintf("%d led, %d by node-0", strings.Count(listed, `"leader": "demo`), strings.Count(listed, first.Name))
 	})
 
-	start(d.release.t, d.sandbox.command(d.release.container(first)))
+	kubetest.Run(d.release.t, d.sandbox.command(d.release.container(first)))
 	awaitProbes(t, d.sandbox, first)
 	d.awaitFleet(t, first.Name, "get", "pipelines", "-l", "region", "-o", "json")
 }
@@ -145,7 +148,7 @@ func (d *deployment) writesAreLimited(t *testing.T) {
 
 	writes := func() (count int) {
 		for _, series := range regexp.MustCompile(`(?m)^apiserver_request_total\{.*group="watchbill.dev".*subresource="status".*\} (\d+)$`).
-			FindAllStringSubmatch(d.kubectl(t, "get", "--raw=/metrics"), -1) {
+			FindAllStringSubmatch(d.Kubectl(t, "get", "--raw=/metrics"), -1) {
 			n, err := strconv.Atoi(series[1])
 			must(t, err)
 
@@ -161,7 +164,7 @@ func (d *deployment) writesAreLimited(t *testing.T) {
 	}
 
 	began, before := time.Now(), writes()
-	d.apply(t, fast)
+	d.Apply(t, fast)
 
 	made := 0
 
@@ -176,19 +179,19 @@ func (d *deployment) writesAreLimited(t *testing.T) {
 		t.Errorf("%d status writes in %.1f s", made, took)
 	}
 
-	output(t, d.deleting(t, fast))
+	kubetest.Output(t, d.deleting(t, fast))
 }
 
 func (d *deployment) deleting(t *testing.T, manifest string) *exec.Cmd {
-	command := d.command(t, "kubectl", "delete", "--timeout="+patience.String(), "-f", "-")
+	command := d.Command(t, "kubectl", "delete", "--timeout="+patience.String(), "-f", "-")
 	command.Stdin = strings.NewReader(manifest)
 
 	return command
 }
 
 func (d *deployment) othersAreLeftAlone(t *testing.T) {
-	d.kubectl(t, "create", "namespace", "other")
-	d.apply(t, document("Pipeline", "foreign", "{ruleset: six}"), "--namespace=other")
+	d.Kubectl(t, "create", "namespace", "other")
+	d.Apply(t, document("Pipeline", "foreign", "{ruleset: six}"), "--namespace=other")
 
 	// This is what the operator of another namespace would have stored under the same prefix.
 	theirs := strings.Replace(document("Pipeline", "theirs", "{ruleset: six}"), "name:", "annotations: {watchbill.dev/namespace: other}, name:", 1)
@@ -196,10 +199,10 @@ func (d *deployment) othersAreLeftAlone(t *testing.T) {
 
 	// from-text came from the chart's values.
 	clashing := document("Pipeline", "theirs", "{ruleset: five}") + document("Pipeline", "from-text", "{ruleset: fvie}")
-	d.apply(t, clashing)
+	d.Apply(t, clashing)
 	d.awaitGet(t, "^False Conflict: namespace other", "pipeline", "theirs", readyCondition)
 	d.awaitGet(t, "^False Refused", "pipeline", "from-text", readyCondition)
-	output(t, d.deleting(t, clashing))
+	kubetest.Output(t, d.deleting(t, clashing))
 
 	for _, name := range []string{"theirs", "from-text"} {
 		d.awaitFleet(t, "ruleset: six", "get", "pipelines", name, "-o", "yaml")
@@ -216,14 +219,14 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 
 	// The finalizers keep the objects until an operator is back.
 	d.stopOperator(t)
-	d.kubectl(t, "delete", "-f", "../examples/", "--wait=false")
-	d.kubectl(t, "delete", "ruleset/mine", "pipeline/lost", "--wait=false")
+	d.Kubectl(t, "delete", "-f", "../examples/", "--wait=false")
+	d.Kubectl(t, "delete", "ruleset/mine", "pipeline/lost", "--wait=false")
 	d.awaitGet(t, "watchbill.dev/cleanup", "pipeline", "reference", "-o=jsonpath={.metadata.finalizers}")
 
 	// A Ruleset goes with its last user, and does not wait for a routine look.
 	d.startOperator("--status-interval=1h")
 	d.awaitGet(t, `^False InUse: .*Pipeline "user"`, "ruleset", "mine", readyCondition)
-	d.kubectl(t, "delete", "pipeline", "user", "--wait=false")
+	d.Kubectl(t, "delete", "pipeline", "user", "--wait=false")
 	d.awaitGet(t, "^$", "watchbill", "-o=name")
 	d.stopOperator(t)
 	d.startOperator()
@@ -238,7 +241,8 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 		must(t, err)
 
 		for _, kv := range response.Kvs {
-			if !regexp.MustCompile(`/(header|members/\w+)$`).Match(kv.Key) {
+			// The nodes still run, so their own keys stay.
+			if !regexp.MustCompile(`/(header|(members|formats|reports)/\w+)$`).Match(kv.Key) {
 				left += string(kv.Key) + "\n"
 			}
 		}
@@ -248,7 +252,7 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 }
 
 func (d *deployment) checkNothingForbidden(t *testing.T) {
-	if log := readFile(t, d.operator.logFile); strings.Contains(log, "forbidden") {
+	if log := d.operator.Log(t); strings.Contains(log, "forbidden") {
 		t.Errorf("the operator was refused something:\n%s", log)
 	}
 }
@@ -257,7 +261,7 @@ func (d *deployment) roleIsLeast(t *testing.T) {
 	d.checkNothingForbidden(t)
 
 	for _, request := range []string{"get secrets", "create events", "create pipelines", "delete pipelines", "update leases/other", "list pipelines --namespace=other"} {
-		refused(t, kubeTool(t, d.dir, "kubectl", append([]string{"--kubeconfig=" + d.kubeconfig, "auth", "can-i"}, strings.Fields(request)...)...), "no\n")
+		refused(t, kubetest.Tool(t, "kubectl", append([]string{"--kubeconfig=" + d.kubeconfig, "auth", "can-i"}, strings.Fields(request)...)...), "no\n")
 	}
 }
 
@@ -278,11 +282,11 @@ func (d *deployment) badFlags(t *testing.T) {
 }
 
 func (d *deployment) etcdIsLost(t *testing.T) {
-	d.apply(t, document("Pipeline", "last", "{ruleset: six, interval: 10ms, simulation: {rounds: 7}}"))
+	d.Apply(t, document("Pipeline", "last", "{ruleset: six, interval: 10ms, simulation: {rounds: 7}}"))
 	d.awaitGet(t, "^True Finished", "pipeline", "last", readyCondition)
 
 	for _, member := range d.etcd {
-		member.kill()
+		member.Kill()
 	}
 
 	d.awaitGet(t, "^False StoreUnavailable", "pipeline", "last", readyCondition)

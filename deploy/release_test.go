@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"github.com/watchbill/watchbill/internal/kubetest"
 )
 
 const chart = "helm/watchbill"
@@ -27,9 +29,9 @@ type release struct {
 func render(t *testing.T, flags ...string) *release {
 	t.Helper()
 
-	helm := kubeTool(t, t.TempDir(), "helm", append([]string{"template", "demo", chart, "--namespace", namespace}, flags...)...)
+	helm := kubetest.Tool(t, "helm", append([]string{"template", "demo", chart, "--namespace", namespace}, flags...)...)
 
-	return &release{t: t, manifest: output(t, helm)}
+	return &release{t: t, manifest: kubetest.Output(t, helm)}
 }
 
 // objectsOf decodes the release's objects of some kinds, given as a pattern.
@@ -160,12 +162,12 @@ func (r *release) fill(volume core.Volume) (dir string) {
 }
 
 // run starts a component's pods, and returns once all their probes pass.
-func (r *release) run(s *sandbox, component string, moreArgs ...string) (processes []*process) {
+func (r *release) run(s *sandbox, component string, moreArgs ...string) (processes []*kubetest.Process) {
 	r.t.Helper()
 
 	pods := r.pods(component)
 	for _, p := range pods {
-		processes = append(processes, start(r.t, s.command(r.container(p), moreArgs...)))
+		processes = append(processes, kubetest.Run(r.t, s.command(r.container(p), moreArgs...)))
 	}
 
 	for _, p := range pods {
@@ -197,5 +199,5 @@ func (r *release) exec(t *testing.T, s *sandbox, args ...string) string {
 	c := r.container(r.pods("node")[0])
 	c.command = []string{"watchbill"}
 
-	return output(t, s.command(c, args...))
+	return kubetest.Output(t, s.command(c, args...))
 }

@@ -1,22 +1,17 @@
 package deploy_test
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/watchbill/watchbill/internal/kubetest"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -44,35 +39,10 @@ func newSandbox(t *testing.T, hosts ...string) *sandbox {
 func (s *sandbox) address(host, port string) string {
 	key := host + ":" + port
 	if s.ports[key] == "" {
-		s.ports[key] = reserveAddress(s.t)
+		s.ports[key] = kubetest.ReserveAddress(s.t)
 	}
 
 	return s.ports[key]
-}
-
-// reserveAddress finds a free port below those that the kernel hands out. It keeps
-// the UDP port of the same number, by which other runs of these tests see it as taken.
-func reserveAddress(t *testing.T) string {
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", 20000+rand.N(12000))
-
-		claim, err := net.ListenPacket("udp", address)
-		if err != nil {
-			continue
-		}
-
-		t.Cleanup(func() { claim.Close() })
-
-		if listener, err := net.Listen("tcp", address); err == nil {
-			listener.Close()
-
-			return address
-		}
-	}
-
-	t.Fatal("no free port on loopback")
-
-	return ""
 }
 
 // localize rewrites the addresses and paths in an argument, a variable or a config file.
@@ -155,62 +125,4 @@ func (s *sandbox) get(host, port, path string) string {
 	}
 
 	return response.Status + "\n" + string(body)
-}
-
-// A process runs until its test ends, and shows the end of its log if the test failed.
-type process struct {
-	command *exec.Cmd
-	logFile string
-	exited  chan struct{}
-	err     error // set before exited is closed
-}
-
-func start(t *testing.T, command *exec.Cmd) *process {
-	t.Helper()
-
-	p := &process{command: command, logFile: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
-
-	log, err := os.Create(p.logFile)
-	must(t, err)
-
-	defer log.Close()
-
-	command.Stdout, command.Stderr = log, log
-	must(t, command.Start())
-
-	go func() {
-		defer close(p.exited)
-
-		p.err = command.Wait()
-	}()
-
-	t.Cleanup(func() {
-		p.kill()
-
-		if t.Failed() {
-			text := readFile(t, p.logFile)
-			t.Logf("%v\n%s", command.Args, text[max(0, len(text)-1500):])
-		}
-	})
-
-	return p
-}
-
-func (p *process) kill() {
-	_ = p.command.Process.Kill() // fails only once it has exited
-	<-p.exited
-}
-
-// terminate stops the process as a kubelet would, and returns how it ended.
-func (p *process) terminate(grace time.Duration) error {
-	if err := p.command.Process.Signal(syscall.SIGTERM); err != nil {
-		return err
-	}
-
-	select {
-	case <-p.exited:
-		return p.err
-	case <-time.After(grace):
-		return errors.New("still running at the end of its grace period")
-	}
 }

@@ -1,4 +1,4 @@
-// Package examples embeds the documents of this folder, so that the built-in
+// Package examples embeds the files of this folder, so that the built-in
 // rulesets and pipelines are the very files that users read and copy.
 package examples
 
@@ -7,8 +7,8 @@ import (
 	"io/fs"
 )
 
-//go:embed *.yaml levels/*.yaml
+//go:embed *
 var files embed.FS
 
-// Files returns the example documents.
+// Files returns this folder and all beneath it.
 func Files() fs.FS { return files }

@@ -7,24 +7,24 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// A chore is what stands between a pipeline and the way that it should be.
+// A chore is pending work on a pipeline: to claim, load, hand over or sweep it, or to wait until that is possible.
 type chore int
 
 const (
-	claim          chore = iota // it is placed here, and free
-	adopt                       // its election names this member, which does not run it yet
-	release                     // its election names this member, but it is placed elsewhere
-	sweep                       // it is placed here, and dead
-	awaitHolder                 // it is placed here, and another member has yet to let it go
-	awaitDocuments              // somebody has read later documents than this node
+	claim          chore = iota // it is placed here, and has no leader
+	load                        // this member has won its election, but does not run it yet
+	handOver                    // this member leads it, but it is placed elsewhere
+	sweep                       // it is placed here and has been deleted, so its keys must go
+	awaitHolder                 // it is placed here, and another member has not handed it over yet
+	awaitDocuments              // a predecessor had read later documents, or its ruleset is still compiling
 	noChore
 )
 
 // A backlog holds the pipelines by what they need. A pipeline has at most one chore.
 type backlog [noChore]struct {
 	ids map[store.ID]struct{}
-	// turn is the rest of one sorted walk through ids, some of which may have gone since it began.
-	turn []store.ID
+	// sorted is the rest of one walk through ids in order. Some of them may have been removed since it began.
+	sorted []store.ID
 }
 
 func (b *backlog) set(id store.ID, needed chore) {
@@ -43,11 +43,11 @@ func (b *backlog) set(id store.ID, needed chore) {
 	b[needed].ids[id] = struct{}{}
 }
 
-// remove lets go of an emptied map, which would otherwise keep the size of the largest takeover.
+// remove frees an emptied map, which would otherwise keep the size of the largest takeover.
 func (b *backlog) remove(kind chore, id store.ID) {
 	delete(b[kind].ids, id)
 	if b.count(kind) == 0 {
-		b[kind].ids, b[kind].turn = nil, nil
+		b[kind].ids, b[kind].sorted = nil, nil
 	}
 }
 
@@ -65,16 +65,16 @@ func (b *backlog) all(kind chore) []store.ID {
 	return slices.Collect(maps.Keys(b[kind].ids))
 }
 
-// some returns a pass's worth of the pipelines that have a chore. They come in the order of their keys,
+// batch returns a pass's worth of the pipelines that have a chore. They come in the order of their keys,
 // in which etcd finds neighbours much faster than scattered ones.
-func (b *backlog) some(kind chore) (ids []store.ID) {
-	turn := &b[kind].turn
-	if len(*turn) == 0 {
-		*turn = slices.Sorted(maps.Keys(b[kind].ids))
+func (b *backlog) batch(kind chore) (ids []store.ID) {
+	sorted := &b[kind].sorted
+	if len(*sorted) == 0 {
+		*sorted = slices.Sorted(maps.Keys(b[kind].ids))
 	}
 
-	for ; len(*turn) > 0 && len(ids) < pipelinesPerPass; *turn = (*turn)[1:] {
-		if id := (*turn)[0]; b.has(kind, id) {
+	for ; len(*sorted) > 0 && len(ids) < pipelinesPerPass; *sorted = (*sorted)[1:] {
+		if id := (*sorted)[0]; b.has(kind, id) {
 			ids = append(ids, id)
 		}
 	}
@@ -84,7 +84,7 @@ func (b *backlog) some(kind chore) (ids []store.ID) {
 
 // pending reports whether there is a chore that is not just waiting.
 func (b *backlog) pending() bool {
-	return b.count(claim)+b.count(adopt)+b.count(release)+b.count(sweep) > 0
+	return b.count(claim)+b.count(load)+b.count(handOver)+b.count(sweep) > 0
 }
 
 func (b *backlog) empty() bool {

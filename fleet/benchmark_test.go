@@ -1,26 +1,20 @@
 package fleet_test
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"flag"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
 )
 
+var benchmarkPipelines = flag.Int("pipelines", 10_000, "the size of the fleets that race the stock recipe")
+
 const (
-	benchmarkPipelines = 10_000
 	// actingSpec makes five act in every round for ever: the target never opens, and the limit is already passed.
 	actingSpec = "{ruleset: five, latencyLimit: 60s, simulation: {initial: {latency: 61s}, incidents: [{kind: maintenance, at: 0, rounds: 1000000}]}}"
 )
@@ -52,7 +46,7 @@ func (r race) report(b *testing.B, prefix string) {
 }
 
 func (f *testFleet) joinBare(name string) *store.Ledger {
-	own, err := store.New(connect(f.t, f.endpoints), f.prefix)
+	own, err := store.New(connect(f.t, f.endpoints), f.Prefix)
 	check(f.t, err)
 
 	member, err := own.Join(f.t.Context(), leader.Config{Name: name, TTL: 5 * time.Minute})
@@ -63,7 +57,7 @@ func (f *testFleet) joinBare(name string) *store.Ledger {
 }
 
 func (f *testFleet) elections() (elections []string) {
-	catalog, err := f.store.Catalog(f.t.Context())
+	catalog, err := f.Store.Catalog(f.t.Context())
 	check(f.t, err)
 
 	for id := range catalog.IDs() {
@@ -99,7 +93,7 @@ func BenchmarkElections(b *testing.B) {
 		endpoints := startEtcdApart(b, noCompaction)
 
 		stock := newStockFleet(b, endpoints, "/stock/")
-		elect.time("stock", func() { stock.elect(benchmarkPipelines) })
+		elect.time("stock", func() { stock.elect(*benchmarkPipelines) })
 		stock.standBy()
 		takeOver.time("stock", stock.takeOver)
 		stock.close()
@@ -113,7 +107,7 @@ func BenchmarkElections(b *testing.B) {
 }
 
 func raceLeader(f *testFleet, elect, takeOver race) {
-	f.apply(setOf(benchmarkPipelines, actingSpec))
+	f.apply(setOf(*benchmarkPipelines, actingSpec))
 	elections, first, standby := f.elections(), f.joinBare("first"), f.joinBare("standby")
 
 	elect.time("leader", func() { claimAll(f.t, first, elections) })
@@ -130,30 +124,29 @@ func raceLeader(f *testFleet, elect, takeOver race) {
 }
 
 func raceNode(f *testFleet, elect, takeOver race) {
-	f.apply(setOf(benchmarkPipelines, actingSpec))
+	f.apply(setOf(*benchmarkPipelines, actingSpec))
 
 	elect.time("node", func() {
 		f.add("first")
-		f.settle(benchmarkPipelines)
+		f.settle(*benchmarkPipelines)
 	})
-	f.runTo(6, benchmarkPipelines)
-	f.stop(f.live[0])
+	f.runTo(6, *benchmarkPipelines)
+	check(f.t, f.Working()[0].Stop())
 
 	// Placement would give a live node only half, so a bare member holds them all in its stead.
 	doomed := f.joinBare("doomed")
 	claimAll(f.t, doomed, f.elections())
 	standby := f.add("standby")
-	eventually(f.t, "the standby is idle", func() bool {
-		progress, err := standby.Advance(f.t.Context(), f.now)
+	poll.Until(f.t, "the standby is idle", func() bool {
+		progress, err := standby.Advance(f.t.Context(), f.Now)
 		return err == nil && progress.Ready
 	})
 
 	takeOver.time("node", func() {
 		check(f.t, doomed.Leave(f.t.Context()))
-		f.settle(benchmarkPipelines)
+		f.settle(*benchmarkPipelines)
 	})
-	standby.Abort()
-	f.forget(standby)
+	standby.Kill()
 }
 
 // rivals starts the stock recipe and two nodes on the same etcd, with the same pipelines.
@@ -161,21 +154,21 @@ func rivals(b *testing.B, pipelineSpec string) (*stockFleet, *testFleet) {
 	endpoints := startEtcdApart(b, noCompaction)
 
 	f := fleetOn(b, endpoints, store.DefaultPrefix)
-	set := &f.apply(setOf(benchmarkPipelines, pipelineSpec)).Sets[0]
+	set := &f.apply(setOf(*benchmarkPipelines, pipelineSpec)).Sets[0]
 	f.add("a", "b")
-	f.settle(benchmarkPipelines)
+	f.settle(*benchmarkPipelines)
 
 	stock := newStockFleet(b, endpoints, "/stock/")
 	b.Cleanup(stock.close)
 	stock.load(set)
-	stock.elect(benchmarkPipelines)
+	stock.elect(*benchmarkPipelines)
 	stock.standBy()
 
 	return stock, f
 }
 
 func (f *testFleet) commits() (commits int64) {
-	for _, node := range f.all {
+	for _, node := range f.Nodes {
 		commits += node.Commits()
 	}
 
@@ -190,91 +183,49 @@ func BenchmarkActingRound(b *testing.B) {
 	for b.Loop() {
 		rounds++
 		times.time("stock", stock.round)
-		times.time("node", func() { f.runTo(rounds, benchmarkPipelines) })
+		times.time("node", func() { f.runTo(rounds, *benchmarkPipelines) })
 	}
 
-	if commits := f.commits(); commits != int64(rounds*benchmarkPipelines) {
+	if commits := f.commits(); commits != int64(rounds**benchmarkPipelines) {
 		b.Fatalf("%d commits in %d rounds: not every pipeline acted", commits, rounds)
 	}
 	times.report(b, "")
 }
 
-// BenchmarkEightyRounds times the whole run of a set like examples/regions.yaml, a round at a time.
+// BenchmarkEightyRounds times the whole run of a set like examples/regions.yaml, a round at a time. The stock
+// recipe skips the same quiet rounds as the nodes, except under every-round.
 func BenchmarkEightyRounds(b *testing.B) {
-	for _, ruleset := range []string{"five", "six"} {
-		b.Run(ruleset, func(b *testing.B) {
-			times := race{}
-
-			for b.Loop() {
-				stock, f := rivals(b, referenceSpec(ruleset, 80))
-
-				times.time("node", func() { f.runTo(80, benchmarkPipelines) })
-				times.time("stock", func() {
-					for range 80 {
-						stock.round()
-					}
-				})
-
-				if got, want := f.totals(), stock.totals(); got != want {
-					b.Fatalf("the nodes got %+v, and the stock recipe %+v", got, want)
-				}
-				b.ReportMetric(float64(f.commits()), "node-commits")
-			}
-
-			times.report(b, "")
-		})
+	for _, baseline := range []string{"same-commits", "every-round"} {
+		for _, ruleset := range []string{"five", "six"} {
+			b.Run(baseline+"/"+ruleset, func(b *testing.B) { raceEightyRounds(b, ruleset, baseline == "every-round") })
+		}
 	}
 }
 
-// discard is a response that goes nowhere, so that a scrape is timed without its reader.
-type discard struct{ header http.Header }
+func raceEightyRounds(b *testing.B, ruleset string, commitsQuietRounds bool) {
+	times := race{}
 
-func (d discard) Header() http.Header          { return d.header }
-func (discard) WriteHeader(int)                {}
-func (discard) Write(data []byte) (int, error) { return len(data), nil }
+	for b.Loop() {
+		stock, f := rivals(b, referenceSpec(ruleset, 80))
+		stock.commitsQuietRounds = commitsQuietRounds
 
-// BenchmarkScrape times a scrape of 100,000 series in the text format, against client_golang's CounterVec.
-func BenchmarkScrape(b *testing.B) {
-	const seriesEach, pipelines = 14, 100_002 / 14
-
-	f := fleetOn(b, startEtcd(b, embedded.Config{NoFsync: true}), store.DefaultPrefix)
-	f.apply(setOf(pipelines, actingSpec))
-	node := f.add("a")
-	f.runTo(3, pipelines)
-
-	if series, _ := node.sum("watchbill_node_pipeline_series"); series != seriesEach*pipelines {
-		b.Fatalf("the node exports %d series", series)
-	}
-
-	vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "watchbill_reads_total"}, []string{"pipeline", "ruleset", "field"})
-	for i := range seriesEach * pipelines {
-		vector.WithLabelValues(fmt.Sprint("set-", i/seriesEach), "five", strconv.Itoa(i%seriesEach)).Add(3)
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(vector)
-	stock, ours := promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), node.Handler()
-
-	for _, handler := range []http.Handler{stock, ours} {
-		response := httptest.NewRecorder()
-		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-
-		if lines := strings.Count(response.Body.String(), `pipeline="`); lines != seriesEach*pipelines {
-			b.Fatalf("a scrape has %d lines of pipelines, not %d", lines, seriesEach*pipelines)
-		}
-	}
-
-	for _, encoding := range []string{"identity", "gzip"} {
-		b.Run(encoding, func(b *testing.B) {
-			request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
-			request.Header.Set("Accept-Encoding", encoding)
-			times := race{}
-
-			for b.Loop() {
-				times.time("stock", func() { stock.ServeHTTP(discard{http.Header{}}, request) })
-				times.time("node", func() { ours.ServeHTTP(discard{http.Header{}}, request) })
+		times.time("node", func() { f.runTo(80, *benchmarkPipelines) })
+		times.time("stock", func() {
+			for range 80 {
+				stock.round()
 			}
-
-			times.report(b, "")
 		})
+
+		if got, want := f.totals(), stock.totals(); got != want {
+			b.Fatalf("the nodes got %+v, and the stock recipe %+v", got, want)
+		}
+		if !commitsQuietRounds && f.commits() != stock.commits.Load() {
+			b.Fatalf("the nodes committed %d times, and the stock recipe %d", f.commits(), stock.commits.Load())
+		}
+
+		b.ReportMetric(float64(f.commits()), "node-commits")
+		b.ReportMetric(float64(stock.commits.Load()), "stock-commits")
 	}
+
+	times.report(b, "")
 }

@@ -14,9 +14,9 @@ import (
 // rare: it takes a deletion in the middle of a hand-over, and then the death of the node that would sweep it.
 const searchInterval = 10 * time.Minute
 
-// inspect compares what is true of a pipeline with what should be, does what needs no I/O, and notes the
+// inspect compares a pipeline's documents, election and placement, does what needs no I/O, and records the
 // rest as a chore. It acts on state, never on an event, so it may be called at any time.
-// A dead pipeline with no election is swept only if it mayHaveState.
+// A deleted pipeline with no election is swept only if it mayHaveState.
 func (s *session) inspect(id store.ID, mayHaveState bool) {
 	holder, current := s.ledger.Holder(string(id))
 	exists, mine := s.documents.Has(id), holder == s.ledger.ID()
@@ -31,28 +31,31 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 
 	switch {
 	case !exists:
-		needed = s.choreOfMissing(id, here, mayHaveState || current != 0)
+		needed = s.choreIfDeleted(id, here, mayHaveState || current != 0)
 	case mine && !here:
-		needed = release
+		needed = handOver
 	case !here:
 	case holder == 0:
 		needed = claim
 	case !mine:
 		needed = awaitHolder
 	case t == nil:
-		needed = adopt
-	default:
+		needed = load
+	case !s.outdated(t):
+	case s.documents.compiled(id):
 		s.refresh(t)
+	default:
+		needed = awaitDocuments
 	}
 
 	s.chores.set(id, needed)
 }
 
-func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
-	noted := s.chores.has(sweep, id)
+func (s *session) choreIfDeleted(id store.ID, here, mayHaveKeys bool) chore {
+	queued := s.chores.has(sweep, id)
 
 	switch {
-	case !here || !mayHaveKeys && !noted:
+	case !here || !mayHaveKeys && !queued:
 		return noChore
 	case s.documents.Dead(id):
 		return sweep
@@ -61,21 +64,21 @@ func (s *session) choreOfMissing(id store.ID, here, mayHaveKeys bool) chore {
 	}
 }
 
-// doChores does a slice of each kind. etcd applies claims on one core, so while it does, the node loads the
+// doChores does a batch of each kind. etcd applies claims on one core, so while it does, the node loads the
 // pipelines that it won in the pass before.
 func (s *session) doChores(ctx context.Context) {
-	s.report()
-	s.release(ctx)
+	s.publishProgress()
+	s.handOver(ctx)
 
 	finishClaims := s.startClaims(ctx)
-	s.adopt(ctx)
+	s.load(ctx)
 	finishClaims()
 
 	s.sweep(ctx)
 }
 
 func (s *session) startClaims(ctx context.Context) (finish func()) {
-	ids := s.chores.some(claim)
+	ids := s.chores.batch(claim)
 	if len(ids) == 0 {
 		return func() {}
 	}
@@ -98,21 +101,21 @@ func (s *session) startClaims(ctx context.Context) (finish func()) {
 		}
 
 		for _, id := range ids {
-			// An election that was lost comes up again in the news.
+			// A lost election is inspected again when its key changes.
 			needed := awaitHolder
 			if _, held := s.ledger.Fence(string(id)); held {
-				needed = adopt
+				needed = load
 			}
 			s.chores.set(id, needed)
 		}
 	}
 }
 
-func (s *session) adopt(ctx context.Context) {
+func (s *session) load(ctx context.Context) {
 	// The fences are taken before the state is read, so that no earlier term can have written since.
 	var ids []store.ID
 	var fences []leader.Fence
-	for _, id := range s.chores.some(adopt) {
+	for _, id := range s.chores.batch(load) {
 		if fence, held := s.ledger.Fence(string(id)); held {
 			ids, fences = append(ids, id), append(fences, fence)
 		} else {
@@ -130,19 +133,19 @@ func (s *session) adopt(ctx context.Context) {
 
 	now := s.node.now()
 	for i, id := range ids {
-		if stored[i].Serial > s.documents.Serial() {
+		if stored[i].Serial > s.documents.Serial() || !s.documents.compiled(id) {
 			s.chores.set(id, awaitDocuments)
 			continue
 		}
 
-		s.chores.remove(adopt, id)
+		s.chores.remove(load, id)
 		s.begin(id, fences[i].Term, stored[i], now)
 	}
 }
 
-// release commits where each pipeline stands, stops exporting it, and only then resigns.
-func (s *session) release(ctx context.Context) {
-	ids := s.chores.some(release)
+// handOver commits where each pipeline stands, stops exporting it, and only then resigns.
+func (s *session) handOver(ctx context.Context) {
+	ids := s.chores.batch(handOver)
 	if len(ids) == 0 {
 		return
 	}
@@ -152,8 +155,8 @@ func (s *session) release(ctx context.Context) {
 	var fences []leader.Fence
 	for _, id := range ids {
 		if t := s.terms[id]; t != nil {
-			if t.commit != nil {
-				continue // in doubt; this comes round again
+			if t.state == committing {
+				continue // the chore stays until the commit's result is known
 			}
 			s.drop(t)
 		}
@@ -172,7 +175,7 @@ func (s *session) release(ctx context.Context) {
 	}
 
 	for _, fence := range fences {
-		s.chores.remove(release, store.ID(fence.Election))
+		s.chores.remove(handOver, store.ID(fence.Election))
 	}
 }
 
@@ -181,9 +184,15 @@ func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
 	now := s.node.now()
 
 	for _, id := range ids {
-		if t := s.terms[id]; t != nil && t.commit == nil && t.release() {
+		t := s.terms[id]
+		if t == nil || t.state == committing {
+			continue
+		}
+
+		if t.release(); t.state == uncommitted {
 			s.schedule.remove(t)
-			t.due = now
+			t.due = now.UnixNano()
+			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
 			terms = append(terms, t)
 		}
 	}
@@ -191,16 +200,16 @@ func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
 	s.commit(ctx, terms)
 }
 
-// handOver commits where every pipeline stands, so that its successor need not replay. Revoking the lease
+// releaseAll commits where every pipeline stands, so that its successor need not replay. Revoking the lease
 // then frees them all at once.
-func (s *session) handOver(ctx context.Context) {
+func (s *session) releaseAll(ctx context.Context) {
 	s.retryAt = time.Time{}
-	for len(s.doubtful) > 0 && !s.resting() && ctx.Err() == nil {
-		s.commit(ctx, s.takeDoubtful())
+	for len(s.retries) > 0 && !s.backingOff() && ctx.Err() == nil {
+		s.commit(ctx, s.takeRetries())
 	}
 
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(s.terms)), pipelinesPerPass) {
-		if s.resting() || ctx.Err() != nil {
+		if s.backingOff() || ctx.Err() != nil {
 			return
 		}
 		s.commitReleases(ctx, ids)
@@ -208,11 +217,7 @@ func (s *session) handOver(ctx context.Context) {
 }
 
 func (s *session) sweep(ctx context.Context) {
-	if !s.chores.pending() && time.Now().After(s.nextSearch) {
-		s.search(ctx)
-	}
-
-	ids := s.chores.some(sweep)
+	ids := s.chores.batch(sweep)
 	if len(ids) == 0 {
 		return
 	}
@@ -228,14 +233,25 @@ func (s *session) sweep(ctx context.Context) {
 	}
 }
 
+// search sends the loop every pipeline that has a stored state, once per searchInterval. It has a goroutine
+// of its own, since listing a large fleet takes seconds.
 func (s *session) search(ctx context.Context) {
-	s.nextSearch = time.Now().Add(searchInterval)
-	clear(s.instruments) // the terms keep those in use
+	for running := true; running; running = sleep(ctx, searchInterval) {
+		ids, err := s.ledger.Committed(ctx)
+		s.node.troubles.note(ctx, searching, err)
 
-	ids, err := s.ledger.Committed(ctx)
-	if s.failed(ctx, sweeping, err) {
-		return
+		for batch := range slices.Chunk(ids, pipelinesPerPass) {
+			select {
+			case s.searched <- batch:
+			case <-ctx.Done():
+				return
+			}
+		}
 	}
+}
+
+func (s *session) takeSearched(ids []store.ID) {
+	clear(s.rulesets) // the terms keep those in use
 
 	for _, id := range ids {
 		if !s.documents.Has(id) {

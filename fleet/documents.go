@@ -18,6 +18,15 @@ type documents struct {
 	node    *Node
 	updates chan leader.Update
 	stop    func()
+
+	// compilations holds, by name, that of each ruleset's latest version. compilerDone signals that one has ended.
+	compilations map[string]compilation
+	compilerDone chan struct{}
+}
+
+type compilation struct {
+	serial store.Serial
+	done   chan struct{}
 }
 
 func followDocuments(ctx context.Context, node *Node) *documents {
@@ -25,6 +34,7 @@ func followDocuments(ctx context.Context, node *Node) *documents {
 	stopped := make(chan struct{})
 
 	d := &documents{Catalog: node.store.NewCatalog(), node: node, updates: make(chan leader.Update, updatesQueued)}
+	d.compilations, d.compilerDone = map[string]compilation{}, make(chan struct{}, 1)
 	d.stop = func() {
 		cancel()
 		<-stopped
@@ -56,6 +66,39 @@ func (d *documents) awaitFirst(ctx context.Context) error {
 		return d.take(ctx, update, func(store.ID) {})
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// compiled reports whether a pipeline's ruleset is ready for Desired, and otherwise has it compiled in the
+// background: a large one takes seconds, in which the other pipelines must run.
+func (d *documents) compiled(id store.ID) bool {
+	serial := d.Version(id).Ruleset
+	if serial <= 0 {
+		return true // it is built in, or missing
+	}
+
+	name := d.RulesetOf(id)
+	if d.compilations[name].serial != serial {
+		compile, done := d.Compiler(name), make(chan struct{})
+		d.compilations[name] = compilation{serial, done}
+
+		// The compiler cannot be interrupted and touches nothing else, so a node that stops does not wait for it.
+		go func() {
+			compile()
+			close(done)
+
+			select {
+			case d.compilerDone <- struct{}{}:
+			default:
+			}
+		}()
+	}
+
+	select {
+	case <-d.compilations[name].done:
+		return true
+	default:
+		return false
 	}
 }
 

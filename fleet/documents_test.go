@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -17,7 +19,7 @@ import (
 func (f *testFleet) await(name, what string, reached func(store.Status) bool) (status store.Status) {
 	f.t.Helper()
 
-	eventually(f.t, name+" "+what, func() bool {
+	poll.Until(f.t, name+" "+what, func() bool {
 		status = f.statuses()[name]
 		return reached(status)
 	})
@@ -59,7 +61,7 @@ func TestMemoryCarriesOverByName(t *testing.T) {
 
 	commits := node.Commits()
 	f.apply(counter(`{name: show, when: "true", do: scale(memory.rounds)}`))
-	eventually(t, "the change is committed", func() bool { return node.Commits() > commits })
+	poll.Until(t, "the change is committed", func() bool { return node.Commits() > commits })
 	f.runTo(8, 1)
 
 	if status := f.statuses()["p"]; status.World.Workers != 8 || len(status.Recent) != 1 || status.Recent[0] != (store.Action{Round: 7, Rule: "show", Action: "scale"}) {
@@ -75,7 +77,7 @@ func TestNoBacklogIsOwedAfterAChange(t *testing.T) {
 	f.apply(pipelineOf("faster", referenceSpec("five", 80)), pipelineOf("longer", referenceSpec("five", 2)))
 	first := f.add("a")
 	f.runTo(20, 2)
-	f.stop(first)
+	check(f.t, first.Stop())
 
 	// The changes come while there is no leader, so only the records can tell what came before.
 	f.apply(pipelineOf("faster", referenceSpec("five", 80, "interval: 5s")), pipelineOf("longer", referenceSpec("five", 80)))
@@ -88,6 +90,36 @@ func TestNoBacklogIsOwedAfterAChange(t *testing.T) {
 	}
 }
 
+func TestAChangeOfIntervalAfterACrashCountsNoRoundTwice(t *testing.T) {
+	const quiet = "{ruleset: five, workers: 8, interval: %s}"
+
+	f := newFleet(t)
+	f.apply(pipelineOf("quiet", fmt.Sprintf(quiet, "15s")), pipelineOf("acting", referenceSpec("five", 80)))
+	first := f.add("a")
+	f.runTo(5, 2)
+	f.crash(first.Node)
+
+	f.Now = f.Now.Add(35 * interval)
+	f.apply(pipelineOf("quiet", fmt.Sprintf(quiet, "1h")), pipelineOf("acting", referenceSpec("five", 80, "interval: 1h")))
+	second := f.add("b")
+	f.settle(2)
+	check(t, second.Stop())
+
+	// The dead node may have counted any round before one that needs a commit. Nothing after that one is owed.
+	statuses := f.statuses()
+	if acting := statuses["acting"]; statuses["quiet"].Round != 40 || acting.Round <= 10 || acting.Round != acting.Recent[len(acting.Recent)-1].Round+1 || acting.Round > 30 {
+		t.Errorf("rounds done: %d, want 40; and %d, want up to the first action: %v", statuses["quiet"].Round, acting.Round, acting.Recent)
+	}
+
+	third := f.add("c")
+	f.Now = f.Now.Add(time.Hour)
+	f.settle(2)
+
+	if counted, _ := third.sum(`watchbill_rounds_total{pipeline="quiet"`); counted != 1 || f.statuses()["quiet"].Round != 41 {
+		t.Errorf("an hour later %d rounds are counted and %d done, want 1 and 41", counted, f.statuses()["quiet"].Round)
+	}
+}
+
 func TestAFailingRuleStallsOnlyItsPipeline(t *testing.T) {
 	ruleset := func(workers string) string {
 		return rulesetOf("r", `{memory: [{name: n, initial: 0, update: memory.n + 1}], rules: [{name: bad, when: memory.n == 4, do: "scale(`+workers+`)"}]}`)
@@ -97,7 +129,7 @@ func TestAFailingRuleStallsOnlyItsPipeline(t *testing.T) {
 	f.apply(ruleset("1 / (memory.n - 4)"), pipelineOf("bad", referenceSpec("r", 80)), pipelineOf("good", referenceSpec("five", 80)))
 	first := f.add("a")
 	f.runTo(10, 2)
-	f.crash(first, "a")
+	f.crash(first.Node)
 	node := f.add("b")
 	f.settle(2)
 
@@ -112,7 +144,7 @@ func TestAFailingRuleStallsOnlyItsPipeline(t *testing.T) {
 	}
 
 	f.apply(ruleset("2"))
-	eventually(t, "it runs again", func() bool { return f.advance(2) && node.Progress().Stalled == 0 })
+	poll.Until(t, "it runs again", func() bool { return f.advance(2) && node.Progress().Stalled == 0 })
 
 	if status := f.statuses()["bad"]; status.Round != 4 || status.World.Workers != 2 {
 		t.Errorf("once mended: %+v", status)
@@ -127,9 +159,9 @@ func TestAMissingRulesetStallsUntilItIsBack(t *testing.T) {
 	node := f.add("a")
 	f.runTo(5, 1)
 
-	_, err := f.client.Delete(t.Context(), f.prefix+"_documents/rulesets/r")
+	_, err := f.Client.Delete(t.Context(), f.Prefix+"_documents/rulesets/r")
 	check(t, err)
-	eventually(t, "it stalls", func() bool { return node.Progress().Stalled == 1 })
+	poll.Until(t, "it stalls", func() bool { return node.Progress().Stalled == 1 })
 	f.runTo(9, 1)
 
 	if status := f.awaitReason("p", "RulesetUnavailable"); status.Round != 5 {
@@ -148,13 +180,13 @@ func TestDeletedPipelinesLeaveNothingAndComeBackAfresh(t *testing.T) {
 
 	left := func(count int) func() bool {
 		return func() bool {
-			_, series := sumOver(f.live, "watchbill_rounds_total")
+			_, series := sumOver(f.Working(), "watchbill_rounds_total")
 			return series == count && f.keys("_state/") == count && f.keys("_leader/elections/") == count
 		}
 	}
 
 	f.apply(setOf(50, referenceSpec("five", 80)))
-	eventually(t, "half are gone", left(50))
+	poll.Until(t, "half are gone", left(50))
 
 	// In lockstep a new pipeline catches up from round 0, so its other queue shows that it began again.
 	f.apply(setOf(100, "{ruleset: five, simulation: {initial: {queue: 9000}}}"))
@@ -164,13 +196,13 @@ func TestDeletedPipelinesLeaveNothingAndComeBackAfresh(t *testing.T) {
 	}
 
 	// With no node running and no election left, only the search of the state keys can find these.
-	f.stop(f.live[0])
+	check(f.t, f.Working()[0].Stop())
 	f.settle(100)
-	f.stop(f.live[0])
-	check(t, f.store.Delete(t.Context(), spec.KindPipelineSet, "set", store.Options{}))
+	check(f.t, f.Working()[0].Stop())
+	check(t, f.Store.Delete(t.Context(), spec.KindPipelineSet, "set", store.Options{}))
 	f.deleteFolder("_leader/elections/")
 	f.add("c")
-	eventually(t, "all are gone", left(0))
+	poll.Until(t, "all are gone", left(0))
 }
 
 func TestWhatCannotBeReadIsNeitherSweptNorOverwritten(t *testing.T) {
@@ -179,17 +211,17 @@ func TestWhatCannotBeReadIsNeitherSweptNorOverwritten(t *testing.T) {
 	node := f.add("a")
 	f.runTo(1, 2)
 
-	stateKey := f.prefix + "_state/" + f.elections()[1]
+	stateKey := f.Prefix + "_state/" + f.elections()[1]
 	f.put(stateKey, "by hand")
 	f.runTo(30, 2)
 	f.awaitReason("state", "StateUnreadable")
 
-	f.put(f.prefix+"_documents/pipelines/document", "by hand")
-	eventually(t, "the node drops it", func() bool { return node.Progress().Held == 1 })
-	_, err := node.Advance(t.Context(), f.now)
+	f.put(f.Prefix+"_documents/pipelines/document", "by hand")
+	poll.Until(t, "the node drops it", func() bool { return node.Progress().Held == 1 })
+	_, err := node.Advance(t.Context(), f.Now)
 	check(t, err)
 
-	stored, err := f.client.Get(t.Context(), stateKey)
+	stored, err := f.Client.Get(t.Context(), stateKey)
 	check(t, err)
 	if f.keys("_state/") != 2 || string(stored.Kvs[0].Value) != "by hand" || !strings.Contains(node.log.String(), "pipelines/document") {
 		t.Errorf("%d states are left, one of them %q", f.keys("_state/"), stored.Kvs[0].Value)
@@ -201,9 +233,9 @@ func TestANewerFormatStopsTheNode(t *testing.T) {
 	node := f.add("a")
 	f.settle(0)
 
-	f.put(f.prefix+"_documents/header", `{"format":2,"serial":9}`)
+	f.put(f.Prefix+"_documents/header", `{"format":3,"serial":9}`)
 
-	if err := node.wait(); !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 2") || f.keys("_leader/") != 0 {
+	if err := node.Wait(); !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 3") || f.keys("_leader/") != 0 {
 		t.Errorf("got %v, with %d keys left", err, f.keys("_leader/"))
 	}
 }
@@ -212,12 +244,12 @@ func TestTheRoundLabelIsOnlyForLockstep(t *testing.T) {
 	f := newFleet(t)
 	f.apply(pipelineOf("p", referenceSpec("five", 80)))
 
-	config := f.config("a")
+	config := f.NodeConfig("a")
 	labels, err := metrics.ParseSelection("pipeline,round")
 	check(t, err)
 	config.Labels = labels
 
-	f.now = f.start.Add(19 * interval)
+	f.Now = f.start.Add(19 * interval)
 	node := f.addWith(config)
 	f.settle(1)
 
@@ -226,7 +258,7 @@ func TestTheRoundLabelIsOnlyForLockstep(t *testing.T) {
 	}
 
 	config.Lockstep = time.Time{}
-	if _, err := fleet.NewNode(f.store, config); err == nil {
+	if _, err := fleet.NewNode(f.Store, config); err == nil {
 		t.Error("a node on the wall clock took the round label")
 	}
 }

@@ -15,15 +15,16 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 func (f *testFleet) put(key, value string) {
-	_, err := f.client.Put(f.t.Context(), key, value)
+	_, err := f.Client.Put(f.t.Context(), key, value)
 	check(f.t, err)
 }
 
 func (f *testFleet) deleteFolder(folder string) {
-	_, err := f.client.Delete(f.t.Context(), f.prefix+folder, clientv3.WithPrefix())
+	_, err := f.Client.Delete(f.t.Context(), f.Prefix+folder, clientv3.WithPrefix())
 	check(f.t, err)
 }
 
@@ -70,12 +71,12 @@ func TestARoundWhoseReplyIsLostCountsOnceAndNotBefore(t *testing.T) {
 
 	f := newFleet(t)
 	set := &f.apply(setOf(100, actingSpec)).Sets[0]
-	node := f.addWith(f.config("a"), loseReplies("_state/", &losing))
+	node := f.addWith(f.NodeConfig("a"), loseReplies("_state/", &losing))
 	f.runTo(2, 100)
 
 	losing.Store(true)
-	f.now = f.now.Add(interval)
-	progress, err := node.Advance(t.Context(), f.now)
+	f.Now = f.Now.Add(interval)
+	progress, err := node.Advance(t.Context(), f.Now)
 	check(t, err)
 
 	if rounds, _ := node.sum("watchbill_rounds_total"); !progress.Behind || rounds != 200 {
@@ -97,7 +98,7 @@ func TestAClaimWhoseReplyIsLostIsAdopted(t *testing.T) {
 
 	f := newFleet(t)
 	f.apply(setOf(300, actingSpec))
-	f.addWith(f.config("a"), loseReplies("elections/", &losing))
+	f.addWith(f.NodeConfig("a"), loseReplies("elections/", &losing))
 
 	f.runTo(1, 300)
 }
@@ -111,7 +112,7 @@ func TestElectionsDeletedByHandGetLaterTerms(t *testing.T) {
 
 	f.deleteFolder("_leader/elections/")
 	f.runTo(40, 100)
-	eventually(t, "all are led again", func() bool { return f.keys("_leader/elections/") == 100 })
+	poll.Until(t, "all are led again", func() bool { return f.keys("_leader/elections/") == 100 })
 	f.settle(100)
 
 	for name, status := range f.statuses() {
@@ -130,11 +131,11 @@ func TestANodeCutOffDropsItsSeriesAndComesBack(t *testing.T) {
 
 	f := newFleet(t)
 	f.apply(setOf(20, actingSpec))
-	config := f.config("a")
+	config := f.NodeConfig("a")
 	config.LeaseTTL = 2 * time.Second
 	node := f.addWith(config, cutOff(&cut)...)
 
-	eventually(t, "it says why it waits", func() bool { return strings.Contains(node.log.String(), "etcd did not answer") })
+	poll.Until(t, "it says why it waits", func() bool { return strings.Contains(node.log.String(), "etcd did not answer") })
 	if node.get("/-/ready").Code != http.StatusServiceUnavailable || node.get("/-/healthy").Code != http.StatusOK {
 		t.Error("a node that waits for etcd must be healthy and unready")
 	}
@@ -143,7 +144,7 @@ func TestANodeCutOffDropsItsSeriesAndComesBack(t *testing.T) {
 	f.runTo(2, 20)
 
 	cut.Store(true)
-	eventually(t, "etcd ends its lease", func() bool { return f.keys("_leader/members/") == 0 })
+	poll.Until(t, "etcd ends its lease", func() bool { return f.keys("_leader/members/") == 0 })
 	if _, series := node.sum("watchbill_rounds_total"); series != 0 || node.get("/-/ready").Code == http.StatusOK {
 		t.Errorf("after its lease the node is ready, or exports %d pipelines", series)
 	}
@@ -156,16 +157,16 @@ func TestANodeCutOffDropsItsSeriesAndComesBack(t *testing.T) {
 func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
 	t.Parallel()
 
-	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, QuotaBytes: 1 << 20}), store.DefaultPrefix)
+	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, QuotaBytes: 1 << 20, Retention: -1}), store.DefaultPrefix)
 	set := &f.apply(setOf(10, actingSpec)).Sets[0]
 	node := f.add("a")
 	f.runTo(2, 10)
 
-	if _, err := f.client.Put(t.Context(), "ballast", strings.Repeat("x", 1<<20)); err == nil {
+	if _, err := f.Client.Put(t.Context(), "ballast", strings.Repeat("x", 1<<20)); err == nil {
 		t.Fatal("the quota let the ballast in")
 	}
 
-	f.now = f.now.Add(3 * interval)
+	f.Now = f.Now.Add(3 * interval)
 	if f.advance(10) || !strings.Contains(node.log.String(), "etcdctl alarm disarm") {
 		t.Error("the node is not behind, or does not give the cure")
 	}
@@ -173,7 +174,7 @@ func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
 		t.Errorf("the lag is %d s, want 30", lag)
 	}
 
-	_, err := f.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
+	_, err := f.Client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
 	check(t, err)
 	f.settle(10)
 
@@ -187,22 +188,22 @@ func TestNodesWithClocksOfTheirOwnGiveTheSameTotals(t *testing.T) {
 	set := &f.apply(setOf(60, referenceSpec("five-backoff", 80, "interval: 10ms"))).Sets[0]
 
 	add := func(name string, skew time.Duration) *testNode {
-		config := f.config(name)
+		config := f.NodeConfig(name)
 		config.Lockstep, config.Compaction = time.Time{}, 50*time.Millisecond
 		config.Now = func() time.Time { return time.Now().Add(skew) }
 		return f.addWith(config)
 	}
 
 	first := add("first", 0)
-	eventually(t, "it is under way", func() bool { return first.Commits() > 60 })
+	poll.Until(t, "it is under way", func() bool { return first.Commits() > 60 })
 	add("ahead", time.Hour)
 	add("behind", -time.Second)
-	f.stop(first)
+	check(f.t, first.Stop())
 
 	want := inMemory(t, set, 80)
-	eventually(t, "all have finished", func() bool { return f.totals() == want })
-	eventually(t, "history is compacted", func() bool {
-		_, err := f.client.Get(t.Context(), "any", clientv3.WithRev(2))
+	poll.Until(t, "all have finished", func() bool { return f.totals() == want })
+	poll.Until(t, "history is compacted", func() bool {
+		_, err := f.Client.Get(t.Context(), "any", clientv3.WithRev(2))
 		return err != nil
 	})
 }
@@ -220,7 +221,7 @@ func TestCheckpointsBoundTheReplay(t *testing.T) {
 
 func TestFleetsUnderDifferentPrefixesAreApart(t *testing.T) {
 	outer := newFleet(t)
-	inner := fleetOn(t, outer.endpoints, outer.prefix+"state/")
+	inner := fleetOn(t, outer.endpoints, outer.Prefix+"state/")
 
 	outer.apply(setOf(10, actingSpec))
 	inner.apply(setOf(20, actingSpec))

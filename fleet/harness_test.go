@@ -2,7 +2,6 @@ package fleet_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -26,6 +25,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/live"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -48,27 +48,13 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-
-	for deadline := time.Now().Add(90 * time.Second); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
 // A testFleet is nodes in lockstep on an etcd of their own.
 type testFleet struct {
+	*live.Fleet
+
 	t         testing.TB
 	endpoints []string
-	prefix    string
-	client    *clientv3.Client
-	store     *store.Store
 	start     time.Time
-	now       time.Time
-	live      []*testNode
-	all       []*testNode
 }
 
 func newFleet(t *testing.T) *testFleet {
@@ -95,13 +81,17 @@ func connect(t testing.TB, endpoints []string, options ...grpc.DialOption) *clie
 
 func fleetOn(t testing.TB, endpoints []string, prefix string) *testFleet {
 	start := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
-	f := &testFleet{t: t, endpoints: endpoints, prefix: prefix, client: connect(t, endpoints), start: start, now: start.Add(-interval)}
 
-	var err error
-	f.store, err = store.New(f.client, prefix)
+	// The lease is one that no load can make run out. A test ends it by revoking it.
+	nodes, err := live.New(live.Config{
+		Etcd:   clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop()},
+		Prefix: prefix, LeaseTTL: 5 * time.Minute, Labels: metrics.DefaultSelection(), Start: start,
+	})
 	check(t, err)
+	t.Cleanup(func() { nodes.Close() })
+	nodes.Now = start.Add(-interval)
 
-	return f
+	return &testFleet{Fleet: nodes, t: t, endpoints: endpoints, start: start}
 }
 
 func (f *testFleet) apply(documents ...string) *spec.Documents {
@@ -109,7 +99,7 @@ func (f *testFleet) apply(documents ...string) *spec.Documents {
 
 	parsed, err := spec.Parse("test.yaml", []byte(strings.Join(documents, "\n---\n")))
 	check(f.t, err)
-	_, err = f.store.Apply(f.t.Context(), parsed, store.Options{})
+	_, err = f.Store.Apply(f.t.Context(), parsed, store.Options{})
 	check(f.t, err)
 
 	return parsed
@@ -134,13 +124,11 @@ func rulesetOf(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: %s}, spec: %s}", name, spec)
 }
 
-// A testNode is a running node with a connection of its own.
+// A testNode is a running node and its log.
 type testNode struct {
-	*fleet.Node
+	*live.Node
 
-	log    syncBuffer
-	cancel context.CancelFunc
-	wait   func() error
+	log *syncBuffer
 }
 
 type syncBuffer struct {
@@ -162,14 +150,9 @@ func (b *syncBuffer) String() string {
 	return b.text.String()
 }
 
-// config has a lease that no load can make run out. A test ends it by revoking it.
-func (f *testFleet) config(name string) fleet.Config {
-	return fleet.Config{Name: name, LeaseTTL: 5 * time.Minute, Labels: metrics.DefaultSelection(), Lockstep: f.start}
-}
-
 func (f *testFleet) add(names ...string) (last *testNode) {
 	for _, name := range names {
-		last = f.addWith(f.config(name))
+		last = f.addWith(f.NodeConfig(name))
 	}
 
 	return last
@@ -178,68 +161,35 @@ func (f *testFleet) add(names ...string) (last *testNode) {
 func (f *testFleet) addWith(config fleet.Config, options ...grpc.DialOption) *testNode {
 	f.t.Helper()
 
-	own, err := store.New(connect(f.t, f.endpoints, options...), f.prefix)
+	log := new(syncBuffer)
+	config.Logger = slog.New(slog.NewTextHandler(log, nil))
+
+	node, err := f.NewNode(config, options...)
 	check(f.t, err)
-
-	node := &testNode{}
-	config.Logger = slog.New(slog.NewTextHandler(&node.log, nil))
-	node.Node, err = fleet.NewNode(own, config)
-	check(f.t, err)
-
-	if !config.Lockstep.IsZero() {
-		_, err = node.Advance(f.t.Context(), f.now)
-		check(f.t, err)
-	}
-
-	ctx, cancel := context.WithCancel(f.t.Context())
-	result := make(chan error, 1)
-	go func() { result <- node.Run(ctx) }()
-	node.cancel, node.wait = cancel, sync.OnceValue(func() error { return <-result })
+	f.Join(node)
 
 	f.t.Cleanup(func() {
-		node.Abort()
-		_ = node.wait() // a test that cares has looked
 		if f.t.Failed() {
-			f.t.Logf("log of %s:\n%s", config.Name, node.log.String())
+			f.t.Logf("log of %s:\n%s", config.Name, log)
 		}
 	})
 
-	f.live, f.all = append(f.live, node), append(f.all, node)
-
-	return node
-}
-
-func (f *testFleet) forget(node *testNode) {
-	check(f.t, node.wait())
-
-	var live []*testNode
-	for _, other := range f.live {
-		if other != node {
-			live = append(live, other)
-		}
-	}
-	f.live = live
-}
-
-func (f *testFleet) stop(node *testNode) {
-	node.cancel()
-	f.forget(node)
+	return &testNode{node, log}
 }
 
 // crash stops a node dead, and ends its lease as time would.
-func (f *testFleet) crash(node *testNode, name string) {
-	node.Abort()
-	f.forget(node)
-	f.revoke(name)
+func (f *testFleet) crash(node *live.Node) {
+	node.Kill()
+	f.revoke(node.Name)
 }
 
 func (f *testFleet) revoke(name string) {
-	members, err := f.client.Get(f.t.Context(), f.prefix+"_leader/members/", clientv3.WithPrefix())
+	members, err := f.Client.Get(f.t.Context(), f.Prefix+"_leader/members/", clientv3.WithPrefix())
 	check(f.t, err)
 
 	for _, member := range members.Kvs {
 		if string(member.Value) == name {
-			_, err := f.client.Revoke(f.t.Context(), clientv3.LeaseID(member.Lease))
+			_, err := f.Client.Revoke(f.t.Context(), clientv3.LeaseID(member.Lease))
 			check(f.t, err)
 		}
 	}
@@ -247,32 +197,16 @@ func (f *testFleet) revoke(name string) {
 
 // advance tells every live node the time, and reports whether they share so many pipelines and are up to date.
 func (f *testFleet) advance(pipelines int) bool {
-	progress := make([]fleet.Progress, len(f.live))
+	f.Pipelines = pipelines
 
-	var nodes sync.WaitGroup
-	for i, node := range f.live {
-		nodes.Go(func() {
-			var err error
-			if progress[i], err = node.Advance(f.t.Context(), f.now); err != nil {
-				f.t.Error(err)
-			}
-		})
-	}
-	nodes.Wait()
-
-	for _, p := range progress {
-		if !p.Settled || p.Behind || p.Members != len(f.live) {
-			return false
-		}
-		pipelines -= p.Held
-	}
-
-	return pipelines == 0
+	return f.Try(f.t.Context())
 }
 
 func (f *testFleet) settle(pipelines int) {
 	f.t.Helper()
-	eventually(f.t, fmt.Sprintf("the nodes share %d pipelines", pipelines), func() bool { return f.advance(pipelines) })
+
+	f.Pipelines = pipelines
+	check(f.t, f.Settle(f.t.Context()))
 }
 
 // runTo moves the clock a round at a time until so many rounds are done.
@@ -280,8 +214,8 @@ func (f *testFleet) runTo(rounds, pipelines int) {
 	f.t.Helper()
 	f.settle(pipelines)
 
-	for last := f.start.Add(time.Duration(rounds-1) * interval); f.now.Before(last); {
-		f.now = f.now.Add(interval)
+	for last := f.start.Add(time.Duration(rounds-1) * interval); f.Now.Before(last); {
+		f.Now = f.Now.Add(interval)
 		f.settle(pipelines)
 	}
 }
@@ -290,7 +224,7 @@ func (f *testFleet) statuses() map[string]store.Status {
 	f.t.Helper()
 
 	statuses := map[string]store.Status{}
-	for p, err := range f.store.Pipelines(f.t.Context(), store.Query{Now: f.now}) {
+	for p, err := range f.Store.Pipelines(f.t.Context(), store.Query{Now: f.Now}) {
 		check(f.t, err)
 		statuses[p.Metadata.Name] = p.Status
 	}
@@ -307,7 +241,7 @@ func (f *testFleet) totals() (totals pipeline.Totals) {
 }
 
 func (f *testFleet) keys(folder string) int {
-	response, err := f.client.Get(f.t.Context(), f.prefix+folder, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	response, err := f.Client.Get(f.t.Context(), f.Prefix+folder, clientv3.WithPrefix(), clientv3.WithCountOnly())
 	check(f.t, err)
 
 	return int(response.Count)
@@ -361,9 +295,9 @@ func (n *testNode) sum(start string) (sum int64, series int) {
 	return sum, series
 }
 
-func sumOver(nodes []*testNode, start string) (sum int64, series int) {
+func sumOver(nodes []*live.Node, start string) (sum int64, series int) {
 	for _, node := range nodes {
-		value, count := node.sum(start)
+		value, count := (&testNode{Node: node}).sum(start)
 		sum, series = sum+value, series+count
 	}
 

@@ -11,7 +11,7 @@ import (
 )
 
 // Handler serves /metrics; /-/healthy, which succeeds while the process runs; and /-/ready, which succeeds
-// while the node is a member of the fleet.
+// while the node is a member of the fleet. /metrics?pipelines=false has only the series of the node itself.
 func (n *Node) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", gzhttp.GzipHandler(http.HandlerFunc(n.serveMetrics)))
@@ -31,13 +31,15 @@ func (n *Node) Handler() http.Handler {
 	return mux
 }
 
-func (n *Node) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+func (n *Node) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	// After a pause, a scrape can come before the session has noticed that its terms are over.
 	var pipelines metrics.Snapshot
-	if session := n.session.Load(); session == nil || session.ledger.Err() == nil {
-		pipelines = n.exporter.Snapshot()
+	if r.URL.Query().Get("pipelines") != "false" {
+		if session := n.session.Load(); session == nil || session.ledger.Err() == nil {
+			pipelines = n.exporter.Snapshot()
+		}
+		n.health.series.Set(float64(pipelines.Series()))
 	}
-	n.health.series.Set(float64(pipelines.Series()))
 
 	families, err := n.health.registry.Gather()
 	if err != nil {

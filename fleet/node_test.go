@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -69,7 +70,7 @@ func TestEveryRoundCountsOnceAsNodesComeAndGo(t *testing.T) {
 			f := newFleet(t)
 			set := &f.apply(setOf(count, referenceSpec(ruleset, 80))).Sets[0]
 			add := func(name string) *testNode {
-				config := f.config(name)
+				config := f.NodeConfig(name)
 				config.Labels = metrics.Selection{}
 				return f.addWith(config)
 			}
@@ -78,18 +79,18 @@ func TestEveryRoundCountsOnceAsNodesComeAndGo(t *testing.T) {
 			f.runTo(5, count)
 			b, c := add("b"), add("c")
 			f.runTo(8, count)
-			f.crash(b, "b") // in quiet rounds that follow a hand-over
+			f.crash(b.Node) // in quiet rounds that follow a hand-over
 			f.runTo(35, count)
 
 			if got, want := f.totals(), inMemory(t, set, 35); got != want {
 				t.Errorf("in mid-run, status gives %+v, want %+v", got, want)
 			}
 
-			f.stop(a)
+			check(f.t, a.Stop())
 			add("c") // a second of the name
 			f.runTo(50, count)
 			f.revoke("c")
-			eventually(t, "it joins again", func() bool { return strings.Count(c.log.String(), "joined") == 2 })
+			poll.Until(t, "it joins again", func() bool { return strings.Count(c.log.String(), "joined") == 2 })
 			f.runTo(80, count)
 
 			want := inMemory(t, set, 80)
@@ -97,9 +98,9 @@ func TestEveryRoundCountsOnceAsNodesComeAndGo(t *testing.T) {
 				t.Errorf("stored totals %+v, want %+v", got, want)
 			}
 
-			rounds, _ := sumOver(f.all, "watchbill_rounds_total")
-			actions, _ := sumOver(f.all, "watchbill_actions_total")
-			reads, _ := sumOver(f.all, "watchbill_reads_total")
+			rounds, _ := sumOver(f.Nodes, "watchbill_rounds_total")
+			actions, _ := sumOver(f.Nodes, "watchbill_actions_total")
+			reads, _ := sumOver(f.Nodes, "watchbill_reads_total")
 			if rounds != 80*count || actions != want.Actions || reads != want.Reads {
 				t.Errorf("counted %d rounds, %d actions and %d reads, want %d, %d and %d", rounds, actions, reads, 80*count, want.Actions, want.Reads)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"slices"
 	"time"
 
@@ -12,36 +13,38 @@ import (
 	"github.com/watchbill/watchbill/metrics"
 )
 
-// roundsPerPass keeps a pass short while many pipelines catch up.
-const roundsPerPass = 32 * pipelinesPerPass
+// A pass gives no more turns after this time, or once its commits have this size.
+const (
+	timePerPass  = 50 * time.Millisecond
+	bytesPerPass = 2 << 20
+)
 
 // begin starts to run a pipeline whose election this member has won.
 func (s *session) begin(id store.ID, number leader.Term, stored store.Stored, now time.Time) {
 	t := resumeFrom(id, stored, now)
 	t.record.Term = number
-	s.terms[id] = t
 	t.ordinal = s.node.health.terms.Add(1)
+	s.terms[id] = t
 
-	if t.damaged {
-		s.countStall(t, false)
-		return
+	if t.state != damaged {
+		s.follow(t, now)
 	}
-
-	s.follow(t, now, false)
+	s.countStall(t)
 }
 
-// refresh puts a running pipeline under its latest documents. One whose commit is in doubt gets them
-// when that is resolved.
+// outdated reports whether a term should take up newer documents. One that is committing does so afterwards.
+func (s *session) outdated(t *term) bool {
+	return t.state != committing && t.state != damaged && t.record.Observed != s.documents.Version(t.id)
+}
+
+// refresh puts a running pipeline under its latest documents.
 func (s *session) refresh(t *term) {
-	t.stale = t.commit != nil
-
-	if !t.stale && !t.damaged && t.record.Observed != s.documents.Version(t.id) {
-		s.schedule.remove(t)
-		s.follow(t, s.node.now(), t.record.Stall != "")
-	}
+	s.unschedule(t)
+	s.follow(t, s.node.now())
+	s.countStall(t)
 }
 
-func (s *session) follow(t *term, now time.Time, countedStalled bool) {
+func (s *session) follow(t *term, now time.Time) {
 	desired := s.documents.Desired(t.id)
 	desired.Document.Metadata.Labels = exported(desired.Document.Metadata.Labels, s.node.config.Labels)
 
@@ -50,12 +53,13 @@ func (s *session) follow(t *term, now time.Time, countedStalled bool) {
 		firstRound = s.node.config.Lockstep
 	}
 
-	t.follow(desired, s.instrumentFor(desired), now, firstRound)
-	t.open(&s.node.exporter)
-	s.countStall(t, countedStalled)
+	// Each document has an equal part of a node, so a set gains nothing by its size.
+	t.weight = int64(max(1, s.documents.Siblings(t.id)/max(1, len(s.members))))
+	t.follow(desired, s.rulesetFor(desired), now, firstRound)
+	t.openFeed(&s.node.exporter)
 
 	// A successor with rounds to replay publishes after them, so that its gauges do not go back in time.
-	if !t.dirty && t.round() >= t.replayUntil {
+	if t.state == committed && !t.replaying() {
 		t.publish()
 	}
 	s.plan(t, now)
@@ -77,74 +81,58 @@ func exported(labels map[string]string, selection metrics.Selection) (kept map[s
 	return kept
 }
 
-// instrumentFor returns nil if the ruleset is unavailable.
-func (s *session) instrumentFor(desired store.Desired) *instrument {
+// rulesetFor returns nil if the ruleset is unavailable.
+func (s *session) rulesetFor(desired store.Desired) *meteredRuleset {
 	if desired.Err != nil {
 		return nil
 	}
 
-	key := instrumentKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Ruleset}
-	if s.instruments[key] == nil {
-		s.instruments[key] = newInstrument(key, desired.Ruleset, s.node.config.Labels)
+	key := rulesetKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Ruleset, exported: desired.Document.Spec.Exported()}
+	if s.rulesets[key] == nil {
+		s.rulesets[key] = newMeteredRuleset(key, desired.Ruleset, s.node.config.Labels)
 	}
 
-	return s.instruments[key]
+	return s.rulesets[key]
 }
 
 // plan puts a term on the schedule, if it has anything left to do.
 func (s *session) plan(t *term, now time.Time) {
 	switch {
-	case t.dirty:
+	case t.state == uncommitted:
 		s.schedule.add(t, now)
-	case !t.idle():
+	case t.runnable():
 		s.schedule.add(t, t.record.Pace.DueAt(t.round()))
+	}
+}
+
+// unschedule takes a term off the schedule, and out of the count of stalled pipelines.
+func (s *session) unschedule(t *term) {
+	s.schedule.remove(t)
+
+	if t.stalled() {
+		s.stalled--
 	}
 }
 
 // drop ends a term. What it has not committed is lost, and has not been counted unless it can be replayed.
 func (s *session) drop(t *term) {
-	t.close()
-	s.schedule.remove(t)
+	t.closeFeed()
+	s.unschedule(t)
 	delete(s.terms, t.id)
-
-	if t.record.Stall != "" {
-		s.stalled--
-	}
 }
 
-func (s *session) countStall(t *term, counted bool) {
-	if counted {
-		s.stalled--
-	}
-
-	if t.record.Stall != "" {
+// countStall counts a term that has just stalled, if it has.
+func (s *session) countStall(t *term) {
+	if t.stalled() {
 		s.stalled++
-		s.stalls.add(t)
+		s.stallLog.add(t, t.record.Stall)
 	}
 }
 
-// runRounds runs a slice of the rounds that are due, commits those that need it, and publishes them.
+// runRounds gives turns to the pipelines that are due, commits those that need it, and publishes their rounds.
 func (s *session) runRounds(ctx context.Context) {
-	var quiet, dirty []*term
 	now := s.node.now()
-
-	for rounds := 0; rounds < roundsPerPass && len(quiet)+len(dirty) < pipelinesPerPass; {
-		t := s.schedule.takeDue(now)
-		if t == nil {
-			break
-		}
-
-		if !t.idle() {
-			rounds += t.advance(now, &s.outcome)
-			s.countStall(t, false)
-		}
-
-		if t.dirty {
-			dirty = append(dirty, t)
-		} else {
-			quiet = append(quiet, t)
-		}
-	}
+	quiet, toCommit := s.giveTurns(now)
 
 	// No fence guards a quiet round, so only the member's own clock keeps it from counting after the term.
 	if s.ledger.Err() != nil {
@@ -156,21 +144,58 @@ func (s *session) runRounds(ctx context.Context) {
 		s.plan(t, now)
 	}
 
-	s.commit(ctx, dirty)
+	s.commit(ctx, toCommit)
 }
 
-// takeDoubtful returns a pass's worth of the commits to send again.
-func (s *session) takeDoubtful() []*term {
-	s.doubtful = slices.DeleteFunc(s.doubtful, func(t *term) bool { return s.terms[t.id] != t })
+// giveTurns takes a pass's worth of terms off the schedule, and runs their rounds.
+func (s *session) giveTurns(now time.Time) (quiet, toCommit []*term) {
+	s.schedule.admit(now)
+	started, bytes, worstRank := time.Now(), 0, int64(math.MaxInt64)
 
-	count := min(len(s.doubtful), pipelinesPerPass)
-	taken := slices.Clone(s.doubtful[:count])
-	s.doubtful = slices.Delete(s.doubtful, 0, count)
+	for len(quiet)+len(toCommit) < pipelinesPerPass && bytes < bytesPerPass && time.Since(started) < timePerPass {
+		t := s.schedule.take(worstRank)
+		if t == nil {
+			break
+		}
+
+		if t.runnable() {
+			t.advance(now, &s.outcome)
+			s.countStall(t)
+		}
+
+		if t.state == uncommitted {
+			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
+			toCommit, bytes = append(toCommit, t), bytes+t.commit.Size()
+		} else {
+			quiet = append(quiet, t)
+		}
+
+		// A term has one turn per pass, so the pass ends where its next turn would come.
+		if t.behind(now) {
+			worstRank = min(worstRank, t.rank())
+		}
+
+		if t.lagging(now) && !s.node.inLockstep() {
+			s.lagLog.add(t, "its rounds fall due faster than its share of the node and of etcd can run them")
+		}
+	}
+
+	return quiet, toCommit
+}
+
+// takeRetries returns a pass's worth of the commits to send again.
+func (s *session) takeRetries() []*term {
+	s.retries = slices.DeleteFunc(s.retries, func(t *term) bool { return s.terms[t.id] != t })
+
+	count := min(len(s.retries), pipelinesPerPass)
+	taken := slices.Clone(s.retries[:count])
+	s.retries = slices.Delete(s.retries, 0, count)
 
 	return taken
 }
 
-// commit stores terms that are off the schedule. Each is then published and planned again, or dropped, or in doubt.
+// commit sends the commits of terms that are committing. Each term is then published and planned again,
+// or dropped, or kept for a retry.
 func (s *session) commit(ctx context.Context, terms []*term) {
 	if len(terms) == 0 {
 		return
@@ -178,9 +203,6 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 
 	commits := make([]*store.Commit, len(terms))
 	for i, t := range terms {
-		if t.commit == nil {
-			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
-		}
 		commits[i] = t.commit
 	}
 
@@ -196,11 +218,11 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 		case err == nil:
 			health.commits.Add(1)
 			health.writes.Add(1)
-			t.revision, t.commit, t.dirty = results[i].Revision, nil, false
+			t.confirm(results[i].Revision)
 			t.publish()
 			s.plan(t, now)
-			if t.stale {
-				s.refresh(t)
+			if s.outdated(t) {
+				s.inspect(t.id, false)
 			}
 		case errors.Is(err, leader.ErrFenced), errors.Is(err, leader.ErrConflict):
 			health.fencedCommits.Add(1)
@@ -208,27 +230,32 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 			s.inspect(t.id, false)
 		default:
 			health.failedCommits.Add(1)
-			s.doubtful = append(s.doubtful, t)
+			s.retries = append(s.retries, t)
 			failure = err
 		}
 	}
 
-	s.failed(ctx, committing, failure)
+	s.failed(ctx, sendingCommits, failure)
 }
 
-// A stallLog makes one line of a pass's stalls, as one bad rule can stall a whole fleet.
-type stallLog struct {
-	count            int
-	pipeline, reason string
+// A batchLog makes one line of many pipelines' warnings, as one bad rule can stall or slow a whole fleet.
+type batchLog struct {
+	pipelines       map[store.ID]struct{}
+	example, reason string
+	logged          time.Time
 }
 
-func (l *stallLog) add(t *term) {
-	*l = stallLog{count: l.count + 1, pipeline: t.id.Name(), reason: t.record.Stall}
+func (l *batchLog) add(t *term, reason string) {
+	if l.pipelines == nil {
+		l.pipelines = map[store.ID]struct{}{}
+	}
+	l.pipelines[t.id], l.example, l.reason = struct{}{}, t.id.Name(), reason
 }
 
-func (l *stallLog) flush(logger *slog.Logger) {
-	if l.count > 0 {
-		logger.Warn("pipelines stalled", "count", l.count, "example", l.pipeline, "reason", l.reason)
-		*l = stallLog{}
+// flush logs what has been added, unless the last line is more recent than the gap.
+func (l *batchLog) flush(logger *slog.Logger, message string, gap time.Duration) {
+	if len(l.pipelines) > 0 && time.Since(l.logged) >= gap {
+		logger.Warn(message, "count", len(l.pipelines), "example", l.example, "reason", l.reason)
+		*l = batchLog{logged: time.Now()}
 	}
 }

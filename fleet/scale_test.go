@@ -20,6 +20,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 const (
@@ -105,7 +106,7 @@ func BenchmarkGrowth(b *testing.B) {
 			b.ReportMetric(float64(runtime.NumGoroutine()), "goroutines")
 
 			times.time("takeover", func() {
-				f.crash(f.live[0], placement.NodeName(0))
+				f.crash(f.Working()[0])
 				f.settle(count)
 			})
 			times.report(b, "")
@@ -123,7 +124,7 @@ func BenchmarkScale(b *testing.B) {
 
 	var urls []string
 	for i := range 3 {
-		config := f.config(placement.NodeName(i))
+		config := f.NodeConfig(placement.NodeName(i))
 		config.Lockstep, config.LeaseTTL = time.Time{}, fleet.DefaultLeaseTTL
 
 		server := httptest.NewServer(f.addWith(config).Handler())
@@ -131,7 +132,7 @@ func BenchmarkScale(b *testing.B) {
 		urls = append(urls, server.URL+"/metrics")
 	}
 
-	eventually(b, "the nodes have met", func() bool { return f.live[0].Progress().Members == 3 })
+	poll.Until(b, "the nodes have met", func() bool { return f.Working()[0].Progress().Members == 3 })
 	f.apply(setOf(count, actingSpec))
 
 	var worstLag time.Duration
@@ -142,13 +143,13 @@ func BenchmarkScale(b *testing.B) {
 		lag, scrape := f.watchInterval(started.Add(time.Duration(len(timeline))*interval), urls)
 		worstLag = max(worstLag, lag)
 
-		status, err := f.client.Status(b.Context(), f.endpoints[0])
+		status, err := f.Client.Status(b.Context(), f.endpoints[0])
 		check(b, err)
 		timeline = append(timeline, fmt.Sprintf("%d MB, lag %.1f s, scrape %.1f s;", status.DbSize/1e6, lag.Seconds(), scrape.Seconds()))
 	}
 
-	resident, _ := f.live[0].sum("process_resident_memory_bytes")
-	terms, _ := sumOver(f.live, "watchbill_node_terms_total")
+	resident, _ := sumOver(f.Nodes[:1], "process_resident_memory_bytes")
+	terms, _ := sumOver(f.Working(), "watchbill_node_terms_total")
 
 	b.Log("etcd's size, the worst lag and the slowest scrape, by interval:", timeline)
 	b.ReportMetric(0, "ns/op")
@@ -178,7 +179,7 @@ func (f *testFleet) watchInterval(start time.Time, urls []string) (lag, scrape t
 
 	for time.Since(start) < interval-100*time.Millisecond {
 		time.Sleep(50 * time.Millisecond)
-		for _, node := range f.live {
+		for _, node := range f.Working() {
 			lag = max(lag, node.Lag())
 		}
 	}

@@ -2,59 +2,112 @@ package fleet
 
 import (
 	"container/heap"
+	"math"
 	"time"
 )
 
-// A schedule is a heap of the terms that have something to do, the soonest first.
-type schedule []*term
+// A schedule says whose turn is next. A term waits until its next round is due, and the terms that are due
+// share the node by weighted fair queueing:
+//
+//	start = max(virtual time, the term's last finish)
+//	rank  = start + weight × the cost of one round
+//	finish = start + weight × the cost of the turn that it then took
+//
+// The lowest rank goes first, and virtual time is the latest start that has been served. So a term that asks
+// for less than its share is served on time, however much the others ask for.
+type schedule struct {
+	waiting     queue // ranked by when they are due
+	ready       queue
+	virtualTime int64
+}
 
 func (s *schedule) add(t *term, due time.Time) {
-	t.due = due
-	heap.Push(s, t)
+	t.due = due.UnixNano()
+	heap.Push(&s.waiting, entry{rank: t.due, due: t.due, ordinal: t.ordinal, term: t})
 }
 
 // remove does nothing to a term that is not on the schedule.
 func (s *schedule) remove(t *term) {
-	if t.slot != 0 {
-		heap.Remove(s, t.slot-1)
+	for _, q := range []*queue{&s.waiting, &s.ready} {
+		if t.slot < len(*q) && (*q)[t.slot].term == t {
+			heap.Remove(q, t.slot)
+		}
 	}
 }
 
-// takeDue removes and returns the soonest term, or nil if none is due.
-func (s *schedule) takeDue(now time.Time) *term {
-	if len(*s) == 0 || (*s)[0].due.After(now) {
+// admit moves the terms that are due into the competition for turns.
+func (s *schedule) admit(now time.Time) {
+	for limit := now.UnixNano(); len(s.waiting) > 0 && s.waiting[0].due <= limit; {
+		next := s.waiting[0]
+		heap.Pop(&s.waiting)
+
+		next.term.virtualTime = max(next.term.virtualTime, s.virtualTime)
+		next.rank = next.term.rank()
+		heap.Push(&s.ready, next)
+	}
+}
+
+// take removes and returns the term whose turn it is, or nil if there is none up to a rank.
+func (s *schedule) take(worstRank int64) *term {
+	if len(s.ready) == 0 || s.ready[0].rank > worstRank {
 		return nil
 	}
 
-	return heap.Pop(s).(*term)
-}
-
-func (s schedule) Len() int { return len(s) }
-
-// Less breaks a tie by the order of adoption, which is that of the keys: see backlog.some.
-func (s schedule) Less(i, j int) bool {
-	if order := s[i].due.Compare(s[j].due); order != 0 {
-		return order < 0
-	}
-
-	return s[i].ordinal < s[j].ordinal
-}
-
-func (s schedule) Swap(i, j int) {
-	s[i], s[j] = s[j], s[i]
-	s[i].slot, s[j].slot = i+1, j+1
-}
-
-func (s *schedule) Push(item any) {
-	t := item.(*term)
-	*s = append(*s, t)
-	t.slot = len(*s)
-}
-
-func (s *schedule) Pop() any {
-	last := len(*s) - 1
-	t := (*s)[last]
-	(*s)[last], *s, t.slot = nil, (*s)[:last], 0
+	t := s.ready[0].term
+	heap.Pop(&s.ready)
+	s.virtualTime = max(s.virtualTime, t.virtualTime)
 
 	return t
+}
+
+// never is the due time of an empty schedule.
+const never = math.MaxInt64
+
+// earliestDue is in Unix nanoseconds.
+func (s *schedule) earliestDue() int64 {
+	earliest := int64(never)
+	if len(s.waiting) > 0 {
+		earliest = s.waiting[0].due
+	}
+
+	for i := range s.ready {
+		earliest = min(earliest, s.ready[i].due)
+	}
+
+	return earliest
+}
+
+// A queue is a heap, the lowest rank first.
+type queue []entry
+
+// An entry repeats what the heap compares, which saves a cache miss per comparison.
+type entry struct {
+	rank, due, ordinal int64
+	term               *term
+}
+
+func (q queue) Len() int { return len(q) }
+
+// Less breaks a tie by the order of adoption, which is that of the keys: see backlog.batch.
+func (q queue) Less(i, j int) bool {
+	return q[i].rank < q[j].rank || q[i].rank == q[j].rank && q[i].ordinal < q[j].ordinal
+}
+
+func (q queue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].term.slot, q[j].term.slot = i, j
+}
+
+func (q *queue) Push(item any) {
+	added := item.(entry)
+	added.term.slot = len(*q)
+	*q = append(*q, added)
+}
+
+// Pop returns nothing, since its callers have read the entry already.
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	(*q)[last], *q = entry{}, (*q)[:last]
+
+	return nil
 }

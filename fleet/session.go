@@ -20,7 +20,7 @@ const (
 )
 
 // A session is a node's work during one membership. One goroutine does all of it, in passes: take in the
-// news, do a slice of the chores that follow from it, and run a slice of the rounds that are due.
+// changes, do a batch of the chores that follow from them, and give turns to the pipelines that are due.
 type session struct {
 	node      *Node
 	ledger    *store.Ledger
@@ -29,21 +29,22 @@ type session struct {
 	members []leader.Peer
 	table   placement.Table
 	chores  backlog
-	// nextSearch is when to look for state that outlived its election.
-	nextSearch time.Time
+	// searched brings the results of search.
+	searched chan []store.ID
 
 	terms    map[store.ID]*term
 	schedule schedule
-	// doubtful are the terms whose commit ended in an error. They wait here, off the schedule, to send it again.
-	doubtful []*term
-	stalled  int
-	// retryAt is the real time before which chores and doubtful commits rest, after a failure.
+	// retries are the terms whose commit ended in an error. They wait here, off the schedule, to send it again.
+	retries []*term
+	stalled int
+	// retryAt is the real time before which chores and retries wait, after a failure.
 	retryAt time.Time
 
-	instruments map[instrumentKey]*instrument
-	outcome     pipeline.Outcome  // scratch
-	snapshot    pipeline.Snapshot // scratch
-	stalls      stallLog
+	rulesets         map[rulesetKey]*meteredRuleset
+	outcome          pipeline.Outcome  // scratch
+	snapshot         pipeline.Snapshot // scratch
+	stallLog, lagLog batchLog
+	reporter         reporter
 
 	// advances brings in the callers of Advance, and waiting holds them until the loop is idle.
 	advances chan chan Progress
@@ -53,21 +54,29 @@ type session struct {
 
 func newSession(node *Node, ledger *store.Ledger, documents *documents) *session {
 	return &session{
-		node:        node,
-		ledger:      ledger,
-		documents:   documents,
-		terms:       map[store.ID]*term{},
-		instruments: map[instrumentKey]*instrument{},
-		advances:    make(chan chan Progress),
-		ended:       make(chan struct{}),
+		node:      node,
+		ledger:    ledger,
+		documents: documents,
+		terms:     map[store.ID]*term{},
+		rulesets:  map[rulesetKey]*meteredRuleset{},
+		searched:  make(chan []store.ID),
+		reporter:  reporter{finished: make(chan *store.Report, 1)},
+		advances:  make(chan chan Progress),
+		ended:     make(chan struct{}),
 	}
 }
 
 // run works until stop ends, and then hands over and returns nil; or until the membership ends, and
 // returns why. Either way it exports no pipeline afterwards.
 func (s *session) run(stop context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+
 	ctx, cancel := s.workContext(stop)
 	defer cancel()
+
+	background.Go(func() { s.search(ctx) })
+	background.Go(func() { s.storeReports(ctx) })
 
 	s.node.session.Store(s)
 	defer s.end()
@@ -76,26 +85,28 @@ func (s *session) run(stop context.Context) error {
 		if err := s.ledger.Err(); err != nil {
 			return err
 		}
-		if err := s.takeNews(ctx); err != nil {
+		if err := s.takeChanges(ctx); err != nil {
 			return err
 		}
 
-		// Once the rest is over, everything gets a try, so that one thing that keeps failing starves no other.
-		if !s.resting() {
-			s.commit(ctx, s.takeDoubtful())
+		// Once the backoff is over, everything is tried, so that one thing that keeps failing starves no other.
+		if !s.backingOff() {
+			s.commit(ctx, s.takeRetries())
 			s.doChores(ctx)
 		}
 
 		s.runRounds(ctx)
-		s.stalls.flush(s.node.config.Logger)
-		s.report()
+		s.stallLog.flush(s.node.config.Logger, "pipelines stalled", 0)
+		s.lagLog.flush(s.node.config.Logger, "pipelines are lagging", repeatAfter)
+		s.continueReport()
+		s.publishProgress()
 
 		if err := s.wait(stop); err != nil {
 			return err
 		}
 	}
 
-	s.handOver(ctx)
+	s.releaseAll(ctx)
 
 	return nil
 }
@@ -130,7 +141,11 @@ func (s *session) workContext(stop context.Context) (context.Context, func()) {
 
 func (s *session) end() {
 	for _, t := range s.terms {
-		t.close()
+		t.closeFeed()
+	}
+
+	if s.reporter.next != nil {
+		s.reporter.stop()
 	}
 
 	s.node.health.progress.Store(&Progress{})
@@ -138,11 +153,11 @@ func (s *session) end() {
 	close(s.ended)
 }
 
-// takeNews looks again at every pipeline whose document, election or place may have changed.
-func (s *session) takeNews(ctx context.Context) error {
+// takeChanges looks again at every pipeline whose document, election or place may have changed.
+func (s *session) takeChanges(ctx context.Context) error {
 	changes := s.ledger.Changes()
 	if changes.Members {
-		s.placeAnew()
+		s.updatePlacement()
 		changes.Elections = s.ledger.Elections()
 	}
 
@@ -150,6 +165,14 @@ func (s *session) takeNews(ctx context.Context) error {
 		if err := s.takeDocuments(ctx, <-s.documents.updates); err != nil {
 			return err
 		}
+	}
+
+	select {
+	case <-s.documents.compilerDone:
+		s.inspectWaiting()
+	case ids := <-s.searched:
+		s.takeSearched(ids)
+	default:
 	}
 
 	if changes.Members {
@@ -171,7 +194,7 @@ func (s *session) takeNews(ctx context.Context) error {
 }
 
 func (s *session) takeDocuments(ctx context.Context, update leader.Update) error {
-	touched := s.chores.all(awaitDocuments)
+	var touched []store.ID
 	if err := s.documents.take(ctx, update, func(id store.ID) { touched = append(touched, id) }); err != nil {
 		return err
 	}
@@ -179,12 +202,19 @@ func (s *session) takeDocuments(ctx context.Context, update leader.Update) error
 	for _, id := range touched {
 		s.inspect(id, true)
 	}
+	s.inspectWaiting()
 
 	return nil
 }
 
-// placeAnew takes in the members. They come oldest first, so every node tells two of one name apart alike.
-func (s *session) placeAnew() {
+func (s *session) inspectWaiting() {
+	for _, id := range s.chores.all(awaitDocuments) {
+		s.inspect(id, true)
+	}
+}
+
+// updatePlacement takes in the members. They come oldest first, so every node tells two of one name apart alike.
+func (s *session) updatePlacement() {
 	s.members = s.ledger.Members()
 
 	names := make([]string, len(s.members))
@@ -206,7 +236,7 @@ func (s *session) placedHere(id store.ID) bool {
 	return index >= 0 && s.members[index].ID == s.ledger.ID()
 }
 
-// failed notes the result of a request, and after a failure lets the retries rest for a while.
+// failed notes the result of a request, and after a failure backs off.
 func (s *session) failed(ctx context.Context, what activity, err error) bool {
 	s.node.troubles.note(ctx, what, err)
 	if err != nil {
@@ -216,20 +246,24 @@ func (s *session) failed(ctx context.Context, what activity, err error) bool {
 	return err != nil
 }
 
-func (s *session) resting() bool {
+func (s *session) backingOff() bool {
 	return time.Now().Before(s.retryAt)
 }
 
-// idleFor returns how long there is nothing to do, barring news.
+// idleFor returns how long there is nothing to do, unless something changes.
 func (s *session) idleFor() time.Duration {
+	if s.reporter.next != nil {
+		return 0
+	}
+
 	idle := longestWait
 
-	if s.chores.pending() || len(s.doubtful) > 0 {
+	if s.chores.pending() || len(s.retries) > 0 {
 		idle = min(idle, time.Until(s.retryAt))
 	}
 
-	if len(s.schedule) > 0 {
-		untilDue := s.schedule[0].due.Sub(s.node.now())
+	if due := s.schedule.earliestDue(); due != never {
+		untilDue := time.Unix(0, due).Sub(s.node.now())
 		if untilDue <= 0 || !s.node.inLockstep() {
 			idle = min(idle, untilDue)
 		}
@@ -255,6 +289,10 @@ func (s *session) wait(stop context.Context) error {
 		return s.takeDocuments(stop, update)
 	case reply := <-s.advances:
 		s.waiting = append(s.waiting, reply)
+	case <-s.documents.compilerDone:
+		s.inspectWaiting()
+	case ids := <-s.searched:
+		s.takeSearched(ids)
 	case <-s.ledger.Changed():
 	case <-time.After(idle):
 	case <-s.ledger.Done():
@@ -264,8 +302,8 @@ func (s *session) wait(stop context.Context) error {
 	return nil
 }
 
-// report publishes where the session stands.
-func (s *session) report() {
+// publishProgress tells the node's own series where the session stands.
+func (s *session) publishProgress() {
 	now := s.node.now()
 	progress := Progress{
 		Ready:      true,
@@ -273,18 +311,18 @@ func (s *session) report() {
 		Held:       len(s.terms),
 		Leaderless: s.chores.count(claim),
 		Stalled:    s.stalled,
-		Behind:     len(s.doubtful) > 0,
+		Behind:     len(s.retries) > 0,
 		Settled:    s.chores.empty(),
 	}
 
-	if len(s.schedule) > 0 {
-		progress.nextDue = s.schedule[0].due
-		progress.Behind = progress.Behind || !progress.nextDue.After(now)
+	due := s.schedule.earliestDue()
+	for _, t := range s.retries {
+		due = min(due, t.due)
 	}
-	for _, t := range s.doubtful {
-		if progress.nextDue.IsZero() || t.due.Before(progress.nextDue) {
-			progress.nextDue = t.due
-		}
+
+	if due != never {
+		progress.nextDue = time.Unix(0, due)
+		progress.Behind = progress.Behind || !progress.nextDue.After(now)
 	}
 
 	s.node.health.progress.Store(&progress)

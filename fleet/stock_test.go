@@ -3,8 +3,8 @@ package fleet_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,17 +12,17 @@ import (
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
 )
 
 const stockInFlight = 256
 
-// A stockFleet is the baseline: a concurrency.Election for each pipeline on one session a node, a standby
-// node, and one fenced transaction a pipeline a round. It runs the same rounds and stores the same records.
+// A stockFleet is the baseline: a concurrency.Election for each pipeline on one session per node, a standby
+// node, and one fenced transaction per commit. It runs the same rounds and stores the same records.
 type stockFleet struct {
 	b         *testing.B
 	prefix    string
@@ -34,8 +34,12 @@ type stockFleet struct {
 	giveUp    context.CancelFunc
 
 	pipelines []*pipeline.Pipeline
-	rules     []controller.RuleInfo
-	recent    [][]store.Action
+	recorder  *store.Recorder
+	standings []store.Standing
+
+	// commitsQuietRounds makes it commit every round. Otherwise it skips the same rounds as a node.
+	commitsQuietRounds bool
+	commits            atomic.Int64
 }
 
 func newStockFleet(b *testing.B, endpoints []string, prefix string) *stockFleet {
@@ -93,7 +97,7 @@ func (s *stockFleet) standBy() {
 		s.campaigns.Go(func() error { return s.election(s.standby, i).Campaign(ctx, "standby") })
 
 		if done := i + 1; done%(4*stockInFlight) == 0 || done == len(s.elections) {
-			eventually(s.b, "the standby has queued", func() bool {
+			poll.Until(s.b, "the standby has queued", func() bool {
 				keys, err := s.leader.Client().Get(ctx, s.prefix+"elections/", clientv3.WithPrefix(), clientv3.WithCountOnly())
 				check(s.b, err)
 				return int(keys.Count) == len(s.elections)+done
@@ -112,7 +116,7 @@ func (s *stockFleet) takeOver() {
 
 func (s *stockFleet) load(set *spec.PipelineSet) {
 	pipelines, ruleset := membersOf(s.b, set)
-	s.pipelines, s.rules, s.recent = pipelines, ruleset.Rules(), make([][]store.Action, len(pipelines))
+	s.pipelines, s.recorder, s.standings = pipelines, store.NewRecorder(ruleset), make([]store.Standing, len(pipelines))
 }
 
 func (s *stockFleet) round() {
@@ -120,18 +124,21 @@ func (s *stockFleet) round() {
 
 	s.each(func(i int, scratch *stockScratch) error {
 		p, election, outcome := s.pipelines[i], s.elections[i], &scratch.outcome
+		before := p.World()
 		if err := p.Step(outcome); err != nil {
 			return err
 		}
 
-		for _, fired := range outcome.Fired {
-			if rule := s.rules[fired]; rule.Action != "" {
-				s.recent[i] = append(s.recent[i], store.Action{Round: outcome.Round, Rule: rule.Name, Action: rule.Action})
-			}
+		if !s.commitsQuietRounds && store.Quiet(p, outcome) {
+			return nil
 		}
-		s.recent[i] = slices.Delete(s.recent[i], 0, max(0, len(s.recent[i])-store.RecentActions))
+		s.commits.Add(1)
+
+		standing := &s.standings[i]
+		standing.Term, standing.Pace = leader.Term(election.Rev()), pace
+		s.recorder.Remember(standing, &before, p, outcome)
 		p.SaveInto(&scratch.snapshot)
-		record := store.Record{Standing: store.Standing{Term: leader.Term(election.Rev()), Pace: pace, Recent: s.recent[i]}, State: scratch.snapshot}
+		record := store.Record{Standing: *standing, State: scratch.snapshot}
 
 		response, err := s.leader.Client().Txn(s.b.Context()).
 			If(clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())).

@@ -1,278 +1,333 @@
 package fleet
 
 import (
+	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/controller"
-	"github.com/watchbill/watchbill/fleet/meter"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/metrics"
 )
 
-// roundsPerSlice is the most rounds that a late pipeline runs before the others get their turn. It covers
-// a successor's whole replay.
-const roundsPerSlice = store.CheckpointRounds + 1
+// Work is measured in the unit of [store.RoundCost], which takes a few nanoseconds.
+const (
+	// maxTurnCost bounds the rounds of one turn to about a millisecond. A turn always has at least one round.
+	maxTurnCost = 200_000
+	// maxTurnRounds covers a successor's whole replay.
+	maxTurnRounds = store.CheckpointRounds + 1
+	// commitCost is what a commit costs beyond one unit per byte.
+	commitCost = 2000
+)
 
-// An instrument is a compiled ruleset and the means to count its rounds, shared by its pipelines.
-type instrument struct {
-	key     instrumentKey
-	ruleset *controller.Ruleset
-	rules   []controller.RuleInfo
-	fields  int
-	meter   *meter.Meter
-	view    *metrics.View
-	// byRound says that every round has series of its own, and so must be published by itself.
-	byRound bool
-}
+// A termState says whether etcd holds all that a successor would need.
+//
+//	          a round that is not quiet,
+//	          new documents, a release              prepare
+//	committed ─────────────────────────▶ uncommitted ──────▶ committing
+//	    ▲                                                        │
+//	    └───────────────────────── confirm ──────────────────────┘
+type termState uint8
 
-type instrumentKey struct {
-	name   string
-	serial store.Serial
-}
+const (
+	// committed: the last commit, with a replay of quiet rounds, gives the pipeline's state.
+	committed termState = iota
+	// uncommitted: something has happened that a replay would not give.
+	uncommitted
+	// committing: a commit is ready or sent, and its result is not known.
+	committing
+	// damaged: the stored state cannot be read. A term starts in this state and never leaves it.
+	damaged
+)
 
-func newInstrument(key instrumentKey, ruleset *controller.Ruleset, labels metrics.Selection) *instrument {
-	counts := meter.New(key.name, ruleset)
-
-	return &instrument{
-		key:     key,
-		ruleset: ruleset,
-		rules:   ruleset.Rules(),
-		fields:  len(ruleset.Fields()),
-		meter:   counts,
-		view:    labels.View(counts.Shape()),
-		byRound: labels.Has(metrics.LabelRound),
-	}
-}
-
-// A term is one pipeline during one spell of this node's leadership. It decides without I/O.
+// A term is one pipeline during one unbroken period of this node's leadership. It decides without I/O.
+//
+// A quiet round ([store.Quiet]) is not committed, because a successor can replay it from the last commit. A round
+// is counted into the tally, and published when the tally goes to the feed, from which Prometheus scrapes it.
+// A release is a commit after which there is nothing to replay.
+//
+// Invariants:
+//  1. Rounds are published only in the state committed, so nothing is counted that a successor could undo.
+//  2. commit is set exactly in the state committing. Nothing else changes in that state, so the same bytes
+//     can be sent until etcd answers.
+//  3. A damaged term runs no round and writes nothing.
+//  4. With a ruleset, pipeline holds the state, and feed is open. Without one, both are nil, and saved holds it.
+//  5. The tally's counters are zero unless unpublished is set, which it is between passes only while committing.
+//  6. No round before replayUntil is counted, as a predecessor may have counted it. A successor works that
+//     bound out from the committed pace, so a new pace must keep those rounds due: see changePace.
+//  7. After a commit with record.Released, no round is published before the next commit.
+//  8. Between passes, a term is on the schedule unless it is committing, or has nothing left to run or commit.
 type term struct {
-	id store.ID
-	// record is the next commit, less the state.
+	id    store.ID
+	state termState
+	// record is the next commit, less the pipeline's state.
 	record store.Standing
 	// revision is that of the last commit, and zero if there has been none.
-	revision int64
-	// pipeline and instrument are nil while there is no ruleset to run, and only then does parked hold the state.
-	pipeline   *pipeline.Pipeline
-	instrument *instrument
-	parked     *pipeline.Snapshot
-
-	// commit has been sent, or is about to be, and its fate is unknown. Nothing changes until it is known.
-	commit *store.Commit
-	// stale says that the documents may have changed while there was a commit.
-	stale bool
-	// dirty says that what has happened must be committed before it counts.
-	dirty bool
-	// damaged says that the stored state could not be read. It is never overwritten.
-	damaged bool
-	// replayUntil is the first round that no predecessor can have counted.
+	revision    int64
+	commit      *store.Commit
 	replayUntil int64
+	// replayOnly says that the rounds before replayUntil are due for no other reason than invariant 6.
+	replayOnly bool
 
-	feed  *metrics.Feed
-	tally metrics.Tally
-	// unpublished says that the tally holds a round.
+	ruleset  *meteredRuleset
+	pipeline *pipeline.Pipeline
+	saved    *pipeline.Snapshot
+
+	feed        *metrics.Feed
+	tally       metrics.Tally
 	unpublished bool
 
-	due     time.Time
-	ordinal int64 // among the node's terms
-	slot    int   // in the schedule, counted from 1; 0 is off it
+	// The rest is for the schedule.
+	due         int64 // in Unix nanoseconds
+	virtualTime int64
+	weight      int64 // how many pipelines share its document's part of the node
+	ordinal     int64 // among the node's terms
+	slot        int   // in the queue that holds it
 }
 
 // resumeFrom makes a term that goes on from the last commit. It still needs its documents: see follow.
 func resumeFrom(id store.ID, stored store.Stored, now time.Time) *term {
-	t := &term{id: id, record: stored.Standing, revision: stored.Revision, parked: new(stored.State)}
+	t := &term{id: id, record: stored.Standing, revision: stored.Revision, saved: new(stored.State)}
 
 	switch {
 	case stored.Err != nil:
-		t.damaged, t.record.Stall = true, stored.Err.Error()
-	case stored.Revision != 0 && !stored.Released && !t.idle():
+		t.state, t.record.Stall = damaged, stored.Err.Error()
+	case stored.Revision != 0 && !stored.Released && t.runnable():
 		t.replayUntil = stored.Pace.Due(now)
 	}
 
 	return t
 }
 
-// idle reports whether no round is to come under the present documents.
-func (t *term) idle() bool {
-	return t.record.Finished || t.record.Stall != ""
+// runnable reports whether another round is to come under the present documents.
+func (t *term) runnable() bool {
+	return !t.record.Finished && !t.stalled()
 }
 
+func (t *term) stalled() bool {
+	return t.record.Stall != ""
+}
+
+// round returns the number of rounds done.
 func (t *term) round() int64 {
-	if t.pipeline == nil {
-		return t.parked.Round
+	if t.ruleset == nil {
+		return t.saved.Round
 	}
 
 	return t.pipeline.Round()
 }
 
-// follow puts the pipeline under its documents, from the next round on. The instrument is nil if the
-// ruleset is unavailable. A pipeline that has never been committed starts at firstRound.
-func (t *term) follow(desired store.Desired, instrument *instrument, now, firstRound time.Time) {
+// stored returns the next commit as a reader would get it. While there is a pipeline, it lacks the state.
+func (t *term) stored() store.Stored {
+	stored := store.Stored{Record: store.Record{Standing: t.record}, Revision: t.revision}
+	if t.saved != nil {
+		stored.State = *t.saved
+	}
+
+	if t.state == damaged {
+		stored.Err = errors.New(t.record.Stall)
+	}
+
+	return stored
+}
+
+func (t *term) replaying() bool {
+	return t.round() < t.replayUntil
+}
+
+// behind reports whether a round is due.
+func (t *term) behind(now time.Time) bool {
+	return t.runnable() && t.round() < t.record.Pace.Due(now)
+}
+
+func (t *term) lagging(now time.Time) bool {
+	return t.runnable() && t.record.Pace.Lagging(t.round(), now)
+}
+
+// rank is the term's place among those that are due: see schedule.
+func (t *term) rank() int64 {
+	if t.ruleset == nil {
+		return t.virtualTime
+	}
+
+	return t.virtualTime + t.weight*t.ruleset.roundCost
+}
+
+// follow puts the pipeline under its documents, from the next round on. The ruleset is nil if it is
+// unavailable. A pipeline that has never been committed starts at firstRound.
+func (t *term) follow(desired store.Desired, ruleset *meteredRuleset, now, firstRound time.Time) {
 	interval, record := time.Duration(desired.Document.Spec.Interval), &t.record
 	changed := record.Observed != desired.Version
 
 	switch {
 	case t.revision == 0:
 		record.Pace = store.Pace{At: firstRound, Interval: interval}
-	case changed && (t.idle() || interval != record.Pace.Interval):
-		// The next round comes no later than either interval would have it, and none is owed for the past.
-		wait := max(0, min(interval, record.Pace.DueAt(t.round()).Sub(now)))
-		record.Pace = store.Pace{Round: t.round(), At: now.Add(wait), Interval: interval}
+	case changed && (!t.runnable() || interval != record.Pace.Interval):
+		t.changePace(interval, now)
 	}
 
 	if changed {
-		record.Observed, record.Stall = desired.Version, ""
-		t.dirty = t.revision != 0 // round 0 is committed in any case
+		record.Stall = ""
+		if t.revision != 0 { // a new pipeline waits for round 0, which is committed in any case
+			t.state = uncommitted
+		}
 	}
 
-	t.replace(desired, instrument)
+	t.carryOver(desired, ruleset)
 
 	if desired.Err != nil {
-		t.dirty = t.dirty || record.Stall == ""
+		if !t.stalled() {
+			t.state = uncommitted
+		}
 		record.Stall = desired.Err.Error()
 	}
 }
 
-// replace carries the state over to a new document and ruleset. The series go on if their labels do.
-func (t *term) replace(desired store.Desired, instrument *instrument) {
+// changePace has the next new round come no later than either interval would have it. No round is owed for
+// the past, except the quiet ones that a predecessor may have counted.
+func (t *term) changePace(interval time.Duration, now time.Time) {
+	toReplay := min(max(0, t.replayUntil-t.round()), store.CheckpointRounds)
+	wait := max(0, min(interval, t.record.Pace.DueAt(t.round()+toReplay).Sub(now)))
+
+	t.record.Pace = store.Pace{Round: t.round(), At: now.Add(wait - time.Duration(toReplay)*interval), Interval: interval}
+	t.replayUntil, t.replayOnly = t.round()+toReplay, true
+}
+
+// endReplay follows a round that is not quiet. Nobody has counted that round, or any after it.
+func (t *term) endReplay() {
+	if pace := &t.record.Pace; t.replayOnly && t.replaying() {
+		pace.Round, pace.At = t.round(), pace.DueAt(t.replayUntil)
+	}
+
+	t.replayUntil = 0
+}
+
+// carryOver moves the state to a new document and ruleset. The series go on if their labels do.
+func (t *term) carryOver(desired store.Desired, ruleset *meteredRuleset) {
 	if old := t.pipeline; old != nil {
-		t.parked = new(old.Save())
+		t.saved = new(old.Save())
 
 		sameLabels := maps.Equal(old.Document().Metadata.Labels, desired.Document.Metadata.Labels)
-		if instrument == nil || instrument.key != t.instrument.key || !sameLabels {
-			t.close()
+		if ruleset == nil || ruleset.key != t.ruleset.key || !sameLabels {
+			t.closeFeed()
 		}
 	}
 
-	t.pipeline, t.instrument = nil, instrument
-	if instrument != nil {
-		t.pipeline = pipeline.Resume(desired.Document, instrument.ruleset, *t.parked)
-		t.parked, t.record.Finished = nil, t.pipeline.Done()
+	t.record.Follow(desired, t.saved)
+
+	t.pipeline, t.ruleset = nil, ruleset
+	if ruleset != nil {
+		t.pipeline = pipeline.Resume(desired.Document, ruleset.compiled, *t.saved)
+		t.saved, t.record.Finished = nil, t.pipeline.Done()
 	}
 }
 
-// open gives a pipeline that can run its place in the exporter.
-func (t *term) open(exporter *metrics.Exporter) {
-	if t.pipeline == nil || t.feed != nil {
-		return
+// openFeed gives a pipeline that has a ruleset its place in the exporter.
+func (t *term) openFeed(exporter *metrics.Exporter) {
+	if t.ruleset != nil && t.feed == nil {
+		metadata := &t.pipeline.Document().Metadata
+		t.feed = exporter.Open(t.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
+		t.tally = t.ruleset.meter.NewTally()
 	}
-
-	metadata := &t.pipeline.Document().Metadata
-	t.feed = exporter.Open(t.instrument.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
-	t.tally = t.instrument.meter.NewTally()
 }
 
-// close takes the pipeline's series out.
-func (t *term) close() {
+// closeFeed removes the pipeline's series.
+func (t *term) closeFeed() {
 	if t.feed != nil {
 		t.feed.Close()
 		t.feed = nil
 	}
 }
 
-// advance runs a slice of the rounds that are due, and returns how many. They count once published,
-// which must wait for a commit if the term is now dirty.
-func (t *term) advance(now time.Time, outcome *pipeline.Outcome) (rounds int) {
+// advance runs one turn's worth of the rounds that are due, and is charged for them.
+func (t *term) advance(now time.Time, outcome *pipeline.Outcome) {
+	rounds := min(maxTurnRounds, max(1, maxTurnCost/t.ruleset.roundCost))
+
+	for ; rounds > 0 && t.behind(now) && (!t.unpublished || !t.ruleset.seriesPerRound); rounds-- {
+		t.step(outcome)
+		t.virtualTime += t.weight * t.ruleset.roundCost
+	}
+
+	// A reader assumes that the quiet rounds that are due have run, unless the record says that they have not.
+	if t.lagging(now) {
+		t.release()
+	}
+}
+
+func (t *term) step(outcome *pipeline.Outcome) {
 	p, record := t.pipeline, &t.record
 
-	for due := record.Pace.Due(now); !t.idle() && p.Round() < due && rounds < roundsPerSlice; rounds++ {
-		if t.unpublished && t.instrument.byRound {
-			break
-		}
-
-		// A released record promises that no later round has been counted.
-		t.dirty = t.dirty || record.Released
-		record.Released = false
-
-		if err := p.Step(outcome); err != nil {
-			record.Stall, t.dirty = err.Error(), true
-			break
-		}
-		record.Finished = p.Done()
-
-		if !store.Quiet(p, outcome) {
-			t.dirty, t.replayUntil = true, 0 // nobody has counted this round, or any after it
-			t.remember(outcome)
-		}
-
-		if outcome.Round >= t.replayUntil {
-			t.instrument.meter.Record(t.tally, p, outcome)
-			t.unpublished = true
-		}
+	if record.Released {
+		t.state, record.Released = uncommitted, false
 	}
 
-	return rounds
-}
+	before := p.World()
+	if err := p.Step(outcome); err != nil {
+		t.state, record.Stall = uncommitted, err.Error()
+		return
+	}
+	record.Finished = p.Done()
 
-// remember adds the round's actions to the recent ones.
-func (t *term) remember(outcome *pipeline.Outcome) {
-	recent := t.record.Recent
-
-	for _, fired := range outcome.Fired {
-		rule := t.instrument.rules[fired]
-		if rule.Action == "" {
-			continue
-		}
-
-		if len(recent) >= store.RecentActions {
-			recent = slices.Delete(recent, 0, 1)
-		}
-		recent = slices.Grow(recent, max(0, store.RecentActions-len(recent)))
-		recent = append(recent, store.Action{Round: outcome.Round, Rule: rule.Name, Action: rule.Action})
+	if !store.Quiet(p, outcome) {
+		t.state = uncommitted
+		t.endReplay()
+		t.ruleset.recorder.Remember(record, &before, p, outcome)
 	}
 
-	t.record.Recent = recent
-}
-
-// release marks the next commit as this holder's last, and reports whether one is needed.
-func (t *term) release() bool {
-	if t.revision != 0 && !t.idle() && !t.record.Released {
-		t.record.Released, t.dirty = t.round() >= t.replayUntil, true
+	if outcome.Round >= t.replayUntil {
+		t.ruleset.meter.Record(t.tally, p, outcome)
+		t.unpublished = true
 	}
-
-	return t.dirty
 }
 
-// prepare makes the commit of where the pipeline stands.
+// release makes the next commit say that no later round has been counted, so that nobody need replay.
+func (t *term) release() {
+	if (t.revision != 0 || t.state == uncommitted) && t.runnable() && !t.record.Released {
+		t.state, t.record.Released = uncommitted, !t.replaying()
+	}
+}
+
+// prepare makes the commit of where the pipeline stands, and is charged for it.
 func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *pipeline.Snapshot) {
-	state := t.parked
-	if t.pipeline != nil {
+	state := t.saved
+	if t.ruleset != nil {
 		t.pipeline.SaveInto(scratch)
 		state = scratch
 	}
 
 	t.record.Serial = serial
-	t.commit = ledger.Prepare(t.id, &store.Record{Standing: t.record, State: *state}, t.revision)
+	t.state, t.commit = committing, ledger.Prepare(t.id, &store.Record{Standing: t.record, State: *state}, t.revision)
+	t.virtualTime += t.weight * int64(commitCost+t.commit.Size())
+}
+
+// confirm takes in that the commit is stored.
+func (t *term) confirm(revision int64) {
+	t.state, t.commit, t.revision = committed, nil, revision
 }
 
 // publish exports the rounds that have been counted or, if there are none, just the gauges.
 func (t *term) publish() {
-	if t.pipeline == nil {
-		return
-	}
-
 	if !t.unpublished {
-		if t.instrument.byRound || !t.gaugesKnown() {
+		if t.ruleset == nil || t.ruleset.seriesPerRound || !t.gaugesKnown() {
 			return
 		}
-		t.instrument.meter.SetGauges(t.tally, t.pipeline)
+		t.ruleset.meter.SetGauges(t.tally, t.pipeline)
 	}
 
-	t.feed.Publish(t.pipeline.Round()-1, t.tally)
+	t.feed.Publish(t.round()-1, t.tally)
 	t.unpublished = false
 }
 
 // gaugesKnown is false until a round has read every field of the ruleset, unless none ever will.
 func (t *term) gaugesKnown() bool {
-	if t.pipeline.Round() == 0 {
+	if t.round() == 0 {
 		return false
 	}
 
-	for i := range t.instrument.fields {
+	for i := range t.ruleset.fields {
 		if t.pipeline.LastRead(i) == (controller.Value{}) {
-			return t.idle()
+			return !t.runnable()
 		}
 	}
 

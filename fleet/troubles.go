@@ -10,7 +10,7 @@ import (
 	"github.com/watchbill/watchbill/leader"
 )
 
-// repeatAfter is how long the same failure goes unmentioned.
+// repeatAfter is how long a failure lasts before it is logged again.
 const repeatAfter = time.Minute
 
 // An activity is something that a node tries again until it works. It completes "cannot ...".
@@ -19,17 +19,19 @@ type activity string
 const (
 	joining           activity = "join the fleet"
 	watchingDocuments activity = "read the documents from etcd"
-	decodingDocuments activity = "make sense of every document"
+	decodingDocuments activity = "decode every document"
 	watchingElections activity = "read the elections from etcd"
 	claiming          activity = "claim pipelines"
 	loading           activity = "load pipelines"
-	committing        activity = "commit rounds"
+	sendingCommits    activity = "commit rounds"
 	resigning         activity = "hand pipelines over"
 	sweeping          activity = "sweep deleted pipelines"
+	searching         activity = "look for the state of deleted pipelines"
+	reporting         activity = "store the node's report for status"
 	compacting        activity = "compact etcd"
 )
 
-// troubles logs a failure when it begins, changes or lasts, and when it ends, rather than at every try.
+// troubles logs a failure when it begins, changes and ends, and once per repeatAfter, rather than at every attempt.
 type troubles struct {
 	logger *slog.Logger
 
@@ -46,7 +48,7 @@ func newTroubles(logger *slog.Logger) *troubles {
 	return &troubles{logger: logger, current: map[activity]trouble{}}
 }
 
-// note takes the result of one try. A failure that comes of stopping is no trouble.
+// note takes the result of one attempt. It ignores a failure that is caused by stopping.
 func (t *troubles) note(ctx context.Context, what activity, err error) {
 	if ctx.Err() != nil || what != joining && errors.Is(err, leader.ErrStopped) {
 		return
@@ -55,10 +57,10 @@ func (t *troubles) note(ctx context.Context, what activity, err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 
-	before, troubled := t.current[what]
+	before, failing := t.current[what]
 
 	if err == nil {
-		if troubled {
+		if failing {
 			delete(t.current, what)
 			t.logger.Info("can " + string(what) + " again")
 		}

@@ -53,3 +53,34 @@ tests:
         exp_samples: [{ labels: "{}", value: 200 }]
       - expr: ruleset:watchbill_pipelines:count
         eval_time: 10m
+
+  # Every member runs a round per scrape. After 10 minutes shop-1 moves to the ruleset new, under which it
+  # stays over the limit. shop-0 was over it until then, and never is again. other-0 always is, and has no canary.
+  - name: a canary is compared with the rest of its own set, from its start
+    interval: 15s
+    input_series:
+      - { series: 'watchbill_rounds_total{job="east", ruleset="old", pipeline="shop-0"}', values: 0+1x80 }
+      - { series: 'watchbill_rounds_total{job="east", ruleset="old", pipeline="shop-1"}', values: 0+1x39 stale }
+      - { series: 'watchbill_rounds_total{job="east", ruleset="new", pipeline="shop-1"}', values: _x40 0+1x40 }
+      - { series: 'watchbill_rounds_total{job="east", ruleset="old", pipeline="other-0"}', values: 0+1x80 }
+      - { series: 'watchbill_exceeded_rounds_total{job="east", ruleset="old", pipeline="shop-0"}', values: 0+1x40 40x39 }
+      - { series: 'watchbill_exceeded_rounds_total{job="east", ruleset="old", pipeline="shop-1"}', values: 0+1x39 stale }
+      - { series: 'watchbill_exceeded_rounds_total{job="east", ruleset="new", pipeline="shop-1"}', values: _x40 0+1x40 }
+      - { series: 'watchbill_exceeded_rounds_total{job="east", ruleset="old", pipeline="other-0"}', values: 0+1x80 }
+      - { series: 'watchbill_pipeline_workers{job="east", ruleset="old", pipeline="shop-0"}', values: 4x80 }
+      - { series: 'watchbill_pipeline_workers{job="east", ruleset="old", pipeline="shop-1"}', values: 100x39 stale }
+      - { series: 'watchbill_pipeline_workers{job="east", ruleset="new", pipeline="shop-1"}', values: _x40 6x40 }
+      - { series: 'watchbill_pipeline_workers{job="east", ruleset="old", pipeline="other-0"}', values: 50x80 }
+    promql_expr_test:
+      - expr: '{__name__=~"set_ruleset:.*"}'
+        eval_time: 9m
+      - expr: sum_over_time(set_ruleset:watchbill_exceeded_rounds:rate5m[1h]) / sum_over_time(set_ruleset:watchbill_rounds:rate5m[1h])
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{job="east", set="shop", ruleset="old"}', value: 0 }
+          - { labels: '{job="east", set="shop", ruleset="new"}', value: 1 }
+      - expr: avg_over_time(set_ruleset:watchbill_pipeline_workers:avg[1h])
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{job="east", set="shop", ruleset="old"}', value: 4 }
+          - { labels: '{job="east", set="shop", ruleset="new"}', value: 6 }

@@ -1,7 +1,7 @@
 // Package embedded runs a real, single-member etcd inside the process.
 //
-// The server listens on loopback only, opens no peer port, logs nothing short of a crash, and compacts
-// its own history. The package stands apart from the store so that a program that only talks to an
+// The server listens on loopback only, opens no peer port, logs nothing, and keeps itself within its
+// quota. A full disk is an error, not a panic. The package stands apart from the store so that a program that only talks to an
 // etcd does not link the server.
 package embedded
 
@@ -20,6 +20,9 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 const defaultRetention = time.Minute
@@ -38,14 +41,17 @@ type Config struct {
 	// QuotaBytes bounds the database. Zero is etcd's default of 2 GiB.
 	QuotaBytes int64
 	// Retention is how much history compaction keeps. Zero is a minute; a negative value keeps all.
-	// etcd compacts once in each such period, so it holds between one and two of them.
+	// etcd compacts once in each such period, so it holds between one and two of them. It compacts sooner
+	// if the quota requires that, unless it is to keep all.
 	Retention time.Duration
 }
 
 // A Server is a running etcd.
 type Server struct {
-	etcd  *embed.Etcd
-	close func() error
+	etcd *embed.Etcd
+	// healthy ends, with the cause, if the server fails.
+	healthy context.Context
+	close   func() error
 }
 
 // Start returns once the server answers clients. The context bounds only that wait.
@@ -61,28 +67,55 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, fmt.Errorf("start etcd: %w", err)
 	}
 
-	etcd, err := embed.StartEtcd(serverConfig(config, dir, address))
+	healthy, fail := context.WithCancelCause(context.Background())
+	server := &Server{healthy: healthy}
+
+	err = server.unlessFailed(func() error { return server.start(ctx, serverConfig(config, dir, address, failureHook{dir, fail})) })
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start etcd on %s: %w", config.Address, err), release())
+		return nil, errors.Join(explainFailure(dir, fmt.Errorf("start etcd on %s: %w", config.Address, err)), release())
 	}
 
-	server := &Server{etcd: etcd, close: sync.OnceValue(func() error {
-		etcd.Close()
+	var keeper sync.WaitGroup
+	keeping, stopKeeping := context.WithCancel(healthy)
+	if config.Retention >= 0 && config.QuotaBytes >= 0 {
+		space := spaceKeeper{server: server.etcd.Server, quota: cmp.Or(config.QuotaBytes, storage.DefaultQuotaBytes)}
+		keeper.Go(func() { space.run(keeping) })
+	}
+
+	server.close = sync.OnceValue(func() error {
+		stopKeeping()
+
+		// A failed server cannot be stopped, and Run has reported it.
+		_ = server.unlessFailed(func() error {
+			keeper.Wait()
+			server.etcd.Close()
+			return nil
+		})
+
 		return release()
-	})}
+	})
+
+	return server, nil
+}
+
+func (s *Server) start(ctx context.Context, config *embed.Config) (err error) {
+	if s.etcd, err = embed.StartEtcd(config); err != nil {
+		return err
+	}
 
 	select {
-	case <-etcd.Server.ReadyNotify():
-		return server, nil
-	case err = <-etcd.Err():
+	case <-s.etcd.Server.ReadyNotify():
+		return nil
+	case err = <-s.etcd.Err():
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 
 	// Close waits for the client listeners, and they for the server to be ready or stopping.
-	etcd.Server.Stop()
+	s.etcd.Server.Stop()
+	s.etcd.Close()
 
-	return nil, errors.Join(fmt.Errorf("start etcd on %s: %w", config.Address, err), server.Close())
+	return err
 }
 
 // Endpoints returns what to put in a client's Endpoints.
@@ -137,10 +170,10 @@ func claimDir(dir string) (claimed string, release func() error, err error) {
 	return dir, lock.Close, nil
 }
 
-func serverConfig(config Config, dir string, address netip.AddrPort) *embed.Config {
+func serverConfig(config Config, dir string, address netip.AddrPort, onFailure failureHook) *embed.Config {
 	server := embed.NewConfig()
 	server.Dir = dir
-	server.LogLevel = "panic"
+	server.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithPanicHook(onFailure), zap.WithFatalHook(onFailure)))
 	server.UnsafeNoFsync = config.NoFsync
 	server.QuotaBackendBytes = config.QuotaBytes
 

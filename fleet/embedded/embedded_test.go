@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 func start(t *testing.T, config embedded.Config) (client *clientv3.Client, stop func()) {
@@ -99,13 +100,25 @@ func TestHistoryIsCompacted(t *testing.T) {
 	old := put(t, client, "old")
 	put(t, client, "new")
 
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if _, err := client.Get(t.Context(), "key", clientv3.WithRev(old)); errors.Is(err, rpctypes.ErrCompacted) {
-			return
-		}
-	}
+	poll.Until(t, "the old revision to be compacted", func() bool {
+		_, err := client.Get(t.Context(), "key", clientv3.WithRev(old))
 
-	t.Error("the old revision can still be read")
+		return errors.Is(err, rpctypes.ErrCompacted)
+	})
+}
+
+func TestHistoryNeverFillsTheQuotaForGood(t *testing.T) {
+	const quota, size = 4 << 20, 64 << 10
+
+	client, _ := start(t, embedded.Config{NoFsync: true, QuotaBytes: quota, Retention: time.Hour})
+
+	for range 5 * quota / size {
+		poll.UntilNil(t, "a write", func() error {
+			_, err := client.Put(t.Context(), "key", strings.Repeat("x", size))
+
+			return err
+		})
+	}
 }
 
 func TestQuotaIsEnforced(t *testing.T) {

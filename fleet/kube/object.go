@@ -8,17 +8,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/watchbill/watchbill/fleet/kube/internal/status"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-const (
-	// finalizer keeps an object until its document has left the store.
-	finalizer = "watchbill.dev/cleanup"
-	// ownerAnnotation, on a stored document, names the namespace that it came from.
-	ownerAnnotation = "watchbill.dev/namespace"
-)
+func kinds() []spec.Kind {
+	return []spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet}
+}
 
 // An object is a custom resource of any of the three kinds. It stays untyped
 // until package spec has checked it, because a typed cache fails as a whole on
@@ -33,9 +31,19 @@ func newObject(kind spec.Kind) object {
 	return o
 }
 
-// document checks the object as if it came from a file. Its annotations, which
+func (o object) key() key { return key{spec.Kind(o.GetKind()), o.GetName()} }
+
+// A version tells one spec of an object from any other. The start of its deletion counts as a generation.
+type version struct {
+	uid        types.UID
+	generation int64
+}
+
+func (o object) version() version { return version{o.GetUID(), o.GetGeneration()} }
+
+// parse checks the object as if it came from a file. Its annotations, which
 // hold kubectl's copy of it, stay behind.
-func (o object) document() (*spec.Documents, error) {
+func (o object) parse() (*spec.Documents, error) {
 	text, err := json.Marshal(struct {
 		spec.Header
 
@@ -47,7 +55,7 @@ func (o object) document() (*spec.Documents, error) {
 			Metadata: spec.Metadata{
 				Name:        o.GetName(),
 				Labels:      o.GetLabels(),
-				Annotations: map[string]string{ownerAnnotation: o.GetNamespace()},
+				Annotations: map[string]string{namespaceAnnotation: o.GetNamespace(), nameAnnotation: o.GetName()},
 			},
 		},
 		Spec: o.Object["spec"],
@@ -68,19 +76,7 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// ruleset returns the name of the ruleset that the object runs under, if it is a Pipeline or a set.
-func (o object) ruleset() string {
-	path := []string{"spec", "ruleset"}
-	if o.GetKind() == string(spec.KindPipelineSet) {
-		path = []string{"spec", "template", "spec", "ruleset"}
-	}
-
-	name, _, _ := unstructured.NestedString(o.Object, path...)
-
-	return name
-}
-
-// readStatus fills in as much of the object's status as decodes. The next write mends the rest.
+// readStatus fills in as much of the object's status as decodes. The next write repairs the rest.
 func (o object) readStatus(into status.Status) {
 	if reported, ok := o.Object["status"].(map[string]any); ok {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(reported, into)

@@ -5,7 +5,11 @@
 // The store stays the fleet's only truth, so pipelines run on while the operator
 // or the API server is down. An object is checked by the same code as a file, and
 // a fault in it becomes a condition and changes nothing that runs. The operator
-// deletes only documents that it wrote.
+// deletes every document that it wrote and no object wants, and no other.
+//
+// One loop, the syncer, writes the store. It publishes an outcome for each object,
+// from which a controller per kind keeps the finalizers and another the status. So
+// storing never waits for a write to the API server.
 package kube
 
 import (
@@ -18,7 +22,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -26,11 +29,11 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
@@ -48,7 +51,7 @@ type Config struct {
 	Namespace string
 	// StatusInterval is the time between looks at an object that has not changed.
 	StatusInterval time.Duration
-	// StatusRate is the most status writes a second, over all objects.
+	// StatusRate is the most status writes per second, over all objects.
 	StatusRate int
 	// HealthAddress is where /healthz and /readyz are served. Left empty, they are not.
 	HealthAddress string
@@ -56,7 +59,6 @@ type Config struct {
 }
 
 // Run serves a namespace until the context ends, or it loses the namespace's lease.
-// A process may call it once.
 func Run(ctx context.Context, cluster *rest.Config, fleet *store.Store, config Config) error {
 	if config.Namespace == "" {
 		return errors.New("an operator serves one namespace, and none is given")
@@ -71,14 +73,8 @@ func Run(ctx context.Context, cluster *rest.Config, fleet *store.Store, config C
 		return fmt.Errorf("set up the operator: %w", err)
 	}
 
-	writes := rate.NewLimiter(rate.Limit(config.StatusRate), config.StatusRate)
-
-	for _, kind := range []spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet} {
-		r := &reconciler{kind: kind, config: config, cluster: runner.GetClient(), fleet: fleet, writes: writes}
-
-		if err := r.register(runner); err != nil {
-			return fmt.Errorf("watch the %ss: %w", kind, err)
-		}
+	if err := register(runner, fleet, config); err != nil {
+		return fmt.Errorf("set up the operator: %w", err)
 	}
 
 	return runner.Start(ctx)
@@ -94,6 +90,7 @@ func newManager(cluster *rest.Config, config Config) (manager.Manager, error) {
 		Logger:                              logr.FromSlogHandler(config.Logger.Handler()),
 		Cache:                               cache.Options{DefaultNamespaces: map[string]cache.Config{config.Namespace: {}}},
 		Client:                              client.Options{Cache: &client.CacheOptions{Unstructured: true}},
+		Controller:                          ctrlconfig.Controller{SkipNameValidation: new(true)}, // names matter to metrics, and there are none
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
 		HealthProbeBindAddress:              config.HealthAddress,
 		LeaderElection:                      true,

@@ -2,72 +2,175 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// register has r called when an object's spec or labels change, or its deletion
-// begins, which counts as a generation. Beyond that, a pipeline or set is woken by
-// any change in its Ruleset, and a Ruleset that is being deleted when a user of it goes.
-func (r *reconciler) register(runner manager.Manager) error {
-	changed := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
-	controller := builder.ControllerManagedBy(runner).For(newObject(r.kind).Unstructured, builder.WithPredicates(changed))
+// finalizerWorkers is the most finalizer patches in flight for one kind.
+const finalizerWorkers = 4
 
-	if r.kind == spec.KindRuleset {
-		noUpdates := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})
+// A wiring connects the syncer and the controllers to the manager's events.
+type wiring struct {
+	runner    manager.Manager
+	namespace string
+	outcomes  *outcomes
+	// changed holds a signal if an object has changed since the syncer last took one.
+	changed chan struct{}
+}
 
-		for _, user := range []spec.Kind{spec.KindPipeline, spec.KindPipelineSet} {
-			controller.Watches(newObject(user).Unstructured, handler.EnqueueRequestsFromMapFunc(r.departingRulesetOf), noUpdates)
+// register adds the syncer and the controllers. All of them run only while the operator holds its lease.
+func register(runner manager.Manager, fleet *store.Store, config Config) error {
+	w := &wiring{runner: runner, namespace: config.Namespace, outcomes: &outcomes{}, changed: make(chan struct{}, 1)}
+	documents := &syncer{namespace: w.namespace, fleet: fleet, logger: config.Logger, cached: w.listCached, current: w.listCurrent, outcomes: w.outcomes}
+	finalizers := &finalizerKeeper{cluster: runner.GetClient(), outcomes: w.outcomes}
+	reports := &reporter{
+		cluster:  runner.GetClient(),
+		fleet:    fleet,
+		outcomes: w.outcomes,
+		interval: config.StatusInterval,
+		writes:   rate.NewLimiter(rate.Limit(config.StatusRate), config.StatusRate),
+	}
+
+	for _, kind := range kinds() {
+		switch _, err := runner.GetRESTMapper().RESTMapping(newObject(kind).GroupVersionKind().GroupKind()); {
+		case meta.IsNoMatchError(err):
+			return errors.New("the cluster has no CRD for " + string(kind) + "; install the chart without --no-hooks, or apply its files/crds")
+		case err != nil:
+			return err
 		}
-	} else {
-		controller.Watches(newObject(spec.KindRuleset).Unstructured, handler.EnqueueRequestsFromMapFunc(r.usersOf))
-	}
 
-	return controller.Complete(r)
-}
-
-// departingRulesetOf returns the Ruleset that an object names, if that is being deleted.
-func (r *reconciler) departingRulesetOf(ctx context.Context, user client.Object) []reconcile.Request {
-	key := client.ObjectKey{Namespace: r.config.Namespace, Name: object{user.(*unstructured.Unstructured)}.ruleset()}
-	ruleset := newObject(spec.KindRuleset)
-
-	// A built-in ruleset has no object. After any other error, the next routine look makes up for it.
-	if err := r.cluster.Get(ctx, key, ruleset.Unstructured); err != nil || ruleset.GetDeletionTimestamp() == nil {
-		return nil
-	}
-
-	return []reconcile.Request{{NamespacedName: key}}
-}
-
-// usersOf returns the objects that name a Ruleset.
-func (r *reconciler) usersOf(ctx context.Context, ruleset client.Object) []reconcile.Request {
-	var list unstructured.UnstructuredList
-
-	list.SetAPIVersion(spec.APIVersion)
-	list.SetKind(string(r.kind) + "List")
-
-	if err := r.cluster.List(ctx, &list, client.InNamespace(r.config.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		r.config.Logger.Warn("the users of a ruleset must wait for their next look", "ruleset", ruleset.GetName(), "err", err)
-
-		return nil
-	}
-
-	var users []reconcile.Request
-
-	for i := range list.Items {
-		if o := (object{&list.Items[i]}); o.ruleset() == ruleset.GetName() {
-			users = append(users, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(o)})
+		if err := errors.Join(w.control(kind, "finalizer", finalizerWorkers, finalizers.reconcile), w.control(kind, "status", 1, reports.reconcile)); err != nil {
+			return err
 		}
 	}
 
-	return users
+	return runner.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		documents.run(ctx, w.changed, config.StatusInterval)
+
+		return nil
+	}))
+}
+
+// control has an object visited when it or its outcome changes, and after the time that the last visit returned, if any.
+func (w *wiring) control(kind spec.Kind, job string, workers int, visit func(context.Context, object) (time.Duration, error)) error {
+	objectChanges := predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return w.wakeSyncer() },
+		DeleteFunc: func(event.DeleteEvent) bool { return w.wakeSyncer() },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			before, after := e.ObjectOld, e.ObjectNew
+			if before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration() || !maps.Equal(before.GetLabels(), after.GetLabels()) {
+				return w.wakeSyncer()
+			}
+
+			return !slices.Equal(before.GetFinalizers(), after.GetFinalizers())
+		},
+	}
+
+	outcomeChanges := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		w.outcomes.subscribe(func(k key) {
+			if k.kind == kind {
+				queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: k.name}})
+			}
+		})
+
+		return nil
+	})
+
+	return builder.ControllerManagedBy(w.runner).
+		Named(strings.ToLower(string(kind))+"-"+job).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		For(newObject(kind).Unstructured, builder.WithPredicates(objectChanges)).
+		WatchesRawSource(outcomeChanges).
+		Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			o := newObject(kind)
+			if err := w.runner.GetClient().Get(ctx, request.NamespacedName, o.Unstructured); err != nil {
+				return reconcile.Result{}, client.IgnoreNotFound(err)
+			}
+
+			return resultOf(visit(ctx, o))
+		}))
+}
+
+// wakeSyncer returns true, for the predicates that call it.
+func (w *wiring) wakeSyncer() bool {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+
+	return true
+}
+
+func resultOf(wait time.Duration, err error) (reconcile.Result, error) {
+	switch {
+	case apierrors.IsConflict(err): // the cache is behind
+		return reconcile.Result{RequeueAfter: settleTime}, nil
+	case err != nil:
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	default:
+		// However many objects wait for a routine look, a user's change goes first.
+		return reconcile.Result{RequeueAfter: wait, Priority: new(handler.LowPriority)}, nil
+	}
+}
+
+// listCached waits until the cache has had a whole list of each kind.
+func (w *wiring) listCached(ctx context.Context) (objects []object, err error) {
+	for _, kind := range kinds() {
+		var list unstructured.UnstructuredList
+
+		list.SetAPIVersion(spec.APIVersion)
+		list.SetKind(string(kind) + "List")
+
+		if err := w.runner.GetClient().List(ctx, &list, client.InNamespace(w.namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
+
+		for i := range list.Items {
+			objects = append(objects, object{&list.Items[i]})
+		}
+	}
+
+	return objects, nil
+}
+
+// listCurrent makes a consistent read, of no more than each object's name and whether it is being deleted.
+func (w *wiring) listCurrent(ctx context.Context) (objects []object, err error) {
+	for _, kind := range kinds() {
+		list := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: spec.APIVersion, Kind: string(kind) + "List"}}
+
+		if err := w.runner.GetAPIReader().List(ctx, &list, client.InNamespace(w.namespace)); err != nil {
+			return nil, err
+		}
+
+		for _, item := range list.Items {
+			o := newObject(kind)
+			o.SetName(item.Name)
+			o.SetDeletionTimestamp(item.DeletionTimestamp)
+			objects = append(objects, o)
+		}
+	}
+
+	return objects, nil
 }

@@ -3,6 +3,7 @@
 package meter
 
 import (
+	"math"
 	"slices"
 
 	"github.com/watchbill/watchbill/controller"
@@ -19,6 +20,7 @@ type Meter struct {
 
 	// These are indexes into a tally.
 	fields                  []field
+	exports                 []export
 	rules                   []int
 	rounds, exceeded, limit int
 }
@@ -28,8 +30,18 @@ type field struct {
 	oneOf        []string
 }
 
+// An export is the gauge of a field that no rule reads.
+type export struct {
+	field, gauge int
+	oneOf        []string
+}
+
 // New returns the meter of a ruleset that was compiled against [spec.Schema].
-func New(name string, ruleset *controller.Ruleset) *Meter {
+func New(name string, ruleset *controller.Ruleset) *Meter { return NewExporting(name, ruleset, 0) }
+
+// NewExporting is [New] for pipelines that also export some fields. One that the
+// ruleset reads has its gauge already. The others show their true value after the round.
+func NewExporting(name string, ruleset *controller.Ruleset, exported spec.FieldSet) *Meter {
 	m := &Meter{shape: metrics.Shape{Ruleset: name}}
 
 	add := func(series metrics.Series) int {
@@ -47,6 +59,12 @@ func New(name string, ruleset *controller.Ruleset) *Meter {
 			gauge: add(metrics.Series{Metric: metrics.GaugeOf(read.Name)}),
 			oneOf: read.OneOf,
 		})
+	}
+
+	for index, field := range schema.Fields {
+		if exported.Has(index) && !slices.Contains(ruleset.Fields(), index) {
+			m.exports = append(m.exports, export{field: index, gauge: add(metrics.Series{Metric: metrics.GaugeOf(field.Name)}), oneOf: field.OneOf})
+		}
 	}
 
 	for _, rule := range ruleset.Rules() {
@@ -94,13 +112,24 @@ func (m *Meter) Record(tally metrics.Tally, p *pipeline.Pipeline, round *pipelin
 // SetGauges sets the tally's gauges to what p last read, and counts nothing.
 func (m *Meter) SetGauges(tally metrics.Tally, p *pipeline.Pipeline) {
 	for i, field := range m.fields {
-		value := p.LastRead(i)
+		setGauge(&tally[field.gauge], p.LastRead(i), field.oneOf)
+	}
 
-		tally[field.gauge] = value.Int()
-		if value.Type() == controller.StringType {
-			tally[field.gauge] = int64(slices.Index(field.oneOf, value.Text()))
-		}
+	for _, export := range m.exports {
+		setGauge(&tally[export.gauge], p.Field(export.field), export.oneOf)
 	}
 
 	tally[m.limit] = p.Document().Spec.LatencyLimit.Seconds()
+}
+
+func setGauge(gauge *int64, value controller.Value, oneOf []string) {
+	switch value.Type() {
+	case controller.IntType, controller.BoolType:
+		*gauge = value.Int()
+	case controller.StringType:
+		*gauge = int64(slices.Index(oneOf, value.Text()))
+	case controller.DoubleType: // a share, which its gauge gives in percent
+		*gauge = int64(math.Round(100 * value.Double()))
+	default: // missing, so the gauge keeps the last value that was read
+	}
 }

@@ -24,15 +24,14 @@ type Migration struct {
 	Failed bool `json:"failed,omitempty"`
 }
 
-func (m Migration) state() string {
-	switch {
-	case m.To == 0:
-		return "none"
-	case m.Failed:
-		return "failed"
-	default:
-		return "running"
+func (m *Migration) state() string { return [...]string{"none", "running", "failed"}[m.gauge()] }
+
+func (m *Migration) gauge() int64 {
+	if m.To == 0 {
+		return 0
 	}
+
+	return 1 + bit(m.Failed)
 }
 
 // A Backup is the point to which a restore returns.
@@ -56,7 +55,7 @@ func (r *resource) backUp() error {
 		return errors.New(`backup() would save a half-migrated pipeline; guard it with pipeline.migration == "none"`)
 	}
 
-	r.Backup = Backup{Version: r.Version, Round: r.round, Delivered: r.Delivered}
+	r.Backup = Backup{Version: r.Version, Round: r.pipeline.round, Delivered: r.Delivered}
 
 	return nil
 }
@@ -75,14 +74,14 @@ func (r *resource) migrate() error {
 
 func (r *resource) drawOutcome(plan *spec.Migration) spec.MigrationOutcome {
 	for _, entry := range plan.Schedule {
-		if (entry.Version == 0 || entry.Version == r.spec.Version) && (entry.During == nil || entry.During.Contains(r.round)) {
+		if (entry.Version == 0 || entry.Version == r.spec.Version) && (entry.During == nil || entry.During.Contains(r.pipeline.round)) {
 			return entry.Outcome
 		}
 	}
 
 	// The draw goes by version, not by round, so that rulesets which migrate at
 	// different moments meet the same failures and can be compared.
-	switch draw := r.dice.Between(chance.Migration, r.spec.Version, 0, 99); {
+	switch draw := r.pipeline.dice.Between(chance.Migration, r.spec.Version, 0, 99); {
 	case draw < plan.FailPercent:
 		return spec.Fails
 	case draw < plan.FailPercent+plan.HangPercent:
@@ -93,7 +92,7 @@ func (r *resource) drawOutcome(plan *spec.Migration) spec.MigrationOutcome {
 }
 
 // restore takes the target back to the backup. What it was given since returns
-// to the queue, so no reading is lost and none is delivered twice.
+// to the queue, so no item is lost and none is delivered twice.
 func (r *resource) restore() error {
 	if r.Backup.Version == 0 {
 		return errors.New("restore() with no backup; guard it with pipeline.backupAge >= 0")

@@ -7,11 +7,16 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/internal/chance"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
+
+// maxDropped is where the count of dropped items stops, so that a sum of two never wraps.
+const maxDropped = math.MaxInt64 / 2
 
 // Totals are what has happened to a pipeline, or to many, since round 0.
 type Totals struct {
@@ -21,19 +26,33 @@ type Totals struct {
 	WorkerChanges int64 `json:"workerChanges"`
 	// PeakQueue is the longest queue at the end of a round.
 	PeakQueue int64 `json:"peakQueue"`
-	// ExceededRounds counts the rounds that ended with latency above the limit.
+	// ExceededRounds counts the rounds that ended with latency above the limit, or that dropped items.
 	ExceededRounds int64 `json:"exceededRounds"`
 	Reads          int64 `json:"reads"`
+	// Dropped counts the items that did not fit under the queue limit.
+	Dropped int64 `json:"dropped,omitempty"`
 }
 
 // Add takes other in: the peak is the greater, and the rest are sums.
-func (t *Totals) Add(other Totals) {
+func (t *Totals) Add(other Totals) { t.add(&other) }
+
+// add spares a round the copy of its totals, which would have to wait for the stores that have just filled them.
+func (t *Totals) add(other *Totals) {
 	t.Actions += other.Actions
 	t.Restarts += other.Restarts
 	t.WorkerChanges += other.WorkerChanges
 	t.PeakQueue = max(t.PeakQueue, other.PeakQueue)
 	t.ExceededRounds += other.ExceededRounds
 	t.Reads += other.Reads
+	t.Dropped = min(t.Dropped+other.Dropped, maxDropped)
+}
+
+// A Period is what [Totals] cannot tell of a pipeline's latest rounds: those since round 0
+// or, if it was resumed from a snapshot whose Period had been cleared, since then.
+type Period struct {
+	// WorkerRounds is the sum over the rounds of the workers that were paid for.
+	WorkerRounds int64 `json:"workerRounds,omitempty"`
+	PeakQueue    int64 `json:"peakQueue,omitempty"`
 }
 
 // A Snapshot is all of a pipeline's state between two rounds.
@@ -43,6 +62,14 @@ type Snapshot struct {
 	World      World               `json:"world"`
 	Totals     Totals              `json:"totals"`
 	Controller controller.Snapshot `json:"controller"`
+	Period     Period              `json:"period,omitzero"`
+
+	// Starting lists the workers that are not yet ready, oldest first.
+	Starting []Cohort `json:"starting,omitempty"`
+	// Waiting says when the items on the queue arrived, under [spec.WaitLatency].
+	Waiting Waiting `json:"waiting,omitzero"`
+	// Measured holds the measurements that a metric delay still has to show, oldest first.
+	Measured []Measurement `json:"measured,omitempty"`
 }
 
 // An Outcome is what one round did. Each step overwrites it and reuses its
@@ -60,8 +87,10 @@ type Outcome struct {
 	Moves []Move
 
 	resource resource
-	before   controller.State
 }
+
+// World returns the world that the round left, with no copy. It belongs to the pipeline: read it before the next step.
+func (o *Outcome) World() *World { return o.resource.World }
 
 // A Move is one action, with what it found and what it did to the workers.
 type Move struct {
@@ -77,10 +106,26 @@ type Pipeline struct {
 	ruleset *controller.Ruleset
 	dice    chance.Dice
 
+	// These two are in seconds.
+	roundLength, latencyLimit int64
+	// reciprocal is 2⁶⁴ ÷ twice the nominal arrivals, rounded up.
+	reciprocal uint64
+	// named has a bit for each field that the ruleset names, and indirect for those that are not simply a number of the world.
+	named, indirect uint64
+	// abandoned says that the controller no longer runs.
+	abandoned bool
+	// shaped says that the load has a wave, bursts or noise.
+	shaped bool
+	// calmUntil is a round before which no incident strikes and the target's state does not change.
+	calmUntil int64
+
 	round  int64
 	world  World
 	totals Totals
+	period Period
 	state  controller.State
+	// realism is nil unless the document has a setting that needs it.
+	realism *realism
 }
 
 // New returns doc's pipeline before round 0. The ruleset must be compiled
@@ -96,16 +141,40 @@ func Resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved Snapshot) *Pi
 		saved = Snapshot{World: newWorld(&doc.Spec)}
 	}
 
-	return &Pipeline{
-		doc:     doc,
-		ruleset: ruleset,
-		dice:    chance.New(doc.Spec.Simulation.Seed, doc.Metadata.Name),
-		round:   saved.Round,
-		world:   saved.World,
-		totals:  saved.Totals,
-		state:   ruleset.Resume(saved.Controller),
+	p := &Pipeline{}
+	p.resume(doc, ruleset, &saved)
+
+	return p
+}
+
+// Reset is [New] in the storage that p has, for a caller that runs many pipelines in turn. The zero Pipeline can be reset.
+func (p *Pipeline) Reset(doc *spec.Pipeline, ruleset *controller.Ruleset) {
+	p.resume(doc, ruleset, &Snapshot{World: newWorld(&doc.Spec)})
+}
+
+func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved *Snapshot) {
+	s := &doc.Spec.Simulation
+
+	if p.ruleset != ruleset {
+		p.named = namedFields(ruleset)
+	}
+
+	p.reciprocal = math.MaxUint64/uint64(2*max(1, s.Arrivals)) + 1
+	p.doc, p.ruleset, p.dice, p.realism, p.abandoned = doc, ruleset, chance.New(s.Seed, doc.Metadata.Name), nil, false
+	p.roundLength, p.latencyLimit = s.RoundSeconds(), doc.Spec.LatencyLimit.Seconds()
+	p.shaped, p.calmUntil = s.Load.Wave != nil || len(s.Load.Bursts) > 0 || s.Load.NoisePercent != 0, 0
+	p.round, p.world, p.totals, p.period = saved.Round, saved.World, saved.Totals, saved.Period
+
+	ruleset.ResumeInto(&saved.Controller, &p.state)
+	p.resumeRealism(saved)
+
+	if p.indirect = p.named & computedFields; p.realism != nil {
+		p.indirect = p.named & measuredFields
 	}
 }
+
+// Abandon leaves the pipeline to itself: its later rounds read nothing and do nothing. A [Snapshot] does not keep that.
+func (p *Pipeline) Abandon() { p.abandoned = true }
 
 // Save returns the pipeline's state.
 func (p *Pipeline) Save() (saved Snapshot) {
@@ -116,8 +185,9 @@ func (p *Pipeline) Save() (saved Snapshot) {
 
 // SaveInto is [Pipeline.Save] in the storage that saved has, for a caller that saves many pipelines in turn.
 func (p *Pipeline) SaveInto(saved *Snapshot) {
-	saved.Round, saved.World, saved.Totals = p.round, p.world, p.totals
+	saved.Round, saved.World, saved.Totals, saved.Period = p.round, p.world, p.totals, p.period
 	p.ruleset.SaveInto(&p.state, &saved.Controller)
+	p.realism.saveInto(saved)
 }
 
 // Clone returns a pipeline that goes on from the same state, independently.
@@ -125,6 +195,7 @@ func (p *Pipeline) Clone() *Pipeline {
 	clone := *p
 	clone.state = controller.State{}
 	clone.state.CopyFrom(&p.state)
+	clone.realism = p.realism.clone()
 
 	return &clone
 }
@@ -145,17 +216,31 @@ func (p *Pipeline) Done() bool {
 // World returns the world as the last round left it.
 func (p *Pipeline) World() World { return p.world }
 
+// Workers returns the number of workers that the last round paid for, ready or starting.
+func (p *Pipeline) Workers() int64 { return p.world.Workers }
+
+// Ready returns the number of workers that had finished starting in the last round.
+func (p *Pipeline) Ready() int64 { return p.world.Workers - p.world.Starting }
+
 // Totals returns the totals of the rounds done.
 func (p *Pipeline) Totals() Totals { return p.totals }
+
+// Period returns the counts of the latest rounds.
+func (p *Pipeline) Period() Period { return p.period }
 
 // LastRead returns the value last read of the field at index i of the ruleset's Fields.
 func (p *Pipeline) LastRead(i int) controller.Value { return p.state.LastRead(i) }
 
-// Field returns the true value, after the last round, of a field of [spec.Schema]. It is no read.
+// Field returns the true value, after the last round, of a field of [spec.Schema]. It is no read,
+// and is never late or missing. A signal that the document does not give is 0.
 func (p *Pipeline) Field(field int) controller.Value {
-	r := resource{World: p.world, spec: &p.doc.Spec, round: p.round}
+	if field >= spec.FieldSignal1 {
+		return controller.Int(p.signal(field-spec.FieldSignal1, p.round-1))
+	}
 
-	return r.Get(field)
+	r := resource{World: &p.world, pipeline: p, spec: &p.doc.Spec}
+
+	return r.truth(field)
 }
 
 // Step runs the next round and describes it in o. It does not look at Done.
@@ -163,42 +248,85 @@ func (p *Pipeline) Field(field int) controller.Value {
 // A round happens whole or not at all: after an error, such as a rule's division
 // by zero, the pipeline is as it was, and the same step fails the same way.
 func (p *Pipeline) Step(o *Outcome) error {
-	o.before.CopyFrom(&p.state)
-
-	if err := p.play(o); err != nil {
-		p.state.CopyFrom(&o.before)
-
-		return fmt.Errorf("round %d: %w", p.round, err)
+	r, doc := &o.resource, &p.doc.Spec
+	if r.pipeline != p || r.spec != doc || r.outcome != o {
+		r.World, r.pipeline, r.spec, r.outcome = &p.world, p, doc, o
 	}
 
-	r := &o.resource
-	r.totals.Reads = int64(len(o.Read))
-	r.totals.PeakQueue = r.Queue
+	// One to a statement, a slice is cut without a write to its pointer.
+	o.Incidents = o.Incidents[:0]
+	o.Moves = o.Moves[:0]
+	o.Round, o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = p.round, 0, 0, 0
 
-	if r.Latency > p.doc.Spec.LatencyLimit.Seconds() {
-		r.totals.ExceededRounds = 1
+	// The round runs in place. Until it can no longer fail, it changes nothing but the World, and that only after a call of change.
+	r.changed, r.arriving, r.carrying = false, doc.Simulation.Arrivals, 0
+
+	if p.shaped || doc.Simulation.Load.Trace != nil {
+		var fits bool
+		if r.arriving, r.carrying, fits = p.arrivalsIn(p.round, p.world.Carry); !fits {
+			return r.undo(errOverflow)
+		}
 	}
 
-	o.Round, o.Totals, o.Moves = p.round, r.totals, r.moves
-	p.world = r.World
-	p.totals.Add(r.totals)
-	p.round++
+	if p.world.Starting > 0 {
+		r.finishStarting()
+	}
+
+	if p.round >= p.calmUntil {
+		r.strike()
+	}
+
+	clock := controller.Clock{Round: p.round, Now: p.round * p.roundLength, Length: time.Duration(p.roundLength) * time.Second}
+
+	if p.abandoned {
+		o.Read = o.Read[:0]
+		o.Fired = o.Fired[:0]
+	} else if doc.Suspend {
+		p.ruleset.PlanReads(clock, &p.state, r, &o.Decision)
+	} else if err := p.ruleset.Plan(clock, &p.state, r, &o.Decision); err != nil {
+		return r.undo(err)
+	}
+
+	if !r.advance() {
+		return r.undo(errOverflow)
+	}
+
+	if !p.abandoned {
+		p.state.Commit(&o.Decision)
+	}
+
+	p.score(o)
 
 	return nil
 }
 
-// play runs the round on a copy of the world, in o.
-func (p *Pipeline) play(o *Outcome) error {
-	r := &o.resource
-	*r = resource{World: p.world, spec: &p.doc.Spec, dice: p.dice, round: p.round, moves: r.moves[:0]}
-
-	o.Incidents = r.strike(o.Incidents[:0])
-
-	if p.doc.Spec.Suspend {
-		p.ruleset.Observe(p.round, &p.state, r, &o.Decision)
-	} else if err := p.ruleset.Decide(p.round, &p.state, r, &o.Decision); err != nil {
-		return err
+// undo gives up the round, and returns why.
+func (r *resource) undo(cause error) error {
+	p := r.pipeline
+	if p.calmUntil = 0; r.changed {
+		p.world = r.before
 	}
 
-	return r.advance()
+	return fmt.Errorf("round %d: %w", p.round, cause)
+}
+
+// score completes the round's totals, and ends it.
+func (p *Pipeline) score(o *Outcome) {
+	world, round, whole := &p.world, &o.Totals, &p.totals
+
+	round.Reads, round.PeakQueue, round.Dropped = int64(len(o.Read)), world.Queue, world.Dropped
+	round.ExceededRounds = bit(world.Latency > p.latencyLimit)
+
+	if round.Actions|round.Dropped != 0 {
+		round.ExceededRounds |= bit(round.Dropped > 0)
+		whole.add(round)
+	} else {
+		whole.Reads += round.Reads
+		whole.ExceededRounds += round.ExceededRounds
+		whole.PeakQueue = max(whole.PeakQueue, round.PeakQueue)
+	}
+
+	p.period.WorkerRounds += world.Workers
+	p.period.PeakQueue = max(p.period.PeakQueue, world.Queue)
+	p.round++
 }

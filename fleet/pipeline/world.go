@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/watchbill/watchbill/controller"
-	"github.com/watchbill/watchbill/fleet/internal/chance"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// maxReadings bounds every count of readings, so that no sum or latency computed from them can wrap.
-const maxReadings = math.MaxInt64 / 256
+// maxItems bounds every count of items, so that no sum computed from them can wrap.
+const maxItems = math.MaxInt64 / 256
 
-var errOverflow = errors.New("the number of readings would overflow; lower the arrivals or the rounds")
+var errOverflow = errors.New("the number of items would overflow; lower the arrivals or the rounds")
 
 // A World is the true state of a pipeline and its target, whether or not a controller reads it.
 type World struct {
@@ -22,7 +22,9 @@ type World struct {
 	// Hung is true from a hang until a restart.
 	Hung    bool  `json:"hung,omitempty"`
 	Workers int64 `json:"workers,omitempty"`
-	Queue   int64 `json:"queue,omitempty"`
+	// Starting is how many of the workers are not yet ready.
+	Starting int64 `json:"starting,omitempty"`
+	Queue    int64 `json:"queue,omitempty"`
 	// Latency is in seconds.
 	Latency int64 `json:"latency,omitempty"`
 
@@ -30,11 +32,16 @@ type World struct {
 	TargetClosed bool `json:"targetClosed,omitempty"`
 	// ClosedUntil is the first round after the maintenance that incidents began.
 	ClosedUntil int64 `json:"closedUntil,omitempty"`
+	// OutageUntil is the first round after the metric outage that incidents began.
+	OutageUntil int64 `json:"outageUntil,omitempty"`
 
-	// Arrivals and Processed are the readings of the last round.
+	// Arrivals, Processed and Dropped are the items of the last round.
 	Arrivals  int64 `json:"arrivals,omitempty"`
 	Processed int64 `json:"processed,omitempty"`
-	// Delivered is the number of readings that the target holds.
+	Dropped   int64 `json:"dropped,omitempty"`
+	// Carry is the fraction of an item that a trace of rates has brought so far, in parts that depend on its per.
+	Carry int64 `json:"carry,omitempty"`
+	// Delivered is the number of items that the target holds.
 	Delivered int64 `json:"delivered,omitempty"`
 
 	// Version is the version installed.
@@ -45,71 +52,58 @@ type World struct {
 	RolledBack int64 `json:"rolledBack,omitempty"`
 }
 
+// Ready returns the number of workers that have finished starting.
+func (w World) Ready() int64 { return w.Workers - w.Starting }
+
 func newWorld(s *spec.PipelineSpec) World {
 	initial := s.Simulation.Initial
+	world := World{Queue: initial.Queue, Latency: initial.Latency.Seconds(), Version: cmp.Or(initial.Version, s.Version)}
 
-	return World{Queue: initial.Queue, Latency: initial.Latency.Seconds(), Version: cmp.Or(initial.Version, s.Version)}
+	if initial.Workers != nil {
+		world.Running, world.Workers = true, *initial.Workers
+	}
+
+	return world
 }
 
-// A resource is a world in the course of one round, as a controller sees it.
+// A resource is a pipeline's world in the course of one round, as a controller sees it.
 type resource struct {
-	World
+	*World
 
-	spec   *spec.PipelineSpec
-	dice   chance.Dice
-	round  int64
-	totals Totals
-	moves  []Move
+	pipeline *Pipeline
+	spec     *spec.PipelineSpec
+	outcome  *Outcome
+
+	// arriving is the items of this round, and carrying what Carry will be after it.
+	arriving, carrying int64
+
+	// changed says that an incident or an action has touched the world. The fields below hold only then.
+	changed bool
+	// before is the world as the last round left it.
+	before World
+	// stillStarting is how many of the starting workers were added in earlier rounds.
+	stillStarting int64
 }
 
-func (r *resource) Get(field int) controller.Value {
-	switch field {
-	case spec.FieldStatus:
-		return either(r.Running, "running", "stopped")
-	case spec.FieldWorkers:
-		return controller.Int(r.Workers)
-	case spec.FieldLatency:
-		return controller.Int(r.Latency)
-	case spec.FieldQueue:
-		return controller.Int(r.Queue)
-	case spec.FieldTargetState:
-		return either(r.TargetClosed, "maintenance", "open")
-	case spec.FieldArrivals:
-		return controller.Int(r.Arrivals)
-	case spec.FieldProcessed:
-		return controller.Int(r.Processed)
-	case spec.FieldVersion:
-		return controller.Int(r.Version)
-	case spec.FieldMigration:
-		return controller.String(r.Migration.state())
-	case spec.FieldBackupAge:
-		return controller.Int(r.Backup.age(r.round))
-	case spec.FieldSpecWorkers:
-		return controller.Int(r.spec.Workers)
-	case spec.FieldSpecLatencyLimit:
-		return controller.Int(r.spec.LatencyLimit.Seconds())
-	case spec.FieldSpecVersion:
-		return controller.Int(r.spec.Version)
-	default:
-		panic(fmt.Sprintf("field %d is not in the schema", field))
+// change must come before every change to the world that a failed round would have to undo.
+func (r *resource) change() {
+	if !r.changed {
+		r.changed, r.before, r.stillStarting = true, *r.World, r.Starting
 	}
-}
-
-func either(condition bool, then, otherwise string) controller.Value {
-	if condition {
-		return controller.String(then)
-	}
-
-	return controller.String(otherwise)
 }
 
 func (r *resource) Do(action int, args []controller.Value) error {
-	move := Move{Action: action, WorkersBefore: r.Workers, WasRunning: r.Running, WasHung: r.Hung}
+	r.change()
+
+	// The move is filled in place, since a copy would have to wait for the stores that made it.
+	r.outcome.Moves = append(r.outcome.Moves, Move{})
+	move := &r.outcome.Moves[len(r.outcome.Moves)-1]
+	move.Action, move.WorkersBefore, move.WasRunning, move.WasHung = action, r.Workers, r.Running, r.Hung
+
 	err := r.perform(action, args)
 
 	move.WorkersAfter = r.Workers
-	r.moves = append(r.moves, move)
-	r.totals.Actions++
+	r.outcome.Totals.Actions++
 
 	return err
 }
@@ -124,12 +118,14 @@ func (r *resource) perform(action int, args []controller.Value) error {
 			return fmt.Errorf("scale(%d): workers must be from 0 to %d", workers, spec.MaxWorkers)
 		}
 
-		r.Workers = workers
-		r.totals.WorkerChanges++
+		r.resize(workers)
+		r.outcome.Totals.WorkerChanges++
 	case spec.ActionRestart:
-		r.Workers, r.Hung = r.spec.Workers, false
+		r.resize(0)
+		r.resize(r.spec.Workers)
+		r.Hung = false
 		r.Queue += r.spec.Simulation.RestartPenalty
-		r.totals.Restarts++
+		r.outcome.Totals.Restarts++
 	case spec.ActionBackup:
 		return r.backUp()
 	case spec.ActionMigrate:
@@ -141,32 +137,98 @@ func (r *resource) perform(action int, args []controller.Value) error {
 	return nil
 }
 
-// advance lets the round's readings arrive and the workers clear what they can.
-func (r *resource) advance() error {
-	simulation := &r.spec.Simulation
+// advance lets the round's items arrive and the ready workers clear what they can.
+// If a count would overflow, it changes nothing and returns false.
+func (r *resource) advance() bool {
+	p, w, simulation := r.pipeline, r.World, &r.spec.Simulation
 
-	arrivals, ok := arrivalsIn(r.round, simulation, r.dice)
-	if !ok {
-		return errOverflow
+	var processed, dropped int64
+
+	queue := w.Queue + r.arriving
+	if w.Running && !w.Hung && !w.TargetClosed && w.Migration.To == 0 {
+		processed = min(queue, capacity(w.Workers-w.Starting, simulation.PerWorker))
+		queue -= processed
 	}
 
-	var capacity int64
-	if r.Running && !r.Hung && !r.TargetClosed && r.Migration.To == 0 {
-		capacity = r.Workers * simulation.PerWorker
+	delivered := w.Delivered + processed
+
+	if limit := simulation.QueueLimit; limit != nil {
+		dropped = max(0, queue-*limit)
+		queue -= dropped
+
+		// A service with a queue limit may see large numbers for ever. Only a restore needs this count, since its backup.
+		if w.Backup.Version == 0 {
+			delivered = min(delivered, maxItems/8)
+		}
 	}
 
-	r.Arrivals, r.Processed = arrivals, min(r.Queue+arrivals, capacity)
-	r.Queue += r.Arrivals - r.Processed
-	r.Delivered += r.Processed
-
-	if r.Queue > maxReadings || r.Delivered > maxReadings {
-		return errOverflow
+	if queue > maxItems || delivered > maxItems {
+		return false
 	}
 
-	const secondsPerRound = 60
+	var putBack int64
+	if r.changed {
+		putBack = w.Queue - r.before.Queue
+	}
 
-	r.Latency = (2*r.Queue*secondsPerRound + simulation.Arrivals) / (2 * simulation.Arrivals)
-	r.advanceMigration()
+	w.Arrivals, w.Processed, w.Dropped, w.Carry = r.arriving, processed, dropped, r.carrying
+	w.Queue, w.Delivered, w.Latency = queue, delivered, 0
 
-	return nil
+	if queue > 0 {
+		w.Latency = p.nominalLatency(queue)
+	}
+
+	if p.realism != nil {
+		p.realism.advance(r, putBack)
+	}
+
+	if w.Migration.To != 0 {
+		r.advanceMigration()
+	}
+
+	return true
+}
+
+// nominalLatency is the queue ÷ the nominal arrivals × the round length, rounded half up. A division takes as long as a tenth of
+// a round, so for 32 bits it multiplies by the reciprocal, which is exact (Lemire, Kaser and Kurz, "Faster Remainder by Direct Computation").
+func (p *Pipeline) nominalLatency(queue int64) int64 {
+	arrivals := p.doc.Spec.Simulation.Arrivals
+
+	doubled := uint64(2*queue*p.roundLength + arrivals)
+	if (doubled|uint64(queue))>>32 != 0 {
+		return scaleRounded(queue, p.roundLength, arrivals)
+	}
+
+	latency, _ := bits.Mul64(doubled, p.reciprocal)
+
+	return int64(latency)
+}
+
+// capacity returns how many items the workers can clear in a round, up to the greatest int64.
+func capacity(workers, perWorker int64) int64 {
+	high, low := bits.Mul64(uint64(workers), uint64(perWorker))
+	if high != 0 || low > math.MaxInt64 {
+		return math.MaxInt64
+	}
+
+	return int64(low)
+}
+
+// scaleRounded returns n × numerator ÷ denominator, rounded half up, and at most the greatest int64.
+func scaleRounded(n, numerator, denominator int64) int64 {
+	high, low := bits.Mul64(uint64(n), uint64(numerator))
+	if high >= uint64(denominator) {
+		return math.MaxInt64
+	}
+
+	quotient, remainder := bits.Div64(high, low, uint64(denominator))
+	if quotient >= math.MaxInt64 {
+		return math.MaxInt64
+	}
+
+	if 2*remainder >= uint64(denominator) {
+		quotient++
+	}
+
+	return int64(quotient)
 }

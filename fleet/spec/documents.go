@@ -86,12 +86,16 @@ type PipelineSpec struct {
 	Interval Duration `json:"interval"`
 	// Workers is the desired number of workers.
 	Workers int64 `json:"workers" range:"0,1000000"`
+	// WorkerPrice is what one worker costs per hour of model time, in USD.
+	WorkerPrice float64 `json:"workerPrice,omitempty" range:"0,1000000"`
 	// LatencyLimit is the latency, in whole seconds, above which a round is exceeded.
 	LatencyLimit Duration `json:"latencyLimit"`
 	// Version is the desired version of the pipeline's software.
 	Version int64 `json:"version" range:"1,1000000000"`
 	// Suspend stops memory updates and rules. Reads and the world go on.
 	Suspend bool `json:"suspend,omitempty"`
+	// Export lists fields whose gauges are exported even if no rule reads them, such as pipeline.latency. They cost no read.
+	Export []ExportedField `json:"export,omitempty"`
 	// Simulation describes the world.
 	Simulation Simulation `json:"simulation"`
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +30,11 @@ func (d *Duration) parse(text string) error {
 		*d = Duration(parsed)
 
 		return nil
+	}
+
+	// Helm writes a million as 1e+06.
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && strings.Contains(text, "e+") {
+		text = strconv.FormatFloat(seconds, 'f', -1, 64)
 	}
 
 	parsed, err := time.ParseDuration(text + "s")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // Documents are valid documents with distinct names, each kind in the order read.
@@ -19,6 +20,16 @@ type Documents struct {
 	Sets      []PipelineSet
 
 	origins map[identity]origin
+	// others is given each file that has other Kubernetes objects, and amongOthers is whether it has taken any.
+	others      func(file string, text []byte) bool
+	amongOthers bool
+	// skippedKinds are those of other Kubernetes objects, and firstSkipped the error if there is nothing else.
+	skippedKinds []string
+	firstSkipped error
+	skipped      int
+	// firstTests is the error if there is nothing but files of tests, which may lie beside documents.
+	firstTests error
+	warnings   []string
 }
 
 type identity struct {
@@ -26,14 +37,28 @@ type identity struct {
 	name string
 }
 
-// An origin is where a document gives its name, and where it names its ruleset.
-type origin struct{ name, ruleset position }
+// An origin is where a document gives its name, and where it names its rulesets.
+type origin struct{ name, ruleset, canary position }
+
+// FileOf returns the name of the file that a document was read from, or "" if it was not read.
+func (docs *Documents) FileOf(h Header) string {
+	return docs.origins[identity{h.Kind, h.Metadata.Name}].name.File
+}
 
 // Load reads the documents at paths. A path is a file, a folder (its .yaml,
 // .yml and .json files, but not its subfolders), or "-" for stdin.
+// Other Kubernetes objects among the documents, as in a rendered chart, are skipped with a warning.
 func Load(stdin io.Reader, paths ...string) (*Documents, error) {
-	docs := &Documents{}
+	return (&Documents{}).load(stdin, paths)
+}
 
+// LoadAmong is [Load] for a caller that reads other Kubernetes objects too. It gives others the
+// contents of each file that has any. Once that returns true, skipping them is no warning and no error.
+func LoadAmong(stdin io.Reader, others func(file string, text []byte) (taken bool), paths ...string) (*Documents, error) {
+	return (&Documents{others: others}).load(stdin, paths)
+}
+
+func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error) {
 	for _, name := range paths {
 		if name == "-" {
 			if err := docs.read("<stdin>", ".", stdin); err != nil {
@@ -55,7 +80,24 @@ func Load(stdin io.Reader, paths ...string) (*Documents, error) {
 		}
 	}
 
-	return docs, docs.checkMemberNames()
+	return docs, docs.checkWhole()
+}
+
+// checkWhole checks what only all the files together can show.
+func (docs *Documents) checkWhole() error {
+	if docs.firstTests != nil && len(docs.origins)+docs.skipped == 0 {
+		return docs.firstTests
+	}
+
+	if docs.firstSkipped != nil && !docs.amongOthers {
+		if len(docs.origins) == 0 {
+			return docs.firstSkipped
+		}
+
+		docs.warnings = append(docs.warnings, "skipped objects that are not Watchbill's: "+strings.Join(docs.skippedKinds, ", "))
+	}
+
+	return docs.checkMemberNames()
 }
 
 func filesAt(name string) ([]string, error) {
@@ -71,14 +113,13 @@ func filesAt(name string) ([]string, error) {
 	var files []string
 
 	for _, entry := range entries {
-		extension := strings.ToLower(filepath.Ext(entry.Name()))
-		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
+		if !entry.IsDir() && yamlfile.Named(entry.Name()) {
 			files = append(files, filepath.Join(name, entry.Name()))
 		}
 	}
 
 	if len(files) == 0 {
-		return nil, position{file: name}.errorf("the folder holds no .yaml, .yml or .json file")
+		return nil, position{File: name}.Errorf("the folder holds no .yaml, .yml or .json file")
 	}
 
 	return files, nil
@@ -104,9 +145,9 @@ func fileError(name string, err error) error {
 }
 
 func (docs *Documents) claimName(h *Header, l locator) error {
-	id, here := identity{h.Kind, h.Metadata.Name}, l.find("metadata.name")
+	id, here := identity{h.Kind, h.Metadata.Name}, l.Find("metadata.name")
 	if first, taken := docs.origins[id]; taken {
-		return here.errorf("duplicate %s %q, first at %s; rename or remove one", id.kind, id.name, first.name)
+		return here.Errorf("duplicate %s %q, first at %s; rename or remove one", id.kind, id.name, first.name)
 	}
 
 	if docs.origins == nil {
@@ -118,7 +159,7 @@ func (docs *Documents) claimName(h *Header, l locator) error {
 		ruleset = "spec.template.spec.ruleset"
 	}
 
-	docs.origins[id] = origin{name: here, ruleset: l.find(ruleset)}
+	docs.origins[id] = origin{name: here, ruleset: l.Find(ruleset), canary: l.Find("spec.canary.ruleset")}
 
 	return nil
 }
@@ -133,7 +174,7 @@ func (docs *Documents) checkMemberNames() error {
 	for _, pipeline := range docs.Pipelines {
 		name := pipeline.Metadata.Name
 		if set, index, ok := SplitMemberName(name); ok && index < counts[set] {
-			return docs.origins[identity{KindPipeline, name}].name.errorf("duplicate name: Pipeline %q clashes with a member of PipelineSet %q; rename one", name, set)
+			return docs.origins[identity{KindPipeline, name}].name.Errorf("duplicate name: Pipeline %q clashes with a member of PipelineSet %q; rename one", name, set)
 		}
 	}
 
@@ -159,24 +200,31 @@ func (docs *Documents) CheckRulesets(others []string) error {
 	slices.Sort(known)
 	known = slices.Compact(known)
 
-	check := func(h Header, ruleset string) error {
+	check := func(h Header, ruleset string, at position) error {
 		if _, found := slices.BinarySearch(known, ruleset); found {
 			return nil
 		}
 
-		at := docs.origins[identity{h.Kind, h.Metadata.Name}].ruleset
-
-		return at.errorf("%s %q: unknown ruleset %q%s", h.Kind, h.Metadata.Name, ruleset, controller.Hint(ruleset, known))
+		return at.Errorf("%s %q: unknown ruleset %q%s", h.Kind, h.Metadata.Name, ruleset, controller.Hint(ruleset, known))
 	}
 
 	for _, pipeline := range docs.Pipelines {
-		if err := check(pipeline.Header, pipeline.Spec.Ruleset); err != nil {
+		if err := check(pipeline.Header, pipeline.Spec.Ruleset, docs.origins[identity{KindPipeline, pipeline.Metadata.Name}].ruleset); err != nil {
 			return err
 		}
 	}
 
 	for _, set := range docs.Sets {
-		if err := check(set.Header, set.Spec.Template.Spec.Ruleset); err != nil {
+		origin := docs.origins[identity{KindPipelineSet, set.Metadata.Name}]
+		if err := check(set.Header, set.Spec.Template.Spec.Ruleset, origin.ruleset); err != nil {
+			return err
+		}
+
+		if set.Spec.Canary == nil {
+			continue
+		}
+
+		if err := check(set.Header, set.Spec.Canary.Ruleset, origin.canary); err != nil {
 			return err
 		}
 	}

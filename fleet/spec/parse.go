@@ -2,21 +2,27 @@ package spec
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"io"
-	"reflect"
-	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/strictyaml"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
-const maxFileBytes = 32 << 20
+// An Error is a fault in a user's documents, with its file and line.
+type Error = strictyaml.Error
+
+type (
+	locator  = strictyaml.Locator
+	path     = strictyaml.Path
+	position = strictyaml.Position
+)
 
 // Parse reads the documents in data, which messages call name. They may not name other files.
 func Parse(name string, data []byte) (*Documents, error) {
@@ -25,184 +31,181 @@ func Parse(name string, data []byte) (*Documents, error) {
 		return nil, err
 	}
 
-	return docs, docs.checkMemberNames()
+	return docs, docs.checkWhole()
 }
 
 // read adds the documents of one file. The files that they name are relative to dir.
 func (docs *Documents) read(name, dir string, r io.Reader) error {
-	whole := position{file: name}
-
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if err != nil {
-		return whole.errorf("%w", err)
+	var text bytes.Buffer
+	if docs.others != nil {
+		r = io.TeeReader(r, &text)
 	}
 
-	if len(text) > maxFileBytes {
-		return whole.errorf("the file is larger than the limit of %d MiB; split it, or use a PipelineSet", maxFileBytes>>20)
-	}
+	empty, skippedBefore := true, docs.skipped
 
-	text = joinJSONStream(text)
-	d, unread := newDecoder(name, text), bytes.NewReader(text)
-	stream, before := yaml.NewDecoder(unread), len(docs.origins)
+	for doc, err := range strictyaml.Documents(name, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
+		if errors.Is(err, yamlfile.ErrTooLarge) {
+			return position{File: name}.Errorf("%w, or use a PipelineSet", yamlfile.ErrTooLarge)
+		}
 
-	for {
-		var tree yaml.Node
-
-		err := stream.Decode(&tree)
-		if errors.Is(err, io.EOF) {
-			break
+		if err == nil {
+			err = docs.add(doc, dir)
 		}
 
 		if err != nil {
-			return syntaxError(name, text[:len(text)-unread.Len()], err)
+			return err
 		}
 
-		for _, node := range unwrapList(tree.Content[0]) {
-			if err := docs.decodeDocument(d, node, dir); err != nil {
-				return err
-			}
-		}
+		empty = false
 	}
 
-	if len(docs.origins) == before {
-		return position{name, 1}.errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+	if empty {
+		return position{File: name, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+	}
+
+	if docs.others != nil && docs.skipped > skippedBefore && docs.others(name, text.Bytes()) {
+		docs.amongOthers = true
 	}
 
 	return nil
 }
 
-func newDecoder(name string, text []byte) *decoder {
-	d := &decoder{locator: locator{file: name}, leadingTag: regexp.MustCompile(`^(&\S+\s+)?!`)}
-	if !bytes.ContainsRune(text, '!') {
-		return d
+// ignoredKeys are those that a fleet or Kubernetes adds to a document, which are not the user's to set.
+func ignoredKeys() []path {
+	return []path{
+		"status", "metadata.uid", "metadata.resourceVersion", "metadata.creationTimestamp", "metadata.deletionTimestamp",
+		"metadata.deletionGracePeriodSeconds", "metadata.managedFields", "metadata.ownerReferences", "metadata.finalizers",
+		"metadata.generateName", "metadata.selfLink", "spec.template.metadata.creationTimestamp", "spec.template.metadata.annotations",
 	}
-
-	// These are the line breaks that the YAML parser counts.
-	for _, line := range regexp.MustCompile("\r\n|[\n\r\u0085\u2028\u2029]").Split(string(text), -1) {
-		if !strings.Contains(line, "!") {
-			line = ""
-		}
-
-		d.source = append(d.source, []rune(line))
-	}
-
-	return d
 }
 
-// joinJSONStream turns JSON objects that follow one another, which are not YAML,
-// into an array on the same lines. Any other text comes back as it is.
-func joinJSONStream(text []byte) []byte {
-	stream, joined, start := json.NewDecoder(bytes.NewReader(text)), []byte("["), int64(0)
+// scalarReader reads the types that a document writes as one value of its own form.
+func scalarReader(target any) func(*yaml.Node) error {
+	switch typed := target.(type) {
+	case *Duration:
+		return func(node *yaml.Node) error { return typed.parse(node.Value) }
+	case *controller.Value:
+		return func(node *yaml.Node) error { return readLiteral(node, typed) }
+	case *controller.Expression:
+		return func(node *yaml.Node) error {
+			*typed = controller.Expression(node.Value)
+			if node.Tag == "!!bool" { // YAML has True and TRUE too, and CEL does not
+				*typed = controller.Expression(strings.ToLower(node.Value))
+			}
 
-	for stream.More() {
-		var object json.RawMessage
-		if stream.Decode(&object) != nil || object[0] != '{' {
-			return text
+			return nil
 		}
-
-		joined = append(append(joined, text[start:stream.InputOffset()]...), ',')
-		start = stream.InputOffset()
-	}
-
-	if len(bytes.TrimSpace(text[start:])) > 0 {
-		return text
-	}
-
-	return append(joined, ']')
-}
-
-// unwrapList returns the documents in node: itself, the items of a list, or those under the key "items".
-func unwrapList(node *yaml.Node) []*yaml.Node {
-	if items := child(node, "items"); items != nil && child(node, "spec") == nil {
-		node = items
-	}
-
-	if isNull(node) {
+	default:
 		return nil
 	}
-
-	if node.Kind != yaml.SequenceNode {
-		return []*yaml.Node{node}
-	}
-
-	var nodes []*yaml.Node
-	for _, item := range node.Content {
-		nodes = append(nodes, unwrapList(item)...)
-	}
-
-	return nodes
 }
 
-func child(node *yaml.Node, key string) *yaml.Node {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return node.Content[i+1]
-		}
+func readLiteral(node *yaml.Node, value *controller.Value) error {
+	switch {
+	case node.Tag == "!!bool":
+		*value = controller.Bool(strings.EqualFold(node.Value, "true"))
+	case node.Tag == "!!float" && strings.ContainsAny(node.Value, ".eE"):
+		number, err := strictyaml.ParseFloat(node)
+		*value = controller.Double(number)
+
+		return err
+	case node.Tag == "!!int", node.Tag == "!!float": // YAML calls an integer that overflows a float
+		whole, err := strictyaml.ParseInt(node)
+		*value = controller.Int(whole)
+
+		return err
+	default:
+		*value = controller.String(node.Value)
 	}
 
 	return nil
 }
 
-func (docs *Documents) decodeDocument(d *decoder, node *yaml.Node, dir string) error {
-	d.lines = map[path]int{"": node.Line}
-
-	entries, err := d.entries(node, "", 0)
+// add decodes one document by its kind. It skips a Kubernetes object that is not one of ours.
+func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
+	kind, err := doc.Peek("kind")
 	if err != nil {
 		return err
 	}
 
-	var kind Kind
-
-	for _, e := range entries {
-		if e.key.Value == "kind" {
-			kind, d.lines["kind"] = Kind(e.value.Value), e.key.Line
-		}
+	switch Kind(kind) {
+	case KindRuleset:
+		return addDocument(docs, &docs.Rulesets, Ruleset{}, doc, dir)
+	case KindPipeline:
+		return addDocument(docs, &docs.Pipelines, Pipeline{Spec: DefaultPipelineSpec()}, doc, dir)
+	case KindPipelineSet:
+		return addDocument(docs, &docs.Sets, PipelineSet{Spec: PipelineSetSpec{Template: Template{Spec: DefaultPipelineSpec()}}}, doc, dir)
 	}
 
 	kinds := []string{string(KindRuleset), string(KindPipeline), string(KindPipelineSet)}
+	if _, err := doc.Peek("tests"); err == nil && kind == "" && doc.Has("tests") {
+		docs.firstTests = cmp.Or(docs.firstTests, doc.Find("tests").Errorf("the file holds tests; run them with watchbill test"))
 
-	switch kind {
-	case KindRuleset:
-		return addDocument(docs, &docs.Rulesets, Ruleset{}, d, node, dir)
-	case KindPipeline:
-		return addDocument(docs, &docs.Pipelines, Pipeline{Spec: DefaultPipelineSpec()}, d, node, dir)
-	case KindPipelineSet:
-		return addDocument(docs, &docs.Sets, PipelineSet{Spec: PipelineSetSpec{Template: Template{Spec: DefaultPipelineSpec()}}}, d, node, dir)
-	case "":
-		return d.find("kind").errorf("kind is missing; choose from %s", strings.Join(kinds, ", "))
-	default:
-		return d.find("kind").errorf("unknown kind %q%s", kind, controller.Hint(string(kind), kinds))
+		return nil
 	}
+
+	if kind == "" {
+		return doc.Find("kind").Errorf("kind is missing; choose from %s", strings.Join(kinds, ", "))
+	}
+
+	unknown := doc.Find("kind").Errorf("unknown kind %q%s", kind, controller.Hint(kind, kinds))
+
+	if version, err := doc.Peek("apiVersion"); err != nil || version == "" || strings.HasPrefix(version, "watchbill") {
+		return unknown
+	}
+
+	if docs.skipped++; docs.firstSkipped == nil {
+		docs.firstSkipped = unknown
+	}
+
+	if !slices.Contains(docs.skippedKinds, kind) {
+		docs.skippedKinds = append(docs.skippedKinds, kind)
+	}
+
+	return nil
 }
 
 // A document is a pointer to one of the three kinds.
 type document[T any] interface {
 	*T
 	header() *Header
-	// validate checks what the decoder cannot, and resolves the files named, from dir.
-	validate(l locator, dir string) error
+	// validate checks what the decoder cannot, and resolves the files named, from their source.
+	validate(l locator, from *source) error
+}
+
+// A source is the folder that a document's files are read from, and what reading them has found.
+type source struct {
+	dir      string
+	warnings []string
 }
 
 func (h *Header) header() *Header { return h }
 
-// addDocument decodes node over the defaults in doc, checks the result and appends it to list.
-func addDocument[T any, P document[T]](docs *Documents, list *[]T, doc T, d *decoder, node *yaml.Node, dir string) error {
-	if err := d.decode(node, reflect.ValueOf(&doc).Elem(), "", ""); err != nil {
+// addDocument decodes text over the defaults in doc, checks the result and appends it to list.
+func addDocument[T any, P document[T]](docs *Documents, list *[]T, doc T, text *strictyaml.Document, dir string) error {
+	if err := text.Decode(&doc); err != nil {
 		return err
 	}
 
 	header := P(&doc).header()
 	header.Metadata.Namespace, header.Metadata.Generation = "", 0
 
-	if err := header.validateHeader(d.locator); err != nil {
+	if err := header.validateHeader(text.Locator); err != nil {
 		return err
 	}
 
-	if err := P(&doc).validate(d.locator, dir); err != nil {
+	from := source{dir: dir}
+	if err := P(&doc).validate(text.Locator, &from); err != nil {
 		return err
+	}
+
+	for _, warning := range from.warnings {
+		if !slices.Contains(docs.warnings, warning) {
+			docs.warnings = append(docs.warnings, warning)
+		}
 	}
 
 	*list = append(*list, doc)
 
-	return docs.claimName(header, d.locator)
+	return docs.claimName(header, text.Locator)
 }

@@ -17,6 +17,11 @@ const (
 	FieldSpecWorkers
 	FieldSpecLatencyLimit
 	FieldSpecVersion
+	FieldReady
+	FieldUtilization
+	FieldDropped
+	// FieldSignal1 is the first of [MaxSignals] fields in a row.
+	FieldSignal1
 )
 
 // The indexes of the actions in [Schema].
@@ -50,11 +55,18 @@ func Schema() controller.Schema {
 			FieldSpecWorkers:      {Name: "spec.workers", Type: integer, Free: true},
 			FieldSpecLatencyLimit: {Name: "spec.latencyLimit", Type: integer, Free: true},
 			FieldSpecVersion:      {Name: "spec.version", Type: integer, Free: true},
+			FieldReady:            {Name: "pipeline.ready", Type: integer},
+			FieldUtilization:      {Name: "pipeline.utilization", Type: controller.DoubleType},
+			FieldDropped:          {Name: "pipeline.dropped", Type: integer},
+			FieldSignal1:          {Name: "pipeline.signal1", Type: integer},
+			FieldSignal1 + 1:      {Name: "pipeline.signal2", Type: integer},
+			FieldSignal1 + 2:      {Name: "pipeline.signal3", Type: integer},
+			FieldSignal1 + 3:      {Name: "pipeline.signal4", Type: integer},
 		},
 		Actions: []controller.Action{
 			ActionStart:   {Name: "start", Changes: []string{"pipeline.status"}},
-			ActionScale:   {Name: "scale", Args: []controller.Type{integer}, Changes: []string{"pipeline.workers"}},
-			ActionRestart: {Name: "restart", Changes: []string{"pipeline.workers", "pipeline.queue"}},
+			ActionScale:   {Name: "scale", Args: []controller.Type{integer}, Changes: []string{"pipeline.workers", "pipeline.ready"}},
+			ActionRestart: {Name: "restart", Changes: []string{"pipeline.workers", "pipeline.ready", "pipeline.queue"}},
 			ActionBackup:  {Name: "backup", Changes: []string{"pipeline.backupAge"}},
 			ActionMigrate: {Name: "migrate", Changes: []string{"pipeline.migration"}},
 			ActionRestore: {Name: "restore", Changes: []string{"pipeline.migration", "pipeline.version", "pipeline.queue"}},

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"maps"
+	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,8 +28,19 @@ type PipelineSetSpec struct {
 	Spread map[string][]string `json:"spread,omitempty"`
 	// Vary holds ranges from which each member draws once, by the seed and its name.
 	Vary Vary `json:"vary,omitzero"`
+	// Canary moves a share of the members to another ruleset, with their state.
+	Canary *Canary `json:"canary,omitempty"`
 	// Template is what the members have in common.
 	Template Template `json:"template" required:"true"`
+}
+
+// A Canary is a ruleset on trial. Which members run it depends only on their
+// indexes and the set's name, and a greater percent keeps those of a smaller one.
+type Canary struct {
+	// Ruleset names the ruleset that the share runs.
+	Ruleset string `json:"ruleset" required:"true"`
+	// Percent is the share of the members.
+	Percent float64 `json:"percent" range:"0,100" required:"true"`
 }
 
 // Vary lists what differs from member to member.
@@ -36,6 +49,10 @@ type Vary struct {
 	Arrivals *Range `json:"arrivals,omitempty"`
 	// MaintenanceShift is the number of rounds by which every maintenance window comes later.
 	MaintenanceShift *Range `json:"maintenanceShift,omitempty"`
+	// TraceShift is the number of rounds that is added to the shift of the trace and the signals.
+	TraceShift *Range `json:"traceShift,omitempty"`
+	// TracePercent replaces the percent of the trace and the signals: 200 doubles their values.
+	TracePercent *Range `json:"tracePercent,omitempty"`
 }
 
 // A Range of whole numbers includes both its ends.
@@ -107,7 +124,70 @@ func (s *PipelineSet) Member(i int) Pipeline {
 		}
 	}
 
+	if simulation.Load.Trace != nil && (s.Spec.Vary.TraceShift != nil || s.Spec.Vary.TracePercent != nil) {
+		s.Spec.Vary.applyToTraces(simulation, dice)
+	}
+
+	member.Spec.Ruleset = s.MemberRuleset(i)
+
 	return member
+}
+
+// applyToTraces gives the simulation traces of its own, which share their values with the template's.
+func (v *Vary) applyToTraces(simulation *Simulation, dice chance.Dice) {
+	apply := func(trace *Trace) {
+		if r := v.TraceShift; r != nil {
+			trace.Shift += dice.Between(chance.TraceShift, 0, r.Min, r.Max)
+		}
+
+		if r := v.TracePercent; r != nil {
+			trace.Percent = dice.Between(chance.TracePercent, 0, r.Min, r.Max)
+		}
+	}
+
+	simulation.Load.Trace, simulation.Signals = new(*simulation.Load.Trace), slices.Clone(simulation.Signals)
+	apply(simulation.Load.Trace)
+
+	for i := range simulation.Signals {
+		apply(&simulation.Signals[i])
+	}
+}
+
+// Rulesets returns the name of the template's ruleset and, if there is a canary, of that too.
+func (s *PipelineSet) Rulesets() []string {
+	if s.Spec.Canary == nil {
+		return []string{s.Spec.Template.Spec.Ruleset}
+	}
+
+	return []string{s.Spec.Template.Spec.Ruleset, s.Spec.Canary.Ruleset}
+}
+
+// MemberRuleset returns the name of the ruleset that member i runs.
+func (s *PipelineSet) MemberRuleset(i int) string {
+	if s.InCanary(i) {
+		return s.Spec.Canary.Ruleset
+	}
+
+	return s.Spec.Template.Spec.Ruleset
+}
+
+// InCanary reports whether member i is in the set's canary.
+//
+// Member i has the place (start + i × φ) mod 1, where φ is the golden ratio, and is in the canary if that lies below the
+// share. Such places fill the interval evenly, so the share is close for any count, and for each label that spread deals out.
+func (s *PipelineSet) InCanary(i int) bool {
+	const (
+		goldenRatio = 0x9e3779b97f4a7c15 // its fraction, in units of 2⁻⁶⁴
+		places      = 1_000_000
+	)
+
+	if s.Spec.Canary == nil {
+		return false
+	}
+
+	place, _ := bits.Mul64(uint64(chance.New(0, s.Metadata.Name))+uint64(i)*goldenRatio, places)
+
+	return place < uint64(math.Round(s.Spec.Canary.Percent*(places/100)))
 }
 
 func (s *PipelineSet) memberLabels(i int) map[string]string {

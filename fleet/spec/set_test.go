@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -48,6 +49,53 @@ func TestAMemberDependsOnTheSeedAndNotOnTheCount(t *testing.T) {
 
 	if changed < 90 {
 		t.Errorf("another seed changed %d members of 100", changed)
+	}
+}
+
+func TestACanaryIsAStableShareOfEachLabel(t *testing.T) {
+	set := spec.DefaultSet()
+	set.Spec.Count = 1000
+	before := map[int]bool{}
+
+	for _, percent := range []float64{0, 0.5, 10, 33, 100} {
+		set.Spec.Canary = &spec.Canary{Ruleset: "new", Percent: percent}
+		byRegion := map[string]float64{"north": 0, "south": 0, "east": 0, "west": 0}
+
+		for i := range set.Spec.Count {
+			member := set.Member(i)
+			if member.Spec.Ruleset == "new" {
+				before[i] = true
+				byRegion[member.Metadata.Labels["region"]]++
+			} else if before[i] {
+				t.Fatalf("member %d left the canary as it grew to %g%%", i, percent)
+			}
+		}
+
+		for region, count := range byRegion {
+			if math.Abs(count-2.5*percent) > 3 || percent == 0 && count > 0 || percent == 100 && count < 250 {
+				t.Errorf("a canary of %g%% has %g of the 250 members in %s", percent, count, region)
+			}
+		}
+	}
+}
+
+func TestMembersReplayOneTraceAtTheirOwnShiftAndSize(t *testing.T) {
+	set := parse(t, header("PipelineSet", "s")+`  count: 100
+  vary: {traceShift: {min: 0, max: 2}, tracePercent: {min: 99, max: 100}}
+  template: {spec: {ruleset: five, simulation: {load: {trace: {values: [1, 2, 3], shift: 10}}}}}`).Sets[0]
+	template, drawn := set.Spec.Template.Spec.Simulation.Load.Trace, map[[2]int64]bool{}
+
+	for i := range set.Spec.Count {
+		trace := set.Member(i).Spec.Simulation.Load.Trace
+		drawn[[2]int64{trace.Shift, trace.Percent}] = true
+
+		if &trace.Values[0] != &template.Values[0] {
+			t.Fatal("a member has a copy of the values")
+		}
+	}
+
+	if d := diff(map[[2]int64]bool{{10, 99}: true, {11, 99}: true, {12, 99}: true, {10, 100}: true, {11, 100}: true, {12, 100}: true}, drawn); d != "" {
+		t.Error(d)
 	}
 }
 

@@ -121,6 +121,12 @@ func (s *Store) plan(ctx context.Context, documents *spec.Documents) (*Catalog, 
 	if err := catalog.checkNames(ctx, documents); err != nil {
 		return nil, nil, err
 	}
+	if err := catalog.checkWindows(documents); err != nil {
+		return nil, nil, err
+	}
+	if err := catalog.planFormat(ctx, documents); err != nil {
+		return nil, nil, err
+	}
 
 	edits, err := catalog.edits(documents)
 
@@ -142,12 +148,12 @@ func (c *Catalog) setCounts(documents *spec.Documents) map[string]int {
 
 // checkRoom refuses a fleet that is too large, or that is half restored.
 func (c *Catalog) checkRoom(ctx context.Context, documents *spec.Documents) error {
-	response, err := c.store.transact(ctx, nil, clientv3.OpGet(c.store.documentKey(spec.KindPipeline, ""),
+	response, err := c.store.do(ctx, clientv3.OpGet(c.store.documentKey(spec.KindPipeline, ""),
 		clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(c.revision)))
 	if err != nil {
 		return fmt.Errorf("count the pipelines: %w", err)
 	}
-	stored := int(response.Responses[0].GetResponseRange().Count)
+	stored := int(response.Get().Count)
 
 	switch {
 	case c.restoring:
@@ -259,7 +265,8 @@ func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*
 	}
 
 	if len(after) > maxBytes {
-		return result, refusef("%s %q takes %d bytes, which is past the limit of %d; shorten its trace, lists or annotations",
+		return result, refusef("%s %q takes %d bytes, which is past the limit of %d for a fleet; shorten its lists, annotations or traces "+
+			"(50,000 values always fit, and a study with no fleet takes longer ones)",
 			head.Kind, head.Metadata.Name, len(after), maxBytes)
 	}
 

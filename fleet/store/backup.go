@@ -22,6 +22,7 @@ type Backup struct {
 	// Documents and Pipelines count what it holds. A set is one document.
 	Documents, Pipelines int
 
+	format  int
 	serial  Serial
 	entries []entry
 }
@@ -64,18 +65,20 @@ func (s *Store) backup(ctx context.Context) (*Backup, error) {
 		return nil, errors.New("there is no fleet under this prefix")
 	}
 
-	backup.Revision, backup.serial = revision, catalog.Serial()
+	backup.Revision, backup.format, backup.serial = revision, catalog.header.Format, catalog.Serial()
 	backup.Documents, backup.Pipelines = len(backup.entries), catalog.Count()
 
+	var budget replayBudget
+
 	_, err = leader.List(ctx, s.client, s.stateKey(""), revision, func(page []*mvccpb.KeyValue) error {
-		return backup.addStates(catalog, page)
+		return backup.addStates(catalog, page, &budget)
 	})
 
 	return backup, err
 }
 
 // addStates leaves out the states of deleted pipelines that are yet to be swept.
-func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue) error {
+func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue, budget *replayBudget) error {
 	for _, kv := range page {
 		id := ID(strings.TrimPrefix(string(kv.Key), catalog.store.stateKey("")))
 		if !catalog.Has(id) {
@@ -87,9 +90,10 @@ func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue) error {
 			return stored.Err
 		}
 
-		desired := catalog.Desired(id)
-		if desired.Err == nil && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released {
-			stored.State = replay(pipeline.Resume(desired.Document, desired.Ruleset, stored.State), stored.Pace.Due(b.TakenAt)).Save()
+		desired := catalog.desiredWithin(id, budget)
+		if desired.Err == nil && !desired.standIn && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released {
+			p, _ := budget.replay(pipeline.Resume(desired.Document, desired.Ruleset, stored.State), desired.Ruleset, stored.Pace.Due(b.TakenAt))
+			stored.State = p.Save()
 		}
 
 		b.entries = append(b.entries, entry{State: id, Record: stored.Encode()})

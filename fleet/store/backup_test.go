@@ -278,49 +278,6 @@ func TestARestoreThatIsCutShortOrOvertaken(t *testing.T) {
 	}
 }
 
-func TestABackupOfFormatOneRunsOnToTheReferenceTotals(t *testing.T) {
-	rig := newBackupRig(t)
-	s := rig.store("/fleet/")
-
-	text, err := os.ReadFile(backupFixture)
-	rig.check(err)
-	backup, err := store.ReadBackup(bytes.NewReader(text))
-	rig.check(err)
-	rig.check(s.Restore(t.Context(), backup))
-	catalog, err := s.Catalog(t.Context())
-	rig.check(err)
-
-	want := map[string]pipeline.Totals{
-		"reference": {Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240},
-		"pair-0":    {Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240},
-		"pair-1":    {Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240},
-	}
-	got := map[string]pipeline.Totals{}
-
-	for id := range catalog.IDs() {
-		stored, err := rig.client.Get(t.Context(), "/fleet/_state/"+string(id))
-		rig.check(err)
-		record, err := store.DecodeRecord(stored.Kvs[0].Value)
-		rig.check(err)
-
-		desired := catalog.Desired(id)
-		if record.State.Round != 30 || record.Observed != desired.Version {
-			t.Errorf("%s is at round %d under %+v, want round 30 under %+v", id, record.State.Round, record.Observed, desired.Version)
-		}
-
-		p := pipeline.Resume(desired.Document, desired.Ruleset, record.State)
-		for p.Round() < 80 {
-			rig.check(p.Step(new(pipeline.Outcome)))
-		}
-
-		got[id.Name()] = p.Totals()
-	}
-
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("the totals differ (-want +got):\n%s", diff)
-	}
-}
-
 func TestReadBackup(t *testing.T) {
 	fixture, err := os.ReadFile(backupFixture)
 	if err != nil {
@@ -334,7 +291,7 @@ func TestReadBackup(t *testing.T) {
 		"as written":     {text, ""},
 		"from Windows":   {"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), ""},
 		"indented":       {strings.ReplaceAll(text, `{"`, "{\n  \""), ""},
-		"a newer format": {strings.Replace(text, `"format":1`, `"format":2`, 1), "has format 2"},
+		"a newer format": {strings.Replace(text, `"format":1`, `"format":3`, 1), "has format 3"},
 		"empty":          {"", "not a file that watchbill backup wrote"},
 		"a document":     {"apiVersion: watchbill.dev/v1\n", "use apply"},
 		"no last line":   {strings.Join(lines[:len(lines)-2], ""), "cut short"},

@@ -55,7 +55,7 @@ func (b *Backup) writeBody(w io.Writer) (checksum string, err error) {
 	hash := sha256.New()
 	lines := json.NewEncoder(io.MultiWriter(w, hash))
 
-	if err := lines.Encode(backupHead{backupKind, format, b.Revision, b.TakenAt, b.serial}); err != nil {
+	if err := lines.Encode(backupHead{backupKind, b.format, b.Revision, b.TakenAt, b.serial}); err != nil {
 		return "", err
 	}
 
@@ -75,13 +75,13 @@ func ReadBackup(r io.Reader) (*Backup, error) {
 	var head backupHead
 
 	switch err := lines.Decode(&head); {
-	case head.Kind == backupKind && head.Format > format:
+	case head.Kind == backupKind && head.Format > newestFormat:
 		return nil, newerFormat(head.Format)
 	case err != nil || head.Kind != backupKind || head.Format < 1:
 		return nil, errors.New("this is not a file that watchbill backup wrote; unpack it if it is compressed, and use apply for documents")
 	}
 
-	backup := &Backup{Revision: head.Revision, TakenAt: head.TakenAt, serial: head.Serial}
+	backup := &Backup{Revision: head.Revision, TakenAt: head.TakenAt, format: head.Format, serial: head.Serial}
 
 	for {
 		var line entry

@@ -24,7 +24,8 @@ type Catalog struct {
 	revision       int64
 	header         header // zero if there is none
 	headerRevision int64
-	restoring      bool // known only to a catalog that was read, not to one that follows
+	restoring      bool        // known only to a catalog that was read, not to one that follows
+	raise          formatRaise // what the next write must do about the format
 	rulesets       map[string]*ruleset
 	pipelines      map[string]*envelope[spec.Pipeline]
 	sets           map[string]*envelope[spec.PipelineSet]
@@ -58,28 +59,29 @@ func (s *Store) Catalog(ctx context.Context) (*Catalog, error) {
 
 // readCatalog reads the header, the rulesets, the sets and, as there may be very many, only the named Pipelines.
 func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, error) {
-	response, err := s.transact(ctx, nil, clientv3.OpGet(s.headerKey()), clientv3.OpGet(s.restoringKey()))
+	response, err := s.do(ctx, clientv3.OpGet(s.headerKey()))
 	if err != nil {
 		return nil, fmt.Errorf("read the documents: %w", err)
 	}
 
 	catalog := s.NewCatalog()
-	catalog.revision, catalog.restoring = response.Header.Revision, response.Responses[1].GetResponseRange().Count > 0
-	catalog.putAll(response.Responses[0].GetResponseRange().Kvs)
+	catalog.revision = response.Get().Header.Revision
+	catalog.putAll(response.Get().Kvs)
 	if err := catalog.Err(); err != nil {
 		return nil, err
 	}
 
-	keys := make([]string, len(pipelines))
-	for i, name := range pipelines {
-		keys[i] = s.documentKey(spec.KindPipeline, name)
+	keys := []string{s.restoringKey()}
+	for _, name := range pipelines {
+		keys = append(keys, s.documentKey(spec.KindPipeline, name))
 	}
 
 	found, err := s.getAll(ctx, keys, catalog.revision)
 	if err != nil {
 		return nil, fmt.Errorf("read the documents: %w", err)
 	}
-	catalog.putAll(found)
+	catalog.restoring = found[0] != nil
+	catalog.putAll(found[1:])
 
 	if err := catalog.readFolder(ctx, spec.KindRuleset); err != nil {
 		return nil, err
@@ -179,7 +181,7 @@ func (c *Catalog) put(kv *mvccpb.KeyValue) {
 	case kind == spec.KindRuleset:
 		var stored *envelope[spec.Ruleset]
 		if stored, err = decodeEnvelope(kv.Value, soundRuleset); err == nil {
-			c.rulesets[name] = newRuleset(stored)
+			c.rulesets[name] = newRuleset(stored, len(kv.Value))
 		}
 	}
 

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -16,10 +17,17 @@ const typicalRecordBytes = 384
 
 var errDamaged = errors.New("the stored state is damaged; delete that key and restart the node that leads the pipeline, which then starts afresh")
 
-// Encode returns the record as it is stored. Equal records give equal bytes.
+// Encode returns the record as it is stored, in the oldest format that can hold it. Equal records give equal bytes.
 func (r *Record) Encode() []byte {
-	c := coder{data: append(make([]byte, 0, typicalRecordBytes), format)}
+	c := coder{data: append(make([]byte, 0, typicalRecordBytes), firstFormat)}
 	c.record(r)
+
+	// The second part is left out if it says nothing.
+	firstPart := len(c.data)
+	if c.secondPart(r); allZero(c.data[firstPart:]) {
+		return c.data[:firstPart]
+	}
+	c.data[0] = secondFormat
 
 	return c.data
 }
@@ -30,13 +38,16 @@ func DecodeRecord(data []byte) (Record, error) {
 	if len(data) == 0 || data[0] == 0 || data[0] >= ' ' {
 		return Record{}, errDamaged
 	}
-	if data[0] > format {
+	if data[0] > newestFormat {
 		return Record{}, newerFormat(int(data[0]))
 	}
 
 	var record Record
 	c := coder{data: data[1:], decoding: true}
 	c.record(&record)
+	if data[0] >= secondFormat {
+		c.secondPart(&record)
+	}
 
 	if c.damaged || len(c.data) > 0 || record.Pace.Interval <= 0 || record.State.Round < record.Pace.Round {
 		return Record{}, errDamaged
@@ -64,21 +75,97 @@ func (c *coder) record(r *Record) {
 		r.Pace.At = time.Unix(0, at)
 	}
 
-	totals := &r.State.Totals
-	c.numbers(&r.State.Round, &totals.Actions, &totals.Restarts, &totals.WorkerChanges, &totals.PeakQueue, &totals.ExceededRounds, &totals.Reads)
+	c.progress(&r.State.Round, &r.State.Totals)
 	c.world(&r.State.World)
 	c.values(&r.State.Controller.Memory)
 	c.values(&r.State.Controller.Read)
-	c.values(&r.State.Controller.Changed)
+	annex := c.changed(r)
 
-	if count := c.length(len(r.Recent)); c.decoding && count > 0 {
-		r.Recent = make([]Action, count)
-	}
-	for i := range r.Recent {
+	for i := range list(c, &r.Recent) {
 		c.numbers(&r.Recent[i].Round)
 		c.text(&r.Recent[i].Rule)
 		c.text(&r.Recent[i].Action)
 	}
+
+	c.decodeAnnex(annex, r)
+}
+
+// progress holds the totals of format 1.
+func (c *coder) progress(rounds *int64, t *pipeline.Totals) {
+	c.numbers(rounds, &t.Actions, &t.Restarts, &t.WorkerChanges, &t.PeakQueue, &t.ExceededRounds, &t.Reads)
+}
+
+// secondPart is what format 2 adds at the end of a record.
+func (c *coder) secondPart(r *Record) {
+	state, waiting := &r.State, &r.State.Waiting
+	c.numbers(&r.Observed.Canary, &state.Totals.Dropped, &state.World.Starting, &state.World.Dropped, &state.World.Carry, &state.World.OutageUntil)
+
+	for i := range list(c, &state.Starting) {
+		c.numbers(&state.Starting[i].Workers, &state.Starting[i].ReadyAt)
+	}
+
+	c.numbers(&waiting.Ahead, &waiting.AheadSince, &waiting.Round, &waiting.Taken, &waiting.Carry, &waiting.Generation)
+	for i := range list(c, &waiting.Stretches) {
+		stretch := &waiting.Stretches[i]
+		c.numbers(&stretch.From, &stretch.To, &stretch.Items)
+		c.flags(&stretch.Spread)
+	}
+
+	for i := range list(c, &state.Measured) {
+		m := &state.Measured[i]
+		c.numbers(&m.Latency, &m.Queue, &m.Arrivals, &m.Processed, &m.Dropped, &m.Ready)
+	}
+
+	c.windows(&state.Controller.Windows)
+}
+
+// windows are in the order of their names. One without entries is kept, since it has had its seed.
+func (c *coder) windows(windows *map[string][]controller.Entry) {
+	count := c.length(len(*windows))
+	if count == 0 {
+		return
+	}
+
+	names := slices.Sorted(maps.Keys(*windows))
+	if c.decoding {
+		names, *windows = make([]string, count), make(map[string][]controller.Entry, count)
+	}
+
+	for _, name := range names {
+		entries := (*windows)[name]
+		c.text(&name)
+		c.windowEntries(&entries)
+
+		if c.decoding {
+			(*windows)[name] = entries
+		}
+	}
+}
+
+// windowEntries codes each age as the change in the step from one age to the next, which is 0 for evenly spaced entries.
+func (c *coder) windowEntries(entries *[]controller.Entry) {
+	var age, step int64
+
+	for i := range list(c, entries) {
+		entry := &(*entries)[i]
+		change := int64(entry.Age) - age - step
+		c.numbers(&change)
+		step += change
+		age += step
+
+		if value := c.value(entry.Value); c.decoding {
+			*entry = controller.Entry{Age: time.Duration(age), Value: value}
+		}
+	}
+}
+
+// list codes the length of a list, which it makes when decoding, and returns it.
+func list[T any](c *coder, items *[]T) int {
+	if count := c.length(len(*items)); c.decoding && count > 0 {
+		*items = make([]T, count)
+	}
+
+	return len(*items)
 }
 
 func (c *coder) world(w *pipeline.World) {
@@ -103,15 +190,19 @@ func (c *coder) values(values *map[string]controller.Value) {
 		return
 	}
 
+	c.entries(*values)
+}
+
+func (c *coder) entries(values map[string]controller.Value) {
 	names := make([]string, 0, 16) // a constant size stays on the stack
-	for name := range *values {
+	for name := range values {
 		names = append(names, name)
 	}
 	slices.Sort(names)
 
 	for _, name := range names {
 		c.text(&name)
-		c.value((*values)[name])
+		c.value(values[name])
 	}
 }
 

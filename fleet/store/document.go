@@ -29,7 +29,7 @@ func decodeHeader(value []byte) (header, error) {
 	err := json.Unmarshal(value, &decoded)
 
 	switch {
-	case decoded.Format > format:
+	case decoded.Format > newestFormat:
 		return header{}, newerFormat(decoded.Format)
 	case err == nil && (decoded.Format < 1 || decoded.Serial < 1):
 		return header{}, errors.New("it has no format or no serial")
@@ -39,7 +39,7 @@ func decodeHeader(value []byte) (header, error) {
 }
 
 func newerFormat(found int) error {
-	return fmt.Errorf("%w: the data has format %d, and this release reads format %d; upgrade watchbill", ErrFormat, found, format)
+	return fmt.Errorf("%w: the data has format %d, and this release reads up to format %d; upgrade watchbill", ErrFormat, found, newestFormat)
 }
 
 // An envelope is a document as it is stored.
@@ -90,7 +90,7 @@ func decodeEnvelope[D any](value []byte, sound func(*envelope[D]) bool) (*envelo
 }
 
 func soundSpec(s *spec.PipelineSpec) bool {
-	return s.Interval > 0 && s.Simulation.Arrivals > 0
+	return s.Interval > 0 && s.Simulation.Arrivals > 0 && s.Simulation.RoundSeconds() > 0
 }
 
 func soundPipeline(e *envelope[spec.Pipeline]) bool {
@@ -111,17 +111,19 @@ func soundRuleset(e *envelope[spec.Ruleset]) bool {
 type ruleset struct {
 	*envelope[spec.Ruleset]
 
-	compile func() (*controller.Ruleset, error)
+	// storedBytes is zero for a built-in one.
+	storedBytes int
+	compile     func() (*controller.Ruleset, error)
 }
 
-func newRuleset(stored *envelope[spec.Ruleset]) *ruleset {
-	return &ruleset{envelope: stored, compile: sync.OnceValues(stored.Document.Compile)}
+func newRuleset(stored *envelope[spec.Ruleset], storedBytes int) *ruleset {
+	return &ruleset{envelope: stored, storedBytes: storedBytes, compile: sync.OnceValues(stored.Document.Compile)}
 }
 
 func builtinRulesets() map[string]*ruleset {
 	builtins := map[string]*ruleset{}
 	for _, document := range spec.BuiltinRulesets() {
-		builtins[document.Metadata.Name] = newRuleset(&envelope[spec.Ruleset]{Document: document})
+		builtins[document.Metadata.Name] = newRuleset(&envelope[spec.Ruleset]{Document: document}, 0)
 	}
 
 	return builtins

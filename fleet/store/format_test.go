@@ -78,6 +78,11 @@ func fill(t *testing.T, value reflect.Value, next *int64) {
 			"b": controller.Bool(true), "i": controller.Int(-*next), "d": controller.Double(0.1), "s": controller.String("é"),
 		}
 		return
+	case *map[string][]controller.Entry:
+		*target = map[string][]controller.Entry{"empty": nil, "full": {
+			{Age: time.Hour, Value: controller.Double(0.1)}, {Age: time.Minute, Value: controller.Double(-2)}, {Age: time.Minute, Value: controller.Double(0)},
+		}}
+		return
 	}
 
 	switch value.Kind() {
@@ -85,6 +90,8 @@ func fill(t *testing.T, value reflect.Value, next *int64) {
 		value.SetBool(true)
 	case reflect.Int64:
 		value.SetInt(*next)
+	case reflect.Uint8:
+		value.SetUint(uint64(*next % 256))
 	case reflect.String:
 		value.SetString(fmt.Sprint(*next))
 	case reflect.Slice:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -30,10 +31,18 @@ func (s *Store) Join(ctx context.Context, config leader.Config) (*Ledger, error)
 		return nil, explain(err)
 	}
 
+	if err := s.announceFormat(ctx, member.ID()); err != nil {
+		leaveCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = member.Leave(leaveCtx) // if this fails too, the lease runs out
+
+		return nil, fmt.Errorf("join as %q: %w", config.Name, explain(err))
+	}
+
 	return &Ledger{Member: member, store: s}, nil
 }
 
-// Claim is [leader.Member.Claim], with the cure added to an error that has one.
+// Claim is [leader.Member.Claim], with advice added to an error that has a known fix.
 func (l *Ledger) Claim(ctx context.Context, elections []string) (won int, err error) {
 	won, err = l.Member.Claim(ctx, elections)
 
@@ -86,6 +95,9 @@ func (l *Ledger) Load(ctx context.Context, ids []ID) ([]Stored, error) {
 // A Commit is a record that is ready to be stored. It keeps nothing of the record that it was made from.
 type Commit struct{ write leader.Write }
 
+// Size returns the size of the record in bytes.
+func (c *Commit) Size() int { return len(c.write.Value) }
+
 // Prepare makes the commit of a record, in the record's term, to follow the one at a revision.
 func (l *Ledger) Prepare(id ID, record *Record, revision int64) *Commit {
 	return &Commit{leader.Write{
@@ -119,7 +131,9 @@ func (l *Ledger) Sweep(ctx context.Context, ids []ID) (int, error) {
 		remnants[i] = leader.Remnant{Election: string(id), Key: l.store.stateKey(id)}
 	}
 
-	return l.Member.Sweep(ctx, remnants)
+	swept, err := l.Member.Sweep(ctx, remnants)
+
+	return swept, explain(err)
 }
 
 // Committed returns every pipeline that has a stored state, dead ones included.

@@ -40,8 +40,15 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 			return
 		}
 
+		var budget replayBudget
+
 		for page := range slices.Chunk(ids, pipelinesPerPage) {
-			pipelines, err := catalog.readPage(ctx, page, query.Now)
+			var pipelines []Pipeline
+
+			err := retryRaces(ctx, func() (err error) {
+				pipelines, err = catalog.readPage(ctx, page, query.Now, &budget)
+				return err
+			})
 			if err != nil {
 				yield(Pipeline{}, fmt.Errorf("read the pipelines' status: %w", err))
 				return
@@ -57,11 +64,15 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 }
 
 func (s *Store) choose(ctx context.Context, query Query) (catalog *Catalog, ids []ID, err error) {
-	if query.Name == "" && query.Set == "" {
-		catalog, err = s.Catalog(ctx)
-	} else {
-		catalog, err = s.readCatalog(ctx, []string{query.Name})
-	}
+	err = retryRaces(ctx, func() error {
+		if query.Name == "" && query.Set == "" {
+			catalog, err = s.Catalog(ctx)
+		} else {
+			catalog, err = s.readCatalog(ctx, []string{query.Name})
+		}
+
+		return err
+	})
 
 	switch {
 	case err != nil:
@@ -100,7 +111,7 @@ func (s *Store) observe(ctx context.Context) (*leader.Observer, int64, error) {
 	return observer, response.Header.Revision, err
 }
 
-func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time) ([]Pipeline, error) {
+func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time, budget *replayBudget) ([]Pipeline, error) {
 	if now.IsZero() {
 		now = time.Now()
 	}
@@ -122,13 +133,17 @@ func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time) ([]Pipe
 
 	pipelines := make([]Pipeline, len(ids))
 	for i, id := range ids {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+
 		holder, term, _ := observer.Holder(found[2*i])
-		desired, stored := c.Desired(id), decodeStored(found[2*i+1])
+		desired, stored := c.desiredWithin(id, budget), decodeStored(found[2*i+1])
 		if errors.Is(stored.Err, ErrFormat) {
 			return nil, stored.Err
 		}
 
-		pipelines[i] = Pipeline{Pipeline: *desired.Document, Status: newStatus(desired, stored, holder.Name, term, now)}
+		pipelines[i] = Pipeline{Pipeline: *desired.Document, Status: readStatus(desired, &stored, holder.Name, term, now, budget)}
 	}
 
 	return pipelines, nil

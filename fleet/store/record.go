@@ -40,6 +40,9 @@ type Standing struct {
 	Stall string
 	// Recent holds the latest actions, oldest first.
 	Recent []Action
+	// Details says what the last of those actions read and changed, as a [Recorder] encodes it.
+	Details []byte
+	History History
 }
 
 // An Action is one that a rule took.

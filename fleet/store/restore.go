@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 // Restore puts a backup under a prefix that holds no documents, and every pipeline resumes where it stood.
@@ -68,7 +69,14 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 
 	count := func(i int) int64 { return found.Responses[i].GetResponseRange().Count }
 	if unfinished := count(1) > 0; !unfinished && count(2) > count(0) {
-		return nil, errors.New("the prefix is not empty; delete its documents first, or choose another --prefix")
+		return nil, setting.Errorf("the prefix is not empty; delete its documents first, or choose another {prefix}")
+	}
+
+	// A node that joins after this check sees the header before any document, and exits.
+	if backup.format > firstFormat {
+		if _, err := s.prepareRaise(ctx, backup.format, "the backup was taken of a fleet that uses newer settings"); err != nil {
+			return nil, err
+		}
 	}
 
 	operations := []clientv3.Op{
@@ -128,7 +136,7 @@ func (r *restoration) write(ctx context.Context) error {
 		batch, bytes = append(batch, clientv3.OpPut(key, string(value))), bytes+len(key)+len(value)
 	}
 
-	value, err := json.Marshal(header{Format: format, Serial: r.backup.serial + r.shift})
+	value, err := json.Marshal(header{Format: r.backup.format, Serial: r.backup.serial + r.shift})
 	if err != nil {
 		return err
 	}

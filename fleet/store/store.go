@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
@@ -26,8 +27,6 @@ import (
 const (
 	// DefaultPrefix is where a fleet lives unless told otherwise.
 	DefaultPrefix = "/watchbill/"
-	// format is the version of the stored data that this release reads and writes.
-	format = 1
 	// MaxPipelines is the most that one fleet may have, since every node keeps a little about each.
 	MaxPipelines = 1_000_000
 )
@@ -142,28 +141,50 @@ func (s *Store) getAll(ctx context.Context, keys []string, revision int64) ([]*m
 		into := found[offset:]
 		offset += len(batch)
 
-		group.Go(func() error {
-			reads := make([]clientv3.Op, len(batch))
-			for i, key := range batch {
-				reads[i] = clientv3.OpGet(key, clientv3.WithRev(revision))
-			}
-
-			response, err := s.transact(ctx, nil, reads...)
-			if err != nil {
-				return err
-			}
-
-			for i, read := range response.Responses {
-				if kvs := read.GetResponseRange().Kvs; len(kvs) > 0 {
-					into[i] = kvs[0]
-				}
-			}
-
-			return nil
-		})
+		group.Go(func() error { return s.getBatch(ctx, batch, revision, into) })
 	}
 
 	return found, group.Wait()
+}
+
+func (s *Store) getBatch(ctx context.Context, keys []string, revision int64, into []*mvccpb.KeyValue) error {
+	reads := make([]clientv3.Op, len(keys))
+	for i, key := range keys {
+		reads[i] = clientv3.OpGet(key, clientv3.WithRev(revision))
+	}
+
+	response, err := s.transact(ctx, nil, reads...)
+	if err != nil && !errors.Is(err, rpctypes.ErrNoSpace) {
+		return err
+	}
+
+	for i, read := range reads {
+		var kvs []*mvccpb.KeyValue
+
+		if err == nil {
+			kvs = response.Responses[i].GetResponseRange().Kvs
+		} else {
+			// At its quota etcd 3.4 refuses every transaction, even one that only reads.
+			single, err := s.do(ctx, read)
+			if err != nil {
+				return err
+			}
+			kvs = single.Get().Kvs
+		}
+
+		if len(kvs) > 0 {
+			into[i] = kvs[0]
+		}
+	}
+
+	return nil
+}
+
+func (s *Store) do(ctx context.Context, operation clientv3.Op) (clientv3.OpResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	return s.client.Do(ctx, operation)
 }
 
 func (s *Store) transact(ctx context.Context, conditions []clientv3.Cmp, operations ...clientv3.Op) (*clientv3.TxnResponse, error) {

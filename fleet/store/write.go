@@ -41,7 +41,7 @@ func (c *Catalog) nextSerial() Serial {
 // write does operations under the next serial, unless the documents have changed since the catalog was read.
 // A restore changes them with no header, so its marker must be absent too.
 func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
-	next, key := header{Format: format, Serial: c.nextSerial()}, c.store.headerKey()
+	next, key := header{Format: max(firstFormat, c.header.Format, c.raise.format), Serial: c.nextSerial()}, c.store.headerKey()
 
 	value, err := json.Marshal(next)
 	if err != nil {
@@ -51,6 +51,9 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 	unchanged := []clientv3.Cmp{
 		clientv3.Compare(clientv3.ModRevision(key), "=", c.headerRevision),
 		clientv3.Compare(clientv3.ModRevision(c.store.restoringKey()), "=", 0),
+	}
+	if next.Format > c.header.Format {
+		unchanged = append(unchanged, c.raise.conditions...)
 	}
 
 	response, err := c.store.transact(ctx, unchanged, append(operations, clientv3.OpPut(key, string(value)))...)
@@ -102,6 +105,7 @@ func (c *Catalog) writeEdits(ctx context.Context, edits []edit) (done int, err e
 }
 
 // Delete removes a document. The nodes then stop its pipelines and sweep their keys.
+// It works on an etcd that has reached its quota, too.
 func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options Options) error {
 	if !slices.Contains([]spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet}, kind) {
 		return refusef("unknown kind %q", kind)
@@ -116,7 +120,7 @@ func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options
 			return err
 		}
 
-		return catalog.write(ctx, clientv3.OpDelete(s.documentKey(kind, name)))
+		return catalog.deleteAll(ctx, []spec.Header{{Kind: kind, Metadata: spec.Metadata{Name: name}}})
 	})
 }
 
@@ -152,7 +156,7 @@ func (c *Catalog) checkUnused(ctx context.Context, ruleset string) error {
 
 	var users []string
 	for _, set := range c.Sets() {
-		if set.Spec.Template.Spec.Ruleset == ruleset {
+		if slices.Contains(set.Rulesets(), ruleset) {
 			users = append(users, fmt.Sprintf("%s %q", spec.KindPipelineSet, set.Metadata.Name))
 		}
 	}
@@ -170,14 +174,4 @@ func (c *Catalog) checkUnused(ctx context.Context, ruleset string) error {
 	}
 
 	return fmt.Errorf("%s %q is %w by %s; delete what uses it, or give that another ruleset", spec.KindRuleset, ruleset, ErrInUse, users[0])
-}
-
-// explain adds the cure to the error that etcd gives at its quota.
-func explain(err error) error {
-	if !errors.Is(err, rpctypes.ErrNoSpace) {
-		return err
-	}
-
-	return fmt.Errorf("%w: etcd has reached its quota and takes no writes; make room with etcdctl compact and etcdctl defrag, "+
-		"or raise --quota-backend-bytes, then run etcdctl alarm disarm; turn compaction on so that it does not happen again", err)
 }

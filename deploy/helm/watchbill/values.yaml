@@ -35,7 +35,7 @@ node:
 operator:
   enabled: true
   statusInterval: 10s
-  statusRate: 10 # status writes a second, over all objects
+  statusRate: 10 # status writes per second, over all objects
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { memory: 512Mi }

@@ -20,6 +20,8 @@ const (
 	MaintenanceShift
 	Noise
 	Migration
+	TraceShift
+	TracePercent
 	Incident Purpose = 1 << 16
 )
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
 )
 
@@ -32,7 +33,9 @@ type history struct {
 	members map[string]string
 	// pipelines are by NAME/INCARNATION.
 	pipelines map[string]*career
-	broken    []error
+	// lastMove is the latest generation that moved pipelines to another ruleset, which restarts their counters.
+	lastMove int64
+	broken   []error
 }
 
 // A career is one pipeline's part of a history.
@@ -178,7 +181,7 @@ func (f *fleet) check(documents string, nodes ...*node) {
 	}
 
 	// The last commit shows in etcd a moment before it does in the series.
-	await(f.t, "the guarantees hold", func() error {
+	poll.UntilNil(f.t, "the guarantees hold", func() error {
 		evidence := f.gather(documents, nodes)
 
 		broken := evidence.breaches()
@@ -251,7 +254,8 @@ func (e evidence) breaches() []error {
 		}
 
 		// Every action is committed, so those of a term are known exactly. Quiet rounds may be replayed uncounted.
-		if own, work := workOf(c.last).minus(workOf(c.inherited)), exports[0].work; work.exceeds(own) || work.actions != own.actions {
+		own, work := workOf(c.last).minus(workOf(c.inherited)), exports[0].work
+		if whole := c.inherited.Observed.Generation >= e.history.lastMove; work.exceeds(own) || whole && work.actions != own.actions {
 			breaks(errCountedTwice, "%s exports %+v for a term of %+v", name, work, own)
 		}
 

@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 type clusterConfig struct {
@@ -31,7 +33,7 @@ type clusterConfig struct {
 type cluster struct {
 	clusterConfig
 
-	t       *testing.T
+	t       testing.TB
 	members []*etcdMember
 	client  *clientv3.Client
 }
@@ -43,7 +45,7 @@ type etcdMember struct {
 	flags    []string
 }
 
-func startCluster(t *testing.T, config clusterConfig) *cluster {
+func startCluster(t testing.TB, config clusterConfig) *cluster {
 	t.Helper()
 
 	c, scheme := &cluster{clusterConfig: config, t: t}, "http://"
@@ -64,10 +66,11 @@ func startCluster(t *testing.T, config clusterConfig) *cluster {
 	}
 
 	for _, member := range c.members {
-		member.flags = append(append(member.flags, "--initial-cluster", strings.Join(peers, ",")), config.flags...)
 		if config.binary == "" {
 			member.flags = append(member.flags, "--unsafe-no-fsync") // killing a process loses nothing that it has written
 		}
+
+		member.flags = append(append(member.flags, "--initial-cluster", strings.Join(peers, ",")), config.flags...)
 	}
 
 	c.client = c.connect(c.members...)
@@ -125,7 +128,7 @@ func endpointsOf(members []*etcdMember) (endpoints []string) {
 func (c *cluster) retry(what string, request func(context.Context) error) {
 	c.t.Helper()
 
-	await(c.t, what, func() error {
+	poll.UntilNil(c.t, what, func() error {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 20*time.Second)
 		defer cancel()
 

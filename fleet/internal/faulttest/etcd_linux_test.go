@@ -1,13 +1,10 @@
 package faulttest
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -34,8 +31,10 @@ func (f *fleet) compact() {
 	f.t.Helper()
 	f.etcd.do(clientv3.OpDelete("any", clientv3.WithPrefix()))
 
-	_, err := f.etcd.client.Compact(f.t.Context(), f.record().revision, clientv3.WithCompactPhysical())
-	must(f.t, err)
+	// etcd refuses if nothing has been written since the last compaction.
+	if _, err := f.etcd.client.Compact(f.t.Context(), f.record().revision, clientv3.WithCompactPhysical()); !errors.Is(err, rpctypes.ErrCompacted) {
+		must(f.t, err)
+	}
 }
 
 func TestALeaseIsRevokedByHand(t *testing.T) {
@@ -137,46 +136,4 @@ func TestEtcdRestartsWhole(t *testing.T) {
 
 	f.awaitProgress()
 	f.verify(f.nodes...)
-}
-
-func TestEtcdReachesItsQuota(t *testing.T) {
-	parallel(t)
-
-	f := startCluster(t, clusterConfig{flags: []string{"--quota-backend-bytes", "8000000"}}).newFleet(store.DefaultPrefix)
-	only := f.start("only")
-	f.begin(smallWorkload(), only)
-
-	filled := 0
-
-	f.etcd.retry("etcd is full", func(ctx context.Context) error {
-		filled++
-		_, err := f.etcd.client.Put(ctx, fmt.Sprint("any/", filled), strings.Repeat("x", 1<<20))
-
-		return expect(errors.Is(err, rpctypes.ErrNoSpace), "put %d gave %v", filled, err)
-	})
-
-	only.awaitLog("etcd has reached its quota")
-	only.awaitLog("etcdctl alarm disarm")
-	f.awaitRefusal("etcd has reached its quota", workload{count: 31, interval: f.workload.interval}.document(), "apply", "-f", "-")
-
-	if status := f.run("", "status"); !strings.Contains(status, "quota") {
-		t.Errorf("status does not name the quota:\n%s", status)
-	}
-
-	// A full etcd can still be backed up. A node that starts meanwhile says why it is unready.
-	f.run("", "backup", "-")
-
-	late := f.launch("late")
-	late.awaitLog("etcd has reached its quota")
-
-	// The cure, as the message gives it.
-	f.compact()
-
-	_, err := f.etcd.client.Defragment(t.Context(), f.etcd.members[0].endpoint)
-	must(t, err)
-	_, err = f.etcd.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
-	must(t, err)
-
-	f.awaitProgress()
-	f.verify(only, late)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 const (
@@ -40,6 +41,8 @@ type workload struct {
 	count    int
 	interval time.Duration
 	ruleset  string
+	// canaryPercent of the members run the ruleset's twin.
+	canaryPercent int
 	// rounds is zero until the test is over, so that no fault can come too late.
 	rounds int64
 }
@@ -50,6 +53,11 @@ func (w workload) document() string {
 		rounds = fmt.Sprint("rounds: ", w.rounds)
 	}
 
+	canary := ""
+	if w.canaryPercent > 0 {
+		canary = fmt.Sprintf("canary: {ruleset: twin, percent: %d}", w.canaryPercent)
+	}
+
 	return fmt.Sprintf(`
 apiVersion: watchbill.dev/v1
 kind: PipelineSet
@@ -57,6 +65,7 @@ metadata: {name: load}
 spec:
   count: %d
   seed: 1
+  %s
   vary: {arrivals: {min: 60, max: 120}, maintenanceShift: {min: 0, max: 15}}
   template:
     spec:
@@ -66,14 +75,14 @@ spec:
       simulation:
         maintenance: [{from: 2, to: 9, every: 20}]
         %s
-`, w.count, cmp.Or(w.ruleset, "five"), w.interval.Milliseconds(), rounds)
+`, w.count, canary, cmp.Or(w.ruleset, "five"), w.interval.Milliseconds(), rounds)
 }
 
 func smallWorkload() workload { return workload{count: 30, interval: 100 * time.Millisecond} }
 
 // A fleet is the nodes under one prefix, and what the test knows of them.
 type fleet struct {
-	t      *testing.T
+	t      testing.TB
 	etcd   *cluster
 	prefix string
 	// flags and environment connect every command.
@@ -131,7 +140,7 @@ func (f *fleet) try(stdin, name string, args ...string) (string, error) {
 func (f *fleet) run(stdin, name string, args ...string) (stdout string) {
 	f.t.Helper()
 
-	await(f.t, "watchbill "+name+" succeeds", func() (err error) {
+	poll.UntilNil(f.t, "watchbill "+name+" succeeds", func() (err error) {
 		stdout, err = f.try(stdin, name, args...)
 
 		return err
@@ -144,7 +153,7 @@ func (f *fleet) run(stdin, name string, args ...string) (stdout string) {
 func (f *fleet) awaitRefusal(reason, stdin, name string, args ...string) {
 	f.t.Helper()
 
-	await(f.t, "watchbill "+name+" says "+reason, func() error {
+	poll.UntilNil(f.t, "watchbill "+name+" says "+reason, func() error {
 		_, err := f.try(stdin, name, args...)
 		if err == nil {
 			f.t.Fatalf("watchbill %s %v succeeded; want it to say %s", name, args, reason)
@@ -157,8 +166,16 @@ func (f *fleet) awaitRefusal(reason, stdin, name string, args ...string) {
 func (f *fleet) apply(w workload) {
 	f.t.Helper()
 
+	moved := w.canaryPercent != f.workload.canaryPercent
 	f.workload = w
-	f.run(w.document(), "apply", "-f", "-")
+
+	var applied struct{ Items []store.Applied }
+
+	must(f.t, json.Unmarshal([]byte(f.run(w.document(), "apply", "-f", "-", "-o", "json")), &applied))
+
+	if moved {
+		f.history.lastMove = applied.Items[0].Generation
+	}
 }
 
 // get is what the user sees.
@@ -194,7 +211,7 @@ func (f *fleet) adopt(name, address string, command *exec.Cmd) *node {
 func (n *node) awaitStatus(path string, want int) {
 	n.t.Helper()
 
-	await(n.t, fmt.Sprintf("%s answers %s with %d", n.name, path, want), func() error {
+	poll.UntilNil(n.t, fmt.Sprintf("%s answers %s with %d", n.name, path, want), func() error {
 		if !n.running() {
 			n.t.Fatalf("%s has exited", n.name)
 		}
@@ -266,7 +283,7 @@ func (f *fleet) settle(nodes ...*node) map[string]store.Status {
 		return p.Status.Leader == names[table.Place(p.Metadata.Name)] && p.Status.ObservedGeneration == p.Metadata.Generation
 	})
 
-	await(f.t, "the nodes export their shares", func() error {
+	poll.UntilNil(f.t, "the nodes export their shares", func() error {
 		exporters := map[string]string{}
 
 		for _, n := range nodes {
@@ -307,7 +324,7 @@ func (f *fleet) members() (members []store.Node) {
 func (f *fleet) awaitMembers(names ...string) {
 	f.t.Helper()
 
-	await(f.t, fmt.Sprint("the members are ", names), func() error {
+	poll.UntilNil(f.t, fmt.Sprint("the members are ", names), func() error {
 		members := f.members()
 		same := slices.EqualFunc(members, slices.Sorted(slices.Values(names)), func(m store.Node, name string) bool { return m.Name == name })
 
@@ -321,7 +338,7 @@ func (f *fleet) awaitProgress() {
 
 	before := f.committedRounds()
 
-	await(f.t, "every pipeline commits another round", func() error {
+	poll.UntilNil(f.t, "every pipeline commits another round", func() error {
 		now := f.committedRounds()
 		maps.DeleteFunc(now, func(key string, round int64) bool { return round <= before[key] })
 
@@ -363,7 +380,7 @@ func (f *fleet) freeze(nodes ...*node) map[string]store.Status {
 	f.apply(frozen)
 	f.settle(nodes...)
 
-	await(f.t, "no round is near", func() error {
+	poll.UntilNil(f.t, "no round is near", func() error {
 		for _, kv := range f.etcd.do(clientv3.OpGet(f.prefix+stateFolder+"load-", clientv3.WithPrefix())).Get().Kvs {
 			record, err := store.DecodeRecord(kv.Value)
 			if err != nil || time.Until(record.Pace.DueAt(record.Pace.Due(time.Now()))) < 30*time.Minute {
@@ -401,7 +418,10 @@ func (f *fleet) finish(nodes ...*node) {
 func (f *fleet) verify(nodes ...*node) {
 	f.t.Helper()
 	f.finish(nodes...)
-	f.check(f.workload.document(), nodes...)
+
+	plain := f.workload
+	plain.canaryPercent = 0
+	f.check(plain.document(), nodes...)
 }
 
 // keysIn counts the keys in one of the fleet's folders.

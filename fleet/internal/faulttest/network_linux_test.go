@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 // errLost is what a node hears of a request whose fate it cannot know.
@@ -63,7 +64,7 @@ func (f *fleet) holdRequests(folder string) ([]transaction, *node, *proxy) {
 
 	trap := wire.trap(folder, wire.cut)
 	f.apply(smallWorkload())
-	await(f.t, "a request is held", func() error { return expect(len(trap.requests()) > 0, "none is") })
+	poll.UntilNil(f.t, "a request is held", func() error { return expect(len(trap.requests()) > 0, "none is") })
 	f.awaitMembers()
 	wire.intercept(transaction.deliver)
 
@@ -122,7 +123,7 @@ func TestACommitLandsAndItsReplyIsLost(t *testing.T) {
 
 	only := f.start("only", wire.flag())
 	f.apply(smallWorkload())
-	await(t, "the replies are lost", func() error { return expect(commits.Load() > toLose*3/2, "%d commits", commits.Load()) })
+	poll.UntilNil(t, "the replies are lost", func() error { return expect(commits.Load() > toLose*3/2, "%d commits", commits.Load()) })
 	f.verify(only)
 
 	scraped := only.scrape()
@@ -145,7 +146,7 @@ func TestAClaimLandsAfterItsSenderGaveUp(t *testing.T) {
 
 	first := f.start("first", firstWire.flag())
 	f.apply(smallWorkload())
-	await(t, "the node has given up a claim and sent another", func() error {
+	poll.UntilNil(t, "the node has given up a claim and sent another", func() error {
 		return expect(len(claims.requests()) >= 2, "it has sent %d", len(claims.requests()))
 	})
 
@@ -175,7 +176,7 @@ func TestCutOffButStillScraped(t *testing.T) {
 
 	wire.cut()
 
-	await(t, "the successor exports one of the victim's pipelines", func() error {
+	poll.UntilNil(t, "the successor exports one of the victim's pipelines", func() error {
 		for name := range successor.scrape().pipelines {
 			if before[name].Leader == victim.name {
 				return nil

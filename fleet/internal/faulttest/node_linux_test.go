@@ -3,6 +3,7 @@ package faulttest
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -127,4 +128,38 @@ func (n *node) stop() {
 	n.t.Helper()
 	n.scrape()
 	n.terminate()
+}
+
+// gauge returns one of the node's own series, which it can tell quickly at any size.
+func (n *node) gauge(name string) float64 {
+	n.t.Helper()
+
+	response, err := n.get("/metrics?pipelines=false")
+	must(n.t, err)
+
+	defer response.Body.Close()
+
+	scraped := exposition{health: map[string]float64{}}
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		must(n.t, scraped.add(lines.Text()))
+	}
+
+	return scraped.health[name]
+}
+
+// scrapeToNowhere asks for all the series, compressed, as Prometheus does.
+func (n *node) scrapeToNowhere() {
+	n.t.Helper()
+
+	request, err := http.NewRequestWithContext(n.t.Context(), http.MethodGet, "http://"+n.address+"/metrics", nil)
+	must(n.t, err)
+	request.Header.Set("Accept-Encoding", "gzip")
+
+	response, err := http.DefaultClient.Do(request)
+	must(n.t, err)
+
+	defer response.Body.Close()
+
+	_, err = io.Copy(io.Discard, response.Body)
+	must(n.t, err)
 }

@@ -23,6 +23,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 const password = "not-for-any-log"
@@ -35,7 +36,7 @@ type identity struct {
 }
 
 // newIdentity makes an authority if it is given none.
-func newIdentity(t *testing.T, name string, authority *identity) *identity {
+func newIdentity(t testing.TB, name string, authority *identity) *identity {
 	t.Helper()
 
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -65,7 +66,7 @@ func newIdentity(t *testing.T, name string, authority *identity) *identity {
 
 // startSecureCluster runs three members that want a client certificate and a user. The test is root by its
 // certificate, and the user "fleet" has the role that docs/operating.md gives.
-func startSecureCluster(t *testing.T, binary string, authority *identity) *cluster {
+func startSecureCluster(t testing.TB, binary string, authority *identity) *cluster {
 	t.Helper()
 
 	server, root := newIdentity(t, "etcd", authority), newIdentity(t, "root", authority)
@@ -159,7 +160,7 @@ func (f *fleet) useSecureCluster() {
 	f.run("", "status")
 	f.run("", "describe", "pipeline", "load-0")
 	f.run("", "delete", "pipelineset", "load")
-	await(f.t, "the state is swept", func() error { return expect(f.keysIn(stateFolder) == 0, "it is not") })
+	poll.UntilNil(f.t, "the state is swept", func() error { return expect(f.keysIn(stateFolder) == 0, "it is not") })
 	f.run(backup, "restore", "-")
 	f.awaitAll("is back", func(p *store.Pipeline) bool { return p.Status.Round == f.workload.rounds && p.Status.Leader != "" })
 

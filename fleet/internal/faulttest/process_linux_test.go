@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/etcdmain"
+
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 
 	// roleVariable makes the test binary another program.
 	roleVariable = "FAULTTEST_ROLE"
-	// binaryVariable tells the tests where TestMain has built watchbill.
+	// binaryVariable tells the tests where watchbill is. Unless it is set, TestMain builds one.
 	binaryVariable = "FAULTTEST_WATCHBILL"
 )
 
@@ -41,7 +43,7 @@ func buildAndRun(m *testing.M) int {
 	_ = flag.Set("test.parallel", "5") // the tests mostly wait; the command line still wins
 	flag.Parse()
 
-	if testing.Short() {
+	if testing.Short() || os.Getenv(binaryVariable) != "" {
 		return m.Run()
 	}
 
@@ -76,33 +78,11 @@ func parallel(t *testing.T) {
 	t.Parallel()
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// await repeats a check until it returns nil, and fails with its last word if it never does.
-func await(t *testing.T, what string, check func() error) {
-	t.Helper()
-
-	deadline := time.Now().Add(patience)
-
-	for {
-		began := time.Now()
-
-		err := check()
-		if err == nil {
-			return
-		}
-
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v until %s: %v", patience, what, err)
-		}
-
-		time.Sleep(min(50*time.Millisecond+time.Since(began), time.Second))
 	}
 }
 
@@ -115,7 +95,7 @@ func expect(holds bool, format string, seen ...any) error {
 	return fmt.Errorf(format, seen...)
 }
 
-func receive[T any](t *testing.T, what string, channel <-chan T) (value T) {
+func receive[T any](t testing.TB, what string, channel <-chan T) (value T) {
 	t.Helper()
 
 	select {
@@ -129,7 +109,7 @@ func receive[T any](t *testing.T, what string, channel <-chan T) (value T) {
 
 // A process is a child that ends with its test, or with the test binary.
 type process struct {
-	t       *testing.T
+	t       testing.TB
 	name    string
 	command *exec.Cmd
 	exited  chan struct{}
@@ -139,7 +119,7 @@ type process struct {
 }
 
 // newCommand gives a program none of the developer's environment, which could point it at a real fleet.
-func newCommand(t *testing.T, environment []string, program string, args ...string) *exec.Cmd {
+func newCommand(t testing.TB, environment []string, program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
 	command.Env = append([]string{"HOME=" + t.TempDir()}, environment...)
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -147,7 +127,7 @@ func newCommand(t *testing.T, environment []string, program string, args ...stri
 	return command
 }
 
-func startProcess(t *testing.T, name string, command *exec.Cmd) *process {
+func startProcess(t testing.TB, name string, command *exec.Cmd) *process {
 	t.Helper()
 
 	p := &process{t: t, name: name, command: command, exited: make(chan struct{})}
@@ -188,7 +168,7 @@ func (p *process) log() string {
 
 func (p *process) awaitLog(text string) {
 	p.t.Helper()
-	await(p.t, p.name+" logs "+text, func() error { return expect(strings.Contains(p.log(), text), "it has not") })
+	poll.UntilNil(p.t, p.name+" logs "+text, func() error { return expect(strings.Contains(p.log(), text), "it has not") })
 }
 
 func (p *process) running() bool {
@@ -223,7 +203,7 @@ func (p *process) terminate() {
 
 // reserveAddress returns a loopback address that stays the test's own while a server starts, dies and starts
 // again. Linux gives the port of a bound socket to nobody else, yet lets a server listen beside one that does not.
-func reserveAddress(t *testing.T) string {
+func reserveAddress(t testing.TB) string {
 	t.Helper()
 
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)

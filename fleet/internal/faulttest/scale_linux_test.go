@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 func TestNodesGoOneThreeFiveTwo(t *testing.T) {
@@ -136,7 +138,7 @@ func TestHalfThePipelinesAreDeleted(t *testing.T) {
 
 	f.apply(workload{count: 20, interval: time.Hour})
 
-	await(t, "their series, elections and state are gone", func() error {
+	poll.UntilNil(t, "their series, elections and state are gone", func() error {
 		exported := len(a.scrape().pipelines) + len(b.scrape().pipelines)
 		elections, states := f.keysIn(electionsFolder), f.keysIn(stateFolder)
 
@@ -188,7 +190,7 @@ func TestARuleFailsOrARulesetIsMissing(t *testing.T) {
 	reasons := map[string]string{"divides": "division by zero", "shrinks": "scale(-1)", "orphan": `ruleset "orphan" is missing`}
 
 	awaitStalled := func(want map[string]string) {
-		await(t, fmt.Sprint(len(want), " pipelines are stalled"), func() error {
+		poll.UntilNil(t, fmt.Sprint(len(want), " pipelines are stalled"), func() error {
 			for _, p := range f.get() {
 				stalled, reason := p.Status.Condition(pipeline.Stalled), want[p.Metadata.Name]
 				if (stalled.Status == "True") != (reason != "") || !strings.Contains(stalled.Message, reason) {
@@ -216,4 +218,32 @@ func TestARuleFailsOrARulesetIsMissing(t *testing.T) {
 	}
 
 	f.verify(only)
+}
+
+func TestOnlyTheOverloadedPipelineLags(t *testing.T) {
+	const costly = "[1,2,3,4,5,6,7,8,9,10].exists(a, [1,2,3,4,5,6,7,8,9,10].exists(b, a * b + pipeline.queue < 0))"
+
+	documents := "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: hog}, spec: {ruleset: costly, interval: 1ms}}\n---\n" +
+		"{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: costly}, spec: {rules: ["
+	for i := range 500 {
+		documents += fmt.Sprintf("{name: r%d, when: %q, do: start()},", i, costly)
+	}
+
+	f := newFleet(t)
+	only := f.start("only")
+	f.begin(smallWorkload(), only)
+	f.run(documents+"]}}", "apply", "-f", "-")
+
+	only.awaitLog("example=hog")
+	poll.UntilNil(t, "status to show one pipeline lagging", func() error {
+		var summary store.Summary
+
+		must(t, json.Unmarshal([]byte(f.run("", "status", "-o", "json")), &summary))
+
+		return expect(summary.Lagging == 1 && summary.MaxLagSeconds > 5 && summary.Ready == 30, "it shows %+v", summary)
+	})
+
+	only.stop()
+	f.run("", "delete", "pipeline", "hog")
+	f.verify(f.start("next"))
 }

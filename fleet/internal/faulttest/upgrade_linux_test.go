@@ -79,7 +79,7 @@ spec:
 	}
 }
 
-func levelThree(t *testing.T) string {
+func levelThree(t testing.TB) string {
 	t.Helper()
 
 	path, err := filepath.Abs("../../../examples/levels/level-3.yaml")

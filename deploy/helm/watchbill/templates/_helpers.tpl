@@ -85,6 +85,17 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{ include "watchbill.containerSecurity" . }}
 {{- end }}
 
+{{/*
+The timing of a readiness probe that paces a rollout: a pod is ready once it has run for 15 seconds and then passed
+for 15 more. minReadySeconds would say that directly, but before Kubernetes 1.34 a Parallel StatefulSet ignores it.
+The delay is a floor, since a kubelet may probe ahead of its period.
+*/}}
+{{- define "watchbill.steadyBeforeReady" -}}
+initialDelaySeconds: 15
+periodSeconds: 5
+successThreshold: 4
+{{- end }}
+
 {{- define "watchbill.podName" -}}
 - name: POD_NAME
   valueFrom:

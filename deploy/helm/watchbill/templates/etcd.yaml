@@ -15,7 +15,6 @@ spec:
   replicas: 3
   serviceName: {{ $name }}
   podManagementPolicy: Parallel # no member is ready until two have met
-  minReadySeconds: 15
   selector:
     matchLabels:
       {{- include "watchbill.selector" $etcd | nindent 6 }}
@@ -61,6 +60,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: { path: /readyz, port: metrics }
+            {{- include "watchbill.steadyBeforeReady" . | nindent 12 }}
             timeoutSeconds: 5
           resources: {{ toJson .Values.etcd.resources }}
           volumeMounts:

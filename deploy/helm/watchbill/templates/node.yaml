@@ -9,10 +9,10 @@ spec:
   replicas: {{ int .Values.node.replicas }}
   serviceName: {{ include "watchbill.name" . }}-node
   podManagementPolicy: Parallel
-  # One node at a time hands its pipelines over on SIGTERM, and the next goes only once it has them back.
+  # One node at a time hands its pipelines over on SIGTERM, and the next goes only once it has had time to take them back.
   updateStrategy:
     type: RollingUpdate
-  minReadySeconds: 15
+    rollingUpdate: { partition: 0 } # left out, a pod can come back at the old revision and be replaced again
   selector:
     matchLabels:
       {{- include "watchbill.selector" $node | nindent 6 }}
@@ -50,7 +50,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: { path: /-/ready, port: http }
-            periodSeconds: 5
+            {{- include "watchbill.steadyBeforeReady" . | nindent 12 }}
             timeoutSeconds: 3
           resources: {{ toJson .Values.node.resources }}
           volumeMounts:

@@ -23,7 +23,7 @@ func TestCRDsAreCurrent(t *testing.T) {
 	}
 
 	for name, want := range files {
-		path := filepath.Join(root, "deploy/helm/watchbill/crds", name)
+		path := filepath.Join(root, "deploy/helm/watchbill/files/crds", name)
 
 		if *update {
 			if err := os.WriteFile(path, want, 0o666); err != nil {

@@ -54,7 +54,7 @@ type Pipeline struct {
 	Round int64 `json:"round"`
 	// Leader is the node that leads the pipeline, if one does.
 	Leader string `json:"leader,omitempty"`
-	// Term numbers the present spell of leadership.
+	// Term numbers the present period of leadership.
 	Term int64 `json:"term,omitempty"`
 	// Totals are over all rounds done.
 	Totals pipeline.Totals `json:"totals"`

@@ -82,3 +82,45 @@ groups:
         expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_backup_age_rounds{pipeline!=""}) or watchbill_pipeline_backup_age_rounds{pipeline=""})
         labels:
           metric: watchbill_pipeline_backup_age_rounds
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_ready_workers{pipeline!=""}) or watchbill_pipeline_ready_workers{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_ready_workers
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_utilization_percent{pipeline!=""}) or watchbill_pipeline_utilization_percent{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_utilization_percent
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_dropped{pipeline!=""}) or watchbill_pipeline_dropped{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_dropped
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_signal1{pipeline!=""}) or watchbill_pipeline_signal1{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_signal1
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_signal2{pipeline!=""}) or watchbill_pipeline_signal2{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_signal2
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_signal3{pipeline!=""}) or watchbill_pipeline_signal3{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_signal3
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_signal4{pipeline!=""}) or watchbill_pipeline_signal4{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_signal4
+      - record: set_ruleset:watchbill_pipelines:count
+        expr: count by (job, ruleset, set) (label_replace(group by (job, ruleset, pipeline) (watchbill_rounds_total{pipeline=~".+-[0-9]+"}), "set", "$1", "pipeline", "(.+)-[0-9]+")) and on (job, set) count by (job, set) (count by (job, ruleset, set) (label_replace(group by (job, ruleset, pipeline) (watchbill_rounds_total{pipeline=~".+-[0-9]+"}), "set", "$1", "pipeline", "(.+)-[0-9]+"))) > 1
+      - record: set_ruleset:watchbill_rounds:rate5m
+        expr: sum by (job, ruleset, set) (label_replace(rate(watchbill_rounds_total{pipeline=~".+-[0-9]+"}[5m]), "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count and set_ruleset:watchbill_pipelines:count offset 5m
+      - record: set_ruleset:watchbill_exceeded_rounds:rate5m
+        expr: sum by (job, ruleset, set) (label_replace(rate(watchbill_exceeded_rounds_total{pipeline=~".+-[0-9]+"}[5m]), "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count and set_ruleset:watchbill_pipelines:count offset 5m
+      - record: set_ruleset:watchbill_actions:rate5m
+        expr: sum by (job, ruleset, set) (label_replace(rate(watchbill_actions_total{pipeline=~".+-[0-9]+"}[5m]), "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count and set_ruleset:watchbill_pipelines:count offset 5m
+      - record: set_ruleset:watchbill_pipeline_workers:avg
+        expr: avg by (job, ruleset, set) (label_replace(watchbill_pipeline_workers{pipeline=~".+-[0-9]+"}, "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count
+      - record: set_ruleset:watchbill_pipeline_latency_seconds:avg
+        expr: avg by (job, ruleset, set) (label_replace(watchbill_pipeline_latency_seconds{pipeline=~".+-[0-9]+"}, "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count
+      - record: set_ruleset:watchbill_pipeline_queue_length:avg
+        expr: avg by (job, ruleset, set) (label_replace(watchbill_pipeline_queue_length{pipeline=~".+-[0-9]+"}, "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count

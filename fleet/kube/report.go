@@ -1,0 +1,154 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/watchbill/watchbill/fleet/kube/internal/status"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+)
+
+const (
+	// settleTime is how soon after a change an object gets a second look, by when the nodes have taken it up.
+	settleTime = time.Second
+	// restPerMember spaces out the looks at a large set, whose summary reads every member.
+	restPerMember = 2 * time.Millisecond
+)
+
+// A reporter writes the objects' status.
+type reporter struct {
+	cluster  client.StatusClient
+	fleet    *store.Store
+	outcomes *outcomes
+	interval time.Duration
+	writes   *rate.Limiter
+}
+
+// An observation is an object's status, with the conditions that are still to be stamped on it.
+type observation struct {
+	status     status.Status
+	conditions []pipeline.Condition
+	members    int // of a set
+}
+
+// reconcile writes an object's status if it differs, and when the rate allows. It returns the time until the next look.
+func (r *reporter) reconcile(ctx context.Context, o object) (time.Duration, error) {
+	// The outcome and the finalizer each bring another look. So an object that is Ready has its finalizer.
+	result, ok := r.outcomes.of(o)
+	if !ok || !controllerutil.ContainsFinalizer(o, finalizer) || o.GetDeletionTimestamp() != nil && result.state == absent {
+		return 0, nil
+	}
+
+	seen := r.observe(ctx, o, result)
+	if ctx.Err() != nil {
+		return 0, nil // the operator is stopping, which says nothing of the object
+	}
+
+	wait := max(r.interval, time.Duration(seen.members)*restPerMember)
+	if time.Since(result.changed) < settleTime {
+		wait = min(wait, settleTime)
+	}
+
+	seen.status.Stamp(o.status(), o.GetGeneration(), seen.conditions)
+
+	if changed, err := o.setStatus(seen.status); err != nil || !changed {
+		return wait, err
+	}
+
+	if err := r.writes.Wait(ctx); err != nil {
+		return 0, err
+	}
+
+	return wait, r.cluster.Status().Update(ctx, o.Unstructured)
+}
+
+// observe reads the status of the object's document. An obstacle takes the place of its conditions.
+func (r *reporter) observe(ctx context.Context, o object, result outcome) observation {
+	seen := notStored(o.key().kind)
+
+	if result.state == present {
+		switch read, err := r.read(ctx, o.key()); {
+		case err == nil:
+			seen = read
+		case errors.Is(err, store.ErrNotFound):
+			result.state = absent
+		default:
+			result.state, result.obstacle = unknown, obstacleOf(err)
+		}
+	}
+
+	if result.state == unknown {
+		o.readStatus(seen.status) // the last figures are the best there are
+	}
+
+	if in := result.obstacle; in != (obstacle{}) {
+		if result.state == present && o.GetDeletionTimestamp() == nil {
+			in.message += " (the last spec that was accepted stays in force)"
+		}
+
+		seen.conditions = pipeline.NewConditions(in.holds, in.reason, in.message)
+	}
+
+	return seen
+}
+
+func notStored(kind spec.Kind) observation {
+	seen := observation{conditions: pipeline.NewConditions(pipeline.Reconciling, "NotStored", "the document is not in the store yet")}
+
+	switch kind {
+	case spec.KindRuleset:
+		seen.status = &status.Ruleset{}
+	case spec.KindPipeline:
+		seen.status = &status.Pipeline{}
+	default:
+		seen.status = &status.Set{}
+	}
+
+	return seen
+}
+
+func (r *reporter) read(ctx context.Context, k key) (observation, error) {
+	switch k.kind {
+	case spec.KindRuleset:
+		return observation{
+			status:     &status.Ruleset{},
+			conditions: pipeline.NewConditions(pipeline.Ready, "Stored", "the ruleset compiles, and pipelines can run under it"),
+		}, nil
+	case spec.KindPipeline:
+		return readPipeline(ctx, r.fleet, k.name)
+	default:
+		return readSet(ctx, r.fleet, k.name)
+	}
+}
+
+func readPipeline(ctx context.Context, fleet *store.Store, name string) (observation, error) {
+	for p, err := range fleet.Pipelines(ctx, store.Query{Name: name}) {
+		return observation{
+			status:     &status.Pipeline{Round: p.Status.Round, Leader: p.Status.Leader, Term: int64(p.Status.Term), Totals: p.Status.Totals},
+			conditions: p.Status.Conditions,
+		}, err
+	}
+
+	return observation{}, store.ErrNotFound
+}
+
+func readSet(ctx context.Context, fleet *store.Store, name string) (observation, error) {
+	var summary status.Summary
+
+	for member, err := range fleet.Pipelines(ctx, store.Query{Set: name}) {
+		if err != nil {
+			return observation{}, err
+		}
+
+		summary.Add(member.Metadata.Name, &member.Status)
+	}
+
+	return observation{status: &summary.Set, conditions: summary.Conditions(), members: summary.Set.Count}, nil
+}

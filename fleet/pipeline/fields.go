@@ -1,0 +1,243 @@
+package pipeline
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Measurement is what monitoring recorded at the end of one round. These
+// values and the signals can be late or missing. A controller always knows the rest.
+type Measurement struct {
+	Latency   int64 `json:"latency,omitempty"`
+	Queue     int64 `json:"queue,omitempty"`
+	Arrivals  int64 `json:"arrivals,omitempty"`
+	Processed int64 `json:"processed,omitempty"`
+	Dropped   int64 `json:"dropped,omitempty"`
+	// Ready is the number of workers that shared the processed items.
+	Ready int64 `json:"ready,omitempty"`
+}
+
+func (w *World) measure() Measurement {
+	return Measurement{Latency: w.Latency, Queue: w.Queue, Arrivals: w.Arrivals, Processed: w.Processed, Dropped: w.Dropped, Ready: w.Workers - w.Starting}
+}
+
+// Utilization returns the share, from 0 to 1, of the ready workers' capacity that the last round used.
+func (w World) Utilization(perWorker int64) float64 {
+	return utilization(w.Processed, w.Ready(), perWorker)
+}
+
+func utilization(processed, ready, perWorker int64) float64 {
+	if processed == 0 {
+		return 0
+	}
+
+	return min(1, float64(processed)/float64(capacity(ready, perWorker)))
+}
+
+// measuredFields has a bit for each field that can be late or missing.
+const measuredFields = 1<<spec.FieldLatency | 1<<spec.FieldQueue | 1<<spec.FieldArrivals | 1<<spec.FieldProcessed |
+	1<<spec.FieldUtilization | 1<<spec.FieldDropped | (1<<spec.MaxSignals-1)<<spec.FieldSignal1
+
+// commonFields has a bit for each of the fields to which many rulesets keep.
+const commonFields = 1<<spec.FieldStatus | 1<<spec.FieldTargetState | 1<<spec.FieldWorkers | 1<<spec.FieldLatency |
+	1<<spec.FieldSpecWorkers | 1<<spec.FieldSpecLatencyLimit
+
+// computedFields has a bit for each field that is never simply a number of the world.
+const computedFields = 1<<spec.FieldUtilization | (1<<spec.MaxSignals-1)<<spec.FieldSignal1
+
+func namedFields(ruleset *controller.Ruleset) (fields uint64) {
+	for field := range spec.FieldSignal1 + spec.MaxSignals {
+		if ruleset.Names(field) {
+			fields |= 1 << field
+		}
+	}
+
+	return fields
+}
+
+// Gauges is Get for all the fields at once, which makes a resource a [controller.Panel].
+func (r *resource) Gauges(into []int64) bool {
+	p, w, g := r.pipeline, r.World, (*[spec.FieldSignal1]int64)(into)
+	if p.round < w.OutageUntil {
+		return false
+	}
+
+	g[spec.FieldStatus], g[spec.FieldTargetState], g[spec.FieldWorkers] = bit(w.Running), bit(!w.TargetClosed), w.Workers
+	g[spec.FieldLatency], g[spec.FieldSpecWorkers], g[spec.FieldSpecLatencyLimit] = w.Latency, r.spec.Workers, p.latencyLimit
+
+	if p.named&^commonFields|p.indirect == 0 {
+		return true
+	}
+
+	g[spec.FieldReady], g[spec.FieldQueue] = w.Workers-w.Starting, w.Queue
+	g[spec.FieldArrivals], g[spec.FieldProcessed], g[spec.FieldDropped] = w.Arrivals, w.Processed, w.Dropped
+	g[spec.FieldVersion], g[spec.FieldSpecVersion] = w.Version, r.spec.Version
+	g[spec.FieldMigration], g[spec.FieldBackupAge] = w.Migration.gauge(), w.Backup.age(p.round)
+
+	for rest := p.indirect; rest != 0; rest &= rest - 1 {
+		field := bits.TrailingZeros64(rest)
+
+		value := r.Get(field)
+		if value.Type() == 0 {
+			return false
+		}
+
+		into[field] = value.Int() // which for a double is its bits
+	}
+
+	return true
+}
+
+func bit(b bool) int64 {
+	if b {
+		return 1
+	}
+
+	return 0
+}
+
+// Get returns a field as the controller sees it: the zero Value if it is missing.
+func (r *resource) Get(field int) controller.Value {
+	p := r.pipeline
+
+	switch {
+	case uint64(measuredFields)>>uint(field)&1 == 0:
+		return r.truth(field)
+	case p.round < r.OutageUntil:
+		return controller.Value{}
+	case p.realism == nil:
+		return r.truth(field)
+	case field >= spec.FieldSignal1:
+		return p.realism.readSignal(p, field-spec.FieldSignal1)
+	default:
+		return p.realism.readMeasurement(r, field)
+	}
+}
+
+// truth returns a field's present value, or the zero Value for a signal.
+func (r *resource) truth(field int) controller.Value {
+	switch field {
+	case spec.FieldStatus:
+		return either(r.Running, "running", "stopped")
+	case spec.FieldWorkers:
+		return controller.Int(r.Workers)
+	case spec.FieldLatency:
+		return controller.Int(r.Latency)
+	case spec.FieldQueue:
+		return controller.Int(r.Queue)
+	case spec.FieldTargetState:
+		return either(r.TargetClosed, "maintenance", "open")
+	case spec.FieldArrivals:
+		return controller.Int(r.Arrivals)
+	case spec.FieldProcessed:
+		return controller.Int(r.Processed)
+	case spec.FieldVersion:
+		return controller.Int(r.Version)
+	case spec.FieldMigration:
+		return controller.String(r.Migration.state())
+	case spec.FieldBackupAge:
+		return controller.Int(r.Backup.age(r.pipeline.round))
+	case spec.FieldSpecWorkers:
+		return controller.Int(r.spec.Workers)
+	case spec.FieldSpecLatencyLimit:
+		return controller.Int(r.pipeline.latencyLimit)
+	case spec.FieldSpecVersion:
+		return controller.Int(r.spec.Version)
+	case spec.FieldReady:
+		return controller.Int(r.Workers - r.Starting)
+	case spec.FieldUtilization:
+		last := r.World
+		if r.changed {
+			last = &r.before // the last round's items belong to the last round's workers
+		}
+
+		return controller.Double(utilization(last.Processed, last.Workers-last.Starting, r.spec.Simulation.PerWorker))
+	case spec.FieldDropped:
+		return controller.Int(r.Dropped)
+	}
+
+	if field < spec.FieldSignal1 || field >= spec.FieldSignal1+spec.MaxSignals {
+		panic(fmt.Sprintf("field %d is not in the schema", field))
+	}
+
+	return controller.Value{}
+}
+
+func either(condition bool, then, otherwise string) controller.Value {
+	if condition {
+		return controller.String(then)
+	}
+
+	return controller.String(otherwise)
+}
+
+func (x *realism) readSignal(p *Pipeline, i int) controller.Value {
+	signals, round := p.doc.Spec.Simulation.Signals, p.round-x.delay
+	if i >= len(signals) || x.signalGaps[i].isMissing(&signals[i], round) {
+		return controller.Value{}
+	}
+
+	return controller.Int(p.signal(i, round))
+}
+
+func (x *realism) readMeasurement(r *resource, field int) controller.Value {
+	simulation, now := &r.spec.Simulation, r.pipeline.round
+
+	// A round's measurements are read in the next, unless the arrivals are current.
+	measuredIn := now - x.delay - 1
+	if simulation.CurrentArrivals {
+		measuredIn++
+	}
+
+	switch {
+	case x.loadGaps.isMissing(simulation.Load.Trace, measuredIn):
+		return controller.Value{}
+	case field == spec.FieldArrivals && simulation.CurrentArrivals:
+		// Until the delay has passed, round 0 stands for the rounds before it.
+		if ago := min(x.delay, now); ago > 0 {
+			return controller.Int(x.measured[(x.oldest+int(x.delay+1-ago))%len(x.measured)].Arrivals)
+		}
+
+		return controller.Int(r.arriving)
+	case x.delay == 0:
+		return r.truth(field)
+	default:
+		return x.measured[x.oldest].field(field, simulation.PerWorker)
+	}
+}
+
+func (m *Measurement) field(field int, perWorker int64) controller.Value {
+	switch field {
+	case spec.FieldLatency:
+		return controller.Int(m.Latency)
+	case spec.FieldQueue:
+		return controller.Int(m.Queue)
+	case spec.FieldArrivals:
+		return controller.Int(m.Arrivals)
+	case spec.FieldProcessed:
+		return controller.Int(m.Processed)
+	case spec.FieldDropped:
+		return controller.Int(m.Dropped)
+	default:
+		return controller.Double(utilization(m.Processed, m.Ready, perWorker))
+	}
+}
+
+// resumeMeasured fills the ring. The oldest known measurement stands for those before it.
+func (x *realism) resumeMeasured(p *Pipeline, saved []Measurement) {
+	if x.delay == 0 {
+		return
+	}
+
+	if len(saved) == 0 {
+		saved = []Measurement{p.world.measure()}
+	}
+
+	x.measured = make([]Measurement, x.delay+1)
+	for i := range x.measured {
+		x.measured[i] = saved[max(0, len(saved)-len(x.measured)+i)]
+	}
+}

@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// realism is the state that start-up, waiting time and late or missing metrics need beyond the [World].
+// It changes only in advance, when the round can no longer fail.
+type realism struct {
+	// startup and delay are in rounds.
+	startup, delay int64
+
+	starting []Cohort
+
+	waits   bool
+	waiting Waiting
+
+	// measured is a ring of delay+1 measurements that begins at oldest. It is empty without a delay.
+	measured []Measurement
+	oldest   int
+
+	loadGaps   gapFinder
+	signalGaps [spec.MaxSignals]gapFinder
+}
+
+// resumeRealism fits the saved state to the pipeline's document, which may differ from the one that it was saved under.
+func (p *Pipeline) resumeRealism(saved *Snapshot) {
+	s := &p.doc.Spec.Simulation
+	p.world.Carry %= p.partsPerItem()
+
+	hasGaps := s.Load.Trace != nil && len(s.Load.Trace.Missing) > 0
+	if s.Startup == 0 && s.MetricDelay == 0 && s.Latency != spec.WaitLatency && !s.CurrentArrivals && len(s.Signals) == 0 && !hasGaps {
+		p.world.Starting = 0
+
+		return
+	}
+
+	x := &realism{startup: s.RoundsIn(s.Startup), delay: s.RoundsIn(s.MetricDelay), waits: s.Latency == spec.WaitLatency}
+	p.realism = x
+
+	x.resumeStarting(p, saved.Starting)
+	x.resumeMeasured(p, saved.Measured)
+
+	if x.waits {
+		x.waiting = saved.Waiting
+		x.waiting.resume(p)
+	}
+}
+
+// saveInto fills the parts of saved that realism owns. A nil realism has none.
+func (x *realism) saveInto(saved *Snapshot) {
+	stretches := saved.Waiting.Stretches[:0]
+	saved.Starting, saved.Measured, saved.Waiting = saved.Starting[:0], saved.Measured[:0], Waiting{}
+
+	if x == nil {
+		return
+	}
+
+	saved.Starting = append(saved.Starting, x.starting...)
+	saved.Measured = append(append(saved.Measured, x.measured[x.oldest:]...), x.measured[:x.oldest]...)
+	saved.Waiting = x.waiting
+	saved.Waiting.Stretches = append(stretches, x.waiting.Stretches...)
+}
+
+func (x *realism) clone() *realism {
+	if x == nil {
+		return nil
+	}
+
+	clone := *x
+	clone.starting, clone.measured = slices.Clone(x.starting), slices.Clone(x.measured)
+	clone.waiting.Stretches = slices.Clone(x.waiting.Stretches)
+
+	return &clone
+}
+
+// advance catches up with the world, which has just advanced. Restarts and restores had put items back on its queue.
+func (x *realism) advance(r *resource, putBack int64) {
+	if r.changed && (r.Starting > 0 || len(x.starting) > 0) {
+		x.settleStarting(r)
+	}
+
+	if x.waits {
+		r.Latency = x.waiting.advance(r.pipeline, putBack)
+	}
+
+	if x.delay > 0 {
+		x.measured[x.oldest] = r.measure()
+
+		if x.oldest++; x.oldest == len(x.measured) {
+			x.oldest = 0
+		}
+	}
+}

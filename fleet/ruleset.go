@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/meter"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+// A meteredRuleset is a compiled ruleset and the means to count its rounds, shared by its pipelines.
+type meteredRuleset struct {
+	key      rulesetKey
+	compiled *controller.Ruleset
+	recorder *store.Recorder
+	fields   int
+	// roundCost is [store.RoundCost].
+	roundCost int64
+
+	meter *meter.Meter
+	view  *metrics.View
+	// seriesPerRound says that every round has series of its own, and so must be published by itself.
+	seriesPerRound bool
+}
+
+// A rulesetKey names one version of a ruleset, and what its pipelines export beside what it reads.
+type rulesetKey struct {
+	name     string
+	serial   store.Serial
+	exported spec.FieldSet
+}
+
+func newMeteredRuleset(key rulesetKey, compiled *controller.Ruleset, labels metrics.Selection) *meteredRuleset {
+	counts := meter.NewExporting(key.name, compiled, key.exported)
+
+	return &meteredRuleset{
+		key:            key,
+		compiled:       compiled,
+		recorder:       store.NewRecorder(compiled),
+		fields:         len(compiled.Fields()),
+		roundCost:      store.RoundCost(compiled),
+		meter:          counts,
+		view:           labels.View(counts.Shape()),
+		seriesPerRound: labels.Has(metrics.LabelRound),
+	}
+}

@@ -1,0 +1,251 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Plan is what applying documents would do.
+type Plan struct {
+	// Items are in the order of [Store.Apply]'s result.
+	Items     []Difference `json:"items"`
+	Pipelines Impact       `json:"pipelines"`
+	Warnings  []string     `json:"warnings,omitempty"`
+}
+
+// A Difference is what would become of one document.
+type Difference struct {
+	Applied
+
+	// Fields are given for a document that is [Configured].
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// A FieldChange is one value that differs, defaults included. From or To is nil where the field is absent.
+type FieldChange struct {
+	// Path reads as spec.rules[add-worker].when. An entry of a list goes by its name, or else by its index.
+	Path string          `json:"path"`
+	From json.RawMessage `json:"from,omitempty"`
+	To   json.RawMessage `json:"to,omitempty"`
+}
+
+// Impact counts the pipelines that a change bears on.
+type Impact struct {
+	Created int `json:"created"`
+	// Moved go on under a ruleset of another name.
+	Moved int `json:"moved"`
+	// Deleted lose all their state, as their set shrinks.
+	Deleted int `json:"deleted"`
+	// LoseMemory go on, but without the cells and windows in LostMemory, which are gone or have another type.
+	LoseMemory int      `json:"loseMemory"`
+	LostMemory []string `json:"lostMemory,omitempty"`
+}
+
+// Changed returns how many documents would be written.
+func (p *Plan) Changed() (count int) {
+	for _, item := range p.Items {
+		if item.Change != Unchanged {
+			count++
+		}
+	}
+
+	return count
+}
+
+// Plan makes the checks of [Store.Apply], writes nothing, and tells what would change.
+func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (plan *Plan, err error) {
+	err = retryRaces(ctx, func() error {
+		before, edits, err := s.plan(ctx, documents)
+		if err != nil {
+			return err
+		}
+
+		// A change of a ruleset reaches Pipelines that are not among the documents.
+		if slices.ContainsFunc(edits, func(e edit) bool { return e.Kind == spec.KindRuleset && e.Change != Unchanged }) {
+			if err := before.readFolder(ctx, spec.KindPipeline); err != nil {
+				return err
+			}
+		}
+
+		plan, err = before.preview(ctx, edits)
+
+		return err
+	})
+
+	return plan, err
+}
+
+func (c *Catalog) preview(ctx context.Context, edits []edit) (*Plan, error) {
+	plan, after := &Plan{Items: make([]Difference, len(edits))}, *c
+	after.rulesets, after.sets, after.pipelines, after.unreadable = maps.Clone(c.rulesets), maps.Clone(c.sets), maps.Clone(c.pipelines), map[string]error{}
+
+	for i, edit := range edits {
+		if plan.Items[i].Applied = edit.Applied; edit.encode == nil {
+			continue
+		}
+
+		value, err := edit.encode(c.nextSerial())
+		if err != nil {
+			return nil, err
+		}
+
+		after.put(&mvccpb.KeyValue{Key: []byte(edit.key), Value: value})
+
+		if edit.Change == Configured {
+			plan.Items[i].Fields = changedFields(c.fieldsOf(edit.Kind, edit.Name), after.fieldsOf(edit.Kind, edit.Name))
+		}
+	}
+
+	if plan.Changed() > 0 {
+		plan.Pipelines, plan.Warnings = impactOf(c, &after), after.writeWarnings(ctx)
+	}
+
+	return plan, ctx.Err()
+}
+
+// fields holds a document's values as JSON, by path.
+type fields map[string]json.RawMessage
+
+func (c *Catalog) fieldsOf(kind spec.Kind, name string) fields {
+	var text []byte
+
+	// The documents were decoded from JSON, so they can be encoded.
+	switch kind {
+	case spec.KindRuleset:
+		text, _ = readableJSON(c.rulesets[name].Document)
+	case spec.KindPipelineSet:
+		text, _ = readableJSON(c.sets[name].Document)
+	default:
+		text, _ = readableJSON(c.pipelines[name].Document)
+	}
+
+	found := fields{}
+	found.add("", text)
+	delete(found, ".metadata.generation")
+
+	return found
+}
+
+// readableJSON leaves the < and & of an expression as they are.
+func readableJSON[V any](value V) ([]byte, error) {
+	var text bytes.Buffer
+
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+
+	return bytes.TrimSpace(text.Bytes()), err
+}
+
+// add takes a value apart, down to its scalars and lists of scalars.
+func (f fields) add(path string, value json.RawMessage) {
+	var object map[string]json.RawMessage
+	var list []map[string]json.RawMessage
+
+	switch {
+	case json.Unmarshal(value, &object) == nil:
+		f.addObject(path, object)
+	case json.Unmarshal(value, &list) == nil:
+		var names []json.RawMessage
+
+		for i, entry := range list {
+			key := strconv.Itoa(i)
+			if json.Unmarshal(entry["name"], &key) == nil {
+				names = append(names, entry["name"])
+				delete(entry, "name")
+			}
+			f.addObject(path+"["+key+"]", entry)
+		}
+
+		// The order of rules matters too.
+		if len(names) > 0 {
+			f[path+"[*].name"], _ = readableJSON(names)
+		}
+	default:
+		f[path] = value
+	}
+}
+
+func (f fields) addObject(path string, object map[string]json.RawMessage) {
+	for key, value := range object {
+		f.add(path+"."+key, value)
+	}
+}
+
+func changedFields(before, after fields) (changes []FieldChange) {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+
+	for _, path := range slices.Compact(paths) {
+		if !bytes.Equal(before[path], after[path]) {
+			changes = append(changes, FieldChange{Path: path[1:], From: before[path], To: after[path]})
+		}
+	}
+
+	return changes
+}
+
+func impactOf(before, after *Catalog) (impact Impact) {
+	type move struct{ from, to string }
+	kept := map[move]int{}
+
+	for name, next := range after.pipelines {
+		if old := before.pipelines[name]; old != nil {
+			kept[move{old.Document.Spec.Ruleset, next.Document.Spec.Ruleset}]++
+		} else {
+			impact.Created++
+		}
+	}
+
+	for name, next := range after.sets {
+		old := new(spec.PipelineSet)
+		if stored := before.sets[name]; stored != nil {
+			old = &stored.Document
+		}
+
+		growth := next.Document.Spec.Count - old.Spec.Count
+		impact.Created, impact.Deleted = impact.Created+max(0, growth), impact.Deleted+max(0, -growth)
+
+		for i := range min(old.Spec.Count, next.Document.Spec.Count) {
+			kept[move{old.MemberRuleset(i), next.Document.MemberRuleset(i)}]++
+		}
+	}
+
+	for move, count := range kept {
+		if move.from != move.to {
+			impact.Moved += count
+		}
+
+		if lost := lostMemory(before.ruleset(move.from), after.ruleset(move.to)); len(lost) > 0 {
+			impact.LoseMemory, impact.LostMemory = impact.LoseMemory+count, append(impact.LostMemory, lost...)
+		}
+	}
+
+	slices.Sort(impact.LostMemory)
+	impact.LostMemory = slices.Compact(impact.LostMemory)
+
+	return impact
+}
+
+// lostMemory names what a controller keeps under one ruleset and cannot carry over to another.
+func lostMemory(from, to *ruleset) (lost []string) {
+	if from == nil || to == nil || from == to {
+		return nil
+	}
+
+	old, errOld := from.compile()
+	next, errNext := to.compile()
+	if errOld != nil || errNext != nil {
+		return nil // a pipeline with no ruleset to run keeps its state as it is
+	}
+
+	return old.Lost(next)
+}
