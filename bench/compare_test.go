@@ -1,7 +1,11 @@
 package bench_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -43,7 +47,7 @@ func TestCompareJudgesTheReferencePipeline(t *testing.T) {
 	comparison := compareFiles(t, bench.Options{Rulesets: []string{"five", "six"}}, "", "../examples/reference.yaml")
 	five, six := comparison.Results[0], comparison.Results[1]
 
-	if want := "six avoids 46 actions and 12 restarts a pipeline, for 80 more reads and 3 more series."; !strings.Contains(six.Verdict, want) {
+	if want := "46 fewer actions and 12 fewer restarts, and needs 80 more reads and 3 more series."; !strings.Contains(six.Verdict, want) {
 		t.Errorf("the verdict is %q, want %q in it", six.Verdict, want)
 	}
 
@@ -101,8 +105,8 @@ func TestCompareShowsTheFifthRuleEarningItsPlace(t *testing.T) {
 		t.Errorf("four met %d incidents, and five %d", four.Recovery[0].Incidents, five.Recovery[0].Incidents)
 	}
 
-	if 5*five.Totals.ExceededRounds > four.Totals.ExceededRounds || five.OverFirst.Worse == 0 || five.OverFirst.Better <= five.OverFirst.Worse {
-		t.Errorf("five should be far better in all, and worse where nothing hangs: %+v", five.OverFirst)
+	if 5*five.Totals.ExceededRounds > four.Totals.ExceededRounds || five.OverFirst.Standing != "better" || len(five.OverFirst.Worst) == 0 {
+		t.Errorf("five should miss far less in all, and more where nothing hangs: %+v", five.OverFirst)
 	}
 
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(7))
@@ -116,7 +120,7 @@ func TestCompareShowsTheFifthRuleEarningItsPlace(t *testing.T) {
 func TestDoingNothingIsChartedUnlessItDwarfsTheRulesets(t *testing.T) {
 	for incidents, want := range map[string]bool{"[]": true, "[{kind: crash, at: 10}]": false} {
 		document := "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: five, simulation: {rounds: 200, incidents: " + incidents + "}}}"
-		queue := compareFiles(t, bench.Options{}, document, "-").Page().Charts[0].(report.Lines)
+		queue := compareFiles(t, bench.Options{}, document, "-").Page().Charts[1].(report.Lines)
 
 		if got := slices.ContainsFunc(queue.Series, func(s report.Series) bool { return s.Name == "doing nothing" }); got != want {
 			t.Errorf("with incidents %s, doing nothing is charted: %v", incidents, got)
@@ -133,6 +137,87 @@ func TestCompareKeepsApartRulesetsOfDifferentPipelines(t *testing.T) {
 	}
 }
 
+func TestScoresWeighPipelinesByTheirModelTime(t *testing.T) {
+	// Left without workers, short is over the limit for its 10 minutes. Long keeps 2 workers for 30 minutes, and never is.
+	const documents = `
+{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: still}, spec: {rules: [{name: wait, when: "true", hold: true}]}}
+---
+{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: short}, spec: {ruleset: still, %s simulation: {rounds: 60, roundLength: 10s, queueLimit: 0}}}
+---
+{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: long}, spec: {ruleset: still, workerPrice: 3, simulation: {rounds: 30, initial: {workers: 2}}}}`
+
+	for price, want := range map[string]bench.Score{
+		"workerPrice: 1,": {ExceededShare: 0.25, WorkerHours: 1, WorkerUSD: 3},
+		"":                {ExceededShare: 0.25, WorkerHours: 1}, // part of a cost is no cost
+	} {
+		if got := compareFiles(t, bench.Options{}, fmt.Sprintf(documents, price), "-").Results[0].Score; got != want {
+			t.Errorf("with %q: got %+v, want %+v", price, got, want)
+		}
+	}
+}
+
+func TestChartsOfALongRunCoverItAllAndKeepItsPeak(t *testing.T) {
+	const document = `{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: five, simulation: {rounds: 172800, roundLength: 15s,
+  arrivals: 80, load: {bursts: [{from: 170001, to: 170001, percent: 900}]}}}}`
+
+	chart := compareFiles(t, bench.Options{}, document, "-").Page().Charts[1].(report.Lines)
+	demand := chart.Series[len(chart.Series)-1].Points
+	peak := slices.MaxFunc(demand, func(a, b report.Point) int { return int(a.Y - b.Y) })
+
+	if len(demand) > 4000 || peak.Y != 720 || math.Abs(peak.X-170001*15) > 3600 {
+		t.Errorf("the demand has %d points, and peaks at %+v", len(demand), peak)
+	}
+}
+
+func TestAStreamedTraceIsTheJSONOfTheComparison(t *testing.T) {
+	single, err := liveStudy(t, bench.Options{}, "").Single("regions-7")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	comparison, err := bench.Trace(t.Context(), single)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	lazy, err := bench.StreamTrace(t.Context(), single)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	var (
+		streamed bytes.Buffer
+		decoded  bench.Comparison
+	)
+
+	if err := errors.Join(lazy.WriteJSON(&streamed), json.Unmarshal(streamed.Bytes(), &decoded)); err != nil {
+		t.Fatal(err)
+	}
+
+	got, gotErr := json.Marshal(decoded)
+	want, wantErr := json.Marshal(comparison)
+
+	if gotErr != nil || wantErr != nil || !bytes.Equal(got, want) || len(comparison.Page().Records.Rows) != 3*80 {
+		t.Errorf("errors %v and %v; got\n%s\nwant\n%s", gotErr, wantErr, got, want)
+	}
+}
+
+func TestACanarysMembersRunItsRulesetUnlessRulesetsAreNamed(t *testing.T) {
+	const set = `{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: s},
+  spec: {count: 100, canary: {ruleset: six, percent: 20}, template: {spec: {ruleset: five, simulation: {rounds: 5}}}}}`
+
+	pipelines := map[string]int{}
+	for _, result := range compareFiles(t, bench.Options{}, set, "-").Results {
+		pipelines[result.Ruleset] = result.Pipelines
+	}
+
+	if pipelines["five"]+pipelines["six"] != 100 || pipelines["six"] < 18 || pipelines["six"] > 22 {
+		t.Errorf("as written, the rulesets ran over %v", pipelines)
+	}
+
+	runAgainstCompare(t, liveStudy(t, bench.Options{Rulesets: []string{"five"}}, set), bench.RunOptions{Nodes: 1})
+}
+
 func TestTheExampleRunbookIsTheBuiltInOne(t *testing.T) {
 	got, err := bench.LoadRunbook("../examples/runbook/runbook.yaml")
 	if err != nil {
@@ -147,15 +232,15 @@ func TestTheExampleRunbookIsTheBuiltInOne(t *testing.T) {
 func TestBadRunbooksAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                               "the file is empty",
-		"steps: []":                                      "there are no steps",
-		"- {name: a, minutes: 1}":                        "line 1: expected keys with values",
-		"steps:\n- {name: a, minuts: 1}":                 `line 2: unknown key "minuts"; did you mean minutes?`,
-		"steps:\n- {name: a}":                            "line 2: a step needs a name and minutes",
-		"steps:\n- {name: a, minutes: 3m}":               `line 2: minutes is "3m"`,
-		"steps:\n- {name: a, minutes: -1}":               `line 2: minutes is "-1"`,
-		"steps:\n- {name: a, minutes: ~}":                `line 2: minutes is "~"`,
-		"steps: [{name: a, minutes: .nan}]":              `minutes is ".nan"`,
-		"steps: [{name: a, minutes: 1, reads: 2}]":       "write true or false",
+		"steps: []":                                      "steps: must list entries",
+		"- {name: a, minutes: 1}":                        `:1: unknown key "name"`,
+		"steps:\n- {name: a, minuts: 1}":                 `:2: unknown key "minuts" in steps[0]; did you mean minutes?`,
+		"steps:\n- {name: a}":                            ":2: steps[0].minutes is missing",
+		"steps:\n- {name: a, minutes: 3m}":               "expected a number",
+		"steps:\n- {name: a, minutes: -1}":               "-1 is out of range",
+		"steps:\n- {name: a, minutes: ~}":                "the value is missing",
+		"steps: [{name: a, minutes: .nan}]":              "but found .nan",
+		"steps: [{name: a, minutes: 1, reads: 2}]":       "expected true or false",
 		"steps: [{name: a, minutes: 1}]\n---\nsteps: []": "more than one document",
 	} {
 		path := filepath.Join(t.TempDir(), "runbook.yaml")

@@ -105,7 +105,7 @@ func TestCostCausesAgreeWithPricingTheChangedFleet(t *testing.T) {
 		check(saving.Name, result.Series-saving.Series, result.Bytes.Total-saving.Bytes, rest.Trials[0], rest.Labels, options)
 	}
 
-	for i, changed := range []bench.CostOptions{{ScrapeInterval: 30 * time.Second}, {ScrapeInterval: time.Minute}, {Jitter: 100 * time.Millisecond}, {FailoversPerDay: 24}} {
+	for i, changed := range []bench.CostOptions{{ScrapeInterval: 30 * time.Second}, {ScrapeInterval: time.Minute}, {Jitter: 100 * time.Millisecond}, {FailoversPerDay: 24}, {LateShare: 0.02}} {
 		changed.Retention = options.Retention
 		check(result.WhatIf[i].Change, result.WhatIf[i].Series, result.WhatIf[i].Bytes, study.Trials[0], study.Labels, changed)
 	}
@@ -128,7 +128,7 @@ func TestCostCausesAreAllPricedAtOneService(t *testing.T) {
 
 func TestCostBudgetIsExceededAtTheSizeItNames(t *testing.T) {
 	options := bench.CostOptions{Retention: time.Hour, Effort: 0.02}
-	if err := options.Budget.Set("series=1000,usd=50,bytes=1MB"); err != nil {
+	if err := options.Budget.Set("series=1200,usd=50,bytes=1MB"); err != nil {
 		t.Fatal(err)
 	}
 
@@ -202,16 +202,17 @@ func TestCostRefusesWhatIsPastALimit(t *testing.T) {
 		labels  string
 		options bench.CostOptions
 	}{
-		"--retention 1s":          {options: bench.CostOptions{Retention: time.Second}},
-		"--scrape-interval 1ms":   {options: bench.CostOptions{ScrapeInterval: time.Millisecond}},
-		"--jitter 8s":             {options: bench.CostOptions{Jitter: 8 * time.Second}},
-		"--nodes 5000":            {options: bench.CostOptions{Nodes: 5000}},
-		"--failovers-per-day NaN": {options: bench.CostOptions{FailoversPerDay: math.NaN()}},
-		"from 0 to 36":            {options: bench.CostOptions{ScrapeInterval: time.Hour, FailoversPerDay: 37}},
-		"--effort -1":             {options: bench.CostOptions{Effort: -1}},
-		"lower --pipelines":       {options: bench.CostOptions{Exact: true}},
-		"4e18":                    {labels: "pipeline,round", options: bench.CostOptions{Retention: 10 * year}},
-		"too many rounds":         {options: bench.CostOptions{Retention: year, ScrapeInterval: 100 * time.Millisecond, FailoversPerDay: 1440, Nodes: 1}},
+		"retention 1s":          {options: bench.CostOptions{Retention: time.Second}},
+		"scrape interval 1ms":   {options: bench.CostOptions{ScrapeInterval: time.Millisecond}},
+		"jitter 8s":             {options: bench.CostOptions{Jitter: 8 * time.Second}},
+		"late scrapes 200%":     {options: bench.CostOptions{LateShare: 2}},
+		"nodes 5000":            {options: bench.CostOptions{Nodes: 5000}},
+		"failovers per day NaN": {options: bench.CostOptions{FailoversPerDay: math.NaN()}},
+		"from 0 to 36":          {options: bench.CostOptions{ScrapeInterval: time.Hour, FailoversPerDay: 37}},
+		"effort -1":             {options: bench.CostOptions{Effort: -1}},
+		"lower pipelines":       {options: bench.CostOptions{Exact: true}},
+		"4e18":                  {labels: "pipeline,round", options: bench.CostOptions{Retention: 10 * year}},
+		"too many rounds":       {options: bench.CostOptions{Retention: year, ScrapeInterval: 100 * time.Millisecond, FailoversPerDay: 1440, Nodes: 1}},
 	} {
 		_, err := bench.Cost(t.Context(), studyToPrice(t, nil, "five", 10_000, test.labels), test.options, nil)
 		if _, past := errors.AsType[bench.LimitError](err); !past || !strings.Contains(err.Error(), want) {

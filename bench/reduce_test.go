@@ -1,15 +1,12 @@
 package bench_test
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -23,6 +20,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/live"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/promtest"
@@ -106,45 +104,28 @@ func TestReduceAgreesWithCost(t *testing.T) {
 	}
 }
 
-// serveNodes runs three nodes over the documents, and returns their addresses and a function that gives them their flags.
-func serveNodes(t *testing.T, docs *spec.Documents) (targets []string, start func(metrics.Selection)) {
+// serveNodes runs three nodes over the documents, by the wall clock, and returns their addresses.
+func serveNodes(t *testing.T, docs *spec.Documents, labels metrics.Selection) (targets []string) {
 	etcd, err := embedded.Start(t.Context(), embedded.Config{NoFsync: true})
 	stopOn(t, err)
 	t.Cleanup(func() { etcd.Close() })
 
-	client, err := clientv3.New(clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()})
+	nodes, err := live.New(live.Config{Etcd: clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()}, Prefix: store.DefaultPrefix})
 	stopOn(t, err)
-	t.Cleanup(func() { client.Close() })
+	t.Cleanup(func() { nodes.Close() })
 
-	stored, err := store.New(client, store.DefaultPrefix)
-	stopOn(t, err)
-
-	_, err = stored.Apply(t.Context(), docs, store.Options{})
+	_, err = nodes.Store.Apply(t.Context(), docs, store.Options{})
 	stopOn(t, err)
 
-	var servers []*httptest.Server
+	for i := range 3 {
+		node, err := nodes.NewNode(fleet.Config{Name: placement.NodeName(i), Labels: labels})
+		stopOn(t, err)
 
-	for range 3 {
-		server := httptest.NewUnstartedServer(nil)
-		t.Cleanup(server.Close)
-		servers, targets = append(servers, server), append(targets, server.Listener.Addr().String())
+		nodes.Join(node)
+		targets = append(targets, node.Address)
 	}
 
-	return targets, func(labels metrics.Selection) {
-		var running sync.WaitGroup
-
-		ctx, stop := context.WithCancel(t.Context())
-		t.Cleanup(func() { stop(); running.Wait() })
-
-		for i, server := range servers {
-			node, err := fleet.NewNode(stored, fleet.Config{Name: placement.NodeName(i), Labels: labels})
-			stopOn(t, err)
-
-			running.Go(func() { _ = node.Run(ctx) }) // A node that fails leaves series missing.
-			server.Config.Handler = node.Handler()
-			server.Start()
-		}
-	}
+	return targets
 }
 
 func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
@@ -166,10 +147,10 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 	})
 	stopOn(t, err)
 
-	targets, start := serveNodes(t, docs)
+	// The first files give the nodes their flags, and the second name the nodes' addresses.
 	folder := t.TempDir()
 
-	emitted, err := result.Emit(reduce.Destination{Folder: folder, Targets: targets})
+	_, err = result.Emit(reduce.Destination{Folder: folder})
 	stopOn(t, err)
 
 	read := func(name string) string {
@@ -179,13 +160,15 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 		return string(text)
 	}
 
+	labels, err := metrics.ParseSelection(strings.TrimPrefix(read("node.flags"), "--labels="))
+	stopOn(t, err)
+
+	emitted, err := result.Emit(reduce.Destination{Folder: folder, Targets: serveNodes(t, docs, labels)})
+	stopOn(t, err)
+
 	if output, err := exec.CommandContext(t.Context(), promtool, "check", "config", filepath.Join(folder, "prometheus.yml")).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-
-	labels, err := metrics.ParseSelection(strings.TrimPrefix(read("node.flags"), "--labels="))
-	stopOn(t, err)
-	start(labels)
 
 	// Each pipeline that is kept has three reads and one series of actions.
 	server := promtest.Start(t, read("prometheus.yml"))
@@ -209,7 +192,7 @@ func TestReductionShowsOneServicesBills(t *testing.T) {
 		{Name: "thin", Bills: []cost.Bill{{Service: "Flat", USD: 19}, {Service: "Metered", USD: 12}}},
 	}}}.Page()
 
-	if !strings.Contains(page.Answer[0], "at Metered from $21.00 to $12.00") {
+	if !strings.Contains(page.Answer[0], "at Metered goes from $21.00 to $12.00") {
 		t.Error(page.Answer[0])
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,6 +169,19 @@ func TestRunEqualsCompareWhenNodesCrashAndPause(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestRunEqualsCompareWithEverySettingOnAndANodeKilled(t *testing.T) {
+	t.Parallel()
+
+	study := liveStudy(t, bench.Options{}, "", "testdata/realistic.yaml")
+
+	result := runAgainstCompare(t, study, bench.RunOptions{Faults: 2, LeaseTTL: 3 * time.Second})[0]
+	killed := slices.ContainsFunc(result.Faults, func(f bench.Fault) bool { return f.Kind == bench.Crash && f.Pipelines > 0 })
+
+	if !killed || result.Totals.Dropped == 0 || result.Totals.WorkerChanges == 0 || result.WorkerUSD == 0 {
+		t.Errorf("got %+v, want a crash that moved pipelines, and dropped items, scaling and a cost", result)
 	}
 }
 

@@ -33,7 +33,7 @@ func TestWhichRulesetsRunOverWhichPipelines(t *testing.T) {
 		{single + set, bench.Options{Pipelines: 10}, `f:2: duplicate name: Pipeline "s-9" clashes`},
 		{orphan, bench.Options{}, `f:2: Pipeline "o": unknown ruleset "gone"`},
 		{orphan, bench.Options{Rulesets: []string{"six"}}, "six/6/1"},
-		{set, bench.Options{Rulesets: []string{"six", "six"}}, `--ruleset names "six" twice`},
+		{set, bench.Options{Rulesets: []string{"six", "six"}}, `ruleset names "six" twice`},
 	} {
 		var docs *spec.Documents
 

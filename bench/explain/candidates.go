@@ -38,16 +38,16 @@ func (d *diagnosis) candidates() []candidate {
 
 func few[T any](items []T) []T { return items[:min(len(items), mostVaried)] }
 
-// guards hold the culprits, and the rules after them, while a clue's condition lasts.
+// guards hold the rules to blame, and the rules after them, while a clue's condition lasts.
 func (d *diagnosis) guards() []candidate {
 	var candidates []candidate
 
 	position := 0
-	if culprits := d.culprits(); len(culprits) > 0 {
-		position = culprits[0]
+	if blamed := d.rulesToBlame(); len(blamed) > 0 {
+		position = blamed[0]
 	}
 
-	for _, clue := range few(slices.Concat(d.clues, d.unheeded)) {
+	for _, clue := range few(slices.Concat(d.clues, d.ignored)) {
 		for _, cells := range d.resets() {
 			guard := controller.Rule{Name: "hold-on-" + strings.ReplaceAll(clue.Field, ".", "-"), When: controller.Expression(clue.Condition), Hold: true}
 			description := "hold while " + clue.Condition
@@ -98,13 +98,13 @@ func (d *diagnosis) resets() [][]controller.Cell {
 	return resets
 }
 
-// backoffs make one culprit wait twice as long after each time that it fires, until it has been quiet for a while.
+// backoffs make one of the rules to blame wait twice as long after each time that it fires, until it has been quiet for a while.
 func (d *diagnosis) backoffs() []candidate {
 	const first, longest = 2, 64
 
 	var candidates []candidate
 
-	for _, rule := range few(d.culprits()) {
+	for _, rule := range few(d.rulesToBlame()) {
 		definition, since := addClock(d.definition, "sinceAttempt", rule)
 		wait := freeCellName(definition, "backoff")
 
@@ -123,15 +123,15 @@ func (d *diagnosis) backoffs() []candidate {
 	return candidates
 }
 
-// cooldowns make one culprit wait after any of them has fired.
+// cooldowns make one of the rules to blame wait after any of them has fired.
 func (d *diagnosis) cooldowns() []candidate {
 	var candidates []candidate
 
-	culprits := d.culprits()
+	blamed := d.rulesToBlame()
 
 	for _, rounds := range []int{5, 15, 60} {
-		for _, rule := range few(culprits) {
-			definition, since := addClock(d.definition, "sinceChange", culprits...)
+		for _, rule := range few(blamed) {
+			definition, since := addClock(d.definition, "sinceChange", blamed...)
 
 			slowed := &definition.Rules[rule]
 			slowed.When = expressionf("memory.%s >= %d && (%s)", since, rounds, slowed.When)

@@ -29,6 +29,7 @@ type Clue struct {
 	OtherShare float64 `json:"otherShare"`
 }
 
+// contrast is Youden's J statistic: the true positive rate less the false positive rate.
 func (c Clue) contrast() float64 { return c.BadShare - c.OtherShare }
 
 // An observation is a field's true value in one round.
@@ -37,13 +38,13 @@ type observation struct {
 	bad   bool
 }
 
-// findClues returns the clues to the witnesses' trouble, the best first, and those
+// findClues returns the clues to the examples' problem, the best first, and those
 // on states that the ruleset does read, though not to any effect in the bad rounds.
 //
 // A state is a cause, where a number that moves with it is most often a symptom. So a
 // number is named only if no state sets the bad rounds apart, and no other number does it better.
-func findClues(witnesses []*examination) (unread, unheeded []Clue) {
-	first := witnesses[0]
+func findClues(examples []*examination) (unread, ignored []Clue) {
+	first := examples[0]
 	known := slices.Clone(first.ruleset.Fields())
 
 	// Latency is the queue in another unit, so whoever reads one learns nothing from the other.
@@ -56,17 +57,17 @@ func findClues(witnesses []*examination) (unread, unheeded []Clue) {
 			return nil, nil
 		}
 
-		return obstacleClue(witnesses), nil
+		return obstacleClue(examples), nil
 	}
 
 	var readNumbers, unreadNumbers []Clue
 
-	observed := observe(witnesses)
+	observed := observe(examples)
 
 	for index, field := range spec.Schema().Fields {
 		states, numbers := &unread, &unreadNumbers
 		if slices.Contains(known, index) {
-			states, numbers = &unheeded, &readNumbers
+			states, numbers = &ignored, &readNumbers
 		}
 
 		switch {
@@ -78,22 +79,22 @@ func findClues(witnesses []*examination) (unread, unheeded []Clue) {
 		}
 	}
 
-	if number := best(slices.Concat(readNumbers, unreadNumbers), 1); len(unread)+len(unheeded) == 0 && len(number) > 0 && !slices.Contains(readNumbers, number[0]) {
+	if number := best(slices.Concat(readNumbers, unreadNumbers), 1); len(unread)+len(ignored) == 0 && len(number) > 0 && !slices.Contains(readNumbers, number[0]) {
 		return number, nil
 	}
 
 	slices.SortStableFunc(unread, func(a, b Clue) int { return cmp.Compare(b.contrast(), a.contrast()) })
 
-	return unread, unheeded
+	return unread, ignored
 }
 
-// obstacleClue returns the condition by which a rule could see what the witnesses are stuck on, if their runs show it.
-func obstacleClue(witnesses []*examination) []Clue {
-	var whole, matching tally
+// obstacleClue returns the condition by which a rule could see what the examples are stuck on, if their runs show it.
+func obstacleClue(examples []*examination) []Clue {
+	var whole, matching roundCount
 
-	o := witnesses[0].obstacle
+	o := examples[0].obstacle
 
-	for _, e := range witnesses {
+	for _, e := range examples {
 		for i, bad := range e.badRounds() {
 			if whole.add(observation{bad: bad}); o.shows(&e.rounds[i]) {
 				matching.add(observation{bad: bad})
@@ -105,10 +106,10 @@ func obstacleClue(witnesses []*examination) []Clue {
 }
 
 // observe returns the observations of each field of the schema.
-func observe(witnesses []*examination) [][]observation {
+func observe(examples []*examination) [][]observation {
 	observed := make([][]observation, len(spec.Schema().Fields))
 
-	for _, e := range witnesses {
+	for _, e := range examples {
 		for i, bad := range e.badRounds() {
 			p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: e.rounds[i].Number + 1, World: e.rounds[i].World})
 			for field := range observed {
@@ -120,15 +121,15 @@ func observe(witnesses []*examination) [][]observation {
 	return observed
 }
 
-// healthy returns a state's value when nothing is amiss. That is never a clue: a guard on it would switch the controller off.
+// healthy returns a state's value when nothing is wrong. That is never a clue: a guard on it would switch the controller off.
 func healthy(e *examination, field int) string {
 	return pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: 1, World: pipeline.World{Running: true}}).Field(field).Text()
 }
 
-// A tally counts rounds.
-type tally struct{ bad, other float64 }
+// A roundCount counts rounds.
+type roundCount struct{ bad, other float64 }
 
-func (t *tally) add(o observation) {
+func (t *roundCount) add(o observation) {
 	if o.bad {
 		t.bad++
 	} else {
@@ -136,8 +137,8 @@ func (t *tally) add(o observation) {
 	}
 }
 
-func tallyOf(observed []observation) tally {
-	var whole tally
+func countRounds(observed []observation) roundCount {
+	var whole roundCount
 	for _, o := range observed {
 		whole.add(o)
 	}
@@ -145,7 +146,7 @@ func tallyOf(observed []observation) tally {
 	return whole
 }
 
-func (t tally) clue(whole tally, field, condition string) Clue {
+func (t roundCount) clue(whole roundCount, field, condition string) Clue {
 	return Clue{Field: field, Condition: condition, BadShare: t.bad / max(1, whole.bad), OtherShare: t.other / max(1, whole.other)}
 }
 
@@ -157,7 +158,7 @@ func stateClues(field controller.Field, observed []observation, healthy string) 
 			continue
 		}
 
-		var matching tally
+		var matching roundCount
 
 		for _, o := range observed {
 			if o.value.Text() == state {
@@ -165,7 +166,7 @@ func stateClues(field controller.Field, observed []observation, healthy string) 
 			}
 		}
 
-		clues = append(clues, matching.clue(tallyOf(observed), field.Name, fmt.Sprintf("%s == %q", field.Name, state)))
+		clues = append(clues, matching.clue(countRounds(observed), field.Name, fmt.Sprintf("%s == %q", field.Name, state)))
 	}
 
 	return clues
@@ -174,19 +175,19 @@ func stateClues(field controller.Field, observed []observation, healthy string) 
 func thresholdClues(field controller.Field, observed []observation) []Clue {
 	var (
 		clues []Clue
-		below tally
+		below roundCount
 	)
 
-	whole := tallyOf(observed)
+	whole := countRounds(observed)
 	if whole.other < leastGoodShare*float64(len(observed)) {
 		return nil
 	}
 
-	slices.SortFunc(observed, func(a, b observation) int { return cmp.Compare(a.value.Int(), b.value.Int()) })
+	slices.SortFunc(observed, func(a, b observation) int { return cmp.Compare(a.value.Int(), b.value.Int()) }) // The bits of a share sort as it does.
 
 	for i, o := range observed[:len(observed)-1] {
 		if below.add(o); o.value != observed[i+1].value {
-			above := tally{bad: whole.bad - below.bad, other: whole.other - below.other}
+			above := roundCount{bad: whole.bad - below.bad, other: whole.other - below.other}
 			clues = append(clues,
 				below.clue(whole, field.Name, fmt.Sprintf("%s <= %s", field.Name, o.value)),
 				above.clue(whole, field.Name, fmt.Sprintf("%s > %s", field.Name, o.value)))

@@ -1,10 +1,13 @@
 package explain
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
 	"github.com/watchbill/watchbill/bench/internal/audit"
 	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -20,34 +23,36 @@ type finding struct {
 	obstacle *obstacle
 	// failed is true if a rule failed in the run itself.
 	failed bool
-	// cycle is a self-made cycle. Under Settles it is one too slow and mild to count.
+	// cycle is the controller's own cycle. Under Settles it is a schedule, or too slow and small to be an oscillation.
 	cycle *cycle
 
-	totals                         pipeline.Totals
-	workerRounds, needlessRestarts int64
-	fired                          []bool // by rule
+	sum              study.Sum
+	needlessRestarts int64
+	fired            []bool // by rule
 }
 
 // An examination is a finding with the rounds behind it.
 type examination struct {
 	finding
 
+	ctx     context.Context
+	scratch pipeline.Outcome
 	ruleset *controller.Ruleset
 	rounds  []history.Round
-	// sequel is the rounds after the run, if it takes them to show the cycle.
-	sequel []history.Round
+	// afterRun is the rounds after the run, if it takes them to show the cycle.
+	afterRun []history.Round
 }
 
-// examine runs one pipeline, and the experiments that its rounds call for.
-func examine(doc *spec.Pipeline, ruleset *controller.Ruleset) *examination {
-	e := &examination{finding: finding{doc: doc, verdict: Settles}, ruleset: ruleset}
+// examine runs one pipeline, and the experiments that its rounds call for. If ctx ends, the result means nothing.
+func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Ruleset) *examination {
+	e := &examination{finding: finding{doc: doc, verdict: Settles}, ctx: ctx, ruleset: ruleset}
 	p := pipeline.New(doc, ruleset)
 
-	rounds, err := history.Record(p, longestRun)
-	e.rounds, e.totals = rounds, p.Totals()
+	run := e.experiment(p, int(doc.Spec.Simulation.Rounds), func(*history.Round) bool { return false })
+	e.rounds, e.sum = run.rounds, study.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
 	e.count()
 
-	if err != nil {
+	if err := run.err; err != nil {
 		e.verdict, e.failed, e.cause = Unknown, true, "stalls in "+err.Error()
 
 		return e
@@ -60,7 +65,7 @@ func examine(doc *spec.Pipeline, ruleset *controller.Ruleset) *examination {
 	}
 
 	e.cycle = e.findCycle()
-	if e.cycle.counts() {
+	if e.cycle.isOscillation() {
 		e.verdict = Oscillates
 	}
 
@@ -74,7 +79,6 @@ func (e *examination) count() {
 
 	for i := range e.rounds {
 		round := &e.rounds[i]
-		e.workerRounds += round.Workers
 
 		for _, rule := range round.Fired {
 			e.fired[rule] = true
@@ -88,45 +92,62 @@ func (e *examination) count() {
 	}
 }
 
-// lookAhead carries on from the run's end under easy conditions, to see whether the pipeline would ever come right.
+// lookAhead carries on from the run's end under steady, easy conditions, to see whether the pipeline would ever recover.
 func (e *examination) lookAhead(end *pipeline.Pipeline) {
 	arrivals := float64(e.doc.Spec.Simulation.Arrivals)
 	if e.doc.Spec.Simulation.Load.Trace != nil {
 		arrivals = meanArrivals(e.rounds)
 	}
 
-	calm := 0
-	ahead := e.probe(e.holdStill(end, arrivals, false), func(round *history.Round) bool {
-		if calm++; round.Totals.ExceededRounds > 0 || idles(round) || slices.ContainsFunc(round.Moves, matters) {
+	calm, enoughCalm := 0, calmRounds+e.reactionTime()
+	ahead := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *history.Round) bool {
+		if calm++; exceeds(round) || processesNothing(round) || round.Starting > 0 || slices.ContainsFunc(round.Moves, hasEffect) {
 			calm = 0
 		}
 
-		return calm >= calmRounds
+		return calm >= enoughCalm
 	})
 
 	switch {
-	case calm >= calmRounds:
+	case calm >= enoughCalm:
 	case ahead.err != nil && e.verdict == Settles:
 		e.verdict, e.cause = Unknown, "would stall after its run, in "+ahead.err.Error()
 	case ahead.err == nil:
 		e.judgeTail(ahead)
 	}
 
+	if e.verdict == Settles {
+		e.judgeWideCycle(e.findWideCycle(e.rounds, end, arrivals), nil)
+	}
+
+	if e.verdict == Settles && calm < enoughCalm {
+		e.judgeWideCycle(e.findWideCycle(ahead.rounds, end, arrivals), ahead.rounds)
+	}
+
 	if e.verdict == Settles && end.World().TargetClosed {
-		if held := e.probeCycle(e.holdStill(end, arrivals, true), slowestGap); held.counts() {
+		if held := e.steadyCycle(steady(end, e.ruleset, arrivals, true), longestGap); held.isOscillation() {
 			e.verdict, e.cause = Unknown, "ends its run in maintenance, and would begin to cycle if that went on; give it more rounds"
 		}
 	}
 }
 
+// judgeWideCycle takes in a wide cycle, if there is one, and the rounds after the run if it takes them to show it.
+func (e *examination) judgeWideCycle(wide *cycle, afterRun []history.Round) {
+	if wide.isOscillation() {
+		e.verdict, e.afterRun = Oscillates, afterRun
+	}
+
+	e.cycle = cmp.Or(wide, e.cycle)
+}
+
 // judgeTail judges an experiment that never came to rest.
 func (e *examination) judgeTail(ahead experiment) {
-	tail := ahead.rounds[len(ahead.rounds)-tailRounds:]
+	tail := ahead.rounds[len(ahead.rounds)-e.tailLength():]
 	last := &tail[len(tail)-1]
 
-	// A migration that is undone and begun again is no dead end, though nothing gets processed.
-	if all(tail, idles) && (last.Migration.To == 0 || !slices.ContainsFunc(tail, restores)) {
-		e.stick(whyIdle(last))
+	// A pipeline that keeps retrying a migration is not stuck, though nothing gets processed.
+	if all(tail, processesNothing) && (last.Migration.To == 0 || !slices.ContainsFunc(tail, restores)) {
+		e.markStuck(whyNothingIsProcessed(last))
 
 		return
 	}
@@ -135,19 +156,19 @@ func (e *examination) judgeTail(ahead experiment) {
 		return
 	}
 
-	switch found := ahead.cycle(e.ruleset); {
-	case found.counts():
-		e.verdict, e.cycle, e.sequel = Oscillates, found, ahead.rounds
+	switch found := e.cycleOf(ahead); {
+	case found.isOscillation():
+		e.verdict, e.cycle, e.afterRun = Oscillates, found, ahead.rounds
 	case all(tail, exceeds) && last.Queue >= tail[0].Queue:
-		e.stick(overload())
-	case len(turns(tail)) == 0 && tail[0].Workers != last.Workers && last.Workers != tail[len(tail)-calmRounds].Workers:
-		e.verdict, e.cause = Unknown, "neither rests nor repeats itself: its workers keep drifting one way"
+		e.markStuck(overload(last))
+	case len(reversals(tail)) == 0 && tail[0].Workers != last.Workers && last.Workers != tail[len(tail)-calmRounds].Workers:
+		e.verdict, e.cause = Unknown, "neither settles nor repeats itself: its number of workers keeps moving in one direction"
 	}
 }
 
-func (e *examination) stick(o *obstacle) { e.verdict, e.cause, e.obstacle = Stuck, o.cause, o }
+func (e *examination) markStuck(o *obstacle) { e.verdict, e.cause, e.obstacle = Stuck, o.cause, o }
 
-// badRounds marks the rounds of the run in which the trouble shows.
+// badRounds marks the rounds of the run in which the problem shows.
 func (e *examination) badRounds() []bool {
 	bad := make([]bool, len(e.rounds))
 
@@ -156,9 +177,9 @@ func (e *examination) badRounds() []bool {
 		for i := len(bad) - 1; i >= 0 && e.obstacle.shows(&e.rounds[i]); i-- {
 			bad[i] = true
 		}
-	case e.verdict == Oscillates && e.sequel == nil:
-		for _, spell := range e.spells() {
-			for i := spell.from; i <= spell.to; i++ {
+	case e.verdict == Oscillates && e.afterRun == nil:
+		for _, episode := range e.episodes() {
+			for i := episode.from; i <= episode.to; i++ {
 				bad[i] = true
 			}
 		}
@@ -171,14 +192,14 @@ func (e *examination) badRounds() []bool {
 	return bad
 }
 
-// busywork returns the rules that, in most rounds, start what runs or scale to the workers already there.
-func (e *examination) busywork() []int {
+// noOpRules returns the rules that, in most rounds, start what runs or scale to the workers already there.
+func (e *examination) noOpRules() []int {
 	rules := e.ruleset.Rules()
 	wasted := make([]int, len(rules))
 
 	for i := range e.rounds {
 		for rule, move := range movesByRule(&e.rounds[i], rules) {
-			if !matters(move) && move.Action != spec.ActionBackup {
+			if !hasEffect(move) && move.Action != spec.ActionBackup {
 				wasted[rule]++
 			}
 		}
@@ -195,7 +216,9 @@ func (e *examination) busywork() []int {
 	return found
 }
 
-func idles(round *history.Round) bool { return round.Processed == 0 && round.Queue > 0 }
+func processesNothing(round *history.Round) bool {
+	return round.Processed == 0 && round.Queue+round.Dropped > 0
+}
 
 func exceeds(round *history.Round) bool { return round.Totals.ExceededRounds > 0 }
 
@@ -207,8 +230,8 @@ func restores(round history.Round) bool {
 	return slices.ContainsFunc(round.Moves, func(move pipeline.Move) bool { return move.Action == spec.ActionRestore })
 }
 
-// matters is false for a move that leaves the pipeline as it was, as a routine backup does.
-func matters(move pipeline.Move) bool {
+// hasEffect is false for a move that leaves the pipeline as it was, as a routine backup does.
+func hasEffect(move pipeline.Move) bool {
 	switch move.Action {
 	case spec.ActionScale:
 		return move.WorkersAfter != move.WorkersBefore

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	probeRounds = 720 // the longest experiment
-	tailRounds  = 240 // the end of an experiment, by which it is judged
-	calmRounds  = 60  // so many healthy rounds without a change end an experiment early
+	experimentRounds = 720 // the usual length of an experiment
+	tailRounds       = 240 // the usual length of its end, by which it is judged
+	calmRounds       = 60  // so many healthy rounds without a change end an experiment early
 )
 
-// An experiment is the rounds of a pipeline in a world held still.
+// An experiment is the rounds of a pipeline under steady conditions.
 type experiment struct {
 	rounds   []history.Round
 	readings []readings // by round
@@ -28,42 +28,104 @@ type readings struct {
 	reused, outdated uint64
 }
 
-// holdStill returns a pipeline that goes on from p in a world that no longer
-// changes: the same arrivals but for noise, the target as given, and no incidents.
-func (e *examination) holdStill(p *pipeline.Pipeline, arrivals float64, closed bool) *pipeline.Pipeline {
-	doc, saved := *e.doc, p.Save()
-
+// steady returns a pipeline that goes on from p under conditions that no longer change: the same
+// arrivals but for noise, the signals as they are, the target as given, and no incidents.
+func steady(p *pipeline.Pipeline, ruleset *controller.Ruleset, arrivals float64, closed bool) *pipeline.Pipeline {
+	doc, saved := *p.Document(), p.Save()
 	simulation := &doc.Spec.Simulation
-	simulation.Rounds, simulation.Maintenance, simulation.Incidents = 0, nil, nil
-	simulation.Load = spec.LoadShape{Trace: &spec.Trace{Values: []float64{arrivals}}, NoisePercent: simulation.Load.NoisePercent}
 
-	saved.World.ClosedUntil = 0
-	if closed {
-		saved.World.ClosedUntil = saved.Round + probeRounds
+	load := &spec.Trace{Values: []float64{arrivals}}
+	if trace := simulation.Load.Trace; trace != nil && trace.Per != 0 {
+		load.Per = spec.Duration(simulation.RoundSeconds() * 1e9) // so that 0.4 per round is not 0
 	}
 
-	return pipeline.Resume(&doc, e.ruleset, saved)
+	simulation.Signals = slices.Clone(simulation.Signals)
+	for i := range simulation.Signals {
+		simulation.Signals[i] = spec.Trace{Values: []float64{float64(p.Field(spec.FieldSignal1 + i).Int())}}
+	}
+
+	simulation.Rounds, simulation.Maintenance, simulation.Incidents = 0, nil, nil
+	simulation.Load = spec.LoadShape{Trace: load, NoisePercent: simulation.Load.NoisePercent}
+	doc.Metadata.Generation++ // The waiting items came from other arrivals.
+
+	saved.World.ClosedUntil, saved.World.OutageUntil = 0, 0
+	if closed {
+		saved.World.ClosedUntil = spec.MaxRounds
+	}
+
+	return pipeline.Resume(&doc, ruleset, saved)
 }
 
-// probe runs p until enough is true of a round, or for probeRounds.
-func (e *examination) probe(p *pipeline.Pipeline, enough func(*history.Round) bool) experiment {
+// lag returns the rounds from a change in the load until a worker added for it can work.
+func (e *examination) lag() int {
+	s := &e.doc.Spec.Simulation
+
+	return int(min(s.RoundsIn(s.Startup)+s.RoundsIn(s.MetricDelay), longestRun))
+}
+
+// windowRounds returns the length of a ruleset's longest window, in the rounds of a pipeline.
+func windowRounds(ruleset *controller.Ruleset, s *spec.PipelineSpec) int64 {
+	longest, _ := ruleset.TimeDependence()
+
+	return min(s.Simulation.RoundsIn(spec.Duration(longest)), longestRun)
+}
+
+// reactionTime returns the rounds for which a controller may wait before it acts, and then for the action to work.
+func (e *examination) reactionTime() int { return e.lag() + int(windowRounds(e.ruleset, &e.doc.Spec)) }
+
+// scheduleRounds returns the rounds of a model day if the rules name the time, as those of a schedule do, and otherwise 0.
+func (e *examination) scheduleRounds() int {
+	if _, namesTime := e.ruleset.TimeDependence(); !namesTime {
+		return 0
+	}
+
+	return int(min(e.doc.Spec.Simulation.RoundsPerDay(), longestRun))
+}
+
+// experimentLength leaves a controller time to correct itself several times.
+func (e *examination) experimentLength() int {
+	return experimentRounds + provingReversals*e.reactionTime() + e.scheduleRounds()
+}
+
+// tailLength returns the rounds at the end of an experiment by which it is judged. Every rule has had its chance in them.
+func (e *examination) tailLength() int {
+	return tailRounds + int(windowRounds(e.ruleset, &e.doc.Spec)) + e.scheduleRounds()
+}
+
+// step runs p's next round, unless the explanation has been cancelled.
+func (e *examination) step(p *pipeline.Pipeline) (history.Round, error) {
+	if err := e.ctx.Err(); err != nil {
+		return history.Round{}, err
+	}
+
+	return history.Step(p, &e.scratch)
+}
+
+// runTo runs p until it has done so many rounds, and keeps none of them.
+func (e *examination) runTo(p *pipeline.Pipeline, rounds int) (err error) {
+	for err == nil && p.Round() < int64(rounds) {
+		_, err = e.step(p)
+	}
+
+	return err
+}
+
+// experiment runs p for so many rounds, or until enough is true of one.
+func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*history.Round) bool) experiment {
 	const usualRounds = calmRounds + 20
 
-	var (
-		scratch pipeline.Outcome
-		actedOn uint64
-	)
+	var actedOn uint64
 
 	x := experiment{rounds: make([]history.Round, 0, usualRounds), readings: make([]readings, 0, usualRounds)}
 	fields := e.ruleset.Fields()
 	truth := make([]controller.Value, len(fields))
 
-	for len(x.rounds) < probeRounds {
+	for len(x.rounds) < length {
 		for i, field := range fields {
 			truth[i] = p.Field(field)
 		}
 
-		round, err := history.Step(p, &scratch)
+		round, err := e.step(p)
 		if x.err = err; err != nil {
 			break
 		}
@@ -71,7 +133,7 @@ func (e *examination) probe(p *pipeline.Pipeline, enough func(*history.Round) bo
 		var outdated uint64
 
 		for i, field := range fields {
-			if slices.Contains(scratch.Read, i) {
+			if slices.Contains(e.scratch.Read, i) {
 				actedOn &^= 1 << field
 			} else if field != spec.FieldWorkers && p.LastRead(i) != truth[i] { // it knows what it did to the workers
 				outdated |= 1 << field
@@ -80,7 +142,7 @@ func (e *examination) probe(p *pipeline.Pipeline, enough func(*history.Round) bo
 
 		x.rounds, x.readings = append(x.rounds, round), append(x.readings, readings{reused: actedOn, outdated: outdated})
 
-		if slices.ContainsFunc(round.Moves, matters) {
+		if slices.ContainsFunc(round.Moves, hasEffect) {
 			actedOn = ^uint64(0)
 		}
 
@@ -92,42 +154,42 @@ func (e *examination) probe(p *pipeline.Pipeline, enough func(*history.Round) bo
 	return x
 }
 
-// probeCycle runs p for as long as turns come within maxGap rounds of each other.
-func (e *examination) probeCycle(p *pipeline.Pipeline, maxGap int) *cycle {
+// steadyCycle runs p for as long as reversals come within maxGap rounds of each other, and returns its cycle.
+func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 	var (
-		finder       turnFinder
+		finder       reversalFinder
 		count, since int
 	)
 
-	return e.probe(p, func(round *history.Round) bool {
-		if since++; finder.isTurn(round) {
+	length := max(e.experimentLength(), (provingReversals+1)*maxGap)
+
+	return e.cycleOf(e.experiment(p, length, func(round *history.Round) bool {
+		if since++; finder.isReversal(round) {
 			count, since = count+1, 0
 		}
 
-		return count >= enoughTurns || since > maxGap
-	}).cycle(e.ruleset)
+		return count >= enoughReversals || since > maxGap
+	}))
 }
 
-// cycleUnder returns the cycle, if any, in which another ruleset ends when the world stays for long as it was in the first bad round.
+// cycleUnder returns the cycle, if any, in which another ruleset ends when the conditions of the first bad round last.
 func (e *examination) cycleUnder(ruleset *controller.Ruleset) (*cycle, error) {
 	onset := slices.Index(e.badRounds(), true)
 	if onset < 0 {
 		return nil, nil
 	}
 
-	other := &examination{finding: finding{doc: e.doc}, ruleset: ruleset}
-
-	p := pipeline.New(e.doc, ruleset)
-	if _, err := history.Record(p, int64(onset+1)); err != nil {
+	other, p := &examination{finding: finding{doc: e.doc}, ctx: e.ctx, ruleset: ruleset}, pipeline.New(e.doc, ruleset)
+	if err := other.runTo(p, onset+1); err != nil {
 		return nil, err
 	}
 
-	arrivals := meanArrivals(e.rounds[onset:min(onset+fastLap, len(e.rounds))])
+	arrivals := meanArrivals(e.rounds[onset:min(onset+fastExactCycle, len(e.rounds))])
 
-	x := other.probe(other.holdStill(p, arrivals, e.rounds[onset].TargetClosed), func(*history.Round) bool { return false })
+	x := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), func(*history.Round) bool { return false })
 	if x.err != nil {
 		return nil, x.err
 	}
 
-	return experiment{rounds: x.rounds[tailRounds:], readings: x.readings[tailRounds:]}.cycle(ruleset), nil
+	return other.cycleOf(experiment{rounds: x.rounds[tailRounds:], readings: x.readings[tailRounds:]}), nil
 }

@@ -1,9 +1,9 @@
-// Package explain finds out why a ruleset misbehaves, names what it does not
-// know, and searches for a change that mends it.
+// Package explain finds out why a ruleset misbehaves, names the fields that it
+// should read, and searches for a change that fixes it.
 //
 // It judges by experiment, and knows no ruleset or rule by name. A cycle counts
-// only if it goes on when load and target are held still, so a controller that
-// follows a changing world raises no alarm. Every remedy that it offers has been
+// only if it goes on under a steady load and target, so a controller that
+// follows a changing load raises no alarm. Every remedy that it offers has been
 // run. The same study always gives the same explanation.
 package explain
 
@@ -11,18 +11,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/internal/present"
+	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
 
 // Budgets, in rounds, above which a study is sampled.
 const (
-	longestRun      = 14 * spec.RoundsPerDay
-	diagnosisBudget = 600_000
-	remedyBudget    = 54_000 // for each remedy; the default set just fits
-	probeAllowance  = 100    // what a pipeline's experiments add to its own rounds
+	longestRun          = 14 * spec.RoundsPerDay
+	diagnosisBudget     = 600_000
+	remedyBudget        = 54_000 // for each remedy; the default set just fits
+	experimentAllowance = 100    // what a pipeline's experiments add to its own rounds
 )
 
 // A Verdict says how a ruleset ends up.
@@ -30,7 +33,7 @@ type Verdict string
 
 // The verdicts.
 const (
-	// Settles means that the controller comes to rest whenever the world does.
+	// Settles means that the controller stops acting whenever the load and the target stop changing.
 	Settles Verdict = "settles"
 	// Oscillates means that it keeps undoing its own actions.
 	Oscillates Verdict = "oscillates"
@@ -43,6 +46,14 @@ const (
 // An Explanation has a result for each ruleset of a study.
 type Explanation struct {
 	Results []Result `json:"results"`
+	// Warnings are those of the study.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A ShareRange is a 95% confidence interval of a share from 0 to 1.
+type ShareRange struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
 }
 
 // A Result explains one ruleset.
@@ -66,6 +77,8 @@ type Result struct {
 	Rounds int64 `json:"rounds"`
 	// Verdicts counts the examined pipelines by their own verdicts.
 	Verdicts map[Verdict]int `json:"verdicts"`
+	// UnsettledShare is, if they were sampled, the share of all the pipelines that do not settle.
+	UnsettledShare *ShareRange `json:"unsettledShare,omitempty"`
 	// Example names the pipeline that the period, the rules and the pictures come from.
 	Example string `json:"example"`
 
@@ -84,26 +97,28 @@ type Result struct {
 	diagnosis *diagnosis
 	// shortened is true if some pipeline has more rounds than were examined.
 	shortened bool
+	// effort is roughly the rounds that it takes to examine one pipeline, its experiments included.
+	effort int64
 	// unchanged has the figures that the remedies are set against.
 	unchanged Remedy
-	// mended is the example under the best remedy, if one helps.
-	mended *examination
+	// fixed is the example under the best remedy, if one helps.
+	fixed *examination
 }
 
-// mendable is true if the best remedy helps.
-func (r *Result) mendable() bool { return len(r.Remedies) > 0 && r.Remedies[0].Helps }
+// hasFix is true if the best remedy helps.
+func (r *Result) hasFix() bool { return len(r.Remedies) > 0 && r.Remedies[0].Helps }
 
 // Explain examines each ruleset of the study, on every core. A pipeline that
 // runs for ever is examined for a model day.
-func Explain(ctx context.Context, study *bench.Study, progress bench.Progress) (*Explanation, error) {
-	explanation := &Explanation{}
+func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Explanation, error) {
+	explanation := &Explanation{Warnings: s.Warnings}
 
-	for i, trial := range study.Trials {
+	for i, trial := range s.Trials {
 		if progress != nil {
-			progress("explain", int64(i), int64(len(study.Trials)))
+			progress("explain", int64(i), int64(len(s.Trials)))
 		}
 
-		result, err := explainTrial(ctx, trial, study.Labels)
+		result, err := explainTrial(ctx, (*study.Trial)(trial), s.Labels)
 		if err != nil {
 			return nil, fmt.Errorf("explain ruleset %q: %w", trial.Name(), err)
 		}
@@ -114,20 +129,25 @@ func Explain(ctx context.Context, study *bench.Study, progress bench.Progress) (
 	return explanation, nil
 }
 
-func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (Result, error) {
-	docs, shortened := sample(trial)
+func explainTrial(ctx context.Context, trial *study.Trial, labels metrics.Selection) (Result, error) {
+	result := Result{Ruleset: trial.Name(), Pipelines: trial.Len(), Rules: []string{}, UnreadFields: []string{}, Remedies: []Remedy{}}
 
-	found, err := takeSurvey(ctx, trial.Ruleset().Spec, docs)
+	found, err := runSurvey(ctx, trial.Ruleset().Spec, result.sample(trial))
 	if err != nil {
 		return Result{}, err
 	}
 
-	d := diagnose(found)
-	result := Result{
-		Ruleset: trial.Name(), Verdict: d.example.verdict, Rules: []string{}, UnreadFields: []string{},
-		Pipelines: trial.Len(), Examined: len(docs), Rounds: longest(docs), Verdicts: found.verdicts(), Example: d.example.doc.Metadata.Name,
-		Clues: append([]Clue{}, d.clues...), IdleRules: found.idleRules(), Remedies: []Remedy{},
-		diagnosis: d, shortened: shortened,
+	d, err := diagnose(ctx, found)
+	if err != nil {
+		return Result{}, err
+	}
+
+	result.diagnosis, result.Verdict, result.Example = d, d.example.verdict, d.example.doc.Metadata.Name
+	result.Examined, result.Verdicts = len(found.findings), found.verdicts()
+	result.Clues, result.IdleRules = append([]Clue{}, d.clues...), found.idleRules()
+
+	if examined := float64(result.Examined); result.Examined < result.Pipelines {
+		result.UnsettledShare = wilsonInterval(1-float64(result.Verdicts[Settles])/examined, examined)
 	}
 
 	if result.Verdict == Oscillates {
@@ -153,37 +173,37 @@ func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Select
 	return result, nil
 }
 
-// sample returns as many of the trial's pipelines as the budget allows, evenly
-// spaced, each with the number of rounds to examine.
-func sample(trial *bench.Trial) (docs []*spec.Pipeline, shortened bool) {
-	rounds := min(cmp.Or(trial.Rounds(), spec.RoundsPerDay), longestRun)
-
-	for _, i := range spaced(trial.Len(), int(diagnosisBudget/(rounds+probeAllowance))) {
-		doc := trial.Pipeline(i)
-
-		asked := doc.Spec.Simulation.Rounds
-		doc.Spec.Simulation.Rounds = min(cmp.Or(asked, spec.RoundsPerDay), longestRun)
-		docs, shortened = append(docs, doc), shortened || doc.Spec.Simulation.Rounds != asked
-	}
-
-	return docs, shortened
+// roundsToExamine returns a pipeline's own rounds, or a model day if it has none, up to the limit.
+func roundsToExamine(s *spec.PipelineSpec) int64 {
+	return min(cmp.Or(s.Simulation.Rounds, s.Simulation.RoundsPerDay()), longestRun)
 }
 
-// spaced returns up to most indexes below count, evenly spaced from 0.
-func spaced(count, most int) []int {
-	indexes := make([]int, min(count, most))
-	for i := range indexes {
-		indexes[i] = i * count / len(indexes)
+// sample returns as many of the trial's pipelines as the budget allows, each with the rounds to examine.
+func (r *Result) sample(trial *study.Trial) []*spec.Pipeline {
+	trial.EachSpec(func(s *spec.PipelineSpec) {
+		r.Rounds = max(r.Rounds, roundsToExamine(s))
+		r.effort = max(r.effort, roundsToExamine(s)+windowRounds(trial.Compiled(), s)+experimentAllowance)
+		r.shortened = r.shortened || roundsToExamine(s) != s.Simulation.Rounds
+	})
+
+	sampled := trial.Sample(int(diagnosisBudget / r.effort))
+	docs := make([]*spec.Pipeline, sampled.Len())
+
+	for i := range docs {
+		docs[i] = sampled.Pipeline(i)
+		docs[i].Spec.Simulation.Rounds = roundsToExamine(&docs[i].Spec)
 	}
 
-	return indexes
+	return docs
 }
 
-func longest(docs []*spec.Pipeline) int64 {
-	var rounds int64
-	for _, doc := range docs {
-		rounds = max(rounds, doc.Spec.Simulation.Rounds)
-	}
+// wilsonInterval returns the 95% confidence interval of a share p that was seen in a sample of n:
+//
+//	(p + z²/2n ± z × √(p(1 − p)/n + z²/4n²)) ÷ (1 + z²/n)
+func wilsonInterval(p, n float64) *ShareRange {
+	const z = 1.96
 
-	return rounds
+	middle, margin := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
+
+	return &ShareRange{Low: present.RoundTo(max(0, middle-margin)/(1+z*z/n), 4), High: present.RoundTo((middle+margin)/(1+z*z/n), 4)}
 }

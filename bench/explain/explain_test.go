@@ -17,7 +17,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// Worlds, as the keys of a simulation. Four workers clear 160 readings a round.
+// Worlds, as the keys of a simulation. Four workers clear 160 items a round.
 const (
 	reference = "rounds: 80, maintenance: [{from: 10, to: 59}]"
 	light     = "rounds: 200"
@@ -29,6 +29,7 @@ const (
 	bursts    = "rounds: 400, load: {bursts: [{from: 5, to: 9, every: 10, percent: 250}]}"
 	closure   = "rounds: 300, maintenance: [{from: 37, to: 171}]"
 	upgrade   = "rounds: 200, initial: {version: 2}, migration: {failPercent: 100}"
+	warm      = "initial: {workers: 2, queue: 0, latency: 0s}"
 	mishaps   = "rounds: 900, incidents: [{kind: hang, at: 20, every: 60}, {kind: lostWorkers, at: 7, every: 11}, {kind: crash, at: 3, every: 90}]"
 )
 
@@ -114,7 +115,15 @@ func TestFaultyRulesets(t *testing.T) {
 		{"never-staffs", light, explain.Stuck, 0, "", "pipeline.workers", "no workers", "new rule"},
 		{"fixed", hang, explain.Stuck, 0, "", "pipeline.processed", "no rule restarts it", "new rule"},
 		{"fixed", between, explain.Stuck, 0, "", "pipeline.latency", "its queue does not shrink", "new rule"},
-		{"busy", light, explain.Settles, 0, "", "", "changes nothing, by staff", ""},
+		{"fixed", between + ", queueLimit: 0", explain.Stuck, 0, "", "pipeline.dropped", "keeps dropping items", ""},
+		{"fixed", hang + ", queueLimit: 0, startup: 10m", explain.Stuck, 0, "", "pipeline.processed", "no rule restarts it", "new rule"},
+		{"tide", "rounds: 500", explain.Oscillates, 400, "up down", "", "between 3 and 30 workers, where the load needs 2", ""},
+		{"by-queue", "rounds: 600, arrivals: 400, roundLength: 15s, startup: 1m, latency: wait", explain.Oscillates, 0, "up down", "", "between 1 and 100 workers", ""},
+		{"long-windows", "rounds: 100, roundLength: 5s, " + warm, explain.Oscillates, 0, "up down", "", "between 1 and 100 workers", ""},
+		{"timed-cooldown", "rounds: 600, " + warm, explain.Oscillates, 51, "up down", "", "between 1 and 30 workers", ""},
+		{"office-hours", "rounds: 1440, " + warm, explain.Settles, 0, "", "", "between 0 and 20 workers even under a steady load, but so seldom that this counts as a schedule", ""},
+		{"hasty", between + ", startup: 10m, metricDelay: 5m", explain.Oscillates, 0, "up down", "", "would settle if workers started at once", ""},
+		{"busy", light, explain.Settles, 0, "", "", "an action of staff changes nothing", ""},
 		{"divides", light, explain.Unknown, 0, "", "", "division by zero", ""},
 		{"five", "rounds: 25, maintenance: [{from: 10, to: 59}]", explain.Unknown, 0, "", "", "give it more rounds", ""},
 	} {
@@ -180,6 +189,43 @@ func TestTheRuleForAHangRestartsOnceAndNotAfterMaintenance(t *testing.T) {
 	}
 }
 
+func TestAWideSwingOscillatesAndNoHarmfulFixIsWritten(t *testing.T) {
+	for _, file := range []string{"testdata/wide-swing.yaml", "testdata/harmful-fix.yaml"} {
+		docs, err := spec.Load(nil, file)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		study, err := bench.NewStudy(docs, bench.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		explanation := explained(t, study)
+		if got := explanation.Results[0]; got.Verdict != explain.Oscillates || !strings.Contains(got.Summary, "between 1 and 100 workers") {
+			t.Errorf("%s: %s", file, got.Summary)
+		}
+
+		if !explanation.Results[0].Remedies[0].Helps {
+			continue
+		}
+
+		fixed, err := study.Trials[0].Under(writtenFix(t, explanation))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		both, err := bench.Compare(t.Context(), &bench.Study{Trials: append(study.Trials, fixed), Labels: study.Labels}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if before, after := both.Results[0], both.Results[1]; after.WorkerRounds > before.WorkerRounds || after.Totals.ExceededRounds > before.Totals.ExceededRounds {
+			t.Errorf("%s: the fix turns %+v into %+v", file, before, after)
+		}
+	}
+}
+
 func TestASuspendedPipelineIsNotStuck(t *testing.T) {
 	docs, err := spec.Parse("paused", []byte("{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: six, suspend: true}}"))
 	if err != nil {
@@ -198,12 +244,16 @@ func TestASuspendedPipelineIsNotStuck(t *testing.T) {
 
 func TestSoundRulesetsRaiseNoAlarm(t *testing.T) {
 	for ruleset, worlds := range map[string][]string{
-		"six":        {reference, lowWave, hang, mishaps, "rounds: 40, maintenance: [{from: 10, to: 59}]"},
-		"five":       {lowWave, mishaps},
-		"gap":        {between, noisy, lowWave, highWave, bursts},
-		"tracker":    {highWave, bursts},
-		"waits":      {highWave, "rounds: 1440, arrivals: 270, load: {noisePercent: 10}"},
-		"stabilised": {"rounds: 1440, arrivals: 144, load: {noisePercent: 10}"},
+		"six":          {reference, lowWave, hang, mishaps, "rounds: 40, maintenance: [{from: 10, to: 59}]"},
+		"five":         {lowWave, mishaps},
+		"gap":          {between, noisy, lowWave, highWave, bursts},
+		"tracker":      {highWave, bursts, "rounds: 900, roundLength: 1s, startup: 15m", "rounds: 300, metricDelay: 3m, incidents: [{kind: metricOutage, at: 290, rounds: 9000}]"},
+		"hasty":        {between},
+		"sustained":    {"rounds: 100, roundLength: 1s, arrivals: 1000, perWorker: 200, initial: {workers: 0, queue: 0, latency: 0s}"},
+		"office-hours": {"rounds: 5760, roundLength: 15s, " + warm, "rounds: 4000, load: {wave: {percent: 80, peak: 780}}, " + warm},
+		"follower":     {"rounds: 200, signals: [{values: [4, 40], step: 2}]"},
+		"waits":        {highWave, "rounds: 1440, arrivals: 270, load: {noisePercent: 10}"},
+		"stabilised":   {"rounds: 1440, arrivals: 144, load: {noisePercent: 10}"},
 	} {
 		for _, world := range worlds {
 			got := explained(t, studyOf(t, ruleset, world)).Results[0]
@@ -244,7 +294,7 @@ func TestTheFixOfFiveReadsTheTargetWhateverItsRulesAreCalled(t *testing.T) {
 		t.Errorf("the fix gives %+v; want no restart, at most 10 actions and 80 more reads", got)
 	}
 
-	if best := explanation.Results[0].Remedies[0]; best.AddedReads != 80 || best.AddedSeries != 3 || best.AddedBytes <= 0 {
+	if best := explanation.Results[0].Remedies[0]; best.AddedReads != 80 || best.AddedSeries != 3 || best.AddedBytes <= 0 || best.AddedBytesError == nil {
 		t.Errorf("the fix is priced at %+v; want 80 reads, 3 series and some bytes", best)
 	}
 }
@@ -272,7 +322,7 @@ func TestALargeStudyIsSampledAndSaysSo(t *testing.T) {
 	}
 
 	explanation := explained(t, study)
-	if got := explanation.Results[0]; got.Verdict != explain.Settles || got.Pipelines != 1_000_000 || got.Examined > 100 {
+	if got := explanation.Results[0]; got.Verdict != explain.Settles || got.Pipelines != 1_000_000 || got.Examined > 100 || got.UnsettledShare.High < 0.03 {
 		t.Errorf("examined %d of %d: %s", got.Examined, got.Pipelines, got.Summary)
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/phrase"
 )
 
 // Page presents the explanation.
@@ -46,21 +47,20 @@ func (x *Explanation) Page() report.Page {
 		page.Charts = append(page.Charts, x.Results[i].remedyChart())
 	}
 
-	page.Tables = append(page.Tables, x.idleTable())
+	page.Tables = append(page.Tables, x.idleTable(), phrase.Warnings(x.Warnings))
 
 	return page
 }
 
 func method() []string {
 	return []string{
-		"Where the controller keeps going back on itself, the run is repeated from that point with load and target held still and no incidents. " +
-			"A cycle that goes on is the controller's own. It is an oscillation if it is fast or busy, restarts the pipeline, " +
-			"acts repeatedly on one old reading, goes on with an empty queue, or leaves half of the rounds over the latency limit.",
-		"Each pipeline is also carried on past its end with an open target and nominal load. It is stuck if it then processes nothing, " +
+		"Where the controller keeps undoing its own actions, the run is repeated from that point with a steady load and target, and no incidents. " +
+			"A cycle that goes on is the controller's own. It is an oscillation if it is fast or busy, adds and removes as many workers as the load needs, restarts the pipeline, " +
+			"keeps acting on the same old reading, or leaves half of the rounds over the latency limit.",
+		"Each pipeline also runs on past its end, with an open target and its nominal load. It is stuck if it then processes nothing, " +
 			"or stays over its limit with a queue that does not shrink.",
-		"Harm is 2 for each exceeded round, 1 for each action, 4 more for a restart, and 1 for 20 worker-rounds. Remedies rank by the pipelines " +
-			"that they leave unsettled, then by whether the cycle returns when its cause lasts longer, then by the share of harm that they avoid, less a tenth of the share of telemetry that they add. " +
-			"Bytes are projected blocks over 15 days, at a scrape every 15 seconds.",
+		"Remedies rank by the pipelines that they leave unsettled, then by whether the cycle returns if its cause lasts longer, then by the share of harm " +
+			"that they avoid, less a tenth of the share of telemetry that they add. Bytes are projected blocks over 15 days, at a scrape every 15 seconds.",
 	}
 }
 
@@ -76,8 +76,9 @@ func (x *Explanation) subject() string {
 func (r *Result) samplingNotes() []string {
 	var notes []string
 
-	if r.Examined < r.Pipelines {
-		notes = append(notes, fmt.Sprintf("Sampled: %s of the %s pipelines were examined, evenly spaced.", report.Count(r.Examined), report.Count(r.Pipelines)))
+	if r.UnsettledShare != nil {
+		notes = append(notes, fmt.Sprintf("Sampled: %s of the %s pipelines were examined. Under %s, %s to %s of them all do not settle (95%% confidence).",
+			report.Count(r.Examined), report.Count(r.Pipelines), r.Ruleset, report.Percent(r.UnsettledShare.Low), report.Percent(r.UnsettledShare.High)))
 	}
 
 	if r.shortened {
@@ -88,11 +89,15 @@ func (r *Result) samplingNotes() []string {
 		notes = append(notes, fmt.Sprintf("Sampled: remedies were run on %s of the pipelines.", report.Count(r.RemedyPipelines)))
 	}
 
+	if slices.ContainsFunc(r.Remedies, func(remedy Remedy) bool { return remedy.AddedBytesError == nil }) {
+		notes = append(notes, "The error in the bytes is not bounded, as the sample misses some events. Run watchbill cost on the fix, with a higher --effort.")
+	}
+
 	return notes
 }
 
 func (x *Explanation) verdictTable() report.Table {
-	table := report.Table{Title: "Verdicts", Columns: []string{"ruleset", "verdict", "period", "settle", "oscillate", "stuck", "unknown", "unread fields"}}
+	table := report.Table{Title: "Verdicts", Columns: []string{"ruleset", "verdict", "period, rounds", "settle", "oscillate", "stuck", "unknown", "unread fields"}}
 
 	for _, r := range x.Results {
 		var period report.Cell
@@ -110,29 +115,30 @@ func (x *Explanation) verdictTable() report.Table {
 
 func (r *Result) remedyTable() report.Table {
 	table := report.Table{
-		Title:   fmt.Sprintf("Remedies for %s: the best of each kind, of %d tried; figures are a pipeline's", r.Ruleset, r.RemediesTried),
-		Columns: []string{"", "kind", "result", "harm avoided", "actions", "restarts", "exceeded", "+reads", "+series", "+bytes"},
+		Title:   fmt.Sprintf("Remedies for %s: the best of each kind, of %d tried, per pipeline", r.Ruleset, r.RemediesTried),
+		Columns: []string{"", "kind", "result", "over limit", "worker-hours", "actions", "restarts", "harm avoided", "+reads", "+series", "+bytes"},
 	}
 
 	for i, remedy := range r.Remedies {
 		result := "settles"
 		if !remedy.Helps {
-			result = "no help"
+			result = remedy.objection
 		} else if remedy.Unsettled > 0 {
 			result = fmt.Sprintf("%d unsettled", remedy.Unsettled)
 		} else if remedy.Relapses {
 			result = "only slows it"
 		}
 
-		table.Add(report.Count(i+1), report.Text(remedy.Kind), report.Text(result), report.Percent(remedy.HarmAvoided),
-			report.Decimal(remedy.Actions, 1), report.Decimal(remedy.Restarts, 1), report.Decimal(remedy.ExceededRounds, 1),
-			report.Count(remedy.AddedReads), report.Count(remedy.AddedSeries), report.Bytes(remedy.AddedBytes))
+		table.Add(report.Count(i+1), report.Text(remedy.Kind), report.Text(result), report.Percent(remedy.ExceededShare), report.Decimal(remedy.WorkerHours, 1),
+			report.Decimal(remedy.Actions, 1), report.Decimal(remedy.Restarts, 1), report.Percent(remedy.HarmAvoided),
+			report.Count(remedy.AddedReads), report.Count(remedy.AddedSeries), report.Text(remedy.bytesText()))
 		table.Note += fmt.Sprintf("%d: %s.\n", i+1, remedy.Description)
 	}
 
 	if u := r.unchanged; len(r.Remedies) > 0 {
-		table.Add(report.Cell{}, report.Text(u.Kind), report.Text(string(r.Verdict)), report.Cell{},
-			report.Decimal(u.Actions, 1), report.Decimal(u.Restarts, 1), report.Decimal(u.ExceededRounds, 1))
+		table.Add(report.Cell{}, report.Text(u.Kind), report.Text(string(r.Verdict)), report.Percent(u.ExceededShare), report.Decimal(u.WorkerHours, 1),
+			report.Decimal(u.Actions, 1), report.Decimal(u.Restarts, 1))
+		table.Note += "Harm counts 1 per action, 4 more per restart, 2 per round over the latency limit, and 1 per 20 worker-rounds."
 	}
 
 	return table
@@ -150,7 +156,12 @@ func (r *Result) remedyChart() report.Chart {
 			return other.Helps && other.HarmAvoided > remedy.HarmAvoided && other.AddedTelemetry <= remedy.AddedTelemetry
 		})
 
-		chart.Marks = append(chart.Marks, report.Mark{Label: remedy.Kind, X: remedy.AddedTelemetry, Y: remedy.HarmAvoided, Frontier: remedy.Helps && !beaten})
+		label := remedy.Kind
+		if !remedy.Helps {
+			label += " (" + remedy.objection + ")"
+		}
+
+		chart.Marks = append(chart.Marks, report.Mark{Label: label, X: remedy.AddedTelemetry, Y: remedy.HarmAvoided, Frontier: remedy.Helps && !beaten})
 	}
 
 	return chart
@@ -158,9 +169,9 @@ func (r *Result) remedyChart() report.Chart {
 
 func (x *Explanation) idleTable() report.Table {
 	table := report.Table{
-		Title:   "Knowledge that went unused",
+		Title:   "Unused rules and reads",
 		Columns: []string{"ruleset", "rules that never fired", "reads that never changed a decision"},
-		Note:    "Of such a field only the first read mattered. Incidents that these pipelines did not meet may need the rest.",
+		Note:    "They may still be needed in incidents that these pipelines did not have.",
 	}
 
 	for _, r := range x.Results {
@@ -186,7 +197,7 @@ func (x *Explanation) records() report.Table {
 			report.Count(r.Pipelines), report.Count(r.Examined), words(r.IdleRules), words(r.IdleReads),
 		}
 
-		if r.mendable() {
+		if r.hasFix() {
 			best := r.Remedies[0]
 			row = append(row, report.Text(best.Description), report.Percent(best.HarmAvoided),
 				report.Decimal(best.AddedReads, 1), report.Decimal(best.AddedSeries, 1), report.Bytes(best.AddedBytes))
@@ -204,7 +215,7 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 	var documents []string
 
 	for i := range x.Results {
-		if !x.Results[i].mendable() {
+		if !x.Results[i].hasFix() {
 			continue
 		}
 
@@ -225,7 +236,7 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 			return nil, err
 		}
 
-		documents = append(documents, fmt.Sprintf("# %s, mended: %s.\n%s", x.Results[i].Ruleset, oneLine(x.Results[i].Remedies[0].Description), encoded))
+		documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", x.Results[i].Ruleset, oneLine(x.Results[i].Remedies[0].Description), encoded))
 	}
 
 	return []byte(strings.Join(documents, "---\n")), nil

@@ -16,10 +16,10 @@ const (
 	chartRounds   = 240
 )
 
-// excerpt returns up to length rounds that show the start of the trouble, and the index of the first.
+// excerpt returns up to length rounds that show the start of the problem, and the index of the first.
 func (e *examination) excerpt(length int) (rounds []history.Round, from int) {
-	if e.sequel != nil {
-		return e.sequel[:min(length, len(e.sequel))], 0
+	if e.afterRun != nil {
+		return e.afterRun[:min(length, len(e.afterRun))], 0
 	}
 
 	from = max(0, min(slices.Index(e.badRounds(), true)-leadInRounds, len(e.rounds)-length))
@@ -106,14 +106,14 @@ func ruler(rounds []history.Round) string {
 	return text.String()
 }
 
-// charts draws the example around its trouble, beside the same rounds under the best remedy.
+// charts draws the example around its problem, beside the same rounds under the best remedy.
 func (r *Result) charts() []report.Chart {
 	e := r.diagnosis.example
 	rounds, from := e.excerpt(chartRounds)
 	runs := []history.Run{{Name: r.Ruleset, Rounds: rounds}}
 
-	if r.mended != nil && e.sequel == nil && len(r.mended.rounds) == len(e.rounds) {
-		runs = append(runs, history.Run{Name: r.Ruleset + ", mended", Rounds: r.mended.rounds[from : from+len(rounds)]})
+	if r.fixed != nil && e.afterRun == nil && len(r.fixed.rounds) == len(e.rounds) {
+		runs = append(runs, history.Run{Name: r.Ruleset + ", fixed", Rounds: r.fixed.rounds[from : from+len(rounds)]})
 	}
 
 	return history.Charts(e.doc, runs...)

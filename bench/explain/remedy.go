@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/internal/cost"
+	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/controller"
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/sample"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -22,12 +25,16 @@ const (
 
 	// priceWeight makes a tenth more telemetry worth 1% of the harm.
 	priceWeight = 0.1
-	// A remedy that cures no pipeline helps only if it avoids leastGain of the harm.
+	// A remedy that makes no pipeline settle helps only if it avoids leastGain of the harm.
 	leastGain = 0.05
-	// No remedy helps that adds more than this share of exceeded rounds, and one a pipeline.
+	// No remedy helps that adds more than this share of exceeded rounds, and one per pipeline; or any, if it adds workers too.
 	mostAddedDelay = 0.05
+	// One that adds more than this share of workers must make all pipelines settle, with fewer exceeded rounds.
+	mostAddedWorkers = 0.5
+	// One that makes no pipeline settle may add only this share.
+	mostAddedWorkersUnsettled = 0.05
 
-	mostSteps     = 3 // changes in one remedy
+	mostChanges   = 3 // changes in one remedy
 	pricingEffort = 0.05
 )
 
@@ -35,14 +42,16 @@ const (
 type Remedy struct {
 	Kind        string `json:"kind"`
 	Description string `json:"description"`
-	// Helps is true if it cures pipelines or avoids harm, without making the pipelines later.
+	// Helps is true if it makes pipelines settle or avoids harm. It is never true of one that adds harm.
 	Helps bool `json:"helps"`
 	// Unsettled is the number of pipelines that still do not settle.
 	Unsettled int `json:"unsettled"`
-	// Relapses is true if it only slows the cycle, which comes back when what set it off lasts longer.
+	// Relapses is true if it only slows the cycle, which comes back if its cause lasts longer.
 	Relapses bool `json:"relapses"`
 	// HarmAvoided is a fraction of the unchanged ruleset's harm.
 	HarmAvoided    float64 `json:"harmAvoided"`
+	ExceededShare  float64 `json:"exceededShare"`
+	WorkerHours    float64 `json:"workerHours"`
 	Actions        float64 `json:"actions"`
 	Restarts       float64 `json:"restarts"`
 	ExceededRounds float64 `json:"exceededRounds"`
@@ -50,46 +59,77 @@ type Remedy struct {
 	AddedSeries    float64 `json:"addedSeries"`
 	// AddedBytes is of blocks over 15 days, as cost prices them.
 	AddedBytes float64 `json:"addedBytes"`
+	// AddedBytesError is by how much that may be off, either way. It is nil if that cannot be bounded.
+	AddedBytesError *float64 `json:"addedBytesError"`
 	// AddedTelemetry is the mean of the fractions by which reads, series and bytes grow.
 	AddedTelemetry float64 `json:"addedTelemetry"`
 
-	ruleset spec.Ruleset
-	survey  *survey
-	trouble int
-	// left is the cycle that remains when what set the trouble off lasts.
+	ruleset  spec.Ruleset
+	survey   *survey
+	severity int
+	// objection says why it does not help.
+	objection string
+	// left is the cycle that remains if the problem's cause lasts.
 	left *cycle
 }
 
 // A score sums a survey.
 type score struct {
-	pipeline.Totals
+	study.Sum
 
-	harm      float64
 	unsettled int
-	// trouble weighs the unsettled pipelines: a stuck one is worse than one that oscillates.
-	trouble int
-	failed  bool
+	// severity weighs the unsettled pipelines: a stuck one counts twice.
+	severity int
+	failed   bool
+	// lacking is the worker-rounds by which pipelines fall short of spec.workers, where they
+	// are stuck or the rules aim at that number. A remedy is meant to add those.
+	lacking int64
 }
 
 func (s *survey) score() score {
-	var (
-		sum          score
-		workerRounds int64
-	)
+	var sum score
 
 	weights := map[Verdict]int{Oscillates: 1, Unknown: 1, Stuck: 2}
 
 	for _, f := range s.findings {
-		sum.Add(f.totals)
-		sum.trouble += weights[f.verdict]
+		sum.Add(f.sum)
+		sum.severity += weights[f.verdict]
 		sum.unsettled += min(1, weights[f.verdict])
 		sum.failed = sum.failed || f.failed
-		workerRounds += f.workerRounds
+
+		if f.verdict == Stuck || s.ruleset.Names(spec.FieldSpecWorkers) {
+			sum.lacking += max(0, f.doc.Spec.Workers*f.sum.Rounds-f.sum.WorkerRounds)
+		}
 	}
 
-	sum.harm = float64(exceededHarm*sum.ExceededRounds+sum.Actions+restartHarm*sum.Restarts) + workerRoundHarm*float64(workerRounds)
-
 	return sum
+}
+
+func (s score) harm() float64 {
+	return float64(exceededHarm*s.Totals.ExceededRounds+s.Totals.Actions+restartHarm*s.Totals.Restarts) + workerRoundHarm*float64(s.WorkerRounds)
+}
+
+// objection says why a change that turns one score of so many pipelines into another is not worth making, or is empty.
+func objection(before, after score, pipelines int64) string {
+	gain := -growth(before.harm(), after.harm())
+	later := float64(after.Totals.ExceededRounds) > (1+mostAddedDelay)*float64(before.Totals.ExceededRounds)+float64(pipelines)
+	addedWorkers := growth(float64(before.WorkerRounds+before.lacking), float64(after.WorkerRounds))
+
+	switch {
+	case later, after.Totals.ExceededRounds > before.Totals.ExceededRounds && addedWorkers > 0:
+		return "adds delay"
+	case after.severity > before.severity:
+		return "fewer settle"
+	case addedWorkers > mostAddedWorkers && (after.severity > 0 || after.Totals.ExceededRounds >= before.Totals.ExceededRounds),
+		addedWorkers > mostAddedWorkersUnsettled && after.severity > 0 && after.severity == before.severity:
+		return "adds workers"
+	case gain < 0:
+		return "adds harm"
+	case after.severity == before.severity && gain < leastGain:
+		return "no help"
+	default:
+		return ""
+	}
 }
 
 // A search tries remedies on a fixed set of pipelines.
@@ -101,11 +141,11 @@ type search struct {
 	tried   int
 }
 
-func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) error {
+func (r *Result) searchRemedies(ctx context.Context, trial *study.Trial, labels metrics.Selection) error {
 	d := r.diagnosis
-	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.testBed(r.Rounds)}
+	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.pipelinesToTry(remedyBudget / r.effort)}
 
-	unchanged, err := takeSurvey(ctx, d.definition, s.docs)
+	unchanged, err := runSurvey(ctx, d.definition, s.docs)
 	if err != nil {
 		return err
 	}
@@ -130,18 +170,17 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	r.Remedies, r.RemediesTried, r.RemedyPipelines = remedies, s.tried, len(s.docs)
 
 	if remedies[0].Helps {
-		r.mended = examine(d.example.doc, remedies[0].survey.ruleset)
+		r.fixed = examine(ctx, d.example.doc, remedies[0].survey.ruleset)
 	}
 
-	return nil
+	return ctx.Err()
 }
 
-// testBed returns as many pipelines as the budget allows, the example always among them.
-func (d *diagnosis) testBed(rounds int64) []*spec.Pipeline {
+// pipelinesToTry returns at most so many pipelines, the example always among them.
+func (d *diagnosis) pipelinesToTry(most int64) []*spec.Pipeline {
 	var docs []*spec.Pipeline
 
-	most := remedyBudget / (rounds + probeAllowance)
-	for _, i := range spaced(len(d.findings), int(most)) {
+	for _, i := range sample.Spaced(len(d.findings), int(most)) {
 		docs = append(docs, d.findings[i].doc)
 	}
 
@@ -152,14 +191,14 @@ func (d *diagnosis) testBed(rounds int64) []*spec.Pipeline {
 	return docs
 }
 
-// compareRemedies puts first those that help, then those that leave the least
-// trouble, then those that last, then those that avoid the most harm for their price.
+// compareRemedies puts first those that help, then those that leave the fewest
+// pipelines unsettled, then those that last, then those that avoid the most harm for their price.
 func compareRemedies(a, b Remedy) int {
 	worth := func(r Remedy) float64 { return r.HarmAvoided - priceWeight*r.AddedTelemetry }
 
 	return cmp.Or(
 		trueFirst(a.Helps, b.Helps),
-		cmp.Compare(a.trouble, b.trouble),
+		cmp.Compare(a.severity, b.severity),
 		trueFirst(!a.Relapses, !b.Relapses),
 		cmp.Compare(worth(b), worth(a)),
 	)
@@ -203,7 +242,7 @@ func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis) ([]Remedy, er
 // try runs the candidates, adds them to remedies and sorts those.
 func (s *search) try(ctx context.Context, remedies []Remedy, candidates ...candidate) ([]Remedy, error) {
 	for _, c := range candidates {
-		found, err := takeSurvey(ctx, c.definition, s.docs)
+		found, err := runSurvey(ctx, c.definition, s.docs)
 		if _, pastLimit := errors.AsType[*controller.DefinitionError](err); pastLimit {
 			continue // the ruleset has no room for this change
 		}
@@ -225,43 +264,38 @@ func (s *search) try(ctx context.Context, remedies []Remedy, candidates ...candi
 }
 
 func (s *search) judge(c candidate, found *survey, after score) Remedy {
-	count := float64(len(s.docs))
+	count, totals := float64(len(s.docs)), after.Totals
 	left, err := s.example.cycleUnder(found.ruleset)
 
 	remedy := Remedy{
-		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: err != nil || left.counts(),
-		HarmAvoided: -growth(s.before.harm, after.harm),
-		Actions:     float64(after.Actions) / count, Restarts: float64(after.Restarts) / count,
-		ExceededRounds: float64(after.ExceededRounds) / count, AddedReads: float64(after.Reads-s.before.Reads) / count,
-		ruleset: s.ruleset, survey: found, trouble: after.trouble, left: left,
+		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: err != nil || left.isOscillation(),
+		objection: objection(s.before, after, int64(count)), HarmAvoided: -growth(s.before.harm(), after.harm()),
+		ExceededShare: after.Score().ExceededShare, WorkerHours: after.Score().WorkerHours / count,
+		Actions: float64(totals.Actions) / count, Restarts: float64(totals.Restarts) / count,
+		ExceededRounds: float64(totals.ExceededRounds) / count, AddedReads: float64(totals.Reads-s.before.Totals.Reads) / count,
+		ruleset: s.ruleset, survey: found, severity: after.severity, left: left,
 	}
-	remedy.ruleset.Spec = c.definition
-
-	timely := float64(after.ExceededRounds) <= (1+mostAddedDelay)*float64(s.before.ExceededRounds)+count
-
-	switch {
-	case !timely || after.trouble > s.before.trouble:
-	case after.trouble == s.before.trouble:
-		remedy.Helps = remedy.HarmAvoided >= leastGain
-	default:
-		// A whole cure may cost more than it saves within a short run. Half a cure must not.
-		remedy.Helps = after.trouble == 0 || remedy.HarmAvoided >= 0
-	}
+	remedy.ruleset.Spec, remedy.Helps = c.definition, remedy.objection == ""
 
 	return remedy
 }
 
-// combine builds on the best remedy for as long as it leaves trouble that a further change lessens.
+// combine builds on the best remedy for as long as it leaves a problem that a further change reduces.
 func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, error) {
-	for step := 1; step < mostSteps && remedies[0].Helps && remedies[0].trouble > 0; step++ {
+	for step := 1; step < mostChanges && remedies[0].Helps && remedies[0].severity > 0; step++ {
 		base := remedies[0]
 
-		further, err := s.bestOfEachKind(ctx, diagnose(base.survey))
+		d, err := diagnose(ctx, base.survey)
 		if err != nil {
 			return nil, err
 		}
 
-		if len(further) == 0 || !further[0].Helps || further[0].trouble >= base.trouble {
+		further, err := s.bestOfEachKind(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+
+		if len(further) == 0 || !further[0].Helps || further[0].severity >= base.severity {
 			break
 		}
 
@@ -274,14 +308,14 @@ func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, erro
 }
 
 // price adds what each remedy does to the series and bytes of the whole trial.
-func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Trial, labels metrics.Selection) error {
-	priceOf := func(ruleset spec.Ruleset) (bench.Price, error) {
+func (s *search) price(ctx context.Context, remedies []Remedy, trial *study.Trial, labels metrics.Selection) error {
+	priceOf := func(ruleset spec.Ruleset) (cost.Price, error) {
 		changed, err := trial.Under(ruleset)
 		if err != nil {
-			return bench.Price{}, err
+			return cost.Price{}, err
 		}
 
-		return changed.Price(ctx, labels, bench.CostOptions{Effort: pricingEffort})
+		return cost.PriceOf(ctx, changed, labels, cost.CostOptions{Effort: pricingEffort})
 	}
 
 	before, err := priceOf(s.ruleset)
@@ -289,9 +323,9 @@ func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Tria
 		return fmt.Errorf("price it: %w", err)
 	}
 
-	count, reads := float64(trial.Len()), float64(s.before.Reads)/float64(len(s.docs))
+	count, reads := float64(trial.Len()), float64(s.before.Totals.Reads)/float64(len(s.docs))
 
-	return forEach(ctx, len(remedies), func(i int) error {
+	return parallel.Each(ctx, len(remedies), func(i int) error {
 		remedy := &remedies[i]
 
 		after, err := priceOf(remedy.ruleset)
@@ -301,12 +335,28 @@ func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Tria
 
 		remedy.AddedSeries = float64(after.Series-before.Series) / count
 		remedy.AddedBytes = float64(after.Bytes.Total-before.Bytes.Total) / count
+		remedy.AddedBytesError = differenceError(before, after)
 		remedy.AddedTelemetry = (growth(reads, reads+remedy.AddedReads) +
 			growth(float64(before.Series), float64(after.Series)) +
 			growth(float64(before.Bytes.Total), float64(after.Bytes.Total))) / 3
 
 		return nil
 	})
+}
+
+// differenceError returns the error, per pipeline, of the difference between two prices' bytes: the sum of their errors.
+func differenceError(prices ...cost.Price) *float64 {
+	var sum float64
+
+	for _, price := range prices {
+		if from := price.Projection; from != nil && from.EffortToBound > 0 {
+			return nil
+		} else if from != nil {
+			sum += from.Error * float64(price.Bytes.Total) / float64(price.Pipelines)
+		}
+	}
+
+	return new(math.Round(sum))
 }
 
 // growth returns the fraction by which a figure grew. Anything is twice as much as nothing.

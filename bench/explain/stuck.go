@@ -20,8 +20,8 @@ type obstacle struct {
 	shows     func(*history.Round) bool
 }
 
-// whyIdle returns the obstacle of a pipeline that processes nothing.
-func whyIdle(last *history.Round) *obstacle {
+// whyNothingIsProcessed returns the obstacle of a pipeline that processes nothing.
+func whyNothingIsProcessed(last *history.Round) *obstacle {
 	switch {
 	case !last.Running:
 		return &obstacle{
@@ -47,42 +47,54 @@ func whyIdle(last *history.Round) *obstacle {
 }
 
 // overload is the obstacle of a pipeline that works, but too slowly.
-func overload() *obstacle {
+func overload(last *history.Round) *obstacle {
+	if last.Dropped > 0 {
+		return &obstacle{"keeps dropping items at its queue limit", spec.FieldDropped, "pipeline.dropped > 0", func(r *history.Round) bool { return r.Dropped > 0 }}
+	}
+
 	return &obstacle{"stays over its latency limit, and its queue does not shrink", spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}
 }
 
-// missingRules add the plainest rules that get the example past its obstacle.
+// missingRules add the simplest rules that get the example past its obstacle.
 func (d *diagnosis) missingRules() []candidate {
 	start := controller.Rule{Name: "start-if-stopped", When: `pipeline.status == "stopped"`, Do: "start()"}
-	staff := controller.Rule{Name: "staff-if-short", When: "pipeline.workers < spec.workers", Do: "scale(spec.workers)"}
+	scale := controller.Rule{Name: "scale-up-to-spec", When: "pipeline.workers < spec.workers", Do: "scale(spec.workers)"}
 	grow := controller.Rule{
 		Name: "grow-if-behind", Do: "scale(pipeline.workers + 1)",
-		When: `pipeline.latency > spec.latencyLimit && pipeline.processed > 0 && pipeline.processed <= pipeline.arrivals`,
+		When: expressionf("%s && pipeline.processed > 0 && pipeline.processed <= pipeline.arrivals", d.example.obstacle.condition),
 	}
 
-	const starting, staffing = "start it when it is stopped", "bring its workers up to spec.workers"
+	if d.example.doc.Spec.Simulation.Startup > 0 {
+		grow.When += " && pipeline.ready == pipeline.workers"
+	}
+
+	const starting, scaling = "start it when it is stopped", "bring its workers up to spec.workers"
 
 	switch d.example.obstacle.field {
 	case spec.FieldStatus:
-		return []candidate{newRules(d.definition, starting, start), newRules(d.definition, report.List(starting, staffing), start, staff)}
+		return []candidate{newRules(d.definition, starting, start), newRules(d.definition, report.List(starting, scaling), start, scale)}
 	case spec.FieldWorkers:
-		return []candidate{newRules(d.definition, staffing, staff)}
+		return []candidate{newRules(d.definition, scaling, scale)}
 	case spec.FieldProcessed:
 		return []candidate{d.restartWhenHung()}
 	case spec.FieldMigration:
 		return []candidate{d.rollBack()}
 	default:
-		return []candidate{newRules(d.definition, staffing, staff), newRules(d.definition, "add a worker while it is late and falling behind", grow)}
+		return []candidate{newRules(d.definition, scaling, scale), newRules(d.definition, "add a worker while it is falling behind", grow)}
 	}
 }
 
-// restartWhenHung waits some rounds, since the last round of maintenance, read a round later, looks like a hang.
+// restartWhenHung waits some rounds, since the end of maintenance or of a start-up, read later, looks like a hang.
 func (d *diagnosis) restartWhenHung() candidate {
-	const patience = 3
+	patience := 3 + d.example.lag()
 
 	backlog := "pipeline.queue"
 	if slices.Contains(d.ruleset.Fields(), spec.FieldLatency) {
 		backlog = "pipeline.latency"
+	}
+
+	if limit := d.example.doc.Spec.Simulation.QueueLimit; limit != nil && *limit == 0 {
+		backlog = "pipeline.dropped"
 	}
 
 	hung := fmt.Sprintf(`pipeline.processed == 0 && %s > 0 && target.state == "open"`, backlog)

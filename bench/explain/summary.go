@@ -12,17 +12,21 @@ func (r *Result) summary() string {
 	sentences := []string{r.verdictSentence()}
 
 	if r.Verdict == Oscillates && len(r.diagnosis.example.cycle.stale) > 0 {
-		sentences = append(sentences, "It acts again and again on one old reading of "+report.List(r.diagnosis.example.cycle.stale...)+".")
+		sentences = append(sentences, "It keeps acting on the same old reading of "+report.List(r.diagnosis.example.cycle.stale...)+".")
+	}
+
+	if r.diagnosis.lagIsCause {
+		sentences = append(sentences, "It would settle if workers started at once and metrics were not late.")
 	}
 
 	if len(r.Clues) > 0 {
 		clue := r.Clues[0]
-		sentences = append(sentences, fmt.Sprintf("No rule reads %s, yet %s in %s of the bad rounds and in %s of the others.",
+		sentences = append(sentences, fmt.Sprintf("No rule reads %s, but %s holds in %s of the rounds with this problem, and in %s of the others.",
 			clue.Field, clue.Condition, report.Percent(clue.BadShare), report.Percent(clue.OtherShare)))
 	}
 
-	if rules := r.diagnosis.example.busywork(); len(rules) > 0 {
-		sentences = append(sentences, "Most rounds have an action that changes nothing, by "+report.List(r.diagnosis.ruleNames(rules)...)+".")
+	if rules := r.diagnosis.example.noOpRules(); len(rules) > 0 {
+		sentences = append(sentences, "In most rounds, an action of "+report.List(r.diagnosis.ruleNames(rules)...)+" changes nothing.")
 	}
 
 	if r.diagnosis.wantsRemedy() {
@@ -54,11 +58,14 @@ func (r *Result) verdictSentence() string {
 
 	switch {
 	case restarts > 0:
-		return fmt.Sprintf("%s settles%s, but only after %s a pipeline.", r.Ruleset, scope,
+		return fmt.Sprintf("%s settles%s, but only after %s per pipeline.", r.Ruleset, scope,
 			report.Quantity(float64(restarts)/float64(r.Examined), "needless restart", "needless restarts"))
+	case example.cycle != nil && example.cycle.scheduled:
+		return fmt.Sprintf("%s settles%s. It moves between %d and %d workers even under a steady load, but so seldom that this counts as a schedule, since its rules name the time.",
+			r.Ruleset, scope, example.cycle.least, example.cycle.most)
 	case example.cycle != nil:
 		return fmt.Sprintf("%s settles%s. Under a steady load it can still move between %d and %d workers about every %.0f rounds, "+
-			"which is too slow to count as an oscillation.", r.Ruleset, scope, example.cycle.least, example.cycle.most, example.cycle.lap)
+			"which is too slow and small to count as an oscillation.", r.Ruleset, scope, example.cycle.least, example.cycle.most, example.cycle.length)
 	default:
 		return fmt.Sprintf("%s settles%s.", r.Ruleset, scope)
 	}
@@ -88,26 +95,27 @@ func (r *Result) cycleClause() string {
 		clause += fmt.Sprintf(", between %d and %d workers", c.least, c.most)
 	}
 
-	if example.sequel != nil {
-		clause += ", as carrying on past the run's end shows"
+	if c.isWide() && !c.disrupts {
+		clause += fmt.Sprintf(", where the load needs %d", c.needed)
+	}
+
+	if example.afterRun != nil {
+		clause += " (this shows only after the end of the run)"
 	}
 
 	return clause
 }
 
 func (r *Result) remedySentence() string {
-	if !r.mendable() {
-		return fmt.Sprintf("None of the %s tried helps.", report.Quantity(r.RemediesTried, "remedy", "remedies"))
+	if !r.hasFix() {
+		return fmt.Sprintf("No remedy helps (%s tried).", report.Count(r.RemediesTried))
 	}
 
 	best := r.Remedies[0]
 
-	effect := "avoids " + report.Percent(best.HarmAvoided).String() + " of the harm"
-	if best.HarmAvoided <= 0 && best.Unsettled == 0 {
-		effect = "ends the trouble but avoids no harm within the run"
-	}
-
-	sentence := fmt.Sprintf("The best remedy (%s) is: %s. It %s, %s.", best.Kind, best.Description, effect, best.priceClause())
+	sentence := fmt.Sprintf("The best remedy (%s) is: %s. Time over the latency limit goes from %s to %s. Per pipeline, worker-hours go from %s to %s, and actions from %s to %s. %s",
+		best.Kind, best.Description, report.Percent(r.unchanged.ExceededShare), report.Percent(best.ExceededShare),
+		report.Decimal(r.unchanged.WorkerHours, 1), report.Decimal(best.WorkerHours, 1), report.Decimal(r.unchanged.Actions, 1), report.Decimal(best.Actions, 1), best.priceSentence())
 
 	if best.Unsettled > 0 {
 		sentence += fmt.Sprintf(" It leaves %s of %s unsettled.", report.Count(best.Unsettled), report.Quantity(r.RemedyPipelines, "pipeline", "pipelines"))
@@ -116,14 +124,14 @@ func (r *Result) remedySentence() string {
 	if best.Relapses {
 		sentence += " It only slows the cycle."
 	} else if best.left != nil {
-		sentence += fmt.Sprintf(" A slow cycle remains, of about %.0f rounds.", best.left.lap)
+		sentence += fmt.Sprintf(" A slow cycle remains, with a period of about %.0f rounds.", best.left.length)
 	}
 
 	return sentence
 }
 
-// priceClause names only what grows: bytes may well fall, as a pipeline at rest compresses better.
-func (r *Remedy) priceClause() string {
+// priceSentence names only what grows: bytes may well fall, as a pipeline at rest compresses better.
+func (r *Remedy) priceSentence() string {
 	var added []string
 
 	if r.AddedReads > 0 {
@@ -135,12 +143,23 @@ func (r *Remedy) priceClause() string {
 	}
 
 	if len(added) == 0 {
-		return "with no added reads or series"
+		return "It adds no reads or series."
 	}
 
 	if r.AddedBytes > 0 {
-		added = append(added, report.Bytes(r.AddedBytes).String())
+		added = append(added, r.bytesText()+" of blocks")
 	}
 
-	return "and adds " + report.List(added...) + " a pipeline"
+	return "It adds " + report.List(added...) + " per pipeline."
+}
+
+func (r *Remedy) bytesText() string {
+	switch bytes := report.Bytes(r.AddedBytes).String(); {
+	case r.AddedBytesError == nil:
+		return bytes + " (error not bounded)"
+	case *r.AddedBytesError > 0:
+		return bytes + " ±" + report.Bytes(*r.AddedBytesError).String()
+	default:
+		return bytes
+	}
 }

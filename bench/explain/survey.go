@@ -3,15 +3,14 @@ package explain
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/sample"
 )
 
 // A survey is the findings of one ruleset over some pipelines.
@@ -21,28 +20,7 @@ type survey struct {
 	findings   []finding
 }
 
-// forEach calls visit for 0 to count-1, on every core.
-func forEach(ctx context.Context, count int, visit func(i int) error) error {
-	var next atomic.Int64
-
-	group, ctx := errgroup.WithContext(ctx)
-
-	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				if err := visit(i); err != nil {
-					return err
-				}
-			}
-
-			return ctx.Err()
-		})
-	}
-
-	return group.Wait()
-}
-
-func takeSurvey(ctx context.Context, definition controller.Definition, docs []*spec.Pipeline) (*survey, error) {
+func runSurvey(ctx context.Context, definition controller.Definition, docs []*spec.Pipeline) (*survey, error) {
 	ruleset, err := controller.Compile(definition, spec.Schema())
 	if err != nil {
 		return nil, err
@@ -50,8 +28,8 @@ func takeSurvey(ctx context.Context, definition controller.Definition, docs []*s
 
 	s := &survey{definition: definition, ruleset: ruleset, findings: make([]finding, len(docs))}
 
-	return s, forEach(ctx, len(docs), func(i int) error {
-		s.findings[i] = examine(docs[i], ruleset).finding
+	return s, parallel.Each(ctx, len(docs), func(i int) error {
+		s.findings[i] = examine(ctx, docs[i], ruleset).finding
 
 		return nil
 	})
@@ -102,8 +80,8 @@ func (s *survey) idleReads(ctx context.Context) ([]string, error) {
 
 		var mattered atomic.Bool
 
-		err = forEach(ctx, len(s.findings), func(i int) error {
-			if doc := s.findings[i].doc; !mattered.Load() && !decideAlike(pipeline.New(doc, s.ruleset), pipeline.New(doc, blind)) {
+		err = parallel.Each(ctx, len(s.findings), func(i int) error {
+			if doc := s.findings[i].doc; !mattered.Load() && !decideAlike(ctx, pipeline.New(doc, s.ruleset), pipeline.New(doc, blind)) {
 				mattered.Store(true)
 			}
 
@@ -121,10 +99,10 @@ func (s *survey) idleReads(ctx context.Context) ([]string, error) {
 	return idle, nil
 }
 
-func decideAlike(a, b *pipeline.Pipeline) bool {
+func decideAlike(ctx context.Context, a, b *pipeline.Pipeline) bool {
 	var first, second pipeline.Outcome
 
-	for !a.Done() {
+	for !a.Done() && ctx.Err() == nil {
 		if a.Step(&first) != nil || b.Step(&second) != nil || !slices.Equal(first.Fired, second.Fired) || !slices.Equal(first.Moves, second.Moves) {
 			return false
 		}
@@ -133,36 +111,47 @@ func decideAlike(a, b *pipeline.Pipeline) bool {
 	return true
 }
 
-// A diagnosis is a survey's chief trouble.
+// A diagnosis is a survey's main problem.
 type diagnosis struct {
 	*survey
 
-	// example is the first of the pipelines that have the most common trouble.
+	// example is the first of the pipelines that have the most common problem.
 	example *examination
-	// clues are on fields that no rule reads, and unheeded on states that one does.
-	clues, unheeded []Clue
+	// clues are on fields that no rule reads, and ignored on states that one does.
+	clues, ignored []Clue
+	// lagIsCause is true if the example would settle without its start-up time and metric delay.
+	lagIsCause bool
 }
 
-func diagnose(s *survey) *diagnosis {
-	const witnesses = 8 // pipelines whose rounds are searched for clues
+func diagnose(ctx context.Context, s *survey) (*diagnosis, error) {
+	const mostExamples = 8 // pipelines whose rounds are searched for clues
 
-	alike := s.commonestTrouble()
-	d := &diagnosis{survey: s}
+	alike := s.mostCommonProblem()
+	d := &diagnosis{survey: s, example: examine(ctx, alike[0].doc, s.ruleset)}
 
-	var examined []*examination
-	for _, i := range spaced(len(alike), witnesses) {
-		examined = append(examined, examine(alike[i].doc, s.ruleset))
+	examples := []*examination{d.example}
+	for _, i := range sample.Spaced(len(alike)-1, mostExamples-1) {
+		examples = append(examples, examine(ctx, alike[1+i].doc, s.ruleset))
 	}
 
-	d.example = examined[0]
-	d.clues, d.unheeded = findClues(examined)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 
-	return d
+	d.clues, d.ignored = findClues(examples)
+
+	if d.example.verdict == Oscillates && d.example.lag() > 0 {
+		prompt := *d.example.doc
+		prompt.Spec.Simulation.Startup, prompt.Spec.Simulation.MetricDelay = 0, 0
+		d.lagIsCause = examine(ctx, &prompt, s.ruleset).verdict == Settles
+	}
+
+	return d, ctx.Err()
 }
 
-// commonestTrouble returns the findings of the most common verdict other than
+// mostCommonProblem returns the findings of the most common verdict other than
 // Settles, if there is any, and among them those of the most common form.
-func (s *survey) commonestTrouble() []finding {
+func (s *survey) mostCommonProblem() []finding {
 	counts, verdict := s.verdicts(), Settles
 
 	for _, other := range []Verdict{Stuck, Oscillates, Unknown} {
@@ -174,7 +163,7 @@ func (s *survey) commonestTrouble() []finding {
 	wasteful := slices.ContainsFunc(s.findings, func(f finding) bool { return f.needlessRestarts > 0 })
 	byForm := map[string][]finding{}
 
-	var commonest []finding
+	var mostCommon []finding
 
 	for _, f := range s.findings {
 		if f.verdict != verdict || verdict == Settles && wasteful && f.needlessRestarts == 0 {
@@ -186,21 +175,21 @@ func (s *survey) commonestTrouble() []finding {
 			form = fmt.Sprint(f.cycle.period, f.cycle.rules)
 		}
 
-		if byForm[form] = append(byForm[form], f); len(byForm[form]) > len(commonest) {
-			commonest = byForm[form]
+		if byForm[form] = append(byForm[form], f); len(byForm[form]) > len(mostCommon) {
+			mostCommon = byForm[form]
 		}
 	}
 
-	return commonest
+	return mostCommon
 }
 
-// wantsRemedy is true of a ruleset that misbehaves, or that settles only after restarts that mend nothing.
+// wantsRemedy is true of a ruleset that misbehaves, or that settles only after needless restarts.
 func (d *diagnosis) wantsRemedy() bool {
 	return d.example.verdict != Unknown && (d.example.verdict != Settles || d.example.needlessRestarts > 0)
 }
 
-// culprits returns the rules that act in the cycle or, if there is none, that restart.
-func (d *diagnosis) culprits() []int {
+// rulesToBlame returns the rules that act in the cycle or, if there is none, that restart.
+func (d *diagnosis) rulesToBlame() []int {
 	if d.example.verdict == Oscillates {
 		return d.example.cycle.rules
 	}

@@ -3,6 +3,8 @@ package report
 import (
 	"math"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"gonum.org/v1/plot"
@@ -55,8 +57,11 @@ func (a Axis) linearTicks(low, high float64) []float64 {
 	magnitude := math.Pow(10, math.Floor(math.Log10(rough)))
 
 	steps := []float64{magnitude, 2 * magnitude, 5 * magnitude, 10 * magnitude}
-	if a.Unit == UnitSeconds && rough > 10 {
+	if a.Unit == UnitTime || a.Unit == UnitSeconds && rough > 10 {
 		steps = []float64{15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400 * math.Ceil(rough/86400)}
+		if a.Unit == UnitTime {
+			steps = steps[2:] // a label shows no seconds
+		}
 	}
 
 	step := steps[len(steps)-1]
@@ -103,6 +108,10 @@ func (u Unit) brief(value float64) string {
 		return "0"
 	case u == UnitMoney && value >= 1 && value == math.Trunc(value):
 		return "$" + UnitPlain.brief(value)
+	case u == UnitTime && math.Mod(value, 86400) == 0:
+		return strings.TrimSuffix(u.format(value, 0), " 00:00")
+	case u == UnitTime:
+		return time.Unix(int64(value), 0).UTC().Format("15:04")
 	case u != UnitPlain:
 		return u.format(value, 0)
 	case size >= 1e12:

@@ -19,6 +19,7 @@ const (
 	UnitMoney               // $12.35, in US dollars
 	UnitPercent             // 12.3%, from the fraction 0.123
 	UnitSeconds             // 2m 3s, from seconds
+	UnitTime                // Jan 2 15:04, in UTC, from Unix seconds
 )
 
 // A Number is any value that a [Cell] can hold.
@@ -32,6 +33,7 @@ type Cell struct {
 	text       string
 	section    bool
 	numeric    bool
+	signed     bool
 	value      float64
 	unit       Unit
 	places     int
@@ -83,6 +85,13 @@ func (c Cell) Against(baseline Cell) Cell {
 	return c
 }
 
+// Signed returns c as a change, which has a plus sign if it is a rise. CSV has none.
+func (c Cell) Signed() Cell {
+	c.signed = true
+
+	return c
+}
+
 // String returns the value as people see it, for use in a sentence. A number
 // that is not finite, such as a share of nothing, is a dash.
 func (c Cell) String() string {
@@ -91,6 +100,8 @@ func (c Cell) String() string {
 		return c.text
 	case !finite(c.value):
 		return "-"
+	case c.signed && c.value > 0:
+		return "+" + c.unit.format(c.value, c.places)
 	default:
 		return c.unit.format(c.value, c.places)
 	}
@@ -117,7 +128,7 @@ func Quantity[N Number](n N, singular, plural string) string {
 
 // change returns the signed difference from the baseline, or "".
 func (c Cell) change() string {
-	if !finite(c.difference) {
+	if c.difference == 0 || !finite(c.difference) {
 		return ""
 	}
 
@@ -154,6 +165,8 @@ func (u Unit) format(value float64, places int) string {
 		return formatPercent(value)
 	case UnitSeconds:
 		return formatSeconds(value)
+	case UnitTime:
+		return time.Unix(int64(value), 0).UTC().Format("Jan 2 15:04")
 	default:
 		return grouped(value, places)
 	}
@@ -182,6 +195,11 @@ func formatMoney(dollars float64) string {
 }
 
 func formatPercent(fraction float64) string {
+	// A small share is not none. Below a billionth it is taken for an error of rounding.
+	if fraction > 1e-9 && fraction < 0.00005 {
+		return significant(100*fraction, 1) + "%"
+	}
+
 	if fraction < 0.01 {
 		return trimZeros(grouped(100*fraction, 2)) + "%"
 	}

@@ -18,12 +18,13 @@ type Axis struct {
 	Log bool
 }
 
-// A Point is a position in a chart. One that is not finite is left out.
+// A Point is a position in a chart. One that is not finite is left out, and leaves a gap in a line.
 type Point struct {
 	X, Y float64
 }
 
-// Lines is a chart of series over a shared X axis.
+// Lines is a chart of series over a shared X axis. A series with more points than the chart has room
+// for is drawn as the highest value of each interval, shaded down to the lowest, so no peak is lost.
 type Lines struct {
 	Title string
 	// Note says how to read the chart, beneath it.
@@ -33,6 +34,8 @@ type Lines struct {
 	Bands  []Band
 	// Steps holds each value until the next point, as suits a count of workers.
 	Steps bool
+	// Wide takes the whole width of the page, as suits a long time.
+	Wide bool
 }
 
 // A Series is one line. Series of one name have one colour throughout a page.
@@ -47,6 +50,8 @@ type Series struct {
 type Band struct {
 	Name     string
 	From, To float64
+	// Alarm draws it in a red that shows even if the band is a thin line.
+	Alarm bool
 }
 
 // Bars is a chart of horizontal bars, from the top down, each with its value at its end.
@@ -91,5 +96,6 @@ type drawing struct {
 	title, note string
 	plot        *plot.Plot // nil if there is nothing to draw
 	height      vg.Length
+	wide        bool
 	legend      []legendEntry
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,17 +16,23 @@ func (p Page) WriteCSV(w io.Writer) error {
 // WriteCSV writes the headings and the rows. Numbers are bare and unrounded. A
 // text that a spreadsheet would run as a formula gets an apostrophe before it.
 func (t Table) WriteCSV(w io.Writer) error {
-	records := make([][]string, 1+len(t.Rows))
+	out, record := csv.NewWriter(w), make([]string, t.width())
 
-	for column := range t.width() {
-		records[0] = append(records[0], Text(t.heading(column)).csv())
+	t.Rows = slices.Insert(slices.Clip(t.Rows), 0, texts(t.Columns))
 
-		for row := range t.Rows {
-			records[1+row] = append(records[1+row], t.cell(row, column).csv())
+	for row := range t.All() {
+		for column := range record {
+			record[column] = at(row, column).csv()
+		}
+
+		if err := out.Write(record); err != nil {
+			return err
 		}
 	}
 
-	return csv.NewWriter(w).WriteAll(records)
+	out.Flush()
+
+	return out.Error()
 }
 
 func (c Cell) csv() string {

@@ -1,11 +1,14 @@
 package report
 
 import (
+	"crypto/sha256"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/plot/vg"
@@ -18,23 +21,32 @@ const chartMargin vg.Length = 3
 //go:embed page.html
 var pageTemplate string
 
+//go:embed ranking.js
+var rankingScript string
+
 type htmlPage struct {
 	Page
 
 	Drawings []htmlChart
 	Grids    []htmlTable
+
+	// Script is set if the page has a ranking. The page's policy allows no script but that with ScriptHash.
+	Script     template.JS
+	ScriptHash string
 }
 
 type htmlChart struct {
 	Title, Note string
 	SVG         template.HTML
 	Legend      []legendEntry
+	Wide        bool
 }
 
 type htmlTable struct {
 	Title, Note string
 	Head        []htmlCell
 	Rows        [][]htmlCell
+	Ranking     bool
 }
 
 type htmlCell struct {
@@ -42,9 +54,11 @@ type htmlCell struct {
 	Numeric, Section    bool
 	// Lane says that some cell of the column has a change, so that all leave room for one.
 	Lane bool
+	// Value is the bare number by which a ranking is sorted.
+	Value string
 }
 
-// WriteHTML writes the page as one document that loads nothing and runs no script.
+// WriteHTML writes the page as one document that loads nothing. Its only script sorts and searches rankings.
 func (p Page) WriteHTML(w io.Writer) error {
 	page := htmlPage{Page: p}
 
@@ -61,13 +75,18 @@ func (p Page) WriteHTML(w io.Writer) error {
 			return fmt.Errorf("draw chart %q: %w", d.title, err)
 		}
 
-		page.Drawings = append(page.Drawings, htmlChart{Title: d.title, Note: d.note, SVG: svg, Legend: d.legend})
+		page.Drawings = append(page.Drawings, htmlChart{Title: d.title, Note: d.note, SVG: svg, Legend: d.legend, Wide: d.wide})
 	}
 
 	for _, table := range p.Tables {
-		if len(table.Rows) > 0 {
+		if table = table.firstRows(); len(table.Rows) > 0 {
 			page.Grids = append(page.Grids, table.html())
 		}
+	}
+
+	if slices.ContainsFunc(page.Grids, func(table htmlTable) bool { return table.Ranking }) {
+		hash := sha256.Sum256([]byte(rankingScript))
+		page.Script, page.ScriptHash = template.JS(rankingScript), base64.StdEncoding.EncodeToString(hash[:])
 	}
 
 	layout, err := template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate)
@@ -86,7 +105,7 @@ func unbroken(prose string) string {
 }
 
 func (d drawing) svg() (template.HTML, error) {
-	canvas := vgsvg.New(chartWidth, d.height)
+	canvas := vgsvg.New(widthOf(d.wide), d.height)
 	d.plot.Draw(draw.Crop(draw.New(canvas), chartMargin, -chartMargin, chartMargin, -chartMargin))
 
 	var out strings.Builder
@@ -100,24 +119,49 @@ func (d drawing) svg() (template.HTML, error) {
 	return template.HTML("<svg" + element), nil
 }
 
-func (t Table) html() htmlTable {
-	table := htmlTable{Title: t.Title, Note: t.Note, Rows: make([][]htmlCell, len(t.Rows))}
+// firstRows cuts a streamed table or a ranking down to what a browser can show.
+func (t Table) firstRows() Table {
+	const most = 5000
 
-	for column := range t.width() {
-		numeric, lane := t.numeric(column), false
-		for row := range t.Rows {
-			lane = lane || t.cell(row, column).change() != ""
+	if t.Stream == nil && t.Top == 0 {
+		return t
+	}
+
+	rows := t.All()
+	t.Rows, t.Stream = nil, nil
+
+	for row := range rows {
+		if len(t.Rows) == most {
+			t.Note += "\nOnly the first " + Count(most).String() + " rows are shown here. The other output formats have them all."
+
+			break
 		}
+
+		t.Add(row...)
+	}
+
+	return t
+}
+
+func (t Table) html() htmlTable {
+	table := htmlTable{Title: t.Title, Note: t.Note, Rows: make([][]htmlCell, len(t.Rows)), Ranking: t.Top > 0 && len(t.Rows) > 1}
+
+	for column, shape := range t.shapes() {
+		numeric, lane := shape.numeric, shape.changeWidth > 0
 
 		if strings.Join(t.Columns, "") != "" {
-			table.Head = append(table.Head, htmlCell{Text: printable(t.heading(column)), Above: printable(t.above(column)), Numeric: numeric, Lane: lane})
+			table.Head = append(table.Head, htmlCell{Text: printable(at(t.Columns, column)), Above: printable(at(t.Above, column)), Numeric: numeric, Lane: lane})
 		}
 
 		for row := range t.Rows {
-			cell := t.cell(row, column)
+			cell := at(t.Rows[row], column)
 			table.Rows[row] = append(table.Rows[row], htmlCell{
 				Text: printable(cell.String()), Change: cell.change(), Numeric: numeric, Section: cell.section, Lane: lane,
 			})
+
+			if table.Ranking && cell.numeric {
+				table.Rows[row][column].Value = cell.csv()
+			}
 		}
 	}
 

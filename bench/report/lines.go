@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -11,96 +12,95 @@ import (
 )
 
 const (
-	mostDots   = 12   // a line of more points is drawn without dots
-	mostPoints = 1600 // a line of more is thinned, to keep the page small
+	mostDots = 12 // a line of more points is drawn without dots
+
+	intervalWidth vg.Length = 2 // the room for each interval of a line that has too many points
 )
 
 func (l Lines) layOut(colours *palette) drawing {
-	d := drawing{title: l.Title, note: l.Note, height: chartHeight}
+	d := drawing{title: l.Title, note: l.Note, height: chartHeight, wide: l.Wide}
 
-	var layers []plot.Plotter
+	var ranges, lines []plot.Plotter
 
 	for i, series := range l.Series {
-		points := l.visible(series.Points)
-		if len(points) == 0 {
-			continue
+		for _, part := range l.parts(series.Points) {
+			c, shape := colours.series(series.Name), "line"
+			line := &plotter.Line{XYs: part.highs, LineStyle: draw.LineStyle{Color: c, Width: 1.5}}
+
+			if series.Dashed {
+				// Of two that coincide, each shows in the other's gaps.
+				line.Dashes, line.DashOffs, shape = []vg.Length{5, 4}, 4.5*vg.Length(i), "dashed"
+			}
+
+			if part.lows != nil {
+				slices.Reverse(part.lows)
+				ranges = append(ranges, &plotter.Polygon{XYs: []plotter.XYs{slices.Concat(part.highs, part.lows)}, Color: c.translucent()})
+				line.Width = 1
+			} else if l.Steps {
+				line.StepStyle = plotter.PostStep
+			}
+
+			lines = append(lines, line)
+			if len(part.highs) == 1 || len(series.Points) <= mostDots && !l.Steps && !series.Dashed {
+				lines = append(lines, dots(part.highs, c, 2.5))
+			}
+
+			d.explain(series.Name, c, shape)
 		}
-
-		c, shape := colours.series(series.Name), "line"
-		line := &plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: c, Width: 1.5}}
-
-		if series.Dashed {
-			// Of two that coincide, each shows in the other's gaps.
-			line.Dashes, line.DashOffs, shape = []vg.Length{5, 4}, 4.5*vg.Length(i), "dashed"
-		}
-
-		if l.Steps {
-			line.StepStyle = plotter.PostStep
-		}
-
-		layers = append(layers, line)
-		if len(points) == 1 || len(points) <= mostDots && !l.Steps && !series.Dashed {
-			layers = append(layers, dots(points, c, 2.5))
-		}
-
-		d.explain(series.Name, c, shape)
 	}
 
-	if len(layers) == 0 {
+	if len(lines) == 0 {
 		return d
 	}
 
-	d.plot = newPlot()
-
-	for _, band := range l.Bands {
-		d.plot.Add(shade{band, colours.band(band.Name)})
-		d.explain(band.Name, colours.band(band.Name), "box")
+	if len(ranges) > 0 {
+		d.note = strings.TrimSpace(d.note + " A line follows the highest value in each short interval, and is shaded down to the lowest.")
 	}
 
-	d.plot.Add(horizontalGrid())
-	d.plot.Add(layers...)
+	d.plot = newPlot()
+	d.plot.Add(shading{l.Bands, colours}, horizontalGrid())
+	d.plot.Add(append(ranges, lines...)...)
 	fitAxes(d.plot, l.X, l.Y, false)
+
+	for _, band := range l.Bands {
+		d.explain(band.Name, colours.band(band), "box")
+	}
 
 	return d
 }
 
-func (l Lines) visible(points []Point) plotter.XYs {
-	var visible plotter.XYs
+// A part is a stretch of a line between two gaps. It has lows only if each of its points stands for several.
+type part struct{ highs, lows plotter.XYs }
 
-	for _, point := range points {
-		if l.X.shows(point.X) && l.Y.shows(point.Y) {
-			visible = append(visible, plotter.XY(point))
-		}
+// parts splits a line at its gaps, and reduces one with too many points to the extremes of each interval.
+func (l Lines) parts(points []Point) []part {
+	intervals, each := int(widthOf(l.Wide)/intervalWidth), 1
+	if len(points) > 4*intervals {
+		each = (len(points) + intervals - 1) / intervals
 	}
 
-	return thin(visible)
-}
+	parts := []part{{}}
 
-// thin keeps the ends, and the lowest and highest point of each stretch, so that no peak is lost.
-func thin(points plotter.XYs) plotter.XYs {
-	if len(points) <= mostPoints {
-		return points
-	}
+	for interval := range slices.Chunk(points, each) {
+		low, high := plotter.XY{Y: math.Inf(1)}, plotter.XY{Y: math.Inf(-1)}
 
-	kept := plotter.XYs{points[0]}
-
-	for stretch := range slices.Chunk(points, 2*len(points)/mostPoints+1) {
-		low, high := 0, 0
-
-		for i, point := range stretch {
-			if point.Y < stretch[low].Y {
-				low = i
-			}
-
-			if point.Y > stretch[high].Y {
-				high = i
+		for _, point := range interval {
+			if l.X.shows(point.X) && l.Y.shows(point.Y) {
+				low, high = plotter.XY{X: point.X, Y: min(low.Y, point.Y)}, plotter.XY{X: point.X, Y: max(high.Y, point.Y)}
 			}
 		}
 
-		kept = append(kept, stretch[min(low, high)], stretch[max(low, high)])
+		switch last := &parts[len(parts)-1]; {
+		case !finite(high.Y):
+			parts = append(parts, part{})
+		case each > 1:
+			last.highs, last.lows = append(last.highs, high), append(last.lows, low)
+		default:
+			last.highs = append(last.highs, high)
+		}
 	}
 
-	return append(kept, points[len(points)-1])
+	return slices.DeleteFunc(parts, func(p part) bool { return len(p.highs) == 0 })
 }
 
 func fitAxes(p *plot.Plot, x, y Axis, roundX bool) {
@@ -109,7 +109,7 @@ func fitAxes(p *plot.Plot, x, y Axis, roundX bool) {
 	}
 
 	// An axis that starts just above zero would have no tick at its start.
-	if !x.Log && p.X.Min > 0 && p.X.Min < p.X.Max/10 {
+	if !x.Log && x.Unit != UnitTime && p.X.Min > 0 && p.X.Min < p.X.Max/10 {
 		p.X.Min = 0
 	}
 
@@ -121,16 +121,28 @@ func dots(points plotter.XYs, c colour, radius vg.Length) *plotter.Scatter {
 	return &plotter.Scatter{XYs: points, GlyphStyle: draw.GlyphStyle{Color: c, Radius: radius, Shape: draw.CircleGlyph{}}}
 }
 
-// A shade draws a band over the plot's whole height.
-type shade struct {
-	band   Band
-	colour colour
+// A shading draws bands over the plot's whole height. A short band is widened
+// until it can be seen, and is left out if the last of its name then covers it.
+type shading struct {
+	bands   []Band
+	colours *palette
 }
 
-func (s shade) Plot(canvas draw.Canvas, p *plot.Plot) {
-	from, to := max(s.band.From, p.X.Min), min(s.band.To, p.X.Max)
-	if from < to {
-		x, _ := p.Transforms(&canvas)
-		fillBox(canvas, s.colour, x(from), canvas.Min.Y, x(to), canvas.Max.Y)
+func (s shading) Plot(canvas draw.Canvas, p *plot.Plot) {
+	const leastWidth = 1
+
+	x, _ := p.Transforms(&canvas)
+	last := map[string][2]vg.Length{}
+
+	for _, band := range s.bands {
+		from, to := max(band.From, p.X.Min), min(band.To, p.X.Max)
+		if drawn := last[band.Name]; from >= to || x(from) >= drawn[0] && x(to) <= drawn[1] {
+			continue
+		}
+
+		left, right := x(from), max(x(to), x(from)+leastWidth)
+		last[band.Name] = [2]vg.Length{left, right}
+
+		fillBox(canvas, s.colours.band(band), left, canvas.Min.Y, right, canvas.Max.Y)
 	}
 }

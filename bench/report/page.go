@@ -1,11 +1,16 @@
 // Package report presents a study's result to people: as text for a terminal,
-// as CSV, or as one HTML page that needs no network.
+// as CSV, as Markdown for a pull request, or as one HTML page that needs no network.
 //
 // A result describes itself once, as a [Page], and knows nothing of the
 // formats. Every string in a Page is plain text and stays so: it cannot become
-// markup in HTML or SVG, a formula in a spreadsheet, or a control sequence in a
+// markup in HTML, SVG or Markdown, a formula in a spreadsheet, or a control sequence in a
 // terminal.
 package report
+
+import (
+	"iter"
+	"strings"
+)
 
 // A Page is one study's result, in the order in which a reader wants it.
 type Page struct {
@@ -27,6 +32,8 @@ type Page struct {
 	Notes []string
 	// Method says how the figures were obtained, a paragraph an element. Only HTML shows it.
 	Method []string
+	// Origin records the command and the inputs that gave the result, a line an element. Only HTML shows it.
+	Origin []string
 	// Records is the whole of the CSV form, and appears nowhere else: one row a
 	// result, under column names that scripts can rely on.
 	Records Table
@@ -48,15 +55,46 @@ type Table struct {
 	// Above, if any, is a line of headings over Columns, such as whose column each is. CSV leaves it out.
 	Above []string
 	Rows  [][]Cell
+	// Stream, if set, yields further rows, too many to keep in memory, and none longer than Columns. It may be run more than once.
+	Stream iter.Seq[[]Cell]
 	// Note explains the table, beneath it. Its line breaks are kept.
 	Note string
 	// HTMLOnly keeps a long or minor table out of a page's text form.
 	HTMLOnly bool
+	// Warnings says that each row is a warning. Markdown gives them after the answer, since its reader sees no standard error.
+	Warnings bool
+	// Top, if above 0, makes the table a ranking. Text shows only its first Top rows, and HTML lets the reader sort and search them all.
+	Top int
 }
 
 // Add appends a row.
 func (t *Table) Add(cells ...Cell) {
 	t.Rows = append(t.Rows, cells)
+}
+
+// All yields the rows, and then those of the stream.
+func (t Table) All() iter.Seq[[]Cell] {
+	return func(yield func([]Cell) bool) {
+		for _, row := range t.Rows {
+			if !yield(row) {
+				return
+			}
+		}
+
+		if t.Stream != nil {
+			t.Stream(yield)
+		}
+	}
+}
+
+// topRows cuts a ranking down to its first rows.
+func (t Table) topRows() Table {
+	if t.Top > 0 && len(t.Rows) > t.Top {
+		t.Note = strings.TrimSpace("The first " + Count(t.Top).String() + " of " + Count(len(t.Rows)).String() + ". " + t.Note)
+		t.Rows = t.Rows[:t.Top]
+	}
+
+	return t
 }
 
 // AddSection appends a row that heads those after it. In text it is an empty line.
@@ -72,13 +110,13 @@ type Listing struct {
 	TextOnly bool
 }
 
-// cell returns the cell at a position, which is empty past the end of a short row.
-func (t Table) cell(row, column int) Cell {
-	if column >= len(t.Rows[row]) {
-		return Cell{}
+// at returns element i of a row or of headings, which is empty past the end.
+func at[T any](list []T, i int) (element T) {
+	if i < len(list) {
+		element = list[i]
 	}
 
-	return t.Rows[row][column]
+	return element
 }
 
 // width is the number of columns.
@@ -89,33 +127,4 @@ func (t Table) width() int {
 	}
 
 	return width
-}
-
-// heading returns a column's heading, if it has one.
-func (t Table) heading(column int) string {
-	if column >= len(t.Columns) {
-		return ""
-	}
-
-	return t.Columns[column]
-}
-
-// above returns what stands over a column's heading.
-func (t Table) above(column int) string {
-	if column >= len(t.Above) {
-		return ""
-	}
-
-	return t.Above[column]
-}
-
-// numeric reports whether a column holds a number.
-func (t Table) numeric(column int) bool {
-	for row := range t.Rows {
-		if t.cell(row, column).numeric {
-			return true
-		}
-	}
-
-	return false
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -233,5 +234,40 @@ func TestThinningKeepsThePeak(t *testing.T) {
 	page := report.Page{Charts: []report.Chart{report.Lines{Series: []report.Series{{Points: points}}}}}
 	if !strings.Contains(written(t, page.WriteHTML), ">800</text>") {
 		t.Error("the Y axis does not reach the peak")
+	}
+}
+
+func TestAMonthOfSamplesGivesASmallChartWithDates(t *testing.T) {
+	start := float64(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).Unix())
+	chart := report.Lines{X: report.Axis{Unit: report.UnitTime}, Wide: true, Series: []report.Series{{Name: "demand"}}}
+
+	for i := range 30 * 5760 {
+		at := start + 15*float64(i)
+		chart.Series[0].Points = append(chart.Series[0].Points, report.Point{X: at, Y: float64(i % 5760)})
+
+		if i%10 == 0 {
+			chart.Bands = append(chart.Bands, report.Band{Name: "short", From: at, To: at + 15})
+		}
+	}
+
+	html := written(t, report.Page{Charts: []report.Chart{chart}}.WriteHTML)
+	if !regexp.MustCompile(`>Mar \d+</text>`).MatchString(html) || !strings.Contains(html, "highest value") || len(html) > 200_000 {
+		t.Errorf("the page of %d bytes is too long, or lacks dates or the note on intervals", len(html))
+	}
+}
+
+func TestStreamedRowsAreWrittenAsKeptOnesAre(t *testing.T) {
+	rows := [][]report.Cell{{report.Text("a"), report.Count(1)}, {report.Text("longer"), report.Count(1000)}}
+	kept := report.Table{Columns: []string{"name", "n"}, Rows: rows}
+	streamed := report.Table{Columns: kept.Columns, Stream: slices.Values(rows)}
+
+	forms := func(table report.Table) string {
+		page := report.Page{Tables: []report.Table{table}, Records: table}
+
+		return written(t, page.WriteText) + written(t, page.WriteCSV) + written(t, page.WriteHTML)
+	}
+
+	if got, want := forms(streamed), forms(kept); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"bufio"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,7 +19,7 @@ const (
 // WriteText writes the page for a terminal: the answer, the tables, the
 // listings and the notes.
 func (p Page) WriteText(w io.Writer) error {
-	var blocks []string
+	out := &textWriter{w: bufio.NewWriter(w)}
 
 	heading := p.Title
 	if p.Subject != "" {
@@ -25,130 +27,164 @@ func (p Page) WriteText(w io.Writer) error {
 	}
 
 	if heading != "" {
-		blocks = append(blocks, wrap(heading))
+		out.block(heading)
 	}
 
 	for _, paragraph := range p.Answer {
-		blocks = append(blocks, wrap(paragraph))
+		out.block(paragraph)
 	}
 
 	for _, table := range p.Tables {
-		if !table.HTMLOnly && len(table.Rows) > 0 {
-			blocks = append(blocks, table.text())
+		if !table.HTMLOnly && (len(table.Rows) > 0 || table.Stream != nil) {
+			out.table(table)
 		}
 	}
 
 	for _, listing := range p.Listings {
-		blocks = append(blocks, listing.text())
+		out.block(listing.Title)
+
+		for _, line := range listing.Lines {
+			out.line("  " + printable(line))
+		}
 	}
 
 	for _, note := range p.Notes {
-		blocks = append(blocks, wrap(note))
+		out.block(note)
 	}
 
-	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
-
-	return err
+	return out.w.Flush()
 }
 
 // WriteText writes the table alone, in aligned columns. Without a title it is
 // just the headings and the rows, as kubectl would print them.
 func (t Table) WriteText(w io.Writer) error {
-	_, err := io.WriteString(w, t.text())
+	out := &textWriter{w: bufio.NewWriter(w)}
+	out.table(t)
 
-	return err
+	return out.w.Flush()
 }
 
-func (t Table) text() string {
-	var out strings.Builder
+// A textWriter writes blocks with an empty line between them. Flushing w reports the first error.
+type textWriter struct {
+	w       *bufio.Writer
+	started bool
+	err     error
+}
 
-	indent := ""
+func (out *textWriter) write(text string) { _, out.err = out.w.WriteString(text) }
+
+func (out *textWriter) line(text string) { out.write(strings.TrimRight(text, " ") + "\n") }
+
+// block starts a block with a paragraph.
+func (out *textWriter) block(paragraph string) {
+	if out.started {
+		out.line("")
+	}
+
+	out.started = true
+	out.write(wrap(paragraph))
+}
+
+func (out *textWriter) table(t Table) {
+	t = t.topRows()
+	out.block(t.Title)
+
+	indent, shapes := "", t.shapes()
 	if t.Title != "" {
-		out.WriteString(wrap(t.Title))
-
 		indent = "  "
 	}
 
-	lines := make([][]string, 2+len(t.Rows))
-	for column := range t.width() {
-		for line, text := range t.textColumn(column) {
-			lines[line] = append(lines[line], text)
+	if strings.Join(t.Columns, "") != "" {
+		t.Rows = slices.Insert(slices.Clip(t.Rows), 0, texts(t.Columns))
+		if len(t.Above) > 0 {
+			t.Rows = slices.Insert(t.Rows, 0, texts(t.Above))
 		}
 	}
 
-	if strings.Join(t.Columns, "") == "" {
-		lines = lines[2:]
-	} else if len(t.Above) == 0 {
-		lines = lines[1:]
-	}
+	padded := make([]string, len(shapes))
 
-	for _, line := range lines {
-		out.WriteString(strings.TrimRight(indent+strings.Join(line, columnGap), " ") + "\n")
+	for row := range t.All() {
+		for column, shape := range shapes {
+			padded[column] = shape.pad(at(row, column))
+		}
+
+		if out.line(indent + strings.Join(padded, columnGap)); out.err != nil {
+			return
+		}
 	}
 
 	for paragraph := range strings.Lines(t.Note) {
 		for line := range strings.Lines(wrap(paragraph)) {
-			out.WriteString(indent + line)
+			out.write(indent + line)
 		}
 	}
-
-	return out.String()
 }
 
-// textColumn returns a column's two headings and its cells, padded to one width. The
-// differences stand in a lane of their own, so that the digits stay aligned.
-func (t Table) textColumn(column int) []string {
-	values := []string{printable(t.above(column)), printable(t.heading(column))}
-	changes := []string{"", ""}
-
-	for row := range t.Rows {
-		cell := t.cell(row, column)
-		if cell.section {
-			cell = Cell{}
-		}
-
-		change := cell.change()
-		if change != "" {
-			change = " (" + change + ")"
-		}
-
-		values = append(values, printable(cell.String()))
-		changes = append(changes, change)
-	}
-
-	valueWidth, changeWidth, numeric := widest(values), widest(changes), t.numeric(column)
-
-	for i, value := range values {
-		padding := strings.Repeat(" ", valueWidth-uniseg.StringWidth(value))
-		if numeric {
-			values[i] = padding + value + changes[i] + strings.Repeat(" ", changeWidth-len(changes[i]))
-		} else {
-			values[i] = value + padding
-		}
-	}
-
-	return values
+// A shape is the room that a column needs. Differences stand in a lane of their own, so that the digits stay aligned.
+type shape struct {
+	numeric                 bool
+	valueWidth, changeWidth int
 }
 
-func (l Listing) text() string {
-	var out strings.Builder
+func (t Table) shapes() []shape {
+	shapes := make([]shape, t.width())
+	t.Rows = append(slices.Clip(t.Rows), texts(t.Columns), texts(t.Above))
 
-	out.WriteString(wrap(l.Title))
-
-	for _, line := range l.Lines {
-		out.WriteString(strings.TrimRight("  "+printable(line), " ") + "\n")
+	for row := range t.All() {
+		for column, s := range shapes {
+			value, change := at(row, column).lanes()
+			shapes[column] = shape{s.numeric || at(row, column).numeric, max(s.valueWidth, textWidth(value)), max(s.changeWidth, len(change))}
+		}
 	}
 
-	return out.String()
+	return shapes
 }
 
-func widest(texts []string) int {
-	width := 0
-	for _, text := range texts {
-		width = max(width, uniseg.StringWidth(text))
+func (s shape) pad(cell Cell) string {
+	value, change := cell.lanes()
+
+	padding := strings.Repeat(" ", s.valueWidth-textWidth(value))
+	if !s.numeric {
+		return value + padding
 	}
 
-	return width
+	return padding + value + change + strings.Repeat(" ", s.changeWidth-len(change))
+}
+
+// lanes returns a cell's value and its difference as text shows them.
+func (c Cell) lanes() (value, change string) {
+	if c.section {
+		return "", ""
+	}
+
+	if change = c.change(); change != "" {
+		change = " (" + change + ")"
+	}
+
+	return printable(c.String()), change
+}
+
+func texts(headings []string) []Cell {
+	cells := make([]Cell, len(headings))
+	for i, heading := range headings {
+		cells[i] = Text(heading)
+	}
+
+	return cells
+}
+
+// textWidth returns the columns that printable text takes in a terminal.
+func textWidth(text string) int {
+	if isPlain(text) {
+		return len(text)
+	}
+
+	return uniseg.StringWidth(text)
+}
+
+// isPlain reports whether text is all printable ASCII, which is far quicker to measure and needs no escaping.
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // wrap breaks a paragraph into lines, each ended by a newline.
@@ -159,7 +195,7 @@ func wrap(paragraph string) string {
 
 	for _, word := range strings.Fields(paragraph) {
 		word = printable(word)
-		width := uniseg.StringWidth(word)
+		width := textWidth(word)
 
 		switch {
 		case used == 0:
@@ -188,6 +224,10 @@ func wrap(paragraph string) string {
 // printable spells out, as Go would, the characters that move a terminal's
 // cursor or reorder the text around them.
 func printable(text string) string {
+	if isPlain(text) {
+		return text
+	}
+
 	var out strings.Builder
 
 	for _, r := range text {

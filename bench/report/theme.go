@@ -25,11 +25,24 @@ const (
 	accent colour = 0x0072b2
 )
 
+func widthOf(wide bool) vg.Length {
+	if wide {
+		return 2.15 * chartWidth // two charts and the space between them
+	}
+
+	return chartWidth
+}
+
 // A colour is opaque, and written 0xRRGGBB.
 type colour uint32
 
 func (c colour) RGBA() (r, g, b, a uint32) {
 	return color.RGBA{R: uint8(c >> 16), G: uint8(c >> 8), B: uint8(c), A: 0xff}.RGBA()
+}
+
+// translucent lets what lies beneath show through.
+func (c colour) translucent() color.Color {
+	return color.NRGBA{R: uint8(c >> 16), G: uint8(c >> 8), B: uint8(c), A: 0x30}
 }
 
 func (c colour) String() string {
@@ -48,10 +61,14 @@ func (p *palette) series(name string) colour {
 	return colours[position(&p.lines, name)%len(colours)]
 }
 
-func (p *palette) band(name string) colour {
+func (p *palette) band(b Band) colour {
+	if b.Alarm {
+		return 0xf7a1ac
+	}
+
 	colours := [...]colour{0xe8ecf1, 0xfde8d7, 0xfbe0e6, 0xe2f3e6, 0xece3f6}
 
-	return colours[position(&p.bands, name)%len(colours)]
+	return colours[position(&p.bands, b.Name)%len(colours)]
 }
 
 // position returns where name stands in names, adding it if it is new.

@@ -245,3 +245,84 @@ spec:
     - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
     - { name: up, when: memory.wanted > pipeline.workers, do: scale(memory.wanted) }
     - { name: down, when: memory.spare >= 5, do: scale(memory.wanted), set: { spare: 0 } }
+---
+# Swings between 3 and 30 workers, with 400 rounds from one reversal to the next.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: tide }
+spec:
+  memory: [{ name: age, initial: 0, update: memory.age + 1 }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: up, when: 'pipeline.workers < 30 && memory.age >= 200', do: scale(30), set: { age: 0 } }
+    - { name: down, when: 'pipeline.workers != 3 && (pipeline.workers == 0 || memory.age >= 200)', do: scale(3), set: { age: 0 } }
+---
+# Sizes the workers to the highest queue in a window, as KEDA does.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: by-queue }
+spec:
+  params: [{ name: perWorker, default: 10 }, { name: window, default: 600 }]
+  windows: [{ name: wanted, seconds: params.window, of: 'math.least(100, pipeline.queue / params.perWorker + 1)' }]
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: up, when: windows.wanted.max > pipeline.workers, do: scale(windows.wanted.max) }
+    - { name: down, when: windows.wanted.max < pipeline.workers, do: scale(windows.wanted.max) }
+---
+# Sound only while workers start at once: it adds one whenever the queue grows.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: hasty }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: staff, when: pipeline.workers < spec.workers, do: scale(spec.workers) }
+    - { name: up, when: 'pipeline.latency > 600 && pipeline.processed <= pipeline.arrivals', do: scale(pipeline.workers + 1) }
+    - { name: down, when: 'pipeline.latency < 120 && pipeline.workers > spec.workers', do: scale(spec.workers) }
+---
+# Sound: follows a recorded signal.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: follower }
+spec:
+  rules:
+    - { name: begin, when: 'pipeline.status == "stopped"', do: start() }
+    - { name: follow, when: pipeline.workers != pipeline.signal1, do: scale(pipeline.signal1) }
+---
+# Sound: adds workers once latency has been high for 15 minutes.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: sustained }
+spec:
+  windows: [{ name: latency, seconds: 900, of: pipeline.latency }]
+  rules:
+    - { name: up, when: 'windows.latency.min > spec.latencyLimit && pipeline.workers < 10', do: scale(10) }
+---
+# Sound: has many workers by day, and none at night.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: office-hours }
+spec:
+  values: [{ name: wanted, value: 'time.now / 3600 % 24 >= 8 && time.now / 3600 % 24 < 18 ? 20 : 0' }]
+  rules:
+    - { name: size, when: pipeline.workers != values.wanted, do: scale(values.wanted) }
+---
+# Names the time, but for a cooldown, and so keeps no schedule.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: timed-cooldown }
+spec:
+  memory: [{ name: raisedAt, initial: 0 }]
+  rules:
+    - { name: up, when: 'pipeline.queue > 0 && pipeline.workers < 30', do: scale(30), set: { raisedAt: time.now } }
+    - { name: down, when: 'pipeline.workers > 1 && time.now - memory.raisedAt >= 3000', do: scale(1) }
+---
+# Rests for half an hour at each end of its swing.
+apiVersion: watchbill.dev/v1
+kind: Ruleset
+metadata: { name: long-windows }
+spec:
+  windows: [{ name: queue, seconds: 1800, of: pipeline.queue }]
+  rules:
+    - { name: up, when: 'windows.queue.min > 0 && pipeline.workers < 100', do: scale(100) }
+    - { name: down, when: 'windows.queue.max == 0 && pipeline.workers > 1', do: scale(1) }

@@ -3,8 +3,6 @@
 package audit
 
 import (
-	"slices"
-
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
@@ -16,7 +14,7 @@ const regretRounds = 3
 //
 //   - a start of a running pipeline, or a scale to the workers it has;
 //   - a restart that neither cleared a hang nor brought workers back;
-//   - a scale above spec.workers whose extra workers never processed a reading;
+//   - a scale above spec.workers whose extra workers never processed an item;
 //   - any scale up that its own round takes back;
 //   - a scale down that was taken back within three rounds.
 //
@@ -30,21 +28,33 @@ type Futility struct {
 
 type cut struct{ round, left int64 }
 
-// NeedlessRestart reports whether move is a restart that mended nothing.
+// Reset makes way for the next pipeline.
+func (f *Futility) Reset() { f.count, f.raises, f.cuts = 0, f.raises[:0], f.cuts[:0] }
+
+// NeedlessRestart reports whether move is a restart that fixed nothing.
 func NeedlessRestart(move pipeline.Move) bool {
 	return move.Action == spec.ActionRestart && !move.WasHung && move.WorkersAfter <= move.WorkersBefore
 }
 
 // Observe takes in a round's moves and the world that the round left.
 func (f *Futility) Observe(s *spec.PipelineSpec, round int64, moves []pipeline.Move, world *pipeline.World) {
-	f.cuts = slices.DeleteFunc(f.cuts, func(c cut) bool { return round-c.round > regretRounds })
+	if len(moves) > 0 || world.Processed > 0 && len(f.raises) > 0 {
+		f.observe(s, round, moves, world)
+	}
+}
 
-	for _, move := range moves {
+func (f *Futility) observe(s *spec.PipelineSpec, round int64, moves []pipeline.Move, world *pipeline.World) {
+	if len(f.cuts) > 0 {
+		f.cuts = without(f.cuts, func(c cut) bool { return round-c.round > regretRounds })
+	}
+
+	for i := range moves {
+		move := &moves[i]
 		before, after := move.WorkersBefore, move.WorkersAfter
 		f.settle(after)
 
 		switch {
-		case move.Action == spec.ActionStart && move.WasRunning, NeedlessRestart(move):
+		case move.Action == spec.ActionStart && move.WasRunning, move.Action == spec.ActionRestart && NeedlessRestart(*move):
 			f.count++
 		case move.Action != spec.ActionScale:
 		case after == before:
@@ -56,7 +66,7 @@ func (f *Futility) Observe(s *spec.PipelineSpec, round int64, moves []pipeline.M
 		}
 	}
 
-	f.raises = slices.DeleteFunc(f.raises, func(before int64) bool {
+	f.raises = without(f.raises, func(before int64) bool {
 		return before < s.Workers || world.Processed > before*s.Simulation.PerWorker
 	})
 }
@@ -65,10 +75,24 @@ func (f *Futility) Observe(s *spec.PipelineSpec, round int64, moves []pipeline.M
 func (f *Futility) settle(workers int64) {
 	open := len(f.raises) + len(f.cuts)
 
-	f.raises = slices.DeleteFunc(f.raises, func(before int64) bool { return workers <= before })
-	f.cuts = slices.DeleteFunc(f.cuts, func(c cut) bool { return workers > c.left })
+	f.raises = without(f.raises, func(before int64) bool { return workers <= before })
+	f.cuts = without(f.cuts, func(c cut) bool { return workers > c.left })
 	f.count += int64(open - len(f.raises) - len(f.cuts))
 }
 
 // Count returns the futile actions so far, with the added workers that have yet to process anything.
 func (f *Futility) Count() int64 { return f.count + int64(len(f.raises)) }
+
+// without is slices.DeleteFunc, but small enough to be inlined together with its function.
+func without[T any](items []T, unwanted func(T) bool) []T {
+	kept := 0
+
+	for _, item := range items {
+		if !unwanted(item) {
+			items[kept] = item
+			kept++
+		}
+	}
+
+	return items[:kept]
+}

@@ -66,6 +66,14 @@ type incident struct {
 
 // Observe takes in a round and the world that it left.
 func (r *Recoveries) Observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World) {
+	if len(round.Incidents) > 0 || len(r.open) > 0 && !world.TargetClosed {
+		r.observe(s, round, world)
+	}
+
+	r.workers = world.Workers
+}
+
+func (r *Recoveries) observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World) {
 	for _, kind := range round.Incidents {
 		began := incident{kind: kind, round: round.Round}
 		if kind == spec.LostWorkers {
@@ -74,8 +82,6 @@ func (r *Recoveries) Observe(s *spec.PipelineSpec, round *pipeline.Outcome, worl
 
 		r.open = append(r.open, began)
 	}
-
-	r.workers = world.Workers
 
 	if !world.Running || world.Hung || world.TargetClosed || round.Totals.ExceededRounds > 0 {
 		return

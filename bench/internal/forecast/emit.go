@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	prommodel "github.com/prometheus/common/model"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/prometheus/model/value"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -20,7 +22,7 @@ const batch = 256
 
 // A sink takes sets of series, one set after another.
 type sink interface {
-	// begin starts a set. Each series stands for weight series.
+	// begin starts a set. Each series stands for weight series, and one without labels is left out.
 	begin(series []labels.Labels, weight float64)
 	// add gives each series of the set a sample at each time. It keeps no slice.
 	add(times []int64, values [][]float64)
@@ -35,29 +37,45 @@ type runner struct {
 	interval time.Duration
 	weight   float64
 	tally    metrics.Tally
+	columns  []column
+	backlog  backlog
 
 	reads, idleReads int64
 }
 
-func (m *model) start(u *unit) []runner {
-	runners := make([]runner, len(u.members))
+func (m *model) start(members []member) []runner {
+	runners := make([]runner, len(members))
 
-	for i, member := range u.members {
-		doc := m.Roster.pipeline(member.index)
-		runners[i] = runner{Pipeline: pipeline.New(doc, m.Ruleset), interval: time.Duration(doc.Spec.Interval), weight: member.weight, tally: m.meter.NewTally()}
+	for i, member := range members {
+		doc := m.Roster.trial.Pipeline(member.index)
+		if member.events != nil {
+			member.events(&doc.Spec.Simulation)
+		}
+
+		runners[i] = runner{
+			Pipeline: pipeline.New(doc, m.Ruleset), interval: time.Duration(doc.Spec.Interval),
+			weight: member.weight, tally: m.meter.NewTally(), columns: m.columnsOf(doc.Spec.Exported()),
+		}
 	}
 
 	return runners
 }
 
 // runTo runs r until it has done so many rounds.
-func (m *model) runTo(r *runner, rounds int64, outcome *pipeline.Outcome) error {
+func (m *model) runTo(ctx context.Context, r *runner, rounds int64, outcome *pipeline.Outcome) error {
+	const roundsBetweenChecks = 256
+
 	for r.Round() < rounds {
+		if r.Round()%roundsBetweenChecks == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+
 		if err := r.Step(outcome); err != nil {
 			return &StallError{Pipeline: r.Document().Metadata.Name, Err: err}
 		}
 
 		m.meter.Record(r.tally, r.Pipeline, outcome)
+		r.backlog.note(r.Round(), outcome.Totals.PeakQueue)
 
 		r.reads += outcome.Totals.Reads
 		if outcome.Totals.Actions == 0 {
@@ -98,7 +116,7 @@ func newFrame(series int) *frame {
 // open sizes the frame for the scrapes from first on, up to a batch and short of limit.
 func (f *frame) open(s schedule, first, limit int) {
 	f.times = f.times[:min(batch, limit-first)]
-	s.stamp(f.times, first)
+	s.fillTimestamps(f.times, first)
 
 	for i := range f.values {
 		f.values[i] = f.values[i][:len(f.times)]
@@ -125,9 +143,9 @@ func (f *frame) scrape(i int) []float64 {
 	return values
 }
 
-// finish ends a tenure's series. If they end before the time does, Prometheus
+// finish ends a lifetime's series. If they end before the time does, Prometheus
 // marks them stale in the next scrape.
-func (f *frame) finish(s schedule, t tenure, out sink) error {
+func (f *frame) finish(s schedule, t lifetime, out sink) error {
 	if t.to < s.scrapes {
 		f.open(s, t.to, t.to+1)
 		f.fill(func(int) float64 { return math.Float64frombits(value.StaleNaN) })
@@ -137,36 +155,38 @@ func (f *frame) finish(s schedule, t tenure, out sink) error {
 	return out.end()
 }
 
-// emit simulates a unit until the horizon, and gives its samples to out.
-func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out sink, seen *observations) error {
+// emit simulates a unit until the plan's horizon, and gives its samples to out.
+func (m *model) emit(ctx context.Context, u *unit, p *plan, out sink, seen *observations) error {
 	if m.byRound {
 		return m.emitRounds(ctx, u, out)
 	}
 
+	s, f := m.schedule(u.node, p.horizon), newFrame(len(m.view.Series()))
+	runners, extra, unseen := m.start(u.members), m.start(u.extra), m.newUnseenChanges(u)
+
+	for i := range runners {
+		runners[i].backlog = newBacklog(p, runners[i].interval)
+	}
+
 	var outcome pipeline.Outcome
 
-	s, runners, f := m.schedule(u.node, horizon), m.start(u), newFrame(len(m.view.Series()))
-	unseen := m.newUnseenChanges(u)
-
-	for _, t := range s.tenures() {
+	for _, t := range s.lifetimes() {
 		out.begin(m.seriesOf(u, t), u.weight)
 
 		for first := t.from; first < t.to; first += batch {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-
 			f.open(s, first, t.to)
 			f.fill(m.identityOf)
 
-			for i := range runners {
-				if err := m.scrapeInto(f, &runners[i], s, first, &outcome, unseen); err != nil {
-					return err
-				}
+			if err := m.scrapeInto(ctx, f, runners, s, first, &outcome, unseen); err != nil {
+				return err
 			}
 
 			if unseen != nil {
-				seen.restored += unseen.restore(f, first, first == t.from)
+				seen.uncertain += unseen.add(f, first, first == t.from)
+			}
+
+			if err := m.scrapeInto(ctx, f, extra, s, first, &outcome, nil); err != nil {
+				return err
 			}
 
 			out.add(f.times, f.values)
@@ -176,7 +196,11 @@ func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out si
 		// A new process counts from 0.
 		for i := range runners {
 			seen.counted(m, &runners[i], u.weight)
-			m.clearCounters(&runners[i])
+			runners[i].clearCounters()
+		}
+
+		for i := range extra {
+			extra[i].clearCounters()
 		}
 
 		if err := f.finish(s, t, out); err != nil {
@@ -184,26 +208,38 @@ func (m *model) emit(ctx context.Context, u *unit, horizon time.Duration, out si
 		}
 	}
 
+	if seen != nil {
+		seen.growing = slices.ContainsFunc(runners, m.isStillGrowing)
+	}
+
 	return nil
 }
 
-// scrapeInto runs r through the frame's scrapes, and folds its tally into each.
-func (m *model) scrapeInto(f *frame, r *runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges) error {
-	if unseen != nil {
-		copy(unseen.before, r.tally)
-	}
+// scrapeInto runs the runners through the frame's scrapes, and folds their tallies into each.
+func (m *model) scrapeInto(ctx context.Context, f *frame, runners []runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges) error {
+	for i := range runners {
+		r := &runners[i]
 
-	for scrape := range f.times {
-		if err := m.runTo(r, s.roundsBy(first+scrape, r.interval), outcome); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 
-		for i, c := range m.columns {
-			c.fold(&f.values[c.series][scrape], r.tally[i], r.weight)
+		if unseen != nil {
+			copy(unseen.before, r.tally)
 		}
 
-		if unseen != nil {
-			unseen.note(m.columns, r, scrape)
+		for scrape := range f.times {
+			if err := m.runTo(ctx, r, s.roundsBy(first+scrape, r.interval), outcome); err != nil {
+				return err
+			}
+
+			for _, c := range r.columns {
+				c.fold(&f.values[c.series][scrape], r)
+			}
+
+			if unseen != nil {
+				unseen.note(r, scrape)
+			}
 		}
 	}
 
@@ -212,32 +248,26 @@ func (m *model) scrapeInto(f *frame, r *runner, s schedule, first int, outcome *
 
 // A column says into which series of a view an entry of a tally goes, and how.
 type column struct {
-	series int
-	gauge  bool
+	entry, series int
+	gauge         bool
 }
 
 // fold is [metrics.View.Fold] for one entry, with a weight.
-func (c column) fold(into *float64, entry int64, weight float64) {
-	if v := float64(entry); !c.gauge {
-		*into += weight * v
+func (c column) fold(into *float64, r *runner) {
+	if v := float64(r.tally[c.entry]); !c.gauge {
+		*into += r.weight * v
 	} else if v > *into {
 		*into = v
 	}
 }
 
-// columnsOf asks the view where it folds each entry.
-func columnsOf(view *metrics.View, entries int) []column {
-	columns := make([]column, entries)
+// columnsOf returns the columns of a pipeline that exports some fields.
+func (m *model) columnsOf(exported spec.FieldSet) []column {
+	var columns []column
 
-	for i := range columns {
-		tally, values := make(metrics.Tally, entries), make([]int64, len(view.Series()))
-		tally[i] = 1
-		view.Fold(values, tally)
-
-		for series, v := range values {
-			if v == 1 {
-				columns[i] = column{series: series, gauge: view.Series()[series].Metric.Kind() == metrics.Gauge}
-			}
+	for entry := range m.meter.Shape().Series {
+		if series := m.view.SeriesIndex(entry); m.has(exported, series) {
+			columns = append(columns, column{entry: entry, series: series, gauge: m.view.Series()[series].Metric.Kind() == metrics.Gauge})
 		}
 	}
 
@@ -253,22 +283,26 @@ func (m *model) identityOf(series int) float64 {
 	return 0
 }
 
-func (m *model) clearCounters(r *runner) {
+func (r *runner) clearCounters() {
 	r.reads, r.idleReads = 0, 0
 
-	for i, c := range m.columns {
+	for _, c := range r.columns {
 		if !c.gauge {
-			r.tally[i] = 0
+			r.tally[c.entry] = 0
 		}
 	}
 }
 
-// seriesOf returns the labels of a unit's series as Prometheus stores them.
-func (m *model) seriesOf(u *unit, t tenure, more ...metrics.Label) []labels.Labels {
+// seriesOf returns the labels of a unit's series as Prometheus stores them. Those that it lacks have none.
+func (m *model) seriesOf(u *unit, t lifetime, more ...metrics.Label) []labels.Labels {
 	all := make([]labels.Labels, len(m.view.Series()))
 	builder, instance := labels.NewScratchBuilder(10), t.instance()
 
 	for i, series := range m.view.Series() {
+		if !m.has(u.exported, i) {
+			continue
+		}
+
 		builder.Reset()
 		builder.Add(prommodel.MetricNameLabel, series.Metric.Name())
 		builder.Add(prommodel.InstanceLabel, instance)

@@ -4,7 +4,7 @@
 // It runs the real round function, meters it as a node does, and gives the
 // samples to package cost. Counts of series are exact at any size. Bytes are
 // measured when that is within the effort allowed, and otherwise projected from
-// a sample of pipelines and of time, with an estimate of the error. The same
+// a sample of pipelines and of time, with a bound on the error. The same
 // input always gives the same forecast.
 package forecast
 
@@ -12,11 +12,11 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/meter"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -43,11 +43,16 @@ type Forecast struct {
 	SeriesByMetric map[string]int64
 
 	// Measured is true if every sample was encoded. If not, Pipelines were simulated
-	// until Horizon, and the block bytes may be off by the share Doubt.
-	Measured  bool
-	Pipelines int
-	Horizon   time.Duration
-	Doubt     float64
+	// until Horizon, and the fleet is Extrapolation times that sample.
+	Measured      bool
+	Pipelines     int
+	Horizon       time.Duration
+	Extrapolation float64
+
+	// Error is the share by which the true block bytes may differ. If StepsToBound is
+	// not 0, Error leaves out events after the Horizon, which that many steps would include.
+	Error        float64
+	StepsToBound float64
 }
 
 // model is a Fleet with what follows from it.
@@ -56,16 +61,21 @@ type model struct {
 
 	meter               *meter.Meter
 	view                *metrics.View
-	columns             []column
+	needs               []spec.FieldSet // for each of the view's series, what a pipeline must export to have it
 	groups              []group
 	roundsPerDay        float64
 	byPipeline, byRound bool
 }
 
 func (f Fleet) model() *model {
-	m := &model{Fleet: f, meter: meter.New(f.Name, f.Ruleset), byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
+	// One meter serves all, with every field that some pipeline exports.
+	var exported spec.FieldSet
+
+	f.Roster.trial.EachSpec(func(s *spec.PipelineSpec) { exported |= s.Exported() })
+
+	m := &model{Fleet: f, meter: meter.NewExporting(f.Name, f.Ruleset, exported), byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
 	m.view = f.Labels.View(m.meter.Shape())
-	m.columns = columnsOf(m.view, len(m.meter.Shape().Series))
+	m.needs = m.exportsNeeded(exported)
 	m.groups = f.Roster.groups(m.view, m.byPipeline)
 
 	for _, g := range m.groups {
@@ -74,6 +84,21 @@ func (f Fleet) model() *model {
 
 	return m
 }
+
+func (m *model) exportsNeeded(exported spec.FieldSet) []spec.FieldSet {
+	needs := make([]spec.FieldSet, len(m.view.Series()))
+
+	for i, field := range spec.Schema().Fields {
+		if exported.Has(i) && !slices.Contains(m.Ruleset.Fields(), i) {
+			needs[slices.Index(m.view.Series(), metrics.Series{Metric: metrics.GaugeOf(field.Name)})] = 1 << i
+		}
+	}
+
+	return needs
+}
+
+// has reports whether pipelines that export some fields have one of the view's series.
+func (m *model) has(exported spec.FieldSet, series int) bool { return m.needs[series]&^exported == 0 }
 
 func (m *model) schedule(node int, until time.Duration) schedule {
 	return m.Scraping.schedule(node, m.Roster.nodes, until)
@@ -99,6 +124,15 @@ func (f Fleet) Size() Size {
 // otherwise spends the steps on a sample. A step is one pipeline through one
 // round or one scrape, whichever come more often.
 func (f Fleet) Forecast(ctx context.Context, steps float64) (*Forecast, error) {
+	return f.forecast(ctx, budget{steps: steps})
+}
+
+// Rough is [Fleet.Forecast] with no work spent on the error, which it leaves at 0.
+func (f Fleet) Rough(ctx context.Context, steps float64) (*Forecast, error) {
+	return f.forecast(ctx, budget{steps: steps, rough: true})
+}
+
+func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 	m := f.model()
 
 	counts := m.census()
@@ -106,9 +140,9 @@ func (f Fleet) Forecast(ctx context.Context, steps float64) (*Forecast, error) {
 		return nil, cost.ErrTooLarge
 	}
 
-	whole := m.wholeSteps(counts) <= 2*steps
+	whole := m.wholeSteps(counts) <= 2*work.steps
 
-	found, err := m.measure(ctx, steps, counts, whole)
+	found, err := m.measure(ctx, work, counts, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -128,20 +162,18 @@ func (f Fleet) Forecast(ctx context.Context, steps float64) (*Forecast, error) {
 		EverSeen:       int64(counts.everSeen),
 		Samples:        int64(counts.samples),
 		Reads:          m.readsOf(found.seen),
-		SeriesByMetric: map[string]int64{},
+		SeriesByMetric: m.seriesByMetric(),
 		Measured:       found.whole,
 		Pipelines:      found.plan.pipelines(),
 		Horizon:        found.plan.horizon,
-		Doubt:          found.doubt,
+		Extrapolation:  found.extrapolation,
+		Error:          found.errorBound,
+		StepsToBound:   found.plan.stepsToBound,
 	}
 	forecast.ScrapeBytes = int64(math.Round(counts.active*forecast.Load.TextBytes + nodes*m.headerBytes()))
 
 	if found.whole {
 		forecast.Samples, forecast.Pipelines, forecast.Horizon = found.blocks.Samples, m.Roster.size, m.Retention
-	}
-
-	for _, series := range m.view.Series() {
-		forecast.SeriesByMetric[series.Metric.Name()] += forecast.Load.Series / int64(len(m.view.Series()))
 	}
 
 	return forecast, nil
@@ -154,14 +186,4 @@ func (m *model) busyNodes() float64 {
 	}
 
 	return float64(len(busy))
-}
-
-// Without returns a selection less one label.
-func Without(selection metrics.Selection, label string) metrics.Selection {
-	names := slices.DeleteFunc(selection.Names(), func(name string) bool { return name == label })
-
-	// What is left of a valid list is valid. The comma keeps a label called "none" a label.
-	rest, _ := metrics.ParseSelection(strings.Join(names, ",") + ",")
-
-	return rest
 }

@@ -3,38 +3,75 @@ package forecast
 import (
 	"context"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
+// A budget is the work that a forecast may take.
+type budget struct {
+	steps float64
+	rough bool // no work is spent on the error bound
+}
+
 // A measurement is the blocks of a plan, and what was seen on the way.
 type measurement struct {
 	plan   plan
-	seen   []observations // for each of the plan's units
+	sinks  []storeSink    // for each of the plan's units
+	seen   []observations // likewise
 	blocks cost.Blocks
 	whole  bool
-	doubt  float64
 
-	roundLabelBytes float64
+	errorBound, extrapolation, roundLabelBytes float64
 }
 
-func (m *model) measure(ctx context.Context, steps float64, counts census, whole bool) (measurement, error) {
+func (m *model) measure(ctx context.Context, work budget, counts census, whole bool) (found measurement, err error) {
 	switch {
 	case m.byRound:
-		return m.measureRounds(ctx, steps, counts, whole)
+		return m.measureRounds(ctx, work, counts, whole)
 	case whole:
 		return m.run(ctx, m.wholePlan())
 	}
 
-	p, err := m.samplePlan(steps)
+	var events []chanceEvent
+
+	if !work.rough {
+		if events, err = m.probeChanceEvents(ctx); err != nil {
+			return measurement{}, err
+		}
+	}
+
+	p, err := m.samplePlan(work, slices.ContainsFunc(events, func(e chanceEvent) bool { return e.lasting && !e.once }))
 	if err != nil {
 		return measurement{}, err
+	}
+
+	if found, err = m.run(ctx, p); err != nil || work.rough || p.whole {
+		return found, err
+	}
+
+	if p.horizon < m.Retention && slices.ContainsFunc(found.seen, func(o observations) bool { return o.growing }) {
+		if found, err = m.runForLonger(ctx, work, found); err != nil || found.whole {
+			return found, err
+		}
+	}
+
+	found.errorBound, err = m.errorBound(ctx, found, events)
+
+	return found, err
+}
+
+// runForLonger replaces a measurement by one of the whole retention or, if the work does not allow that, marks its error as not bounded.
+func (m *model) runForLonger(ctx context.Context, work budget, short measurement) (measurement, error) {
+	p, err := m.samplePlan(work, true)
+	if err != nil || p.horizon < m.Retention {
+		short.plan.stepsToBound = p.stepsToBound
+
+		return short, err
 	}
 
 	return m.run(ctx, p)
@@ -42,12 +79,11 @@ func (m *model) measure(ctx context.Context, steps float64, counts census, whole
 
 // measureRounds takes the reads and typical values from the fleet without the
 // round label, and the blocks from the fleet with it.
-func (m *model) measureRounds(ctx context.Context, steps float64, counts census, whole bool) (measurement, error) {
+func (m *model) measureRounds(ctx context.Context, work budget, counts census, whole bool) (measurement, error) {
 	plain := m.Fleet
-	plain.Labels = Without(m.Labels, metrics.LabelRound)
-	plainModel := plain.model()
+	plain.Labels = m.Labels.Without(metrics.LabelRound)
 
-	found, err := plainModel.measure(ctx, steps/4, census{}, whole)
+	found, err := plain.model().measure(ctx, budget{steps: work.steps / 4, rough: true}, census{}, whole)
 	if err != nil {
 		return measurement{}, err
 	}
@@ -57,140 +93,84 @@ func (m *model) measureRounds(ctx context.Context, steps float64, counts census,
 	if whole {
 		rounds, err = m.run(ctx, found.plan)
 	} else {
-		rounds, err = m.projectRounds(ctx, steps, counts, found.seen[0].last())
+		rounds, err = m.projectRounds(ctx, work.steps, counts, found.seen[0].last())
 	}
 
-	found.blocks, found.doubt, found.whole = rounds.blocks, rounds.doubt, whole
+	found.blocks, found.errorBound, found.extrapolation, found.whole = rounds.blocks, rounds.errorBound, rounds.extrapolation, whole
+	found.plan.stepsToBound = 0
 	found.roundLabelBytes = float64(len(`round="",`)) + math.Ceil(math.Log10(counts.everSeen/float64(m.unitCount()*len(m.view.Series()))+1))
 
 	return found, err
 }
 
-// The parts of a projection's doubt that no variance gives. They are set so that
-// TestProjectionsHoldAtTenTimesTheSample finds the truth within the doubt.
-const (
-	indexDoubt  = 0.003 // varints and padding, seen through a sample
-	repeatDoubt = 0.01  // counters' bit patterns, seen over part of the time
-	sumDoubt    = 0.01  // for each fourfold by which a sum's pipelines are thinned, for events never seen
-	changeDoubt = 0.3   // bytes, of the one or two that each change put back into a sum takes
-)
-
 // run carries a plan out.
 func (m *model) run(ctx context.Context, p plan) (measurement, error) {
-	const mostDonors = 2048
-
 	var store cost.Store
 
-	sinks, seen := make([]storeSink, len(p.units)), make([]observations, len(p.units))
-
-	err := forEach(ctx, len(p.units), func(ctx context.Context, i int) error {
-		sinks[i].store, seen[i].brief = &store, i%(len(p.units)/mostDonors+1) != 0
-
-		return m.emit(ctx, &p.units[i], p.horizon, &sinks[i], &seen[i])
-	})
+	found, err := m.encode(ctx, p, &store)
 	if err != nil {
 		return measurement{}, err
 	}
 
-	blocks, err := store.Blocks(m.Retention, cost.Projection{Values: m.valueCopies(p.units), Measured: p.horizon, Span: m.Retention})
-	found := measurement{plan: p, seen: seen, blocks: blocks, whole: p.whole}
-
-	if !p.whole {
-		found.doubt = indexDoubt + samplingDoubt(sinks, float64(len(p.units))/float64(m.unitCount())) + thinningDoubt(p.units, sinks, seen)
-	}
-
-	if p.horizon < m.Retention {
-		found.doubt += blocks.Drift + repeatDoubt*(1-float64(p.horizon)/float64(m.Retention))
-	}
+	found.extrapolation = float64(m.Roster.size) / float64(p.pipelines()) * float64(m.Retention) / float64(p.horizon)
+	found.blocks, err = store.BlocksContext(ctx, m.Retention, cost.Projection{Values: m.valueCopies(p.units), Measured: p.horizon, Span: m.Retention, Repeated: p.repeated})
 
 	return found, err
 }
 
-// samplingDoubt returns two standard errors of the sum of an ordered sample, as a
-// share of it. The variance is taken from the differences between neighbours, as
-// suits an even draw from a sorted list.
-func samplingDoubt(sample []storeSink, shareSampled float64) float64 {
-	var sum, squares float64
+// encode simulates a plan's units, and puts their series into a store.
+func (m *model) encode(ctx context.Context, p plan, store *cost.Store) (measurement, error) {
+	const mostDetailed = 2048
 
-	for i, s := range sample {
-		sum += s.bytes
+	found := measurement{plan: p, whole: p.whole, sinks: make([]storeSink, len(p.units)), seen: make([]observations, len(p.units))}
 
-		if i > 0 {
-			squares += (s.bytes - sample[i-1].bytes) * (s.bytes - sample[i-1].bytes) / 2
-		}
-	}
+	return found, parallel.Each(ctx, len(p.units), func(i int) error {
+		found.sinks[i].store, found.seen[i].lastOnly = store, i%(len(p.units)/mostDetailed+1) != 0
 
-	count := float64(len(sample))
-
-	return 2 * math.Sqrt(squares*count/max(count-1, 1)*(1-shareSampled)) / sum
-}
-
-// thinningDoubt returns the share of the bytes that is in doubt because sums were taken over samples.
-func thinningDoubt(units []unit, sinks []storeSink, seen []observations) float64 {
-	var doubt, bytes float64
-
-	for i, u := range units {
-		bytes += sinks[i].bytes
-
-		if u.thinning > 1 {
-			doubt += sinks[i].bytes*sumDoubt*max(1, math.Log2(u.thinning)/2) + u.weight*seen[i].restored*changeDoubt
-		}
-	}
-
-	return doubt / bytes
+		return m.emit(ctx, &p.units[i], &p, &found.sinks[i], &found.seen[i])
+	})
 }
 
 // A storeSink puts series into a store.
 type storeSink struct {
-	store  *cost.Store
-	open   []*cost.Appender
-	weight float64
-	bytes  float64 // of the chunks of the finished sets, weighted
+	store *cost.Store
+	open  []*cost.Appender // nil for a series that is left out
+
+	// These are of the finished sets, without their weight.
+	sets     float64
+	bytes    float64   // of chunks
+	bySeries []float64 // the same, for each series of a set
 }
 
 func (s *storeSink) begin(series []labels.Labels, weight float64) {
-	s.weight = weight
+	s.open = make([]*cost.Appender, len(series))
 
-	for _, names := range series {
-		s.open = append(s.open, s.store.Add(names, weight))
+	for i, names := range series {
+		if !names.IsEmpty() {
+			s.open[i] = s.store.Add(names, weight)
+		}
 	}
 }
 
 func (s *storeSink) add(times []int64, values [][]float64) {
 	for i, appender := range s.open {
-		appender.Append(times, values[i])
+		if appender != nil {
+			appender.Append(times, values[i])
+		}
 	}
 }
 
 func (s *storeSink) end() error {
-	for _, appender := range s.open {
-		s.bytes += s.weight * float64(appender.ChunkBytes())
+	if s.sets++; s.bySeries == nil {
+		s.bySeries = make([]float64, len(s.open))
 	}
 
-	s.open = nil
+	for i, appender := range s.open {
+		if appender != nil {
+			bytes := float64(appender.ChunkBytes())
+			s.bytes, s.bySeries[i] = s.bytes+bytes, s.bySeries[i]+bytes
+		}
+	}
 
 	return nil
-}
-
-// forEach calls visit for 0 to count-1 on every core. If calls fail, it returns
-// the error of the lowest index, so that the error does not depend on timing.
-func forEach(ctx context.Context, count int, visit func(ctx context.Context, i int) error) error {
-	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-
-	errs := make([]error, count)
-
-	for i := 0; i < count && failed.Err() == nil; i++ {
-		group.Go(func() error {
-			errs[i] = visit(ctx, i)
-
-			return errs[i]
-		})
-	}
-
-	if group.Wait() != nil {
-		return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
-	}
-
-	return ctx.Err()
 }

@@ -5,22 +5,26 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/internal/sample"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// glimpses is the number of scrapes whose values are kept, to size the log and a scrape.
-const glimpses = 8
+// keptScrapes is the number of scrapes whose values are kept, to size the log and a scrape.
+const keptScrapes = 8
 
 // observations are what simulating one unit shows beside its samples.
 // A nil *observations notes nothing.
 type observations struct {
-	rounds, reads, idleReads float64   // weighted
-	entries                  []float64 // weighted sums of the tallies' counters
-	restored                 float64   // samples; see [unseenChanges]
+	rounds, reads, idleReads float64        // weighted
+	entries                  []float64      // weighted sums of the tallies' counters
+	uncertain                float64        // changes; see [unseenChanges.add]
+	end                      pipeline.World // of the last member
+	growing                  bool           // some member's queue; see [model.isStillGrowing]
 
-	scrapes [][]float64 // up to glimpses of them, the last of which is the last scrape
-	brief   bool        // keep only the last
+	scrapes  [][]float64 // up to keptScrapes of them, the last of which is the last scrape
+	lastOnly bool        // keep only the last
 }
 
 // counted notes what r has counted since its counters were cleared.
@@ -34,6 +38,7 @@ func (o *observations) counted(m *model, r *runner, unitWeight float64) {
 	}
 
 	weight := unitWeight * r.weight
+	o.end = r.World()
 	o.reads += weight * float64(r.reads)
 	o.idleReads += weight * float64(r.idleReads)
 
@@ -46,17 +51,17 @@ func (o *observations) counted(m *model, r *runner, unitWeight float64) {
 	}
 }
 
-// scraped keeps those of the frame's scrapes that are glimpses, out of so many in all.
+// scraped keeps those of the frame's scrapes that are chosen, out of so many in all.
 func (o *observations) scraped(f *frame, first, scrapes int) {
 	if o == nil {
 		return
 	}
 
-	for glimpse := range glimpses {
-		at := int((float64(glimpse) + fraction(glimpse)) / glimpses * float64(scrapes))
-		if glimpse == glimpses-1 {
+	for kept := range keptScrapes {
+		at := int((float64(kept) + uniform(kept)) / keptScrapes * float64(scrapes))
+		if kept == keptScrapes-1 {
 			at = scrapes - 1
-		} else if o.brief {
+		} else if o.lastOnly {
 			continue
 		}
 
@@ -74,7 +79,7 @@ func (o *observations) last() []float64 {
 type Reads struct {
 	PerRound  float64
 	PerDay    float64
-	ByField   map[string]float64 // a day
+	ByField   map[string]float64 // per day
 	IdleShare float64
 }
 
@@ -115,6 +120,10 @@ func (m *model) lineBytes(units []unit, seen []observations) float64 {
 		shared := labelsBytes(u.labels)
 
 		for j, series := range m.view.Series() {
+			if !m.has(u.exported, j) {
+				continue
+			}
+
 			labels := shared + labelsBytes(series.Labels())
 			if labels > 0 {
 				labels++ // two braces, less the last comma
@@ -154,11 +163,11 @@ func (m *model) headerBytes() float64 {
 // walBytesPerSample encodes scrapes of a node with so many series, made up of
 // the values that were seen.
 func (m *model) walBytesPerSample(seen []observations, nodeSeries float64) float64 {
-	var donors []*observations
+	var detailed []*observations
 
 	for i := range seen {
-		if !seen[i].brief {
-			donors = append(donors, &seen[i])
+		if !seen[i].lastOnly {
+			detailed = append(detailed, &seen[i])
 		}
 	}
 
@@ -180,13 +189,13 @@ func (m *model) walBytesPerSample(seen []observations, nodeSeries float64) float
 
 	var mean float64
 
-	for glimpse := range glimpses {
+	for kept := range keptScrapes {
 		mean += cost.WALBytesPerSample(sets*int64(len(series)), func(i int64) float64 {
 			start, width := starts[i/sets], widths[i/sets]
 			set, column := (i-start*sets)/width, (i-start*sets)%width
 
-			return donors[scramble(uint64(set))%uint64(len(donors))].scrapes[glimpse][start+column]
-		}) / glimpses
+			return detailed[sample.Hash(uint64(set))%uint64(len(detailed))].scrapes[kept][start+column]
+		}) / keptScrapes
 	}
 
 	return mean

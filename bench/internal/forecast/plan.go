@@ -18,18 +18,24 @@ const (
 	// by their memory, so that a limit on work is one on memory too.
 	stepsPerSet = 500
 
-	// mostSamples bounds the least that a projection needs. Chunks take 16 bytes for 120.
+	// cheapSteps are spent whatever the effort, if less would leave the error unbounded.
+	cheapSteps = 1.5e6
+
+	// mostSamples limits the smallest sample that a projection needs. In memory, a chunk of 120 takes 16 bytes.
 	mostSamples = 1.5e9
 )
 
-// The sizes of sample to aim for, and below which none falls. A sum over
-// pipelines needs many of them, and a pipeline's own series need few.
+// The wanted and the least sample sizes, in pipelines. Aggregated series need
+// a large sample, and series with the pipeline label need a small one.
 const (
-	wantedAlone  = 48
-	wantedSummed = 1024
-	leastSampled = 4
-	leastBirths  = 16
-	leastHorizon = 16 * time.Hour
+	wantedPerPipeline = 12
+	wantedAggregated  = 1024
+	leastPerPipeline  = 8
+	leastAggregated   = 16
+	leastPerSum       = 4
+	leastRough        = 4
+	leastRoundSets    = 16
+	shortestHorizon   = 16 * time.Hour
 )
 
 // ErrTooFine is returned when even the smallest sample is too much work.
@@ -37,25 +43,29 @@ var ErrTooFine = errors.New("even a sample has too many rounds or scrapes; lengt
 
 // A plan says what to simulate, and what that stands for.
 type plan struct {
-	horizon time.Duration
-	units   []unit
-	whole   bool // nothing is left out
+	units []unit
+	whole bool // nothing is left out
+
+	// Time after the horizon repeats the stretch that ends there; see [calendar.repeated].
+	horizon, repeated time.Duration
+	misfit            float64
+
+	// stepsToBound, if not 0, is the work that would simulate enough time to bound the error.
+	stepsToBound float64
 }
 
 // A unit is one set of series, with the pipelines that feed it.
 type unit struct {
-	node     int
-	labels   []metrics.Label
-	interval time.Duration
-	weight   float64
-	members  []member
-	thinning float64 // above 1 if the members are a sample: the pipelines for each of them
-}
+	group
 
-// A member is a pipeline whose counts are taken weight times.
-type member struct {
-	index  int
-	weight float64
+	weight  float64
+	stratum int
+	members []member
+
+	// If the members are a sample, scaleUp is the number of pipelines per member, and
+	// extra are the members that meet the rare events; see [model.withRareEvents].
+	scaleUp float64
+	extra   []member
 }
 
 // stepsOver returns the mean work of one pipeline over some time.
@@ -91,29 +101,54 @@ func (m *model) wholePlan() plan {
 
 // samplePlan spends the steps on time first: only a pipeline that runs for the
 // whole retention shows what happens late. It shortens the time when that would
-// leave too few pipelines.
-func (m *model) samplePlan(steps float64) (plan, error) {
-	wanted := wantedSummed
+// leave too few pipelines, but not below what the documents' events need.
+// If the pipelines never become steady, no stretch is like the ones after it, and they need the whole retention.
+func (m *model) samplePlan(work budget, neverSteady bool) (plan, error) {
+	wanted, least, mostSteps := wantedAggregated, leastAggregated, max(2*work.steps, cheapSteps)
 	if m.byPipeline {
-		wanted = wantedAlone
+		wanted, least = wantedPerPipeline, leastPerPipeline
 	}
 
-	least := leastHorizon
+	if work.rough {
+		least, mostSteps = leastRough, 2*work.steps
+	}
+
+	wanted, least = min(wanted, m.Roster.size), min(least, m.Roster.size)
+
+	// With failovers, the stretch that is repeated must hold the series of a whole block.
+	var leastRepeated time.Duration
 	if m.FailoversPerDay > 0 {
-		// The stretch that is repeated must hold the series of a whole block.
-		least = max(least, (cost.LongestBlock(m.Retention)*4/3).Truncate(cost.HeadRange)+cost.HeadRange)
+		leastRepeated = cost.LongestBlock(m.Retention) + cost.HeadRange
 	}
 
-	horizon := m.Retention
-	if share := steps / float64(min(wanted, m.Roster.size)) / m.stepsOver(horizon); share < 1 {
-		horizon = min(horizon, max(least, time.Duration(share*float64(horizon)).Truncate(cost.HeadRange)))
+	affordable := min(1, work.steps/float64(wanted)/m.stepsOver(m.Retention)) * float64(m.Retention)
+	horizon := max(shortestHorizon, roundUp(leastRepeated*4/3), time.Duration(affordable).Truncate(cost.HeadRange))
+
+	calendar, stepsToBound := m.calendar(), 0.0
+
+	needed := max(horizon, calendar.leastHorizon())
+	if neverSteady {
+		needed = m.Retention
 	}
 
-	if leastSampled*m.stepsOver(horizon)*float64(len(m.view.Series())) > mostSamples {
+	if needed > m.Retention/2 && float64(least)*m.stepsOver(m.Retention) <= mostSteps || horizon >= m.Retention {
+		horizon = m.Retention
+	} else if steps := float64(least) * m.stepsOver(needed); steps <= mostSteps || needed == horizon {
+		horizon = needed
+	} else {
+		stepsToBound = steps / 2
+	}
+
+	if leastRough*m.stepsOver(horizon)*float64(len(m.view.Series())) > mostSamples {
 		return plan{}, ErrTooFine
 	}
 
-	return m.planFor(max(leastSampled, int(min(steps/m.stepsOver(horizon), float64(m.Roster.size)))), horizon), nil
+	p := m.planFor(max(least, int(min(work.steps/m.stepsOver(horizon), float64(m.Roster.size)))), horizon)
+	if p.stepsToBound = stepsToBound; horizon < m.Retention {
+		p.repeated, p.misfit = calendar.repeated(horizon, leastRepeated)
+	}
+
+	return p, nil
 }
 
 // planFor plans to simulate about so many pipelines until the horizon.
@@ -139,17 +174,26 @@ func (m *model) planFor(pipelines int, horizon time.Duration) plan {
 	for i, g := range drawn {
 		members := g.size
 		if pipelines < m.Roster.size {
-			members = min(members, max(leastSampled, left/(len(drawn)-i)))
+			members = min(members, max(leastPerSum, left/(len(drawn)-i)))
 		}
 
 		left -= members
-		p.units = append(p.units, unit{
-			node: g.node, labels: g.labels, interval: g.interval, weight: g.weight,
-			members: weigh(m.Roster.sample(g.size, members, g.member), g.size), thinning: float64(g.size) / float64(members),
-		})
+		p.units = append(p.units, m.sumUnit(g, members, horizon))
 	}
 
 	return p
+}
+
+// sumUnit returns the unit of a group, with a sample of about so many of its members.
+func (m *model) sumUnit(g drawnGroup, members int, horizon time.Duration) unit {
+	u := unit{group: g.group, weight: g.weight, members: m.Roster.sample(g.cells, members)}
+	if u.scaleUp = float64(g.size) / float64(len(u.members)); u.scaleUp == 1 {
+		return u
+	}
+
+	roundWeights(u.members)
+
+	return m.withRareEvents(u, horizon)
 }
 
 // A drawnGroup stands for weight groups.
@@ -160,8 +204,8 @@ type drawnGroup struct {
 }
 
 // drawGroups returns up to count groups, whose weights sum to the number of groups.
-// Half of a group's chance follows its share of the rounds, so that a few busy
-// groups among many quiet ones are not missed.
+// It is systematic sampling with unequal probabilities: half of a group's chance
+// follows its share of the rounds, so that a few busy groups among many quiet ones are not missed.
 func (m *model) drawGroups(count int) []drawnGroup {
 	groups := make([]drawnGroup, len(m.groups))
 	for i, g := range m.groups {
@@ -192,41 +236,26 @@ func (m *model) drawGroups(count int) []drawnGroup {
 }
 
 func (m *model) pipelineUnits(count int) []unit {
-	indexes := m.Roster.sample(m.Roster.size, count, func(i int) int { return i })
-	units := make([]unit, len(indexes))
+	members := m.Roster.sample(m.Roster.cellMembers(), count)
+	units := make([]unit, len(members))
 
-	for i, index := range indexes {
-		doc := m.Roster.pipeline(index)
+	for i, sampled := range members {
+		doc := m.Roster.trial.Pipeline(sampled.index)
 
 		units[i] = unit{
-			node:     m.Roster.table.Place(doc.Metadata.Name),
-			labels:   m.view.Labels(metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}),
-			interval: time.Duration(doc.Spec.Interval),
-			weight:   float64(m.Roster.size) / float64(len(indexes)),
-			members:  []member{{index: index, weight: 1}},
+			group: group{
+				node:     m.Roster.table.Place(doc.Metadata.Name),
+				labels:   m.view.Labels(metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}),
+				interval: time.Duration(doc.Spec.Interval),
+				exported: doc.Spec.Exported(),
+			},
+			weight:  sampled.weight,
+			stratum: sampled.stratum,
+			members: []member{{index: sampled.index, weight: 1}},
 		}
 	}
 
 	return units
-}
-
-// weigh gives a group's sample whole weights that sum to the group's size. They
-// are uneven on purpose: sums of equal weights, such as 16, would end in zero
-// bits and compress better than real ones.
-func weigh(indexes []int, size int) []member {
-	members := make([]member, len(indexes))
-	each, before := float64(size)/float64(len(indexes)), 0.0
-
-	for i, index := range indexes {
-		upTo := float64(size)
-		if i < len(indexes)-1 {
-			upTo = math.Round(each*float64(i+1) + (each-1)*(fraction(i)-0.5))
-		}
-
-		members[i], before = member{index: index, weight: upTo - before}, upTo
-	}
-
-	return members
 }
 
 func (p plan) pipelines() int {

@@ -9,20 +9,22 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/sample"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// Under the round label, each round is the birth of a set of series that keep
-// that round's values until their process ends. Where pipelines of different
-// intervals share series, those are born at the pace of the fastest.
+// Under the round label, each round adds a set of series that keep that round's
+// values until their process ends. Where pipelines of different intervals share
+// series, those are added at the pace of the fastest.
 
 // emitRounds simulates a unit, and gives out the series of every round.
 func (m *model) emitRounds(ctx context.Context, u *unit, out sink) error {
 	var outcome pipeline.Outcome
 
-	s, runners, f := m.schedule(u.node, m.Retention), m.start(u), newFrame(len(m.view.Series()))
-	tenures, values := s.tenures(), make([]float64, len(m.view.Series()))
+	s, runners, f := m.schedule(u.node, m.Retention), m.start(u.members), newFrame(len(m.view.Series()))
+	lifetimes, values := s.lifetimes(), make([]float64, len(m.view.Series()))
 
 	for round := range s.roundsBy(s.scrapes-1, u.interval) {
 		for series := range values {
@@ -35,18 +37,18 @@ func (m *model) emitRounds(ctx context.Context, u *unit, out sink) error {
 				continue
 			}
 
-			m.clearCounters(r)
+			r.clearCounters()
 
-			if err := m.runTo(r, round+1, &outcome); err != nil {
+			if err := m.runTo(ctx, r, round+1, &outcome); err != nil {
 				return err
 			}
 
-			for entry, c := range m.columns {
-				c.fold(&values[c.series], r.tally[entry], r.weight)
+			for _, c := range r.columns {
+				c.fold(&values[c.series], r)
 			}
 		}
 
-		if err := m.emitBirth(ctx, birth{unit: u, round: round, weight: 1, values: values}, s, tenures, f, out); err != nil {
+		if err := m.emitRoundSet(ctx, roundSet{unit: u, round: round, weight: 1, values: values}, s, lifetimes, f, out); err != nil {
 			return err
 		}
 	}
@@ -54,28 +56,28 @@ func (m *model) emitRounds(ctx context.Context, u *unit, out sink) error {
 	return nil
 }
 
-// A birth is the series of one round of one unit.
-type birth struct {
+// A roundSet is the series of one round of one unit.
+type roundSet struct {
 	unit   *unit
 	round  int64
 	weight float64
 	values []float64
 }
 
-func (m *model) emitBirth(ctx context.Context, b birth, s schedule, tenures []tenure, f *frame, out sink) error {
-	born := s.firstFrom(time.Duration(b.round) * b.unit.interval)
-	t := tenures[sort.Search(len(tenures), func(i int) bool { return tenures[i].to > born })]
+func (m *model) emitRoundSet(ctx context.Context, b roundSet, s schedule, lifetimes []lifetime, f *frame, out sink) error {
+	appears := s.firstFrom(time.Duration(b.round) * b.unit.interval)
+	t := lifetimes[sort.Search(len(lifetimes), func(i int) bool { return lifetimes[i].to > appears })]
 
 	out.begin(m.seriesOf(b.unit, t, metrics.Label{Name: metrics.LabelRound, Value: strconv.FormatInt(b.round, 10)}), b.weight)
 
-	for first := born; first < t.to; first += batch {
+	for first := appears; first < t.to; first += batch {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 
 		f.open(s, first, t.to)
 
-		if first == born {
+		if first == appears {
 			f.fill(func(series int) float64 { return b.values[series] })
 		}
 
@@ -85,40 +87,40 @@ func (m *model) emitBirth(ctx context.Context, b birth, s schedule, tenures []te
 	return f.finish(s, t, out)
 }
 
-// projectRounds prices a sample of births, spread evenly over the retention and
+// projectRounds prices a sample of round sets, spread evenly over the retention and
 // over the units. A series that never changes takes the same bytes whatever its
 // value, so all have the given values and nothing is simulated.
 func (m *model) projectRounds(ctx context.Context, steps float64, counts census, values []float64) (measurement, error) {
 	each := counts.samples/counts.everSeen + stepsPerSet
-	if leastBirths*each*float64(len(values)) > mostSamples {
+	if leastRoundSets*each*float64(len(values)) > mostSamples {
 		return measurement{}, ErrTooFine
 	}
 
 	// With no simulation, a step is several times as cheap.
-	sets := counts.everSeen / float64(len(values))
-	count := max(leastBirths, int(min(2*steps/each, sets)))
-	units := m.birthUnits(count)
-	births := m.drawBirths(units, count, sets)
+	sets := m.censusOf(func(series int) bool { return m.view.Series()[series].Metric == metrics.Rounds }).everSeen
+	count := max(leastRoundSets, int(min(2*steps/each, sets)))
+	units := m.roundSetUnits(count)
+	roundSets := m.drawRoundSets(units, count, sets)
 
-	tenures, rounds := map[int][]tenure{}, map[int64]bool{}
+	lifetimes, rounds := map[int][]lifetime{}, map[int64]bool{}
 
-	for _, b := range births {
+	for _, b := range roundSets {
 		rounds[b.round] = true
 
-		if tenures[b.unit.node] == nil {
-			tenures[b.unit.node] = m.schedule(b.unit.node, m.Retention).tenures()
+		if lifetimes[b.unit.node] == nil {
+			lifetimes[b.unit.node] = m.schedule(b.unit.node, m.Retention).lifetimes()
 		}
 	}
 
 	var store cost.Store
 
-	sinks := make([]storeSink, len(births))
+	sinks := make([]storeSink, len(roundSets))
 
-	err := forEach(ctx, len(births), func(ctx context.Context, i int) error {
-		b := births[i]
+	err := parallel.Each(ctx, len(roundSets), func(i int) error {
+		b := roundSets[i]
 		b.values, sinks[i].store = values, &store
 
-		return m.emitBirth(ctx, b, m.schedule(b.unit.node, m.Retention), tenures[b.unit.node], newFrame(len(values)), &sinks[i])
+		return m.emitRoundSet(ctx, b, m.schedule(b.unit.node, m.Retention), lifetimes[b.unit.node], newFrame(len(values)), &sinks[i])
 	})
 	if err != nil {
 		return measurement{}, err
@@ -127,29 +129,35 @@ func (m *model) projectRounds(ctx context.Context, steps float64, counts census,
 	copies := m.valueCopies(units)
 	copies[metrics.LabelRound] = float64(slices.Max(slices.Collect(maps.Keys(rounds)))+1) / float64(len(rounds))
 
-	blocks, err := store.Blocks(m.Retention, cost.Projection{Values: copies})
+	blocks, err := store.BlocksContext(ctx, m.Retention, cost.Projection{Values: copies})
 
-	return measurement{blocks: blocks, doubt: indexDoubt + samplingDoubt(sinks, 0) + 1/float64(count)}, err
+	draws := make([]draw, len(roundSets))
+	for i, b := range roundSets {
+		draws[i] = draw{weight: b.weight, bytes: sinks[i].bytes}
+	}
+
+	// Each set stands for a stretch of rounds, over which the bytes fall by 1 ÷ count of the first set's.
+	return measurement{blocks: blocks, errorBound: indexAllowance + samplingError(draws) + 1/float64(count), extrapolation: sets / float64(len(roundSets))}, err
 }
 
-// drawBirths returns up to count births, earliest first, that together stand for so many sets of series.
-func (m *model) drawBirths(units []unit, count int, sets float64) []birth {
+// drawRoundSets returns up to count round sets, earliest first, that together stand for so many sets of series.
+func (m *model) drawRoundSets(units []unit, count int, sets float64) []roundSet {
 	type identity struct {
 		unit  *unit
 		round int64
 	}
 
 	var (
-		births  []birth
-		indexes = map[identity]int{}
-		total   float64
+		roundSets []roundSet
+		indexes   = map[identity]int{}
+		total     float64
 	)
 
 	for i := range count {
 		// Even steps could keep time with the failovers.
 		place := 0.5
 		if m.FailoversPerDay > 0 {
-			place = fraction(i)
+			place = uniform(i)
 		}
 
 		u := &units[i%len(units)]
@@ -158,35 +166,34 @@ func (m *model) drawBirths(units []unit, count int, sets float64) []birth {
 		id := identity{unit: u, round: int64((float64(i) + place) / float64(count) * rounds)}
 
 		if _, drawn := indexes[id]; !drawn {
-			indexes[id], births = len(births), append(births, birth{unit: u, round: id.round})
+			indexes[id], roundSets = len(roundSets), append(roundSets, roundSet{unit: u, round: id.round})
 		}
 
-		births[indexes[id]].weight += rounds
+		roundSets[indexes[id]].weight += rounds
 		total += rounds
 	}
 
-	for i := range births {
-		births[i].weight *= sets / total
+	for i := range roundSets {
+		roundSets[i].weight *= sets / total
 	}
 
-	return births
+	return roundSets
 }
 
-// birthUnits returns up to count units, in an order that has no pattern.
-func (m *model) birthUnits(count int) []unit {
+// roundSetUnits returns up to count units, in an order that has no pattern.
+func (m *model) roundSetUnits(count int) []unit {
 	var units []unit
 
 	if m.byPipeline {
 		units = m.pipelineUnits(count)
 	} else {
-		for i := range min(count, len(m.groups)) {
-			g := m.groups[midpoint(i, min(count, len(m.groups)), len(m.groups))]
-			units = append(units, unit{node: g.node, labels: g.labels, interval: g.interval})
+		for _, i := range sample.Spaced(len(m.groups), count) {
+			units = append(units, unit{group: m.groups[i]})
 		}
 	}
 
 	for i := range units {
-		other := int(fraction(i) * float64(i+1))
+		other := int(uniform(i) * float64(i+1))
 		units[i], units[other] = units[other], units[i]
 	}
 

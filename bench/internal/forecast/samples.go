@@ -23,7 +23,7 @@ func (f Fleet) Samples(ctx context.Context, visit func(cost.Series) error) error
 	p := m.wholePlan()
 
 	for i := range p.units {
-		if err := m.emit(ctx, &p.units[i], p.horizon, &collector{visit: visit}, nil); err != nil {
+		if err := m.emit(ctx, &p.units[i], &p, &collector{visit: visit}, nil); err != nil {
 			return err
 		}
 	}
@@ -53,6 +53,10 @@ func (c *collector) add(times []int64, values [][]float64) {
 
 func (c *collector) end() error {
 	for i, series := range c.series {
+		if series.IsEmpty() {
+			continue
+		}
+
 		if err := c.visit(cost.Series{Labels: series, Times: slices.Clip(c.times), Values: c.values[i]}); err != nil {
 			return err
 		}

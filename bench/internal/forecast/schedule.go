@@ -1,9 +1,11 @@
 package forecast
 
 import (
+	"math"
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/placement"
+	"github.com/watchbill/watchbill/internal/sample"
 )
 
 const day = 24 * time.Hour
@@ -15,11 +17,15 @@ const Epoch = 1_767_225_600_000
 // lateTolerance is the delay up to which Prometheus stamps a scrape as on time.
 const lateTolerance = 2 * time.Millisecond
 
+// lateSpread is the range, in milliseconds, of a late scrape's delay. Any delay below 4 s takes the same bits.
+const lateSpread = 20
+
 // Scraping says how Prometheus scrapes a fleet, and for how long.
 type Scraping struct {
 	Retention       time.Duration
 	Interval        time.Duration
 	Jitter          time.Duration // each scrape is late by up to this, less than half the interval
+	LateShare       float64       // of the scrapes are late by more than Prometheus overlooks
 	FailoversPerDay float64       // over all nodes; each node keeps a term for two scrapes or more
 }
 
@@ -58,8 +64,8 @@ func (s schedule) roundsBy(scrape int, interval time.Duration) int64 {
 	return int64((s.offset+time.Duration(scrape)*s.Interval)/interval) + 1
 }
 
-// stamp fills times with the timestamps of the scrapes from first on.
-func (s schedule) stamp(times []int64, first int) {
+// fillTimestamps fills times with the timestamps of the scrapes from first on.
+func (s schedule) fillTimestamps(times []int64, first int) {
 	interval, jitter := s.Interval.Milliseconds(), uint64(s.Jitter.Milliseconds())
 	tolerance := min(s.Interval/100, lateTolerance).Milliseconds()
 	due := Epoch + s.offset.Milliseconds() + int64(first)*interval
@@ -68,28 +74,55 @@ func (s schedule) stamp(times []int64, first int) {
 		times[i] = due + int64(i)*interval
 
 		if jitter > 0 {
-			if late := int64(scramble(uint64(times[i])) % (jitter + 1)); late > tolerance {
+			if late := int64(sample.Hash(uint64(times[i])) % (jitter + 1)); late > tolerance {
 				times[i] += late
 			}
+		}
+
+		if times[i] == due+int64(i)*interval && s.isLate(first+i) {
+			times[i] += tolerance + 1 + int64(sample.Hash(uint64(times[i]))%lateSpread)
 		}
 	}
 }
 
-// A tenure is the scrapes, [from, to), that one process answers in a node's place.
+// isLate picks the late scrapes: at random places, but the right number in every 64.
+// A short stretch of time then has the same share as a long one, which independent draws would not give.
+func (s schedule) isLate(scrape int) bool {
+	const size = 64
+
+	if s.LateShare == 0 {
+		return false
+	}
+
+	batch := scrape / size
+	late := math.Round(float64(batch+1)*size*s.LateShare) - math.Round(float64(batch)*size*s.LateShare)
+
+	// Each step maps 0 to 63 onto itself, so together they shuffle the batch.
+	place := uint64(scrape)
+
+	for key := sample.Hash(uint64(batch*s.nodes + s.node)); key > 0; key >>= 16 {
+		place = (place*(key|1) + key>>8) % size
+		place ^= place >> 3
+	}
+
+	return float64(place) < late
+}
+
+// A lifetime is the scrapes, [from, to), that one process answers in a node's place.
 // Its successor takes over just after the last of them.
-type tenure struct {
+type lifetime struct {
 	from, to int
 	process  int
 }
 
-func (t tenure) instance() string {
+func (t lifetime) instance() string {
 	return placement.NodeName(t.process) + ":9478"
 }
 
-// tenures returns the node's processes in turn. Failovers are evenly spaced, and
+// lifetimes returns the node's processes in turn. Failovers are evenly spaced, and
 // strike the nodes in turn.
-func (s schedule) tenures() []tenure {
-	tenures := []tenure{{to: s.scrapes, process: s.node}}
+func (s schedule) lifetimes() []lifetime {
+	lifetimes := []lifetime{{to: s.scrapes, process: s.node}}
 
 	for failover := s.node; s.FailoversPerDay > 0; failover += s.nodes {
 		at := (float64(failover) + 0.5) * float64(day) / s.FailoversPerDay
@@ -98,9 +131,9 @@ func (s schedule) tenures() []tenure {
 		}
 
 		first := s.firstFrom(time.Duration(at))
-		tenures[len(tenures)-1].to = first
-		tenures = append(tenures, tenure{from: first, to: s.scrapes, process: s.nodes + failover})
+		lifetimes[len(lifetimes)-1].to = first
+		lifetimes = append(lifetimes, lifetime{from: first, to: s.scrapes, process: s.nodes + failover})
 	}
 
-	return tenures
+	return lifetimes
 }

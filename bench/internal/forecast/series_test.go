@@ -19,6 +19,7 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/placement"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // everySelection returns each subset of the labels.
@@ -100,6 +101,33 @@ func TestSamplesAreWhatNodesExportUnderEveryLabelSet(t *testing.T) {
 
 		if price := fleet.price(t); price.Series != int64(len(want)) || math.Abs(shareOff(price.ScrapeBytes, textBytes)) > tolerance {
 			t.Errorf("labels %s: priced %d series in %d bytes; the nodes export %d in %d", selection, price.Series, price.ScrapeBytes, len(want), textBytes)
+		}
+	}
+}
+
+func TestExportedFieldsArePricedForThePipelinesThatExportThem(t *testing.T) {
+	exporting := strings.NewReplacer("restless", "exporting", "ruleset: five", "ruleset: five\n      export: [pipeline.latency, pipeline.queue]", "north", "west").Replace(restless)
+
+	// Five reads the latency, so only the queue is new. No pipeline in the north exports it.
+	for labels, want := range map[string]int64{"pipeline,field,rule": 10, "region,field,rule": 3, "none": 1} {
+		fleet := pricedFleet{documents: restless + "---" + exporting, labels: labels, options: bench.CostOptions{Retention: time.Hour, Nodes: 1}}
+		price, series := fleet.price(t), fleet.samples(t)
+		queues := slices.DeleteFunc(slices.Clone(series), func(s cost.Series) bool { return s.Labels.Get("__name__") != "watchbill_pipeline_queue_length" })
+		priced := price.ByMetric[slices.IndexFunc(price.ByMetric, func(m bench.MetricCost) bool { return m.Metric == "watchbill_pipeline_queue_length" })]
+
+		if priced.Series != want || int64(len(queues)) != want || priced.Bytes == 0 || price.Series != int64(len(series)) || slices.Max(queues[0].Values) <= 0 {
+			t.Errorf("labels %s: %d series with %d queues; priced %d with %+v", labels, len(series), len(queues), price.Series, priced)
+		}
+	}
+}
+
+func TestTheGivenShareOfScrapesIsLate(t *testing.T) {
+	for _, share := range []float64{0, 0.02, 0.3, 1} {
+		times := pricedFleet{pipelines: 1, options: bench.CostOptions{Retention: 8 * time.Hour, Nodes: 1, LateShare: share}}.samples(t)[0].Times
+		late := slices.DeleteFunc(slices.Clone(times), func(t int64) bool { return t%15_000 == 3750 })
+
+		if got := float64(len(late)) / float64(len(times)); math.Abs(got-share) > 0.001 {
+			t.Errorf("%g of the scrapes are late, want %g", got, share)
 		}
 	}
 }

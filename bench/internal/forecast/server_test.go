@@ -89,9 +89,9 @@ func (n *exportingNode) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 }
 
 // BenchmarkCalibration has the real server scrape 1,000 pipelines on 3 nodes for
-// three minutes, and reports by how much the forecast of that differs. Late
-// scrapes cost chunk bytes, so run it on an idle machine; "retimed" is the forecast
-// given the server's own timestamps, which should hold on any.
+// three minutes, and reports by how much the forecast of that differs, given the
+// share of late scrapes that the server had. "on-time" is the forecast with none,
+// and "retimed" the one with the server's own timestamps.
 func BenchmarkCalibration(b *testing.B) {
 	const (
 		interval = time.Second
@@ -131,14 +131,23 @@ func BenchmarkCalibration(b *testing.B) {
 	times, late := scrapeTimes(b, server, targets, interval)
 	options := bench.CostOptions{ScrapeInterval: interval, Retention: time.Duration(math.Round(samples/series)) * interval, Exact: true}
 
+	onTime, err := study.Trials[0].Price(b.Context(), study.Labels, options)
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	options.LateShare = late
+
 	price, err := study.Trials[0].Price(b.Context(), study.Labels, options)
 	if err != nil || float64(price.Series) != series {
 		b.Fatalf("forecast %d series, %v; the server has %g", price.Series, err, series)
 	}
 
-	b.Logf("real: chunks %.3f and WAL %.2f B a sample, heap %d, resident %d; forecast: %+v", chunks/samples, wal/samples, heap, resident, price.Memory)
+	b.Logf("real: chunks %.3f and WAL %.2f B per sample, heap %d, resident %d; forecast: %+v", chunks/samples, wal/samples, heap, resident, price.Memory)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*late, "late-scrapes-%")
+	b.ReportMetric(100*float64(server.Query(`avg(changes((round(timestamp(up) * 1000) % 1000)[3m:1s])) / 360`)[0].Value), "late-by-query-%")
+	b.ReportMetric(100*shareOff(float64(onTime.Bytes.Chunks)/float64(onTime.Samples), chunks/samples), "on-time-chunks-off-%")
 	b.ReportMetric(100*shareOff(float64(price.Bytes.Chunks)/float64(price.Samples), chunks/samples), "chunks-off-%")
 	b.ReportMetric(100*shareOff(retimedChunkBytes(b, study, options, times), chunks/samples), "retimed-chunks-off-%")
 	b.ReportMetric(100*shareOff(price.WALBytesPerSample, wal/samples), "WAL-off-%")
@@ -190,7 +199,7 @@ func samplesIn(tb testing.TB, dataDir string) int64 {
 }
 
 // scrapeTimes returns each node's timestamps by the instance that a forecast
-// gives it, and the share of them that are off their node's usual beat.
+// gives it, and the share of them that are late.
 func scrapeTimes(b *testing.B, server *promtest.Server, targets []string, interval time.Duration) (map[string][]int64, float64) {
 	b.Helper()
 
@@ -218,7 +227,7 @@ func scrapeTimes(b *testing.B, server *promtest.Server, targets []string, interv
 	return times, 1 - float64(onTime)/float64(all)
 }
 
-// retimedChunkBytes returns the chunk bytes a sample of the forecast's values at other times.
+// retimedChunkBytes returns the chunk bytes per sample of the forecast's values at other times.
 func retimedChunkBytes(b *testing.B, study *bench.Study, options bench.CostOptions, times map[string][]int64) float64 {
 	b.Helper()
 

@@ -7,60 +7,65 @@ import (
 	"github.com/watchbill/watchbill/metrics"
 )
 
-// A weighted sum over a sample of pipelines reaches the total of the whole group,
-// but in too few steps: a rare event moves it seldom and far, where the group's
-// sum moves often and a little. Likewise the sample's maximum rests more than the
-// group's. As XOR encoding charges for each change, the missing ones are put back.
+// chaoScale multiplies Chao's estimate, which is a lower bound: it is right only for
+// events that are equally likely at any time. Under waves of load, values from 3
+// to 8 fit measurements about equally well.
+const chaoScale = 6
+
+// unseenChanges adds to a sum over a sample of pipelines the changes that the sample misses.
 //
-// How many are missing is the ecologist's question of how many species a larger
-// sample would find, with scrapes for species. Chao's estimator answers it from
-// the numbers of scrapes in which just one and just two pipelines moved a counter.
-
-// unevenness scales Chao's estimate, which is a lower bound: it is right only for
-// events that are as likely at any time. Under waves of load, values from 3 to 8
-// fit measurements about equally well.
-const unevenness = 6
-
-// unseenChanges puts the changes back into a unit whose members are a sample.
+// The weighted sum reaches the same total as the whole group, but in fewer and larger
+// increases. Likewise the sample's maximum stays at its lowest value for longer than the
+// group's does. XOR encoding takes bits for each change, so both would cost too little.
+//
+// The number of missing changes is the unseen-species problem, with scrapes for species.
+// If no member increased a counter in f₀ scrapes, one did in f₁ and two did in f₂, Chao's
+// estimator says that at least u = f₁² ÷ 2f₂ of the f₀ could have had a change, and a sample
+// τ times as large would show u × (1 − exp(−(τ − 1) × f₁ ÷ u)) more. At most, u is f₀.
 type unseenChanges struct {
-	thinning float64       // pipelines for each member
+	scaleUp  float64       // τ
 	counters []*counterLog // by series; nil for a gauge
+	rounds   *counterLog   // of watchbill_rounds_total; nothing can change in a scrape that no round came before
 	before   metrics.Tally // of the member being run, in the scrape before
 }
 
 // newUnseenChanges returns nil if the unit has all its pipelines.
 func (m *model) newUnseenChanges(u *unit) *unseenChanges {
-	if u.thinning <= 1 {
+	if u.scaleUp <= 1 {
 		return nil
 	}
 
-	unseen := &unseenChanges{thinning: u.thinning, counters: make([]*counterLog, len(m.view.Series())), before: m.meter.NewTally()}
+	unseen := &unseenChanges{scaleUp: u.scaleUp, counters: make([]*counterLog, len(m.view.Series())), before: m.meter.NewTally()}
 
-	for _, c := range m.columns {
+	for _, c := range m.columnsOf(0) {
 		if !c.gauge {
 			unseen.counters[c.series] = new(counterLog)
 		}
 	}
 
+	unseen.rounds = unseen.counters[slices.Index(m.view.Series(), metrics.Series{Metric: metrics.Rounds})]
+
 	return unseen
 }
 
-// note records which counters r has moved since before, in one of the frame's scrapes.
-func (u *unseenChanges) note(columns []column, r *runner, scrape int) {
-	for i, c := range columns {
-		if log := u.counters[c.series]; log != nil && r.tally[i] != u.before[i] && log.lastMover[scrape] != r {
-			log.lastMover[scrape] = r
-			log.movers[scrape]++
+// note records which counters r has increased since the scrape before, in one of the frame's scrapes.
+func (u *unseenChanges) note(r *runner, scrape int) {
+	for _, c := range r.columns {
+		if log := u.counters[c.series]; log != nil && r.tally[c.entry] != u.before[c.entry] && log.lastIncreaser[scrape] != r {
+			log.lastIncreaser[scrape] = r
+			log.increasers[scrape]++
 		}
 	}
 
 	copy(u.before, r.tally)
 }
 
-// restore changes a frame that starts at the given scrape, and returns in how many
-// of its samples. With fresh, the counters start from 0.
-func (u *unseenChanges) restore(f *frame, first int, fresh bool) (changed float64) {
-	var open, evidence float64
+// add adds the missing changes to a frame that starts at the given scrape. With fresh, the counters start from 0.
+// It returns by how many changes the result may be off: the distance to the further of Chao's bounds.
+func (u *unseenChanges) add(f *frame, first int, fresh bool) (uncertain float64) {
+	var possible, allSingletons float64
+
+	ran := u.rounds.increasers
 
 	for series, log := range u.counters {
 		if log == nil {
@@ -71,114 +76,123 @@ func (u *unseenChanges) restore(f *frame, first int, fresh bool) (changed float6
 			log.value = 0
 		}
 
-		changed += log.spread(f.values[series], u.thinning, first*len(u.counters)+series*batch)
-		open, evidence = open+log.single*log.open(), evidence+log.single
+		uncertain += log.addChanges(f.values[series], &ran, u.scaleUp, first*len(u.counters)+series*batch)
+		possible, allSingletons = possible+log.singletons*log.possibleShare(chaoScale), allSingletons+log.singletons
 	}
 
 	for series, log := range u.counters {
-		if log == nil && evidence > 0 {
-			changed += stir(f.values[series], u.thinning, open/evidence)
+		if log == nil && allSingletons > 0 {
+			uncertain += addGaugeChanges(f.values[series], &ran, u.scaleUp, possible/allSingletons) / 2
 		}
 	}
 
-	return changed
+	return uncertain
 }
 
-// A counterLog follows how many members move one counter.
+// A counterLog follows how many members increase one counter.
 type counterLog struct {
 	value float64 // in the scrape before the frame
 
-	// For each of the frame's scrapes, how many members moved it, and the last of them.
-	movers    [batch]int32
-	lastMover [batch]*runner
+	// For each of the frame's scrapes, how many members increased it, and the last of them.
+	increasers    [batch]int32
+	lastIncreaser [batch]*runner
 
-	// Scrapes so far in which no member moved it, one did, and two did.
-	still, single, double float64
+	unchanged, singletons, doubletons float64 // f₀, f₁ and f₂ so far
 }
 
-// open returns the share of the still scrapes in which an event could have fallen:
-// near 0 if events keep to a schedule, and 1 if they are random.
-func (l *counterLog) open() float64 {
-	if l.single == 0 {
+// possibleShare returns u ÷ f₀, the share of the unchanged scrapes that could have had a change, with Chao's
+// estimate multiplied by scale. It is near 0 if events follow a schedule, and 1 if they are random.
+func (l *counterLog) possibleShare(scale float64) float64 {
+	if l.singletons == 0 {
 		return 0
 	}
 
-	return min(1, unevenness*l.single*l.single/(2*l.double*l.still))
+	return min(1, scale*l.singletons*l.singletons/(2*l.doubletons*l.unchanged))
 }
 
-// spread shares the steps that single members made in a frame with some of its
-// still scrapes, which seed picks, and returns with how many. The last value stays.
-func (l *counterLog) spread(values []float64, thinning float64, seed int) float64 {
+// addChanges spreads the increases that came from one member alone over more of the frame's scrapes,
+// which seed picks. The last value stays the same. It returns by how many changes that may be off.
+func (l *counterLog) addChanges(values []float64, ran *[batch]int32, scaleUp float64, seed int) float64 {
 	var (
-		steps                     [batch]float64
-		still, single, singleSize float64
+		increases                             [batch]float64
+		unchanged, singletons, singleIncrease float64
 	)
 
 	value := l.value
 
 	for i, v := range values {
-		steps[i], l.value = v-l.value, v
+		increases[i], l.value = v-l.value, v
 
-		switch l.movers[i] {
+		switch l.increasers[i] {
 		case 0:
-			still++
+			unchanged += float64(min(1, ran[i]))
 		case 1:
-			single, singleSize = single+1, singleSize+steps[i]
+			singletons, singleIncrease = singletons+1, singleIncrease+increases[i]
 		case 2:
-			l.double++
+			l.doubletons++
 		}
 	}
 
-	l.still, l.single = l.still+still, l.single+single
+	l.unchanged, l.singletons = l.unchanged+unchanged, l.singletons+singletons
+
+	// changing returns the share of the unchanged scrapes that would have a change.
+	changing := func(possible float64) float64 {
+		if singletons == 0 || unchanged == 0 {
+			return 0
+		}
+
+		return possible * -math.Expm1(-singletons*(scaleUp-1)/(possible*unchanged))
+	}
 
 	var (
-		chance, sharers float64
-		shares          [batch]bool
+		chance, receivers = changing(l.possibleShare(chaoScale)), 0.0
+		receives          [batch]bool
 	)
 
-	if single > 0 && still > 0 {
-		chance = l.open() * -math.Expm1(-single*(thinning-1)/(l.open()*still))
-	}
-
 	for i := range values {
-		if shares[i] = l.movers[i] == 1 || l.movers[i] == 0 && fraction(seed+i) < chance; shares[i] {
-			sharers++
+		if receives[i] = l.increasers[i] == 1 || l.increasers[i] == 0 && ran[i] > 0 && uniform(seed+i) < chance; receives[i] {
+			receivers++
 		}
 	}
 
-	added := sharers - single
-
 	for i := range values {
-		if shares[i] {
-			steps[i] = math.Round(singleSize / sharers)
-			singleSize, sharers = singleSize-steps[i], sharers-1
+		if receives[i] {
+			increases[i] = math.Round(singleIncrease / receivers)
+			singleIncrease, receivers = singleIncrease-increases[i], receivers-1
 		}
 
-		value += steps[i]
+		value += increases[i]
 		values[i] = value
 	}
 
-	clear(l.movers[:])
-	clear(l.lastMover[:])
+	clear(l.increasers[:])
+	clear(l.lastIncreaser[:])
 
-	return added
+	return unchanged * max(chance-changing(l.possibleShare(1)), changing(l.possibleShare(chaoScale*chaoScale))-chance, chance/5)
 }
 
-// stir repeats what a gauge does above its lowest value in some of the scrapes in
-// which it rests there, and returns in how many. If events are random, a group
-// rests only while each of the samples that make it up does.
-func stir(values []float64, thinning, open float64) float64 {
+// addGaugeChanges copies a gauge's higher values into some of the scrapes in which it is at its lowest,
+// and returns into how many. If events are random and the sample's maximum is at its lowest for a share
+// r of the time, then the maximum of a group τ times as large is there for a share r^τ.
+func addGaugeChanges(values []float64, ran *[batch]int32, scaleUp, possible float64) float64 {
 	lowest := slices.Min(values)
 	raised := slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return v == lowest })
-	resting := float64(len(values) - len(raised))
-	wanted := int(open * resting * (1 - math.Pow(resting/float64(len(values)), thinning-1)))
+	atLowest := float64(len(values) - len(raised))
+	wanted := int(possible * atLowest * (1 - math.Pow(atLowest/float64(len(values)), scaleUp-1)))
 
-	for i, done := 0, 0; done < wanted; i++ {
-		if values[i] == lowest {
-			values[i] = raised[done%len(raised)]
-			done++
+	done := 0
+
+	for i := 0; i < len(values) && done < wanted; i++ {
+		if values[i] != lowest {
+			continue
 		}
+
+		if values[i] = raised[done%len(raised)]; ran[i] == 0 && i > 0 {
+			values[i] = values[i-1]
+		}
+
+		done++
 	}
 
-	return float64(wanted)
+	return float64(done)
 }

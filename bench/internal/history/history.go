@@ -59,60 +59,18 @@ type Run struct {
 	Dashed bool
 }
 
-// Charts draws the queue and the workers of one pipeline in each of its runs.
+// Charts is [Draw] for rounds that were kept.
 func Charts(doc *spec.Pipeline, runs ...Run) []report.Chart {
-	rounds, bands := report.Axis{Label: "round"}, bandsOf(runs[0].Rounds)
+	timelines := make([]*Timeline, len(runs))
 
-	queue := report.Lines{Title: "Queue of " + doc.Metadata.Name, X: rounds, Y: report.Axis{Label: "readings"}, Bands: bands}
-	workers := report.Lines{Title: "Workers of " + doc.Metadata.Name, X: rounds, Y: report.Axis{Label: "workers"}, Bands: bands, Steps: true}
+	for i, run := range runs {
+		timelines[i] = NewTimeline(run.Name, doc, int64(len(runs[0].Rounds)))
+		timelines[i].Dashed = run.Dashed
 
-	for _, run := range runs {
-		queue.Series = append(queue.Series, run.series(func(r *Round) int64 { return r.Queue }))
-		workers.Series = append(workers.Series, run.series(func(r *Round) int64 { return r.Workers }))
-	}
-
-	if shown := runs[0].Rounds; len(shown) > 0 {
-		limit := float64(doc.Spec.LatencyLimit.Seconds()) / 60 * float64(doc.Spec.Simulation.Arrivals)
-		queue.Series = append(queue.Series, report.Series{Name: "latency limit", Dashed: true, Points: []report.Point{
-			{X: float64(shown[0].Number), Y: limit}, {X: float64(shown[len(shown)-1].Number), Y: limit},
-		}})
-	}
-
-	return []report.Chart{queue, workers}
-}
-
-func (r Run) series(value func(*Round) int64) report.Series {
-	series := report.Series{Name: r.Name, Dashed: r.Dashed}
-	for i := range r.Rounds {
-		series.Points = append(series.Points, report.Point{X: float64(r.Rounds[i].Number), Y: float64(value(&r.Rounds[i]))})
-	}
-
-	return series
-}
-
-// bandsOf shades maintenance for as long as it lasts, and marks where other incidents strike.
-func bandsOf(rounds []Round) []report.Band {
-	var closed, struck []report.Band
-
-	mark := max(1, float64(len(rounds))/150)
-
-	for i, round := range rounds {
-		at := float64(round.Number)
-
-		if round.TargetClosed {
-			if i == 0 || !rounds[i-1].TargetClosed {
-				closed = append(closed, report.Band{Name: "target in maintenance", From: at})
-			}
-
-			closed[len(closed)-1].To = at + 1
-		}
-
-		for _, kind := range round.Incidents {
-			if kind != spec.Maintenance {
-				struck = append(struck, report.Band{Name: string(kind), From: at, To: at + mark})
-			}
+		for _, round := range run.Rounds {
+			timelines[i].Observe(round.Number, round.Incidents, &round.World)
 		}
 	}
 
-	return append(closed, struck...)
+	return Draw(doc, timelines...)
 }

@@ -10,8 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/prometheus/tsdb"
@@ -50,6 +53,9 @@ func Open(interval time.Duration) (*Recorder, error) {
 	options.MaxBlockDuration = longestBlock.Milliseconds()
 	options.WALSegmentSize = -1 // only blocks are measured, and nothing is ever replayed
 
+	// On this timer the TSDB writes the head's chunks to disk in a goroutine of its own, which panics if the disk is full.
+	options.BlockReloadInterval = math.MaxInt64
+
 	db, err := tsdb.Open(dir, nil, nil, options, nil)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the TSDB: %w", err), os.RemoveAll(dir))
@@ -62,7 +68,20 @@ func Open(interval time.Duration) (*Recorder, error) {
 }
 
 // Close removes the TSDB.
-func (r *Recorder) Close() error { return errors.Join(r.db.Close(), os.RemoveAll(r.db.Dir())) }
+func (r *Recorder) Close() (err error) {
+	defer func() {
+		// A closing TSDB writes the head's chunks, and panics with the error if it cannot. Nobody needs them.
+		if cause := recover(); cause != nil {
+			if err, ok := cause.(error); !ok || errors.As(err, new(runtime.Error)) {
+				panic(cause)
+			}
+		}
+
+		err = errors.Join(err, os.RemoveAll(r.db.Dir()))
+	}()
+
+	return r.db.Close()
+}
 
 // Scrape scrapes the targets, and marks the series of any earlier target that is not among them as stale.
 func (r *Recorder) Scrape(ctx context.Context, at time.Time, targets []Target) error {
@@ -143,11 +162,29 @@ func (r *Recorder) Finish(ctx context.Context) (Stored, error) {
 	return stored, nil
 }
 
-// CopyBlocks copies the blocks into dir, as a Prometheus data folder holds them.
-func (r *Recorder) CopyBlocks(dir string) error {
+// CopyBlocks copies the blocks into dir, as a Prometheus data folder holds them. If it fails, it leaves none of them there.
+func (r *Recorder) CopyBlocks(dir string) (err error) {
+	// Prometheus ignores and removes a folder with this suffix, so even a killed process leaves no broken block.
+	const unfinished = ".tmp-for-creation"
+
 	for _, block := range r.db.Blocks() {
-		if err := os.CopyFS(filepath.Join(dir, filepath.Base(block.Dir())), os.DirFS(block.Dir())); err != nil {
-			return fmt.Errorf("keep the blocks: %w", err)
+		target := filepath.Join(dir, filepath.Base(block.Dir()))
+
+		defer func() {
+			if err != nil {
+				err = errors.Join(err, os.RemoveAll(target+unfinished), os.RemoveAll(target))
+			}
+		}()
+
+		if err = os.CopyFS(target+unfinished, os.DirFS(block.Dir())); err == nil {
+			err = os.Rename(target+unfinished, target)
+		}
+
+		// The name of a file within a block means nothing to the user.
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			return errno
+		} else if err != nil {
+			return err
 		}
 	}
 

@@ -1,0 +1,218 @@
+package forecast_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	coststudy "github.com/watchbill/watchbill/bench/internal/cost"
+	"github.com/watchbill/watchbill/bench/internal/forecast"
+	"github.com/watchbill/watchbill/bench/internal/study"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+// leastExtrapolation is how many times its sample each random fleet is.
+const leastExtrapolation = 100
+
+// A randomFleet is drawn from every feature of the documents and every setting of a forecast.
+type randomFleet struct {
+	*rand.Rand
+
+	ruleset, labels string
+	options         coststudy.CostOptions
+	rounds          int     // within which each scheduled event first comes
+	steps           float64 // that the projection may take
+	sets            []string
+	shares          []float64 // of the pipelines, for each set
+}
+
+func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func (f *randomFleet) between(least, most int) int { return least + f.IntN(most-least+1) }
+
+// spread draws a number whose logarithm is uniform.
+func (f *randomFleet) spread(least, most float64) float64 {
+	return least * math.Pow(most/least, f.Float64())
+}
+
+// maybe returns the text with the given probability.
+func (f *randomFleet) maybe(probability float64, format string, args ...any) string {
+	if f.Float64() >= probability {
+		return ""
+	}
+
+	return fmt.Sprintf(format, args...) + ", "
+}
+
+func newRandomFleet(seed uint64) *randomFleet {
+	f := &randomFleet{Rand: rand.New(rand.NewPCG(seed, 0))}
+
+	f.ruleset = oneOf(f.Rand, "five", "six", "five-backoff", "four", "level-3", "level-5", "utilization", "scheduled")
+	f.labels = oneOf(f.Rand,
+		"pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action", "pipeline,region,rule", "pipeline",
+		"ruleset,region,field,rule,action", "ruleset,region", "region,team,field", "none")
+
+	scrape := oneOf(f.Rand, 15*time.Second, 30*time.Second, time.Minute, 2*time.Minute)
+	interval := oneOf(f.Rand, scrape, scrape, scrape, 2*scrape, scrape/2)
+	retention := (time.Duration(f.spread(800, 3000)) * min(scrape, interval)).Round(time.Hour)
+
+	f.rounds, f.steps = int(retention/interval), f.spread(12_000, 30_000)
+
+	nodes := f.between(1, 5)
+
+	switch kind := f.IntN(20); {
+	case kind < 6: // These run far beyond their last new event, so that time is extrapolated too.
+		f.rounds, retention = max(200, f.rounds/3), retention*4
+	case kind == 6: // The samples of these grow with the square of the rounds.
+		f.labels, nodes, retention = "region,round", 2, (800 * min(scrape, interval)).Round(time.Hour)
+		f.rounds = int(retention / interval)
+	}
+
+	f.options = coststudy.CostOptions{
+		Retention: retention, ScrapeInterval: scrape, Nodes: nodes, FailoversPerDay: oneOf(f.Rand, 0, 0, 0, 2.0, 12),
+		Jitter: oneOf(f.Rand, 0, 0, 0, 0, 50*time.Millisecond), LateShare: oneOf(f.Rand, 0, 0, 0.02, 0.1),
+	}
+
+	for i := range oneOf(f.Rand, 1, 1, 2, 3) {
+		f.sets, f.shares = append(f.sets, f.set(i, interval)), append(f.shares, f.spread(0.1, 1))
+	}
+
+	return f
+}
+
+// set returns a PipelineSet with COUNT for its count.
+func (f *randomFleet) set(index int, interval time.Duration) string {
+	least := f.between(40, 120)
+	vary := f.maybe(0.8, "arrivals: {min: %d, max: %d}", least, least+f.between(10, 120)) +
+		f.maybe(0.5, "maintenanceShift: {min: 0, max: %d}", f.between(10, f.rounds/8))
+
+	load := f.load()
+	if strings.Contains(load, "trace") {
+		vary += f.maybe(0.5, "traceShift: {min: 0, max: 2000}") + f.maybe(0.5, "tracePercent: {min: 60, max: 150}")
+	}
+
+	upgrade := f.maybe(0.4, "version: 1")
+	initial := upgrade + f.maybe(0.3, "workers: %d", f.between(1, 8)) + f.maybe(0.3, "queue: %d", f.between(0, 20_000))
+	migration := f.maybe(0.6, "failPercent: %d", f.between(1, 20)) + f.maybe(0.6, "hangPercent: %d", f.between(1, 10)) +
+		f.maybe(0.15, "schedule: [{outcome: %s, during: {%s}}]", oneOf(f.Rand, "fail", "hang"), f.window())
+
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set%d}, spec: {count: COUNT, seed: %d,
+  spread: {region: [north, south, east], team: [a, b, c, d]}, vary: {%s},
+  template: {spec: {ruleset: five, version: 2, interval: %dms, %s simulation: {initial: {%s}, migration: {%s}, %s
+    load: {%s},
+    maintenance: [%s],
+    incidents: [%s]}}}}}`, index, f.IntN(1000), vary, interval.Milliseconds(), f.maybe(0.2, "export: [pipeline.latency, pipeline.queue]"), initial, migration, f.realism(), load, f.maintenance(), f.incidents())
+}
+
+func (f *randomFleet) realism() string {
+	return f.maybe(0.25, "roundLength: %s", oneOf(f.Rand, "15s", "30s", "5m")) + f.maybe(0.3, "startup: %ds", f.between(30, 300)) +
+		f.maybe(0.3, "latency: wait") + f.maybe(0.2, "queueLimit: %d", int(f.spread(500, 50_000))) + f.maybe(0.3, "metricDelay: %ds", f.between(15, 180)) +
+		f.maybe(0.15, "currentArrivals: true") + f.maybe(0.3, "signals: [{%s}]", f.trace())
+}
+
+// window returns one that may first come at any time, and may repeat.
+func (f *randomFleet) window() string {
+	every := int(f.spread(100, float64(f.rounds)))
+	from, length := f.IntN(every), int(f.spread(5, float64(every)/6))
+
+	return fmt.Sprintf("from: %d, to: %d, %s", from, from+length, f.maybe(0.8, "every: %d", every))
+}
+
+func (f *randomFleet) trace() string {
+	values := make([]string, f.between(4, 48))
+	for i := range values {
+		values[i] = fmt.Sprint(f.between(40, 160))
+	}
+
+	return fmt.Sprintf("step: %d, values: [%s]", f.between(1, 60), strings.Join(values, ", "))
+}
+
+func (f *randomFleet) load() string {
+	return f.maybe(0.4, "wave: {percent: %d, %s}", f.between(10, 70), f.maybe(0.5, "period: %d", int(f.spread(100, float64(f.rounds))))) +
+		f.maybe(0.5, "noisePercent: %d", f.between(2, 40)) +
+		f.maybe(0.25, "bursts: [{%s percent: %d}]", f.window(), f.between(20, 300)) +
+		f.maybe(0.2, "trace: {%s, %s %s}", oneOf(f.Rand, "nominal: 100", "per: 70s"), f.maybe(0.3, "missing: [{from: 1, to: 2}]"), f.trace())
+}
+
+func (f *randomFleet) maintenance() string {
+	return f.maybe(0.6, "{%s}", f.window()) + f.maybe(0.15, "{%s}", f.window())
+}
+
+func (f *randomFleet) incidents() string {
+	var all string
+
+	for _, kind := range []string{"maintenance", "crash", "lostWorkers", "hang"} {
+		all += f.maybe(0.25, "{kind: %s, perDay: %.4f}", kind, f.spread(0.005, 2)) +
+			f.maybe(0.07, "{kind: %s, at: %d, %s}", kind, f.IntN(f.rounds), f.maybe(0.5, "every: %d", f.between(100, f.rounds)))
+	}
+
+	return all + f.maybe(0.25, "{kind: metricOutage, perDay: %.4f, rounds: %d}", f.spread(0.02, 2), f.between(2, 60))
+}
+
+// documents returns about so many pipelines, as YAML.
+func (f *randomFleet) documents(pipelines int) string {
+	var (
+		total float64
+		sets  []string
+	)
+
+	for _, share := range f.shares {
+		total += share
+	}
+
+	for i, set := range f.sets {
+		sets = append(sets, strings.Replace(set, "COUNT", fmt.Sprint(math.Ceil(float64(pipelines)*f.shares[i]/total)), 1))
+	}
+
+	return strings.Join(sets, "\n---\n")
+}
+
+func (f *randomFleet) ofSize(pipelines int) (forecast.Fleet, error) {
+	const examples = "../../../examples/"
+
+	docs, err := spec.Load(strings.NewReader(f.documents(pipelines)), "-", "testdata/utilization.yaml", "testdata/scheduled.yaml",
+		examples+"incidents/four.yaml", examples+"levels/level-3.yaml", examples+"levels/level-5.yaml")
+	if err != nil {
+		return forecast.Fleet{}, err
+	}
+
+	labels, err := metrics.ParseSelection(f.labels)
+	if err != nil {
+		return forecast.Fleet{}, err
+	}
+
+	s, err := study.New(docs, study.Options{Rulesets: []string{f.ruleset}, Labels: &labels})
+	if err != nil {
+		return forecast.Fleet{}, err
+	}
+
+	return coststudy.FleetOf(s.Trials[0], labels, f.options), nil
+}
+
+// project grows the fleet, or under the round label shrinks the sample, until the fleet
+// is leastExtrapolation times the sample, and returns it with its projection.
+func (f *randomFleet) project(ctx context.Context) (forecast.Fleet, *forecast.Forecast, error) {
+	for pipelines := 300.0; ; {
+		fleet, err := f.ofSize(int(pipelines))
+		if err != nil {
+			return fleet, nil, err
+		}
+
+		projected, err := fleet.Forecast(ctx, f.steps)
+		if err != nil || projected.Extrapolation >= leastExtrapolation {
+			return fleet, projected, err
+		}
+
+		if fleet.Labels.Has(metrics.LabelRound) {
+			f.steps /= 2
+
+			continue
+		}
+
+		pipelines = 100 * math.Ceil(pipelines*leastExtrapolation/projected.Extrapolation/100)
+	}
+}

@@ -1,0 +1,184 @@
+package history
+
+import (
+	"math"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+const (
+	mostIntervals = 2000 // a longer run keeps only the extremes of each interval
+	longRun       = 1000 // from so many rounds, charts are wide and show model time
+)
+
+// A Timeline is what charts show of one pipeline's run under one ruleset. Its size does not grow with the rounds.
+type Timeline struct {
+	Name string
+	// Dashed marks a run that is there for reference.
+	Dashed bool
+
+	spec *spec.PipelineSpec
+	// rounds is the length of the run, each that of an interval, and seen the number observed.
+	rounds, each, seen int64
+	// perRound is the length of a round on the X axis.
+	perRound float64
+
+	demand, capacity, latency, queue, workers []report.Point
+
+	bands    []report.Band
+	lastBand map[string]int
+}
+
+// NewTimeline returns an empty timeline for so many rounds of doc.
+func NewTimeline(name string, doc *spec.Pipeline, rounds int64) *Timeline {
+	t := &Timeline{Name: name, spec: &doc.Spec, rounds: rounds, each: 1, perRound: 1, lastBand: map[string]int{}}
+
+	if rounds > 2*mostIntervals {
+		t.each = (rounds + mostIntervals - 1) / mostIntervals
+	}
+
+	if rounds >= longRun {
+		t.perRound = float64(doc.Spec.Simulation.RoundSeconds())
+	}
+
+	return t
+}
+
+// Observe takes in the next round: the incidents that began in it, and the world that it left.
+func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pipeline.World) {
+	at, opens := float64(round)*t.perRound, t.seen%t.each == 0
+	t.seen++
+
+	track := func(points *[]report.Point, value float64) {
+		point := report.Point{X: at, Y: value}
+
+		switch {
+		case t.each == 1:
+			*points = append(*points, point)
+		case opens:
+			*points = append(*points, point, point)
+		default:
+			extremes := (*points)[len(*points)-2:]
+			extremes[0].Y, extremes[1].Y = min(extremes[0].Y, value), max(extremes[1].Y, value)
+		}
+	}
+
+	track(&t.demand, float64(world.Arrivals))
+	track(&t.capacity, float64(world.Ready())*float64(t.spec.Simulation.PerWorker))
+	track(&t.latency, float64(world.Latency))
+	track(&t.queue, float64(world.Queue))
+	track(&t.workers, float64(world.Workers))
+
+	if world.TargetClosed {
+		t.shade("target in maintenance", round, 1)
+	}
+
+	if round < world.OutageUntil {
+		t.shade("metric outage", round, 1)
+	}
+
+	for _, kind := range incidents {
+		if kind != spec.Maintenance && kind != spec.MetricOutage {
+			t.shade(string(kind), round, max(1, t.rounds/400))
+		}
+	}
+}
+
+// shade adds a band, or lengthens the last of its name if that ends less than an interval before.
+func (t *Timeline) shade(name string, round, rounds int64) {
+	from, to := float64(round)*t.perRound, float64(round+rounds)*t.perRound
+
+	if last, found := t.lastBand[name]; found && from < t.bands[last].To+float64(t.each)*t.perRound {
+		t.bands[last].To = to
+
+		return
+	}
+
+	t.lastBand[name], t.bands = len(t.bands), append(t.bands, report.Band{Name: name, From: from, To: to})
+}
+
+// Draw charts demand and capacity, latency, queue and workers of one pipeline in each of its runs.
+func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
+	first, x := runs[0], report.Axis{Label: "round"}
+	if first.rounds >= longRun {
+		x = report.Axis{Label: "model time", Unit: report.UnitSeconds}
+	}
+
+	chart := func(title string, y report.Axis, points func(*Timeline) []report.Point) report.Lines {
+		lines := report.Lines{Title: title + " of " + doc.Metadata.Name, X: x, Y: y, Bands: first.bands, Wide: first.rounds >= longRun}
+		for _, run := range runs {
+			lines.Series = append(lines.Series, report.Series{Name: run.Name, Dashed: run.Dashed, Points: points(run)})
+		}
+
+		return lines
+	}
+
+	capacity := chart("Demand and capacity", report.Axis{Label: "items per round"}, func(t *Timeline) []report.Point { return t.capacity })
+	latency := chart("Latency", report.Axis{Label: "latency", Unit: report.UnitSeconds}, func(t *Timeline) []report.Point { return t.latency })
+	queue := chart("Queue", report.Axis{Label: "items"}, func(t *Timeline) []report.Point { return t.queue })
+	workers := chart("Workers", report.Axis{Label: "workers"}, func(t *Timeline) []report.Point { return t.workers })
+
+	capacity.Series = append(capacity.Series, report.Series{Name: "demand", Points: first.demand})
+	capacity.Note = "A ruleset's line is its capacity: what its ready workers can clear."
+	capacity.Steps, workers.Steps = true, true
+
+	if shown := first.latency; len(shown) > 0 {
+		limit := float64(doc.Spec.LatencyLimit.Seconds())
+		latency.Series = append(latency.Series, report.Series{Name: "latency limit", Dashed: true, Points: []report.Point{
+			{X: shown[0].X, Y: limit}, {X: shown[len(shown)-1].X, Y: limit},
+		}})
+	}
+
+	return []report.Chart{
+		cutOff(capacity, peakOf(first.demand)), cutOff(latency, float64(doc.Spec.LatencyLimit.Seconds())),
+		cutOff(queue, peakOf(first.demand)), cutOff(workers, float64(doc.Spec.Workers)),
+	}
+}
+
+// cutOff keeps a line that runs away from flattening the others, and gives its peak in the note.
+// It leaves room for 10 times the lowest peak of a ruleset, or the usual value if that is greater.
+func cutOff(chart report.Lines, usual float64) report.Lines {
+	const room = 10
+
+	lowest := math.Inf(1)
+
+	for _, series := range chart.Series {
+		if !series.Dashed {
+			lowest = min(lowest, peakOf(series.Points))
+		}
+	}
+
+	ceiling := room * max(lowest, usual, 1)
+
+	for i, series := range chart.Series {
+		peak := peakOf(series.Points)
+		if peak <= 2*ceiling {
+			continue
+		}
+
+		chart.Series[i].Points = slices.Clone(series.Points)
+		for j, point := range series.Points {
+			chart.Series[i].Points[j].Y = min(point.Y, ceiling)
+		}
+
+		shown := report.Count(peak).String()
+		if chart.Y.Unit == report.UnitSeconds {
+			shown += " seconds"
+		}
+
+		chart.Note += " The line of " + series.Name + " is cut off, and peaks at " + shown + "."
+	}
+
+	return chart
+}
+
+func peakOf(points []report.Point) (peak float64) {
+	for _, point := range points {
+		peak = max(peak, point.Y)
+	}
+
+	return peak
+}

@@ -1,0 +1,53 @@
+package study
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/internal/parallel"
+)
+
+// Run runs p from round 0 to its end. After each round, which it leaves in
+// scratch, it calls observe unless that is nil. It is the inner loop of every study.
+func Run(ctx context.Context, p *pipeline.Pipeline, scratch *pipeline.Outcome, observe func()) (Sum, error) {
+	const roundsBetweenChecks = 4096
+
+	for round, rounds := p.Round(), p.Document().Spec.Simulation.Rounds; round < rounds || rounds == 0; round++ {
+		if uint64(round+1)%roundsBetweenChecks == 0 && ctx.Err() != nil {
+			return Sum{}, ctx.Err()
+		}
+
+		if err := p.Step(scratch); err != nil {
+			return Sum{}, fmt.Errorf("pipeline %q is stalled in %w", p.Document().Metadata.Name, err)
+		}
+
+		if observe != nil {
+			observe()
+		}
+	}
+
+	return SumOf(&p.Document().Spec, p.Totals(), p.Round(), p.Period().WorkerRounds), nil
+}
+
+// RunAll runs the pipelines that start returns for 0 to count-1, on every core, and sums them.
+func RunAll(ctx context.Context, count int, start func(i int) *pipeline.Pipeline) (Sum, error) {
+	type share struct {
+		scratch pipeline.Outcome
+		sum     Sum
+	}
+
+	shares, err := parallel.WithState(ctx, count, func(s *share, i int) error {
+		sum, err := Run(ctx, start(i), &s.scratch, nil)
+		s.sum.Add(sum)
+
+		return err
+	})
+
+	var whole Sum
+	for _, s := range shares {
+		whole.Add(s.sum)
+	}
+
+	return whole, err
+}

@@ -1,0 +1,45 @@
+// Package phrase holds the wording that every command's page shares.
+package phrase
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/watchbill/watchbill/bench/report"
+)
+
+// MoreOrFewer compares a count with a baseline, as in "20% more bytes". Within 0.05% they are "as many".
+func MoreOrFewer[N report.Number](count, baseline N, plural string) string {
+	switch change := math.Round((float64(count)/float64(baseline)-1)*1000) / 1000; {
+	case count == baseline || change == 0:
+		return "as many " + plural
+	case baseline == 0:
+		return report.Count(count).String() + " " + plural + " instead of none"
+	case count == 0:
+		return "no " + plural
+	case change < 0:
+		return report.Percent(-change).String() + " fewer " + plural
+	default:
+		return report.Percent(change).String() + " more " + plural
+	}
+}
+
+// SomeOf lists the first few names.
+func SomeOf(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), report.Count(len(names)-most))
+}
+
+// Warnings carries into a report the warnings that a terminal gets on standard error.
+func Warnings(warnings []string) report.Table {
+	table := report.Table{Title: "Warnings", Columns: []string{"About the input"}, HTMLOnly: true, Warnings: true}
+	for _, warning := range warnings {
+		table.Add(report.Text(warning))
+	}
+
+	return table
+}
