@@ -1,0 +1,298 @@
+// Package autoscaler reads HorizontalPodAutoscalers and KEDA ScaledObjects,
+// translates each into an ordinary ruleset, and writes changed settings back
+// into its manifest.
+//
+// It never decides a replica count itself: the translated ruleset is the only
+// model, and the tests hold it to the real kube-controller-manager. A manifest
+// that uses something the ruleset cannot state is refused by name.
+package autoscaler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// The defaults of kube-controller-manager's flags.
+const (
+	DefaultSyncPeriod = 15 * time.Second
+	DefaultDownWindow = 5 * time.Minute
+	DefaultTolerance  = 0.1
+)
+
+// A Kind is a kind of manifest.
+type Kind string
+
+// The kinds that are modelled.
+const (
+	KindHPA          Kind = "HorizontalPodAutoscaler"
+	KindScaledObject Kind = "ScaledObject"
+)
+
+// An Autoscaler is a manifest with its defaults filled in. A search may change
+// Min, Max, Behavior and each metric's Target on a [Autoscaler.Clone].
+type Autoscaler struct {
+	Kind Kind
+	// Namespace is empty if the manifest gives none.
+	Name, Namespace string
+	// File and Line are where the manifest starts.
+	File string
+	Line int
+
+	Workload Workload
+	// Min is 0 for a workload that scales to zero.
+	Min, Max int64
+	// Behavior is nil for a manifest without one, which runs the controller's older algorithm.
+	Behavior *Behavior
+	// Metrics has at least one entry.
+	Metrics []Metric
+	// KEDA is nil for an HPA.
+	KEDA *KEDA
+	// MadeBy names the ScaledObject that KEDA made this HPA from, if it did.
+	MadeBy string
+}
+
+// A Workload is what an autoscaler scales.
+type Workload struct {
+	Kind, Name string
+	// Replicas and Containers come from the workload's own manifest, and are zero if that was not read.
+	Replicas   int64
+	Containers []Container
+}
+
+// A Container is one that runs for the whole life of a pod.
+type Container struct {
+	Name             string
+	Requests, Limits Resources
+}
+
+// Resources are in cores and bytes. Zero is an amount that is not set.
+type Resources struct{ CPU, Memory float64 }
+
+// A Behavior limits how replicas change.
+type Behavior struct{ Up, Down Rules }
+
+// Rules are one direction of a [Behavior].
+type Rules struct {
+	// Window is the stabilization window, in whole seconds.
+	Window   time.Duration
+	Select   Select
+	Policies []Policy
+	// Tolerance is how far the ratio of metric to target may be from 1 with no change.
+	Tolerance float64
+}
+
+// A Select says which of several policies applies.
+type Select string
+
+// The values of selectPolicy.
+const (
+	SelectMax      Select = "Max"
+	SelectMin      Select = "Min"
+	SelectDisabled Select = "Disabled"
+)
+
+// A Policy allows a change of Value pods or percent per Period, which is in whole seconds.
+type Policy struct {
+	Type   PolicyType
+	Value  int64
+	Period time.Duration
+}
+
+// A PolicyType is the unit of a policy's value.
+type PolicyType string
+
+// The types of policy.
+const (
+	PodsPolicy    PolicyType = "Pods"
+	PercentPolicy PolicyType = "Percent"
+)
+
+// DefaultBehavior returns what `behavior: {}` stands for.
+func DefaultBehavior() *Behavior {
+	const period = 15 * time.Second
+
+	return &Behavior{
+		Up: Rules{
+			Select: SelectMax, Tolerance: DefaultTolerance,
+			Policies: []Policy{{PodsPolicy, 4, period}, {PercentPolicy, 100, period}},
+		},
+		Down: Rules{
+			Window: DefaultDownWindow, Select: SelectMax, Tolerance: DefaultTolerance,
+			Policies: []Policy{{PercentPolicy, 100, period}},
+		},
+	}
+}
+
+// A MetricKind says where the controller gets a metric.
+type MetricKind string
+
+// The kinds of metric. A ContainerResource metric is a Resource with a Container.
+const (
+	Resource MetricKind = "Resource"
+	Pods     MetricKind = "Pods"
+	Object   MetricKind = "Object"
+	External MetricKind = "External"
+)
+
+// The names of the Resource metrics.
+const (
+	CPU    = "cpu"
+	Memory = "memory"
+)
+
+// A TargetType says what a metric's target is compared with.
+type TargetType string
+
+// The types of target.
+const (
+	Utilization  TargetType = "Utilization"
+	AverageValue TargetType = "AverageValue"
+	Value        TargetType = "Value"
+)
+
+// A Metric is an HPA's metric or a ScaledObject's trigger.
+type Metric struct {
+	Kind MetricKind
+	// Name is the metric's. For a trigger other than cpu and memory it is the trigger's name, or else its type.
+	Name string
+	// Container, if given, is the only one that a Resource metric measures.
+	Container string
+	// Selector is the metric's label selector as PromQL matchers, without braces.
+	Selector string
+	// Object is what an Object metric describes, as Kind/name.
+	Object string
+
+	TargetType TargetType
+	// Target is a whole percentage for Utilization. Otherwise it is in the metric's
+	// own unit, cores and bytes for resources, and counts to the thousandth.
+	Target float64
+
+	// Backlog marks the length of a queue that the workload drains. A trigger's
+	// type decides it where it can, and otherwise the words in the name or query do.
+	Backlog bool
+	// Inflow marks the rate per second at which items join that queue.
+	Inflow bool
+	// Trigger is nil in an HPA.
+	Trigger *Trigger
+}
+
+// A Trigger is what KEDA adds to a metric.
+type Trigger struct {
+	// Type is the scaler, such as prometheus or kafka.
+	Type string
+	// Query and Server are those of a prometheus trigger.
+	Query, Server string
+	// Activation is the value above which the trigger is active.
+	Activation float64
+	// NullIsZero is ignoreNullValues: an empty result counts as 0 and not as a failure.
+	NullIsZero bool
+	// Cached is useCachedMetrics: the HPA gets the value of KEDA's last poll.
+	Cached bool
+}
+
+// KEDA holds a ScaledObject's own settings.
+type KEDA struct {
+	PollingInterval, Cooldown, InitialCooldown time.Duration
+	// Idle is idleReplicaCount, if given.
+	Idle     *int64
+	Fallback *Fallback
+}
+
+// A Fallback is the replica count that KEDA asks for after more than FailureThreshold failures in a row.
+type Fallback struct {
+	FailureThreshold, Replicas int64
+	Behavior                   FallbackBehavior
+}
+
+// A FallbackBehavior says how a fallback takes the present replicas into account.
+type FallbackBehavior string
+
+// The fallback behaviors that are modelled.
+const (
+	FallbackStatic   FallbackBehavior = "static"
+	FallbackCurrent  FallbackBehavior = "currentReplicas"
+	FallbackIfHigher FallbackBehavior = "currentReplicasIfHigher"
+	FallbackIfLower  FallbackBehavior = "currentReplicasIfLower"
+)
+
+// ID returns namespace/name, or the name alone if there is no namespace.
+func (a *Autoscaler) ID() string {
+	if a.Namespace == "" {
+		return a.Name
+	}
+
+	return a.Namespace + "/" + a.Name
+}
+
+// Clone returns a copy that shares nothing with a.
+func (a *Autoscaler) Clone() *Autoscaler {
+	c := *a
+	c.Workload.Containers = slices.Clone(a.Workload.Containers)
+	c.Metrics = slices.Clone(a.Metrics)
+
+	for i := range c.Metrics {
+		c.Metrics[i].Trigger = copyOf(c.Metrics[i].Trigger)
+	}
+
+	if c.Behavior = copyOf(a.Behavior); c.Behavior != nil {
+		c.Behavior.Up.Policies = slices.Clone(a.Behavior.Up.Policies)
+		c.Behavior.Down.Policies = slices.Clone(a.Behavior.Down.Policies)
+	}
+
+	if c.KEDA = copyOf(a.KEDA); c.KEDA != nil {
+		c.KEDA.Idle, c.KEDA.Fallback = copyOf(a.KEDA.Idle), copyOf(a.KEDA.Fallback)
+	}
+
+	return &c
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+
+	return new(*p)
+}
+
+// errorAt names the autoscaler and a line of its file.
+func (a *Autoscaler) errorAt(line int, err error) error {
+	return &spec.Error{File: a.File, Line: line, Err: fmt.Errorf("%s %q: %w", a.Kind, a.ID(), err)}
+}
+
+// PerPod reports whether each pod has its own sample of the metric.
+func (m *Metric) PerPod() bool { return m.Kind == Resource || m.Kind == Pods }
+
+// Request returns what one pod with these containers requests of a Resource
+// metric. It is 0 if a measured container has no request.
+func (m *Metric) Request(containers []Container) float64 {
+	return m.total(containers, func(c Container) Resources { return c.Requests })
+}
+
+// Limit is [Metric.Request] for limits.
+func (m *Metric) Limit(containers []Container) float64 {
+	return m.total(containers, func(c Container) Resources { return c.Limits })
+}
+
+func (m *Metric) total(containers []Container, of func(Container) Resources) (sum float64) {
+	for _, c := range containers {
+		if m.Container != "" && c.Name != m.Container {
+			continue
+		}
+
+		amount := of(c).CPU
+		if m.Name == Memory {
+			amount = of(c).Memory
+		}
+
+		if amount == 0 {
+			return 0
+		}
+
+		sum += amount
+	}
+
+	return sum
+}

@@ -1,0 +1,262 @@
+package autoscaler
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/yamlfile"
+)
+
+// Manifests are what some files hold, in the order read.
+type Manifests struct {
+	// Autoscalers are valid. Several may have one name, or scale one workload.
+	Autoscalers []*Autoscaler
+	// Refused has a *[spec.Error] for each autoscaler that is wrong or not modelled, and each file that is not YAML.
+	Refused []error
+	// Skipped counts the objects of other kinds.
+	Skipped int
+	// Unreadable is how many of Refused are files, which may have held no autoscaler.
+	Unreadable int
+
+	workloads     map[string][]placedWorkload // by name
+	scaledObjects map[[2]string]bool          // by namespace and name, refused or not
+}
+
+type placedWorkload struct {
+	Workload
+
+	namespace, file string
+}
+
+// Load reads the manifests at paths. A path is a file, a folder (the .yaml, .yml
+// and .json files in and beneath it), or "-" for stdin. It fails only if a path cannot be read.
+func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
+	m, seen := newManifests(), make(map[string]bool)
+
+	for _, path := range paths {
+		if path == "-" {
+			if err := m.read("<stdin>", stdin); err != nil {
+				return nil, err
+			}
+
+			continue
+		}
+
+		files, err := filesUnder(path)
+		if err != nil {
+			return nil, fileError(path, err)
+		}
+
+		for _, file := range files {
+			if clean := filepath.Clean(file); !seen[clean] {
+				seen[clean] = true
+
+				if err := m.readFile(file); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+
+	return m.link(), nil
+}
+
+// Parse reads the manifests in data, which messages call name.
+func Parse(name string, data []byte) (*Manifests, error) {
+	m := newManifests()
+	if err := m.read(name, bytes.NewReader(data)); err != nil {
+		return nil, err
+	}
+
+	return m.link(), nil
+}
+
+func newManifests() *Manifests {
+	return &Manifests{workloads: make(map[string][]placedWorkload), scaledObjects: make(map[[2]string]bool)}
+}
+
+func filesUnder(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case !entry.IsDir() && yamlfile.Named(entry.Name()):
+			files = append(files, filepath.Join(path, name))
+		}
+
+		return nil
+	})
+
+	return files, err
+}
+
+func fileError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+
+	return &spec.Error{File: name, Err: err}
+}
+
+func (m *Manifests) readFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return fileError(name, err)
+	}
+	defer file.Close()
+
+	return m.read(name, file)
+}
+
+func (m *Manifests) read(file string, r io.Reader) error {
+	text, err := yamlfile.Read(r)
+	if err != nil {
+		return fileError(file, err)
+	}
+
+	for node, fault := range yamlfile.Documents(text) {
+		if fault == nil {
+			m.add(file, node)
+
+			continue
+		}
+
+		if bytes.Contains(text, []byte("{{")) {
+			fault.Cause += "; " + renderFirst
+		}
+
+		m.Refused = append(m.Refused, &spec.Error{File: file, Line: fault.Line, Err: fault})
+		m.Unreadable++
+	}
+
+	return nil
+}
+
+func (m *Manifests) add(file string, node *yaml.Node) {
+	doc := root(node)
+	a := &Autoscaler{File: file, Line: node.Line, Kind: Kind(doc.get("kind").text())}
+	a.Name, a.Namespace = doc.get("metadata", "name").required().text(), doc.get("metadata", "namespace").text()
+
+	switch a.Kind {
+	case KindHPA:
+		a.readHPA(doc)
+	case KindScaledObject:
+		m.scaledObjects[[2]string{a.Namespace, a.Name}] = true
+		a.readScaledObject(doc)
+	case "ScaledJob":
+		doc.get("kind").failf("it is not modelled, since it starts jobs and scales no replicas")
+	default:
+		group, _, _ := strings.Cut(doc.get("apiVersion").text(), "/")
+		if group != "autoscaling" && group != "keda.sh" || !root(node).get("spec", "scaleTargetRef").given() {
+			m.Skipped++
+			m.addWorkload(a, doc)
+
+			return
+		}
+
+		// It is an autoscaler whose kind is misspelt or missing.
+		choice(doc.get("kind").required(), KindHPA, KindScaledObject)
+	}
+
+	if doc.fault.err != nil {
+		m.Refused = append(m.Refused, a.errorAt(doc.fault.line, doc.fault.err))
+	} else if err := a.Validate(); err != nil {
+		m.Refused = append(m.Refused, err)
+	} else {
+		m.Autoscalers = append(m.Autoscalers, a)
+	}
+}
+
+// addWorkload keeps any object that has a pod template, whatever its kind.
+func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
+	pod := doc.get("spec", "template", "spec")
+	w := Workload{Kind: string(object.Kind), Name: object.Name, Replicas: doc.get("spec", "replicas").whole(0)}
+
+	containers := pod.get("containers").items()
+	for _, sidecar := range pod.get("initContainers").items() {
+		if sidecar.get("restartPolicy").text() == "Always" {
+			containers = append(containers, sidecar)
+		}
+	}
+
+	for _, c := range containers {
+		limits := readResources(c.get("resources", "limits"), Resources{})
+		// A request that is left out is the limit.
+		w.Containers = append(w.Containers, Container{c.get("name").text(), readResources(c.get("resources", "requests"), limits), limits})
+	}
+
+	// Resources of the pod as a whole replace those of its containers, so these would mislead.
+	if doc.fault.err == nil && len(containers) > 0 && !pod.get("resources").given() {
+		m.workloads[w.Name] = append(m.workloads[w.Name], placedWorkload{w, object.Namespace, object.File})
+	}
+}
+
+func readResources(f field, otherwise Resources) Resources {
+	return Resources{CPU: f.get(CPU).quantity(otherwise.CPU), Memory: f.get(Memory).quantity(otherwise.Memory)}
+}
+
+// link drops the HPAs that KEDA made from ScaledObjects that were read, and gives the rest their workloads.
+func (m *Manifests) link() *Manifests {
+	m.Autoscalers = slices.DeleteFunc(m.Autoscalers, func(a *Autoscaler) bool {
+		return a.MadeBy != "" && (m.scaledObjects[[2]string{a.Namespace, a.MadeBy}] || m.scaledObjects[[2]string{"", a.MadeBy}])
+	})
+
+	for _, a := range m.Autoscalers {
+		a.Workload = m.workloadOf(a)
+	}
+
+	return m
+}
+
+// workloadOf prefers a workload in the same file, then in the same folder. Of several
+// that are as near and differ, as overlays do, none is taken.
+func (m *Manifests) workloadOf(a *Autoscaler) Workload {
+	for _, near := range []func(file string) bool{
+		func(file string) bool { return file == a.File },
+		func(file string) bool { return filepath.Dir(file) == filepath.Dir(a.File) },
+		func(string) bool { return true },
+	} {
+		found := slices.DeleteFunc(slices.Clone(m.workloads[a.Workload.Name]), func(w placedWorkload) bool {
+			elsewhere := cmp.Or(w.namespace, a.Namespace) != cmp.Or(a.Namespace, w.namespace)
+
+			return elsewhere || !strings.EqualFold(w.Kind, a.Workload.Kind) || !near(w.file)
+		})
+		if len(found) == 0 {
+			continue
+		}
+
+		if slices.ContainsFunc(found, func(w placedWorkload) bool { return !slices.Equal(w.Containers, found[0].Containers) }) {
+			break
+		}
+
+		return found[0].Workload
+	}
+
+	return a.Workload
+}
+
+// Err returns nil if there is an autoscaler to work on, and otherwise says why there is none.
+func (m *Manifests) Err() error {
+	if len(m.Autoscalers) > 0 {
+		return nil
+	}
+
+	return cmp.Or(errors.Join(m.Refused...), fmt.Errorf("found no %s or %s (objects of other kinds: %d)", KindHPA, KindScaledObject, m.Skipped))
+}

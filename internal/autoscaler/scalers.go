@@ -1,0 +1,102 @@
+package autoscaler
+
+import "slices"
+
+// A scaler says which keys of a trigger's metadata hold its target and its activation threshold.
+type scaler struct {
+	target, activation string
+	// otherwise is the target if its key is left out, and 0 if the key is required.
+	otherwise float64
+	backlog   bool
+}
+
+// scalerOf returns false for a type of trigger that is not modelled.
+func scalerOf(kind string, metadata field) (scaler, bool) {
+	has := func(key string) bool { return metadata.get(key).given() }
+
+	switch {
+	case kind == "rabbitmq" && has("queueLength"):
+		return scaler{"queueLength", "activationValue", 0, true}, true
+	case kind == "rabbitmq":
+		return scaler{"value", "activationValue", 0, choice(metadata.get("mode").required(), "QueueLength", "MessageRate") == "QueueLength"}, true
+	case kind == "gcp-pubsub" && has("subscriptionSize"):
+		return scaler{"subscriptionSize", "activationValue", 0, true}, true
+	case kind == "gcp-pubsub":
+		return scaler{"value", "activationValue", 10, slices.Contains([]string{"", "SubscriptionSize", "NumUndeliveredMessages"}, metadata.get("mode").text())}, true
+	case kind == "datadog" && has("queryValue"):
+		return scaler{"queryValue", "activationQueryValue", 0, false}, true
+	case kind == "redis-streams" && has("lagCount"):
+		return scaler{"lagCount", "activationLagCount", 0, true}, true
+	case kind == "redis-streams" && has("streamLength"):
+		return scaler{"streamLength", "activationLagCount", 0, true}, true
+	}
+
+	if s, found := queueScaler(kind); found {
+		return s, true
+	}
+
+	return gaugeScaler(kind)
+}
+
+// queueScaler knows the triggers that measure a backlog.
+func queueScaler(kind string) (scaler, bool) {
+	s, found := map[string]scaler{
+		"activemq":         {"targetQueueSize", "activationTargetQueueSize", 10, true},
+		"aws-sqs-queue":    {"queueLength", "activationQueueLength", 5, true},
+		"azure-eventhub":   {"unprocessedEventThreshold", "activationUnprocessedEventThreshold", 64, true},
+		"azure-queue":      {"queueLength", "activationQueueLength", 5, true},
+		"azure-servicebus": {"messageCount", "activationMessageCount", 5, true},
+		"beanstalkd":       {"value", "activationValue", 0, true},
+		"gcp-cloudtasks":   {"value", "activationValue", 100, true},
+		"ibmmq":            {"queueDepth", "activationQueueDepth", 20, true},
+		"kafka":            {"lagThreshold", "activationLagThreshold", 10, true},
+		"nats-jetstream":   {"lagThreshold", "activationLagThreshold", 10, true},
+		"nsq":              {"depthThreshold", "activationDepthThreshold", 10, true},
+		"pulsar":           {"msgBacklogThreshold", "activationMsgBacklogThreshold", 10, true},
+		"redis":            {"listLength", "activationListLength", 5, true},
+		"redis-streams":    {"pendingEntriesCount", "activationLagCount", 5, true},
+		"temporal":         {"targetQueueSize", "activationTargetQueueSize", 5, true},
+	}[kind]
+
+	return s, found
+}
+
+// gaugeScaler knows the triggers whose value can mean anything.
+func gaugeScaler(kind string) (scaler, bool) {
+	switch kind {
+	case CPU, Memory:
+		return scaler{target: "value"}, true
+	case prometheusTrigger, "azure-data-explorer", "azure-log-analytics", "dynatrace", "loki", "new-relic", "sumologic":
+		return scaler{target: "threshold", activation: "activationThreshold"}, true
+	case "azure-app-insights", "azure-monitor", "datadog", "elasticsearch", "metrics-api", "mssql", "opensearch":
+		return scaler{target: "targetValue", activation: "activationTargetValue"}, true
+	case "cassandra", "clickhouse", "postgresql", "solr":
+		return scaler{target: "targetQueryValue", activation: "activationTargetQueryValue"}, true
+	case "couchdb", "mongodb", "mysql":
+		return scaler{target: "queryValue", activation: "activationQueryValue"}, true
+	case "etcd", "kubernetes-workload":
+		return scaler{target: "value", activation: "activationValue"}, true
+	case "aws-cloudwatch":
+		return scaler{target: "targetMetricValue", activation: "activationTargetMetricValue"}, true
+	case "gcp-stackdriver":
+		return scaler{target: "targetValue", activation: "activationTargetValue", otherwise: 5}, true
+	case "graphite":
+		return scaler{target: "threshold", activation: "activationThreshold", otherwise: 100}, true
+	case "influxdb":
+		return scaler{target: "thresholdValue", activation: "activationThresholdValue"}, true
+	default:
+		return scaler{}, false
+	}
+}
+
+// nullIsZero reads ignoreNullValues, which only some scalers have.
+func nullIsZero(kind string, metadata field) bool {
+	switch kind {
+	case prometheusTrigger, "loki", "aws-cloudwatch":
+		return metadata.get("ignoreNullValues").boolean(true)
+	case "azure-app-insights", "elasticsearch", "opensearch":
+		return metadata.get("ignoreNullValues").boolean(false)
+	default:
+		return false
+	}
+}

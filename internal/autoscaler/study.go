@@ -1,0 +1,208 @@
+package autoscaler
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// LoadStudy is [spec.Load] for files that may hold autoscalers, each of which becomes a ruleset.
+// If there are no pipelines, it adds made-up ones that suit the autoscalers.
+//
+// Chosen names the rulesets that the user asked for, if any. LoadStudy returns those to
+// run over every pipeline, or none if each pipeline is to run under the one that it names.
+func LoadStudy(stdin io.Reader, paths, chosen []string) (docs *spec.Documents, rulesets []string, err error) {
+	manifests := newManifests()
+
+	docs, err = spec.LoadAmong(stdin, func(file string, text []byte) bool {
+		_ = manifests.read(file, bytes.NewReader(text)) // these bytes have been read once without fault
+
+		return manifests.found()
+	}, paths...)
+	if err != nil || !manifests.found() {
+		return docs, chosen, err
+	}
+
+	if err := manifests.link().Err(); err != nil && len(docs.Rulesets)+len(docs.Pipelines)+len(docs.Sets) == 0 {
+		return nil, nil, err
+	}
+
+	for _, refused := range manifests.Refused {
+		docs.Warn("skipped " + refused.Error())
+	}
+
+	s := &study{docs: docs, chosen: chosen, autoscalers: manifests.Autoscalers, names: Names(manifests.Autoscalers)}
+	s.avoidTakenNames()
+
+	switch {
+	case len(s.autoscalers) == 0:
+	case len(docs.Pipelines)+len(docs.Sets) > 0:
+		err = s.overOwnPipelines()
+	default:
+		err = s.overExamples()
+	}
+
+	return docs, s.chosen, err
+}
+
+func (m *Manifests) found() bool { return len(m.Autoscalers)+len(m.Refused) > 0 }
+
+// A study adds autoscalers to documents.
+type study struct {
+	docs        *spec.Documents
+	chosen      []string
+	autoscalers []*Autoscaler
+	names       []string
+}
+
+// avoidTakenNames lets a manifest stand beside the ruleset that was converted from it.
+func (s *study) avoidTakenNames() {
+	for i := range s.names {
+		for slices.ContainsFunc(s.docs.Rulesets, func(r spec.Ruleset) bool { return r.Metadata.Name == s.names[i] }) {
+			s.names[i] += ".manifest"
+		}
+	}
+}
+
+func (s *study) translate(syncPeriod time.Duration) ([]*Translation, error) {
+	translations := make([]*Translation, len(s.autoscalers))
+
+	for i, a := range s.autoscalers {
+		t, err := Convert(a, s.names[i], syncPeriod)
+		if err != nil {
+			return nil, err
+		}
+
+		translations[i], s.docs.Rulesets = t, append(s.docs.Rulesets, t.Ruleset)
+	}
+
+	return translations, nil
+}
+
+// Convert translates a for a pipeline that a person writes: it assumes requests
+// that are not known, and one item of the pipeline's queue is one item of a backlog.
+func Convert(a *Autoscaler, name string, syncPeriod time.Duration) (*Translation, error) {
+	t, err := Translate(a, Options{SyncPeriod: syncPeriod, AssumeRequests: true, WholeItems: true})
+	if err == nil {
+		t.Ruleset.Metadata.Name = name
+	}
+
+	return t, err
+}
+
+func (s *study) overOwnPipelines() error {
+	var specs []*spec.PipelineSpec
+
+	running := slices.Clone(s.chosen)
+
+	for i := range s.docs.Pipelines {
+		specs = append(specs, &s.docs.Pipelines[i].Spec)
+	}
+
+	for i, set := range s.docs.Sets {
+		if specs = append(specs, &s.docs.Sets[i].Spec.Template.Spec); set.Spec.Canary != nil && len(s.chosen) == 0 {
+			running = append(running, set.Spec.Canary.Ruleset)
+		}
+	}
+
+	shortest := specs[0].Simulation.RoundSeconds()
+
+	for _, p := range specs {
+		if shortest = min(shortest, p.Simulation.RoundSeconds()); len(s.chosen) == 0 {
+			running = append(running, p.Ruleset)
+		}
+	}
+
+	translations, err := s.translate(time.Duration(shortest) * time.Second)
+	if err != nil {
+		return err
+	}
+
+	for i, t := range translations {
+		if slices.Contains(running, s.names[i]) {
+			s.docs.Warn(fmt.Sprintf("%s: %s", s.names[i], strings.Join(slices.Concat(t.units, t.Assumed), " ")))
+		} else if len(s.chosen) == 0 {
+			s.docs.Warn(fmt.Sprintf("no pipeline names the ruleset %q, so %s %s is not run", s.names[i], t.a.Kind, t.a.ID()))
+		}
+	}
+
+	if time.Duration(shortest)*time.Second != DefaultSyncPeriod {
+		s.docs.Warn(fmt.Sprintf("an autoscaler syncs once per round, here every %d s; for Kubernetes's default, set simulation.roundLength to 15s", shortest))
+	}
+
+	return nil
+}
+
+// overExamples gives the versions of one workload's autoscaler the same pipelines, and otherwise gives each its own.
+func (s *study) overExamples() error {
+	all, err := s.translate(DefaultSyncPeriod)
+	if err != nil {
+		return err
+	}
+
+	translations := slices.DeleteFunc(slices.Clone(all), func(t *Translation) bool { return !slices.Contains(s.chosen, t.Ruleset.Metadata.Name) })
+	if len(translations) == 0 {
+		translations = all
+	}
+
+	if !slices.ContainsFunc(translations, func(t *Translation) bool { return !t.a.sharesLoadWith(translations[0].a) }) {
+		return s.overOneExample(slices.MaxFunc(translations, func(a, b *Translation) int { return cmp.Compare(len(a.Inputs), len(b.Inputs)) }))
+	}
+
+	if len(s.chosen) > 0 || len(s.docs.Rulesets) > len(all) {
+		return errors.New("the autoscalers scale different workloads or on different metrics, so no made-up load suits all the rulesets; give one workload's manifests, or a Pipeline")
+	}
+
+	for _, t := range translations {
+		set, _, err := t.Example()
+		if err != nil {
+			s.docs.Warn("skipped " + err.Error())
+		} else {
+			s.docs.Sets = append(s.docs.Sets, set)
+		}
+	}
+
+	s.docs.Warn("no pipeline was given, so each autoscaler runs on a made-up day of load that suits its own target and range; " + backtestInstead)
+
+	return nil
+}
+
+const backtestInstead = "a backtest replays the real load"
+
+func (s *study) overOneExample(t *Translation) error {
+	set, description, err := t.Example()
+	if err != nil {
+		return err
+	}
+
+	s.docs.Sets = append(s.docs.Sets, set)
+	s.docs.Warn("no pipeline was given, so the load is made up: " + description + "; " + backtestInstead)
+
+	if len(s.chosen) == 0 {
+		// The manifests come first, since a study measures the others against the first.
+		s.chosen = slices.Clone(s.names)
+
+		for _, ruleset := range s.docs.Rulesets[:len(s.docs.Rulesets)-len(s.names)] {
+			s.chosen = append(s.chosen, ruleset.Metadata.Name)
+		}
+	}
+
+	return nil
+}
+
+// load returns the index of the metric that a pipeline's own load stands for.
+func (a *Autoscaler) load() int { return max(0, a.queueIndex()) }
+
+func (a *Autoscaler) sharesLoadWith(b *Autoscaler) bool {
+	mine, theirs := &a.Metrics[a.load()], &b.Metrics[b.load()]
+
+	return a.Namespace == b.Namespace && a.Workload.Name == b.Workload.Name &&
+		mine.Backlog == theirs.Backlog && (mine.Backlog || mine.Name == theirs.Name)
+}

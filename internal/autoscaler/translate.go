@@ -1,0 +1,239 @@
+package autoscaler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// Options are what a translation needs and a manifest does not say.
+type Options struct {
+	// SyncPeriod is the length of the rounds that the ruleset will run in, since
+	// one round is one sync. Zero is [DefaultSyncPeriod].
+	SyncPeriod time.Duration
+	// Containers, if given, replace those of the workload's manifest.
+	Containers []Container
+	// AssumeRequests takes 1 core and 1 GiB for requests that are not known, which are otherwise a *[RequestError].
+	AssumeRequests bool
+	// Ceiling, if given, is the most that one pod can show of the first metric, in the
+	// metric's own unit, if each pod has a sample of it. Otherwise a CPU limit is a ceiling.
+	Ceiling float64
+	// WholeItems makes an item of the pipeline's queue one unit of a backlog, and not a thousandth.
+	WholeItems bool
+	// WasActive begins a ScaledObject in the middle of its life, just after an active poll.
+	// Otherwise it is new, and goes to zero with no cooldown if its triggers are not active.
+	WasActive bool
+}
+
+func (o *Options) syncPeriod() time.Duration { return cmp.Or(o.SyncPeriod, DefaultSyncPeriod) }
+
+func (o *Options) containersOf(a *Autoscaler) []Container {
+	if len(o.Containers) > 0 {
+		return o.Containers
+	}
+
+	return a.Workload.Containers
+}
+
+// containersFor is containersOf with the requests that are assumed for m if there are none.
+func (o *Options) containersFor(a *Autoscaler, m *Metric) []Container {
+	if containers := o.containersOf(a); len(containers) > 0 {
+		return containers
+	}
+
+	return []Container{{Name: m.Container, Requests: Resources{CPU: 1, Memory: 1 << 30}}}
+}
+
+// A RequestError is a utilization target whose pods' requests are not known.
+type RequestError struct{ Resource, Workload string }
+
+func (e *RequestError) Error() string {
+	return fmt.Sprintf("its %s target is a share of the pods' request, which is not known; give the manifest of %s too", e.Resource, e.Workload)
+}
+
+// A Translation is an autoscaler as a ruleset.
+type Translation struct {
+	Ruleset spec.Ruleset
+	// Inputs says how a pipeline carries each of the autoscaler's metrics, in their order.
+	Inputs []Input
+	// Assumed has a sentence for each request that was assumed.
+	Assumed []string
+
+	a       *Autoscaler
+	options Options
+	// units has a sentence for each field that carries a metric.
+	units    []string
+	comments map[string]string // by list and name, as values.wish
+}
+
+// An Input is the field of a pipeline that carries a metric: its total over all pods.
+//
+// The first Backlog metric is the pipeline's queue, and the arrivals are then the
+// items that join it in a round. With no such metric, the arrivals are the first
+// metric. Every other metric is a signal, except an Inflow beside a backlog.
+type Input struct {
+	// Field is an index into the fields of [spec.Schema].
+	Field int
+	// Signal is the field's number among the pipeline's signals, from 1, and 0 if it is not one.
+	Signal int
+	// Scale is the field's value for one unit of the metric: 1000, but 1/1024 for memory, which is carried in KiB.
+	Scale float64
+}
+
+// Translate returns the ruleset that decides as a does, with one sync per round.
+func Translate(a *Autoscaler, options Options) (*Translation, error) {
+	if err := a.Validate(); err != nil {
+		return nil, err
+	}
+
+	w := &writer{Translation: &Translation{Inputs: a.inputs(options), a: a, options: options, comments: make(map[string]string)}}
+	w.Ruleset.Header = spec.Header{APIVersion: spec.APIVersion, Kind: spec.KindRuleset, Metadata: spec.Metadata{Name: rulesetName(a.Name)}}
+
+	if err := w.write(); err != nil {
+		return nil, a.errorAt(a.Line, err)
+	}
+
+	return w.Translation, nil
+}
+
+func (a *Autoscaler) queueIndex() int {
+	return slices.IndexFunc(a.Metrics, func(m Metric) bool { return m.Backlog && !m.PerPod() })
+}
+
+func (a *Autoscaler) inputs(options Options) []Input {
+	inputs, queue, signals := make([]Input, len(a.Metrics)), a.queueIndex(), 0
+
+	for i, m := range a.Metrics {
+		input := Input{Field: spec.FieldArrivals, Scale: 1000}
+
+		switch {
+		case i == queue:
+			input.Field = spec.FieldQueue
+		case queue < 0 && i == 0, queue >= 0 && m.Inflow:
+		default:
+			input.Field, input.Signal = spec.FieldSignal1+signals, signals+1
+			signals++
+		}
+
+		if m.Kind == Resource && m.Name == Memory {
+			input.Scale = 1.0 / 1024
+		} else if queue >= 0 && input.Signal == 0 && options.WholeItems {
+			input.Scale = 1
+		}
+
+		inputs[i] = input
+	}
+
+	return inputs
+}
+
+// A writer builds a translation. Its methods add the parts in the order in which a reader should meet them.
+type writer struct {
+	*Translation
+
+	// floor is the expression for the HPA's minimum, which under KEDA is at least 1.
+	floor string
+}
+
+func (w *writer) write() error {
+	w.floor = "params.minReplicas"
+	if w.a.KEDA != nil {
+		w.floor = "math.greatest(params.minReplicas, 1)"
+	}
+
+	w.rangedParam("minReplicas", "", controller.Int(w.a.Min), controller.Int(min(w.a.Min, 1)), controller.Int(w.a.Max))
+	w.param("maxReplicas", "", controller.Int(w.a.Max))
+	w.value("current", "The replicas before this sync. A pipeline that has not started yet gets spec.workers.", "",
+		`pipeline.workers == 0 && pipeline.status == "stopped" ? spec.workers : pipeline.workers`)
+	w.rule("The workload itself, which is not the autoscaler's doing.",
+		controller.Rule{Name: "deploy", When: "pipeline.workers != values.current", Do: "scale(values.current)"})
+	w.rule("", controller.Rule{Name: "start", When: `pipeline.status == "stopped"`, Do: "start()"})
+
+	metrics, err := w.writeReadings()
+	if err != nil {
+		return err
+	}
+
+	if w.a.KEDA != nil {
+		w.writeKEDA(metrics)
+	}
+
+	w.writeProposal(metrics)
+
+	if w.a.Behavior == nil {
+		w.writeOlderAlgorithm()
+	} else {
+		w.writeBehavior()
+	}
+
+	w.writeLimit(metrics)
+
+	return nil
+}
+
+func (w *writer) comment(list, name, text string) {
+	if text != "" {
+		w.comments[list+"."+name] = text
+	}
+}
+
+// param adds a param unless it is there already, and returns its name in expressions.
+func (w *writer) param(name, comment string, value controller.Value) string {
+	return w.rangedParam(name, comment, value, controller.Value{}, controller.Value{})
+}
+
+// rangedParam adds a param that is worth searching, from low to high.
+func (w *writer) rangedParam(name, comment string, value, low, high controller.Value) string {
+	params := &w.Ruleset.Spec.Params
+
+	if !slices.ContainsFunc(*params, func(p controller.Param) bool { return p.Name == name }) {
+		param := controller.Param{Name: name, Default: value, Min: low, Max: high}
+		if value.Type() == controller.DoubleType {
+			param.Type = "double" // kubectl would turn 10.0 into 10
+		}
+
+		*params = append(*params, param)
+		w.comment("params", name, comment)
+	}
+
+	return "params." + name
+}
+
+func (w *writer) secondsParam(name, comment string, d time.Duration) string {
+	return w.param(name, comment, controller.Int(int64(d/time.Second)))
+}
+
+// value adds a named value, and returns its name in expressions.
+func (w *writer) value(name, comment, when, format string, args ...any) string {
+	w.Ruleset.Spec.Values = append(w.Ruleset.Spec.Values, controller.NamedValue{Name: name, When: controller.Expression(when), Value: expression(format, args...)})
+	w.comment("values", name, comment)
+
+	return "values." + name
+}
+
+func (w *writer) cell(name, comment string, initial int64, update controller.Expression) string {
+	w.Ruleset.Spec.Memory = append(w.Ruleset.Spec.Memory, controller.Cell{Name: name, Initial: controller.Int(initial), Update: update})
+	w.comment("memory", name, comment)
+
+	return "memory." + name
+}
+
+func (w *writer) window(comment string, window controller.Window) string {
+	w.Ruleset.Spec.Windows = append(w.Ruleset.Spec.Windows, window)
+	w.comment("windows", window.Name, comment)
+
+	return "windows." + window.Name
+}
+
+func (w *writer) rule(comment string, rule controller.Rule) {
+	w.Ruleset.Spec.Rules = append(w.Ruleset.Spec.Rules, rule)
+	w.comment("rules", rule.Name, comment)
+}
+
+func expression(format string, args ...any) controller.Expression {
+	return controller.Expression(fmt.Sprintf(format, args...))
+}
