@@ -89,7 +89,7 @@ Each flag can also be given as WATCHBILL_<FLAG>.`,
 	flags.StringVar(&o.config.Namespace, "namespace", "", "the one namespace to serve")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; left out, the pod's service account is used")
 	flags.Var(&o.statusInterval, "status-interval", "time between refreshes of an object's status")
-	flags.IntVar(&o.config.StatusRate, "status-rate", kube.DefaultStatusRate, "most status writes a second, over all objects")
+	flags.IntVar(&o.config.StatusRate, "status-rate", kube.DefaultStatusRate, "most status writes per second, over all objects")
 	flags.StringVar(&o.config.HealthAddress, "web.listen-address", "127.0.0.1:9479", "`address` of /healthz and /readyz")
 	o.etcd.Register(flags)
 
@@ -146,7 +146,7 @@ func (o *operator) run(ctx context.Context) error {
 		return err
 	}
 
-	// The operator limits its own writes. client-go's limit of 5 requests a second would undercut --status-rate.
+	// The operator limits its own writes. client-go's limit of 5 requests per second would undercut --status-rate, and slow the finalizers.
 	o.cluster.QPS = -1
 
 	return kube.Run(ctx, o.cluster, fleet, o.config)

@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/internal/gate/studies"
 )
 
 // builtinRunbook is the value of a --manual that names no file.
@@ -14,6 +16,7 @@ const builtinRunbook = "built-in"
 type compareFlags struct {
 	study         studyFlags
 	output        outputFlags
+	gate          gateFlags
 	trace, manual string
 }
 
@@ -23,11 +26,14 @@ func newCompareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare",
 		Short: "Run rulesets side by side, in memory",
-		Long: `Compare runs every ruleset over the same pipelines and the same incidents, and says
-what each gains over the first and over doing nothing, and at what price in reads and series.`,
+		Long: `Compare runs every ruleset over the same pipelines and the same incidents, and gives
+each one's time over the latency limit and its worker-hours or dollars. A ruleset is better
+than the first only if it is no worse on both; otherwise it is worse, or a trade-off.`,
 		Example: `  watchbill compare
   watchbill compare -f examples/reference.yaml --ruleset five,six --manual
   watchbill compare -f examples/incidents --ruleset four,five,six --report compare.html
+  watchbill compare -f fleet.yaml --ruleset old/policy.yaml,policy.yaml
+  watchbill compare -f fleet.yaml --baseline main.json --budget exceededShare=+10%,workerHours=+5%
   watchbill compare --ruleset five --trace regions-7`,
 		Args: flags.takeRunbookArgument,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
@@ -35,9 +41,13 @@ what each gains over the first and over doing nothing, and at what price in read
 
 	flags.study.register(cmd)
 	flags.output.register(cmd)
+	flags.gate.register(cmd, studies.CompareMeasures(), "exit 1 above a limit, such as exceededShare=1% or, from the baseline, workerHours=+5%")
 	cmd.Flags().StringVar(&flags.trace, "trace", "", "show only the pipeline of this `name`, round by round")
 	cmd.Flags().StringVar(&flags.manual, "manual", "", "add manual operation, by the built-in runbook or the one in this `file`")
 	cmd.Flags().Lookup("manual").NoOptDefVal = builtinRunbook
+	cmd.MarkFlagsMutuallyExclusive("trace", "baseline")
+	cmd.MarkFlagsMutuallyExclusive("trace", "budget")
+	cmd.MarkFlagsMutuallyExclusive("manual", "baseline")
 
 	return cmd
 }
@@ -65,6 +75,12 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 		}
 	}
 
+	if f.trace == "" {
+		if err := f.gate.open(cmd, &f.output, func() (*gate.Study, error) { return studies.Compare(f.study.revision(study)) }, "pipelines", "rounds"); err != nil {
+			return err
+		}
+	}
+
 	comparison, err := f.compare(cmd, study)
 	if err != nil {
 		return err
@@ -74,7 +90,7 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 		comparison.AddManual(runbook)
 	}
 
-	return f.output.write(cmd, comparison, comparison.Page())
+	return f.gate.write(cmd, &f.output, comparison, comparison.StreamedPage(), nil)
 }
 
 func (f *compareFlags) compare(cmd *cobra.Command, study *bench.Study) (*bench.Comparison, error) {
@@ -90,5 +106,5 @@ func (f *compareFlags) compare(cmd *cobra.Command, study *bench.Study) (*bench.C
 		return nil, badInput(fmt.Errorf("--trace: %w", err))
 	}
 
-	return bench.Trace(cmd.Context(), single)
+	return bench.StreamTrace(cmd.Context(), single)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/internal/gate/studies"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -20,6 +22,7 @@ type costFlags struct {
 	nodes             countFlag
 	jitter            time.Duration
 	failovers, effort float64
+	late              shareFlag
 	exact             bool
 }
 
@@ -30,6 +33,7 @@ func (f *costFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(&f.nodes, "nodes", "number of nodes that are scraped")
 	durationVar(flags, &f.jitter, "jitter", 0, "each scrape is late by a random time of up to this much")
+	flags.Var(&f.late, "late-scrapes", "share of scrapes that are more than 2ms late, such as 2%")
 	flags.Float64Var(&f.failovers, "failovers-per-day", 0, "how often a node is replaced, which gives its series a new instance")
 	flags.Float64Var(&f.effort, "effort", 1, "scales the sample that bytes are projected from, and the time taken")
 	flags.BoolVar(&f.exact, "exact", false, "measure every sample instead of projecting")
@@ -48,20 +52,23 @@ func (f *costFlags) options(cmd *cobra.Command) (bench.CostOptions, error) {
 	prices, err := f.pricing.prices()
 
 	return bench.CostOptions{
-		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Jitter: f.jitter,
+		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Jitter: f.jitter, LateShare: float64(f.late),
 		Nodes: int(f.nodes), FailoversPerDay: f.failovers,
 		Prices: &prices, Budget: f.pricing.budget, Effort: f.effort, Exact: f.exact,
 	}, err
 }
 
+type costCommand struct {
+	study       studyFlags
+	flags       costFlags
+	output      outputFlags
+	gate        gateFlags
+	samplesFile outputPath
+	printPrices bool
+}
+
 func newCostCommand() *cobra.Command {
-	var (
-		study       studyFlags
-		flags       costFlags
-		output      outputFlags
-		samplesFile outputPath
-		printPrices bool
-	)
+	var c costCommand
 
 	cmd := &cobra.Command{
 		Use:   "cost",
@@ -71,58 +78,64 @@ and show which metric, label and rule cause it. Series are counted exactly. Byte
 measured for a small fleet, and projected with a stated error for a large one.`,
 		Example: `  watchbill cost
   watchbill cost --pipelines 1000000 --retention 30d --ruleset five --report cost.html
-  watchbill cost -f fleet.yaml --budget series=100k,bytes=50GB,usd=300`,
+  watchbill cost -f fleet.yaml --budget series=100k,bytes=50GB,usd=300
+  watchbill cost -f fleet.yaml --baseline main.json --budget series=+5%`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if printPrices {
-				_, err := io.WriteString(cmd.OutOrStdout(), cost.DefaultPriceFile())
-
-				return err
-			}
-
-			costing, err := runCost(cmd, &study, &flags, string(samplesFile))
-			if err != nil {
-				return err
-			}
-
-			if err := output.write(cmd, costing, costing.Page()); err != nil {
-				return err
-			}
-
-			var over []error
-			for _, result := range costing.Results {
-				over = append(over, priceOverBudget(result.Price))
-			}
-
-			return errors.Join(over...)
-		},
+		RunE: c.run,
 	}
 
-	study.register(cmd)
-	flags.register(cmd)
-	output.register(cmd)
-	cmd.Flags().Var(&samplesFile, "openmetrics", "also write the samples priced, for promtool to make blocks of; implies --exact")
-	cmd.Flags().BoolVar(&printPrices, "print-prices", false, "print the built-in price file, to edit and pass to --prices")
+	c.study.register(cmd)
+	c.flags.register(cmd)
+	c.output.register(cmd)
+	c.gate.register(cmd, studies.CostMeasures(), pricedBudgetUsage)
+	cmd.Flags().Var(&c.samplesFile, "openmetrics", "also write the samples priced, for promtool to make blocks of; implies --exact")
+	cmd.Flags().BoolVar(&c.printPrices, "print-prices", false, "print the built-in price file, to edit and pass to --prices")
+	cmd.Flags().Lookup("rounds").Hidden = true // Scripts may still pass it.
 
 	return cmd
 }
 
-func runCost(cmd *cobra.Command, studied *studyFlags, flags *costFlags, samplesFile string) (*bench.Costing, error) {
-	options, err := flags.options(cmd)
-	if err != nil {
-		return nil, err
+func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.printPrices {
+		_, err := io.WriteString(cmd.OutOrStdout(), cost.DefaultPriceFile())
+
+		return err
 	}
 
-	study, err := studied.study(cmd)
+	c.flags.exact = c.flags.exact || c.samplesFile != ""
+
+	options, err := c.flags.options(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
+	study, err := c.study.study(cmd)
+	if err != nil {
+		return err
+	}
+
+	describe := func() (*gate.Study, error) { return studies.Cost(c.study.revision(study), options) }
+	if err := c.gate.open(cmd, &c.output, describe, "pipelines", "retention", "scrape-interval", "nodes", "jitter", "late-scrapes", "failovers-per-day", "effort", "exact"); err != nil {
+		return err
+	}
+
+	costing, err := runCost(cmd, study, options, string(c.samplesFile))
+	if err != nil {
+		return err
+	}
+
+	var over []error
+	for _, result := range costing.Results {
+		over = append(over, priceOverBudget(result.Price))
+	}
+
+	return c.gate.write(cmd, &c.output, costing, costing.Page(), errors.Join(over...))
+}
+
+func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, samplesFile string) (_ *bench.Costing, err error) {
 	var writeSamples func(context.Context, io.Writer) error
 
 	if samplesFile != "" {
-		options.Exact = true
-
 		if writeSamples, err = bench.OpenMetrics(study, options); err != nil {
 			return nil, fmt.Errorf("--openmetrics: %w", err)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench/report"
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 )
@@ -26,7 +25,7 @@ func newDescribeCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:     "describe pipeline NAME",
-		Short:   "Show one pipeline, with its recent actions",
+		Short:   "Show one pipeline, with what its recent actions read and changed",
 		Example: `  watchbill describe pipeline regions-7`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if target.parse(args, spec.KindPipeline) != nil || target.name == "" {
@@ -64,15 +63,10 @@ func describePipeline(p *store.Pipeline) report.Page {
 		conditions.Add(report.Text(c.Type), report.Text(c.Status), report.Text(c.Reason), report.Text(c.Message))
 	}
 
-	actions := report.Table{Title: "Recent actions", Columns: []string{"ROUND", "RULE", "ACTION"}}
-	for _, action := range p.Status.Recent {
-		actions.Add(report.Count(action.Round), report.Text(action.Rule), report.Text(action.Action))
-	}
-
 	records := pipelineListing(formatCSV)
 
 	return report.Page{
-		Tables:  []report.Table{overviewTable(p), conditions, worldTable(p), totalsTable(p.Status.Totals), actions},
+		Tables:  []report.Table{overviewTable(p), conditions, worldTable(p), totalsTable(p), actionsTable(&p.Status)},
 		Records: report.Table{Columns: records.columns, Rows: [][]report.Cell{records.row(p)}},
 	}
 }
@@ -98,12 +92,21 @@ func overviewTable(p *store.Pipeline) (table report.Table) {
 		rounds += " of " + report.Count(last).String()
 	}
 
+	ruleset := p.Spec.Ruleset
+	if member := p.Status.Canary; member != nil && member.InCanary {
+		ruleset += ", as the canary of " + member.Set
+	}
+
 	addFact(&table, "Name", p.Metadata.Name)
 	addFact(&table, "Labels", cmp.Or(strings.Join(labels, ", "), "<none>"))
-	addFact(&table, "Ruleset", p.Spec.Ruleset)
+	addFact(&table, "Ruleset", ruleset)
 	addFact(&table, "Generation", fmt.Sprintf("%d, observed %d", p.Metadata.Generation, p.Status.ObservedGeneration))
 	addFact(&table, "Leader", leader)
 	addFact(&table, "Rounds", fmt.Sprintf("%s done, one every %s", rounds, p.Spec.Interval))
+
+	if missing := p.Status.RoundsNotReplayed; missing > 0 {
+		addFact(&table, "Not shown", report.Quantity(missing, "later round", "later rounds")+" with no action, too expensive to replay here")
+	}
 
 	return table
 }
@@ -128,18 +131,81 @@ func worldTable(p *store.Pipeline) report.Table {
 	}
 
 	addFact(&table, "Status", fmt.Sprintf("%s, version %d", state, world.Version))
-	addFact(&table, "Workers", fmt.Sprintf("%d, desired %d", world.Workers, p.Spec.Workers))
-	addFact(&table, "Queue", report.Count(world.Queue).String())
+	workers := report.Count(world.Workers).String()
+	if world.Starting > 0 {
+		workers += fmt.Sprintf(" (%s still starting)", report.Count(world.Starting))
+	}
+
+	addFact(&table, "Workers", fmt.Sprintf("%s, desired %d", workers, p.Spec.Workers))
+	addFact(&table, "Queue", report.Quantity(world.Queue, "item", "items"))
 	addFact(&table, "Latency", fmt.Sprintf("%s s, limit %s s", report.Count(world.Latency), report.Count(p.Spec.LatencyLimit.Seconds())))
 	addFact(&table, "Target", target)
 
 	return table
 }
 
-func totalsTable(totals pipeline.Totals) report.Table {
-	table := report.Table{Title: "Totals", Columns: []string{"ACTIONS", "RESTARTS", "WORKER CHANGES", "PEAK QUEUE", "EXCEEDED ROUNDS", "READS"}}
-	table.Add(report.Count(totals.Actions), report.Count(totals.Restarts), report.Count(totals.WorkerChanges),
-		report.Count(totals.PeakQueue), report.Count(totals.ExceededRounds), report.Count(totals.Reads))
+// totalsTable has a row for each ruleset that has run the pipeline.
+func totalsTable(p *store.Pipeline) report.Table {
+	table := report.Table{Title: "Totals", Columns: []string{"RULESET", "ROUNDS", "ACTIONS", "RESTARTS", "WORKER CHANGES", "PEAK QUEUE", "ROUNDS OVER LIMIT", "READS"}}
+
+	for _, account := range p.Accounts() {
+		totals := account.Totals
+		table.Add(report.Text(account.Ruleset), report.Count(account.Rounds), report.Count(totals.Actions), report.Count(totals.Restarts),
+			report.Count(totals.WorkerChanges), report.Count(totals.PeakQueue), report.Count(totals.ExceededRounds), report.Count(totals.Reads))
+	}
+
+	if dropped := p.Status.Totals.Dropped; dropped > 0 {
+		table.Note = "The full queue has dropped " + report.Quantity(dropped, "item", "items") + "."
+	}
 
 	return table
+}
+
+func actionsTable(status *store.Status) report.Table {
+	table := report.Table{Title: "Recent actions", Columns: []string{"ROUND", "RULE", "ACTION", "CHANGED", "READ"}}
+	firstDetailed := len(status.Recent) - len(status.ActionDetails)
+
+	for i, action := range status.Recent {
+		changed, read := "not recorded", "not recorded"
+		if i >= firstDetailed {
+			detail := status.ActionDetails[i-firstDetailed]
+			changed, read = describeChanges(detail.Changed), describeReads(detail.Read)
+		}
+
+		table.Add(report.Count(action.Round), report.Text(action.Rule), report.Text(action.Action), report.Text(changed), report.Text(read))
+	}
+
+	return table
+}
+
+func describeChanges(changes []store.ValueChange) string {
+	texts := make([]string, len(changes))
+
+	for i, change := range changes {
+		switch change.Name {
+		case "running":
+			texts[i] = "stopped -> running"
+		case "hung":
+			texts[i] = "hung -> running"
+		default:
+			texts[i] = fmt.Sprintf("%s %d -> %d", change.Name, change.From, change.To)
+		}
+	}
+
+	return cmp.Or(strings.Join(texts, ", "), "nothing")
+}
+
+func describeReads(reads []store.FieldValue) string {
+	texts := make([]string, len(reads))
+
+	for i, read := range reads {
+		value := "missing"
+		if read.Value != nil {
+			value = cmp.Or(read.Value.Text(), read.Value.String())
+		}
+
+		texts[i] = strings.TrimPrefix(read.Field, "pipeline.") + "=" + value
+	}
+
+	return cmp.Or(strings.Join(texts, " "), "nothing")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/internal/atomicfile"
 )
 
 type explainFlags struct {
@@ -17,6 +18,7 @@ type explainFlags struct {
 	output    outputFlags
 	fix       outputPath
 	fixSuffix string
+	fail      bool
 }
 
 func newExplainCommand() *cobra.Command {
@@ -24,13 +26,14 @@ func newExplainCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:   "explain",
-		Short: "Find out why a ruleset misbehaves, and mend it",
+		Short: "Find out why a ruleset misbehaves, and fix it",
 		Long: `Explain says whether each ruleset settles, oscillates or is stuck, which rules are to blame,
 and which fields it would have to read. It then runs remedies, and ranks them by the harm
 that they avoid against the reads, series and bytes that they add.`,
 		Example: `  watchbill explain
   watchbill explain -f examples/reference.yaml --write-fix five.yaml
-  watchbill explain -f examples/incidents --ruleset four --report explain.html`,
+  watchbill explain -f examples/incidents --ruleset four --report explain.html
+  watchbill explain -f fleet.yaml --fail`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
@@ -39,6 +42,7 @@ that they avoid against the reads, series and bytes that they add.`,
 	flags.output.register(cmd)
 	cmd.Flags().Var(&flags.fix, "write-fix", "write each ruleset that a remedy helps, with the best applied")
 	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "", "add this to the names of the rulesets written, to compare them with the originals")
+	cmd.Flags().BoolVar(&flags.fail, "fail", false, "exit 1 unless every ruleset settles")
 
 	return cmd
 }
@@ -66,11 +70,23 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	if err := f.output.write(cmd, explanation, explanation.Page()); err != nil || f.fix == "" {
+	if err := f.output.write(cmd, explanation, explanation.Page()); err != nil {
 		return err
 	}
 
-	return f.writeFix(cmd, explanation)
+	var failures []error
+
+	if f.fix != "" {
+		failures = append(failures, f.writeFix(cmd, explanation))
+	}
+
+	for _, result := range explanation.Results {
+		if f.fail && result.Verdict != explain.Settles {
+			failures = append(failures, fmt.Errorf("ruleset %q does not settle: its verdict is %s", result.Ruleset, result.Verdict))
+		}
+	}
+
+	return errors.Join(failures...)
 }
 
 // checkFixSparesInput refuses to overwrite a file that was read, whose comments and other documents would be lost.
@@ -101,12 +117,12 @@ func (f *explainFlags) writeFix(cmd *cobra.Command, explanation *explain.Explana
 	case slices.ContainsFunc(explanation.Results, func(r explain.Result) bool { return r.Verdict != explain.Settles }):
 		return errors.New("no remedy helps, so no fix was written")
 	default:
-		cmd.PrintErrln("nothing to mend, so no fix was written")
+		cmd.PrintErrln("nothing to fix, so no file was written")
 
 		return nil
 	}
 
-	if err := os.WriteFile(string(f.fix), fixes, 0o666); err != nil {
+	if err := atomicfile.Write(string(f.fix), fixes); err != nil {
 		return fmt.Errorf("write the fix: %w", err)
 	}
 

@@ -61,6 +61,30 @@ func (c *countFlag) Set(text string) error {
 	return nil
 }
 
+// A shareFlag is a share from 0 to 1, written as that or as a percentage.
+type shareFlag float64
+
+func (s *shareFlag) Type() string { return "share" }
+
+func (s *shareFlag) String() string { return strconv.FormatFloat(100*float64(*s), 'g', 6, 64) + "%" }
+
+func (s *shareFlag) Set(text string) error {
+	number, percent := strings.CutSuffix(text, "%")
+
+	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if percent {
+		share /= 100
+	}
+
+	if err != nil || !(share >= 0 && share <= 1) {
+		return errors.New("write a share from 0% to 100%, such as 2% or 0.02")
+	}
+
+	*s = shareFlag(share)
+
+	return nil
+}
+
 // A labelsFlag is a selection of labels.
 type labelsFlag struct{ metrics.Selection }
 

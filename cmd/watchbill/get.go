@@ -22,6 +22,7 @@ type getFlags struct {
 	target   target
 	selector store.Selector
 	output   format
+	watch    bool
 }
 
 func newGetCommand() *cobra.Command {
@@ -36,6 +37,7 @@ func newGetCommand() *cobra.Command {
 		Short: "List a fleet's pipelines, sets, rulesets or nodes",
 		Example: `  watchbill get pipelines -l region=north
   watchbill get pipeline regions-7 -o json
+  watchbill get pipelines -w
   watchbill get ruleset six -o yaml
   watchbill get nodes`,
 		Args: func(_ *cobra.Command, args []string) (err error) {
@@ -48,7 +50,7 @@ func newGetCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
 				count, err := flags.list(ctx, cmd, stored)
-				if err == nil && count == 0 {
+				if err == nil && count == 0 && !flags.watch {
 					cmd.PrintErrf("no %ss found under %s\n", strings.ToLower(string(flags.target.kind)), fleet.etcd.Prefix)
 				}
 
@@ -58,6 +60,7 @@ func newGetCommand() *cobra.Command {
 	}
 
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "choose by labels, as in region=north,tier!=test or 'region in (north,east)'")
+	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "keep running, and print an item again whenever its row changes")
 	flags.output.register(cmd)
 	fleet.register(cmd)
 
@@ -65,35 +68,60 @@ func newGetCommand() *cobra.Command {
 }
 
 func (f *getFlags) list(ctx context.Context, cmd *cobra.Command, stored *store.Store) (count int, err error) {
-	out := cmd.OutOrStdout()
-
 	switch f.target.kind {
 	case spec.KindPipeline:
-		return pipelineListing(f.output).write(out, f.output, stored.Pipelines(ctx, store.Query{Name: f.target.name, Match: f.selector.Match}))
+		return show(ctx, cmd, f, pipelineListing(f.output), stored.Pipelines(ctx, store.Query{Name: f.target.name, Match: f.selector.Match}))
 	case kindNode:
-		nodes, err := stored.Nodes(ctx)
-		if err != nil {
-			return 0, err
+		read := func() ([]nodeDocument, error) {
+			nodes, err := stored.Nodes(ctx)
+
+			return nodeDocuments(nodes), err
 		}
 
-		return nodeListing().write(out, f.output, chosen(f, nodeDocuments(nodes), func(n nodeDocument) spec.Metadata { return n.Metadata }))
+		return show(ctx, cmd, f, nodeListing(), chosen(f, read, func(n nodeDocument) spec.Metadata { return n.Metadata }))
+	case spec.KindRuleset:
+		read := fromCatalog(ctx, stored, (*store.Catalog).Rulesets)
+
+		return show(ctx, cmd, f, rulesetListing(), chosen(f, read, func(r spec.Ruleset) spec.Metadata { return r.Metadata }))
+	default:
+		read := fromCatalog(ctx, stored, (*store.Catalog).Sets)
+
+		return show(ctx, cmd, f, setListing(f.output), chosen(f, read, func(s spec.PipelineSet) spec.Metadata { return s.Metadata }))
+	}
+}
+
+// show writes or watches items, which are read anew each time that they are ranged over.
+func show[T any](ctx context.Context, cmd *cobra.Command, f *getFlags, l listing[T], items iter.Seq2[T, error]) (count int, err error) {
+	if f.watch {
+		return 0, l.watch(ctx, cmd, f.output, items)
 	}
 
-	catalog, err := stored.Catalog(ctx)
-	if err != nil {
-		return 0, err
-	}
+	return l.write(cmd.OutOrStdout(), f.output, items)
+}
 
-	if f.target.kind == spec.KindRuleset {
-		return rulesetListing().write(out, f.output, chosen(f, catalog.Rulesets(), func(r spec.Ruleset) spec.Metadata { return r.Metadata }))
-	}
+func fromCatalog[D any](ctx context.Context, stored *store.Store, documentsOf func(*store.Catalog) []D) func() ([]D, error) {
+	return func() ([]D, error) {
+		catalog, err := stored.Catalog(ctx)
+		if err != nil {
+			return nil, err
+		}
 
-	return setListing().write(out, f.output, chosen(f, catalog.Sets(), func(s spec.PipelineSet) spec.Metadata { return s.Metadata }))
+		return documentsOf(catalog), nil
+	}
 }
 
 // chosen yields the documents that the name and the selector choose, or an error if none has the name.
-func chosen[D any](f *getFlags, documents []D, metadataOf func(D) spec.Metadata) iter.Seq2[D, error] {
+func chosen[D any](f *getFlags, read func() ([]D, error), metadataOf func(D) spec.Metadata) iter.Seq2[D, error] {
 	return func(yield func(D, error) bool) {
+		var none D
+
+		documents, err := read()
+		if err != nil {
+			yield(none, err)
+
+			return
+		}
+
 		found := f.target.name == ""
 
 		for _, document := range documents {
@@ -105,8 +133,6 @@ func chosen[D any](f *getFlags, documents []D, metadataOf func(D) spec.Metadata)
 		}
 
 		if !found {
-			var none D
-
 			yield(none, fmt.Errorf("%s %q %w", f.target.kind, f.target.name, store.ErrNotFound))
 		}
 	}
@@ -134,12 +160,19 @@ func pipelineListing(output format) listing[store.Pipeline] {
 	}}
 }
 
-func setListing() listing[spec.PipelineSet] {
-	return listing[spec.PipelineSet]{[]string{"name", "pipelines", "ruleset", "interval", "generation"}, func(s *spec.PipelineSet) []report.Cell {
+func setListing(output format) listing[spec.PipelineSet] {
+	columns := []string{"name", "pipelines", "ruleset", "interval", "generation"}
+
+	return listing[spec.PipelineSet]{columns, func(s *spec.PipelineSet) []report.Cell {
 		template := &s.Spec.Template.Spec
 
+		ruleset := template.Ruleset
+		if canary := s.Spec.Canary; canary != nil && output != formatCSV {
+			ruleset += fmt.Sprintf(" (canary: %s on %g%%)", canary.Ruleset, canary.Percent)
+		}
+
 		return []report.Cell{
-			report.Text(s.Metadata.Name), report.Count(s.Spec.Count), report.Text(template.Ruleset),
+			report.Text(s.Metadata.Name), report.Count(s.Spec.Count), report.Text(ruleset),
 			report.Text(template.Interval.String()), report.Count(s.Metadata.Generation),
 		}
 	}}

@@ -4,95 +4,173 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/internal/gate/studies"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
 type inspectFlags struct {
-	options inspect.Options
-	maxSize string
-	top     countFlag
+	options       inspect.Options
+	maxSize, emit string
+	top           countFlag
 
+	server  prometheusFlags
 	queries queryFlags
 	pricing pricingFlags
 	output  outputFlags
+	gate    gateFlags
 }
 
 func newInspectCommand() *cobra.Command {
 	var f inspectFlags
 
 	cmd := &cobra.Command{
-		Use:   "inspect SOURCE...",
-		Short: "Find where your own series come from, and what they would cost at scale",
-		Long: `Inspect counts series by metric and by label, says what aggregating each label
-away would really save, and prices the series now and at another scale.
+		Use:   "inspect [SOURCE...]",
+		Short: "Find what your own series cost, and which of them nothing reads",
+		Long: `Inspect gives series, bytes and dollars by job, namespace, metric and label value.
+It lists the metrics that no rule or dashboard reads, writes the rules that drop
+them, and projects the cost to another scale.
 
-A source is a dump of /metrics (text or OpenMetrics, gzipped or not), - for standard
-input, a URL, or a Prometheus data folder or block, which is never changed.`,
-		Example: `  watchbill inspect metrics.txt --resource-label pod --scale 50
-  watchbill inspect http://127.0.0.1:8080/metrics --rules alerts.yaml --dashboards dashboards/
-  watchbill inspect /var/lib/prometheus --budget series=2M`,
-		Args: cobra.MinimumNArgs(1),
+It reads a live server with --prometheus, or else sources: a dump of /metrics (text
+or OpenMetrics, gzipped or not), - for standard input, a target's URL, or a
+Prometheus data folder or block. It changes none of them.`,
+		Example: `  watchbill inspect --prometheus http://127.0.0.1:9090 --by job,namespace
+  watchbill inspect --prometheus http://127.0.0.1:9090 --dashboards dashboards/ --emit drops/
+  watchbill inspect metrics.txt --resource-label pod --scale 50 --sample-limit 10000
+  watchbill inspect 10-pods.txt 100-pods.txt --fit --resource-label pod --scale 20
+  watchbill inspect metrics.txt --baseline main.json --budget series=+5%`,
+		Args: cobra.ArbitraryArgs,
 		RunE: f.run,
 	}
 
 	flags := cmd.Flags()
+	flags.StringSliceVar(&f.options.By, "by", nil, "give the cost by the values of these `labels`, such as job,namespace")
+	flags.StringVar(&f.options.Match, "match", "", "read only the series that match this `selector`, such as '{job=\"api\"}'")
+	registerAt(cmd, &f.options.At)
+	flags.StringVar(&f.emit, "emit", "", "write the rules that drop the unread metrics into this `folder`")
+
 	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil, "a label whose series grow with the resources, such as pod; may repeat")
 	flags.Float64Var(&f.options.Scale, "scale", 1, "project to this many times the resources")
+	flags.BoolVar(&f.options.Fit, "fit", false, "take several dumps for one program at different sizes, and learn how each metric grows")
+	flags.IntSliceVar(&f.options.Sizes, "sizes", nil, "the number of resources in each dump, as in 10,100, if no label counts them; implies --fit")
+	flags.IntVar(&f.options.SampleLimit, "sample-limit", 0, "hold every target against this sample_limit (default: the server's own)")
+
 	flags.BoolVar(&f.options.SameTarget, "same-target", false, "take several dumps for scrapes of one target, not one target each")
+	flags.BoolVar(&f.options.NativeHistograms, "native-histograms", false, "count a histogram that a URL exposes in both forms as a native one")
 	durationVar(flags, &f.options.Timeout, "timeout", inspect.DefaultTimeout, "most time for each URL")
 	flags.StringVar(&f.maxSize, "max-size", humanize.IBytes(inspect.DefaultMaxBytes), "most bytes from each URL, after decompression")
 
 	f.top = 15
-	flags.Var(&f.top, "top", "rows of each table to show; JSON, YAML and CSV have them all")
+	flags.Var(&f.top, "top", "rows of each table to print; the other formats and the report have more")
 
+	f.server.register(cmd)
 	f.queries.register(cmd, "")
+	registerWhy(cmd, &f.options.Why)
 	f.pricing.register(cmd)
 	f.output.register(cmd)
+	f.gate.register(cmd, studies.InspectMeasures(), pricedBudgetUsage)
 
 	return cmd
 }
 
-func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
+func registerAt(cmd *cobra.Command, at *time.Time) {
+	cmd.Flags().Func("at", "read a server or a data folder as it was at this `time`, such as 2026-03-01T12:00:00Z (default: the latest)", func(text string) (err error) {
+		if *at, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("write a time like 2026-03-01T12:00:00Z")
+		}
+
+		return nil
+	})
+}
+
+// resolve checks the flags, and reads the files that they name.
+func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
 	options := f.options
-	options.Sources, options.Stdin = sources, cmd.InOrStdin()
+	options.Prices = prices
 	options.Retention, options.ScrapeInterval, options.Budget = f.pricing.retention, f.pricing.scrapeInterval, f.pricing.budget
 
 	size, err := humanize.ParseBytes(f.maxSize)
 	if err != nil || size == 0 || size > math.MaxInt64 {
-		return badInput(fmt.Errorf("--max-size %s: write a size like 100MB or 2GiB", f.maxSize))
+		return options, fmt.Errorf("--max-size %s: write a size like 100MB or 2GiB", f.maxSize)
 	}
 	options.MaxBytes = int64(size)
 
 	if options.Scale == 0 || options.Timeout == 0 {
-		return badInput(errors.New("--scale and --timeout must be above 0"))
+		return options, errors.New("--scale and --timeout must be above 0")
 	}
 
-	if options.Prices, err = f.pricing.prices(); err != nil {
-		return err
+	if options.Server, err = f.server.client(); err != nil {
+		return options, err
 	}
 	if options.Rules, options.Dashboards, err = f.queries.load(); err != nil {
+		return options, err
+	}
+	if options.Evidence, err = f.queries.evidence(); err != nil {
+		return options, err
+	}
+
+	if f.emit != "" {
+		err = inspect.CheckEmit(f.emit)
+	}
+
+	return options, err
+}
+
+func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
+	prices, err := f.pricing.prices()
+	if err != nil {
 		return err
 	}
 
-	result, err := inspect.Run(cmd.Context(), options)
-	if errors.Is(err, inspect.ErrFetch) {
+	describe := func() (*gate.Study, error) { return studies.Inspect(prices), nil }
+	if err := f.gate.open(cmd, &f.output, describe, "retention", "scrape-interval", "match", "resource-label", "scale", "fit", "sizes", "same-target", "native-histograms"); err != nil {
 		return err
 	}
-	if err != nil {
+
+	progress, finish := showProgress(cmd)
+
+	result, err := untilInterrupted(cmd.Context(), func() (*inspect.Result, error) {
+		options, err := f.resolve(prices)
+		if err != nil {
+			return nil, err
+		}
+
+		options.Sources, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress
+
+		return inspect.Run(cmd.Context(), options)
+	})
+
+	finish()
+
+	switch {
+	case errors.Is(err, inspect.ErrFetch):
+		return err
+	case err != nil:
 		return badInput(err)
+	case f.emit != "" && result.Savings == nil:
+		return badInput(errors.New("--emit needs to know what is read: give --rules and --dashboards"))
 	}
 
 	printWarnings(cmd, result.Warnings)
 
-	inspection := bench.Inspection{Result: result, Top: int(f.top)}
-	if err := f.output.write(cmd, inspection, inspection.Page()); err != nil {
-		return err
+	if f.emit != "" {
+		paths, err := result.Emit(f.emit)
+		if err != nil {
+			return err
+		}
+
+		defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
 	}
 
-	return overBudget(result.Budget)
+	inspection := bench.Inspection{Result: result, Top: int(f.top)}
+
+	return f.gate.write(cmd, &f.output, inspection, inspection.Page(), overBudget(result.Budget))
 }

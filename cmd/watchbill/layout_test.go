@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 const module = "github.com/watchbill/watchbill/"
 
 // mayImport gives, for a folder, the folders of the project that its code may
-// import beside its own. The longest folder that holds a package decides, and a
+// import beside its own and internal. The longest folder that holds a package decides, and a
 // folder in a list stands for all beneath it.
 var mayImport = map[string][]string{
 	"controller":             nil,
@@ -26,7 +27,19 @@ var mayImport = map[string][]string{
 	"bench":                  {"controller", "examples", "fleet", "leader", "metrics"},
 	"cmd":                    {"bench", "controller", "dashboards", "examples", "fleet", "leader", "metrics"},
 	"cmd/watchbill-operator": {"cmd/internal", "fleet/kube", "fleet/spec", "fleet/store"},
+	"internal":               {"controller"},
+	"internal/autoscaler":    {"controller", "fleet/pipeline", "fleet/spec"},
+	"internal/gate":          {"bench", "controller", "fleet/spec", "metrics"},
+	"internal/workload":      {"bench/report", "fleet/spec"},
+	"internal/backtest":      {"bench/explain", "bench/report", "controller", "fleet/pipeline", "fleet/spec"},
+	"internal/tune":          {"bench", "controller", "fleet/spec"},
+	"internal/phrase":        {"bench/report"},
+	"internal/ruletest":      {"bench", "controller", "fleet/pipeline", "fleet/spec"},
+	"internal/live":          {"fleet", "metrics"},
+	"internal/kubetest":      {"fleet/embedded"},
 	"deploy":                 nil,
+	"internal/release":       nil,
+	"internal/pricing":       {"metrics/cost"},
 }
 
 func TestImportsFollowTheLayout(t *testing.T) {
@@ -45,7 +58,7 @@ func TestImportsFollowTheLayout(t *testing.T) {
 			imported, ours := strings.CutPrefix(path, module)
 			holds := func(folder string) bool { return within(imported, folder) }
 
-			if ours && !holds(owner) && !slices.ContainsFunc(mayImport[owner], holds) {
+			if ours && !holds(owner) && !holds("internal") && !slices.ContainsFunc(mayImport[owner], holds) {
 				t.Errorf("%s imports %s", importer, imported)
 			}
 		}
@@ -54,9 +67,19 @@ func TestImportsFollowTheLayout(t *testing.T) {
 
 func TestControllerDoesNoIOAndHasNoClock(t *testing.T) {
 	for _, path := range goList(t, "-f", `{{join .Imports "\n"}}`, module+"controller") {
-		for _, folder := range []string{"io", "log", "math/rand", "net", "os", "time"} {
+		for _, folder := range []string{"io", "log", "math/rand", "net", "os"} {
 			if within(path, folder) {
 				t.Errorf("controller imports %s", path)
+			}
+		}
+	}
+
+	durations := []string{"time.Duration", "time.ParseDuration", "time.Second", "time.Minute", "time.Hour"}
+
+	for _, file := range goList(t, "-f", `{{range .GoFiles}}{{$.Dir}}/{{println .}}{{end}}`, module+"controller") {
+		for _, name := range regexp.MustCompile(`\btime\.[A-Z]\w*`).FindAllString(readPage(t, file), -1) {
+			if !slices.Contains(durations, name) {
+				t.Errorf("%s uses %s", file, name)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"iter"
 	"strings"
@@ -9,79 +10,139 @@ import (
 	"github.com/watchbill/watchbill/bench/report"
 )
 
-// itemsPerPage bounds what a listing holds in memory.
+// itemsPerPage bounds the rows that a listing holds in memory.
 const itemsPerPage = 2000
 
-// A listing writes any number of items as one table, or as one object {"items": [...]}, a page at a time.
+// A listing writes any number of items as one table, or as one object {"items": [...]}, as it reads them.
 type listing[T any] struct {
-	// columns are the CSV's headings. A table has them in capitals.
+	// columns are the CSV's headings. A table has them in capitals. The first is the item's name.
 	columns []string
 	row     func(*T) []report.Cell
 }
 
 // write returns how many items there were. After an error the JSON is left open, so no reader takes it for whole.
 func (l listing[T]) write(w io.Writer, output format, items iter.Seq2[T, error]) (count int, err error) {
-	page := []T{}
+	if output.structured() {
+		list := &itemList[T]{items: items}
+		err := output.write(w, list, nil)
+
+		return list.count, err
+	}
+
+	rows := rowWriter{w: w, output: output, columns: l.columns}
 
 	for item, err := range items {
+		if err == nil {
+			err = rows.add(l.row(&item))
+		}
+
 		if err != nil {
 			return count, err
 		}
 
-		if len(page) == itemsPerPage {
-			if err := l.writePage(w, output, page, count == len(page), false); err != nil {
-				return count, err
-			}
-
-			page = page[:0]
-		}
-
-		page = append(page, item)
 		count++
 	}
 
-	if count == 0 && output == formatTable {
-		return 0, nil
-	}
-
-	return count, l.writePage(w, output, page, count == len(page), true)
+	return count, rows.flush()
 }
 
-// writePage renders a page as if it were the whole, and trims the beginning and end that other pages write.
-func (l listing[T]) writePage(w io.Writer, output format, page []T, first, last bool) error {
-	var table report.Table
+// structured reports whether the format shows whole items, rather than rows.
+func (f *format) structured() bool { return *f == formatJSON || *f == formatYAML }
 
-	for _, column := range l.columns {
-		if output == formatTable {
+// An itemList is a longResult that holds one item at a time.
+type itemList[T any] struct {
+	items iter.Seq2[T, error]
+	count int
+}
+
+func (l *itemList[T]) WriteJSON(w io.Writer) error {
+	text := bytes.NewBufferString(`{"items":[`)
+
+	encoder := json.NewEncoder(text)
+	encoder.SetEscapeHTML(false)
+
+	for item, err := range l.items {
+		if l.count > 0 {
+			text.WriteByte(',')
+		}
+
+		if err == nil {
+			err = encoder.Encode(item)
+		}
+
+		if err == nil {
+			_, err = text.WriteTo(w)
+		}
+
+		if err != nil {
+			return err
+		}
+
+		l.count++
+	}
+
+	text.WriteString("]}")
+	_, err := text.WriteTo(w)
+
+	return err
+}
+
+// A rowWriter writes one table or CSV file in pieces. A column never gets narrower than it has been.
+type rowWriter struct {
+	w       io.Writer
+	output  format
+	columns []string
+
+	pending [][]report.Cell
+	widest  []report.Cell
+	begun   bool
+}
+
+func (r *rowWriter) add(row []report.Cell) error {
+	if r.widest == nil {
+		r.widest = append(r.widest, row...)
+	}
+
+	for i, cell := range row {
+		if len(cell.String()) > len(r.widest[i].String()) {
+			r.widest[i] = cell
+		}
+	}
+
+	if r.pending = append(r.pending, row); len(r.pending) < itemsPerPage {
+		return nil
+	}
+
+	return r.flush()
+}
+
+// flush renders the pending rows as if they were the whole table, and leaves out what has been written before.
+func (r *rowWriter) flush() error {
+	if len(r.pending) == 0 && (r.begun || r.output != formatCSV) {
+		return nil
+	}
+
+	table, skip := report.Table{Rows: r.pending}, 0
+
+	for _, column := range r.columns {
+		if r.output != formatCSV {
 			column = strings.ToUpper(column)
 		}
 
 		table.Columns = append(table.Columns, column)
 	}
 
-	for i := range page {
-		table.Add(l.row(&page[i])...)
+	if r.begun {
+		table.Rows, skip = append([][]report.Cell{r.widest}, r.pending...), 2
 	}
 
 	var rendered bytes.Buffer
-	if err := output.write(&rendered, map[string][]T{"items": page}, table); err != nil {
+	if err := r.output.write(&rendered, nil, table); err != nil {
 		return err
 	}
 
-	text, opening := rendered.Bytes(), "\n"
-	if output == formatJSON {
-		opening = "[\n"
-	}
-
-	if !first {
-		_, text, _ = bytes.Cut(text, []byte(opening))
-	}
-
-	if !last && output == formatJSON {
-		text = append(bytes.TrimSuffix(text, []byte("\n  ]\n}\n")), ",\n"...)
-	}
-
-	_, err := w.Write(text)
+	r.pending, r.begun = nil, true
+	_, err := r.w.Write(bytes.SplitAfterN(rendered.Bytes(), []byte("\n"), skip+1)[skip])
 
 	return err
 }

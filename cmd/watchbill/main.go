@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 const (
@@ -31,7 +33,7 @@ func execute() int {
 	context.AfterFunc(ctx, stop)
 
 	root, started := newRootCommand(), false
-	onStart(root, func() { started = true })
+	supervise(root, func() { started = true })
 
 	cmd, err := root.ExecuteContextC(ctx)
 
@@ -53,13 +55,25 @@ func execute() int {
 		return exitFailure
 	}
 
-	fmt.Fprintf(os.Stderr, "watchbill: %v\n", err)
+	fmt.Fprintf(os.Stderr, "watchbill: %s\n", withFlags(cmd, err))
 
 	if isBadInput(err) {
 		return exitBadInput
 	}
 
 	return exitFailure
+}
+
+// withFlags returns the message of err, with the command's flag in place of each setting that it names.
+// The flag of the setting "lease TTL" is --lease-ttl. A setting that the command has no flag for stays in words.
+func withFlags(cmd *cobra.Command, err error) string {
+	return setting.Rename(err, func(name string) string {
+		if flag := cmd.Flags().Lookup(strings.ToLower(strings.ReplaceAll(name, " ", "-"))); flag != nil {
+			return "--" + flag.Name
+		}
+
+		return name
+	})
 }
 
 // stopSignals include the closing of the terminal, unless nohup says to outlive it.
@@ -71,23 +85,27 @@ func stopSignals() []os.Signal {
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
-// onStart has every command call started before its own work. Whatever fails
-// before that (an unknown command, a flag, an argument) is bad usage.
-func onStart(cmd *cobra.Command, started func()) {
+// supervise has every command call started before its own work, and end soon after a signal.
+// Whatever fails before the work (an unknown command, a flag, an argument) is bad usage.
+func supervise(cmd *cobra.Command, started func()) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			started()
 
-			return run(cmd, args)
+			if _, graceful := cmd.Annotations[stopsGracefully]; graceful {
+				return run(cmd, args)
+			}
+
+			return abandonAfter(cmd.Context(), interruptGrace, func() error { return run(cmd, args) })
 		}
 	}
 
 	for _, sub := range cmd.Commands() {
-		onStart(sub, started)
+		supervise(sub, started)
 	}
 }
 
-// An inputError is the user's to mend, and exits with 2.
+// An inputError is the user's to fix, and exits with 2.
 type inputError struct{ error }
 
 func (e inputError) Unwrap() error { return e.error }

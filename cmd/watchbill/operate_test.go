@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 // TestOperateScripts runs testdata/operate/*.txtar. Beside what TestScripts gives, a script has a home of its own,
@@ -35,7 +36,7 @@ func TestOperateScripts(t *testing.T) {
 		Dir:                 "testdata/operate",
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "eventually": eventuallyPrints, "answers": answersHTTP,
+			"exits": exits, "eventually": eventuallyPrints, "answers": answersHTTP, "shows": showsInFile,
 		},
 		Setup: func(env *testscript.Env) error {
 			silent, err := net.Listen("tcp", "127.0.0.1:0")
@@ -55,19 +56,27 @@ func TestOperateScripts(t *testing.T) {
 	})
 }
 
-func retryScript(ts *testscript.TestScript, what string, done func() bool) {
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			ts.Fatalf("timed out waiting for %s", what)
-		}
-	}
+// showsInFile is "shows FILE PATTERN": it waits until a background command has written a match.
+func showsInFile(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[1])
+
+	poll.Until(script{ts}, args[1], func() bool {
+		text, _ := os.ReadFile(ts.MkAbs(args[0]))
+
+		return pattern.Match(text)
+	})
 }
+
+// A script is a poll.Test.
+type script struct{ *testscript.TestScript }
+
+func (script) Helper() {}
 
 // eventuallyPrints is "eventually PATTERN ARGS...": it runs watchbill until its output matches.
 func eventuallyPrints(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 
-	retryScript(ts, args[0], func() bool {
+	poll.Until(script{ts}, args[0], func() bool {
 		return ts.Exec("watchbill", args[1:]...) == nil && pattern.MatchString(ts.ReadFile("stdout"))
 	})
 }
@@ -77,7 +86,7 @@ func answersHTTP(ts *testscript.TestScript, _ bool, args []string) {
 	listening, client := regexp.MustCompile(`Listening on.*(127\.0\.0\.1:\d+)`), http.Client{Timeout: time.Minute}
 	path := strings.Index(args[1], "/")
 
-	retryScript(ts, strings.Join(args, " "), func() bool {
+	poll.Until(script{ts}, strings.Join(args, " "), func() bool {
 		log, _ := os.ReadFile(ts.MkAbs(args[0]))
 
 		address := listening.FindSubmatch(log)

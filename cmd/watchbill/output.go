@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench/report"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/cmd/internal/reformat"
+	"github.com/watchbill/watchbill/internal/atomicfile"
 )
 
 // A format is the value of -o.
@@ -24,6 +26,8 @@ const (
 	formatJSON  format = "json"
 	formatYAML  format = "yaml"
 	formatCSV   format = "csv"
+	// formatMarkdown is for studies only.
+	formatMarkdown format = "markdown"
 )
 
 func (f *format) Type() string { return "format" }
@@ -60,28 +64,43 @@ func (f *format) write(w io.Writer, value any, shown presentation) error {
 		return shown.WriteCSV(w)
 	}
 
-	var text bytes.Buffer
-
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Errorf("encode the result: %w", err)
-	}
-
-	encoded := text.Bytes()
+	source := func(w io.Writer) error { return encodeJSON(w, value) }
 
 	if *f == formatYAML {
-		var err error
-		if encoded, err = spec.ToYAML(encoded); err != nil {
-			return err
-		}
+		return reformat.YAML(w, source)
 	}
 
-	_, err := w.Write(encoded)
+	return reformat.JSON(w, source)
+}
 
-	return err
+func encodeJSON(w io.Writer, value any) error {
+	if long, ok := value.(longResult); ok {
+		return long.WriteJSON(w)
+	}
+
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+
+	return encoder.Encode(value)
+}
+
+// A longResult writes its own compact JSON piece by piece, since a json.Encoder would hold it all in memory.
+type longResult interface {
+	WriteJSON(w io.Writer) error
+}
+
+// An interruptibleWriter fails once its context has ended, so that Ctrl-C stops a long output.
+type interruptibleWriter struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (w interruptibleWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+
+	return w.w.Write(data)
 }
 
 // An outputPath is a file to write. It is checked as the flag is read, so that
@@ -106,25 +125,50 @@ func (p *outputPath) Set(path string) error {
 	return nil
 }
 
+// A studyFormat is the value of a study's -o, which can also be markdown.
+type studyFormat struct{ format }
+
+func (f *studyFormat) Set(text string) error {
+	if format(text) == formatMarkdown {
+		f.format = formatMarkdown
+	} else if err := f.format.Set(text); err != nil {
+		return fmt.Errorf("%w, markdown", err)
+	}
+
+	return nil
+}
+
+func (f *studyFormat) write(w io.Writer, result any, page report.Page) error {
+	if f.format == formatMarkdown {
+		return page.WriteMarkdown(w)
+	}
+
+	return f.format.write(w, result, page)
+}
+
 // outputFlags are -o and --report, which every study command has.
 type outputFlags struct {
-	format format
+	format studyFormat
 	report outputPath
 }
 
 func (f *outputFlags) register(cmd *cobra.Command) {
-	f.format.register(cmd)
+	f.format = studyFormat{formatTable}
+	cmd.Flags().VarP(&f.format, "output", "o", "table, json, yaml, csv, or markdown for a comment on a pull request")
 	cmd.Flags().Var(&f.report, "report", "also write the result as one self-contained HTML page")
 }
 
 // write writes result, which has JSON tags, or its page; and the report.
 func (f *outputFlags) write(cmd *cobra.Command, result any, page report.Page) error {
+	out := interruptibleWriter{cmd.Context(), cmd.OutOrStdout()}
 	if f.report == "" {
-		return f.format.write(cmd.OutOrStdout(), result, page)
+		return f.format.write(out, result, page)
 	}
 
+	page.Origin = originOf(cmd)
+
 	// The report comes first, since a reader that leaves, as head does, ends the process.
-	if err := errors.Join(f.writeReport(page), f.format.write(cmd.OutOrStdout(), result, page)); err != nil {
+	if err := errors.Join(f.writeReport(page), f.format.write(out, result, page)); err != nil {
 		return err
 	}
 
@@ -139,9 +183,5 @@ func (f *outputFlags) writeReport(page report.Page) error {
 		return err
 	}
 
-	if err := os.WriteFile(string(f.report), html.Bytes(), 0o666); err != nil {
-		return fmt.Errorf("write the report: %w", err)
-	}
-
-	return nil
+	return atomicfile.Write(string(f.report), html.Bytes())
 }

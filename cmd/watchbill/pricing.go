@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -22,9 +23,9 @@ type pricingFlags struct {
 func (f *pricingFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 
-	durationVar(flags, &f.retention, "retention", 15*24*time.Hour, "how long Prometheus keeps samples")
-	durationVar(flags, &f.scrapeInterval, "scrape-interval", 15*time.Second, "time between scrapes")
-	flags.Var(&f.budget, "budget", "exit 1 above any of series=100k,bytes=50GB,usd=300; usd is a month at the dearest service priced")
+	durationVar(flags, &f.retention, "retention", pricing.DefaultRetention, "how long Prometheus keeps samples")
+	durationVar(flags, &f.scrapeInterval, "scrape-interval", pricing.DefaultScrapeInterval, "time between scrapes")
+	flags.Var(&f.budget, "budget", "exit 1 above any of series=100k,bytes=50GB,usd=300; usd is per month at the most expensive service")
 	flags.StringVar(&f.priceFile, "prices", "", "a price file to use instead of the built-in one, which 'watchbill cost --print-prices' prints")
 	flags.StringVar(&f.service, "service", "", "price only the service whose name starts with this")
 }

@@ -18,6 +18,7 @@ type reduceFlags struct {
 	nodes       countFlag
 
 	study   studyFlags
+	server  prometheusFlags
 	queries queryFlags
 	pricing pricingFlags
 	output  outputFlags
@@ -28,38 +29,41 @@ func newReduceCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:   "reduce",
-		Short: "Find the cheapest way to thin the series that loses no alert",
+		Short: "Find the cheapest way to reduce your series that loses no alert",
 		Long: `Reduce tries longer scrape intervals, keeping one pipeline in N, aggregating labels
 away, dropping unused metrics, and windows for older data, alone and combined. It
 replays the alerts and dashboards on each, and recommends the cheapest that loses
-no alert. The samples are the simulated fleet's or, with --from, your own.`,
-		Example: `  watchbill reduce --ruleset five --emit thinned/
+no alert. The samples are the simulated fleet's, or your own with --prometheus or --from.`,
+		Example: `  watchbill reduce --ruleset five --emit reduced/
   watchbill reduce --rules alerts.yaml --max-delay 1m --report reduce.html
+  watchbill reduce --prometheus http://127.0.0.1:9090 --match '{job="api"}' --dashboards dashboards/
   watchbill reduce --from /var/lib/prometheus --rules rules/ --dashboards dashboards/ --resource-label pod`,
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
 
 	flags := cmd.Flags()
-	flags.StringVar(&f.source.Path, "from", "", "thin the samples of this Prometheus data folder or block, which is never changed")
-	flags.StringVar(&f.source.Match, "match", "", `with --from, only the series of this selector, such as '{job="operator"}'`)
-	durationVar(flags, &f.source.Window, "window", 0, "with --from, how much of the latest data to read (default: a day, or what fits)")
+	flags.StringVar(&f.source.Path, "from", "", "read the samples of this Prometheus data folder or block, which is never changed")
+	flags.StringVar(&f.source.Match, "match", "", `of your own samples, only the series of this selector, such as '{job="operator"}'`)
+	durationVar(flags, &f.source.Window, "window", 0, "of your own samples, how much of the latest to read (default: a day, or what fits)")
+	registerAt(cmd, &f.source.At)
 
 	durationVar(flags, &f.options.MaxDelay, "max-delay", 0, "how late an alert may be and still count as kept")
 	durationVar(flags, &f.options.EvaluationInterval, "evaluation-interval", 0, "time between evaluations of a rule group that sets none (default: the scrape interval)")
 	durationVar(flags, &f.options.RawRetention, "raw-retention", reduce.DefaultRawRetention, "age from which windows replace the samples")
 	flags.StringVar(&f.options.ResourceLabel, "resource-label", "", "the label of whose values to keep one in N (default pipeline)")
-	flags.StringVar(&f.options.Gauges, "gauges", "max", "with --from, how gauges are aggregated: max, min, sum or avg")
+	flags.StringVar(&f.options.Gauges, "gauges", "max", "how gauges in your own samples are aggregated: max, min, sum or avg")
 	flags.StringVar(&f.options.Option, "option", "", "choose this option, such as interval=30s+without=field, in place of the recommended one")
 
 	flags.StringVar(&f.destination.Folder, "emit", "", "write the chosen option's node flags, Prometheus config and rules to this folder")
-	flags.StringSliceVar(&f.destination.Targets, "target", nil, "addresses for the emitted config to scrape (default "+reduce.DefaultTarget+", or with --from the data's instances)")
+	flags.StringSliceVar(&f.destination.Targets, "target", nil, "addresses for the emitted config to scrape (default "+reduce.DefaultTarget+", or the instances in your own samples)")
 	flags.StringVar(&f.destination.StoreURL, "store-url", reduce.DefaultStoreURL, "where the emitted config forwards to, if the option needs a second server")
 
 	f.nodes = 3
 	flags.Var(&f.nodes, "nodes", "number of nodes that are scraped")
 
 	f.study.register(cmd)
+	f.server.register(cmd)
 	f.queries.register(cmd, " (default: Watchbill's own)")
 	f.pricing.register(cmd)
 	f.output.register(cmd)
@@ -88,7 +92,7 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 	finish()
 
 	if err != nil {
-		return badInput(err)
+		return blameInput(err)
 	}
 
 	printWarnings(cmd, result.Warnings)
@@ -109,8 +113,11 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 	options = f.options
 	options.Retention, options.Budget = f.pricing.retention, f.pricing.budget
 
-	if f.source.Path == "" && f.source != (reduce.Source{}) {
-		return options, badInput(errors.New("--match and --window need --from"))
+	if f.source.Path == "" && f.server.url == "" && f.source != (reduce.Source{}) {
+		return options, badInput(errors.New("--match, --window and --at need --from or --prometheus"))
+	}
+	if f.source.Path != "" && f.server.url != "" {
+		return options, badInput(errors.New("give --from or --prometheus, but not both"))
 	}
 
 	if f.destination.Folder != "" {
@@ -125,6 +132,9 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 	if options.Rules, options.Dashboards, err = f.queries.load(); err != nil {
 		return options, err
 	}
+	if options.Evidence, err = f.queries.evidence(); err != nil {
+		return options, err
+	}
 
 	if options.DefaultRules, options.DefaultDashboards, err = ownQueries(); err != nil {
 		return options, fmt.Errorf("build the default rules and dashboards: %w", err)
@@ -134,16 +144,32 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 }
 
 func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
-	if f.source.Path != "" {
+	server, err := f.server.client()
+	if err != nil {
+		return reduce.Data{}, err
+	}
+
+	if f.source.Path != "" || server != nil {
 		for _, name := range []string{"filename", "ruleset", "pipelines", "rounds", "labels", "nodes", "scrape-interval"} {
 			if cmd.Flags().Changed(name) {
-				return reduce.Data{}, badInput(fmt.Errorf("--%s is for the simulated fleet, and --from takes the samples as they are", name))
+				return reduce.Data{}, badInput(fmt.Errorf("--%s is for the simulated fleet, and your own samples are taken as they are", name))
 			}
 		}
+	}
 
+	if f.source.Path != "" {
 		data, err := reduce.Read(cmd.Context(), f.source)
 
 		return data, badInput(err)
+	}
+
+	if server != nil {
+		progress, finish := showProgress(cmd)
+		defer finish()
+
+		data, err := reduce.ReadServer(cmd.Context(), server, f.source, progress)
+
+		return data, blameInput(err)
 	}
 
 	study, err := f.study.study(cmd)
@@ -157,6 +183,15 @@ func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
 	}
 
 	return data, err
+}
+
+// blameInput marks an error as one of input, unless a server is at fault.
+func blameInput(err error) error {
+	if isServerFailure(err) {
+		return err
+	}
+
+	return badInput(err)
 }
 
 func ownQueries() (rules, boards []reduce.File, err error) {

@@ -5,12 +5,13 @@ import "github.com/spf13/cobra"
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "watchbill",
-		Short: "What will this ruleset do at scale, and what will its telemetry cost?",
-		Long: `Watchbill runs simulated pipelines, each under its own leader-elected controller,
-and measures what their rulesets do and what their telemetry costs in Prometheus.`,
+		Short: "What does a control rule do, and what does its telemetry cost?",
+		Long: `Watchbill benchmarks fleets of simulated, leader-elected controllers, backtests Kubernetes
+autoscalers on their own history, and finds the series in a Prometheus that nothing reads.`,
 		Example: `  watchbill run
-  watchbill compare --pipelines 100000
-  watchbill cost --pipelines 15000 --retention 30d`,
+  watchbill backtest -f hpa.yaml --prometheus http://localhost:9090
+  watchbill inspect --prometheus http://localhost:9090 --by job`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -19,15 +20,26 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 		newRunCommand(),
 		newCompareCommand(),
 		newExplainCommand(),
+		newTestCommand(),
 		newLevelsCommand(),
 		newCostCommand(),
 		newSweepCommand(),
-		newReduceCommand(),
+	)
+
+	addGroup(root, "autoscalers", "Backtest your autoscalers:",
+		newBacktestCommand(),
+		newTuneCommand(),
+		newConvertCommand(),
+	)
+
+	addGroup(root, "audit", "Audit your Prometheus:",
 		newInspectCommand(),
+		newReduceCommand(),
 	)
 
 	addGroup(root, "operate", "Operate a fleet:",
 		newNodeCommand(),
+		newDiffCommand(),
 		newApplyCommand(),
 		newDeleteCommand(),
 		newGetCommand(),
@@ -37,6 +49,8 @@ and measures what their rulesets do and what their telemetry costs in Prometheus
 		newRestoreCommand(),
 		newDashboardsCommand(),
 	)
+
+	root.AddCommand(newExamplesCommand(), newVersionCommand())
 
 	return root
 }

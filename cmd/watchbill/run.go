@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,10 @@ type runFlags struct {
 	options       bench.RunOptions
 	nodes, faults countFlag
 	chaos         bool
+
+	scratch scratchFolder
+	// outsidePrefix is set while the run has keys in the user's own etcd.
+	outsidePrefix atomic.Pointer[string]
 }
 
 func newRunCommand() *cobra.Command {
@@ -37,8 +42,9 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
   watchbill run -f examples/reference.yaml --ruleset five,six
   watchbill run --pipelines 1000 --nodes 5 --tsdb-dir blocks
   watchbill run --ruleset five --chaos --seed 7`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{stopsGracefully: ""},
+		RunE:        func(cmd *cobra.Command, _ []string) error { return f.runUnlessCtrlC(cmd) },
 	}
 
 	f.study.register(cmd)
@@ -54,6 +60,18 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
 	flags.Int64Var(&f.options.Seed, "seed", 1, "decides when --chaos strikes, and which node")
 
 	return cmd
+}
+
+// runUnlessCtrlC removes what an abandoned run cannot, and names what may be left.
+func (f *runFlags) runUnlessCtrlC(cmd *cobra.Command) error {
+	defer f.scratch.remove()
+
+	err := unlessCtrlC(func() error { return f.run(cmd) })
+	if prefix := f.outsidePrefix.Load(); prefix != nil {
+		printWarnings(cmd, []string{"etcd has not confirmed that the run's keys are deleted; look for a folder run-* under " + *prefix})
+	}
+
+	return err
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
@@ -88,6 +106,14 @@ func (f *runFlags) runFleet(cmd *cobra.Command, study *bench.Study) (*bench.Live
 
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
+
+	f.scratch.create()
+	defer f.scratch.remove()
+
+	if len(f.etcd.Endpoints) > 0 {
+		f.outsidePrefix.Store(new(f.etcd.Prefix))
+		defer f.outsidePrefix.Store(nil)
+	}
 
 	progress, finish := showProgress(cmd)
 	defer finish()

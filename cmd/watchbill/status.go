@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,17 +17,25 @@ func newStatusCommand() *cobra.Command {
 	var (
 		fleet  fleetFlags
 		output format
+		exact  bool
 	)
 
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a fleet at a glance",
+		Long: `Show the nodes, the lag, what each ruleset has done, how each canary compares with the rest of its set,
+and why pipelines are not ready. Above 10,000 pipelines it adds up the nodes' own reports, which are some seconds old.`,
 		Example: `  watchbill status
   watchbill status --endpoints 127.0.0.1:2379 -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
-				summary, err := stored.Summary(ctx)
+				read := stored.QuickSummary
+				if exact {
+					read = stored.Summary
+				}
+
+				summary, err := read(ctx)
 				if err != nil {
 					return err
 				}
@@ -35,30 +45,65 @@ func newStatusCommand() *cobra.Command {
 		},
 	}
 
+	cmd.Flags().BoolVar(&exact, "exact", false, "read every pipeline, however long that takes")
 	output.register(cmd)
 	fleet.register(cmd)
 
 	return cmd
 }
 
-func statusPage(s *store.Summary) report.Page {
-	var overview report.Table
-
+func statusOverview(s *store.Summary) (overview report.Table) {
 	addFact(&overview, "Prefix", s.Prefix)
 	addFact(&overview, "Nodes", report.Count(len(s.Nodes)).String())
-	addFact(&overview, "Pipelines", fmt.Sprintf("%s (%s ready, %s reconciling, %s stalled; %s leaderless)",
+	addFact(&overview, "Pipelines", fmt.Sprintf("%s (%s ready, %s reconciling, %s stalled; %s without a leader)",
 		report.Count(s.Pipelines), report.Count(s.Ready), report.Count(s.Reconciling), report.Count(s.Stalled), report.Count(s.Leaderless)))
+	addFact(&overview, "Lag", fmt.Sprintf("%s s at most; %s lagging",
+		report.Decimal(s.MaxLagSeconds, 1), report.Quantity(s.Lagging, "pipeline is", "pipelines are")))
 
 	if s.Etcd.Version != "" {
-		addFact(&overview, "etcd", fmt.Sprintf("%s, with a database of %s", s.Etcd.Version, report.Bytes(s.Etcd.DatabaseBytes)))
+		etcd := fmt.Sprintf("%s, with a database of %s", s.Etcd.Version, report.Bytes(s.Etcd.DatabaseBytes))
+		if s.Etcd.QuotaBytes > 0 {
+			etcd += fmt.Sprintf(" and a quota of %s", report.Bytes(s.Etcd.QuotaBytes))
+		}
+
+		addFact(&overview, "etcd", etcd)
 	}
 
+	return overview
+}
+
+// canaryTable gives rates, since the two parts of a set differ in size.
+func canaryTable(canaries []store.Canary) report.Table {
+	table := report.Table{
+		Title:   "Canaries",
+		Columns: []string{"SET", "PART", "RULESET", "PIPELINES", "ROUNDS", "OVER LIMIT", "MEAN WORKERS", "ACTIONS", "RESTARTS"},
+		Note:    "Both parts count from when the canary began or last changed. Actions and restarts are per 100 rounds.",
+	}
+
+	add := func(set, part string, group store.CanaryGroup) {
+		perRound := func(count int64) float64 { return float64(count) / float64(group.Rounds) }
+		totals := group.Totals
+
+		table.Add(report.Text(set), report.Text(part), report.Text(cmp.Or(group.Ruleset, "-")), report.Count(group.Pipelines), report.Count(group.Rounds),
+			report.Percent(perRound(totals.ExceededRounds)), report.Decimal(perRound(group.WorkerRounds), 2),
+			report.Decimal(100*perRound(totals.Actions), 2), report.Decimal(100*perRound(totals.Restarts), 2))
+	}
+
+	for _, canary := range canaries {
+		add(canary.Set, "canary", canary.Canary)
+		add(canary.Set, "control", canary.Control)
+	}
+
+	return table
+}
+
+func statusPage(s *store.Summary) report.Page {
 	nodes := report.Table{Title: "Nodes", Columns: []string{"NAME", "PIPELINES", "MEMBER"}}
 	for _, node := range nodeDocuments(s.Nodes) {
 		nodes.Add(nodeListing().row(&node)...)
 	}
 
-	rulesets := report.Table{Title: "Rulesets", Columns: []string{"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "EXCEEDED ROUNDS"}}
+	rulesets := report.Table{Title: "Rulesets", Columns: []string{"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "ROUNDS OVER LIMIT"}}
 	for _, r := range s.Rulesets {
 		rulesets.Add(report.Text(r.Ruleset), report.Count(r.Pipelines), report.Count(r.Ready), report.Count(r.Rounds),
 			report.Count(r.Totals.Actions), report.Count(r.Totals.Restarts), report.Count(r.Totals.ExceededRounds))
@@ -70,14 +115,20 @@ func statusPage(s *store.Summary) report.Page {
 	}
 
 	return report.Page{
-		Tables:  []report.Table{overview, nodes, rulesets, troubles},
+		Tables:  []report.Table{statusOverview(s), nodes, rulesets, canaryTable(s.Canaries), troubles},
 		Notes:   statusNotes(s),
 		Records: report.Table{Columns: []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds"}, Rows: rulesets.Rows},
 	}
 }
 
 func statusNotes(s *store.Summary) (notes []string) {
-	if len(s.Nodes) == 0 {
+	isFull := func(alarm string) bool { return strings.Contains(alarm, "NOSPACE") }
+
+	switch {
+	case len(s.Nodes) > 0:
+	case slices.ContainsFunc(s.Etcd.Alarms, isFull):
+		notes = append(notes, "No node can join the fleet while etcd is full.")
+	default:
 		notes = append(notes, "No node is running under this prefix. Start one with 'watchbill node'.")
 	}
 
@@ -85,14 +136,24 @@ func statusNotes(s *store.Summary) (notes []string) {
 		notes = append(notes, "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'.")
 	}
 
-	for _, alarm := range s.Etcd.Alarms {
-		note := "etcd reports: " + strings.TrimSpace(alarm) + "."
-		if strings.Contains(alarm, "NOSPACE") {
-			note += " It has reached its quota and takes no writes: run etcdctl compact, defrag and alarm disarm."
-		}
-
-		notes = append(notes, note)
+	if age := s.ReportAgeSeconds; age != nil {
+		notes = append(notes, fmt.Sprintf("These figures come from the nodes' reports, which are up to %.0f s old. --exact reads every pipeline.", *age))
 	}
 
-	return notes
+	if s.NotReplayed > 0 {
+		notes = append(notes, fmt.Sprintf("The latest rounds of %s are left out, because they are too expensive to replay here. They took no action.",
+			report.Quantity(s.NotReplayed, "pipeline", "pipelines")))
+	}
+
+	for _, alarm := range s.Etcd.Alarms {
+		if isFull(alarm) {
+			alarm = store.QuotaAdvice
+		} else {
+			alarm = "etcd reports: " + strings.TrimSpace(alarm)
+		}
+
+		notes = append(notes, alarm+".")
+	}
+
+	return slices.Compact(notes)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,12 @@ func (f *documentFlags) register(cmd *cobra.Command) {
 
 // load returns no documents if there is no -f.
 func (f *documentFlags) load(cmd *cobra.Command) (*spec.Documents, error) {
-	return spec.Load(cmd.InOrStdin(), f.paths...)
+	docs, err := spec.Load(cmd.InOrStdin(), f.paths...)
+	if err != nil {
+		return nil, err
+	}
+
+	return docs, noteDocuments(cmd, docs)
 }
 
 // studyFlags say what a study command studies.
@@ -27,16 +33,22 @@ type studyFlags struct {
 	rulesets          []string
 	pipelines, rounds countFlag
 	labels            labelsFlag
+	set               setFlag
+
+	// docs and options are what the flags came to, once a study is made.
+	docs    *spec.Documents
+	options bench.Options
 }
 
 func (f *studyFlags) register(cmd *cobra.Command) {
 	f.documents.register(cmd)
 
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.rulesets, "ruleset", nil, "rulesets to run, each over the same pipelines (default: the documents' own, or the three built in)")
+	flags.StringSliceVar(&f.rulesets, "ruleset", nil, "rulesets to run, by name or file, each over the same pipelines (default: the documents' own, or the three built in)")
 	flags.Var(&f.pipelines, "pipelines", "number of pipelines in each set")
 	flags.Var(&f.rounds, "rounds", "number of rounds of each pipeline")
 	f.labels.register(flags)
+	f.set.register(flags)
 }
 
 func (f *studyFlags) study(cmd *cobra.Command) (*bench.Study, error) {
@@ -44,19 +56,28 @@ func (f *studyFlags) study(cmd *cobra.Command) (*bench.Study, error) {
 }
 
 func (f *studyFlags) resolve(cmd *cobra.Command, newStudy func(*spec.Documents, bench.Options) (*bench.Study, error)) (*bench.Study, error) {
-	docs, err := f.documents.load(cmd)
+	docs, rulesets, err := f.documents.loadStudy(cmd, f.rulesets)
+	if err != nil && strings.Contains(err.Error(), "duplicate Ruleset") {
+		err = fmt.Errorf("%w\nTo study two revisions of a ruleset, give their files as --ruleset OLD.yaml,NEW.yaml", err)
+	}
+
 	if err != nil {
 		return nil, err
 	}
 
-	options := bench.Options{Pipelines: int(f.pipelines), Rounds: int64(f.rounds), Labels: &f.labels.Selection}
-	for _, name := range f.rulesets {
-		options.Rulesets = append(options.Rulesets, strings.TrimSpace(name))
+	f.docs, f.options = docs, bench.Options{Pipelines: int(f.pipelines), Rounds: int64(f.rounds), Labels: &f.labels.Selection, Set: f.set}
+	if f.options.Rulesets, err = resolveRulesets(docs, rulesets); err != nil {
+		return nil, err
 	}
 
-	study, err := newStudy(docs, options)
+	study, err := newStudy(docs, f.options)
+	if err != nil {
+		return nil, badInput(err)
+	}
 
-	return study, badInput(err)
+	printWarnings(cmd, study.Warnings)
+
+	return study, nil
 }
 
 // finiteStudy is for the commands that run every round.

@@ -56,15 +56,16 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 
 	flags := cmd.Flags()
 	flags.Var((*countsFlag)(&f.grid.Pipelines), "pipelines", "numbers of pipelines in each set (default 100,1000,10000)")
-	flags.StringSliceVar(&f.grid.Rulesets, "ruleset", nil, "rulesets to price (default: the documents' own, or the three built in)")
+	flags.StringSliceVar(&f.grid.Rulesets, "ruleset", nil, "rulesets to price, by name or file (default: the documents' own, or the three built in)")
 	flags.Var((*countsFlag)(&f.grid.Rules), "rules", "price the generated rulesets of so many rules, from 1 to 50, with any that --ruleset names")
 	flags.Var((*labelSetsFlag)(&f.grid.Labels), "labels", "one set of labels that the series carry; repeat for more (default "+metrics.DefaultSelection().String()+")")
 	flags.Var(new(countFlag), "rounds", "")
+	(*setFlag)(&f.grid.Set).register(flags)
 	f.cost.register(cmd)
 }
 
 func (f *sweepFlags) sweep(cmd *cobra.Command) (*bench.Grid, error) {
-	docs, err := f.documents.load(cmd)
+	docs, rulesets, err := f.documents.loadStudy(cmd, f.grid.Rulesets)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +74,8 @@ func (f *sweepFlags) sweep(cmd *cobra.Command) (*bench.Grid, error) {
 		return nil, err
 	}
 
-	for i, name := range f.grid.Rulesets {
-		f.grid.Rulesets[i] = strings.TrimSpace(name)
+	if f.grid.Rulesets, err = resolveRulesets(docs, rulesets); err != nil {
+		return nil, err
 	}
 
 	progress, finish := showProgress(cmd)
@@ -103,6 +104,8 @@ cost and the cost of one more pipeline, and show by what each label multiplies t
 			if err != nil {
 				return err
 			}
+
+			printWarnings(cmd, grid.Warnings)
 
 			if err := output.write(cmd, grid, grid.Page()); err != nil {
 				return err

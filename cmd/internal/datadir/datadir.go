@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 const (
@@ -38,7 +40,7 @@ func Resolve(dir string) (string, error) {
 
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return "", fmt.Errorf("find the default data folder: %w; give --data-dir or --endpoints", err)
+		return "", setting.Errorf("find the default data folder: %w; give {data dir} or {endpoints}", err)
 	}
 
 	return filepath.Join(home, ".watchbill", "data"), nil
@@ -138,7 +140,7 @@ func Find(ctx context.Context, dir string) (Notice, error) {
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-ctx.Done():
-			return Notice{}, fmt.Errorf("cannot reach etcd: no node is running one in %s; start 'watchbill node', or give --endpoints or --data-dir", resolved)
+			return Notice{}, setting.Errorf("cannot reach etcd: no node is running one in %s; start 'watchbill node', or give {endpoints} or {data dir}", resolved)
 		}
 	}
 }

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// documentsAnnotation is where a command keeps the checksum of the documents that it loaded.
+const documentsAnnotation = "documents"
+
+// originOf returns what a reader needs to repeat a report: the command, the version and checksums of the inputs.
+func originOf(cmd *cobra.Command) []string {
+	lines := []string{commandLine(os.Args[1:]), "", "watchbill " + cmd.Root().Version}
+
+	for _, name := range []string{"filename", "ruleset", "load", "manual", "prices", "rules", "dashboards", "baseline"} {
+		flag := cmd.Flags().Lookup(name)
+		if flag == nil {
+			continue
+		}
+
+		paths := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			paths = list.GetSlice()
+		}
+
+		for _, path := range paths {
+			lines = append(lines, checksums(path)...)
+		}
+	}
+
+	if sum := cmd.Annotations[documentsAnnotation]; sum != "" {
+		lines = append(lines, sum+"  (the documents as loaded, with their traces)")
+	}
+
+	return lines
+}
+
+// noteDocuments covers what the names of files cannot: standard input, and the traces that documents refer to.
+func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
+	if !cmd.Flags().Changed("report") || !cmd.Flags().Changed("filename") {
+		return nil
+	}
+
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode(docs)
+
+	if cmd.Annotations == nil {
+		cmd.Annotations = map[string]string{}
+	}
+
+	cmd.Annotations[documentsAnnotation] = fmt.Sprintf("%x", hash.Sum(nil))
+
+	return err
+}
+
+// checksums returns what sha256sum prints for a file, or for the input files in a folder. It leaves out what it cannot read again, such as a pipe.
+func checksums(root string) (lines []string) {
+	const most = 100
+
+	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, filepath.Ext(path)) {
+			return nil
+		}
+
+		if len(lines) == most {
+			lines = append(lines, "(and more files in "+root+")")
+
+			return fs.SkipAll
+		}
+
+		if data, err := os.ReadFile(path); err == nil {
+			lines = append(lines, fmt.Sprintf("%x  %s", sha256.Sum256(data), path))
+		}
+
+		return nil
+	})
+
+	return lines
+}
+
+// commandLine quotes args for a shell. A report is passed around, so passwords, headers and the credentials in URLs are left out.
+func commandLine(args []string) string {
+	var (
+		secretFlag = regexp.MustCompile(`^(--[\w.-]*(?:header|password|token|user))(=(?s:.*))?$`)
+		urlUser    = regexp.MustCompile(`://[^,\s]*@`)
+		urlQuery   = regexp.MustCompile(`(://[^?\s]*\?)\S*`)
+		plain      = regexp.MustCompile(`^[\w.,:/=+%@-]+$`)
+	)
+
+	words, isSecret := []string{"watchbill"}, false
+
+	for _, arg := range args {
+		switch flag := secretFlag.FindStringSubmatch(arg); {
+		case isSecret:
+			arg, isSecret = "REDACTED", false
+		case flag != nil && flag[2] == "":
+			isSecret = true
+		case flag != nil:
+			arg = flag[1] + "=REDACTED"
+		}
+
+		arg = urlQuery.ReplaceAllString(urlUser.ReplaceAllString(arg, "://REDACTED@"), "${1}REDACTED")
+		if !plain.MatchString(arg) {
+			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+
+		words = append(words, arg)
+	}
+
+	return strings.Join(words, " ")
+}

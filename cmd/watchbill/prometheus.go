@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/prometheus/common/config"
+	"github.com/spf13/cobra"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+)
+
+// prometheusFlags say how to reach a Prometheus query API. Their values can be
+// secrets, so they are checked here and not by pflag, whose errors repeat them.
+type prometheusFlags struct {
+	url, configFile string
+	headers         []string
+}
+
+func (f *prometheusFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+
+	flags.StringVar(&f.url, "prometheus", "", "the `URL` of a Prometheus, Thanos, Mimir or VictoriaMetrics query API, which is only read")
+	flags.StringVar(&f.configFile, "http.config.file", "", "a `file` of credentials and TLS settings for the server, as promtool takes")
+	flags.StringArrayVar(&f.headers, "header", nil, "a header for each request to the server, as `'Name: value'`; may repeat")
+}
+
+// client returns the server's client, or nil if no server was named.
+func (f *prometheusFlags) client() (*promapi.Client, error) {
+	if f.url == "" {
+		if f.configFile != "" || len(f.headers) > 0 {
+			return nil, badInput(errors.New("--http.config.file and --header need --prometheus"))
+		}
+
+		return nil, nil
+	}
+
+	settings, err := httpSettings(f.url, f.configFile, f.headers)
+	if err != nil {
+		return nil, badInput(err)
+	}
+
+	client, err := promapi.New(settings)
+	if err != nil {
+		return nil, badInput(fmt.Errorf("--prometheus: %w", err))
+	}
+
+	return client, nil
+}
+
+var (
+	headerLine = regexp.MustCompile(`^\s*([\w.-]+):\s*([^\r\n]*?)\s*$`)
+
+	// yamlDetail matches the values and the Go types in the YAML decoder's complaints.
+	yamlDetail = regexp.MustCompile("(?s) `.*`| (in type|into) [\\w.*\\[\\]]+")
+)
+
+// httpSettings reads a file in promtool's format, if one is named, and headers.
+func httpSettings(url, configFile string, headers []string) (promapi.Config, error) {
+	settings := promapi.Config{URL: url, Header: http.Header{}}
+
+	for i, line := range headers {
+		parts := headerLine.FindStringSubmatch(line)
+		if parts == nil {
+			return promapi.Config{}, fmt.Errorf("--header number %d is not written as 'Name: value'", i+1)
+		}
+
+		settings.Header.Add(parts[1], parts[2])
+	}
+
+	if configFile == "" {
+		return settings, nil
+	}
+
+	var err error
+
+	settings.HTTP, _, err = config.LoadHTTPConfigFile(configFile)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return promapi.Config{}, fmt.Errorf("--http.config.file: %w", err)
+	}
+	if err != nil {
+		return promapi.Config{}, fmt.Errorf("%s: %s", configFile, strings.Join(strings.Fields(yamlDetail.ReplaceAllString(err.Error(), "")), " "))
+	}
+
+	return settings, nil
+}
+
+// isServerFailure reports whether a server or the network is at fault, and not the user's input.
+func isServerFailure(err error) bool {
+	_, failed := errors.AsType[*promapi.Error](err)
+
+	return failed
+}

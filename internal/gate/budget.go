@@ -1,0 +1,186 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/setting"
+)
+
+// A Limit is the most of a figure or, if it is relative, the greatest share by which it may exceed the baseline's.
+type Limit struct {
+	Figure   string  `json:"figure"`
+	Most     float64 `json:"limit"`
+	Relative bool    `json:"relative"`
+}
+
+// ParseLimit reads a relative limit, such as series=+5%, or an absolute one, such as restarts=10 or, of a share, exceededShare=1%.
+func ParseLimit(text string, measures []Measure) (Limit, error) {
+	name, amount, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "=")
+
+	var keys []string
+
+	for _, m := range measures {
+		if m.Under != "" {
+			continue
+		}
+
+		if keys = append(keys, m.Key); strings.EqualFold(m.Key, name) {
+			return m.parseLimit(amount)
+		}
+	}
+
+	return Limit{}, fmt.Errorf("unknown figure %q%s", name, hint.For(name, keys))
+}
+
+func (m Measure) parseLimit(amount string) (Limit, error) {
+	number, isPercent := strings.CutSuffix(strings.TrimPrefix(amount, "$"), "%")
+	signed, isShare := strings.IndexAny(number, "+-") == 0, m.Unit == report.UnitPercent
+
+	most, err := strconv.ParseFloat(number, 64)
+	if isPercent {
+		most /= 100
+	}
+
+	switch {
+	case err != nil || math.IsNaN(most) || math.IsInf(most, 0) || most < -1:
+		return Limit{}, fmt.Errorf("%s=%s is not a limit; write a number, or a change from the baseline like %[1]s=+5%%", m.Key, amount)
+	case signed != isPercent && (signed || !isShare):
+		return Limit{}, fmt.Errorf("%s=%s is ambiguous; a change from the baseline has a sign and is in percent, like %[1]s=+5%%", m.Key, amount)
+	case isShare && !signed && most > 1:
+		return Limit{}, fmt.Errorf("%s=%s is more than all the time; write a share like %[1]s=1%%", m.Key, amount)
+	}
+
+	return Limit{Figure: m.Key, Most: most, Relative: signed}, nil
+}
+
+// A Verdict holds one limit against one figure of a subject.
+type Verdict struct {
+	Limit
+
+	Used float64 `json:"used"`
+	// Allowed is the most that the limit lets the figure be.
+	Allowed  float64 `json:"allowed"`
+	Exceeded bool    `json:"exceeded"`
+
+	measure Measure
+	before  float64
+}
+
+// judge holds the figures to the limits. What the baseline lacks counts as 0 there, so that nothing new passes unseen.
+func (s *Study) judge(limits []Limit, before, after Subject) ([]Verdict, error) {
+	const rounding = 1e-12
+
+	verdicts := []Verdict{}
+
+	for _, limit := range limits {
+		for _, m := range s.Measures {
+			if m.Key != limit.Figure && (m.Under != limit.Figure || !limit.Relative) {
+				continue
+			}
+
+			used, known := after.Figures[m.Key]
+			if _, knownBefore := before.Figures[m.Key]; !known || limit.Relative && before.Figures != nil && !knownBefore {
+				return nil, setting.Errorf("{budget} limits %s, which is not known for %s; give a price, or limit another figure", m.Key, after.Name)
+			}
+
+			v := Verdict{Limit: limit, Used: used, Allowed: limit.Most, measure: m, before: before.Figures[m.Key]}
+			if v.Figure = m.Key; limit.Relative {
+				v.Allowed = v.before * (1 + limit.Most)
+			}
+
+			v.Exceeded = used > v.Allowed*(1+rounding)
+			verdicts = append(verdicts, v)
+		}
+	}
+
+	return verdicts, nil
+}
+
+// Check holds a result to absolute limits, with no baseline. It returns what is over the budget, and apart from that any fault in the limits.
+func (s *Study) Check(result []byte, limits []Limit) (over, err error) {
+	subjects, err := s.Subjects(result)
+	if err != nil {
+		return nil, err
+	}
+
+	phrases, err := s.overLimits(subjects, limits)
+
+	return (&Changes{Exceeded: phrases}).Err(), err
+}
+
+// overLimits says in words which absolute limits each subject exceeds.
+func (s *Study) overLimits(subjects []Subject, limits []Limit) ([]string, error) {
+	phrases := []string{}
+
+	for _, subject := range only(subjects, false) {
+		verdicts, err := s.judge(limits, Subject{}, subject)
+		if err != nil {
+			return nil, err
+		}
+
+		phrases = append(phrases, exceeded(subject.Name, verdicts)...)
+	}
+
+	return phrases, nil
+}
+
+// AddExceeded takes in the limits that the command checked itself and found exceeded, a line of over for each. Over may be nil.
+func (c *Changes) AddExceeded(over error) {
+	if over != nil {
+		c.Passed, c.Exceeded = false, append(c.Exceeded, strings.Split(over.Error(), "\n")...)
+	}
+}
+
+// Err names each limit that is exceeded, and is nil if none is.
+func (c *Changes) Err() error {
+	if len(c.Exceeded) > 0 {
+		return errors.New("over the budget: " + strings.Join(c.Exceeded, "; "))
+	}
+
+	return nil
+}
+
+func exceeded(subject string, verdicts []Verdict) []string {
+	var phrases []string
+
+	for _, v := range verdicts {
+		amount := v.measure.cell(v.Used).String()
+		if v.Relative {
+			amount = growth(v.before, v.Used)
+		}
+
+		if v.Exceeded {
+			phrases = append(phrases, fmt.Sprintf("%s of %s, %s where the limit is %s", v.measure.Label, subject, amount, v.limit()))
+		}
+	}
+
+	return phrases
+}
+
+func (v Verdict) limit() string {
+	if v.Relative {
+		return fmt.Sprintf("%+.6g%%", 100*v.Most)
+	}
+
+	return v.measure.cell(v.Most).String()
+}
+
+// growth says "+13.7%", "-2%", "unchanged" or "up from 0".
+func growth(before, after float64) string {
+	switch {
+	case after == before:
+		return "unchanged"
+	case before == 0:
+		return "up from 0"
+	case after > before:
+		return "+" + report.Percent(after/before-1).String()
+	default:
+		return report.Percent(after/before - 1).String()
+	}
+}

@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/watchbill/watchbill/bench/report"
+)
+
+func testMeasures() []Measure {
+	return []Measure{{Key: "series"}, {Key: "share", Unit: report.UnitPercent}, {Key: "usd", Unit: report.UnitMoney}, {Key: "usage", Under: "usd"}}
+}
+
+func TestLimitsAreHeldAsWritten(t *testing.T) {
+	for _, test := range []struct {
+		limit         string
+		before, after Figures
+		exceeded      bool
+	}{
+		{"series=+10%", Figures{"series": 100}, Figures{"series": 110}, false},
+		{"series=+10%", Figures{"series": 100}, Figures{"series": 111}, true},
+		{"Series = +0 %", Figures{"series": 100}, Figures{"series": 100}, false},
+		{"series=-5%", Figures{"series": 100}, Figures{"series": 96}, true},
+		{"series=+500%", Figures{"series": 0}, Figures{"series": 1}, true},
+		{"series=+500%", nil, Figures{"series": 1}, true},
+		{"series=120", Figures{"series": 1}, Figures{"series": 120}, false},
+		{"share=1%", Figures{"share": 0.5}, Figures{"share": 0.011}, true},
+		{"share=+10%", Figures{"share": 0.02}, Figures{"share": 0.022}, false},
+		{"usd=+5%", Figures{"usd": 19, "usage": 1}, Figures{"usd": 19, "usage": 2}, true},
+		{"usd=$20", Figures{"usd": 19, "usage": 1}, Figures{"usd": 19, "usage": 60}, false},
+	} {
+		study := Study{Measures: testMeasures()}
+
+		limit, err := ParseLimit(test.limit, study.Measures)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		verdicts, err := study.judge([]Limit{limit}, Subject{Figures: test.before}, Subject{Figures: test.after})
+		if err != nil || len(verdicts) == 0 || len(exceeded("", verdicts)) > 0 != test.exceeded {
+			t.Errorf("%s from %v to %v: got %+v, %v", test.limit, test.before, test.after, verdicts, err)
+		}
+	}
+}
+
+func TestBadLimitsNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"seris=+5%": "did you mean series", "usage=+5%": "unknown figure", "series": "is not a limit", "series=+NaN%": "is not a limit",
+		"series=-101%": "is not a limit", "series=5%": "is ambiguous", "series=+5": "is ambiguous", "share=5": "more than all the time",
+	} {
+		if _, err := ParseLimit(text, testMeasures()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}

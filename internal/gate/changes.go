@@ -1,0 +1,220 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// Changes is how a run differs from its baseline.
+type Changes struct {
+	Command  string `json:"command"`
+	Baseline string `json:"baseline"`
+	// Passed says that no limit is exceeded.
+	Passed bool `json:"passed"`
+	// Exceeded says in words which are.
+	Exceeded []string `json:"exceeded"`
+	Results  []Change `json:"results"`
+	Warnings []string `json:"warnings"`
+
+	// Notes qualify the figures.
+	Notes []string `json:"notes,omitempty"`
+
+	study *Study
+}
+
+// A Status says what became of a subject.
+type Status string
+
+// The statuses. The last three take the place of Changed where a study weighs some figures and those have moved.
+const (
+	Added     Status = "added"
+	Removed   Status = "removed"
+	Unchanged Status = "unchanged"
+	Changed   Status = "changed"
+	Better    Status = "better"
+	Worse     Status = "worse"
+	TradeOff  Status = "trade-off"
+)
+
+// A Change is how one subject differs.
+type Change struct {
+	Name string `json:"name"`
+	// Was is its name in the baseline, if that is another.
+	Was    string  `json:"was,omitempty"`
+	Status Status  `json:"status"`
+	Before Figures `json:"before"`
+	After  Figures `json:"after"`
+	// Causes are the largest first. They can overlap, as a rule does with the metrics that it adds to.
+	Causes []Cause   `json:"causes"`
+	Budget []Verdict `json:"budget"`
+
+	total bool
+}
+
+// Compare sets the JSON of a result against the baseline. An error is a fault in the limits, unless ctx has ended.
+func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, limits []Limit) (*Changes, error) {
+	subjects, err := s.Subjects(result)
+	if err != nil {
+		return nil, err
+	}
+
+	if before, after := baseline.subjects[0].Basis, subjects[0].Basis; before != after {
+		return nil, fmt.Errorf("%s was made from %s, and this run from %s. Use the same kind of source for both", baseline.path, before, after)
+	}
+
+	changes := &Changes{Command: s.Command, Baseline: baseline.path, Exceeded: []string{}, Warnings: warningsOf(result), study: s}
+	if baseline.version != s.Version {
+		changes.Notes = []string{fmt.Sprintf("The baseline is from watchbill %s and this is %s, which may be a cause too.", baseline.version, s.Version)}
+	}
+
+	for _, e := range baseline.edits {
+		if note := s.Place(e.path).Note; note != "" && !slices.Contains(changes.Notes, note) {
+			changes.Notes = append(changes.Notes, note)
+		}
+	}
+
+	total := isRegrouped(baseline.subjects, subjects)
+	if total {
+		changes.Notes = append(changes.Notes, "The rulesets run other pipelines than in the baseline, so the whole fleet is compared.")
+
+		// An absolute limit is on each ruleset, as it is with no baseline.
+		absolute := slices.DeleteFunc(slices.Clone(limits), func(l Limit) bool { return l.Relative })
+		if changes.Exceeded, err = s.overLimits(subjects, absolute); err != nil {
+			return nil, err
+		}
+
+		limits = slices.DeleteFunc(slices.Clone(limits), func(l Limit) bool { return !l.Relative })
+	}
+
+	trials, err := s.undoEach(ctx, baseline, subjects)
+	if err != nil {
+		return nil, err
+	}
+
+	for i := range trials {
+		trials[i].without = only(trials[i].without, total)
+	}
+
+	subjects = only(subjects, total)
+
+	for _, p := range pairsOf(only(baseline.subjects, total), subjects) {
+		change := Change{Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{}, total: total}
+
+		if change.Status == Removed {
+			change.Name = p.before.Name
+		} else if change.Budget, err = s.judge(limits, p.before, p.after); err != nil {
+			return nil, err
+		}
+
+		if p.before.Name != change.Name {
+			change.Was = p.before.Name
+		}
+
+		change.Causes = s.causesOf(p, trials, subjects)
+		changes.Results = append(changes.Results, change)
+		changes.Exceeded = append(changes.Exceeded, exceeded(change.Name, change.Budget)...)
+
+		for _, note := range p.after.Notes {
+			if change.Status != Unchanged && !slices.Contains(changes.Notes, note) {
+				changes.Notes = append(changes.Notes, note)
+			}
+		}
+	}
+
+	changes.Passed = len(changes.Exceeded) == 0
+
+	return changes, nil
+}
+
+// only returns either the total or the other subjects. Nil stays nil.
+func only(subjects []Subject, total bool) []Subject {
+	return slices.DeleteFunc(slices.Clone(subjects), func(s Subject) bool { return s.Total != total })
+}
+
+// isRegrouped reports whether a fleet is divided among its rulesets in another way than before, as by a
+// canary. One ruleset's figures then say little, since what it gained may be what another lost.
+func isRegrouped(before, after []Subject) bool {
+	pairs := pairsOf(only(before, false), only(after, false))
+
+	return len(pairs) > 1 && len(only(before, true)) > 0 && len(only(after, true)) > 0 &&
+		slices.ContainsFunc(pairs, func(p pair) bool { return p.before.Pipelines != p.after.Pipelines })
+}
+
+func warningsOf(result []byte) []string {
+	var own struct{ Warnings []string }
+
+	_ = json.Unmarshal(result, &own) // the study has read the same text
+
+	return append([]string{}, own.Warnings...)
+}
+
+// A pair is one subject in two runs. It is the zero Subject in a run that lacks it.
+type pair struct{ before, after Subject }
+
+func (p pair) knows(key string) bool {
+	_, before := p.before.Figures[key]
+	_, after := p.after.Figures[key]
+
+	return before && after
+}
+
+// pairsOf matches subjects by name. If that leaves one in each run, it was renamed or replaced, and they are a pair too.
+func pairsOf(before, after []Subject) []pair {
+	var (
+		pairs []pair
+		added []int
+	)
+
+	gone := slices.Clone(before)
+
+	for i, subject := range after {
+		pairs = append(pairs, pair{after: subject})
+
+		if j := slices.IndexFunc(gone, func(s Subject) bool { return s.Name == subject.Name }); j >= 0 {
+			pairs[i].before = gone[j]
+			gone = slices.Delete(gone, j, j+1)
+		} else {
+			added = append(added, i)
+		}
+	}
+
+	if len(added) == 1 && len(gone) == 1 {
+		pairs[added[0]].before, gone = gone[0], nil
+	}
+
+	for _, subject := range gone {
+		pairs = append(pairs, pair{before: subject})
+	}
+
+	return pairs
+}
+
+func (s *Study) statusOf(p pair) Status {
+	var moved, rose, fell bool
+
+	for _, m := range s.Measures {
+		before, after := p.before.Figures[m.Key], p.after.Figures[m.Key]
+		weighed := m.Weighed && p.knows(m.Key) && !p.knows(m.Unless)
+
+		moved, rose, fell = moved || after != before, rose || weighed && after > before, fell || weighed && after < before
+	}
+
+	switch {
+	case p.before.Figures == nil:
+		return Added
+	case p.after.Figures == nil:
+		return Removed
+	case rose && fell:
+		return TradeOff
+	case rose:
+		return Worse
+	case fell:
+		return Better
+	case moved:
+		return Changed
+	default:
+		return Unchanged
+	}
+}

@@ -1,0 +1,178 @@
+// Package studies describes each command that takes a baseline to package gate: its figures, its documents and how to run it again.
+package studies
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+// A Revision is a study of rulesets, with what it was made from.
+type Revision struct {
+	Study     *bench.Study
+	Documents *spec.Documents
+	Options   bench.Options
+}
+
+// documents is a revision as a baseline records it. The rulesets are those that ran, with any params set.
+type documents struct {
+	Rulesets  []ruleset                     `json:"rulesets"`
+	Pipelines []named[spec.PipelineSpec]    `json:"pipelines,omitempty"`
+	Sets      []named[spec.PipelineSetSpec] `json:"sets,omitempty"`
+	// Labels has a key for each label that the series carry.
+	Labels map[string]string `json:"labels"`
+}
+
+type ruleset struct {
+	Name string `json:"name"`
+
+	controller.Definition
+}
+
+type named[S any] struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Spec   S                 `json:"spec"`
+}
+
+func (r Revision) hasPipelines() bool { return len(r.Documents.Pipelines)+len(r.Documents.Sets) > 0 }
+
+// isOneFleet reports whether the rulesets divide the pipelines among them, and do not each run them all.
+func (r Revision) isOneFleet() bool { return r.hasPipelines() && len(r.Options.Rulesets) == 0 }
+
+// fleetName names the total of the rulesets. No ruleset's name has a space.
+const fleetName = "the fleet"
+
+// gated returns what a gate needs of any study of rulesets. Run gives the subjects of another such study.
+func (r Revision) gated(run func(context.Context, *bench.Study) ([]gate.Subject, error)) (*gate.Study, error) {
+	docs, sets := documents{Labels: map[string]string{}}, r.Documents.Sets
+	if !r.hasPipelines() {
+		sets = []spec.PipelineSet{spec.DefaultSet()}
+	}
+
+	for _, trial := range r.Study.Trials {
+		doc := trial.Ruleset()
+
+		compiled, err := doc.Compile()
+		if err != nil {
+			return nil, err
+		}
+
+		// Compiled params state their type, so that stating it in the document is no edit.
+		doc.Spec.Params = compiled.Params()
+		docs.Rulesets = append(docs.Rulesets, ruleset{Name: trial.Name(), Definition: doc.Spec})
+	}
+
+	slices.SortFunc(docs.Rulesets, func(a, b ruleset) int { return cmp.Compare(a.Name, b.Name) })
+
+	for _, p := range r.Documents.Pipelines {
+		docs.Pipelines = append(docs.Pipelines, named[spec.PipelineSpec]{p.Metadata.Name, p.Metadata.Labels, p.Spec})
+	}
+
+	for _, set := range sets {
+		docs.Sets = append(docs.Sets, named[spec.PipelineSetSpec]{set.Metadata.Name, set.Metadata.Labels, set.Spec})
+	}
+
+	for _, label := range r.Study.Labels.Names() {
+		docs.Labels[label] = ""
+	}
+
+	text, err := json.Marshal(docs)
+
+	return &gate.Study{
+		Noun: "ruleset", Documents: text, Place: placeOf,
+		Settings: map[string]string{"--ruleset": strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")},
+		Rerun: func(ctx context.Context, text json.RawMessage) ([]gate.Subject, error) {
+			study, err := r.studyOf(text)
+			if err != nil {
+				return nil, err
+			}
+
+			return run(ctx, study)
+		},
+	}, err
+}
+
+// studyOf reads recorded documents as a user's are read, since a mix of two valid revisions need not be valid.
+func (r Revision) studyOf(text json.RawMessage) (*bench.Study, error) {
+	var (
+		docs   documents
+		stream bytes.Buffer
+	)
+
+	err := json.Unmarshal(text, &docs)
+	encoder, options := json.NewEncoder(&stream), r.Options
+
+	header := func(kind spec.Kind, name string, labels map[string]string) spec.Header {
+		stream.WriteString("---\n")
+
+		return spec.Header{APIVersion: spec.APIVersion, Kind: kind, Metadata: spec.Metadata{Name: name, Labels: labels}}
+	}
+
+	for _, doc := range docs.Rulesets {
+		err = errors.Join(err, encoder.Encode(spec.Ruleset{Header: header(spec.KindRuleset, doc.Name, nil), Spec: doc.Definition}))
+
+		if len(r.Options.Rulesets) == 0 && !r.hasPipelines() {
+			options.Rulesets = append(options.Rulesets, doc.Name)
+		}
+	}
+
+	for _, doc := range docs.Pipelines {
+		err = errors.Join(err, encoder.Encode(spec.Pipeline{Header: header(spec.KindPipeline, doc.Name, doc.Labels), Spec: doc.Spec}))
+	}
+
+	for _, doc := range docs.Sets {
+		err = errors.Join(err, encoder.Encode(spec.PipelineSet{Header: header(spec.KindPipelineSet, doc.Name, doc.Labels), Spec: doc.Spec}))
+	}
+
+	labels, labelsErr := metrics.ParseSelection(cmp.Or(strings.Join(slices.Sorted(maps.Keys(docs.Labels)), ","), "none"))
+	loaded, loadErr := spec.Load(&stream, "-")
+
+	if err := errors.Join(err, labelsErr, loadErr); err != nil {
+		return nil, err
+	}
+
+	options.Labels, options.Set = &labels, nil
+
+	return bench.NewStudy(loaded, options)
+}
+
+func placeOf(path []string) gate.Place {
+	items := map[string]string{"rules": "rule", "params": "param", "memory": "memory cell", "values": "value", "windows": "window"}
+
+	switch {
+	case len(path) < 2:
+		return gate.Place{Kind: "setting", Name: gate.Dotted(path)}
+	case path[0] == "labels":
+		return gate.Place{Kind: "label", Name: path[1]}
+	case len(path) == 2:
+		return gate.Place{Kind: strings.TrimSuffix(path[0], "s"), Name: path[1]}
+	case path[0] == "rulesets" && len(path) == 4 && items[path[2]] != "":
+		return gate.Place{Kind: items[path[2]], Name: path[3], Whole: true}
+	default:
+		return gate.Place{Kind: "setting", Name: strings.Replace(gate.Dotted(path[2:]), "spec.template.", "", 1) + " of " + path[1]}
+	}
+}
+
+// decoding turns a function of a result into one of its JSON.
+func decoding[R any](subjects func(*R) []gate.Subject) func([]byte) ([]gate.Subject, error) {
+	return func(text []byte) ([]gate.Subject, error) {
+		var result R
+		if err := json.Unmarshal(text, &result); err != nil {
+			return nil, err
+		}
+
+		return subjects(&result), nil
+	}
+}

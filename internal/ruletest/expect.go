@@ -1,0 +1,275 @@
+package ruletest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// An expectation is one thing that must hold of a round, or of a whole run.
+type expectation[T any] struct {
+	subject, expected string
+	line              int
+	check             func(*T) (got string, holds bool)
+}
+
+func unmet[T any](expectations []expectation[T], of *T) (mismatches []Mismatch) {
+	for _, e := range expectations {
+		if got, holds := e.check(of); !holds {
+			mismatches = append(mismatches, Mismatch{Line: e.line, Subject: e.subject, Expected: e.expected, Got: got})
+		}
+	}
+
+	return mismatches
+}
+
+// A step is one entry of a test's rounds.
+type step struct {
+	first, last int64
+	inputs      []input
+	// each must hold in every one of the rounds, and final after the last.
+	each, final []expectation[observation]
+}
+
+func (b *builder) buildSteps() error {
+	var next int64
+
+	for i := range b.written.Rounds {
+		written, at := &b.written.Rounds[i], b.at.To("rounds").Item(i)
+
+		s := step{first: *cmp.Or(written.At, &next)}
+		if s.first < next {
+			return b.Errorf(at.To("at"), "round %d has been run by then; the next is %d", s.first, next)
+		}
+
+		s.last = s.first + max(1, written.Repeat) - 1
+		next = s.last + 1
+
+		if b.test.study != nil {
+			if rounds := b.test.study.Trials[0].Rounds(); rounds > 0 && s.last >= rounds {
+				return b.Errorf(at, "round %d is past the pipeline's last, which is %d", s.last, rounds-1)
+			}
+		}
+
+		if err := cmp.Or(b.addInputs(&s, at.To("input"), written.Input), b.expectLists(&s, at.To("expect"), written), b.expectState(&s, at.To("expect"), written)); err != nil {
+			return err
+		}
+
+		b.test.steps = append(b.test.steps, s)
+	}
+
+	return b.checkFirstInputs()
+}
+
+// expectLists adds the actions and the rules. An empty list expects none, and no list expects nothing.
+func (b *builder) expectLists(s *step, at path, written *writtenRound) error {
+	actions, rules := make([]string, len(written.Expect.Actions)), ruleNames(b.test.ruleset)
+
+	for i, text := range written.Expect.Actions {
+		var err error
+		if actions[i], err = parseAction(text); err != nil {
+			return b.Errorf(at.To("actions").Item(i), "%w", err)
+		}
+	}
+
+	for i, name := range written.Expect.Rules {
+		if !slices.Contains(rules, name) {
+			return b.unknown(at.To("rules").Item(i), "rule", name, rules)
+		}
+	}
+
+	expect := func(key string, want []string, got func(*observation) []string) {
+		if b.Has(at.To(key)) {
+			s.each = append(s.each, expectation[observation]{key, list(want), b.Find(at.To(key)).Line, func(o *observation) (string, bool) {
+				return list(got(o)), slices.Equal(got(o), want)
+			}})
+		}
+	}
+
+	expect("actions", actions, func(o *observation) []string { return o.actions })
+	expect("rules", written.Expect.Rules, (*observation).fired)
+
+	return nil
+}
+
+func list(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
+
+func ruleNames(ruleset *controller.Ruleset) (names []string) {
+	for _, rule := range ruleset.Rules() {
+		names = append(names, rule.Name)
+	}
+
+	return names
+}
+
+// parseAction returns a call as [call] writes it. One with no argument may leave out its parentheses.
+func parseAction(text string) (string, error) {
+	name, argument, _ := strings.Cut(strings.TrimSuffix(strings.Join(strings.Fields(text), ""), ")"), "(")
+	actions := spec.Schema().Actions
+
+	action := slices.IndexFunc(actions, func(a controller.Action) bool { return a.Name == name })
+	workers, err := strconv.ParseInt(argument, 10, 64)
+
+	if action == spec.ActionScale && err == nil || action >= 0 && action != spec.ActionScale && argument == "" {
+		return call(action, workers), nil
+	}
+
+	calls := make([]string, len(actions))
+	for i := range actions {
+		calls[i] = call(i, 5)
+	}
+
+	return "", fmt.Errorf("%q is not an action; they are written %s", text, strings.Join(calls, ", "))
+}
+
+// call writes an action that left so many workers.
+func call(action int, workers int64) string {
+	if action == spec.ActionScale {
+		return fmt.Sprintf("scale(%d)", workers)
+	}
+
+	return spec.Schema().Actions[action].Name + "()"
+}
+
+// expectState adds the workers, the memory and the values.
+func (b *builder) expectState(s *step, at path, written *writtenRound) error {
+	expect := func(at path, subject string, want literal, kind controller.Type, get func(*observation) controller.Value) error {
+		e, err := expectValue(b, at, subject, want, kind, get)
+		s.final = append(s.final, e)
+
+		return err
+	}
+
+	if want := written.Expect.Workers; b.Has(at.To("workers")) {
+		if want.node == nil {
+			return b.Errorf(at.To("workers"), "the value is missing")
+		}
+
+		if err := expect(at.To("workers"), "workers", want, controller.IntType, func(o *observation) controller.Value { return controller.Int(o.workers) }); err != nil {
+			return err
+		}
+	}
+
+	cells := initialMemory(b.test.ruleset)
+
+	for _, name := range written.Expect.Memory.names() {
+		at := at.To("memory").To(name)
+		if _, found := cells[name]; !found {
+			return b.unknown(at, "memory cell", name, slices.Sorted(maps.Keys(cells)))
+		}
+
+		if err := expect(at, "memory."+name, written.Expect.Memory[name], cells[name].Type(), func(o *observation) controller.Value { return o.state.Memory[name] }); err != nil {
+			return err
+		}
+	}
+
+	derived := b.test.ruleset.Derived()
+
+	for _, name := range written.Expect.Values.names() {
+		at, i := at.To("values").To(name), slices.Index(valueNames(b.test.ruleset), name)
+		if i < 0 {
+			return b.unknown(at, "value", name, valueNames(b.test.ruleset))
+		}
+
+		if err := expect(at, derived[i], written.Expect.Values[name], b.test.ruleset.DerivedType(i), func(o *observation) controller.Value { return o.decision.Derived(i) }); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// valueNames gives what a round derives as a test names it: desired, or windows.down.max.
+func valueNames(ruleset *controller.Ruleset) []string {
+	names := ruleset.Derived()
+	for i := range names {
+		names[i] = strings.TrimPrefix(names[i], "values.")
+	}
+
+	return names
+}
+
+func expectValue[T any](b *builder, at path, subject string, want literal, kind controller.Type, get func(*T) controller.Value) (expectation[T], error) {
+	matches, err := want.matcher(kind)
+
+	switch {
+	case want.text() == missing && want.node.Style == 0:
+		matches = func(got controller.Value) bool { return got.Type() == 0 }
+	case err != nil:
+		return expectation[T]{}, b.Errorf(at, "%w", err)
+	}
+
+	return expectation[T]{subject, want.text(), b.Find(at).Line, func(of *T) (string, bool) { return show(get(of)), matches(get(of)) }}, nil
+}
+
+// A total is a figure of a whole run, named as in the JSON of compare.
+type total struct {
+	name string
+	// scripted says that inputs given round by round have it too.
+	scripted bool
+	of       func(*bench.Assessment) controller.Value
+}
+
+func allTotals() []total {
+	type result = bench.Assessment
+
+	return []total{
+		{"actions", true, func(r *result) controller.Value { return controller.Int(r.Totals.Actions) }},
+		{"restarts", true, func(r *result) controller.Value { return controller.Int(r.Totals.Restarts) }},
+		{"workerChanges", true, func(r *result) controller.Value { return controller.Int(r.Totals.WorkerChanges) }},
+		{"reads", true, func(r *result) controller.Value { return controller.Int(r.Totals.Reads) }},
+		{"peakQueue", false, func(r *result) controller.Value { return controller.Int(r.Totals.PeakQueue) }},
+		{"exceededRounds", false, func(r *result) controller.Value { return controller.Int(r.Totals.ExceededRounds) }},
+		{"dropped", false, func(r *result) controller.Value { return controller.Int(r.Totals.Dropped) }},
+		{"futileActions", false, func(r *result) controller.Value { return controller.Int(r.FutileActions) }},
+		{"exceededShare", false, func(r *result) controller.Value { return controller.Double(r.ExceededShare) }},
+		{"workerHours", false, func(r *result) controller.Value { return controller.Double(r.WorkerHours) }},
+		{"workerUsd", false, func(r *result) controller.Value { return controller.Double(r.WorkerUSD) }},
+	}
+}
+
+func (b *builder) buildTotals() error {
+	totals, study := allTotals(), b.test.study
+
+	names := make([]string, len(totals))
+	for i, t := range totals {
+		names[i] = t.name
+	}
+
+	for _, name := range b.written.Expect.Totals.names() {
+		at, i := b.at.To("expect.totals").To(name), slices.Index(names, name)
+
+		switch {
+		case i < 0:
+			return b.unknown(at, "total", name, names)
+		case study == nil && !totals[i].scripted:
+			return b.Errorf(at, "only a simulated pipeline has this total; give the test a pipeline")
+		case study != nil && study.Trials[0].Rounds() == 0:
+			return b.Errorf(at, "the pipeline runs for ever; give it simulation.rounds")
+		case name == "workerUsd" && study.Trials[0].Pipeline(0).Spec.WorkerPrice == 0:
+			return b.Errorf(at, "the pipeline has no price; give it spec.workerPrice")
+		}
+
+		// "at most 5" would always hold.
+		if low, high, _ := parseRange(b.written.Expect.Totals[name].text()); name == "exceededShare" && (low > 1 || high > 1 && !math.IsInf(high, 1)) {
+			return b.Errorf(at, "this is more than all the time; write a share like 5%%")
+		}
+
+		e, err := expectValue(b, at, "totals."+name, b.written.Expect.Totals[name], totals[i].of(&bench.Assessment{}).Type(), totals[i].of)
+		if err != nil {
+			return err
+		}
+
+		b.test.totals = append(b.test.totals, e)
+	}
+
+	return nil
+}

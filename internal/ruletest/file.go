@@ -1,0 +1,154 @@
+// Package ruletest runs files of tests for rulesets and autoscaler manifests.
+//
+// A test gives the inputs round by round, or names a pipeline. Either way the
+// ruleset runs on the engine that studies and fleets use, the totals of a pipeline
+// are those of compare, and its verdict is that of explain. A file is checked
+// whole before any test runs, so a misspelt name is never a test that passes.
+package ruletest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/strictyaml"
+)
+
+type path = strictyaml.Path
+
+// A writtenFile is one YAML document of tests.
+type writtenFile struct {
+	// Files hold rulesets, autoscalers and pipelines, and are relative to the file of tests.
+	Files   []string      `json:"files"`
+	Ruleset string        `json:"ruleset"`
+	Tests   []writtenTest `json:"tests" required:"true"`
+}
+
+type writtenTest struct {
+	Name    string   `json:"name" required:"true"`
+	Ruleset string   `json:"ruleset"`
+	Params  literals `json:"params"`
+	// Memory replaces the initial values of cells.
+	Memory      literals       `json:"memory"`
+	Pipeline    string         `json:"pipeline"`
+	RoundLength spec.Duration  `json:"roundLength"`
+	Rounds      []writtenRound `json:"rounds"`
+	Expect      struct {
+		Totals  literals       `json:"totals"`
+		Verdict writtenVerdict `json:"verdict"`
+	} `json:"expect"`
+}
+
+type writtenRound struct {
+	At     *int64   `json:"at" range:"0,1000000"`
+	Repeat int64    `json:"repeat" range:"1,1000000"`
+	Input  literals `json:"input"`
+	Expect struct {
+		Actions []string `json:"actions"`
+		Rules   []string `json:"rules"`
+		Workers literal  `json:"workers"`
+		Memory  literals `json:"memory"`
+		Values  literals `json:"values"`
+	} `json:"expect"`
+}
+
+type writtenVerdict string
+
+func (writtenVerdict) Choices() []string { return []string{"settles", "oscillates", "stuck"} }
+
+func scalarReader(target any) func(*yaml.Node) error {
+	switch typed := target.(type) {
+	case *literal:
+		return func(node *yaml.Node) error {
+			typed.node = node
+
+			return nil
+		}
+	case *spec.Duration:
+		return func(node *yaml.Node) error { return typed.UnmarshalJSON([]byte(node.Value)) }
+	default:
+		return nil
+	}
+}
+
+// A Suite is the tests of one file, ready to run.
+type Suite struct {
+	Tests []*Test
+	// Warnings say where the files that the tests name may not mean what their author intends.
+	Warnings []string
+}
+
+// Load reads a file of tests, and the files that it names. Every error is a fault in one of them.
+func Load(name string) (*Suite, error) {
+	whole := strictyaml.Position{File: name}
+
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return nil, whole.Errorf("it is a folder; name the files of tests in it")
+	}
+
+	file, err := os.Open(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, whole.Errorf("%w", pathErr.Err)
+	}
+	defer file.Close()
+
+	suite := &Suite{}
+
+	for doc, err := range strictyaml.Documents(name, file, strictyaml.Options{Scalar: scalarReader}) {
+		if err == nil {
+			err = suite.add(doc)
+		}
+
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	if len(suite.Tests) == 0 {
+		return nil, whole.Errorf("the file holds no tests")
+	}
+
+	return suite, nil
+}
+
+func (s *Suite) add(doc *strictyaml.Document) error {
+	if kind, _ := doc.Peek("kind"); kind != "" { // Decode reports the same error
+		return doc.Find("kind").Errorf("this is a %s, and not a file of tests; write the tests in another file, which lists this one under files", kind)
+	}
+
+	var written writtenFile
+	if err := doc.Decode(&written); err != nil {
+		return err
+	}
+
+	library, err := loadLibrary(doc.Locator, written.Files)
+	if err != nil {
+		return err
+	}
+
+	for i := range written.Tests {
+		b := builder{Locator: doc.Locator, at: path("tests").Item(i), written: &written.Tests[i], library: library}
+
+		test, err := b.build(written.Ruleset)
+		if err != nil {
+			return err
+		}
+
+		s.Tests = append(s.Tests, test)
+		s.warn(b.warnings)
+	}
+
+	return nil
+}
+
+func (s *Suite) warn(warnings []string) {
+	for _, warning := range warnings {
+		if !slices.Contains(s.Warnings, warning) {
+			s.Warnings = append(s.Warnings, warning)
+		}
+	}
+}

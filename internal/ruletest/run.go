@@ -1,0 +1,171 @@
+package ruletest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/strictyaml"
+)
+
+// A Test is one test, with every name in it checked.
+type Test struct {
+	Name string
+
+	position    strictyaml.Position
+	ruleset     *controller.Ruleset
+	roundLength time.Duration
+	// metrics are those of an autoscaler, by the names that inputs give them.
+	metrics map[string]metric
+	// study is nil if the steps give the inputs.
+	study *bench.Study
+
+	steps       []step
+	totals      []expectation[bench.Assessment]
+	verdict     explain.Verdict
+	verdictLine int
+}
+
+func (t *Test) expectsAnything() bool {
+	return t.verdict != "" || len(t.totals) > 0 || slices.ContainsFunc(t.steps, func(s step) bool { return len(s.each)+len(s.final) > 0 })
+}
+
+// Run runs the test as far as the first round that fails it. The only error is the context's.
+func (t *Test) Run(ctx context.Context) (Result, error) {
+	result := Result{File: t.position.File, Line: t.position.Line, Name: t.Name}
+
+	if err := t.run(ctx, &result); err != nil {
+		result.Error = err.Error()
+	}
+
+	result.Passed = result.Error == "" && len(result.Mismatches) == 0
+
+	return result, ctx.Err()
+}
+
+func (t *Test) run(ctx context.Context, result *Result) error {
+	if t.study == nil {
+		s := newScript(t.ruleset, t.roundLength, t.steps[0].inputs)
+		if err := t.play(ctx, s, result); err != nil || result.Round != nil {
+			return err
+		}
+
+		result.Mismatches = unmet(t.totals, &bench.Assessment{Result: bench.Result{Totals: s.totals}})
+
+		return nil
+	}
+
+	if err := t.play(ctx, &simulation{pipeline: t.study.Trials[0].Start(0)}, result); err != nil || result.Round != nil {
+		return err
+	}
+
+	if len(t.totals) > 0 {
+		comparison, err := bench.Compare(ctx, t.study, nil)
+		if err != nil {
+			return err
+		}
+
+		result.Mismatches = unmet(t.totals, &comparison.Results[0])
+	}
+
+	if t.verdict == "" {
+		return nil
+	}
+
+	return t.checkVerdict(ctx, result)
+}
+
+func (t *Test) checkVerdict(ctx context.Context, result *Result) error {
+	explanation, err := explain.Explain(ctx, t.study, nil)
+	if err != nil {
+		return err
+	}
+
+	if got := explanation.Results[0]; got.Verdict != t.verdict {
+		result.Explanation = got.Summary
+		result.Mismatches = append(result.Mismatches, Mismatch{Line: t.verdictLine, Subject: "verdict", Expected: string(t.verdict), Got: string(got.Verdict)})
+	}
+
+	return nil
+}
+
+// play runs the steps. It stops at a round that is not as expected, which it puts in the result.
+func (t *Test) play(ctx context.Context, w world, result *Result) error {
+	o := observation{ruleset: t.ruleset}
+
+	for _, s := range t.steps {
+		for ; o.round <= s.last; o.round++ {
+			var inputs []input
+			if o.round == s.first {
+				inputs = s.inputs
+			}
+
+			if err := w.play(inputs, &o); err != nil {
+				return err
+			}
+
+			if o.round >= s.first {
+				result.Mismatches = unmet(s.each, &o)
+			}
+
+			if o.round == s.last {
+				result.Mismatches = append(result.Mismatches, unmet(s.final, &o)...)
+			}
+
+			if len(result.Mismatches) > 0 {
+				result.Round = t.describe(&o)
+
+				return nil
+			}
+
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+	}
+
+	return nil
+}
+
+func (t *Test) describe(o *observation) *Round {
+	round := &Round{
+		Round: o.round, Time: spec.Duration(time.Duration(o.round) * t.roundLength), Rules: o.fired(), Actions: append([]string{}, o.actions...),
+		Read: map[string]controller.Value{}, Memory: o.state.Memory, Values: map[string]controller.Value{},
+	}
+
+	fields := t.ruleset.Fields()
+
+	for _, i := range o.decision.Read {
+		name, value := t.asInput(fields[i], o.state.Read)
+		round.Read[name] = value
+	}
+
+	for i, name := range valueNames(t.ruleset) {
+		round.Values[name] = o.decision.Derived(i)
+	}
+
+	return round
+}
+
+// asInput gives a field that was read as a test's inputs do: an autoscaler's metric by its name and in its own unit.
+func (t *Test) asInput(field int, read map[string]controller.Value) (string, controller.Value) {
+	name := spec.Schema().Fields[field].Name
+
+	for metricName, m := range t.metrics {
+		if m.field != field || t.study != nil {
+			continue
+		}
+
+		if read[name].Type() == 0 {
+			return metricName, read[name]
+		}
+
+		return metricName, controller.Double(float64(read[name].Int()) / m.scale)
+	}
+
+	return name, read[name]
+}

@@ -1,0 +1,156 @@
+package ruletest
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A world is what a ruleset controls in a test.
+type world interface {
+	// play gives fields new values, runs the next round and describes it in o.
+	play(inputs []input, o *observation) error
+}
+
+// An observation is what one round did.
+type observation struct {
+	ruleset  *controller.Ruleset
+	round    int64
+	decision *controller.Decision
+	actions  []string
+	workers  int64
+	// state is the controller's after the round.
+	state controller.Snapshot
+}
+
+func (o *observation) fired() []string {
+	rules, names := o.ruleset.Rules(), make([]string, len(o.decision.Fired))
+	for i, rule := range o.decision.Fired {
+		names[i] = rules[rule].Name
+	}
+
+	return names
+}
+
+// A simulation is a pipeline, which makes its own inputs.
+type simulation struct {
+	pipeline *pipeline.Pipeline
+	outcome  pipeline.Outcome
+	saved    pipeline.Snapshot
+}
+
+func (s *simulation) play(_ []input, o *observation) error {
+	if err := s.pipeline.Step(&s.outcome); err != nil {
+		return err
+	}
+
+	s.pipeline.SaveInto(&s.saved)
+	o.decision, o.actions, o.workers, o.state = &s.outcome.Decision, o.actions[:0], s.pipeline.Workers(), s.saved.Controller
+
+	for _, move := range s.outcome.Moves {
+		o.actions = append(o.actions, call(move.Action, move.WorkersAfter))
+	}
+
+	return nil
+}
+
+// A script is a world that simulates nothing: a field holds its value until an input or an action changes it.
+type script struct {
+	fields []controller.Value
+	// readyGiven says that an input has set pipeline.ready, which until then follows the workers.
+	readyGiven bool
+	actions    []string
+	totals     pipeline.Totals
+
+	roundLength time.Duration
+	state       controller.State
+	decision    controller.Decision
+}
+
+// newScript begins as a default pipeline that runs with its workers.
+func newScript(ruleset *controller.Ruleset, roundLength time.Duration, first []input) *script {
+	doc := &spec.Pipeline{Spec: spec.DefaultPipelineSpec()}
+
+	for _, in := range first {
+		if in.field == spec.FieldSpecWorkers {
+			doc.Spec.Workers = in.value.Int()
+		}
+	}
+
+	doc.Spec.Simulation.Initial.Workers = &doc.Spec.Workers
+
+	s := &script{fields: make([]controller.Value, len(spec.Schema().Fields)), roundLength: roundLength, state: ruleset.Resume(controller.Snapshot{})}
+	start := pipeline.New(doc, ruleset)
+
+	for field := range s.fields {
+		if !isMeasured(field) {
+			s.fields[field] = start.Field(field)
+		}
+	}
+
+	return s
+}
+
+func (s *script) play(inputs []input, o *observation) error {
+	for _, in := range inputs {
+		s.fields[in.field], s.readyGiven = in.value, s.readyGiven || in.field == spec.FieldReady
+	}
+
+	s.actions = s.actions[:0]
+	clock := controller.Clock{Round: o.round, Now: o.round * int64(s.roundLength/time.Second), Length: s.roundLength}
+
+	if err := o.ruleset.Plan(clock, &s.state, s, &s.decision); err != nil {
+		return fmt.Errorf("round %d: %w", o.round, err)
+	}
+
+	s.state.Commit(&s.decision)
+	s.totals.Reads += int64(len(s.decision.Read))
+
+	o.ruleset.SaveInto(&s.state, &o.state)
+	o.decision, o.actions, o.workers = &s.decision, s.actions, s.fields[spec.FieldWorkers].Int()
+
+	return nil
+}
+
+func (*script) Gauges([]int64) bool { return false }
+
+func (s *script) Get(field int) controller.Value {
+	workers := s.fields[spec.FieldWorkers]
+	if field == spec.FieldReady && (!s.readyGiven || s.fields[field].Int() > workers.Int()) {
+		return workers
+	}
+
+	return s.fields[field]
+}
+
+// Do sets the field that an action is about. No measurement follows.
+func (s *script) Do(action int, args []controller.Value) error {
+	switch action {
+	case spec.ActionStart:
+		s.fields[spec.FieldStatus] = controller.String("running")
+	case spec.ActionScale:
+		if workers := args[0].Int(); workers < 0 || workers > spec.MaxWorkers {
+			return fmt.Errorf("scale(%d): workers must be from 0 to %d", workers, spec.MaxWorkers)
+		}
+
+		s.fields[spec.FieldWorkers] = args[0]
+		s.totals.WorkerChanges++
+	case spec.ActionRestart:
+		s.fields[spec.FieldWorkers] = s.fields[spec.FieldSpecWorkers]
+		s.totals.Restarts++
+	case spec.ActionBackup:
+		s.fields[spec.FieldBackupAge] = controller.Int(0)
+	case spec.ActionMigrate:
+		s.fields[spec.FieldMigration] = controller.String("running")
+	case spec.ActionRestore:
+		s.fields[spec.FieldMigration] = controller.String("none")
+	}
+
+	s.actions = append(s.actions, call(action, s.fields[spec.FieldWorkers].Int()))
+	s.totals.Actions++
+
+	return nil
+}
