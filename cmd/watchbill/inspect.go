@@ -107,7 +107,7 @@ func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
 		return options, errors.New("--scale and --timeout must be above 0")
 	}
 
-	if options.Server, err = f.server.client(); err != nil {
+	if options.Server, err = f.server.settings(); err != nil {
 		return options, err
 	}
 	if options.Rules, options.Dashboards, err = f.queries.load(); err != nil {

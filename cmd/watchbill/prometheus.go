@@ -29,8 +29,8 @@ func (f *prometheusFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.headers, "header", nil, "a header for each request to the server, as `'Name: value'`; may repeat")
 }
 
-// client returns the server's client, or nil if no server was named.
-func (f *prometheusFlags) client() (*promapi.Client, error) {
+// settings returns how to reach the server, or nil if no server was named.
+func (f *prometheusFlags) settings() (*promapi.Config, error) {
 	if f.url == "" {
 		if f.configFile != "" || len(f.headers) > 0 {
 			return nil, badInput(errors.New("--http.config.file and --header need --prometheus"))
@@ -44,7 +44,17 @@ func (f *prometheusFlags) client() (*promapi.Client, error) {
 		return nil, badInput(err)
 	}
 
-	client, err := promapi.New(settings)
+	return &settings, nil
+}
+
+// client returns the server's client, or nil if no server was named.
+func (f *prometheusFlags) client() (*promapi.Client, error) {
+	settings, err := f.settings()
+	if err != nil || settings == nil {
+		return nil, err
+	}
+
+	client, err := promapi.New(*settings)
 	if err != nil {
 		return nil, badInput(fmt.Errorf("--prometheus: %w", err))
 	}

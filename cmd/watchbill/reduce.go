@@ -144,7 +144,7 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 }
 
 func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
-	server, err := f.server.client()
+	server, err := f.server.settings()
 	if err != nil {
 		return reduce.Data{}, err
 	}
@@ -167,7 +167,7 @@ func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
 		progress, finish := showProgress(cmd)
 		defer finish()
 
-		data, err := reduce.ReadServer(cmd.Context(), server, f.source, progress)
+		data, err := reduce.ReadServer(cmd.Context(), *server, f.source, progress)
 
 		return data, blameInput(err)
 	}

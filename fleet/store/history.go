@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// OtherRulesets stands in an [Account] for rulesets whose names are not kept: the oldest of very many,
+	// otherRulesets stands in an [Account] for rulesets whose names are not kept: the oldest of very many,
 	// and one that a release without accounts ran under an earlier document. No ruleset can have this name.
-	OtherRulesets = "(earlier)"
+	otherRulesets = "(earlier)"
 
 	maxAccounts = 8
 )
@@ -63,7 +63,7 @@ func (s *Standing) presentRuleset(desired Desired) string {
 	case s.Observed.Generation == desired.Version.Generation:
 		return desired.Document.Spec.Ruleset
 	default:
-		return OtherRulesets
+		return otherRulesets
 	}
 }
 
@@ -98,8 +98,8 @@ func addAccount(accounts []Account, more Account) []Account {
 	case len(accounts) < maxAccounts:
 		return append(accounts, more)
 	default:
-		// Only the first can be OtherRulesets already.
-		accounts[0].Ruleset, accounts[1].Ruleset = OtherRulesets, OtherRulesets
+		// Only the first can be otherRulesets already.
+		accounts[0].Ruleset, accounts[1].Ruleset = otherRulesets, otherRulesets
 
 		return append(addAccount(slices.Delete(slices.Clone(accounts), 1, 2), accounts[1]), more)
 	}

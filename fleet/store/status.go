@@ -130,7 +130,7 @@ func (s *Status) observe(p *pipeline.Pipeline, pace Pace, notRun int64, now time
 		return
 	}
 
-	lag := pace.Lag(notRun, now).Round(time.Millisecond)
+	lag := pace.lag(notRun, now).Round(time.Millisecond)
 	s.LagSeconds = lag.Seconds()
 
 	if pace.Lagging(notRun, now) {

@@ -32,14 +32,14 @@ func RoundCost(ruleset *controller.Ruleset) int64 {
 	return simulationCost + ruleset.Cost()
 }
 
-// Lag returns for how long a round has been due.
-func (p Pace) Lag(round int64, now time.Time) time.Duration {
+// lag returns for how long a round has been due.
+func (p Pace) lag(round int64, now time.Time) time.Duration {
 	return max(0, now.Sub(p.DueAt(round)))
 }
 
 // Lagging reports whether a round has been due for more than an interval, and for more than 5 s.
 func (p Pace) Lagging(round int64, now time.Time) bool {
-	return p.Lag(round, now) > max(p.Interval, leastLag)
+	return p.lag(round, now) > max(p.Interval, leastLag)
 }
 
 // A replayBudget is the work that one reading command has spent, less what its pipelines have allowed.

@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"go/types"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -34,6 +35,15 @@ func TestReleasedAPIKeepsWorking(t *testing.T) {
 		t.Error(change)
 	}
 }
+
+// A user cannot make a value of an internal type that has no public name, and yet all its methods would be released.
+func TestPublicAPIHasNoUnnamedInternalType(t *testing.T) {
+	for _, match := range internalType.FindAllStringSubmatch(flatten(publicPackages(t)), -1) {
+		t.Errorf("the public API mentions %s: give it a public alias, or keep it out", match[1])
+	}
+}
+
+var internalType = regexp.MustCompile(`(?m)^type ((?:[a-z]\w*_)?internal_\w+)`)
 
 func TestIncompatibleChangesAreFound(t *testing.T) {
 	released := readReleased(t)

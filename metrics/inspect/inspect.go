@@ -38,6 +38,9 @@ const (
 // A File is a rule file or a dashboard, with the name that messages give it.
 type File = queries.File
 
+// A Server says how to reach a query API. Only its URL is required.
+type Server = promapi.Config
+
 // Options say what to read and what to ask of it. Only Sources or Server is required.
 type Options struct {
 	// Sources are dumps (files, URLs, or "-" for Stdin), or else data folders and blocks.
@@ -45,7 +48,7 @@ type Options struct {
 	Stdin   io.Reader
 
 	// Server is a query API to read in place of Sources. Its own rules are read too.
-	Server *promapi.Client
+	Server *Server
 
 	// At is the time for which a server or a folder answers; its latest if zero.
 	At time.Time
@@ -100,6 +103,13 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 
+	if options.Server != nil {
+		if r.client, err = promapi.New(*options.Server); err != nil {
+			return nil, setting.Errorf("{prometheus}: %w", err)
+		}
+		defer r.client.Close()
+	}
+
 	result, err := r.run(ctx)
 	if _, failed := errors.AsType[*promapi.Error](err); failed {
 		return nil, fetchError{err}
@@ -119,6 +129,7 @@ type reader struct {
 
 	settings pricing.Settings
 	matchers []*labels.Matcher
+	client   *promapi.Client // of Server
 
 	*census
 	sources []Source
@@ -185,7 +196,7 @@ func (o Options) check() error {
 }
 
 func (r *reader) run(ctx context.Context) (*Result, error) {
-	used, err := queries.Gather(ctx, queries.Inputs{Rules: r.Rules, Dashboards: r.Dashboards, Evidence: r.Evidence, Server: r.Server})
+	used, err := queries.Gather(ctx, queries.Inputs{Rules: r.Rules, Dashboards: r.Dashboards, Evidence: r.Evidence, Server: r.client})
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,6 @@ import (
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
 	"github.com/watchbill/watchbill/metrics/promtest"
@@ -39,17 +38,6 @@ const (
 `
 	shopDashboard = `{"panels": [{"targets": [{"expr": "histogram_count(sum(wait))"}, {"expr": "queue"}]}]}`
 )
-
-func clientOf(tb testing.TB, url string, header http.Header) *promapi.Client {
-	tb.Helper()
-
-	client, err := promapi.New(promapi.Config{URL: url, Header: header, Backoff: time.Millisecond})
-	if err != nil {
-		tb.Fatal(err)
-	}
-
-	return client
-}
 
 func tempFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
@@ -114,7 +102,8 @@ func TestServer(t *testing.T) {
 	// through reads the server behind a proxy. With a selector it needs few requests.
 	through := func(t *testing.T, match string, intercept promtest.Interceptor) (*inspect.Result, error) {
 		proxy, options := server.Proxy(t, intercept), options
-		options.Server, options.Match = clientOf(t, proxy.URL, http.Header{"X-Scope-Orgid": {"tenant-7"}}), match
+		options.Server = &inspect.Server{URL: proxy.URL, Header: http.Header{"X-Scope-Orgid": {"tenant-7"}}, Backoff: time.Millisecond}
+		options.Match = match
 
 		result, err := inspect.Run(t.Context(), options)
 		if proxy.MostInFlight() > 4 {
@@ -302,7 +291,7 @@ scrape_configs:
 	server.Query("typed_by_hand")
 
 	options := inspect.Options{
-		Server: clientOf(t, server.URL, nil), ResourceLabels: []string{"pod"},
+		Server: &inspect.Server{URL: server.URL}, ResourceLabels: []string{"pod"},
 		Dashboards: []inspect.File{{Name: "board", Data: []byte(shopDashboard)}},
 		Evidence:   inspect.Evidence{QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"}},
 	}

@@ -22,13 +22,13 @@ import (
 const recentTime = 24 * time.Hour
 
 func (r *reader) readServer(ctx context.Context, used *queries.Set) (err error) {
-	server, err := promdata.OpenServer(ctx, r.Server, promdata.ServerOptions{At: r.At, Progress: r.Progress})
+	server, err := promdata.OpenServer(ctx, r.client, promdata.ServerOptions{At: r.At, Progress: r.Progress})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
 
-	r.sources = append(r.sources, Source{Name: r.Server.Name(), Kind: kindServer})
+	r.sources = append(r.sources, Source{Name: r.client.Name(), Kind: kindServer})
 
 	if err := r.readStored(ctx, server); err != nil {
 		return err

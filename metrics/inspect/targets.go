@@ -112,11 +112,11 @@ func (s *scrapes) observe(series labels.Labels, value float64) {
 
 // readScrapeConfigs asks for what only Prometheus itself can tell. A server that will not is no worse than a folder.
 func (r *reader) readScrapeConfigs(ctx context.Context) error {
-	targets, _, err := r.Server.Targets(ctx)
+	targets, _, err := r.client.Targets(ctx)
 
 	var text string
 	if err == nil {
-		text, err = r.Server.Configuration(ctx)
+		text, err = r.client.Configuration(ctx)
 	}
 
 	var config struct {

@@ -19,7 +19,6 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/poll"
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
@@ -191,12 +190,7 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 			"scrape_configs: [{job_name: serviceMonitor/web/app/0, scrape_interval: 1s, static_configs: [{targets: [%q], labels: {job: app}}]}]", log, rules, a.address))
 		server.Await(`count_over_time(queue[1m]) > 5`)
 
-		client, err := promapi.New(promapi.Config{URL: server.URL})
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		data, err := ReadServer(t.Context(), client, Source{Match: `{job="app"}`}, nil)
+		data, err := ReadServer(t.Context(), Server{URL: server.URL}, Source{Match: `{job="app"}`}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -56,19 +56,28 @@ func Read(ctx context.Context, source Source) (Data, error) {
 	})
 }
 
+// A Server says how to reach a query API. Only its URL is required.
+type Server = promapi.Config
+
 // ReadServer is [Read] through a server's query API, in place of the source's Path.
 // [Run] then reads that server's rules too. Progress may be nil.
-func ReadServer(ctx context.Context, server *promapi.Client, source Source, progress func(task string, done, total int64)) (Data, error) {
-	data, err := source.read(ctx, server.Name(), func() (promdata.Source, error) {
-		return promdata.OpenServer(ctx, server, promdata.ServerOptions{At: source.At, Progress: progress})
+func ReadServer(ctx context.Context, server Server, source Source, progress func(task string, done, total int64)) (Data, error) {
+	client, err := promapi.New(server)
+	if err != nil {
+		return Data{}, setting.Errorf("{prometheus}: %w", err)
+	}
+	defer client.Close()
+
+	data, err := source.read(ctx, client.Name(), func() (promdata.Source, error) {
+		return promdata.OpenServer(ctx, client, promdata.ServerOptions{At: source.At, Progress: progress})
 	})
 	if err != nil {
 		return Data{}, err
 	}
 
 	// Only a server that scrapes lists its targets. Without them, a job's label stands for its job_name.
-	targets, _, _ := server.Targets(ctx)
-	data.server, data.targets = server, map[[2]string][]promapi.Target{}
+	targets, _, _ := client.Targets(ctx)
+	data.server, data.targets = client, map[[2]string][]promapi.Target{}
 
 	for _, target := range targets {
 		key := targetKey(target.Labels)
