@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -96,10 +97,10 @@ func (f *explainFlags) checkFixSparesInput() error {
 		return nil
 	}
 
-	for _, path := range f.study.documents.paths {
-		for _, name := range []string{path, filepath.Join(path, target.Name())} {
+	for _, path := range slices.Concat(f.study.documents.paths, f.study.rulesets) {
+		for _, name := range []string{path, strings.TrimSpace(path), filepath.Join(path, target.Name())} {
 			if input, err := os.Stat(name); err == nil && os.SameFile(input, target) {
-				return badInput(fmt.Errorf("--write-fix would overwrite %s, which -f reads; name another file", f.fix))
+				return badInput(fmt.Errorf("--write-fix would overwrite %s, which -f or --ruleset reads; name another file", f.fix))
 			}
 		}
 	}
