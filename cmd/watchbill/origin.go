@@ -24,7 +24,7 @@ const documentsAnnotation = "documents"
 func originOf(cmd *cobra.Command) []string {
 	lines := []string{commandLine(os.Args[1:]), "", "watchbill " + cmd.Root().Version}
 
-	for _, name := range []string{"filename", "ruleset", "load", "manual", "prices", "rules", "dashboards", "baseline"} {
+	for _, name := range []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "baseline"} {
 		flag := cmd.Flags().Lookup(name)
 		if flag == nil {
 			continue
@@ -71,7 +71,7 @@ func checksums(root string) (lines []string) {
 
 	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
 		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, filepath.Ext(path)) {
+		if err != nil || !info.Mode().IsRegular() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(path))) {
 			return nil
 		}
 

@@ -165,7 +165,9 @@ func (f *outputFlags) write(cmd *cobra.Command, result any, page report.Page) er
 		return f.format.write(out, result, page)
 	}
 
-	page.Origin = originOf(cmd)
+	if page.Origin == nil {
+		page.Origin = originOf(cmd)
+	}
 
 	// The report comes first, since a reader that leaves, as head does, ends the process.
 	if err := errors.Join(f.writeReport(page), f.format.write(out, result, page)); err != nil {

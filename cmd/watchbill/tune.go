@@ -86,8 +86,14 @@ func (f *tuneFlags) run(cmd *cobra.Command) (err error) {
 
 	printWarnings(cmd, result.Warnings)
 
+	// The checksums are taken before --write can replace the manifest.
+	page := result.Page()
+	if f.output.report != "" {
+		page.Origin = originOf(cmd)
+	}
+
 	// The file comes first, since a reader that leaves, as head does, ends the process.
-	return errors.Join(f.save(cmd, result, file), f.output.write(cmd, result, result.Page()), result.Err())
+	return errors.Join(f.save(cmd, result, file), f.output.write(cmd, result, page), result.Err())
 }
 
 // logSearch is for where no bar can be drawn: it writes a line at each quarter of the search.
