@@ -88,13 +88,17 @@ func (g *group) run(ctx context.Context, source Source, blank *Model, timeline *
 
 	// Find the manifests that are at fault, and go on with the rest.
 	if err != nil && !endsAll(ctx, err) && len(g.members) > 1 {
-		g.members = slices.DeleteFunc(g.members, func(member int) bool {
-			_, err := g.model(ctx, source, *blank, []int{member})
+		var sound []int
 
-			return g.skip(member, err)
-		})
+		for _, member := range g.members {
+			if _, err := g.model(ctx, source, *blank, []int{member}); endsAll(ctx, err) {
+				return err
+			} else if !g.skip(member, err) {
+				sound = append(sound, member)
+			}
+		}
 
-		if len(g.members) == 0 {
+		if g.members = sound; len(sound) == 0 {
 			return ctx.Err()
 		}
 

@@ -1,10 +1,13 @@
 package backtest_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +18,7 @@ import (
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/internal/autoscaler"
 	"github.com/watchbill/watchbill/internal/backtest"
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/workload"
 )
 
@@ -360,5 +364,33 @@ func TestAClusterIsRankedAndGoesOnPastWhatItCannotReplay(t *testing.T) {
 	var decoded backtest.Backtest
 	if err := json.Unmarshal(text, &decoded); err != nil || decoded.Results[2].ReplicaHours != 50 {
 		t.Errorf("the JSON does not decode: %v", err)
+	}
+}
+
+// A failingSource answers its first reads with errors.
+type failingSource struct {
+	backtest.Source
+
+	errs []error
+}
+
+func (s *failingSource) Read(ctx context.Context, autoscalers []*autoscaler.Autoscaler) (*workload.History, error) {
+	if len(s.errs) == 0 {
+		return s.Source.Read(ctx, autoscalers)
+	}
+
+	err := s.errs[0]
+	s.errs = s.errs[1:]
+
+	return nil, err
+}
+
+func TestAServersFailureIsNotBlamedOnAManifest(t *testing.T) {
+	busy := &promapi.Error{Server: "prometheus", Status: http.StatusServiceUnavailable, Message: "busy"}
+	source := &failingSource{Source: filesOf(t, held(100, 240), nil), errs: []error{errors.New("a manifest is at fault"), busy}}
+
+	_, err := backtest.Run(t.Context(), source, parse(t, hpa("web")+hpa("web", "minReplicas: 5")), backtest.Options{SyncPeriod: step})
+	if !errors.Is(err, busy) {
+		t.Errorf("the error is %v, want the server's", err)
 	}
 }
