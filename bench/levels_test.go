@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,19 @@ func TestEachLevelBuysSomethingAndCostsMore(t *testing.T) {
 	for i, level := range progression.Results {
 		if want := []float64{1, 4, 6, 10, 10}[i]; level.ReadsPerRound != want || (i > 0 && level.Series <= progression.Results[i-1].Series) {
 			t.Errorf("%s reads %v fields, want %v; it has %d series", level.Ruleset, level.ReadsPerRound, want, level.Series)
+		}
+	}
+}
+
+func TestLevelsStatesNoErrorThatIsNotBounded(t *testing.T) {
+	bounded, unbounded := bench.Level{Projection: &bench.Projection{Error: 0.01}}, bench.Level{Projection: &bench.Projection{Error: 0.02, EffortToBound: 8}}
+
+	for want, levels := range map[string][]bench.Level{
+		"projected to within 1%":       {bounded},
+		"an error that is not bounded": {bounded, unbounded, bounded},
+	} {
+		if note := (&bench.Progression{Results: levels}).Page().Tables[1].Note; !strings.Contains(note, want) {
+			t.Errorf("the note lacks %q: %s", want, note)
 		}
 	}
 }

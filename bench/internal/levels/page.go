@@ -79,10 +79,18 @@ func (l *Progression) costNote() string {
 	method, worst := "measured", 0.0
 
 	for _, level := range l.Results {
-		if level.Projection != nil {
-			worst = max(worst, level.Projection.Error)
-			method = "projected to within " + report.Percent(worst).String()
+		if level.Projection == nil {
+			continue
 		}
+
+		if level.Projection.EffortToBound > 0 {
+			method = "projected, with an error that is not bounded (a shorter --retention can bound it)"
+
+			break
+		}
+
+		worst = max(worst, level.Projection.Error)
+		method = "projected to within " + report.Percent(worst).String()
 	}
 
 	return fmt.Sprintf("Reads are per pipeline. Bytes are %s, for %s of scrapes every %s. The monthly bill is that of the most expensive service.",
