@@ -271,3 +271,18 @@ func ExampleTrial_Price() {
 	// five 140 33600 measured
 	// six 170 40800 measured
 }
+
+func TestCostsPageCarriesTheStudysWarnings(t *testing.T) {
+	study := studyToPrice(t, nil, "six", 1, "")
+	study.Warnings = []string{"The trace has a gap"}
+
+	costing, err := bench.Cost(t.Context(), study, bench.CostOptions{Retention: time.Hour}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	var comment strings.Builder
+	if err := costing.Page().WriteMarkdown(&comment); err != nil || strings.Count(comment.String(), study.Warnings[0]) != 1 {
+		t.Errorf("want the warning once: %v\n%s", err, &comment)
+	}
+}

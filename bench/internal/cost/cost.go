@@ -26,7 +26,7 @@ func Cost(ctx context.Context, s *study.Study, options CostOptions, progress stu
 		return nil, err
 	}
 
-	costing := &Costing{Settings: SettingsOf(options), Warnings: slices.Clone(s.Warnings)}
+	costing := &Costing{Settings: SettingsOf(options), Warnings: slices.Clone(s.Warnings), inputWarnings: s.Warnings}
 
 	for _, trial := range s.Trials {
 		p, err := newPricer(trial, s.Labels, options)

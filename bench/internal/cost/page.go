@@ -49,7 +49,7 @@ func (c *Costing) Page() report.Page {
 				"Without a label, the series that differ only in it are merged. Savings do not add up."),
 			c.savingsTable("Saved without each rule", "rule", func(r CostResult) []Saving { return r.ByRule },
 				"If no other rule reads a field, its series go too. A negative saving means that the pipelines behave worse without the rule."),
-			c.whatIfTable(), c.growthTable(),
+			c.whatIfTable(), c.growthTable(), phrase.Warnings(c.inputWarnings),
 		},
 		Notes:   slices.Concat(PriceNotes(prices), c.unpricedNotes()),
 		Method:  CostMethod(c.Settings),

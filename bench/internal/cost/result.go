@@ -106,6 +106,9 @@ type Costing struct {
 	// Warnings are those of the study, and say which errors are not bounded.
 	Warnings []string `json:"warnings,omitempty"`
 
+	// inputWarnings are the study's alone. The page gives the others in its answer.
+	inputWarnings []string
+
 	// divided says that each ruleset has pipelines of its own. Total is then their sum, if they have one.
 	divided bool
 	total   *total
