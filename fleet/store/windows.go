@@ -1,6 +1,8 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/controller"
@@ -37,7 +39,9 @@ func (c *Catalog) checkWindows(documents *spec.Documents) error {
 		sets[documents.Sets[i].Metadata.Name] = &documents.Sets[i]
 	}
 
-	for _, set := range sets {
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		set := sets[name]
+
 		for _, ruleset := range set.Rulesets() {
 			if err := check(&set.Header, ruleset, &set.Spec.Template.Spec.Simulation); err != nil {
 				return err
