@@ -19,12 +19,7 @@ func (f *documentFlags) register(cmd *cobra.Command) {
 
 // load returns no documents if there is no -f.
 func (f *documentFlags) load(cmd *cobra.Command) (*spec.Documents, error) {
-	docs, err := spec.Load(cmd.InOrStdin(), f.paths...)
-	if err != nil {
-		return nil, err
-	}
-
-	return docs, noteDocuments(cmd, docs)
+	return spec.Load(cmd.InOrStdin(), f.paths...)
 }
 
 // studyFlags say what a study command studies.

@@ -24,11 +24,7 @@ func (w *World) measure() Measurement {
 	return Measurement{Latency: w.Latency, Queue: w.Queue, Arrivals: w.Arrivals, Processed: w.Processed, Dropped: w.Dropped, Ready: w.Workers - w.Starting}
 }
 
-// Utilization returns the share, from 0 to 1, of the ready workers' capacity that the last round used.
-func (w World) Utilization(perWorker int64) float64 {
-	return utilization(w.Processed, w.Ready(), perWorker)
-}
-
+// utilization returns the share, from 0 to 1, of the ready workers' capacity that a round used.
 func utilization(processed, ready, perWorker int64) float64 {
 	if processed == 0 {
 		return 0

@@ -58,7 +58,6 @@ type Estimate struct {
 	Disk   cost.Disk
 	Memory cost.Memory
 	Bills  []cost.Bill
-	Budget []cost.Verdict
 }
 
 // Estimate prices a load, given the blocks of one retention of it.
@@ -67,7 +66,6 @@ func (s Settings) Estimate(load cost.Load, blocks cost.Blocks) Estimate {
 		Disk:   load.Disk(blocks),
 		Memory: load.Memory(),
 		Bills:  s.Prices.Bills(load, blocks.Bytes.Total),
-		Budget: s.Budget.Check(s.Usage(load, blocks.Bytes.Total)),
 	}
 }
 

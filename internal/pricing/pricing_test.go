@@ -53,7 +53,7 @@ func TestBudget(t *testing.T) {
 	}
 
 	for series, want := range map[int64]bool{2000: false, 2001: true} {
-		if got := settings.Estimate(cost.Load{Series: series}, cost.Blocks{}).Budget[0].Exceeded; got != want {
+		if got := settings.Budget.Check(settings.Usage(cost.Load{Series: series}, 0))[0].Exceeded; got != want {
 			t.Errorf("%d series: exceeded is %t", series, got)
 		}
 	}

@@ -160,7 +160,7 @@ func (s *study) price(option *Option, all []reduced) error {
 
 	option.Series = int64(math.Round(billed.active))
 	option.load = cost.Load{Series: option.Series, SamplesPerSecond: billed.perSecond, Histograms: billed.histograms}
-	option.Bills = s.pricing.Estimate(option.load, cost.Blocks{Bytes: option.Bytes}).Bills
+	option.Bills = s.pricing.Prices.Bills(option.load, option.Bytes.Total)
 
 	return nil
 }

@@ -33,30 +33,10 @@ func Step(p *pipeline.Pipeline, scratch *pipeline.Outcome) (Round, error) {
 	}, nil
 }
 
-// Record runs p to its end, or until it has done limit rounds.
-func Record(p *pipeline.Pipeline, limit int64) ([]Round, error) {
-	var scratch pipeline.Outcome
-
-	rounds := make([]Round, 0, min(limit, p.Document().Spec.Simulation.Rounds))
-
-	for !p.Done() && p.Round() < limit {
-		round, err := Step(p, &scratch)
-		if err != nil {
-			return rounds, err
-		}
-
-		rounds = append(rounds, round)
-	}
-
-	return rounds, nil
-}
-
 // A Run is one pipeline's rounds under one ruleset.
 type Run struct {
 	Name   string
 	Rounds []Round
-	// Dashed marks a run that is there for reference.
-	Dashed bool
 }
 
 // Charts is [Draw] for rounds that were kept.
@@ -65,7 +45,6 @@ func Charts(doc *spec.Pipeline, runs ...Run) []report.Chart {
 
 	for i, run := range runs {
 		timelines[i] = NewTimeline(run.Name, doc, int64(len(runs[0].Rounds)))
-		timelines[i].Dashed = run.Dashed
 
 		for _, round := range run.Rounds {
 			timelines[i].Observe(round.Number, round.Incidents, &round.World)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/internal/parallel"
 )
 
 // Run runs p from round 0 to its end. After each round, which it leaves in
@@ -28,26 +27,4 @@ func Run(ctx context.Context, p *pipeline.Pipeline, scratch *pipeline.Outcome, o
 	}
 
 	return SumOf(&p.Document().Spec, p.Totals(), p.Round(), p.Period().WorkerRounds), nil
-}
-
-// RunAll runs the pipelines that start returns for 0 to count-1, on every core, and sums them.
-func RunAll(ctx context.Context, count int, start func(i int) *pipeline.Pipeline) (Sum, error) {
-	type share struct {
-		scratch pipeline.Outcome
-		sum     Sum
-	}
-
-	shares, err := parallel.WithState(ctx, count, func(s *share, i int) error {
-		sum, err := Run(ctx, start(i), &s.scratch, nil)
-		s.sum.Add(sum)
-
-		return err
-	})
-
-	var whole Sum
-	for _, s := range shares {
-		whole.Add(s.sum)
-	}
-
-	return whole, err
 }
