@@ -235,13 +235,13 @@ func (r *Ruleset) saveWindows(state *State, saved *Snapshot) {
 func (r *Ruleset) Lost(next *Ruleset) (names []string) {
 	for _, old := range r.cells {
 		if !slices.ContainsFunc(next.cells, func(c cell) bool { return c.name == old.name && c.initial.kind == old.initial.kind }) {
-			names = append(names, "memory."+old.name)
+			names = append(names, memoryQualifier+old.name)
 		}
 	}
 
 	for _, old := range r.windows {
 		if !slices.ContainsFunc(next.windows, func(w window) bool { return w.name == old.name && w.kind == old.kind }) {
-			names = append(names, "windows."+old.name)
+			names = append(names, windowsQualifier+old.name)
 		}
 	}
 

@@ -114,9 +114,7 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 	explanation := &Explanation{Warnings: s.Warnings}
 
 	for i, trial := range s.Trials {
-		if progress != nil {
-			progress("explain", int64(i), int64(len(s.Trials)))
-		}
+		progress.Report("explain", int64(i), int64(len(s.Trials)))
 
 		result, err := explainTrial(ctx, (*study.Trial)(trial), s.Labels)
 		if err != nil {

@@ -96,7 +96,7 @@ func (f *gateFlags) open(cmd *cobra.Command, output *outputFlags, describe func(
 		return badInput(fmt.Errorf("--budget %s is ambiguous; a change from the baseline is in percent, like series=+5%%", f.budget.signed))
 	}
 
-	if !hasBaseline && len(f.budget.limits) == 0 && output.format.format != formatJSON && output.format.format != formatYAML {
+	if !hasBaseline && len(f.budget.limits) == 0 && !output.format.structured() {
 		return nil
 	}
 

@@ -148,12 +148,10 @@ func (c *Catalog) setCounts(documents *spec.Documents) map[string]int {
 
 // checkRoom refuses a fleet that is too large, or that is half restored.
 func (c *Catalog) checkRoom(ctx context.Context, documents *spec.Documents) error {
-	response, err := c.store.do(ctx, clientv3.OpGet(c.store.documentKey(spec.KindPipeline, ""),
-		clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(c.revision)))
+	stored, err := c.countStored(ctx)
 	if err != nil {
-		return fmt.Errorf("count the pipelines: %w", err)
+		return err
 	}
-	stored := int(response.Get().Count)
 
 	switch {
 	case c.restoring:

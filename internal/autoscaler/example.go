@@ -39,7 +39,7 @@ func (t *Translation) Example() (set spec.PipelineSet, description string, err e
 	description = fmt.Sprintf("a day of demand for about %d replicas, which swings by half and doubles for 10 minutes; pods start in %v s, are %.0f%% busy at their target",
 		replicas, exampleStartup.Seconds(), 100*exampleBusy)
 
-	if a.queueIndex() < 0 {
+	if a.QueueIndex() < 0 {
 		p.Simulation.QueueLimit, p.Simulation.CurrentArrivals = new(int64), true
 		description += ", and drop what they cannot serve"
 	} else {
@@ -73,7 +73,7 @@ func (t *Translation) Example() (set spec.PipelineSet, description string, err e
 
 // examplePerReplica returns the arrivals in a round that one replica is meant to carry.
 func (t *Translation) examplePerReplica(replicas int64) float64 {
-	queue := t.a.queueIndex()
+	queue := t.a.QueueIndex()
 	if queue < 0 {
 		return t.atTarget(0, replicas)
 	}

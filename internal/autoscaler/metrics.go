@@ -89,7 +89,7 @@ func unitOf(m *Metric) string {
 }
 
 func (w *writer) writeSource(r *reading, input Input) {
-	if w.a.queueIndex() < 0 || input.Signal > 0 {
+	if w.a.QueueIndex() < 0 || input.Signal > 0 {
 		w.units = append(w.units, fmt.Sprintf("%s is the workload's total of the metric %q, in %s.", r.total, r.Name, unitOf(r.Metric)))
 
 		return

@@ -197,11 +197,11 @@ func (s *study) overOneExample(t *Translation) error {
 	return nil
 }
 
-// load returns the index of the metric that a pipeline's own load stands for.
-func (a *Autoscaler) load() int { return max(0, a.queueIndex()) }
+// LoadIndex returns the index of the metric that a pipeline's own load stands for.
+func (a *Autoscaler) LoadIndex() int { return max(0, a.QueueIndex()) }
 
 func (a *Autoscaler) sharesLoadWith(b *Autoscaler) bool {
-	mine, theirs := &a.Metrics[a.load()], &b.Metrics[b.load()]
+	mine, theirs := &a.Metrics[a.LoadIndex()], &b.Metrics[b.LoadIndex()]
 
 	return a.Namespace == b.Namespace && a.Workload.Name == b.Workload.Name &&
 		mine.Backlog == theirs.Backlog && (mine.Backlog || mine.Name == theirs.Name)

@@ -100,12 +100,13 @@ func Translate(a *Autoscaler, options Options) (*Translation, error) {
 	return w.Translation, nil
 }
 
-func (a *Autoscaler) queueIndex() int {
+// QueueIndex returns the index of the metric that is the backlog of a queue which the replicas drain, or -1.
+func (a *Autoscaler) QueueIndex() int {
 	return slices.IndexFunc(a.Metrics, func(m Metric) bool { return m.Backlog && !m.PerPod() })
 }
 
 func (a *Autoscaler) inputs(options Options) []Input {
-	inputs, queue, signals := make([]Input, len(a.Metrics)), a.queueIndex(), 0
+	inputs, queue, signals := make([]Input, len(a.Metrics)), a.QueueIndex(), 0
 
 	for i, m := range a.Metrics {
 		input := Input{Field: spec.FieldArrivals, Scale: 1000}

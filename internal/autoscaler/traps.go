@@ -68,13 +68,13 @@ func (t *traps) addMetric(a *Autoscaler, i int, containers []Container) {
 	t.add(m.TargetType == Value, "The target of %s is a Value: every sync multiplies the ready pods by the metric's ratio to it. "+
 		"If more pods do not lower the metric at once, as in a replay of its record, the replicas run to the maximum or the minimum.", m.Name)
 
-	t.add(m.Inflow && a.queueIndex() >= 0, "By its name, %s is taken for the rate per second at which items join the backlog.", m.Name)
+	t.add(m.Inflow && a.QueueIndex() >= 0, "By its name, %s is taken for the rate per second at which items join the backlog.", m.Name)
 
 	if m.Backlog {
 		t.add(len(a.Metrics) == 1, "It scales on a backlog alone. Once the queue is drained it scales down, however many items arrive, "+
 			"so it can swing under steady load. A second metric on the rate of arrival prevents that.")
 		t.add(true, "A backlog also grows while the service that the pods write to is down, and the replicas then climb to the maximum of %d to no effect.", a.Max)
-		t.add(i != a.queueIndex(), "Only the first backlog is modelled as a queue that the replicas drain. %s is replayed as recorded.", m.Name)
+		t.add(i != a.QueueIndex(), "Only the first backlog is modelled as a queue that the replicas drain. %s is replayed as recorded.", m.Name)
 	}
 }
 

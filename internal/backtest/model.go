@@ -103,13 +103,10 @@ func (m *Model) Warn(format string, args ...any) {
 	m.Warnings = append(m.Warnings, m.options.sayf(format, args...))
 }
 
-// loadOf returns the index of the metric whose demand is a's pipeline's own load.
-func loadOf(a *autoscaler.Autoscaler) int { return max(0, workload.Queue(a)) }
-
 func (m *Model) current() *autoscaler.Autoscaler { return m.Autoscalers[0] }
 
 // load returns the demand that the workload is judged by.
-func (m *Model) load() *workload.Series { return m.History.Demand[0][loadOf(m.current())] }
+func (m *Model) load() *workload.Series { return m.History.Demand[0][m.current().LoadIndex()] }
 
 // Judges reports whether time short of capacity would show that the first autoscaler's target of a metric is too high.
 func (m *Model) Judges(metric int) bool {
@@ -137,7 +134,7 @@ func (m *Model) translationOptions(a *autoscaler.Autoscaler) autoscaler.Options 
 	options := autoscaler.Options{SyncPeriod: m.options.SyncPeriod, Containers: m.containers, WholeItems: m.wholeItems, WasActive: true}
 
 	// A pod can always use its request, so a capacity below that only says where it slows down.
-	if first := &a.Metrics[0]; isCPU(first) && isCPU(&m.current().Metrics[loadOf(m.current())]) && m.options.Capacity >= first.Request(m.containers)-halfMillicore {
+	if first := &a.Metrics[0]; isCPU(first) && isCPU(&m.current().Metrics[m.current().LoadIndex()]) && m.options.Capacity >= first.Request(m.containers)-halfMillicore {
 		options.Ceiling = m.options.Capacity
 	}
 
@@ -167,7 +164,7 @@ func (m *Model) Case(index int) (*Case, error) {
 	doc := &spec.Pipeline{Header: spec.Header{APIVersion: spec.APIVersion, Kind: spec.KindPipeline, Metadata: spec.Metadata{Name: name}}, Spec: m.emptySpec(name)}
 
 	for metric, input := range translation.Inputs {
-		if metric != loadOf(a) && input.Signal == 0 {
+		if metric != a.LoadIndex() && input.Signal == 0 {
 			continue // an inflow, which is the queue's arrivals
 		}
 
@@ -186,7 +183,7 @@ func (m *Model) Case(index int) (*Case, error) {
 	c := &Case{Pipeline: doc, recorded: true}
 	c.yardstick = yardstick{step: m.History.Step, steps: m.History.Len(), perRound: m.perRound(), need: m.need, price: m.Settings.ReplicaPrice}
 
-	if m.options.MaxWait > 0 && workload.Queue(a) >= 0 {
+	if m.options.MaxWait > 0 && a.QueueIndex() >= 0 {
 		c.need = nil
 	}
 
@@ -219,7 +216,7 @@ func (m *Model) setLoad(s *spec.Simulation, a *autoscaler.Autoscaler, trace spec
 		sum += value
 	}
 
-	capacity, queues := m.capacityOf(a)*scale, workload.Queue(a) >= 0
+	capacity, queues := m.capacityOf(a)*scale, a.QueueIndex() >= 0
 	s.Load.Trace, s.Arrivals = &trace, max(1, int64(sum/float64(len(trace.Values))))
 
 	// A round of several steps must not read the arrivals of the later ones.
@@ -245,9 +242,9 @@ func (m *Model) setLoad(s *spec.Simulation, a *autoscaler.Autoscaler, trace spec
 
 // capacityOf returns what one pod can serve of a's own load. It is 0 for a queue that the first autoscaler does not have.
 func (m *Model) capacityOf(a *autoscaler.Autoscaler) float64 {
-	load := &a.Metrics[loadOf(a)]
+	load := &a.Metrics[a.LoadIndex()]
 
-	switch queues := workload.Queue(a) >= 0; {
+	switch queues := a.QueueIndex() >= 0; {
 	case queues && m.Settings.ClosedLoop:
 		return m.Settings.Capacity
 	case queues:

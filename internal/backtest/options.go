@@ -107,7 +107,7 @@ func (o *Options) sayf(format string, args ...any) string {
 // It also returns the name of a metric that seems to be a backlog, and has to be replayed as it was recorded.
 func (o *Options) withLoop(source Source, a *autoscaler.Autoscaler) (_ *autoscaler.Autoscaler, recordedBacklog string, err error) {
 	a = a.Clone()
-	queue := workload.Queue(a)
+	queue := a.QueueIndex()
 
 	switch {
 	case o.Backlog == nil && (queue < 0 || source.HasArrivals(a)):

@@ -149,7 +149,7 @@ func (r *replay) queue() *Queue {
 
 func (r *replay) syncs() []Sync {
 	t, h := r.timeline, r.model.History
-	syncs, demand := make([]Sync, r.Rounds()), h.Demand[r.index][loadOf(r.model.Autoscalers[r.index])].Values
+	syncs, demand := make([]Sync, r.Rounds()), h.Demand[r.index][r.model.Autoscalers[r.index].LoadIndex()].Values
 
 	for round := range syncs {
 		step := round * r.perRound

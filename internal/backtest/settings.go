@@ -11,7 +11,6 @@ import (
 	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/internal/autoscaler"
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/internal/workload"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 // settle finds the settings but for the metric delay: each from the options, or else from the history, or else by assumption.
 func (m *Model) settle() error {
 	a := m.current()
-	m.Settings.Metric, m.Settings.ClosedLoop = a.Metrics[loadOf(a)].Name, workload.Queue(a) >= 0
+	m.Settings.Metric, m.Settings.ClosedLoop = a.Metrics[a.LoadIndex()].Name, a.QueueIndex() >= 0
 	m.Settings.SyncPeriodSeconds = m.options.SyncPeriod.Seconds()
 
 	if m.Settings.ClosedLoop {
@@ -63,7 +62,7 @@ func isCPU(metric *autoscaler.Metric) bool {
 
 func (m *Model) findRequests() error {
 	a, options := m.current(), m.options
-	load := &a.Metrics[loadOf(a)]
+	load := &a.Metrics[a.LoadIndex()]
 	containers, from := a.Workload.Containers, "the manifest of the "+a.Workload.Kind
 
 	if len(containers) == 0 {
@@ -136,7 +135,7 @@ func number(value float64) string {
 // findCapacity finds what one pod can serve of the load and, if the autoscaler also scales on CPU, of that.
 func (m *Model) findCapacity() error {
 	a := m.current()
-	load, capacity, from := &a.Metrics[loadOf(a)], m.options.Capacity, "given"
+	load, capacity, from := &a.Metrics[a.LoadIndex()], m.options.Capacity, "given"
 
 	switch {
 	case capacity > 0:
@@ -157,14 +156,14 @@ func (m *Model) findCapacity() error {
 		}
 	}
 
-	m.capacities[loadOf(a)], m.Settings.Capacity = capacity, capacity
+	m.capacities[a.LoadIndex()], m.Settings.Capacity = capacity, capacity
 	m.note("Capacity of a pod", number(capacity)+" "+m.demandUnit(), from)
 
 	return nil
 }
 
 func (m *Model) demandUnit() string {
-	switch load := &m.current().Metrics[loadOf(m.current())]; {
+	switch load := &m.current().Metrics[m.current().LoadIndex()]; {
 	case m.Settings.ClosedLoop:
 		return "items per second"
 	case isCPU(load):
@@ -285,7 +284,7 @@ func (m *Model) findPrice() {
 func (m *Model) findReplicas() {
 	a, from := m.current(), "given"
 
-	switch load := &a.Metrics[loadOf(a)]; {
+	switch load := &a.Metrics[a.LoadIndex()]; {
 	case m.options.Replicas != nil:
 		m.Settings.Replicas = *m.options.Replicas
 	case m.History.Replicas != nil:

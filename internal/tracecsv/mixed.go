@@ -11,12 +11,7 @@ import (
 // would take turns. The series are told apart by a column of names, or by coming one after another in the file.
 // The order lists the rows by time.
 func (t *table) checkOneSeries(offsets []time.Duration, order []int) error {
-	width := 0
-	for _, r := range t.data {
-		width = max(width, len(r.cells))
-	}
-
-	for column := range width {
+	for column := range widest(t.data) {
 		if column == t.timeColumn || column == t.valueColumn {
 			continue
 		}

@@ -173,6 +173,15 @@ func timeColumn(r row, above []row) int {
 	return column
 }
 
+// widest returns the most cells that one of the rows has.
+func widest(rows []row) (width int) {
+	for _, r := range rows {
+		width = max(width, len(r.cells))
+	}
+
+	return width
+}
+
 func hasNumberBeside(r row, column int) bool {
 	for other, text := range r.cells {
 		if other != column && isNumber(text) {
@@ -218,11 +227,7 @@ func (t *table) dropBlanks() (blank []cell, err error) {
 		return nil, nil
 	}
 
-	headings := 0
-	for _, r := range t.above {
-		headings = max(headings, len(r.cells))
-	}
-
+	headings := widest(t.above)
 	kept := t.data[:0]
 
 	for _, r := range t.data {
@@ -288,10 +293,7 @@ func (t *table) checkHeadingIsUnique(headings row) error {
 }
 
 func (t *table) findNumberedColumn() error {
-	width := 0
-	for _, r := range t.data {
-		width = max(width, len(r.cells))
-	}
+	width := widest(t.data)
 
 	if number, err := strconv.Atoi(t.Column); err == nil && number >= 1 && number <= width && number-1 != t.timeColumn {
 		t.valueColumn = number - 1

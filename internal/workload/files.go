@@ -124,9 +124,9 @@ func usualSpacing(points []tracecsv.Point) time.Duration {
 		spacings[i] = points[i+1].After - points[i].After
 	}
 
-	slices.Sort(spacings)
+	usual, _ := median(spacings)
 
-	return spacings[(len(spacings)-1)/2]
+	return usual
 }
 
 // sample gives each step the last row at or before it, which is what a controller would have read.
@@ -254,7 +254,7 @@ func (f *Files) place(m measure, wanted, held []measure, taken map[measure]int) 
 // HasArrivals reports whether a load is taken for the arrivals of a's backlog without being told so.
 // It is for a trigger whose type is a queue. Any other metric's load is that metric.
 func (f *Files) HasArrivals(a *autoscaler.Autoscaler) bool {
-	trigger := a.Metrics[Queue(a)].Trigger
+	trigger := a.Metrics[a.QueueIndex()].Trigger
 
 	return f.capacityKnown && trigger != nil && trigger.Query == ""
 }

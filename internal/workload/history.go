@@ -132,14 +132,9 @@ func checkLength(length, step time.Duration) error {
 	return nil
 }
 
-// Queue returns the index of the metric that is the backlog of a queue which the replicas drain, or -1.
-func Queue(a *autoscaler.Autoscaler) int {
-	return slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Backlog && !m.PerPod() })
-}
-
 // carriesArrivals reports whether a metric's demand is the arrivals of a's queue.
 func carriesArrivals(a *autoscaler.Autoscaler, metric int) bool {
-	queue := Queue(a)
+	queue := a.QueueIndex()
 
 	return metric == queue || queue >= 0 && a.Metrics[metric].Inflow
 }

@@ -156,7 +156,7 @@ func (r *reader) readSeries(ctx context.Context, autoscalers []*autoscaler.Autos
 			demand[i] = append(demand[i], values)
 		}
 
-		if i == 0 && Queue(a) >= 0 {
+		if i == 0 && a.QueueIndex() >= 0 {
 			if backlog, err = r.backlog(ctx, a); err != nil {
 				return err
 			}
@@ -206,10 +206,10 @@ func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric in
 	query, given := r.given(queryArrivals)
 
 	if !carriesArrivals(a, metric) || !given {
-		if metric == Queue(a) {
+		if metric == a.QueueIndex() {
 			if metric = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow }); metric < 0 {
 				return nil, setting.Errorf("%s is a backlog, which the replicas of the time caused, so its record says nothing of other replicas; "+
-					"give the items that arrive per second as {query} 'arrivals=PROMQL'", queryName(a, Queue(a)))
+					"give the items that arrive per second as {query} 'arrivals=PROMQL'", queryName(a, a.QueueIndex()))
 			}
 		}
 
@@ -241,7 +241,7 @@ func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric in
 
 // backlog returns the recorded length of a's queue, if a query for it is known.
 func (r *reader) backlog(ctx context.Context, a *autoscaler.Autoscaler) ([]float64, error) {
-	query, err := r.metricQuery(ctx, a, Queue(a))
+	query, err := r.metricQuery(ctx, a, a.QueueIndex())
 	if errors.Is(err, errNoQuery) {
 		return nil, nil
 	} else if err != nil {

@@ -1,11 +1,8 @@
 package inspect
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -175,21 +172,7 @@ const (
 
 // CheckEmit refuses a folder in which [Result.Emit] would overwrite files that it did not write.
 func CheckEmit(folder string) error {
-	if guide, _ := os.ReadFile(filepath.Join(folder, guideFile)); bytes.HasPrefix(guide, []byte(guideTitle)) {
-		return nil
-	}
-
-	for _, name := range []string{guideFile, drops.PrometheusFile, drops.ServiceMonitorFile} {
-		path := filepath.Join(folder, name)
-
-		if _, err := os.Lstat(path); err == nil {
-			return setting.Errorf("{emit} would overwrite %s, which it did not write; name a new folder", path)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return setting.Errorf("{emit} %s: %w", folder, errors.Unwrap(err))
-		}
-	}
-
-	return nil
+	return drops.CheckFolder(folder, guideFile, guideTitle, guideFile, drops.PrometheusFile, drops.ServiceMonitorFile)
 }
 
 // Emit writes the rules that drop the unused metrics into a folder, and returns the files' paths. With

@@ -15,6 +15,7 @@ import (
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // A Target is one scrape, held against its sample_limit.
@@ -44,10 +45,7 @@ const (
 
 // isScraped reports whether a metric's name is that of one that comes from a target.
 func isScraped(name string) bool {
-	return !strings.Contains(name, ":") && !slices.Contains([]string{
-		upMetric, samplesMetric, limitMetric, "scrape_duration_seconds", "scrape_samples_scraped", "scrape_series_added",
-		"scrape_timeout_seconds", "scrape_body_size_bytes", "ALERTS", "ALERTS_FOR_STATE",
-	}, name)
+	return !strings.Contains(name, ":") && !queries.MadeByPrometheus(name)
 }
 
 // scrapes is what is known of the targets and their configuration.

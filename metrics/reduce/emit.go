@@ -83,21 +83,7 @@ func (d Destination) Check() error {
 		}
 	}
 
-	if guide, _ := os.ReadFile(filepath.Join(d.Folder, guideFile)); bytes.HasPrefix(guide, []byte(guideTitle)) {
-		return nil
-	}
-
-	for _, name := range append(optionalFiles(), guideFile, scraperFile) {
-		path := filepath.Join(d.Folder, name)
-
-		if _, err := os.Lstat(path); err == nil {
-			return setting.Errorf("{emit} would overwrite %s, which it did not write; name a new folder", path)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return setting.Errorf("{emit} %s: %w", d.Folder, errors.Unwrap(err))
-		}
-	}
-
-	return nil
+	return drops.CheckFolder(d.Folder, guideFile, guideTitle, append(optionalFiles(), guideFile, scraperFile)...)
 }
 
 // Emit writes the configuration of the chosen option, in place of any that it wrote there before.

@@ -25,9 +25,6 @@ const (
 	samplesPerRequest = 1_000_000
 )
 
-// ownComment marks our queries in the query log, where they are no evidence that a metric is read.
-const ownComment = " # watchbill"
-
 // ServerOptions are optional.
 type ServerOptions struct {
 	// At is the time to answer for; the server's present if zero.
@@ -109,7 +106,7 @@ func (s *Server) note(warnings promapi.Warnings) {
 }
 
 func (s *Server) query(ctx context.Context, expression string, at int64) ([]promapi.Series, error) {
-	found, warnings, err := s.client.QueryLookingBack(ctx, expression+ownComment, time.UnixMilli(at), ActiveWindow)
+	found, warnings, err := s.client.QueryLookingBack(ctx, expression, time.UnixMilli(at), ActiveWindow)
 	s.note(warnings)
 
 	return found, err
