@@ -160,13 +160,19 @@ func encodeChanges(c *coder, move pipeline.Move, before, after *pipeline.World) 
 
 // actionDetails returns those of the recent actions that have details, which are the last ones.
 func (s *Standing) actionDetails() []ActionDetail {
+	if len(s.Details) == 0 {
+		return nil
+	}
+
 	var details []ActionDetail
+
+	fields := spec.Schema().Fields
 
 	for c := (coder{data: s.Details, decoding: true}); len(c.data) > 0; {
 		var text string
 		c.text(&text)
 
-		detail, ok := decodeDetail(&coder{data: []byte(text), decoding: true})
+		detail, ok := decodeDetail(&coder{data: []byte(text), decoding: true}, fields)
 		if details = append(details, detail); !ok || c.damaged || len(details) > len(s.Recent) {
 			return nil
 		}
@@ -180,8 +186,7 @@ func (s *Standing) actionDetails() []ActionDetail {
 }
 
 // decodeDetail leaves out the fields and changes that only a later release knows.
-func decodeDetail(c *coder) (detail ActionDetail, ok bool) {
-	fields := spec.Schema().Fields
+func decodeDetail(c *coder, fields []controller.Field) (detail ActionDetail, ok bool) {
 	names := [changeKinds]string{"running", "hung", "workers", "queue", "backupRound", "migratingTo", "version"}
 	detail.Read, detail.Changed = []FieldValue{}, []ValueChange{}
 

@@ -41,8 +41,9 @@ func (m *Model) findDelay(ctx context.Context) error {
 // earlier returns the workload and its first result in the earlier backtest, or nils.
 func (m *Model) earlier() (*Workload, *Result) {
 	if b := m.options.Earlier; b != nil {
-		w := slices.IndexFunc(b.Workloads, func(w *Workload) bool { return w != nil && w.ID == m.workloadID() })
-		r := slices.IndexFunc(b.Results, func(r *Result) bool { return r.Workload == m.workloadID() })
+		id := m.workloadID()
+		w := slices.IndexFunc(b.Workloads, func(w *Workload) bool { return w != nil && w.ID == id })
+		r := slices.IndexFunc(b.Results, func(r *Result) bool { return r.Workload == id })
 
 		if w >= 0 && r >= 0 {
 			return b.Workloads[w], b.Results[r]

@@ -104,6 +104,10 @@ func (s *Study) judge(limits []Limit, before, after Subject) ([]Verdict, error) 
 
 // Check holds a result to absolute limits, with no baseline. It returns what is over the budget, and apart from that any fault in the limits.
 func (s *Study) Check(result []byte, limits []Limit) (over, err error) {
+	if len(limits) == 0 {
+		return nil, nil
+	}
+
 	subjects, err := s.Subjects(result)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,8 @@ type Cause struct {
 type trial struct {
 	cause   Cause
 	without []Subject
+	// pairs sets each of those against the same subject with the edit.
+	pairs []pair
 }
 
 // undoEach runs the study without each edit in turn. Now are its subjects with them all.
@@ -109,8 +111,7 @@ func (s *Study) causesOf(p pair, trials []trial, all []Subject) []Cause {
 
 	for _, t := range trials {
 		if t.without != nil {
-			pairs := pairsOf(t.without, all)
-			without := pairs[slices.IndexFunc(pairs, func(other pair) bool { return other.after.Name == p.after.Name })].before
+			without := t.pairs[slices.IndexFunc(t.pairs, func(other pair) bool { return other.after.Name == p.after.Name })].before
 
 			if t.cause.Effect = (Figures{}); without.Figures != nil {
 				t.cause.Effect = difference(without.Figures, p.after.Figures)

@@ -93,11 +93,12 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 		return nil, err
 	}
 
+	subjects = only(subjects, total)
+
 	for i := range trials {
 		trials[i].without = only(trials[i].without, total)
+		trials[i].pairs = pairsOf(trials[i].without, subjects)
 	}
-
-	subjects = only(subjects, total)
 
 	for _, p := range pairsOf(only(baseline.subjects, total), subjects) {
 		change := Change{Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{}, total: total}

@@ -247,9 +247,11 @@ func (s *study) takesFrom(uses []queries.Use, p plan, all []reduced) bool {
 		}
 
 		for _, use := range uses {
-			tooCoarse := spacing > 0 && riskOfInterval(use, true, spacing) != ""
+			if !use.Reads(t.name) {
+				continue
+			}
 
-			if use.Reads(t.name) && (tooCoarse || s.riskIn(t, use) != "") {
+			if tooCoarse := spacing > 0 && riskOfInterval(use, true, spacing) != ""; tooCoarse || s.riskIn(t, use) != "" {
 				return true
 			}
 		}

@@ -127,7 +127,7 @@ func (f Fleet) Forecast(ctx context.Context, steps float64) (*Forecast, error) {
 	return f.forecast(ctx, budget{steps: steps})
 }
 
-// Rough is [Fleet.Forecast] with no work spent on the error, which it leaves at 0.
+// Rough is [Fleet.Forecast] with no work spent on the error, the WAL or the series by metric, which it leaves at zero.
 func (f Fleet) Rough(ctx context.Context, steps float64) (*Forecast, error) {
 	return f.forecast(ctx, budget{steps: steps, rough: true})
 }
@@ -152,25 +152,27 @@ func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 
 	forecast := &Forecast{
 		Load: cost.Load{
-			Series:            int64(counts.active),
-			HeadSeries:        int64(counts.head),
-			SamplesPerSecond:  counts.active / m.Interval.Seconds(),
-			TextBytes:         line + found.roundLabelBytes,
-			WALBytesPerSample: m.walBytesPerSample(found.seen, counts.active/nodes),
+			Series:           int64(counts.active),
+			HeadSeries:       int64(counts.head),
+			SamplesPerSecond: counts.active / m.Interval.Seconds(),
+			TextBytes:        line + found.roundLabelBytes,
 		},
-		Blocks:         found.blocks,
-		EverSeen:       int64(counts.everSeen),
-		Samples:        int64(counts.samples),
-		Reads:          m.readsOf(found.seen),
-		SeriesByMetric: m.seriesByMetric(),
-		Measured:       found.whole,
-		Pipelines:      found.plan.pipelines(),
-		Horizon:        found.plan.horizon,
-		Extrapolation:  found.extrapolation,
-		Error:          found.errorBound,
-		StepsToBound:   found.plan.stepsToBound,
+		Blocks:        found.blocks,
+		EverSeen:      int64(counts.everSeen),
+		Samples:       int64(counts.samples),
+		Reads:         m.readsOf(found.seen),
+		Measured:      found.whole,
+		Pipelines:     found.plan.pipelines(),
+		Horizon:       found.plan.horizon,
+		Extrapolation: found.extrapolation,
+		Error:         found.errorBound,
+		StepsToBound:  found.plan.stepsToBound,
 	}
 	forecast.ScrapeBytes = int64(math.Round(counts.active*forecast.Load.TextBytes + nodes*m.headerBytes()))
+
+	if !work.rough {
+		forecast.Load.WALBytesPerSample, forecast.SeriesByMetric = m.walBytesPerSample(found.seen, counts.active/nodes), m.seriesByMetric()
+	}
 
 	if found.whole {
 		forecast.Samples, forecast.Pipelines, forecast.Horizon = found.blocks.Samples, m.Roster.size, m.Retention

@@ -343,8 +343,8 @@ func (f *finder) embedded(n *node, in scope) bool {
 		f.walk(document, "", in)
 	}
 
-	for _, comment := range yamlComment.FindAllString(text, -1) {
-		if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		for _, comment := range yamlComment.FindAllString(text, -1) {
 			f.search(comment, at, wordsOnly)
 		}
 	}
