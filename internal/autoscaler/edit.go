@@ -46,7 +46,7 @@ func Edit(file []byte, from, to *Autoscaler) ([]byte, error) {
 	return edited, nil
 }
 
-// editText gives change the file as UTF-8 and as documents, and returns the result in the file's own encoding.
+// editText gives change the file as UTF-8 and as documents, and returns the result in the file's own encoding and form.
 func editText(file []byte, change func(text []byte, documents []*yaml.Node) ([]byte, error)) ([]byte, error) {
 	charset := charsetOf(file)
 
@@ -55,12 +55,15 @@ func editText(file []byte, change func(text []byte, documents []*yaml.Node) ([]b
 		return nil, err
 	}
 
-	before, err := documents(text)
-	if err != nil {
-		return nil, err
-	}
+	text, err = yamlfile.Edit(text, func(text []byte) ([]byte, error) {
+		before, err := documents(text)
+		if err != nil {
+			return nil, err
+		}
 
-	if text, err = change(text, before); err != nil {
+		return change(text, before)
+	})
+	if err != nil {
 		return nil, err
 	}
 

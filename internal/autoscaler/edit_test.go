@@ -69,6 +69,22 @@ func TestEditChangesOnlyTheValues(t *testing.T) {
            sum(rate(requests_total[1m]))
 +  minReplicaCount: 3
 `,
+		"JSON objects that follow one another, as jq prints them": `
+ {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}}
+ 
+ {
+   "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"},
+   "spec": {
+     "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+-    "minReplicas": 2, "maxReplicas": 20,
++    "minReplicas": 3, "maxReplicas": 20,
+-    "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}]
++    "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 65}}}],
++    "behavior": {"scaleDown": {"stabilizationWindowSeconds": 120}}
+   }
+ } {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}}
+ 
+`,
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
 			before, want := versions(diff)

@@ -68,6 +68,36 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
 	}
 }
 
+// Edit gives change the text to give to [Documents], and returns the result in the form that text has.
+// A change to JSON must leave JSON.
+func Edit(text []byte, change func([]byte) ([]byte, error)) ([]byte, error) {
+	joined := joinJSONStream(text)
+
+	edited, err := change(joined)
+	if err != nil || bytes.Equal(joined, text) {
+		return edited, err
+	}
+
+	return splitJSONStream(edited)
+}
+
+// splitJSONStream undoes joinJSONStream.
+func splitJSONStream(joined []byte) (text []byte, err error) {
+	rest := joined[len("[") : len(joined)-len("]")]
+
+	for len(bytes.TrimSpace(rest)) > 0 {
+		stream := json.NewDecoder(bytes.NewReader(rest))
+		if err := stream.Decode(&json.RawMessage{}); err != nil {
+			return nil, fmt.Errorf("the edited file would not be JSON: %w", err)
+		}
+
+		end := int(stream.InputOffset())
+		text, rest = append(text, rest[:end]...), rest[end+len(","):]
+	}
+
+	return append(text, rest...), nil
+}
+
 // joinJSONStream turns JSON objects that follow one another, which are not YAML,
 // into an array on the same lines. Any other text comes back as it is.
 func joinJSONStream(text []byte) []byte {
@@ -87,7 +117,7 @@ func joinJSONStream(text []byte) []byte {
 		return text
 	}
 
-	return append(joined, ']')
+	return append(append(joined, text[start:]...), ']')
 }
 
 // unwrapList returns the documents in node: itself, the items of a list, or those under the key "items".
