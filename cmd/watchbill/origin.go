@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,7 +24,7 @@ const documentsAnnotation = "documents"
 func originOf(cmd *cobra.Command) []string {
 	lines := []string{commandLine(os.Args[1:]), "", "watchbill " + cmd.Root().Version}
 
-	for _, name := range []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "baseline"} {
+	for _, name := range []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline"} {
 		flag := cmd.Flags().Lookup(name)
 		if flag == nil {
 			continue
@@ -36,7 +36,11 @@ func originOf(cmd *cobra.Command) []string {
 		}
 
 		for _, path := range paths {
-			lines = append(lines, checksums(path)...)
+			if path == "" {
+				continue
+			}
+
+			lines = append(lines, checksums(path, name == "rules" || name == "dashboards")...)
 		}
 	}
 
@@ -65,30 +69,41 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	return err
 }
 
-// checksums returns what sha256sum prints for a file, or for the input files in a folder. It leaves out what it cannot read again, such as a pipe.
-func checksums(root string) (lines []string) {
+// checksums returns what sha256sum prints for a file, or for the files in a folder: all of them, or else
+// the documents and traces. It leaves out what it cannot read again, such as a pipe.
+func checksums(root string, all bool) (lines []string) {
 	const most = 100
 
-	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(path))) {
-			return nil
+	for file, err := range filesIn([]string{root}) {
+		isInput := all || file.named || slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(file.path)))
+		if err != nil || !isInput || !file.info.Mode().IsRegular() {
+			continue
 		}
 
 		if len(lines) == most {
-			lines = append(lines, "(and more files in "+root+")")
-
-			return fs.SkipAll
+			return append(lines, "(and more files in "+root+")")
 		}
 
-		if data, err := os.ReadFile(path); err == nil {
-			lines = append(lines, fmt.Sprintf("%x  %s", sha256.Sum256(data), path))
+		if sum, err := checksum(file.path); err == nil {
+			lines = append(lines, fmt.Sprintf("%x  %s", sum, file.path))
 		}
-
-		return nil
-	})
+	}
 
 	return lines
+}
+
+// checksum does not hold the file in memory, since a query log can be large.
+func checksum(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+
+	return hash.Sum(nil), err
 }
 
 // commandLine quotes args for a shell. A report is passed around, so passwords, headers and the credentials in URLs are left out.

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,6 +39,44 @@ func TestAReportsChecksumsCoverTheFilesThatAreRead(t *testing.T) {
 	for name, want := range map[string]bool{"HPA.YAML": true, "replicas": true, "notes.txt": false} {
 		if got := strings.Contains(origin, filepath.Join(folder, name)); got != want {
 			t.Errorf("%s has a checksum: %t, want %t", name, got, want)
+		}
+	}
+}
+
+func TestAReportsChecksumsCoverAllTheEvidenceOfUse(t *testing.T) {
+	folder := t.TempDir()
+	covered := map[string]bool{"rules/alerts.rules": true, "rules/.git/index.json": false, "linked/board.jsonnet": true, "queries.log": true}
+
+	for name := range covered {
+		path := filepath.Join(folder, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("abc"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	t.Chdir(folder)
+
+	if err := os.Rename("linked", "elsewhere"); err != nil {
+		t.Fatal(err)
+	}
+
+	if err := os.Symlink("elsewhere", "linked"); err != nil {
+		t.Fatal(err)
+	}
+
+	cmd := newInspectCommand()
+	if err := cmd.ParseFlags([]string{"--rules", "rules", "--dashboards", "linked", "--query-log", "queries.log"}); err != nil {
+		t.Fatal(err)
+	}
+
+	// This is the SHA-256 of "abc" in FIPS 180.
+	const sum = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+
+	origin := originOf(cmd)
+
+	for name, want := range covered {
+		if got := slices.Contains(origin, sum+"  "+filepath.FromSlash(name)); got != want {
+			t.Errorf("%s has its checksum: %t, want %t", name, got, want)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -70,84 +69,32 @@ func (f *queryFlags) evidence() (inspect.Evidence, error) {
 	return evidence, nil
 }
 
-// A fileReader reads files, and all that folders hold, whatever their names end in.
-type fileReader struct {
-	files []inspect.File
+// readFiles reads files, and all that folders hold, whatever their names end in.
+func readFiles(paths []string) (files []inspect.File, err error) {
+	const maxBytes = 256 << 20
 
-	// seen has the paths with their links resolved, so that nothing is read twice and no loop is followed.
-	seen map[string]bool
-}
-
-func readFiles(paths []string) ([]inspect.File, error) {
-	r := &fileReader{seen: map[string]bool{}}
-
-	for _, path := range paths {
-		if err := r.read(filepath.Clean(path), true); err != nil {
+	for file, err := range filesIn(paths) {
+		if err != nil {
 			return nil, err
 		}
+
+		if file.info.Size() > maxBytes {
+			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", file.path)
+		}
+
+		data, err := os.ReadFile(file.path)
+		if err != nil {
+			return nil, err
+		}
+
+		files = append(files, inspect.File{Name: file.path, Data: data})
 	}
 
-	if len(paths) > 0 && len(r.files) == 0 {
+	if len(paths) > 0 && len(files) == 0 {
 		return nil, fmt.Errorf("there is no file in %s", strings.Join(paths, " or "))
 	}
 
-	return r.files, nil
-}
-
-// read reads a file or a folder. A pipe is read only if it was named, as by <(helm template .).
-func (r *fileReader) read(path string, named bool) error {
-	const maxBytes = 256 << 20
-
-	info, err := os.Stat(path)
-	if err != nil {
-		if target, notLink := os.Readlink(path); notLink == nil {
-			return fmt.Errorf("%s is a broken link to %s, which may hold queries; fix or remove it", path, target)
-		}
-
-		return err
-	}
-
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		if r.seen[resolved] {
-			return nil
-		}
-		r.seen[resolved] = true
-	}
-
-	switch {
-	case info.IsDir():
-		return r.readFolder(path)
-	case info.Size() > maxBytes:
-		return fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", path)
-	case !named && !info.Mode().IsRegular():
-		return nil
-	}
-
-	data, err := os.ReadFile(path)
-	r.files = append(r.files, inspect.File{Name: path, Data: data})
-
-	return err
-}
-
-// readFolder leaves out version control, and the ..data folders behind a mounted ConfigMap's links.
-func (r *fileReader) readFolder(path string) error {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return err
-	}
-
-	for _, entry := range entries {
-		name := entry.Name()
-		if name == ".git" || name == ".hg" || name == ".terraform" || strings.HasPrefix(name, "..") || strings.HasPrefix(name, ".#") {
-			continue
-		}
-
-		if err := r.read(filepath.Join(path, name), false); err != nil {
-			return err
-		}
-	}
-
-	return nil
+	return files, nil
 }
 
 // printWarnings puts warnings on standard error, where a script that reads the result does not lose them.
