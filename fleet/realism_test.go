@@ -116,6 +116,34 @@ func TestARealisticSetOutlivesACrashAndARestore(t *testing.T) {
 	}
 }
 
+func TestAGaugeKeepsItsLastValueThroughAnOutageAndACrash(t *testing.T) {
+	const count, arrivals = 6, 10
+
+	f := newFleet(t)
+	f.apply(rulesetOf("idle", `{rules: [{name: never, when: pipeline.queue < 0, do: scale(1)}]}`),
+		fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set}, spec: {count: %d, template: {spec: {ruleset: idle,
+			simulation: {arrivals: %d, initial: {queue: 0}, incidents: [{kind: metricOutage, at: 5, rounds: 5}]}}}}}`, count, arrivals))
+
+	// No worker runs, so round r reads the arrivals of the r rounds before it.
+	expectRead := func(node *testNode, rounds, lastRead int) {
+		t.Helper()
+		f.runTo(rounds, count)
+
+		if sum, series := node.sum("watchbill_pipeline_queue_length"); sum != int64(count*arrivals*lastRead) || series != count {
+			t.Errorf("after %d rounds the queues are exported as %d in %d series, want %d in %d", rounds, sum, series, count*arrivals*lastRead, count)
+		}
+	}
+
+	a := f.add("a")
+	expectRead(a, 5, 4)
+	expectRead(a, 7, 4)
+
+	f.crash(a.Node)
+	b := f.add("b")
+	expectRead(b, 9, 4)
+	expectRead(b, 11, 10)
+}
+
 func TestACanaryKeepsItsStateAndIsComparedFromItsStart(t *testing.T) {
 	const count, began, now = 12, 20, 50
 

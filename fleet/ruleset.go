@@ -21,6 +21,8 @@ type meteredRuleset struct {
 	view  *metrics.View
 	// seriesPerRound says that every round has series of its own, and so must be published by itself.
 	seriesPerRound bool
+	// spareTallies are all zero. A term has a tally only from a round until it is published.
+	spareTallies []metrics.Tally
 }
 
 // A rulesetKey names one version of a ruleset, and what its pipelines export beside what it reads.
@@ -42,5 +44,26 @@ func newMeteredRuleset(key rulesetKey, compiled *controller.Ruleset, labels metr
 		meter:          counts,
 		view:           labels.View(counts.Shape()),
 		seriesPerRound: labels.Has(metrics.LabelRound),
+	}
+}
+
+// takeTally returns a tally that is all zero.
+func (r *meteredRuleset) takeTally() metrics.Tally {
+	last := len(r.spareTallies) - 1
+	if last < 0 {
+		return r.meter.NewTally()
+	}
+
+	tally := r.spareTallies[last]
+	r.spareTallies = r.spareTallies[:last]
+
+	return tally
+}
+
+// putTally keeps as many tallies as one pass can use.
+func (r *meteredRuleset) putTally(tally metrics.Tally) {
+	if len(r.spareTallies) < pipelinesPerPass {
+		clear(tally)
+		r.spareTallies = append(r.spareTallies, tally)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/metrics"
@@ -58,6 +57,7 @@ const (
 //     bound out from the committed pace, so a new pace must keep those rounds due: see changePace.
 //  7. After a commit with record.Released, no round is published before the next commit.
 //  8. Between passes, a term is on the schedule unless it is committing, or has nothing left to run or commit.
+//  9. Without a tally, the pipeline's state gives every gauge that has had a value: see returnTally.
 type term struct {
 	id    store.ID
 	state termState
@@ -223,23 +223,6 @@ func (t *term) carryOver(desired store.Desired, ruleset *meteredRuleset) {
 	}
 }
 
-// openFeed gives a pipeline that has a ruleset its place in the exporter.
-func (t *term) openFeed(exporter *metrics.Exporter) {
-	if t.ruleset != nil && t.feed == nil {
-		metadata := &t.pipeline.Document().Metadata
-		t.feed = exporter.Open(t.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
-		t.tally = t.ruleset.meter.NewTally()
-	}
-}
-
-// closeFeed removes the pipeline's series.
-func (t *term) closeFeed() {
-	if t.feed != nil {
-		t.feed.Close()
-		t.feed = nil
-	}
-}
-
 // advance runs one turn's worth of the rounds that are due, and is charged for them.
 func (t *term) advance(now time.Time, outcome *pipeline.Outcome) {
 	rounds := min(maxTurnRounds, max(1, maxTurnCost/t.ruleset.roundCost))
@@ -262,6 +245,8 @@ func (t *term) step(outcome *pipeline.Outcome) {
 		t.state, record.Released = uncommitted, false
 	}
 
+	t.borrowTally()
+
 	before := p.World()
 	if err := p.Step(outcome); err != nil {
 		t.state, record.Stall = uncommitted, err.Error()
@@ -278,6 +263,8 @@ func (t *term) step(outcome *pipeline.Outcome) {
 	if outcome.Round >= t.replayUntil {
 		t.ruleset.meter.Record(t.tally, p, outcome)
 		t.unpublished = true
+	} else {
+		t.ruleset.meter.SetGauges(t.tally, p) // the replay may end in a metric outage
 	}
 }
 
@@ -304,32 +291,4 @@ func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *pipel
 // confirm takes in that the commit is stored.
 func (t *term) confirm(revision int64) {
 	t.state, t.commit, t.revision = committed, nil, revision
-}
-
-// publish exports the rounds that have been counted or, if there are none, just the gauges.
-func (t *term) publish() {
-	if !t.unpublished {
-		if t.ruleset == nil || t.ruleset.seriesPerRound || !t.gaugesKnown() {
-			return
-		}
-		t.ruleset.meter.SetGauges(t.tally, t.pipeline)
-	}
-
-	t.feed.Publish(t.round()-1, t.tally)
-	t.unpublished = false
-}
-
-// gaugesKnown is false until a round has read every field of the ruleset, unless none ever will.
-func (t *term) gaugesKnown() bool {
-	if t.round() == 0 {
-		return false
-	}
-
-	for i := range t.ruleset.fields {
-		if t.pipeline.LastRead(i) == (controller.Value{}) {
-			return !t.runnable()
-		}
-	}
-
-	return true
 }
