@@ -179,10 +179,7 @@ func (c *Catalog) put(kv *mvccpb.KeyValue) {
 	case kind == spec.KindPipelineSet:
 		c.sets[name], err = decodeEnvelope(kv.Value, soundSet)
 	case kind == spec.KindRuleset:
-		var stored *envelope[spec.Ruleset]
-		if stored, err = decodeEnvelope(kv.Value, soundRuleset); err == nil {
-			c.rulesets[name] = newRuleset(stored, len(kv.Value))
-		}
+		c.rulesets[name], err = c.store.rulesets.decode(kv.Value)
 	}
 
 	if err != nil {

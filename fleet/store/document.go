@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"sync"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -105,26 +103,4 @@ func soundSet(e *envelope[spec.PipelineSet]) bool {
 
 func soundRuleset(e *envelope[spec.Ruleset]) bool {
 	return e.Document.Metadata.Name != ""
-}
-
-// A ruleset is compiled when first needed. A built-in one has serial zero.
-type ruleset struct {
-	*envelope[spec.Ruleset]
-
-	// storedBytes is zero for a built-in one.
-	storedBytes int
-	compile     func() (*controller.Ruleset, error)
-}
-
-func newRuleset(stored *envelope[spec.Ruleset], storedBytes int) *ruleset {
-	return &ruleset{envelope: stored, storedBytes: storedBytes, compile: sync.OnceValues(stored.Document.Compile)}
-}
-
-func builtinRulesets() map[string]*ruleset {
-	builtins := map[string]*ruleset{}
-	for _, document := range spec.BuiltinRulesets() {
-		builtins[document.Metadata.Name] = newRuleset(&envelope[spec.Ruleset]{Document: document}, 0)
-	}
-
-	return builtins
 }

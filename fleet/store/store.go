@@ -64,6 +64,7 @@ type Store struct {
 	client   *clientv3.Client
 	prefix   string
 	builtins func() map[string]*ruleset
+	rulesets rulesetCache
 }
 
 // New returns the store under a prefix, to which it adds a final slash if there is none. It does no I/O.
