@@ -20,6 +20,7 @@ import (
 
 	"github.com/watchbill/watchbill/internal/backtest"
 	"github.com/watchbill/watchbill/internal/kubetest"
+	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/internal/tune"
 	"github.com/watchbill/watchbill/internal/workload/workloadtest"
 	"github.com/watchbill/watchbill/metrics/promtest"
@@ -259,7 +260,7 @@ func TestBacktestFindsEverythingInARealPrometheus(t *testing.T) {
 			t.Errorf("exit %d: %s", code, stderr)
 		}
 
-		proxy := server.Proxy(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusUnauthorized) })
+		proxy := proxytest.Start(t, server.URL, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusUnauthorized) })
 		if _, stderr, code := replay(t, web, over("backtest", proxy.URL, "--header", "Authorization: Bearer hunter2")...); code != 1 || strings.Contains(stderr, "hunter2") {
 			t.Errorf("exit %d: %s", code, stderr)
 		}

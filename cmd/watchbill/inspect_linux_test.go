@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/metrics/inspect"
 	"github.com/watchbill/watchbill/metrics/promtest"
 )
@@ -62,7 +63,7 @@ func TestInspectUsesCredentialsAndShowsNone(t *testing.T) {
 	server := promtest.Start(t, promtest.ScrapeConfig(time.Second, target.Listener.Addr().String()), "--scrape.discovery-reload-interval=10ms")
 	server.Await("up == 1")
 
-	proxy := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	proxy := proxytest.Start(t, server.URL, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Header.Get("Authorization") == "Bearer hunter2-token" && r.Header.Get("X-Scope-OrgID") == "hunter2-tenant" {
 			server.ServeHTTP(w, r)
 		} else {
@@ -146,7 +147,7 @@ func BenchmarkLiveServer(b *testing.B) {
 				b.Fatal(err)
 			}
 
-			proxy, peak := server.Proxy(b, nil), int64(0)
+			proxy, peak := proxytest.Start(b, server.URL, nil), int64(0)
 
 			var cpu time.Duration
 

@@ -22,6 +22,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
 	"github.com/watchbill/watchbill/metrics/promtest"
@@ -100,8 +101,8 @@ func TestServer(t *testing.T) {
 	}
 
 	// through reads the server behind a proxy. With a selector it needs few requests.
-	through := func(t *testing.T, match string, intercept promtest.Interceptor) (*inspect.Result, error) {
-		proxy, options := server.Proxy(t, intercept), options
+	through := func(t *testing.T, match string, intercept proxytest.Interceptor) (*inspect.Result, error) {
+		proxy, options := proxytest.Start(t, server.URL, intercept), options
 		options.Server = &inspect.Server{URL: proxy.URL, Header: http.Header{"X-Scope-Orgid": {"tenant-7"}}, Backoff: time.Millisecond}
 		options.Match = match
 
@@ -113,7 +114,7 @@ func TestServer(t *testing.T) {
 		return result, err
 	}
 
-	sameAsFolder := func(t *testing.T, match string, intercept promtest.Interceptor) *inspect.Result {
+	sameAsFolder := func(t *testing.T, match string, intercept proxytest.Interceptor) *inspect.Result {
 		got, err := through(t, match, intercept)
 		if err != nil {
 			t.Fatal(err)
@@ -176,7 +177,7 @@ func TestServer(t *testing.T) {
 }
 
 // warnOn adds a warning to the answers of one endpoint.
-func warnOn(endpoint string) promtest.Interceptor {
+func warnOn(endpoint string) proxytest.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		answer := httptest.NewRecorder()
 		r.Header.Del("Accept-Encoding")

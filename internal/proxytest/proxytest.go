@@ -1,4 +1,5 @@
-package promtest
+// Package proxytest lets a test count, refuse or change the requests to a real server.
+package proxytest
 
 import (
 	"net/http"
@@ -20,18 +21,18 @@ type Proxy struct {
 // An Interceptor answers a request itself, or passes it on to the server.
 type Interceptor func(w http.ResponseWriter, r *http.Request, server http.Handler)
 
-// Proxy starts a proxy on loopback, which is stopped when the test ends. With a nil intercept it passes everything on.
-func (s *Server) Proxy(tb testing.TB, intercept Interceptor) *Proxy {
+// Start starts a proxy on loopback, which is stopped when the test ends. With a nil intercept it passes everything on.
+func Start(tb testing.TB, serverURL string, intercept Interceptor) *Proxy {
 	tb.Helper()
 
-	target, err := url.Parse(s.URL)
+	target, err := url.Parse(serverURL)
 	if err != nil {
 		tb.Fatal(err)
 	}
 
 	server := &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:    newClient().Transport,
+		Transport:    &http.Transport{DisableKeepAlives: true},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
 
