@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -36,11 +37,12 @@ func originOf(cmd *cobra.Command) []string {
 		}
 
 		for _, path := range paths {
-			if path == "" {
-				continue
+			files := documentsIn
+			if name == "rules" || name == "dashboards" {
+				files = evidenceIn
 			}
 
-			lines = append(lines, checksums(path, name == "rules" || name == "dashboards")...)
+			lines = append(lines, checksums(path, files(path))...)
 		}
 	}
 
@@ -69,14 +71,36 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	return err
 }
 
-// checksums returns what sha256sum prints for a file, or for the files in a folder: all of them, or else
-// the documents and traces. It leaves out what it cannot read again, such as a pipe.
-func checksums(root string, all bool) (lines []string) {
+// documentsIn returns a file, or the documents and traces in a folder.
+func documentsIn(root string) (paths []string) {
+	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
+		if path == root || slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(path))) {
+			paths = append(paths, path)
+		}
+
+		return nil
+	})
+
+	return paths
+}
+
+// evidenceIn returns the files that [readFiles] reads.
+func evidenceIn(root string) (paths []string) {
+	for file, err := range filesIn([]string{root}) {
+		if err == nil {
+			paths = append(paths, file.path)
+		}
+	}
+
+	return paths
+}
+
+// checksums returns what sha256sum prints for the files found at root. It leaves out what it cannot read again, such as a pipe.
+func checksums(root string, paths []string) (lines []string) {
 	const most = 100
 
-	for file, err := range filesIn([]string{root}) {
-		isInput := all || file.named || slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(file.path)))
-		if err != nil || !isInput || !file.info.Mode().IsRegular() {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
 
@@ -84,8 +108,8 @@ func checksums(root string, all bool) (lines []string) {
 			return append(lines, "(and more files in "+root+")")
 		}
 
-		if sum, err := checksum(file.path); err == nil {
-			lines = append(lines, fmt.Sprintf("%x  %s", sum, file.path))
+		if sum, err := checksum(path); err == nil {
+			lines = append(lines, fmt.Sprintf("%x  %s", sum, path))
 		}
 	}
 

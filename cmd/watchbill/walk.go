@@ -13,8 +13,6 @@ import (
 type foundFile struct {
 	path string
 	info fs.FileInfo
-	// named says that the flag gave this very path.
-	named bool
 }
 
 // filesIn yields the files at paths and in the folders beneath them, each once. It follows links, and goes on
@@ -59,7 +57,7 @@ func (w *walker) visit(path string, named bool) bool {
 	case info.IsDir():
 		return w.visitFolder(path)
 	case named || info.Mode().IsRegular():
-		return w.yield(foundFile{path: path, info: info, named: named}, nil)
+		return w.yield(foundFile{path: path, info: info}, nil)
 	default:
 		return true
 	}
