@@ -85,6 +85,14 @@ func TestEditChangesOnlyTheValues(t *testing.T) {
  } {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}}
  
 `,
+		"the escapes of JSON that the YAML parser lacks": `
+-{"apiVersion": "autoscaling\/v2", "metadata": {"name": "web", "annotations": {"a\/b": "\ud83d\ude80 \\/"}}, "spec": {"minReplicas": 2,
++{"apiVersion": "autoscaling\/v2", "metadata": {"name": "web", "annotations": {"a\/b": "\ud83d\ude80 \\/"}}, "spec": {"minReplicas": 3,
+   "behavior": {"scaleDown": {"stabilizationWindowSeconds": 120}}, "scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 20,
+-  "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}]},
++  "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 65}}}]},
+   "kind": "HorizontalPodAutoscaler"}
+`,
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
 			before, want := versions(diff)

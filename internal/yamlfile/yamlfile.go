@@ -4,7 +4,6 @@ package yamlfile
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -44,6 +43,8 @@ func Read(r io.Reader) ([]byte, error) {
 
 // Documents yields the documents in text, and those in its lists. It ends at a *[SyntaxError].
 func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
+	text = respellJSON(text)
+
 	return func(yield func(*yaml.Node, *SyntaxError) bool) {
 		unread := bytes.NewReader(text)
 		stream := yaml.NewDecoder(unread)
@@ -79,45 +80,6 @@ func Edit(text []byte, change func([]byte) ([]byte, error)) ([]byte, error) {
 	}
 
 	return splitJSONStream(edited)
-}
-
-// splitJSONStream undoes joinJSONStream.
-func splitJSONStream(joined []byte) (text []byte, err error) {
-	rest := joined[len("[") : len(joined)-len("]")]
-
-	for len(bytes.TrimSpace(rest)) > 0 {
-		stream := json.NewDecoder(bytes.NewReader(rest))
-		if err := stream.Decode(&json.RawMessage{}); err != nil {
-			return nil, fmt.Errorf("the edited file would not be JSON: %w", err)
-		}
-
-		end := int(stream.InputOffset())
-		text, rest = append(text, rest[:end]...), rest[end+len(","):]
-	}
-
-	return append(text, rest...), nil
-}
-
-// joinJSONStream turns JSON objects that follow one another, which are not YAML,
-// into an array on the same lines. Any other text comes back as it is.
-func joinJSONStream(text []byte) []byte {
-	stream, joined, start := json.NewDecoder(bytes.NewReader(text)), []byte("["), int64(0)
-
-	for stream.More() {
-		var object json.RawMessage
-		if stream.Decode(&object) != nil || object[0] != '{' {
-			return text
-		}
-
-		joined = append(append(joined, text[start:stream.InputOffset()]...), ',')
-		start = stream.InputOffset()
-	}
-
-	if len(bytes.TrimSpace(text[start:])) > 0 {
-		return text
-	}
-
-	return append(append(joined, text[start:]...), ']')
 }
 
 // unwrapList returns the documents in node: itself, the items of a list, or those under the key "items".
