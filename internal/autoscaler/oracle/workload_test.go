@@ -31,6 +31,8 @@ type workload struct {
 	// due is when the sync in progress was to begin, and zero before the first.
 	due     time.Time
 	stopped bool
+	// late says that the last sync ended too late to count, though it may have scaled.
+	late bool
 }
 
 func newWorkload(s *scenario) *workload {
@@ -38,7 +40,9 @@ func newWorkload(s *scenario) *workload {
 }
 
 // awaitsRestart reports whether the workload stopped so that the controller could be restarted.
-func (w *workload) awaitsRestart() bool { return w.restartAt > 0 && len(w.seen) == w.restartAt }
+func (w *workload) awaitsRestart() bool {
+	return !w.late && w.restartAt > 0 && len(w.seen) == w.restartAt
+}
 
 // afterRestart returns the workload as a new controller finds it.
 func (w *workload) afterRestart() *workload {
@@ -60,12 +64,11 @@ func (w *workload) nextSync(now, first time.Time) (time.Time, bool) {
 		return w.due, true
 	}
 
-	late := now.Sub(w.due) > margin
-	if !late {
+	if w.late = now.Sub(w.due) > margin; !w.late {
 		w.seen = append(w.seen, int64(len(w.readyAt)))
 	}
 
-	if w.stopped = late || len(w.seen) == w.syncs() || w.awaitsRestart(); w.stopped {
+	if w.stopped = w.late || len(w.seen) == w.syncs() || w.awaitsRestart(); w.stopped {
 		close(w.done)
 	}
 
