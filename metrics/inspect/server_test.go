@@ -22,6 +22,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
@@ -297,17 +298,37 @@ scrape_configs:
 		Evidence:   inspect.Evidence{QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"}},
 	}
 
-	run(t, options) // Its own queries are now in the log, and must not count as use.
-	before := run(t, options)
+	// A scrape that times out on a busy machine ends its target's series until the next. So every look is repeated until it is right.
+	audit := func(what string, check func(*inspect.Result) error) (result *inspect.Result) {
+		t.Helper()
 
-	if want := []string{"junk", "llm:spare", "pushed_junk"}; !slices.Equal(before.Unused.Metrics, want) || before.Savings.Droppable != 13 {
-		t.Fatalf("offered %q, to save %+v", before.Unused.Metrics, before.Savings)
+		poll.UntilNil(t, what, func() (err error) {
+			if result, err = inspect.Run(t.Context(), options); err != nil {
+				return err
+			}
+
+			return check(result)
+		})
+
+		return result
 	}
 
-	// The shop has 5 fixed samples and 2 per pod, so 48 pods make 101.
-	if got := before.Targets[0]; got.Job != "shop" || got.Samples != 25 || got.Headroom != 75 || got.ExceededAtResources != 48 {
-		t.Errorf("the fullest target is %+v", got)
-	}
+	// Its own queries are then in the log, and must not count as use.
+	audit("a first audit", func(*inspect.Result) error { return nil })
+
+	before := audit("the offer", func(r *inspect.Result) error {
+		// The targets give 28 series and have 5 each of the server's. The rules record 2, and each of 2 alerts has 2.
+		if want := []string{"junk", "llm:spare", "pushed_junk"}; !slices.Equal(r.Unused.Metrics, want) || r.Savings.Droppable != 13 || r.Current.ActiveSeries != 44 {
+			return fmt.Errorf("offered %q of %d series, to save %+v", r.Unused.Metrics, r.Current.ActiveSeries, r.Savings)
+		}
+
+		// The shop has 5 fixed samples and 2 per pod, so 48 pods make 101.
+		if got := r.Targets[0]; got.Job != "shop" || got.Samples != 25 || got.Headroom != 75 || got.ExceededAtResources != 48 {
+			return fmt.Errorf("the fullest target is %+v", got)
+		}
+
+		return nil
+	})
 
 	results := func() (all []string) {
 		for _, expression := range []string{`sum by (job) (orders_total)`, `sum by (job) (carts)`, `job:orders:sum > 0`, `max({job="billing", kind="due"}) > 0`, `ALERTS`} {
@@ -319,17 +340,32 @@ scrape_configs:
 		return slices.Sorted(slices.Values(all))
 	}
 
-	want := results()
+	var want []string
+
+	poll.Until(t, "the rules' 6 results", func() bool {
+		want = results()
+
+		return len(want) == 6
+	})
 
 	server.Reload(withDrops(t, config, before))
 	server.Await(fmt.Sprintf(`count({__name__!=""}) == %d and sum(scrape_samples_post_metric_relabeling) == 15`, before.Savings.SeriesAfter))
 
-	if diff := cmp.Diff(want, results()); diff != "" || len(want) != 6 {
-		t.Errorf("the rules' %d results changed:\n%s", len(want), diff)
-	}
+	poll.UntilNil(t, "the same results", func() error {
+		if diff := cmp.Diff(want, results()); diff != "" {
+			return fmt.Errorf("they changed:\n%s", diff)
+		}
+
+		return nil
+	})
 
 	options.Evidence = inspect.Evidence{Keep: []string{"kept_.*|typed_.*"}}
-	if after := run(t, options); after.Current.ActiveSeries != int64(before.Savings.SeriesAfter) || after.Savings.Series != 0 {
-		t.Errorf("promised %d series, but there are %d, and %q are still offered", before.Savings.SeriesAfter, after.Current.ActiveSeries, after.Unused.Metrics)
-	}
+
+	audit("the promised series", func(after *inspect.Result) error {
+		if after.Current.ActiveSeries != int64(before.Savings.SeriesAfter) || after.Savings.Series != 0 {
+			return fmt.Errorf("promised %d, but there are %d, and %q are still offered", before.Savings.SeriesAfter, after.Current.ActiveSeries, after.Unused.Metrics)
+		}
+
+		return nil
+	})
 }

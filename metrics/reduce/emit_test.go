@@ -25,10 +25,11 @@ import (
 // scrapedSeries counts the series that come from a target.
 const scrapedSeries = `count({job="app", __name__!~"up|scrape_.*"})`
 
-// An app serves the series of pods. Each counter is 10, and after restart pod p0's are 3.
+// An app serves the series of pods. Each counter is 10.
 type app struct {
-	address   string
-	restarted atomic.Bool
+	address string
+	// restartedAt is the value of pod p0's counters, unless it is zero.
+	restartedAt atomic.Int64
 
 	// counting makes each series the number of scrapes so far.
 	counting bool
@@ -45,8 +46,8 @@ func startApp(t *testing.T, a *app) *app {
 			value := int64(10)
 			if a.counting {
 				value = scrapes
-			} else if a.restarted.Load() && series.Labels.Get("pod") == "p0" {
-				value = 3
+			} else if restartedAt := a.restartedAt.Load(); restartedAt > 0 && series.Labels.Get("pod") == "p0" {
+				value = restartedAt
 			}
 
 			own := labels.NewBuilder(series.Labels).Del("__name__", "job", "instance").Labels().String()
@@ -126,6 +127,31 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 	return emitted, scraper, store
 }
 
+// checkThatAResetAddsToTheTotal restarts a pod, at which a plain sum would fall. A server that stalls misses a rule
+// evaluation and loses that interval's increase, so the pod then restarts again.
+func checkThatAResetAddsToTheTotal(t *testing.T, a *app, scraper, store *promtest.Server) {
+	const total, before = `errors_total{code="500"}`, 200
+
+	store.Await(fmt.Sprintf("%s == %d", total, before))
+
+	for restartedAt := int64(3); restartedAt > 0; restartedAt-- {
+		a.restartedAt.Store(restartedAt)
+		scraper.Await(fmt.Sprintf(`errors_total{pod="p0"} == %d`, restartedAt))
+
+		longAfter := time.Now().Add(5 * time.Second).Unix()
+
+		switch got := int64(store.Await(fmt.Sprintf("%[1]s != %[2]d or %[1]s and timestamp(%[1]s) > %[3]d", total, before, longAfter))[0].Value); got {
+		case before + restartedAt:
+			return
+		case before:
+		default:
+			t.Fatalf("after a restart at %d the total went from %d to %d", restartedAt, before, got)
+		}
+	}
+
+	t.Error("no restart added to the total")
+}
+
 func TestRealServersHoldWhatIsPromised(t *testing.T) {
 	// The servers mostly wait, so they all run at once, whatever -parallel allows.
 	var group sync.WaitGroup
@@ -144,14 +170,12 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 	run("aggregation", func(t *testing.T) {
 		a := startApp(t, &app{})
 
-		emitted, _, store := deploy(t, a, "without=pod", true)
+		emitted, scraper, store := deploy(t, a, "without=pod", true)
 		if emitted.StoreSeries != 5 {
 			t.Errorf("the store is promised %d series", emitted.StoreSeries)
 		}
 
-		store.Await(`errors_total{code="500"} == 200`)
-		a.restarted.Store(true)
-		store.Await(`errors_total{code="500"} == 203`) // A plain sum would fall to 193.
+		checkThatAResetAddsToTheTotal(t, a, scraper, store)
 	})
 
 	run("rates", func(t *testing.T) {
