@@ -143,6 +143,9 @@ func TestRunEqualsCompareOnAnyNumberOfNodes(t *testing.T) {
 	}
 }
 
+// faultLease is long enough that a machine that stalls for 5 s loses none by itself. Each fault waits it out.
+const faultLease = 8 * time.Second
+
 func TestRunEqualsCompareWhenNodesCrashAndPause(t *testing.T) {
 	for seed, labels := range []string{metrics.DefaultSelection().String(), metrics.DefaultSelection().String(), "zone,field"} {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -155,9 +158,7 @@ func TestRunEqualsCompareWhenNodesCrashAndPause(t *testing.T) {
 			study := randomStudy(t, uint64(10+seed), labels)
 			study.Trials = study.Trials[seed%2:][:1]
 
-			const lease = 5 * time.Second // long enough that a busy machine loses none by itself
-
-			result := runAgainstCompare(t, study, bench.RunOptions{Nodes: []int{2, 5, 3}[seed], Faults: 2, Seed: int64(seed), LeaseTTL: lease})[0]
+			result := runAgainstCompare(t, study, bench.RunOptions{Nodes: []int{2, 5, 3}[seed], Faults: 2, Seed: int64(seed), LeaseTTL: faultLease})[0]
 			if len(result.Faults) != 2 || result.Faults[0].Kind == result.Faults[1].Kind || result.SeriesSeen <= result.Series {
 				t.Fatalf("got %+v, want a crash and a pause, and series left behind", result)
 			}
@@ -177,7 +178,7 @@ func TestRunEqualsCompareWithEverySettingOnAndANodeKilled(t *testing.T) {
 
 	study := liveStudy(t, bench.Options{}, "", "testdata/realistic.yaml")
 
-	result := runAgainstCompare(t, study, bench.RunOptions{Faults: 2, LeaseTTL: 3 * time.Second})[0]
+	result := runAgainstCompare(t, study, bench.RunOptions{Faults: 2, LeaseTTL: faultLease})[0]
 	killed := slices.ContainsFunc(result.Faults, func(f bench.Fault) bool { return f.Kind == bench.Crash && f.Pipelines > 0 })
 
 	if !killed || result.Totals.Dropped == 0 || result.Totals.WorkerChanges == 0 || result.WorkerUSD == 0 {

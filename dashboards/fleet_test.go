@@ -37,7 +37,7 @@ func newLiveFleet(t *testing.T) *liveFleet {
 	f := &liveFleet{t: t, start: time.Now()}
 	f.Fleet, err = live.New(live.Config{
 		Etcd:   clientv3.Config{Endpoints: etcd.Endpoints(), Logger: zap.NewNop()},
-		Prefix: store.DefaultPrefix, LeaseTTL: 5 * time.Second, Labels: metrics.DefaultSelection(), Start: f.start,
+		Prefix: store.DefaultPrefix, LeaseTTL: time.Hour, Labels: metrics.DefaultSelection(), Start: f.start,
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })

@@ -76,6 +76,7 @@ func scrapeThroughFaults(t *testing.T, f *liveFleet) (server *promtest.Server, t
 		switch round {
 		case 27:
 			f.Nodes[0].Kill()
+			must(t, f.Revoke(t.Context(), f.Nodes[0].Name))
 			scraped--
 			runTo(round)
 		case 51:

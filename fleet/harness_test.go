@@ -184,15 +184,7 @@ func (f *testFleet) crash(node *live.Node) {
 }
 
 func (f *testFleet) revoke(name string) {
-	members, err := f.Client.Get(f.t.Context(), f.Prefix+"_leader/members/", clientv3.WithPrefix())
-	check(f.t, err)
-
-	for _, member := range members.Kvs {
-		if string(member.Value) == name {
-			_, err := f.Client.Revoke(f.t.Context(), clientv3.LeaseID(member.Lease))
-			check(f.t, err)
-		}
-	}
+	check(f.t, f.Revoke(f.t.Context(), name))
 }
 
 // advance tells every live node the time, and reports whether they share so many pipelines and are up to date.

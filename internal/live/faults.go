@@ -3,7 +3,10 @@ package live
 import (
 	"context"
 	"slices"
+	"strconv"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // An Outage is a node that has been struck, and whose pipelines the others have taken over.
@@ -54,4 +57,29 @@ func (f *Fleet) Repair(ctx context.Context, outage Outage) error {
 	}
 
 	return f.Settle(ctx)
+}
+
+// Revoke ends the leases of the members of a name at once, as time would after a crash.
+func (f *Fleet) Revoke(ctx context.Context, name string) error {
+	members, err := f.Store.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+
+	for _, member := range members {
+		if member.Name != name {
+			continue
+		}
+
+		lease, err := strconv.ParseInt(member.Member, 16, 64)
+		if err != nil {
+			return err
+		}
+
+		if _, err := f.Client.Revoke(ctx, clientv3.LeaseID(lease)); err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
