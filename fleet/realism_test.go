@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
@@ -111,8 +112,12 @@ func TestARealisticSetOutlivesACrashAndARestore(t *testing.T) {
 		t.Errorf("the queues, which no rule reads, are exported as %d in %d series, want %d in %d", sum, series, queued, count)
 	}
 
-	if _, series := node.sum(`watchbill_reads_total{field="pipeline.queue"`); series > 0 {
-		t.Error("an exported field counts as read")
+	scraped := node.get("/metrics").Body.String()
+
+	for field, want := range map[string]bool{"pipeline.queue": false, "pipeline.utilization": true} {
+		if got := regexp.MustCompile(`(?m)^watchbill_reads_total\{.*field="` + regexp.QuoteMeta(field) + `"`).MatchString(scraped); got != want {
+			t.Errorf("%s counts as read: %t, want %t", field, got, want)
+		}
 	}
 }
 

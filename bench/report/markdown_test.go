@@ -104,7 +104,7 @@ func TestUsersTextStaysTextInMarkdown(t *testing.T) {
 			t.Fatalf("%q changed the page:\n%s\n%s", text, diff, markdown)
 		}
 
-		if strings.ContainsAny(outside, "@#") || strings.Contains(outside, ":fire:") || strings.Contains(markdown, "\n/approve") && !strings.Contains(markdown, "`\n/approve") {
+		if strings.ContainsAny(outside, "@#") || strings.Contains(outside, ":fire:") || strings.Count(markdown, "\n/approve") != strings.Count(markdown, "`\n/approve") {
 			t.Fatalf("a forge would act on %q:\n%s", text, markdown)
 		}
 	}

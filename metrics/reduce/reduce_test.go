@@ -285,7 +285,7 @@ func TestAggregation(t *testing.T) {
 			t.Errorf("%s:\n%s", function, diff)
 		}
 		if got := result.Option("without=pod").TotalError; got.Share != 0 {
-			t.Errorf("the total is removed: %+v", got)
+			t.Errorf("the total is off: %+v", got)
 		}
 	}
 }
