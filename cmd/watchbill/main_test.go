@@ -13,6 +13,9 @@ import (
 
 // TestMain lets the test binary stand in for watchbill, which is then on the PATH of every test.
 func TestMain(m *testing.M) {
+	// Under the race detector, each command would otherwise sleep for a second as it exits.
+	os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+
 	testscript.Main(m, map[string]func(){"watchbill": main})
 }
 
@@ -30,7 +33,6 @@ func TestScripts(t *testing.T) {
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLES", examples)
-			env.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 
 			return nil
 		},

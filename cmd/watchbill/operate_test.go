@@ -49,7 +49,6 @@ func TestOperateScripts(t *testing.T) {
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("WATCHBILL_WEB_LISTEN_ADDRESS", "127.0.0.1:0")
-			env.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 
 			return nil
 		},

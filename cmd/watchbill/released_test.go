@@ -68,7 +68,6 @@ func TestReleasedOutputKeepsItsKeysAndTotals(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("WATCHBILL_WEB_LISTEN_ADDRESS", "127.0.0.1:0")
-			env.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 			env.Setenv("DOCUMENTS", filepath.Join(folder, "documents"))
 
 			return nil

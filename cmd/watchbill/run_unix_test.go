@@ -26,7 +26,7 @@ func commandLeavingNothing(t *testing.T, args ...string) *exec.Cmd {
 	})
 
 	cmd := exec.CommandContext(t.Context(), "watchbill", args...)
-	cmd.Env = append(os.Environ(), "TMPDIR="+temporary, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "TMPDIR="+temporary)
 
 	return cmd
 }

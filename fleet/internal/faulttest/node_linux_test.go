@@ -54,10 +54,10 @@ func (n *node) statusOf(path string) int {
 	return response.StatusCode
 }
 
-func (n *node) scrape() exposition {
+func (n *node) read(path string) exposition {
 	n.t.Helper()
 
-	response, err := n.get("/metrics")
+	response, err := n.get(path)
 	must(n.t, err)
 
 	defer response.Body.Close()
@@ -68,6 +68,15 @@ func (n *node) scrape() exposition {
 	}
 
 	must(n.t, lines.Err())
+
+	return scraped
+}
+
+// scrape reads all the series, and keeps count of what the node has exported.
+func (n *node) scrape() exposition {
+	n.t.Helper()
+
+	scraped := n.read("/metrics")
 
 	for name, now := range scraped.pipelines {
 		if before := n.last[name]; !before.exceeds(now) {
@@ -134,17 +143,7 @@ func (n *node) stop() {
 func (n *node) gauge(name string) float64 {
 	n.t.Helper()
 
-	response, err := n.get("/metrics?pipelines=false")
-	must(n.t, err)
-
-	defer response.Body.Close()
-
-	scraped := exposition{health: map[string]float64{}}
-	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		must(n.t, scraped.add(lines.Text()))
-	}
-
-	return scraped.health[name]
+	return n.read("/metrics?pipelines=false").health[name]
 }
 
 // scrapeToNowhere asks for all the series, compressed, as Prometheus does.
