@@ -44,7 +44,7 @@ func (f *convertFlags) run(cmd *cobra.Command) error {
 		return badInput(errors.New("name the manifests with -f"))
 	}
 
-	if f.syncPeriod < time.Second || f.syncPeriod > time.Hour || f.syncPeriod%time.Second != 0 {
+	if !autoscaler.IsSyncPeriod(f.syncPeriod) {
 		return badInput(errors.New("--sync-period must be whole seconds, from 1s to 1h"))
 	}
 

@@ -36,12 +36,12 @@ func originOf(cmd *cobra.Command) []string {
 			paths = list.GetSlice()
 		}
 
-		for _, path := range paths {
-			files := documentsIn
-			if name == "rules" || name == "dashboards" {
-				files = evidenceIn
-			}
+		files := documentsIn
+		if name == "rules" || name == "dashboards" {
+			files = evidenceIn
+		}
 
+		for _, path := range paths {
 			lines = append(lines, checksums(path, files(path))...)
 		}
 	}

@@ -22,6 +22,11 @@ const (
 	DefaultTolerance  = 0.1
 )
 
+// IsSyncPeriod reports whether d can be the time between syncs, which is whole seconds from 1s to 1h.
+func IsSyncPeriod(d time.Duration) bool {
+	return d >= time.Second && d <= time.Hour && d%time.Second == 0
+}
+
 // A Kind is a kind of manifest.
 type Kind string
 

@@ -21,7 +21,7 @@ func (b *Backtest) presentCluster(page *report.Page) {
 	wasteful, risky := b.ranked(byWaste), b.ranked(byRisk)
 	first := b.Workloads[0]
 
-	page.Subject = fmt.Sprintf("%s over %s, from %s", report.Quantity(len(b.Workloads), "workload", "workloads"), span(first.To.Sub(first.From)), moment(first.From))
+	page.Subject = fmt.Sprintf("%s over %s, from %s", report.Quantity(len(b.Workloads), "workload", "workloads"), span(first.To.Sub(first.From)), phrase.Moment(first.From))
 	page.Answer = b.clusterAnswer(wasteful[0].first(), risky[0])
 	page.Tables = []report.Table{wasteTable(wasteful), riskTable(risky)}
 

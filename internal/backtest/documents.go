@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/autoscaler"
+	"github.com/watchbill/watchbill/internal/phrase"
 )
 
 // Documents returns, as YAML, the first autoscaler's ruleset and the pipeline that it is replayed over.
@@ -37,7 +38,7 @@ func (m *Model) Documents() ([]byte, error) {
 		return nil, err
 	}
 
-	text := bytes.Join([][]byte{ruleset, fmt.Appendf(nil, "---\n# The history from %s.\n", moment(m.History.Start)), history}, nil)
+	text := bytes.Join([][]byte{ruleset, fmt.Appendf(nil, "---\n# The history from %s.\n", phrase.Moment(m.History.Start)), history}, nil)
 	if _, err := spec.Parse("the history as a pipeline", text); err != nil {
 		return nil, err
 	}

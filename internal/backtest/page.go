@@ -50,7 +50,7 @@ func method() []string {
 func (b *Backtest) presentWorkload(page *report.Page, w *Workload) {
 	first := w.first()
 
-	page.Subject = fmt.Sprintf("%s over %s, from %s", w.ID, span(w.To.Sub(w.From)), moment(w.From))
+	page.Subject = fmt.Sprintf("%s over %s, from %s", w.ID, span(w.To.Sub(w.From)), phrase.Moment(w.From))
 	page.Answer = append([]string{first.Fidelity.Sentence()}, w.answer()...)
 	page.Figures = first.headline()
 	page.Charts = w.charts(false)
@@ -233,7 +233,7 @@ func limitsTable(results []*Result) report.Table {
 
 func outageTable(results []*Result) report.Table {
 	table := report.Table{
-		Title:   "If metrics had been missing for 10 minutes at the peak, from " + moment(results[0].Outage.From),
+		Title:   "If metrics had been missing for 10 minutes at the peak, from " + phrase.Moment(results[0].Outage.From),
 		Columns: []string{"", "Replicas before", "Fewest after", "Time short", "With no outage"},
 		Note:    "The figures cover the outage and the 30 minutes after it.",
 	}
@@ -370,8 +370,6 @@ func (r *Result) errorCell() report.Cell {
 func seconds(count float64) report.Cell {
 	return report.Duration(time.Duration(count * float64(time.Second)))
 }
-
-func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
 // span says a long time in days or hours.
 func span(d time.Duration) string {

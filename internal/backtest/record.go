@@ -10,6 +10,7 @@ import (
 	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/autoscaler"
+	"github.com/watchbill/watchbill/internal/phrase"
 	"github.com/watchbill/watchbill/internal/workload"
 )
 
@@ -115,7 +116,7 @@ func (m *Model) gaps() time.Duration {
 
 	longest := slices.MaxFunc(merged, func(a, b spec.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
 	m.Warn("The demand has %s, %s in all; the longest begins at %s. A gap is replayed as a metric outage, with the demand held at its last value.",
-		report.Quantity(len(merged), "gap", "gaps"), report.Duration(sum), moment(m.History.Time(int(longest.From))))
+		report.Quantity(len(merged), "gap", "gaps"), report.Duration(sum), phrase.Moment(m.History.Time(int(longest.From))))
 
 	return sum
 }

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/watchbill/watchbill/bench/report"
 )
+
+// Moment writes a time to the minute, in UTC.
+func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
 // MoreOrFewer compares a count with a baseline, as in "20% more bytes". Within 0.05% they are "as many".
 func MoreOrFewer[N report.Number](count, baseline N, plural string) string {

@@ -162,3 +162,8 @@ func (s Stretch) TextBytes() float64 {
 
 	return bytes / count
 }
+
+// WholeHeadRanges rounds a span up to a multiple of [cost.HeadRange].
+func WholeHeadRanges(span time.Duration) time.Duration {
+	return (span + cost.HeadRange - 1).Truncate(cost.HeadRange)
+}

@@ -82,7 +82,7 @@ func (t *Tuning) answer() (answer []string) {
 func (t *Tuning) notes() []string {
 	heldOut := "of each pipeline's rounds"
 	if t.Workload != nil {
-		heldOut = "of the history, from " + t.HeldOutFrom.UTC().Format("2006-01-02 15:04 MST")
+		heldOut = "of the history, from " + phrase.Moment(t.HeldOutFrom)
 	}
 
 	notes := []string{"The figures are for the last third " + heldOut + ", which the search did not see."}

@@ -114,7 +114,7 @@ func unrecorded(steps int) []float64 { return slices.Repeat([]float64{math.NaN()
 // gets a step of 15 s, so that demand which rises between two syncs counts against it.
 func StepFor(sync time.Duration) (time.Duration, error) {
 	switch {
-	case sync < time.Second || sync > time.Hour || sync%time.Second != 0:
+	case !autoscaler.IsSyncPeriod(sync):
 		return 0, setting.Errorf("{sync period} %s is out of range; it must be whole seconds from 1s to 1h", model.Duration(sync))
 	case sync%autoscaler.DefaultSyncPeriod == 0:
 		return autoscaler.DefaultSyncPeriod, nil

@@ -24,7 +24,7 @@ func (s *study) forwardingRetention() time.Duration {
 		}
 	}
 
-	return min((reach + cost.HeadRange - 1).Truncate(cost.HeadRange), s.Retention)
+	return min(pricing.WholeHeadRanges(reach), s.Retention)
 }
 
 // A server is the series that one Prometheus holds under an option.

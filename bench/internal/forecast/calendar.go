@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -111,14 +112,14 @@ func (c calendar) leastRepeated() time.Duration {
 		return 2 * cost.HeadRange
 	}
 
-	return 2 * roundUp(c.periods[len(c.periods)-1])
+	return 2 * pricing.WholeHeadRanges(c.periods[len(c.periods)-1])
 }
 
 // leastHorizon returns the shortest simulation from which the rest of the retention can be projected.
 func (c calendar) leastHorizon() time.Duration {
 	repeated := c.leastRepeated()
 
-	return min(c.retention, repeated+roundUp(max(c.settled, repeated/3)))
+	return min(c.retention, repeated+pricing.WholeHeadRanges(max(c.settled, repeated/3)))
 }
 
 // repeated returns how much of the end of a horizon to repeat, and the share of it
@@ -127,9 +128,9 @@ func (c calendar) leastHorizon() time.Duration {
 func (c calendar) repeated(horizon, least time.Duration) (stretch time.Duration, misfit float64) {
 	const step = 2 * cost.HeadRange
 
-	longest := (horizon - roundUp(max(min(c.settled, horizon/2), horizon/4))).Truncate(step)
+	longest := (horizon - pricing.WholeHeadRanges(max(min(c.settled, horizon/2), horizon/4))).Truncate(step)
 	if horizon >= c.leastHorizon() {
-		longest = max(c.leastRepeated(), (horizon - roundUp(max(c.settled, horizon/4))).Truncate(step))
+		longest = max(c.leastRepeated(), (horizon - pricing.WholeHeadRanges(max(c.settled, horizon/4))).Truncate(step))
 	}
 
 	stretch, misfit = longest, c.misfit(longest/2)
@@ -152,8 +153,4 @@ func (c calendar) misfit(span time.Duration) float64 {
 	}
 
 	return math.Min(1, float64(worst)/float64(span))
-}
-
-func roundUp(span time.Duration) time.Duration {
-	return (span + cost.HeadRange - 1).Truncate(cost.HeadRange)
 }

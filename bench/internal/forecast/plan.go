@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -122,7 +123,7 @@ func (m *model) samplePlan(work budget, neverSteady bool) (plan, error) {
 	}
 
 	affordable := min(1, work.steps/float64(wanted)/m.stepsOver(m.Retention)) * float64(m.Retention)
-	horizon := max(shortestHorizon, roundUp(leastRepeated*4/3), time.Duration(affordable).Truncate(cost.HeadRange))
+	horizon := max(shortestHorizon, pricing.WholeHeadRanges(leastRepeated*4/3), time.Duration(affordable).Truncate(cost.HeadRange))
 
 	calendar, stepsToBound := m.calendar(), 0.0
 

@@ -11,6 +11,7 @@ import (
 	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/reduce"
@@ -96,7 +97,7 @@ func emptyTelemetry(s *study.Study, interval time.Duration) reduce.Data {
 	}
 
 	data.Replayed = time.Duration(min(longest, longestReplay.Seconds()) * float64(time.Second))
-	data.Length = (max(data.Replayed, min(simulatedScrapes*interval, longestReplay)) + cost.HeadRange - 1).Truncate(cost.HeadRange)
+	data.Length = pricing.WholeHeadRanges(max(data.Replayed, min(simulatedScrapes*interval, longestReplay)))
 
 	return data
 }
