@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // compareFiles compares over the documents at paths, where "-" stands for the given text.

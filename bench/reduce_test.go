@@ -16,14 +16,13 @@ import (
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/dashboards"
 	"github.com/watchbill/watchbill/fleet"
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
-	"github.com/watchbill/watchbill/internal/live"
+	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics"
-	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/promtest"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
 
@@ -183,16 +182,5 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 func BenchmarkReduce(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(float64(len(reduceFleet(b, bench.Options{}, reduce.Options{}).Options)), "options")
-	}
-}
-
-func TestReductionShowsOneServicesBills(t *testing.T) {
-	page := bench.Reduction{Result: &reduce.Result{Recommended: "thin", Lossless: "thin", Chosen: "thin", Options: []reduce.Option{
-		{Name: "full", Bills: []cost.Bill{{Service: "Flat", USD: 19}, {Service: "Metered", USD: 21}}},
-		{Name: "thin", Bills: []cost.Bill{{Service: "Flat", USD: 19}, {Service: "Metered", USD: 12}}},
-	}}}.Page()
-
-	if !strings.Contains(page.Answer[0], "at Metered goes from $21.00 to $12.00") {
-		t.Error(page.Answer[0])
 	}
 }

@@ -19,11 +19,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // liveStudy resolves documents, given as text, and files.

@@ -12,6 +12,8 @@ import (
 	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 func (s *scope) parse(source Expression) (*cel.Ast, error) {
@@ -50,7 +52,7 @@ func (s *scope) check(source Expression) (*cel.Ast, error) {
 			return nil, fmt.Errorf("unknown field %s; a window has max, min, mean, sum and count", unknown)
 		}
 
-		return nil, fmt.Errorf("unknown field %s%s", unknown, Hint(unknown, s.names))
+		return nil, fmt.Errorf("unknown field %s%s", unknown, hint.For(unknown, s.names))
 	}
 
 	return nil, firstIssue(source, issues)
@@ -129,7 +131,7 @@ func (s *scope) checkComparison(node ast.Expr) error {
 
 	for _, literal := range literals {
 		if text, ok := literal.AsLiteral().(types.String); ok && !slices.Contains(field.OneOf, string(text)) {
-			return fmt.Errorf("%s is never %q%s", field.Name, text, Hint(string(text), field.OneOf))
+			return fmt.Errorf("%s is never %q%s", field.Name, text, hint.For(string(text), field.OneOf))
 		}
 	}
 
@@ -158,7 +160,7 @@ func (s *scope) compileCall(source Expression) (action int, args []*expression, 
 
 	action = slices.Index(names, call.FunctionName())
 	if action < 0 {
-		return 0, nil, fmt.Errorf("unknown action %s%s", call.FunctionName(), Hint(call.FunctionName(), names))
+		return 0, nil, fmt.Errorf("unknown action %s%s", call.FunctionName(), hint.For(call.FunctionName(), names))
 	}
 
 	want := s.schema.Actions[action].Args

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // Compile type-checks def against schema. A fault in def is a *[DefinitionError].
@@ -218,7 +220,7 @@ func (c *compiler) compileSet(name string, source Expression) (assignment, error
 
 	index := slices.Index(names, name)
 	if index < 0 {
-		return assignment{}, fmt.Errorf("set: unknown memory cell %q%s", name, Hint(name, names))
+		return assignment{}, fmt.Errorf("set: unknown memory cell %q%s", name, hint.For(name, names))
 	}
 
 	value, err := c.compile(source, c.out.cells[index].symbol.kind)
@@ -274,7 +276,7 @@ func readPeriods(reads []Read, schema Schema) (map[string]int64, error) {
 	for i, read := range reads {
 		switch {
 		case !slices.Contains(readable, read.Field):
-			return nil, fault(fmt.Errorf("reads: %q is not a field that is read%s", read.Field, Hint(read.Field, readable)), "reads", i, "field")
+			return nil, fault(fmt.Errorf("reads: %q is not a field that is read%s", read.Field, hint.For(read.Field, readable)), "reads", i, "field")
 		case periods[read.Field] != 0:
 			return nil, fault(fmt.Errorf("reads: duplicate field %s; list it once", read.Field), "reads", i, "field")
 		case read.Every < 1:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // addDerived adds the symbols of the values and windows. Each is compiled when an expression
@@ -152,7 +154,7 @@ func (c *compiler) compileRecord(name string, source Expression) (assignment, er
 
 	index := slices.Index(names, name)
 	if index < 0 {
-		return assignment{}, fmt.Errorf("record: unknown window %q%s", name, Hint(name, names))
+		return assignment{}, fmt.Errorf("record: unknown window %q%s", name, hint.For(name, names))
 	}
 
 	w := &c.out.windows[index]

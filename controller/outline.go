@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // Limits on a ruleset. They bound the time of a round and the size of its stored state.
@@ -95,7 +97,7 @@ func checkList[T any](items []T, key, noun string, limit int, check func(T) (str
 
 func (n TypeName) check() error {
 	if n != "" && n.resolve() == 0 {
-		return fmt.Errorf("unknown type %q%s", n, Hint(string(n), n.Choices()))
+		return fmt.Errorf("unknown type %q%s", n, hint.For(string(n), n.Choices()))
 	}
 
 	return nil

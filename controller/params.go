@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // A Setting gives a param another value.
@@ -76,7 +78,7 @@ func applySettings(params []Param, settings []Setting) ([]Param, error) {
 		case len(params) == 0:
 			return nil, fmt.Errorf("unknown param %q; the ruleset has no params", setting.Name)
 		case index < 0:
-			return nil, fmt.Errorf("unknown param %q%s", setting.Name, Hint(setting.Name, names))
+			return nil, fmt.Errorf("unknown param %q%s", setting.Name, hint.For(setting.Name, names))
 		}
 
 		p := &params[index]

@@ -13,7 +13,7 @@ import (
 	"github.com/watchbill/watchbill/dashboards"
 	"github.com/watchbill/watchbill/fleet/meter"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // history covers the longest look back of any rule over the pipelines' series.

@@ -7,10 +7,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
-	"github.com/watchbill/watchbill/internal/live"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/metrics"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/internal/poll"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // A viewer does with a dashboard what Grafana would: it resolves the variables

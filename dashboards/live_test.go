@@ -12,7 +12,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/poll"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 const (

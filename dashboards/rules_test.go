@@ -13,7 +13,7 @@ import (
 	"github.com/watchbill/watchbill/dashboards"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // testRules runs promtool on the shipped rule files, and then on a file of tests of them.

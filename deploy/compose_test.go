@@ -14,7 +14,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/kubetest"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 type composeFile struct {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/kubetest"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // A container is what a Compose service or a pod asks to have run.

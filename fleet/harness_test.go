@@ -21,11 +21,11 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet"
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
-	"github.com/watchbill/watchbill/internal/live"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/metrics"
 )
 

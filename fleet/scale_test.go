@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/fleet"
-	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/internal/poll"
 )
 

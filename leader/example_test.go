@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/leader"
 )
 

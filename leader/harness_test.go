@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/leader"
 )
 

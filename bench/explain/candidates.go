@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 const (

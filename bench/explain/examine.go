@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/audit"
 	"github.com/watchbill/watchbill/bench/internal/history"
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -26,7 +26,7 @@ type finding struct {
 	// cycle is the controller's own cycle. Under Settles it is a schedule, or too slow and small to be an oscillation.
 	cycle *cycle
 
-	sum              study.Sum
+	sum              bench.Sum
 	needlessRestarts int64
 	fired            []bool // by rule
 }
@@ -49,7 +49,7 @@ func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Rulese
 	p := pipeline.New(doc, ruleset)
 
 	run := e.experiment(p, int(doc.Spec.Simulation.Rounds), func(*history.Round) bool { return false })
-	e.rounds, e.sum = run.rounds, study.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
+	e.rounds, e.sum = run.rounds, bench.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
 	e.count()
 
 	if err := run.err; err != nil {

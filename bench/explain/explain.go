@@ -14,9 +14,8 @@ import (
 	"math"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/internal/present"
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -116,7 +115,7 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 	for i, trial := range s.Trials {
 		progress.Report("explain", int64(i), int64(len(s.Trials)))
 
-		result, err := explainTrial(ctx, (*study.Trial)(trial), s.Labels)
+		result, err := explainTrial(ctx, trial, s.Labels)
 		if err != nil {
 			return nil, fmt.Errorf("explain ruleset %q: %w", trial.Name(), err)
 		}
@@ -127,7 +126,7 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 	return explanation, nil
 }
 
-func explainTrial(ctx context.Context, trial *study.Trial, labels metrics.Selection) (Result, error) {
+func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (Result, error) {
 	result := Result{Ruleset: trial.Name(), Pipelines: trial.Len(), Rules: []string{}, UnreadFields: []string{}, Remedies: []Remedy{}}
 
 	found, err := runSurvey(ctx, trial.Ruleset().Spec, result.sample(trial))
@@ -177,8 +176,8 @@ func roundsToExamine(s *spec.PipelineSpec) int64 {
 }
 
 // sample returns as many of the trial's pipelines as the budget allows, each with the rounds to examine.
-func (r *Result) sample(trial *study.Trial) []*spec.Pipeline {
-	trial.EachSpec(func(s *spec.PipelineSpec) {
+func (r *Result) sample(trial *bench.Trial) []*spec.Pipeline {
+	trial.Documents().EachSpec(func(s *spec.PipelineSpec) {
 		r.Rounds = max(r.Rounds, roundsToExamine(s))
 		r.effort = max(r.effort, roundsToExamine(s)+windowRounds(trial.Compiled(), s)+experimentAllowance)
 		r.shortened = r.shortened || roundsToExamine(s) != s.Simulation.Rounds
@@ -203,5 +202,5 @@ func wilsonInterval(p, n float64) *ShareRange {
 
 	middle, margin := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
 
-	return &ShareRange{Low: present.RoundTo(max(0, middle-margin)/(1+z*z/n), 4), High: present.RoundTo((middle+margin)/(1+z*z/n), 4)}
+	return &ShareRange{Low: report.RoundTo(max(0, middle-margin)/(1+z*z/n), 4), High: report.RoundTo((middle+margin)/(1+z*z/n), 4)}
 }

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/phrase"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // Page presents the explanation.
@@ -47,7 +46,7 @@ func (x *Explanation) Page() report.Page {
 		page.Charts = append(page.Charts, x.Results[i].remedyChart())
 	}
 
-	page.Tables = append(page.Tables, x.idleTable(), phrase.Warnings(x.Warnings))
+	page.Tables = append(page.Tables, x.idleTable(), report.Warnings(x.Warnings))
 
 	return page
 }

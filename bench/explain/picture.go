@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/history"
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 const (

@@ -8,8 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/cost"
-	"github.com/watchbill/watchbill/bench/internal/study"
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/parallel"
@@ -75,7 +74,7 @@ type Remedy struct {
 
 // A score sums a survey.
 type score struct {
-	study.Sum
+	bench.Sum
 
 	unsettled int
 	// severity weighs the unsettled pipelines: a stuck one counts twice.
@@ -141,7 +140,7 @@ type search struct {
 	tried   int
 }
 
-func (r *Result) searchRemedies(ctx context.Context, trial *study.Trial, labels metrics.Selection) error {
+func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) error {
 	d := r.diagnosis
 	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.pipelinesToTry(remedyBudget / r.effort)}
 
@@ -308,14 +307,14 @@ func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, erro
 }
 
 // price adds what each remedy does to the series and bytes of the whole trial.
-func (s *search) price(ctx context.Context, remedies []Remedy, trial *study.Trial, labels metrics.Selection) error {
-	priceOf := func(ruleset spec.Ruleset) (cost.Price, error) {
+func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Trial, labels metrics.Selection) error {
+	priceOf := func(ruleset spec.Ruleset) (bench.Price, error) {
 		changed, err := trial.Under(ruleset)
 		if err != nil {
-			return cost.Price{}, err
+			return bench.Price{}, err
 		}
 
-		return cost.PriceOf(ctx, changed, labels, cost.CostOptions{Effort: pricingEffort})
+		return changed.Price(ctx, labels, bench.CostOptions{Effort: pricingEffort})
 	}
 
 	before, err := priceOf(s.ruleset)
@@ -345,7 +344,7 @@ func (s *search) price(ctx context.Context, remedies []Remedy, trial *study.Tria
 }
 
 // differenceError returns the error, per pipeline, of the difference between two prices' bytes: the sum of their errors.
-func differenceError(prices ...cost.Price) *float64 {
+func differenceError(prices ...bench.Price) *float64 {
 	var sum float64
 
 	for _, price := range prices {

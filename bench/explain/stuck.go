@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/bench/internal/history"
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // An obstacle is what keeps a stuck pipeline from recovering.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // summary gives the verdict, its cause and the best remedy, in a paragraph.

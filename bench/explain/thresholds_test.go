@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/history"
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -172,7 +172,7 @@ func TestWhichCluesAreNamed(t *testing.T) {
 }
 
 func scoreOf(severity int, actions, exceeded, workerRounds int64) score {
-	return score{severity: severity, Sum: study.Sum{Totals: pipeline.Totals{Actions: actions, ExceededRounds: exceeded}, WorkerRounds: workerRounds}}
+	return score{severity: severity, Sum: bench.Sum{Totals: pipeline.Totals{Actions: actions, ExceededRounds: exceeded}, WorkerRounds: workerRounds}}
 }
 
 func TestHarm(t *testing.T) {
@@ -207,7 +207,7 @@ func TestWhichRemediesHelp(t *testing.T) {
 }
 
 func TestOnlyAStuckPipelineLacksWorkersThatNoRuleAimsAt(t *testing.T) {
-	doc, sum := &spec.Pipeline{Spec: spec.PipelineSpec{Workers: 30}}, study.Sum{Rounds: 10, WorkerRounds: 100}
+	doc, sum := &spec.Pipeline{Spec: spec.PipelineSpec{Workers: 30}}, bench.Sum{Rounds: 10, WorkerRounds: 100}
 	found := survey{ruleset: script(t, "").ruleset, findings: []finding{{doc: doc, sum: sum, verdict: Stuck}, {doc: doc, sum: sum, verdict: Oscillates}}}
 
 	if got := found.score().lacking; got != 200 {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/atomicfile"
-	"github.com/watchbill/watchbill/internal/autoscaler"
-	"github.com/watchbill/watchbill/internal/backtest"
 	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/gate/studies"
 )
 
 type backtestFlags struct {

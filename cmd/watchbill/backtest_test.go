@@ -18,12 +18,12 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/value"
 
-	"github.com/watchbill/watchbill/internal/backtest"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/autoscaler/tune"
+	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
 	"github.com/watchbill/watchbill/internal/kubetest"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/internal/proxytest"
-	"github.com/watchbill/watchbill/internal/tune"
-	"github.com/watchbill/watchbill/internal/workload/workloadtest"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // A recorder writes the series that cAdvisor and kube-state-metrics would, and ends those that a scrape no longer has.

@@ -11,8 +11,8 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 func newBackupCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/gate/studies"
 )
 
 // builtinRunbook is the value of a --manual that names no file.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/gate/studies"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 

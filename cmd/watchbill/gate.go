@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/gate/studies"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 const pricedBudgetUsage = "exit 1 above any of series=100k,bytes=50GB,usd=300 (per month) or, from the baseline, series=+5%"

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
 	"github.com/watchbill/watchbill/internal/kubetest"
 	"github.com/watchbill/watchbill/internal/poll"
-	"github.com/watchbill/watchbill/internal/workload/workloadtest"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // Addresses that the guides name, for which a test takes free ones.

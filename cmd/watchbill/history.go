@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/watchbill/watchbill/internal/autoscaler"
-	"github.com/watchbill/watchbill/internal/backtest"
-	"github.com/watchbill/watchbill/internal/workload"
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/autoscaler/workload"
 )
 
 // historyFlags say where backtest and tune find a workload's history, and what they cannot find there.

@@ -10,9 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/gate/studies"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
@@ -170,7 +169,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
 		defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
 	}
 
-	inspection := bench.Inspection{Result: result, Top: int(f.top)}
+	inspection := inspect.Inspection{Result: result, Top: int(f.top)}
 
 	return f.gate.write(cmd, &f.output, inspection, inspection.Page(), overBudget(result.Budget))
 }

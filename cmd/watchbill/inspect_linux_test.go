@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/metrics/inspect"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // Neither source here ever ends, so the command can only end by the signal.

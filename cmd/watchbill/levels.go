@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/levels"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -39,7 +40,7 @@ bytes. Rulesets or pipelines given with -f take the place of the built-in ones.`
 }
 
 func (f *levelsFlags) run(cmd *cobra.Command) error {
-	study, err := f.study.resolve(cmd, bench.NewLevelsStudy)
+	study, err := f.study.resolve(cmd, levels.NewStudy)
 	if err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 	options := bench.CostOptions{Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.pricing.budget}
 
 	progress, finish := showProgress(cmd)
-	progression, err := bench.Levels(cmd.Context(), study, options, progress)
+	progression, err := levels.Run(cmd.Context(), study, options, progress)
 
 	finish()
 

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // itemsPerPage bounds the rows that a listing holds in memory.

@@ -20,8 +20,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"sigs.k8s.io/yaml"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // TestOperateScripts runs testdata/operate/*.txtar. Beside what TestScripts gives, a script has a home of its own,

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/cmd/internal/reformat"
 	"github.com/watchbill/watchbill/internal/atomicfile"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A format is the value of -o.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // showProgress returns a Progress that draws a bar if standard error is a

@@ -100,7 +100,7 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 	// The result is worth showing even if its files cannot be written.
 	var unwritten error
 
-	reduction := bench.Reduction{Result: result}
+	reduction := reduce.Reduction{Result: result}
 	if f.destination.Folder != "" {
 		reduction.Emitted, unwritten = result.Emit(f.destination)
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 func newStatusCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/sweep"
 	"github.com/watchbill/watchbill/metrics"
 )
 
@@ -48,7 +48,7 @@ func (l *labelSetsFlag) Set(text string) error {
 type sweepFlags struct {
 	documents documentFlags
 	cost      costFlags
-	grid      bench.SweepOptions
+	grid      sweep.Options
 }
 
 func (f *sweepFlags) register(cmd *cobra.Command) {
@@ -64,7 +64,7 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	f.cost.register(cmd)
 }
 
-func (f *sweepFlags) sweep(cmd *cobra.Command) (*bench.Grid, error) {
+func (f *sweepFlags) sweep(cmd *cobra.Command) (*sweep.Grid, error) {
 	docs, rulesets, err := f.documents.loadStudy(cmd, f.grid.Rulesets)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command) (*bench.Grid, error) {
 	progress, finish := showProgress(cmd)
 	defer finish()
 
-	return bench.Sweep(cmd.Context(), docs, f.grid, progress)
+	return sweep.Run(cmd.Context(), docs, f.grid, progress)
 }
 
 func newSweepCommand() *cobra.Command {

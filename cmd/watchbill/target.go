@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // A target is the arguments KIND [NAME], or KIND/NAME as apply prints them.
@@ -32,7 +32,7 @@ func (t *target) parse(args []string, kinds ...spec.Kind) error {
 
 	switch {
 	case index < 0:
-		return fmt.Errorf("unknown kind %q%s", args[0], controller.Hint(args[0], words))
+		return fmt.Errorf("unknown kind %q%s", args[0], hint.For(args[0], words))
 	case len(args) > 2:
 		return fmt.Errorf("give one name, not %d", len(args)-1)
 	case len(args) == 2 && args[1] == "":

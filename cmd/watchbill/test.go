@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/internal/ruletest"
+	"github.com/watchbill/watchbill/bench/ruletest"
 )
 
 // A testFormat is the value of test's -o, which has no table to write as CSV.

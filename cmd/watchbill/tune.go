@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/autoscaler/tune"
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/autoscaler"
-	"github.com/watchbill/watchbill/internal/backtest"
-	"github.com/watchbill/watchbill/internal/phrase"
-	"github.com/watchbill/watchbill/internal/tune"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 type tuneFlags struct {
@@ -207,11 +207,11 @@ func chooseOne[T any](all []T, name string, nameOf func(T) string) (chosen T, er
 	case len(matches) == 1:
 		return chosen, nil
 	case len(matches) == 0:
-		return chosen, fmt.Errorf("--name %s is none of %s", name, phrase.SomeOf(names, 5))
+		return chosen, fmt.Errorf("--name %s is none of %s", name, report.SomeOf(names, 5))
 	case len(slices.Compact(slices.Clone(matches))) == 1:
 		return chosen, fmt.Errorf("the files hold %d versions of %s; give only today's", len(matches), matches[0])
 	default:
-		return chosen, fmt.Errorf("a search tunes one at a time, and the files hold %s; choose with --name", phrase.SomeOf(matches, 5))
+		return chosen, fmt.Errorf("a search tunes one at a time, and the files hold %s; choose with --name", report.SomeOf(matches, 5))
 	}
 }
 

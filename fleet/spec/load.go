@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -205,7 +205,7 @@ func (docs *Documents) CheckRulesets(others []string) error {
 			return nil
 		}
 
-		return at.Errorf("%s %q: unknown ruleset %q%s", h.Kind, h.Metadata.Name, ruleset, controller.Hint(ruleset, known))
+		return at.Errorf("%s %q: unknown ruleset %q%s", h.Kind, h.Metadata.Name, ruleset, hint.For(ruleset, known))
 	}
 
 	for _, pipeline := range docs.Pipelines {

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/strictyaml"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
@@ -148,7 +149,7 @@ func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
 		return doc.Find("kind").Errorf("kind is missing; choose from %s", strings.Join(kinds, ", "))
 	}
 
-	unknown := doc.Find("kind").Errorf("unknown kind %q%s", kind, controller.Hint(kind, kinds))
+	unknown := doc.Find("kind").Errorf("unknown kind %q%s", kind, hint.For(kind, kinds))
 
 	if version, err := doc.Peek("apiVersion"); err != nil || version == "" || strings.HasPrefix(version, "watchbill") {
 		return unknown

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 func testMeasures() []Measure {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // mostReruns bounds the time that finding causes takes, at so many times the study's own.

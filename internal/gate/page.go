@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/report"
-	"github.com/watchbill/watchbill/internal/phrase"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // mostCausesShown is per subject. JSON has them all.
@@ -45,7 +44,7 @@ func (c *Changes) Page() report.Page {
 		page.Answer = append(page.Answer, "No figure changed for "+report.List(unchanged...)+".")
 	}
 
-	page.Tables = append(append(page.Tables, figures...), phrase.Warnings(c.Warnings))
+	page.Tables = append(append(page.Tables, figures...), report.Warnings(c.Warnings))
 
 	return page
 }

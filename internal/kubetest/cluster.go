@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/internal/poll"
 )
 

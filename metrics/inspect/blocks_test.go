@@ -15,9 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // podSeries returns a counter and a gauge for each pod, and one series more, every 15 seconds.

@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // A census is the series that were read.

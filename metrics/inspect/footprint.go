@@ -9,8 +9,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // A Footprint is what the series cost at one scale.

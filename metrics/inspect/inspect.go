@@ -17,11 +17,11 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // Defaults for what Options leave at zero.

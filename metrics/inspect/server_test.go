@@ -23,10 +23,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/internal/proxytest"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/samples"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // recentTime is how far back a server's ended series are listed, and the most time that bytes are measured over.

@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/poll"
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // scrapedSeries counts the series that come from a target.

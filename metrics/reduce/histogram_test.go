@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // billedByGoogle returns the samples per scrape that Google bills: $0.06 per million, at 172,800 scrapes per month.

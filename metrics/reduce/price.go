@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/parallel"
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // forwardingRetention is that of a server that scrapes, runs rules and forwards: as many head ranges as the rules look back.

@@ -17,10 +17,10 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // DefaultRawRetention is how long samples stay as they are before only their windows are kept.

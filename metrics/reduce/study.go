@@ -11,7 +11,6 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -19,6 +18,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
 	"github.com/watchbill/watchbill/metrics/internal/samples"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // A study is the data, arranged for trying one plan after another.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // A calendar is when the documents say that things happen within the retention,
@@ -23,7 +23,7 @@ type calendar struct {
 }
 
 func (m *model) calendar() calendar {
-	c, docs := calendar{retention: m.Retention}, m.Roster.trial.Documents()
+	c, docs := calendar{retention: m.Retention}, m.Roster.docs
 
 	// A rule that names the time may first act at any time.
 	window, namesTime := m.Ruleset.TimeDependence()

@@ -50,7 +50,7 @@ func (m *model) probeChanceEvents(ctx context.Context) ([]chanceEvent, error) {
 		probed []member
 	)
 
-	docs := m.Roster.trial.Documents()
+	docs := m.Roster.docs
 
 	first := len(docs.Pipelines)
 	if first > 0 {
@@ -110,7 +110,7 @@ func incidentCount(p *spec.PipelineSpec, incident spec.Incident, span time.Durat
 }
 
 func (m *model) probe(ctx context.Context, typical member) ([]chanceEvent, error) {
-	p := &m.Roster.trial.Pipeline(typical.index).Spec
+	p := &m.Roster.docs.Pipeline(typical.index).Spec
 
 	// The probe is long enough for the longest incident to end, and for its backlog to clear.
 	rounds := 20 * max(usualIncidentRounds, p.Simulation.Migration.Rounds)
@@ -240,7 +240,7 @@ func (m *model) splitRareEvents(members []member, horizon time.Duration) (sample
 	extras := (len(members) + 1) / 2
 
 	for i := range members {
-		p := &m.Roster.trial.Pipeline(members[i].index).Spec
+		p := &m.Roster.docs.Pipeline(members[i].index).Spec
 		if trial := p.Simulation; pipelines < 2*count || !scale(p, &trial, 0) {
 			continue
 		}

@@ -47,7 +47,7 @@ func (m *model) start(members []member) []runner {
 	runners := make([]runner, len(members))
 
 	for i, member := range members {
-		doc := m.Roster.trial.Pipeline(member.index)
+		doc := m.Roster.docs.Pipeline(member.index)
 		if member.events != nil {
 			member.events(&doc.Spec.Simulation)
 		}

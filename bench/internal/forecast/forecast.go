@@ -71,7 +71,7 @@ func (f Fleet) model() *model {
 	// One meter serves all, with every field that some pipeline exports.
 	var exported spec.FieldSet
 
-	f.Roster.trial.EachSpec(func(s *spec.PipelineSpec) { exported |= s.Exported() })
+	f.Roster.docs.EachSpec(func(s *spec.PipelineSpec) { exported |= s.Exported() })
 
 	m := &model{Fleet: f, meter: meter.NewExporting(f.Name, f.Ruleset, exported), byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
 	m.view = f.Labels.View(m.meter.Shape())

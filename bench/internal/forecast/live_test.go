@@ -12,12 +12,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/fleet/embedded"
+	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/live"
+	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 func startEtcd(t *testing.T) clientv3.Config {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/internal/pricing"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // Work is counted in steps: one pipeline through one round or one scrape,
@@ -241,7 +241,7 @@ func (m *model) pipelineUnits(count int) []unit {
 	units := make([]unit, len(members))
 
 	for i, sampled := range members {
-		doc := m.Roster.trial.Pipeline(sampled.index)
+		doc := m.Roster.docs.Pipeline(sampled.index)
 
 		units[i] = unit{
 			group: group{

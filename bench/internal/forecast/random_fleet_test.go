@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	coststudy "github.com/watchbill/watchbill/bench/internal/cost"
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/forecast"
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
@@ -23,7 +22,7 @@ type randomFleet struct {
 	*rand.Rand
 
 	ruleset, labels string
-	options         coststudy.CostOptions
+	options         bench.CostOptions
 	rounds          int     // within which each scheduled event first comes
 	steps           float64 // that the projection may take
 	sets            []string
@@ -72,7 +71,7 @@ func newRandomFleet(seed uint64) *randomFleet {
 		f.rounds = int(retention / interval)
 	}
 
-	f.options = coststudy.CostOptions{
+	f.options = bench.CostOptions{
 		Retention: retention, ScrapeInterval: scrape, Nodes: nodes, FailoversPerDay: oneOf(f.Rand, 0, 0, 0, 2.0, 12),
 		Jitter: oneOf(f.Rand, 0, 0, 0, 0, 50*time.Millisecond), LateShare: oneOf(f.Rand, 0, 0, 0.02, 0.1),
 	}
@@ -185,12 +184,12 @@ func (f *randomFleet) ofSize(pipelines int) (forecast.Fleet, error) {
 		return forecast.Fleet{}, err
 	}
 
-	s, err := study.New(docs, study.Options{Rulesets: []string{f.ruleset}, Labels: &labels})
+	s, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{f.ruleset}, Labels: &labels})
 	if err != nil {
 		return forecast.Fleet{}, err
 	}
 
-	return coststudy.FleetOf(s.Trials[0], labels, f.options), nil
+	return bench.FleetOf(s.Trials[0], labels, f.options), nil
 }
 
 // project grows the fleet, or under the round label shrinks the sample, until the fleet

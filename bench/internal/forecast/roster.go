@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
@@ -13,7 +12,7 @@ import (
 // A Roster says which node leads each pipeline. It takes 4 bytes per pipeline, and
 // serves any ruleset and labels. It never changes.
 type Roster struct {
-	trial *study.Trial
+	docs  *spec.Documents
 	size  int
 	nodes int
 	table placement.Table
@@ -26,14 +25,14 @@ type cell struct {
 	members []int32
 }
 
-// NewRoster places the pipelines of a trial.
-func NewRoster(trial *study.Trial, nodes int) *Roster {
-	docs, names := trial.Documents(), make([]string, nodes)
+// NewRoster places the documents' pipelines.
+func NewRoster(docs *spec.Documents, nodes int) *Roster {
+	names := make([]string, nodes)
 	for i := range names {
 		names[i] = placement.NodeName(i)
 	}
 
-	r := &Roster{trial: trial, nodes: nodes, table: placement.New(names)}
+	r := &Roster{docs: docs, nodes: nodes, table: placement.New(names)}
 
 	for _, p := range docs.Pipelines {
 		r.cells = append(r.cells, cell{node: r.table.Place(p.Metadata.Name), members: []int32{int32(r.size)}})
@@ -110,7 +109,7 @@ func (r *Roster) groups(view *metrics.View, byPipeline bool) []group {
 	indexes := map[identity]int{}
 
 	for _, c := range r.cells {
-		doc := r.trial.Pipeline(int(c.members[0]))
+		doc := r.docs.Pipeline(int(c.members[0]))
 		interval := time.Duration(doc.Spec.Interval)
 		labels := view.Labels(metrics.Pipeline{Labels: doc.Metadata.Labels})
 

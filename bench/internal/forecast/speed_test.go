@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // BenchmarkCostCommand does all the work of watchbill cost, causes included. Its

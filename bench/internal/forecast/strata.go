@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/study"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/sample"
 )
@@ -33,7 +32,7 @@ func (r *Roster) stratify(cells [][]int32, count int) [][]int32 {
 	)
 
 	for i, members := range cells {
-		if to += len(members); i == len(cells)-1 || r.trial.SetOf(int(cells[i+1][0])) != r.trial.SetOf(int(members[0])) {
+		if to += len(members); i == len(cells)-1 || setOf(r.docs, int(cells[i+1][0])) != setOf(r.docs, int(members[0])) {
 			strata, from = append(strata, all[from:to]), to
 		}
 	}
@@ -84,7 +83,7 @@ func (r *Roster) sampleStratum(s []int32, count int) []member {
 		return all
 	}
 
-	sorted := sample.Candidates(len(s), count, func(i int) study.SortKey { return r.trial.SortKey(int(s[i])) }, study.SortKey.Compare)
+	sorted := sample.Candidates(len(s), count, func(i int) sortKey { return sortKeyOf(r.docs, int(s[i])) }, sortKey.compare)
 
 	if count == 1 {
 		return []member{{index: int(s[sorted[len(sorted)/2]]), weight: float64(len(s))}}

@@ -4,9 +4,9 @@ package history
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A Round is what one round did, and the world that it left.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/report"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 const (

@@ -19,8 +19,8 @@ import (
 	"github.com/watchbill/watchbill/cmd/internal/datadir"
 	"github.com/watchbill/watchbill/cmd/internal/etcdflags"
 	"github.com/watchbill/watchbill/fleet"
-	"github.com/watchbill/watchbill/fleet/embedded"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 

@@ -8,7 +8,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/metrics/promtest"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 const scrapeInterval = 250 * time.Millisecond

@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/prometheus/tsdb"
 	"github.com/prometheus/prometheus/tsdb/chunks"
 
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 // addBlock writes a block of one series, and sets its meta.json's "compaction" or "thanos" from JSON text.

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 
 	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/promtest"
 )
 
 const (

@@ -1,0 +1,203 @@
+package backtest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Case is a pipeline to run rulesets over, and the yardstick for their workers. It never changes.
+type Case struct {
+	Pipeline *spec.Pipeline
+
+	yardstick
+
+	// recorded is true if the pipeline's load is a workload's history.
+	recorded bool
+}
+
+// A yardstick measures a timeline. It counts in steps, of which a round has one or more.
+type yardstick struct {
+	step            time.Duration
+	steps, perRound int
+	// need has the ready replicas that each step's demand needs. Without it, a round is short if the pipeline exceeded it.
+	need []int32
+	// price is in USD per replica and hour, or nil if it is not known.
+	price *float64
+}
+
+// CaseOf returns the case of an ordinary pipeline that ends. It is short of capacity in the rounds that it exceeds.
+func CaseOf(doc *spec.Pipeline) *Case {
+	s := &doc.Spec.Simulation
+	c := &Case{Pipeline: doc, yardstick: yardstick{step: time.Duration(s.RoundSeconds()) * time.Second, steps: int(s.Rounds), perRound: 1}}
+
+	if doc.Spec.WorkerPrice > 0 {
+		c.price = &doc.Spec.WorkerPrice
+	}
+
+	return c
+}
+
+// Rounds returns the length of the case.
+func (c *Case) Rounds() int { return int(c.Pipeline.Spec.Simulation.Rounds) }
+
+// A Timeline is the replicas of a run, round by round. One can serve many runs in turn.
+type Timeline struct {
+	// first is the replicas before round 0.
+	first           int32
+	replicas, ready []int32
+	exceeded        []bool
+
+	// A detailed timeline also has what bound each decision and, for a queue, its items and their longest wait in seconds.
+	detailed      bool
+	limits        []autoscaler.Limit
+	backlog, wait []int64
+
+	outcome pipeline.Outcome
+}
+
+func (t *Timeline) before(round int) int32 {
+	if round == 0 {
+		return t.first
+	}
+
+	return t.replicas[round-1]
+}
+
+// Run runs the first rounds of the case under a ruleset, and records them in t.
+func (c *Case) Run(ctx context.Context, ruleset *controller.Ruleset, rounds int, t *Timeline) error {
+	p := pipeline.New(c.Pipeline, ruleset)
+	t.begin(p, rounds)
+
+	return t.record(ctx, p, ruleset, rounds)
+}
+
+// begin makes room for so many rounds from p's next.
+func (t *Timeline) begin(p *pipeline.Pipeline, rounds int) {
+	t.first = int32(p.Workers())
+	t.replicas, t.ready, t.exceeded = slices.Grow(t.replicas[:0], rounds), slices.Grow(t.ready[:0], rounds), slices.Grow(t.exceeded[:0], rounds)
+	t.limits, t.backlog, t.wait = t.limits[:0], t.backlog[:0], t.wait[:0]
+}
+
+// record adds p's rounds up to the given one.
+func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *controller.Ruleset, until int) error {
+	const roundsBetweenChecks = 1 << 14
+
+	limits, queues := autoscaler.Limits(ruleset), p.Document().Spec.Simulation.QueueLimit == nil
+
+	for round := int(p.Round()); round < until; round++ {
+		if round%roundsBetweenChecks == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+
+		if err := p.Step(&t.outcome); err != nil {
+			return fmt.Errorf("the replay stalls in %w", err)
+		}
+
+		t.replicas = append(t.replicas, int32(p.Workers()))
+		t.ready = append(t.ready, int32(p.Ready()))
+		t.exceeded = append(t.exceeded, t.outcome.Totals.ExceededRounds > 0)
+
+		if !t.detailed {
+			continue
+		}
+
+		if t.limits = append(t.limits, limits.Of(&t.outcome.Decision)); queues {
+			world := p.World()
+			t.backlog, t.wait = append(t.backlog, world.Queue), append(t.wait, world.Latency)
+		}
+	}
+
+	return nil
+}
+
+// flapWindow is how soon a scale event must undo the direction of the one before to be a flap.
+const flapWindow = 10 * time.Minute
+
+// Usage is what some rounds came to, in sums that can be added.
+type Usage struct {
+	seconds, shortSeconds, replicaSeconds float64
+	usd                                   float64
+	unpriced                              bool
+	scaleEvents, flaps                    int
+}
+
+// Measure sums up t's rounds from one to just before another.
+func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
+	var (
+		u                           Usage
+		steps, short, replicaSteps  int
+		lastChange, lastChangeRound int
+	)
+
+	soon := int(flapWindow / (y.step * time.Duration(y.perRound)))
+
+	for round := from; round < to; round++ {
+		first, end := round*y.perRound, min((round+1)*y.perRound, y.steps)
+		steps += end - first
+		replicaSteps += (end - first) * int(t.replicas[round])
+
+		for step := first; step < end; step++ {
+			if y.isShort(t, round, step) {
+				short++
+			}
+		}
+
+		if change := int(t.replicas[round] - t.before(round)); change != 0 {
+			if u.scaleEvents++; change*lastChange < 0 && round-lastChangeRound <= soon {
+				u.flaps++
+			}
+
+			lastChange, lastChangeRound = change, round
+		}
+	}
+
+	seconds := y.step.Seconds()
+	u.seconds, u.shortSeconds, u.replicaSeconds = float64(steps)*seconds, float64(short)*seconds, float64(replicaSteps)*seconds
+
+	if u.unpriced = y.price == nil; !u.unpriced {
+		u.usd = *y.price * u.replicaSeconds / time.Hour.Seconds()
+	}
+
+	return u
+}
+
+func (y *yardstick) isShort(t *Timeline, round, step int) bool {
+	if y.need == nil {
+		return t.exceeded[round]
+	}
+
+	return t.ready[round] < y.need[step]
+}
+
+// Add takes other in.
+func (u *Usage) Add(other Usage) {
+	u.seconds += other.seconds
+	u.shortSeconds += other.shortSeconds
+	u.replicaSeconds += other.replicaSeconds
+	u.usd += other.usd
+	u.unpriced = u.unpriced || other.unpriced
+	u.scaleEvents += other.scaleEvents
+	u.flaps += other.flaps
+}
+
+// Figures returns the usage as it is reported.
+func (u *Usage) Figures() Figures {
+	f := Figures{
+		Cost:       Cost{ReplicaHours: u.replicaSeconds / time.Hour.Seconds()},
+		ShortShare: u.shortSeconds / max(u.seconds, 1), ShortSeconds: u.shortSeconds,
+		ScaleEvents: u.scaleEvents, Flaps: u.flaps,
+	}
+
+	if !u.unpriced {
+		f.USD = new(u.usd)
+	}
+
+	return f
+}

@@ -1,0 +1,208 @@
+package backtest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/sample"
+)
+
+const (
+	outageLength = 10 * time.Minute
+	// outageAftermath is how long after an outage its harm is still counted.
+	outageAftermath = 30 * time.Minute
+)
+
+// A replay is one autoscaler's run over its workload's history.
+type replay struct {
+	*Case
+
+	model    *Model
+	index    int
+	ruleset  *controller.Ruleset
+	timeline *Timeline
+	// outageFrom is the round in which the outage begins, and beforeOutage the state that it finds.
+	outageFrom   int
+	beforeOutage pipeline.Snapshot
+}
+
+// replay runs the autoscaler at an index. The timeline is scratch space.
+func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Timeline) (result *Result, err error) {
+	a := m.Autoscalers[index]
+	r := &replay{model: m, index: index, timeline: timeline}
+
+	if r.Case, err = m.Case(index); err != nil {
+		return nil, err
+	}
+
+	if r.ruleset, err = m.Compile(a); err != nil {
+		return nil, err
+	}
+
+	if err := r.run(ctx); err != nil {
+		return nil, err
+	}
+
+	usage, sync := r.Measure(timeline, 0, r.Rounds()), m.options.SyncPeriod
+	result = &Result{
+		Name: a.Name, Namespace: cmp.Or(a.Namespace, m.History.Namespace), Kind: string(a.Kind), File: a.File, Workload: w.ID,
+		Figures: usage.Figures(), Verdict: r.Verdict(ctx, r.ruleset), Fidelity: m.Fidelity(timeline),
+		MinReplicas: int(slices.Min(timeline.replicas)), MaxReplicas: int(slices.Max(timeline.replicas)),
+		Queue: r.queue(), LimitedBy: r.limitShares(), Traps: append([]string{}, a.Traps(m.translationOptions(a))...),
+		QueryLoad: QueryLoad{a.QueriesPerSecond(sync), a.AdapterRequestsPerSecond(sync)},
+	}
+	result.Waste = m.cost(max(0, result.ReplicaHours-w.Foresight.ReplicaHours))
+
+	if m.options.Trace {
+		result.Trace = r.syncs()
+	}
+
+	if m.options.Charts {
+		result.sketch = r.sketch()
+	}
+
+	if result.Outage, err = r.outage(ctx); err != nil {
+		return nil, err
+	}
+
+	return result, ctx.Err()
+}
+
+// run records the whole history, and saves the state before the outage on the way.
+func (r *replay) run(ctx context.Context) error {
+	demand := r.model.load().Values
+	peak := slices.Index(demand, slices.Max(demand)) / r.perRound
+	r.outageFrom = max(0, min(peak-r.roundsIn(outageLength/2), r.Rounds()-r.roundsIn(outageLength)))
+
+	p := pipeline.New(r.Pipeline, r.ruleset)
+	r.timeline.detailed = true
+	r.timeline.begin(p, r.Rounds())
+
+	if err := r.timeline.record(ctx, p, r.ruleset, r.outageFrom); err != nil {
+		return err
+	}
+
+	r.beforeOutage = p.Save()
+
+	return r.timeline.record(ctx, p, r.ruleset, r.Rounds())
+}
+
+func (r *replay) roundsIn(d time.Duration) int {
+	return int(r.Pipeline.Spec.Simulation.RoundsIn(spec.Duration(d)))
+}
+
+// outage runs the rounds from the outage on again, and so overwrites the timeline.
+func (r *replay) outage(ctx context.Context) (Outage, error) {
+	t, from := r.timeline, r.outageFrom
+	to := min(from+r.roundsIn(outageLength+outageAftermath), r.Rounds())
+	without := r.Measure(t, from, to)
+
+	doc := *r.Pipeline
+	doc.Spec.Simulation.Incidents = []spec.Incident{{Kind: spec.MetricOutage, At: new(int64(from)), Rounds: int64(r.roundsIn(outageLength))}}
+
+	t.detailed, t.replicas, t.ready, t.exceeded = false, t.replicas[:from], t.ready[:from], t.exceeded[:from]
+	if err := t.record(ctx, pipeline.Resume(&doc, r.ruleset, r.beforeOutage), r.ruleset, to); err != nil {
+		return Outage{}, err
+	}
+
+	return Outage{
+		From: r.model.RoundTime(from), ReplicasBefore: int(t.before(from)), FewestReplicas: int(slices.Min(t.replicas[from:])),
+		ShortSeconds: r.Measure(t, from, to).shortSeconds, ShortSecondsWithout: without.shortSeconds,
+	}, nil
+}
+
+func (r *replay) limitShares() map[string]float64 {
+	var counts [autoscaler.NumLimits]int
+	for _, limit := range r.timeline.limits {
+		counts[limit]++
+	}
+
+	shares := map[string]float64{}
+
+	for limit, count := range counts {
+		if count > 0 {
+			shares[autoscaler.Limit(limit).String()] = float64(count) / float64(r.Rounds())
+		}
+	}
+
+	return shares
+}
+
+// itemsPerUnit is how many items of a pipeline's queue make one unit of an autoscaler's backlog.
+const itemsPerUnit = 1000
+
+func (r *replay) queue() *Queue {
+	t := r.timeline
+	if len(t.backlog) == 0 {
+		return nil
+	}
+
+	return &Queue{PeakBacklog: float64(slices.Max(t.backlog)) / itemsPerUnit, LongestWaitSeconds: float64(slices.Max(t.wait))}
+}
+
+func (r *replay) syncs() []Sync {
+	t, h := r.timeline, r.model.History
+	syncs, demand := make([]Sync, r.Rounds()), h.Demand[r.index][r.model.Autoscalers[r.index].LoadIndex()].Values
+
+	for round := range syncs {
+		step := round * r.perRound
+		syncs[round] = Sync{Time: h.Time(step), Demand: demand[step], Replicas: t.replicas[round], Ready: t.ready[round], LimitedBy: t.limits[round].String()}
+
+		if h.Replicas != nil {
+			syncs[round].Recorded = &h.Replicas.Values[step]
+		}
+
+		if len(t.backlog) > 0 {
+			syncs[round].Backlog = new(float64(t.backlog[round]) / itemsPerUnit)
+		}
+	}
+
+	return syncs
+}
+
+// Verdict says what a ruleset does if the demand stays as it is at its median, and at its 90th percentile.
+// A history would hide that, since a controller that follows a changing demand also goes up and down.
+// The case of an ordinary pipeline is judged as explain judges it.
+func (c *Case) Verdict(ctx context.Context, ruleset *controller.Ruleset) explain.Verdict {
+	if !c.recorded {
+		return explain.Judge(ctx, c.Pipeline, ruleset)
+	}
+
+	values := c.Pipeline.Spec.Simulation.Load.Trace.Values
+	rounds := sample.Spaced(len(values), 1000)
+	slices.SortStableFunc(rounds, func(a, b int) int { return cmp.Compare(values[a], values[b]) })
+
+	median, high := rounds[len(rounds)/2], rounds[len(rounds)*9/10]
+
+	verdict := explain.Judge(ctx, c.steadyAt(median), ruleset)
+	if verdict == explain.Settles && values[high] != values[median] && explain.Judge(ctx, c.steadyAt(high), ruleset) == explain.Oscillates {
+		return explain.Oscillates
+	}
+
+	return verdict
+}
+
+// steadyAt returns the pipeline with the metrics of one round, for long enough to show a cycle under the longest window.
+func (c *Case) steadyAt(round int) *spec.Pipeline {
+	const length = 3 * time.Hour
+
+	doc := *c.Pipeline
+	s := &doc.Spec.Simulation
+	held := func(trace *spec.Trace) spec.Trace { return spec.Trace{Values: trace.Values[round : round+1]} }
+
+	s.Load.Trace, s.Signals = new(held(s.Load.Trace)), slices.Clone(s.Signals)
+	s.Rounds, s.Arrivals = s.RoundsIn(spec.Duration(length)), max(1, int64(s.Load.Trace.Values[0]))
+
+	for i := range s.Signals {
+		s.Signals[i] = held(&s.Signals[i])
+	}
+
+	return &doc
+}

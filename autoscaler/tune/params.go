@@ -1,0 +1,119 @@
+package tune
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/setting"
+)
+
+// A paramSpace is the params of a ruleset: the numbers that have a min and a max, and the bools that the user names.
+type paramSpace struct {
+	name  string
+	today *controller.Ruleset
+
+	dims []dimension
+	// levels has each dimension's settings.
+	levels [][]controller.Setting
+}
+
+func newParamSpace(name string, ruleset *controller.Ruleset, varied []string) (*paramSpace, error) {
+	s, params := &paramSpace{name: name, today: ruleset}, ruleset.Params()
+	if len(params) == 0 {
+		return nil, errors.New("it has no params; declare the numbers to search under params, each with a min and a max")
+	}
+
+	names := make([]string, len(params))
+	for i, param := range params {
+		names[i] = param.Name
+	}
+
+	if err := checkVaried(varied, names); err != nil {
+		return nil, err
+	}
+
+	for _, param := range params {
+		named, ranged := slices.Contains(varied, param.Name), param.Min.Type() != 0 && param.Max.Type() != 0
+
+		switch {
+		case named && param.Default.Type() == controller.BoolType:
+			s.add(param.Name, dimension{levels: 2}, param.Default, controller.Bool(param.Default != controller.Bool(true)))
+		case named && !ranged:
+			return nil, setting.Errorf("{vary}: the param %s has no range to search; give it a min and a max", param.Name)
+		case ranged && isVaried(varied, param.Name):
+			s.addNumber(param)
+		}
+	}
+
+	if len(s.dims) == 0 {
+		return nil, errors.New("none of its params has a range to search; give them a min and a max")
+	}
+
+	return s, nil
+}
+
+func (s *paramSpace) addNumber(param controller.Param) {
+	var values []controller.Value
+
+	if param.Default.Type() == controller.IntType {
+		d, numbers := dimensionOf(integers(param.Min.Int(), param.Max.Int()), param.Default.Int())
+		for _, number := range numbers {
+			values = append(values, controller.Int(number))
+		}
+
+		s.add(param.Name, d, values...)
+
+		return
+	}
+
+	d, numbers := dimensionOf(spread(param.Min.Double(), param.Max.Double(), 101, 3), param.Default.Double())
+	for _, number := range numbers {
+		values = append(values, controller.Double(number))
+	}
+
+	s.add(param.Name, d, values...)
+}
+
+func (s *paramSpace) add(name string, d dimension, values ...controller.Value) {
+	if d.levels < 2 {
+		return
+	}
+
+	settings := make([]controller.Setting, len(values))
+	for i, value := range values {
+		settings[i] = controller.Setting{Name: name, Value: value}
+	}
+
+	s.dims, s.levels = append(s.dims, d), append(s.levels, settings)
+}
+
+// at returns the settings that differ from today's.
+func (s *paramSpace) at(p point) (settings []controller.Setting) {
+	for i, level := range p {
+		if level != s.dims[i].today {
+			settings = append(settings, s.levels[i][level])
+		}
+	}
+
+	return settings
+}
+
+func (s *paramSpace) dimensions() []dimension { return s.dims }
+
+func (s *paramSpace) compile(p point) (*controller.Ruleset, error) { return s.today.With(s.at(p)...) }
+
+func (s *paramSpace) changes(p point) (changes []autoscaler.Change) {
+	for i, level := range p {
+		if from, to := s.levels[i][s.dims[i].today], s.levels[i][level]; from != to {
+			changes = append(changes, autoscaler.Change{Setting: to.Name, From: from.Value.String(), To: to.Value.String()})
+		}
+	}
+
+	return changes
+}
+
+func (s *paramSpace) edit(file []byte, p point) ([]byte, error) {
+	return autoscaler.EditParams(file, s.name, s.at(p))
+}

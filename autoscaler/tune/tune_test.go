@@ -1,0 +1,251 @@
+package tune
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
+)
+
+// demand is a source with one metric.
+type demand []float64
+
+func (d demand) Read(context.Context, []*autoscaler.Autoscaler) (*workload.History, error) {
+	return &workload.History{Start: time.Unix(0, 0), Step: 15 * time.Second, Demand: [][]*workload.Series{{workload.NewSeries(slices.Clone(d))}}}, nil
+}
+
+func (d demand) HasArrivals(*autoscaler.Autoscaler) bool { return false }
+
+func (d demand) Length() time.Duration { return time.Duration(len(d)) * 15 * time.Second }
+
+// fastDays returns three days that pass four times as fast, to keep the tests short.
+func fastDays(seed uint64) (fast demand) {
+	for i, value := range workloadtest.Demand(seed, 3) {
+		if i%4 == 0 {
+			fast = append(fast, value)
+		}
+	}
+
+	return fast
+}
+
+func optionsOf(candidates int, vary ...string) Options {
+	return Options{
+		Options:  backtest.Options{SyncPeriod: 15 * time.Second, Requests: autoscaler.Resources{CPU: 1}, Startup: new(45 * time.Second), Replicas: new(int64(5))},
+		MaxShort: 0.01, Candidates: candidates, Seed: 1, Vary: vary,
+	}
+}
+
+func parse(tb testing.TB, manifest string) *autoscaler.Manifests {
+	tb.Helper()
+
+	manifests, err := autoscaler.Parse("hpa.yaml", []byte(manifest))
+	if err != nil || len(manifests.Autoscalers) != 1 {
+		tb.Fatalf("parse %s: %v %v", manifest, err, manifests.Refused)
+	}
+
+	return manifests
+}
+
+func tuned(tb testing.TB, manifest string, source demand, options Options) *Tuning {
+	tb.Helper()
+
+	t, err := Manifest(tb.Context(), source, parse(tb, manifest).Autoscalers[0], options)
+	if err != nil {
+		tb.Fatal(err)
+	}
+
+	return t
+}
+
+// heldOut measures the last third of a backtest's trace.
+func heldOut(t *testing.T, manifest string, source demand, options Options) (replicaHours, shortShare float64) {
+	t.Helper()
+
+	options.Trace = true
+
+	b, err := backtest.Run(t.Context(), source, parse(t, manifest), options.Options)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	syncs := b.Results[0].Trace[len(source)*2/3:]
+	for _, sync := range syncs {
+		if replicaHours += float64(sync.Replicas) / 240; sync.Demand > float64(sync.Ready) {
+			shortShare += 1 / float64(len(syncs))
+		}
+	}
+
+	return replicaHours, shortShare
+}
+
+func TestTheWrittenManifestGivesTheReportedFigures(t *testing.T) {
+	manifest, source, options := workloadtest.CPUManifest("web", 10, 30, ""), fastDays(1), optionsOf(120)
+	result := tuned(t, manifest, source, options)
+
+	written, err := result.Edit([]byte(manifest))
+	if err != nil || !strings.Contains(string(written), " # the minimum\n") {
+		t.Fatalf("wrote %s: %v", written, err)
+	}
+
+	for text, setting := range map[string]*Setting{manifest: result.Current, string(written): result.Best} {
+		if hours, short := heldOut(t, text, source, options); math.Abs(hours-setting.ReplicaHours) > 1e-6 || math.Abs(short-setting.ShortShare) > 1e-9 {
+			t.Errorf("a backtest gives %v replica-hours and %v short, and the search reported %+v, for\n%s", hours, short, setting.Figures, text)
+		}
+	}
+
+	if best := result.Best; !result.Improved || best.ShortShare > 0.01 || best.Tuning.ShortShare > 0.01 || best.ReplicaHours > 0.7*result.Current.ReplicaHours || result.Candidates < 120 {
+		t.Errorf("after %d candidates the best is %+v, and today's is %+v", result.Candidates, best, result.Current)
+	}
+
+	for i, s := range result.Frontier[1:] {
+		if cheaper := result.Frontier[i]; s.ReplicaHours <= cheaper.ReplicaHours || s.ShortShare >= cheaper.ShortShare {
+			t.Errorf("the frontier has %+v after %+v", s.Figures, cheaper.Figures)
+		}
+	}
+}
+
+func TestItFindsTheTargetThatArithmeticGives(t *testing.T) {
+	// Each hour the demand jumps from 10 to 20 cores, for less than a pod's start-up time. Only 20 replicas that already run serve it.
+	hour := slices.Concat(slices.Repeat(demand{10}, 200), demand{20, 20}, slices.Repeat(demand{10}, 38))
+	options := optionsOf(500, "target")
+	options.MaxShort, options.Replicas = 0, new(int64(20))
+
+	result := tuned(t, workloadtest.CPUManifest("web", 2, 25, "behavior: {scaleUp: {stabilizationWindowSeconds: 60}}"), slices.Repeat(hour, 6), options)
+
+	if best := result.Best; best.ShortShare != 0 || best.ReplicaHours != 2*20 || len(best.Changes) != 1 || result.Candidates != 86 {
+		t.Errorf("after %d candidates the best is %+v, want 20 replicas for 2 hours", result.Candidates, best)
+	}
+}
+
+func TestOneSeedGivesOneResultOnAnyNumberOfCores(t *testing.T) {
+	encode := func(cores int, seed uint64) string {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+
+		options := optionsOf(60)
+		options.Seed = seed
+		result := tuned(t, workloadtest.CPUManifest("web", 10, 30, ""), fastDays(2), options)
+
+		text, err := json.Marshal(append(result.Frontier, result.Best))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		return string(text)
+	}
+
+	if one := encode(1, 1); one != encode(4, 1) || one == encode(4, 2) {
+		t.Error("the result depends on the cores, or not on the seed")
+	}
+}
+
+func TestTheSearchNeverSeesTheHeldOutPart(t *testing.T) {
+	explore := func(source demand) []*candidate {
+		a, options := parse(t, workloadtest.CPUManifest("web", 10, 30, "")).Autoscalers[0], optionsOf(60)
+
+		model, err := backtest.NewModel(t.Context(), source, []*autoscaler.Autoscaler{a}, &options.Options)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		c, err := model.Case(0)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		space, err := newManifestSpace(model, a, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		s := newSearch(space, []*backtest.Case{c}, &options)
+		if err := s.explore(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+
+		return s.tried
+	}
+
+	source := fastDays(3)
+	changed := slices.Clone(source)
+
+	for i := len(changed) * 2 / 3; i < len(changed); i++ {
+		changed[i] *= 3
+	}
+
+	if !reflect.DeepEqual(explore(source), explore(changed)) {
+		t.Error("the candidates depend on the held-out part")
+	}
+}
+
+func TestAFinalistThatFailsLaterIsTurnedDown(t *testing.T) {
+	// The bursts of the last third are larger than any before.
+	third := func(burst float64) demand {
+		return slices.Repeat(slices.Concat(slices.Repeat(demand{10}, 57), slices.Repeat(demand{burst}, 3)), 8)
+	}
+
+	options := optionsOf(100, "target")
+	options.Replicas = new(int64(10))
+	result := tuned(t, workloadtest.CPUManifest("web", 2, 20, "behavior: {scaleUp: {stabilizationWindowSeconds: 60}}"), slices.Concat(third(13), third(13), third(18)), options)
+
+	if result.TurnedDown == 0 || !result.Improved || result.Best.ShortShare > 0.01 || !strings.Contains(strings.Join(result.Page().Notes, " "), "turned down") {
+		t.Errorf("%d were turned down, and the best is %+v", result.TurnedDown, result.Best)
+	}
+}
+
+func TestItSaysWhenNothingBeatsTodayAndWhenNothingIsWithinTheLimit(t *testing.T) {
+	steady, manifest := slices.Repeat(demand{4.6}, 600), workloadtest.CPUManifest("web", 2, 92, "")
+
+	result := tuned(t, manifest, steady, optionsOf(60))
+	if written, err := result.Edit([]byte(manifest)); result.Improved || result.Best != result.Current || result.Err() != nil || string(written) != manifest || err != nil ||
+		!strings.HasPrefix(result.Page().Answer[1], "Nothing beats today's") {
+		t.Errorf("the best is %+v, and the answer is %q", result.Best, result.Page().Answer)
+	}
+
+	result = tuned(t, manifest, slices.Repeat(demand{101}, 600), optionsOf(60))
+	if result.Best != nil || result.Err() == nil || !strings.HasPrefix(result.Page().Answer[1], "No setting that was tried") {
+		t.Errorf("the best is %+v, and the answer is %q", result.Best, result.Page().Answer)
+	}
+}
+
+func TestItWarnsOfASearchThatMisleads(t *testing.T) {
+	const onLatency = `apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: web}
+spec: {scaleTargetRef: {name: web}, triggers: [{type: prometheus, name: latency, metricType: Value, metadata: {query: p99, threshold: "5"}}]}
+`
+
+	steady, options := slices.Repeat(demand{4.6}, 60), optionsOf(1)
+	says := func(result *Tuning) string {
+		return strings.Join(slices.Concat(result.Warnings, result.Page().Notes), " ")
+	}
+
+	sound := says(tuned(t, workloadtest.CPUManifest("web", 2, 50, ""), steady, options))
+	options.MaxShort = 0.5
+	doubtful := says(tuned(t, onLatency, steady, options))
+
+	for _, want := range []string{"is 50%. If you meant 0.5%,", "The target of latency is a Value", "KEDA is modelled from its source"} {
+		if !strings.Contains(doubtful, want) || strings.Contains(sound, want) {
+			t.Errorf("want %q in %q, and not in %q", want, doubtful, sound)
+		}
+	}
+}
+
+// BenchmarkTune tries 500 candidates over 30 days at 15 s.
+func BenchmarkTune(b *testing.B) {
+	source := demand(workloadtest.Demand(1, 30))
+
+	for b.Loop() {
+		b.ReportMetric(float64(tuned(b, workloadtest.CPUManifest("web", 10, 50, ""), source, optionsOf(500)).Candidates), "candidates")
+	}
+}

@@ -1,0 +1,140 @@
+// Package workload reads what an autoscaled workload went through, from CSV
+// files or from a Prometheus: its demand, its replicas and its pods' requests.
+//
+// It reads demand, such as total CPU or arrivals, which the replicas of the time
+// did not cause. It fills no hole in silence: a [Series] lists what was not recorded.
+package workload
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/setting"
+)
+
+// MaxSteps is the most steps of one history: 173 days at 15 s.
+const MaxSteps = spec.MaxTraceValues
+
+// A History is what one workload went through. All of its series have the same steps.
+type History struct {
+	Start time.Time
+	Step  time.Duration
+	// Namespace is where the workload was found, if a server was asked.
+	Namespace string
+
+	// Demand has, for each autoscaler, the workload's total of each of its metrics. For the
+	// queue that the replicas drain, and its inflow, that is the items that arrive per second.
+	Demand [][]*Series
+	// Replicas, Ready and Backlog are nil if they were not recorded.
+	Replicas, Ready, Backlog *Series
+
+	// Containers are those of the newest pods, if their requests were recorded.
+	Containers []autoscaler.Container
+	// Startup is the median time from a pod's creation until it was ready, or nil.
+	Startup *time.Duration
+	// ReadyLag is the median time from a rise of the replicas until as many were ready, or nil.
+	ReadyLag *time.Duration
+	// CorePrice and GiBPrice are USD per hour, or 0 if they were not recorded.
+	CorePrice, GiBPrice float64
+
+	// Queries are those that a server was asked.
+	Queries  []Query
+	Warnings []string
+}
+
+// Len returns the number of steps.
+func (h *History) Len() int { return len(h.Demand[0][0].Values) }
+
+// Time returns when a step begins.
+func (h *History) Time(step int) time.Time { return h.Start.Add(time.Duration(step) * h.Step) }
+
+func (h *History) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(h.Warnings, text) {
+		h.Warnings = append(h.Warnings, text)
+	}
+}
+
+// A Series has a value for each step of a history.
+type Series struct {
+	// Values are finite and not negative. In a gap, the value before it holds.
+	Values []float64
+	// Missing lists the gaps, in order.
+	Missing []spec.Span
+}
+
+// NewSeries takes over values in which NaN marks a step that was not recorded. It returns nil if none was.
+func NewSeries(values []float64) *Series {
+	first := slices.IndexFunc(values, isRecorded)
+	if first < 0 {
+		return nil
+	}
+
+	s, held := &Series{Values: values}, values[first]
+
+	for i, value := range values {
+		switch step, last := int64(i), len(s.Missing)-1; {
+		case isRecorded(value):
+			held = value
+		case last >= 0 && s.Missing[last].To == step-1:
+			s.Missing[last].To = step
+		default:
+			s.Missing = append(s.Missing, spec.Span{From: step, To: step})
+		}
+
+		values[i] = held
+	}
+
+	return s
+}
+
+// Recorded returns the values with NaN in the gaps.
+func (s *Series) Recorded() []float64 {
+	values := slices.Clone(s.Values)
+
+	for _, gap := range s.Missing {
+		for i := gap.From; i <= gap.To; i++ {
+			values[i] = math.NaN()
+		}
+	}
+
+	return values
+}
+
+func isRecorded(value float64) bool { return !math.IsNaN(value) }
+
+func unrecorded(steps int) []float64 { return slices.Repeat([]float64{math.NaN()}, steps) }
+
+// StepFor returns the step at which to read a history for a sync period. A long period still
+// gets a step of 15 s, so that demand which rises between two syncs counts against it.
+func StepFor(sync time.Duration) (time.Duration, error) {
+	switch {
+	case !autoscaler.IsSyncPeriod(sync):
+		return 0, setting.Errorf("{sync period} %s is out of range; it must be whole seconds from 1s to 1h", model.Duration(sync))
+	case sync%autoscaler.DefaultSyncPeriod == 0:
+		return autoscaler.DefaultSyncPeriod, nil
+	default:
+		return sync, nil
+	}
+}
+
+func checkLength(length, step time.Duration) error {
+	if length/step > MaxSteps {
+		return fmt.Errorf("%s of history is past the limit of %s, which is %d steps of %s",
+			model.Duration(length), model.Duration((MaxSteps * step).Truncate(24*time.Hour)), MaxSteps, model.Duration(step))
+	}
+
+	return nil
+}
+
+// carriesArrivals reports whether a metric's demand is the arrivals of a's queue.
+func carriesArrivals(a *autoscaler.Autoscaler, metric int) bool {
+	queue := a.QueueIndex()
+
+	return metric == queue || queue >= 0 && a.Metrics[metric].Inflow
+}

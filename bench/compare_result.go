@@ -1,0 +1,99 @@
+package bench
+
+import (
+	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Result is what one ruleset did over its pipelines. A comparison and a live run give the same.
+type Result struct {
+	Ruleset   string `json:"ruleset"`
+	Pipelines int    `json:"pipelines"`
+	// Rounds is the number that each pipeline ran or, if they differ, the greatest.
+	Rounds       int64            `json:"rounds"`
+	Totals       pipeline.Totals  `json:"totals"`
+	ReadsByField map[string]int64 `json:"readsByField"`
+	// Series counts the pipelines' active series, not the nodes' own.
+	Series int64 `json:"series"`
+}
+
+// An Assessment is a [Result], with the ruleset judged.
+type Assessment struct {
+	Result
+	Score
+
+	// Frontier says that no other ruleset over the same pipelines is better.
+	Frontier bool `json:"frontier"`
+	// WorkerRounds sums the workers of every round.
+	WorkerRounds int64 `json:"workerRounds"`
+	// FutileActions counts the actions that improved nothing.
+	FutileActions int64 `json:"futileActions"`
+	// Recovery has an entry for each kind of incident that struck, after one for them all.
+	Recovery []Recovery `json:"recovery"`
+	// OverDoingNothing sets the ruleset against pipelines that are started and then left alone.
+	OverDoingNothing Contrast `json:"overDoingNothing"`
+	// OverFirst sets it against the first ruleset, if that is another and ran the same pipelines.
+	OverFirst *Contrast `json:"overFirst,omitempty"`
+	// Verdict says in words what the ruleset gains, and at what price.
+	Verdict string `json:"verdict"`
+	// Trace holds every round, from [Trace] only.
+	Trace []TracedRound `json:"trace,omitempty"`
+
+	// traced is the trial whose rounds are the trace, where they are not kept.
+	traced *Trial
+	// wallSeconds sums the wall-clock time of every round.
+	wallSeconds    float64
+	pipelineRounds int64
+}
+
+// A Recovery says how many rounds incidents lasted, from striking to a healthy pipeline.
+type Recovery struct {
+	// Kind is a kind of incident, or "all".
+	Kind      string `json:"kind"`
+	Incidents int64  `json:"incidents"`
+	// Unrecovered counts those that outlasted the run. They count as the longest,
+	// and a percentile that falls on one is nil.
+	Unrecovered int64  `json:"unrecovered"`
+	Median      *int64 `json:"median"`
+	P95         *int64 `json:"p95"`
+}
+
+// A Contrast sets a ruleset against a baseline, pipeline by pipeline.
+type Contrast struct {
+	// Standing is that of the ruleset's score over all the pipelines, against the score of the Baseline.
+	Standing Standing `json:"standing"`
+	Baseline Score    `json:"baseline"`
+	// AddedExceededRounds is the sum of the pipelines' differences. Below 0, it is harm avoided.
+	AddedExceededRounds int64 `json:"addedExceededRounds"`
+	// AddedPeakQueue is the mean of the differences between the pipelines' peaks.
+	AddedPeakQueue float64 `json:"addedPeakQueue"`
+	// These count the pipelines by their own standing.
+	Better   int `json:"better"`
+	Same     int `json:"same"`
+	Worse    int `json:"worse"`
+	TradeOff int `json:"tradeOff"`
+	// Worst names up to three of the pipelines that are worse or have more exceeded rounds, those that add most such rounds first.
+	Worst []Regression `json:"worst"`
+}
+
+// A Regression is a pipeline that did worse than under a baseline.
+type Regression struct {
+	Pipeline            string `json:"pipeline"`
+	AddedExceededRounds int64  `json:"addedExceededRounds"`
+	AddedPeakQueue      int64  `json:"addedPeakQueue"`
+	AddedWorkerRounds   int64  `json:"addedWorkerRounds"`
+}
+
+// A Comparison is rulesets side by side.
+type Comparison struct {
+	Results []Assessment `json:"results"`
+	// Manual is set by [Comparison.AddManual].
+	Manual *Manual `json:"manual,omitempty"`
+	// Warnings are those of the study.
+	Warnings []string `json:"warnings,omitempty"`
+
+	// charted is the pipeline that the charts show, and timelines are its runs.
+	charted   *spec.Pipeline
+	timelines []*history.Timeline
+}

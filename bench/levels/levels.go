@@ -1,0 +1,196 @@
+// Package levels sets each of a series of rulesets against the one before it: what it gains, and what it costs.
+package levels
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// A Level is what one ruleset gains, over the study's rounds, and what it costs.
+type Level struct {
+	Ruleset   string          `json:"ruleset"`
+	Rules     int             `json:"rules"`
+	Pipelines int             `json:"pipelines"`
+	Rounds    int64           `json:"rounds"`
+	Totals    pipeline.Totals `json:"totals"`
+
+	Gains
+	bench.Score
+
+	// Standing is against the level before, if there is one.
+	Standing bench.Standing `json:"standing,omitempty"`
+	// ReadsPerRound is the mean of one pipeline. It and the rest are as the cost study gives them.
+	ReadsPerRound float64           `json:"readsPerRound"`
+	Series        int64             `json:"series"`
+	Bytes         cost.Bytes        `json:"bytes"`
+	Method        bench.Method      `json:"method"`
+	Projection    *bench.Projection `json:"projection,omitempty"`
+	// USD is a month's, at the most expensive service priced.
+	USD    float64        `json:"usd"`
+	Budget []cost.Verdict `json:"budget,omitempty"`
+}
+
+// Gains are what the capability levels are meant to improve.
+type Gains struct {
+	// Upgraded counts the pipelines that ended on spec.version, having begun on another.
+	Upgraded int64 `json:"upgraded"`
+	// RolledBack counts those that ended back on the version from before a migration.
+	RolledBack int64 `json:"rolledBack"`
+	// Down counts those that ended unable to process: stopped, hung, without workers or in a migration.
+	Down int64 `json:"down"`
+	// UnnoticedRounds counts the exceeded rounds in which no rule fired.
+	UnnoticedRounds int64 `json:"unnoticedRounds"`
+	WorkerRounds    int64 `json:"workerRounds"`
+}
+
+func (g *Gains) add(other Gains) {
+	g.Upgraded += other.Upgraded
+	g.RolledBack += other.RolledBack
+	g.Down += other.Down
+	g.UnnoticedRounds += other.UnnoticedRounds
+}
+
+// A Progression is rulesets that each add knowledge to the one before.
+type Progression struct {
+	Settings bench.CostSettings `json:"settings"`
+	Results  []Level            `json:"results"`
+	// Warnings are those of the study.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// NewStudy is [study.New] with the capability levels to stand in for what docs lack.
+// Unless the options name rulesets, each of the documents' runs over all the pipelines.
+func NewStudy(docs *spec.Documents, options bench.Options) (*bench.Study, error) {
+	levels, own := spec.Levels(), spec.Documents{}
+	if docs != nil {
+		own = *docs
+	}
+
+	if len(options.Rulesets) == 0 {
+		options.Rulesets = bench.RulesetNames(own.Rulesets)
+	}
+
+	if len(options.Rulesets) == 0 {
+		options.Rulesets = bench.RulesetNames(levels.Rulesets)
+	}
+
+	builtin := len(own.Pipelines)+len(own.Sets) == 0
+	if builtin {
+		own.Sets = levels.Sets
+	}
+
+	own.Rulesets = slices.Concat(own.Rulesets, levels.Rulesets)
+
+	s, err := bench.NewStudy(&own, options)
+	if err == nil && builtin {
+		s.Warnings = nil // they would be about documents that the user cannot change
+	}
+
+	return s, err
+}
+
+// Run runs and prices each trial, to be set against the one before it.
+func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progress bench.Progress) (*Progression, error) {
+	if err := s.CheckFinite(); err != nil {
+		return nil, err
+	}
+
+	options, err := bench.Resolve(options)
+	if err != nil {
+		return nil, err
+	}
+
+	progression := &Progression{Settings: bench.SettingsOf(options), Warnings: s.Warnings}
+
+	for i, trial := range s.Trials {
+		progress.Report("levels", int64(i), int64(len(s.Trials)))
+
+		level, err := runLevel(ctx, trial)
+		if err != nil {
+			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
+		}
+
+		price, err := trial.Price(ctx, s.Labels, options)
+		if err != nil {
+			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
+		}
+
+		level.ReadsPerRound, level.Series, level.Bytes = price.Reads.PerRound, price.Series, price.Bytes
+		level.Method, level.Projection, level.Budget = price.Method, price.Projection, price.Budget
+		level.USD = cost.Dearest(price.Bills).USD
+
+		if i > 0 {
+			level.Standing = bench.StandingOf(level.Score, progression.Results[i-1].Score)
+		}
+
+		progression.Results = append(progression.Results, level)
+	}
+
+	return progression, nil
+}
+
+// runLevel runs every round of the trial.
+func runLevel(ctx context.Context, trial *bench.Trial) (Level, error) {
+	type share struct {
+		outcome pipeline.Outcome
+		sum     bench.Sum
+		gains   Gains
+	}
+
+	shares, err := parallel.WithState(ctx, trial.Len(), func(s *share, i int) error {
+		p := trial.Start(i)
+		began := p.World().Version
+
+		sum, err := bench.RunPipeline(ctx, p, &s.outcome, func() {
+			if len(s.outcome.Fired) == 0 {
+				s.gains.UnnoticedRounds += s.outcome.Totals.ExceededRounds
+			}
+		})
+
+		s.sum.Add(sum)
+		s.gains.add(endOf(p, began))
+
+		return err
+	})
+	if err != nil {
+		return Level{}, err
+	}
+
+	level := Level{Ruleset: trial.Name(), Rules: len(trial.Ruleset().Spec.Rules), Pipelines: trial.Len(), Rounds: trial.Rounds()}
+
+	var sum bench.Sum
+
+	for _, s := range shares {
+		sum.Add(s.sum)
+		level.add(s.gains)
+	}
+
+	level.Totals, level.WorkerRounds, level.Score = sum.Totals, sum.WorkerRounds, sum.Score()
+
+	return level, nil
+}
+
+// endOf tells how a pipeline that began on some version has ended.
+func endOf(p *pipeline.Pipeline, began int64) Gains {
+	var end Gains
+
+	world := p.World()
+	if world.Version == p.Document().Spec.Version && world.Version != began {
+		end.Upgraded = 1
+	} else if world.RolledBack != 0 {
+		end.RolledBack = 1
+	}
+
+	if !world.Running || world.Hung || world.Workers == 0 || world.Migration.To != 0 {
+		end.Down = 1
+	}
+
+	return end
+}

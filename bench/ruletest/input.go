@@ -1,0 +1,172 @@
+package ruletest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/hint"
+)
+
+// An input gives a field of [spec.Schema] a value, or the zero Value to make it missing.
+type input struct {
+	field int
+	value controller.Value
+}
+
+// A metric is one of an autoscaler's, and the field that carries it.
+type metric struct {
+	field int
+	// scale is the field's value for one unit of the metric.
+	scale float64
+}
+
+// metricsOf names each metric as its manifest does. The second of one name is NAME2.
+func metricsOf(a *autoscaler.Autoscaler, t *autoscaler.Translation, roundLength time.Duration) map[string]metric {
+	metrics := make(map[string]metric, len(a.Metrics))
+	hasQueue := slices.ContainsFunc(t.Inputs, func(in autoscaler.Input) bool { return in.Field == spec.FieldQueue })
+
+	for i, in := range t.Inputs {
+		name := a.Metrics[i].Name
+		for n := 2; metrics[name].scale != 0; n++ {
+			name = fmt.Sprint(a.Metrics[i].Name, n)
+		}
+
+		// Beside a queue, the arrivals are the items of a round, and the metric is their rate.
+		if hasQueue && in.Field == spec.FieldArrivals {
+			in.Scale *= roundLength.Seconds()
+		}
+
+		metrics[name] = metric{field: in.Field, scale: in.Scale}
+	}
+
+	return metrics
+}
+
+func (m metric) parse(text string) (controller.Value, error) {
+	quantity, err := resource.ParseQuantity(strings.ReplaceAll(text, "_", ""))
+	held := math.Round(quantity.AsApproximateFloat64() * m.scale)
+
+	if err != nil || held < 0 || held > 1e15 {
+		return controller.Value{}, fmt.Errorf("%q is not a quantity such as 10, 500m or 2Gi; give the total over all pods", text)
+	}
+
+	return controller.Int(int64(held)), nil
+}
+
+func (b *builder) addInputs(s *step, at path, written literals) error {
+	if b.test.study != nil && len(written) > 0 {
+		return b.Errorf(at, "the pipeline gives the inputs; remove one or the other")
+	}
+
+	for _, name := range written.names() {
+		in, err := b.parseInput(name, written[name])
+		if err != nil {
+			return b.Find(at.To(name)).Errorf("input %w", err)
+		}
+
+		s.inputs = append(s.inputs, in)
+	}
+
+	return nil
+}
+
+func (b *builder) parseInput(name string, written literal) (in input, err error) {
+	fields := spec.Schema().Fields
+	in.field = slices.IndexFunc(fields, func(f controller.Field) bool { return f.Name == name })
+
+	m, isMetric := b.test.metrics[name]
+	if isMetric {
+		in.field = m.field
+	}
+
+	switch {
+	case in.field < 0:
+		known := slices.Sorted(maps.Keys(b.test.metrics))
+
+		for i, field := range fields {
+			if b.test.ruleset.Names(i) {
+				known = append(known, field.Name)
+			}
+		}
+
+		err = fmt.Errorf("there is no such field%s", hint.For(name, known))
+	case written.text() == missing && !isMeasured(in.field):
+		err = fmt.Errorf("a controller always knows this field; only a measurement can be %s", missing)
+	case written.text() == missing:
+	case isMetric:
+		in.value, err = m.parse(written.text())
+	default:
+		in.value, err = parseField(in.field, written)
+	}
+
+	if err != nil {
+		return input{}, fmt.Errorf("%s: %w", name, err)
+	}
+
+	return in, nil
+}
+
+func parseField(index int, written literal) (controller.Value, error) {
+	field := spec.Schema().Fields[index]
+	if len(field.OneOf) > 0 && !slices.Contains(field.OneOf, written.text()) {
+		return controller.Value{}, fmt.Errorf("unknown value %q%s", written.text(), hint.For(written.text(), field.OneOf))
+	}
+
+	value, err := written.as(field.Type)
+
+	// These two are in seconds, which may be written as documents write them.
+	if err != nil && (index == spec.FieldLatency || index == spec.FieldSpecLatencyLimit) {
+		var length spec.Duration
+
+		err = length.UnmarshalJSON([]byte(written.text()))
+		value = controller.Int(length.Seconds())
+	}
+
+	if err == nil && index < spec.FieldSignal1 && (value.Type() == controller.IntType && value.Int() < 0 || value.Type() == controller.DoubleType && value.Double() < 0) {
+		err = fmt.Errorf("%s is below 0", written.text())
+	}
+
+	return value, err
+}
+
+// isMeasured reports whether the field comes from monitoring. It can then be missing, and has no default.
+func isMeasured(field int) bool {
+	return field >= spec.FieldSignal1 || slices.Contains([]int{
+		spec.FieldLatency, spec.FieldQueue, spec.FieldArrivals, spec.FieldProcessed, spec.FieldUtilization, spec.FieldDropped,
+	}, field)
+}
+
+// checkFirstInputs refuses a test that forgets a measurement, since no rule that needs it would fire.
+func (b *builder) checkFirstInputs() error {
+	if b.test.study != nil {
+		return nil
+	}
+
+	first, at := b.test.steps[0], b.at.To("rounds").Item(0)
+	if first.first != 0 {
+		return b.Errorf(at.To("at"), "the inputs must begin in round 0")
+	}
+
+	names := make(map[int]string, len(b.test.metrics))
+	for name, m := range b.test.metrics {
+		names[m.field] = name
+	}
+
+	for _, field := range b.test.ruleset.Fields() {
+		if isMeasured(field) && !slices.ContainsFunc(first.inputs, func(in input) bool { return in.field == field }) {
+			return b.Errorf(at, "the ruleset reads %s; give it under input, as a number or as %s", cmp.Or(names[field], spec.Schema().Fields[field].Name), missing)
+		}
+	}
+
+	return nil
+}

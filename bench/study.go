@@ -1,0 +1,283 @@
+// Package bench is the harness: it runs rulesets over pipelines, in memory or on
+// a live fleet, and measures what they do and what their telemetry costs.
+//
+// Every measurement starts from a [Study]. [Compare] runs it in memory, [Run] on a real etcd, and [Cost] prices
+// its telemetry. All of them call the same round function and count the same series. The watchbill command
+// and this package's benchmarks are thin callers, and a user's own Benchmark can be another.
+package bench
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics"
+)
+
+// Options say what to study. The zero Options leave the documents as they are.
+type Options struct {
+	// Rulesets each run over all the pipelines. Left out, each pipeline runs under
+	// the one that it names; and where the documents hold no pipelines, their
+	// rulesets, or else the built-in ones, each run over the default set.
+	Rulesets []string
+	// Pipelines replaces the count of every set.
+	Pipelines int
+	// Rounds replaces the rounds of every pipeline.
+	Rounds int64
+	// Labels are those that the series carry. Left out, they are the default selection.
+	Labels *metrics.Selection
+	// Set changes a param in each of the study's rulesets that has it. At least one must.
+	Set []controller.Setting
+}
+
+// A Study is rulesets, each with the pipelines to run it over.
+type Study struct {
+	Trials []*Trial
+	Labels metrics.Selection
+	// Warnings say where the documents may not mean what their author intends.
+	Warnings []string
+}
+
+// NewStudy resolves options against docs, which may be nil and which it does not change.
+// Any error is a fault in one or the other.
+func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
+	var own spec.Documents
+	if docs != nil {
+		own = *docs
+	}
+
+	own.Pipelines, own.Sets = slices.Clone(own.Pipelines), slices.Clone(own.Sets)
+	available := slices.Concat(own.Rulesets, spec.BuiltinRulesets()) // the first of a name wins
+	names := options.Rulesets
+
+	if len(own.Pipelines)+len(own.Sets) == 0 {
+		own.Sets = []spec.PipelineSet{spec.DefaultSet()}
+
+		if len(names) == 0 {
+			names = RulesetNames(own.Rulesets)
+		}
+
+		if len(names) == 0 {
+			names = spec.BuiltinNames()
+		}
+	}
+
+	if err := override(&own, options); err != nil {
+		return nil, err
+	}
+
+	study := &Study{Labels: metrics.DefaultSelection(), Warnings: docs.Warnings()}
+	if options.Labels != nil {
+		study.Labels = *options.Labels
+	}
+
+	if err := checkLabels(study.Labels, &own); err != nil {
+		return nil, err
+	}
+
+	var err error
+	if len(names) > 0 {
+		study.Trials, err = trialsOfEach(names, available, &own)
+	} else {
+		study.Trials, err = trialsAsWritten(available, &own)
+	}
+
+	if err != nil {
+		return nil, err
+	}
+
+	if err := study.setParams(options.Set); err != nil {
+		return nil, err
+	}
+
+	return study, nil
+}
+
+// CheckFinite refuses a study in which some pipeline runs for ever.
+func (s *Study) CheckFinite() error {
+	for _, trial := range s.Trials {
+		for _, p := range trial.docs.Pipelines {
+			if p.Spec.Simulation.Rounds == 0 {
+				return runsForEver(p.Header, &p.Spec.Simulation)
+			}
+		}
+
+		for _, set := range trial.docs.Sets {
+			if set.Spec.Template.Spec.Simulation.Rounds == 0 {
+				return runsForEver(set.Header, &set.Spec.Template.Spec.Simulation)
+			}
+		}
+	}
+
+	return nil
+}
+
+// runsForEver says how to end a simulation, and how many rounds its trace would fill.
+func runsForEver(doc spec.Header, s *spec.Simulation) error {
+	const advice = "%s %q runs for ever; give it simulation.rounds, or set {rounds}"
+
+	if trace := s.Load.Trace; trace != nil {
+		return setting.Errorf(advice+"; to play its trace once, that is %d", doc.Kind, doc.Metadata.Name, int64(len(trace.Values))*max(1, trace.Step))
+	}
+
+	return setting.Errorf(advice, doc.Kind, doc.Metadata.Name)
+}
+
+// RulesetNames returns each name once, in order.
+func RulesetNames(rulesets []spec.Ruleset) []string {
+	var names []string
+
+	for _, ruleset := range rulesets {
+		if !slices.Contains(names, ruleset.Metadata.Name) {
+			names = append(names, ruleset.Metadata.Name)
+		}
+	}
+
+	return names
+}
+
+// override applies the options' counts to docs, and checks the result's size.
+func override(docs *spec.Documents, options Options) error {
+	switch {
+	case options.Pipelines < 0 || options.Pipelines > spec.MaxPipelines:
+		return setting.Errorf("{pipelines} %d is out of range; it must be from 1 to the limit of %d", options.Pipelines, spec.MaxPipelines)
+	case options.Rounds < 0 || options.Rounds > spec.MaxRounds:
+		return setting.Errorf("{rounds} %d is out of range; it must be from 1 to the limit of %d", options.Rounds, spec.MaxRounds)
+	case options.Pipelines > 0 && len(docs.Sets) == 0:
+		return setting.Errorf("{pipelines} is the count of a PipelineSet, and the documents hold none")
+	case options.Pipelines > 0:
+		if err := docs.Resize(options.Pipelines); err != nil {
+			return err
+		}
+	}
+
+	if options.Rounds > 0 {
+		docs.EachSpec(func(s *spec.PipelineSpec) { s.Simulation.Rounds = options.Rounds })
+	}
+
+	if total := docs.Len(); total == 0 || total > spec.MaxPipelines {
+		return fmt.Errorf("the documents hold %d pipelines; a study takes from 1 to the limit of %d", total, spec.MaxPipelines)
+	}
+
+	return nil
+}
+
+// checkLabels refuses a label that no series would have, which can only be a slip.
+func checkLabels(selection metrics.Selection, docs *spec.Documents) error {
+	var own []string
+
+	for _, p := range docs.Pipelines {
+		own = slices.AppendSeq(own, maps.Keys(p.Metadata.Labels))
+	}
+
+	for _, set := range docs.Sets {
+		own = slices.AppendSeq(own, maps.Keys(set.Member(0).Metadata.Labels))
+	}
+
+	slices.Sort(own)
+	known := append(metrics.BuiltinLabels(), slices.Compact(own)...)
+
+	for _, name := range selection.Names() {
+		if !slices.Contains(known, name) {
+			return setting.Errorf("{labels}: unknown label %q%s", name, hint.For(name, known))
+		}
+	}
+
+	return nil
+}
+
+// trialsOfEach runs each named ruleset over all the pipelines.
+func trialsOfEach(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
+	var trials []*Trial
+
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return nil, setting.Errorf("{ruleset} names %q twice", name)
+		}
+
+		trial, err := namedTrial(name, available, docs.Pipelines, docs.Sets)
+		if err != nil {
+			return nil, err
+		}
+
+		trials = append(trials, trial)
+	}
+
+	return trials, nil
+}
+
+// trialsAsWritten runs each pipeline under the ruleset that it names.
+func trialsAsWritten(available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
+	if err := docs.CheckRulesets(spec.BuiltinNames()); err != nil {
+		return nil, err
+	}
+
+	if err := expandCanaries(docs); err != nil {
+		return nil, err
+	}
+
+	var names []string
+
+	docs.EachSpec(func(s *spec.PipelineSpec) {
+		if !slices.Contains(names, s.Ruleset) {
+			names = append(names, s.Ruleset)
+		}
+	})
+
+	var trials []*Trial
+
+	for _, name := range names {
+		pipelines := slices.DeleteFunc(slices.Clone(docs.Pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
+		sets := slices.DeleteFunc(slices.Clone(docs.Sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
+
+		trial, err := namedTrial(name, available, pipelines, sets)
+		if err != nil {
+			return nil, err
+		}
+
+		if trial.Len() > 0 {
+			trials = append(trials, trial)
+		}
+	}
+
+	return trials, nil
+}
+
+// expandCanaries replaces each set that has a canary by its members, since they run two rulesets and a trial has one.
+func expandCanaries(docs *spec.Documents) error {
+	const mostMembers = 100_000
+
+	hasCanary := func(set spec.PipelineSet) bool { return set.Spec.Canary != nil }
+
+	for _, set := range docs.Sets {
+		if !hasCanary(set) {
+			continue
+		}
+
+		if len(docs.Pipelines)+set.Spec.Count > mostMembers {
+			return setting.Errorf("PipelineSet %q has a canary, which a study takes in up to %d pipelines; lower {pipelines}, or set {ruleset} to %s,%s to run both over all of them",
+				set.Metadata.Name, mostMembers, set.Spec.Template.Spec.Ruleset, set.Spec.Canary.Ruleset)
+		}
+
+		for i := range set.Spec.Count {
+			docs.Pipelines = append(docs.Pipelines, set.Member(i))
+		}
+	}
+
+	docs.Sets = slices.DeleteFunc(docs.Sets, hasCanary)
+
+	return nil
+}
+
+func namedTrial(name string, available []spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
+	index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
+	if index < 0 {
+		return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, RulesetNames(available)))
+	}
+
+	return newTrial(available[index], pipelines, sets)
+}

@@ -1,0 +1,315 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/cost"
+)
+
+// Page presents the grid.
+func (g *Grid) Page() report.Page {
+	prices := make([]bench.Price, len(g.Results))
+	for i, r := range g.Results {
+		prices[i] = r.Price
+	}
+
+	subject := g.Settings.String()
+	if len(g.labelSets()) == 1 {
+		subject += "; " + bench.LabelPhrase(g.Results[0].Labels)
+	}
+
+	// At one size, the rules are what was swept.
+	growth := slices.Concat(g.growthAnswer(), g.rulesAnswer())
+	if len(g.Fits) == 0 {
+		growth = slices.Concat(g.rulesAnswer(), g.growthAnswer())
+	}
+
+	return report.Page{
+		Title:   "How the cost grows",
+		Subject: subject,
+		Answer:  slices.Concat(bench.BudgetAnswer(prices), growth, bench.Warnings(prices), []string{g.ladderAnswer()}),
+		Charts: []report.Chart{
+			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, seriesOf),
+			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, bytesOf),
+			g.againstRules("Series against rules", report.Axis{Label: "series"}, seriesOf),
+			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, bytesOf),
+			g.billChart(),
+			g.ladderChart(),
+		},
+		Tables: []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), bench.BudgetTable(prices), report.Warnings(g.Warnings)},
+		Notes:  bench.PriceNotes(prices),
+		Method: append(bench.CostMethod(g.Settings),
+			"Each line is fitted by least squares of the relative error, so that small and large fleets weigh alike. Where bytes are projected, a fixed cost that is smaller than their error may be zero."),
+		Records: bench.PriceRecords(prices),
+	}
+}
+
+func seriesOf(p bench.Price) float64 { return float64(p.Series) }
+
+func bytesOf(p bench.Price) float64 { return float64(p.Bytes.Total) }
+
+func billOf(p bench.Price) float64 { return cost.Dearest(p.Bills).USD }
+
+func (g *Grid) labelSets() []string {
+	var sets []string
+
+	for _, r := range g.Results {
+		sets = append(sets, bench.LabelList(r.Labels))
+	}
+
+	return slices.Compact(sets)
+}
+
+// largest returns each ruleset's largest result under a label set.
+func (g *Grid) largest(labels string) []GridResult {
+	var results []GridResult
+
+	for _, r := range g.Results {
+		switch last := len(results) - 1; {
+		case bench.LabelList(r.Labels) != labels:
+		case last >= 0 && results[last].Ruleset == r.Ruleset:
+			results[last] = r
+		default:
+			results = append(results, r)
+		}
+	}
+
+	return results
+}
+
+// byRules returns the largest results under a label set, by rising number of rules.
+func (g *Grid) byRules(labels string) []GridResult {
+	results := g.largest(labels)
+	slices.SortStableFunc(results, func(a, b GridResult) int { return cmp.Compare(a.Rules, b.Rules) })
+
+	return results
+}
+
+// growthAnswer tells of the ladder's ruleset under each label set.
+func (g *Grid) growthAnswer() []string {
+	var answer []string
+
+	for _, labels := range g.labelSets() {
+		largest := g.largest(labels)
+		r := largest[slices.IndexFunc(largest, func(r GridResult) bool { return r.Ruleset == g.Ladder.Ruleset })]
+
+		text := "With ruleset " + r.Ruleset
+		if len(g.labelSets()) > 1 {
+			text += ", " + bench.LabelPhrase(r.Labels)
+		}
+
+		text += fmt.Sprintf(", %s %s and %s of blocks, for %s.", bench.PipelinesMake(r.Pipelines),
+			report.Quantity(r.Series, "series", "series"), report.Bytes(r.Bytes.Total), bench.BillRange(r.Bills))
+
+		fit := slices.IndexFunc(g.Fits, func(f Fit) bool { return f.Ruleset == r.Ruleset && bench.LabelList(f.Labels) == labels })
+
+		if !bench.Grows(r.Price) {
+			text += " Without the pipeline label, more pipelines add no series."
+		} else if fit >= 0 {
+			text += fmt.Sprintf(" Each further pipeline adds %s and %s.", report.Quantity(g.Fits[fit].Series.PerPipeline, "series", "series"), report.Bytes(g.Fits[fit].Bytes.PerPipeline))
+		}
+
+		answer = append(answer, text)
+	}
+
+	return answer
+}
+
+func (g *Grid) rulesAnswer() []string {
+	results := g.byRules(g.labelSets()[0])
+
+	least, most := results[0], results[len(results)-1]
+	if least.Rules == most.Rules || least.Pipelines != most.Pipelines {
+		return nil
+	}
+
+	size := func(r GridResult) string {
+		return fmt.Sprintf("%s (%s over %s)", r.Ruleset, report.Quantity(r.Rules, "rule", "rules"), report.Quantity(r.Fields, "field", "fields"))
+	}
+
+	return []string{fmt.Sprintf("Going from ruleset %s to %s takes %s from %s to %s series, and from %s to %s of blocks.",
+		size(least), size(most), report.Quantity(most.Pipelines, "pipeline", "pipelines"),
+		report.Count(least.Series), report.Count(most.Series), report.Bytes(least.Bytes.Total), report.Bytes(most.Bytes.Total))}
+}
+
+func (g *Grid) ladderAnswer() string {
+	text := fmt.Sprintf("Each label multiplies the number of series. Without labels, %s has %s", g.Ladder.Ruleset, report.Quantity(g.Ladder.Rungs[0].Series, "series", "series"))
+	lead, verb := ". Adding the label", " multiplies that"
+
+	for _, rung := range g.Ladder.Rungs[1:] {
+		if rung.Times > 1 {
+			text += fmt.Sprintf("%s %s%s by %s", lead, rung.Label, verb, factor(rung.Times))
+			lead, verb = ",", ""
+		}
+	}
+
+	return text + "."
+}
+
+func factor(times float64) report.Cell {
+	if times >= 100 || times == math.Round(times) {
+		return report.Count(times)
+	}
+
+	return report.Decimal(times, 2)
+}
+
+// lineName tells a result's line from the others in a chart.
+func (g *Grid) lineName(r GridResult) string {
+	if len(g.labelSets()) == 1 {
+		return r.Ruleset
+	}
+
+	return r.Ruleset + ": " + bench.LabelList(r.Labels)
+}
+
+func (g *Grid) againstPipelines(title string, y report.Axis, amount func(bench.Price) float64) report.Lines {
+	chart := report.Lines{Title: title, X: report.Axis{Label: "pipelines", Log: true}, Y: y, Note: "Both axes are logarithmic: proportional growth is a straight line."}
+	if len(g.Fits) == 0 {
+		return chart
+	}
+
+	// Many lines cannot be told apart, and the outer ones bound the rest.
+	const mostLines = 8
+
+	byRules := g.byRules(g.labelSets()[0])
+	crowded := len(g.Fits) > mostLines && len(byRules) > 2
+
+	if crowded {
+		chart.Note += " Only the smallest and the largest ruleset are drawn."
+	}
+
+	for _, r := range g.Results {
+		if crowded && r.Ruleset != byRules[0].Ruleset && r.Ruleset != byRules[len(byRules)-1].Ruleset {
+			continue
+		}
+
+		if last := len(chart.Series) - 1; last < 0 || chart.Series[last].Name != g.lineName(r) {
+			chart.Series = append(chart.Series, report.Series{Name: g.lineName(r)})
+		}
+
+		line := &chart.Series[len(chart.Series)-1]
+		line.Points = append(line.Points, report.Point{X: float64(r.Pipelines), Y: amount(r.Price)})
+	}
+
+	return chart
+}
+
+func (g *Grid) againstRules(title string, y report.Axis, amount func(bench.Price) float64) report.Lines {
+	chart := report.Lines{Title: title, X: report.Axis{Label: "rules"}, Y: y}
+	if len(g.rulesAnswer()) == 0 {
+		return chart
+	}
+
+	chart.Y.Log = len(g.labelSets()) > 1
+	chart.Note = "At " + report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines") + ". A rule that reads a new field adds the most."
+
+	for _, labels := range g.labelSets() {
+		var line report.Series
+		if len(g.labelSets()) > 1 {
+			line.Name = "labels " + labels
+		}
+
+		for _, r := range g.byRules(labels) {
+			line.Points = append(line.Points, report.Point{X: float64(r.Rules), Y: amount(r.Price)})
+		}
+
+		chart.Series = append(chart.Series, line)
+	}
+
+	return chart
+}
+
+// billChart is against the pipelines if there are several sizes, and else against the rules.
+func (g *Grid) billChart() report.Lines {
+	if len(g.Fits) == 0 {
+		return g.againstRules("Monthly bill against rules, at the most expensive service", report.Axis{Label: "per month", Unit: report.UnitMoney}, billOf)
+	}
+
+	return g.againstPipelines("Monthly bill against pipelines, at the most expensive service", report.Axis{Label: "per month", Unit: report.UnitMoney, Log: true}, billOf)
+}
+
+func (g *Grid) ladderChart() report.Bars {
+	chart := report.Bars{Title: "Series as labels are added", Note: g.ladderNote() + " Lengths are logarithmic.", Log: true, Series: []report.BarSeries{{}}}
+
+	for _, rung := range g.Ladder.Rungs {
+		name := rungName(rung)
+		if rung.Label != "" {
+			name += fmt.Sprintf(" (×%s)", factor(rung.Times))
+		}
+
+		chart.Categories = append(chart.Categories, name)
+		chart.Series[0].Values = append(chart.Series[0].Values, float64(rung.Series))
+	}
+
+	return chart
+}
+
+func rungName(rung Rung) string {
+	if rung.Label == "" {
+		return "none"
+	}
+
+	return "+ " + rung.Label
+}
+
+func (g *Grid) ladderNote() string {
+	return fmt.Sprintf("For ruleset %s and %s. Each step keeps the labels before it.", g.Ladder.Ruleset, report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines"))
+}
+
+func (g *Grid) ladderTable() report.Table {
+	table := report.Table{Title: "Series as labels are added", Columns: []string{"labels", "series", "factor"}, Note: g.ladderNote()}
+
+	for _, rung := range g.Ladder.Rungs {
+		table.Add(report.Text(rungName(rung)), report.Count(rung.Series), factor(rung.Times))
+	}
+
+	return table
+}
+
+// withLabels puts a column of label sets first, if there are several.
+func (g *Grid) withLabels(table report.Table, labelsOf func(row int) []string) report.Table {
+	if len(g.labelSets()) > 1 {
+		table.Columns = slices.Insert(table.Columns, 0, "labels")
+
+		for i, row := range table.Rows {
+			table.Rows[i] = slices.Insert(row, 0, report.Text(bench.LabelList(labelsOf(i))))
+		}
+	}
+
+	return table
+}
+
+func (g *Grid) resultTable() report.Table {
+	table := report.Table{
+		Title: "Cost", Columns: []string{"ruleset", "rules", "fields", "pipelines", "series", "block bytes", "monthly bill", "method"},
+		Note: "Fields are those that the rules read. The bill is that of the most expensive service.",
+	}
+
+	for _, r := range g.Results {
+		table.Add(report.Text(r.Ruleset), report.Count(r.Rules), report.Count(r.Fields), report.Count(r.Pipelines),
+			report.Count(r.Series), report.Bytes(r.Bytes.Total), report.Money(billOf(r.Price)), report.Text(bench.MethodText(r.Price)))
+	}
+
+	return g.withLabels(table, func(row int) []string { return g.Results[row].Labels })
+}
+
+func (g *Grid) fitTable() report.Table {
+	table := report.Table{
+		Title:   "Fitted growth: a fixed part, and a part per pipeline",
+		Columns: []string{"ruleset", "fixed series", "series per pipeline", "fixed bytes", "bytes per pipeline", "largest error"},
+		Note:    "The error is the largest gap between the fitted line and a size that was priced. A fixed part within that error, or below 0, stands for none.",
+	}
+
+	for _, f := range g.Fits {
+		table.Add(report.Text(f.Ruleset), report.Count(f.Series.Fixed), report.Decimal(f.Series.PerPipeline, 2),
+			report.Bytes(f.Bytes.Fixed), report.Bytes(f.Bytes.PerPipeline), report.Percent(max(f.Series.Residual, f.Bytes.Residual)))
+	}
+
+	return g.withLabels(table, func(row int) []string { return g.Fits[row].Labels })
+}

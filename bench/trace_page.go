@@ -1,0 +1,172 @@
+package bench
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/report"
+)
+
+func (r *TracedRound) incidents() string {
+	var kinds []string
+	for _, kind := range r.Incidents {
+		kinds = append(kinds, string(kind))
+	}
+
+	return strings.Join(kinds, " ")
+}
+
+func (c *Comparison) traceTables() []report.Table {
+	var tables []report.Table
+
+	for i, result := range c.Results {
+		table := streamOf(c.Results[i:i+1], report.AddRow, c.traceRow)
+		table.Title = c.charted.Metadata.Name + " under " + result.Ruleset
+		table.Note = "Each row is the state at the round's end, but the controller reads at the round's start. " +
+			"Latency is in seconds, and ! marks a round that is over the limit."
+		tables = append(tables, table)
+	}
+
+	return tables
+}
+
+func (c *Comparison) traceRow(result *Assessment, r, before *TracedRound) []report.Column {
+	mark, events := "", strings.Join(r.Rules, ", ")
+	if r.Exceeded {
+		mark = "!"
+	}
+
+	if len(r.Incidents) > 0 {
+		events = "[" + r.incidents() + "] " + events
+	}
+
+	return []report.Column{
+		report.Col("round", "", report.Count(r.Round)),
+		report.Col("target", "", report.Text(r.Target)),
+		report.Col("status", "", report.Text(r.Status)),
+		report.Col("workers", "", report.Count(r.Workers)),
+		report.Col(headingIf(c.charted.Spec.Simulation.Startup > 0, "ready"), "", report.Count(r.Ready)),
+		report.Col("arrivals", "", report.Count(r.Arrivals)),
+		report.Col(headingIf(result.Totals.Dropped > 0, "dropped"), "", report.Count(r.Dropped)),
+		report.Col("queue", "", report.Count(r.Queue)),
+		report.Col("latency", "", report.Count(r.Latency)),
+		report.Col(" ", "", report.Text(mark)),
+		report.Col("[incident] rules that fired", "", report.Text(events)),
+		report.Col("read", "", report.Text(strings.ReplaceAll(listValues(r.Read, nil, shortValue), "pipeline.", ""))),
+		report.Col(headingIf(len(r.Memory) > 0, "memory that changed"), "", report.Text(listValues(r.Memory, before.Memory, shortValue))),
+		report.Col(headingIf(len(r.Derived) > 0, "values and windows that changed"), "",
+			report.Text(listValues(unqualified(r.Derived), unqualified(before.Derived), shortValue))),
+	}
+}
+
+// unqualified names values.wanted as wanted, and windows.wanted.max as wanted.max.
+func unqualified(derived map[string]controller.Value) map[string]controller.Value {
+	if derived == nil {
+		return nil
+	}
+
+	short := make(map[string]controller.Value, len(derived))
+
+	for name, value := range derived {
+		_, name, _ = strings.Cut(name, ".")
+		short[name] = value
+	}
+
+	return short
+}
+
+// shortValue keeps six digits of a double, for people to read.
+func shortValue(value controller.Value) string {
+	if value.Type() != controller.DoubleType {
+		return value.String()
+	}
+
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value.Double(), 'g', 6, 64), 64)
+
+	return controller.Double(rounded).String()
+}
+
+// headingIf leaves out a column that would say nothing.
+func headingIf(shown bool, heading string) string {
+	if !shown {
+		return ""
+	}
+
+	return heading
+}
+
+func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
+	return []report.Column{
+		report.Col("", "ruleset", report.Text(result.Ruleset)),
+		report.Col("", "round", report.Count(r.Round)),
+		report.Col("", "incidents", report.Text(r.incidents())),
+		report.Col("", "target", report.Text(r.Target)),
+		report.Col("", "status", report.Text(r.Status)),
+		report.Col("", "workers", report.Count(r.Workers)),
+		report.Col("", "arrivals", report.Count(r.Arrivals)),
+		report.Col("", "processed", report.Count(r.Processed)),
+		report.Col("", "queue", report.Count(r.Queue)),
+		report.Col("", "latency", report.Count(r.Latency)),
+		report.Col("", "exceeded", report.Text(strconv.FormatBool(r.Exceeded))),
+		report.Col("", "reads", report.Count(r.Reads)),
+		report.Col("", "rules", report.Text(strings.Join(r.Rules, " "))),
+		report.Col("", "ready", report.Count(r.Ready)),
+		report.Col("", "dropped", report.Count(r.Dropped)),
+		report.Col("", "read", report.Text(listValues(r.Read, nil, controller.Value.String))),
+		report.Col("", "memory", report.Text(listValues(r.Memory, nil, controller.Value.String))),
+		report.Col("", "derived", report.Text(listValues(r.Derived, nil, controller.Value.String))),
+	}
+}
+
+// listValues writes "name=value" for each value that before does not have.
+func listValues(values, before map[string]controller.Value, format func(controller.Value) string) string {
+	var words []string
+
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		switch value := values[name]; {
+		case before != nil && before[name] == value:
+		case value == controller.Value{}:
+			words = append(words, name+"=missing")
+		case value.Type() == controller.StringType:
+			words = append(words, name+"="+value.Text())
+		default:
+			words = append(words, name+"="+format(value))
+		}
+	}
+
+	return strings.Join(words, " ")
+}
+
+// streamOf returns a table of the results' rounds, whose rows are made only as they are written.
+func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column), columns func(result *Assessment, round, before *TracedRound) []report.Column) report.Table {
+	// Each round gives a table of one row.
+	rounds := func(yield func(report.Table) bool) {
+		for i := range results {
+			var before TracedRound
+
+			for round := range results[i].rounds() {
+				var table report.Table
+				if add(&table, columns(&results[i], &round, &before)); !yield(table) {
+					return
+				}
+
+				before = round
+			}
+		}
+	}
+
+	whole := report.Table{Stream: func(yield func([]report.Cell) bool) {
+		rounds(func(table report.Table) bool { return yield(table.Rows[0]) })
+	}}
+
+	for first := range rounds {
+		whole.Columns = first.Columns
+
+		break
+	}
+
+	return whole
+}

@@ -1,0 +1,130 @@
+package embedded_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/poll"
+)
+
+func start(t *testing.T, config embedded.Config) (client *clientv3.Client, stop func()) {
+	t.Helper()
+
+	server, err := embedded.Start(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	client, err = clientv3.New(clientv3.Config{Endpoints: server.Endpoints(), Logger: zap.NewNop()})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	stop = func() {
+		client.Close()
+		if err := server.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+	t.Cleanup(stop)
+
+	return client, stop
+}
+
+func put(t *testing.T, client *clientv3.Client, value string) (revision int64) {
+	t.Helper()
+
+	response, err := client.Put(t.Context(), "key", value)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return response.Header.Revision
+}
+
+func TestDataOutlivesARestart(t *testing.T) {
+	config := embedded.Config{Dir: t.TempDir()}
+	client, stop := start(t, config)
+	put(t, client, "kept")
+
+	if _, err := embedded.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "another etcd is using") {
+		t.Errorf("a second server on the folder: got %v, want a refusal", err)
+	}
+
+	stop()
+	client, _ = start(t, config)
+
+	got, err := client.Get(t.Context(), "key")
+	if err != nil || len(got.Kvs) != 1 || string(got.Kvs[0].Value) != "kept" {
+		t.Errorf("after the restart: got %v, %v", got, err)
+	}
+}
+
+func TestTemporaryFolderIsRemoved(t *testing.T) {
+	parent := t.TempDir()
+	t.Setenv("TMPDIR", parent)
+
+	client, stop := start(t, embedded.Config{NoFsync: true})
+
+	taken := embedded.Config{Address: strings.TrimPrefix(client.Endpoints()[0], "http://")}
+	if _, err := embedded.Start(t.Context(), taken); err == nil {
+		t.Error("a second server started on a taken port")
+	}
+
+	stop()
+
+	if left, err := os.ReadDir(parent); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestOnlyLoopbackIsAllowed(t *testing.T) {
+	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		_, err := embedded.Start(t.Context(), embedded.Config{Address: address})
+		if err == nil || !strings.Contains(err.Error(), "loopback") {
+			t.Errorf("%s: got %v, want a refusal", address, err)
+		}
+	}
+}
+
+func TestHistoryIsCompacted(t *testing.T) {
+	client, _ := start(t, embedded.Config{NoFsync: true, Retention: 50 * time.Millisecond})
+	old := put(t, client, "old")
+	put(t, client, "new")
+
+	poll.Until(t, "the old revision to be compacted", func() bool {
+		_, err := client.Get(t.Context(), "key", clientv3.WithRev(old))
+
+		return errors.Is(err, rpctypes.ErrCompacted)
+	})
+}
+
+func TestHistoryNeverFillsTheQuotaForGood(t *testing.T) {
+	const quota, size = 4 << 20, 64 << 10
+
+	client, _ := start(t, embedded.Config{NoFsync: true, QuotaBytes: quota, Retention: time.Hour})
+
+	for range 5 * quota / size {
+		poll.UntilNil(t, "a write", func() error {
+			_, err := client.Put(t.Context(), "key", strings.Repeat("x", size))
+
+			return err
+		})
+	}
+}
+
+func TestQuotaIsEnforced(t *testing.T) {
+	client, _ := start(t, embedded.Config{NoFsync: true, QuotaBytes: 256 << 10})
+
+	if _, err := client.Put(t.Context(), "key", strings.Repeat("x", 512<<10)); !errors.Is(err, rpctypes.ErrNoSpace) {
+		t.Errorf("got %v, want %v", err, rpctypes.ErrNoSpace)
+	}
+}
