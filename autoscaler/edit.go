@@ -1,7 +1,6 @@
 package autoscaler
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,9 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -48,7 +46,7 @@ func Edit(file []byte, from, to *Autoscaler) ([]byte, error) {
 
 // editText gives change the file as UTF-8 and as documents, and returns the result in the file's own encoding and form.
 func editText(file []byte, change func(text []byte, documents []*yaml.Node) ([]byte, error)) ([]byte, error) {
-	charset := charsetOf(file)
+	charset := input.EncodingOf(file)
 
 	text, err := charset.NewDecoder().Bytes(file)
 	if err != nil {
@@ -68,20 +66,6 @@ func editText(file []byte, change func(text []byte, documents []*yaml.Node) ([]b
 	}
 
 	return charset.NewEncoder().Bytes(text)
-}
-
-// charsetOf returns the encoding that writes the file's byte order mark again.
-func charsetOf(file []byte) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(file, []byte("\xff\xfe")):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(file, []byte("\xfe\xff")):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case bytes.HasPrefix(file, []byte("\ufeff")):
-		return unicode.UTF8BOM
-	default:
-		return encoding.Nop
-	}
 }
 
 func documents(text []byte) (nodes []*yaml.Node, err error) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // A field is a place in a manifest, which may be empty. Reading one never
@@ -79,7 +80,7 @@ func (f field) inner(node *yaml.Node, path string) field {
 			f.line = node.Line
 		}
 
-		if node = resolve(node); node.Tag != "!!null" {
+		if node := yamlfile.Resolve(node); node.Tag != "!!null" {
 			f.node = node
 		}
 	}
@@ -87,32 +88,14 @@ func (f field) inner(node *yaml.Node, path string) field {
 	return f
 }
 
-func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
-
-// maxMerges bounds the mappings that one may merge in, since an anchor can name itself.
-const maxMerges = 100
-
-// entries returns a mapping's keys and values in turn: its own, then those merged in with <<.
-func (f field) entries() (entries []*yaml.Node) {
+func (f field) entries() []yamlfile.Entry {
 	if !f.is(yaml.MappingNode, "a mapping of keys to values") {
 		return nil
 	}
 
-	for i, mappings := 0, []*yaml.Node{f.node}; i < min(len(mappings), maxMerges); i++ {
-		mapping := resolve(mappings[i])
-		if mapping.Kind != yaml.MappingNode {
-			mappings = append(mappings, mapping.Content...)
-
-			continue
-		}
-
-		for pair := range slices.Chunk(mapping.Content, 2) {
-			if pair[0].Tag == "!!merge" {
-				mappings = append(mappings, pair[1])
-			} else {
-				entries = append(entries, pair...)
-			}
-		}
+	entries, err := yamlfile.Entries(f.node)
+	if err != nil {
+		f.failf("%v", err)
 	}
 
 	return entries
@@ -126,12 +109,12 @@ func (f field) get(keys ...string) field {
 	for _, key := range keys {
 		var found *yaml.Node
 
-		for pair := range slices.Chunk(f.entries(), 2) {
-			if f.matches(pair[0].Value, key) {
+		for _, entry := range f.entries() {
+			if f.matches(entry.Key.Value, key) {
 				if found == nil {
-					found = pair[1]
-				} else if slices.Contains(f.node.Content, pair[0]) {
-					f.inner(pair[0], f.path).failf("the key %s is given twice; remove one", key)
+					found = entry.Value
+				} else if !entry.Merged {
+					f.inner(entry.Key, f.path).failf("the key %s is given twice; remove one", key)
 				}
 			}
 		}
@@ -143,8 +126,8 @@ func (f field) get(keys ...string) field {
 }
 
 func (f field) keys() (keys []string) {
-	for pair := range slices.Chunk(f.entries(), 2) {
-		keys = append(keys, pair[0].Value)
+	for _, entry := range f.entries() {
+		keys = append(keys, entry.Key.Value)
 	}
 
 	return keys
@@ -152,9 +135,9 @@ func (f field) keys() (keys []string) {
 
 // only refuses other keys, as kubectl does: a misspelt setting must not pass for its default.
 func (f field) only(keys ...string) field {
-	for pair := range slices.Chunk(f.entries(), 2) {
-		if !slices.ContainsFunc(keys, func(key string) bool { return f.matches(pair[0].Value, key) }) {
-			f.inner(pair[0], f.path).failf("unknown key %q%s", pair[0].Value, hint.For(pair[0].Value, keys))
+	for _, entry := range f.entries() {
+		if !slices.ContainsFunc(keys, func(key string) bool { return f.matches(entry.Key.Value, key) }) {
+			f.inner(entry.Key, f.path).failf("unknown key %q%s", entry.Key.Value, hint.For(entry.Key.Value, keys))
 		}
 	}
 

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -42,31 +41,9 @@ type placedWorkload struct {
 // Load reads the manifests at paths. A path is a file, a folder (the .yaml, .yml
 // and .json files in and beneath it), or "-" for stdin. It fails only if a path cannot be read.
 func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
-	m, seen := newManifests(), make(map[string]bool)
-
-	for _, path := range paths {
-		if path == "-" {
-			if err := m.read("<stdin>", stdin); err != nil {
-				return nil, err
-			}
-
-			continue
-		}
-
-		files, err := filesUnder(path)
-		if err != nil {
-			return nil, fileError(path, err)
-		}
-
-		for _, file := range files {
-			if clean := filepath.Clean(file); !seen[clean] {
-				seen[clean] = true
-
-				if err := m.readFile(file); err != nil {
-					return nil, err
-				}
-			}
-		}
+	m := newManifests()
+	if err := input.ReadEach(stdin, yamlfile.Beneath, paths, m.read); err != nil {
+		return nil, err
 	}
 
 	return m.link(), nil
@@ -86,49 +63,10 @@ func newManifests() *Manifests {
 	return &Manifests{workloads: make(map[string][]placedWorkload), scaledObjects: make(map[[2]string]bool)}
 }
 
-func filesUnder(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
-			return fs.SkipDir
-		case !entry.IsDir() && yamlfile.Named(entry.Name()):
-			files = append(files, filepath.Join(path, name))
-		}
-
-		return nil
-	})
-
-	return files, err
-}
-
-func fileError(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-
-	return &spec.Error{File: name, Err: err}
-}
-
-func (m *Manifests) readFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return fileError(name, err)
-	}
-	defer file.Close()
-
-	return m.read(name, file)
-}
-
 func (m *Manifests) read(file string, r io.Reader) error {
 	text, err := yamlfile.Read(r)
 	if err != nil {
-		return fileError(file, err)
+		return input.FileError(file, err)
 	}
 
 	for node, fault := range yamlfile.Documents(text) {

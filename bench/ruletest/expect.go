@@ -34,7 +34,7 @@ func unmet[T any](expectations []expectation[T], of *T) (mismatches []Mismatch) 
 // A step is one entry of a test's rounds.
 type step struct {
 	first, last int64
-	inputs      []input
+	inputs      []given
 	// each must hold in every one of the rounds, and final after the last.
 	each, final []expectation[observation]
 }

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/strictyaml"
 )
 
@@ -84,7 +85,7 @@ type Suite struct {
 
 // Load reads a file of tests, and the files that it names. Every error is a fault in one of them.
 func Load(name string) (*Suite, error) {
-	whole := strictyaml.Position{File: name}
+	whole := input.Position{File: name}
 
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return nil, whole.Errorf("it is a folder; name the files of tests in it")

@@ -17,8 +17,8 @@ import (
 	"github.com/watchbill/watchbill/internal/hint"
 )
 
-// An input gives a field of [spec.Schema] a value, or the zero Value to make it missing.
-type input struct {
+// A given is an input: a value for a field of [spec.Schema], or the zero Value to make it missing.
+type given struct {
 	field int
 	value controller.Value
 }
@@ -80,7 +80,7 @@ func (b *builder) addInputs(s *step, at path, written literals) error {
 	return nil
 }
 
-func (b *builder) parseInput(name string, written literal) (in input, err error) {
+func (b *builder) parseInput(name string, written literal) (in given, err error) {
 	fields := spec.Schema().Fields
 	in.field = slices.IndexFunc(fields, func(f controller.Field) bool { return f.Name == name })
 
@@ -110,7 +110,7 @@ func (b *builder) parseInput(name string, written literal) (in input, err error)
 	}
 
 	if err != nil {
-		return input{}, fmt.Errorf("%s: %w", name, err)
+		return given{}, fmt.Errorf("%s: %w", name, err)
 	}
 
 	return in, nil
@@ -163,7 +163,7 @@ func (b *builder) checkFirstInputs() error {
 	}
 
 	for _, field := range b.test.ruleset.Fields() {
-		if isMeasured(field) && !slices.ContainsFunc(first.inputs, func(in input) bool { return in.field == field }) {
+		if isMeasured(field) && !slices.ContainsFunc(first.inputs, func(in given) bool { return in.field == field }) {
 			return b.Errorf(at, "the ruleset reads %s; give it under input, as a number or as %s", cmp.Or(names[field], spec.Schema().Fields[field].Name), missing)
 		}
 	}

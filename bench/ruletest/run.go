@@ -9,14 +9,14 @@ import (
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/strictyaml"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 // A Test is one test, with every name in it checked.
 type Test struct {
 	Name string
 
-	position    strictyaml.Position
+	position    input.Position
 	ruleset     *controller.Ruleset
 	roundLength time.Duration
 	// metrics are those of an autoscaler, by the names that inputs give them.
@@ -99,7 +99,7 @@ func (t *Test) play(ctx context.Context, w world, result *Result) error {
 
 	for _, s := range t.steps {
 		for ; o.round <= s.last; o.round++ {
-			var inputs []input
+			var inputs []given
 			if o.round == s.first {
 				inputs = s.inputs
 			}

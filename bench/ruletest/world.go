@@ -12,7 +12,7 @@ import (
 // A world is what a ruleset controls in a test.
 type world interface {
 	// play gives fields new values, runs the next round and describes it in o.
-	play(inputs []input, o *observation) error
+	play(inputs []given, o *observation) error
 }
 
 // An observation is what one round did.
@@ -42,7 +42,7 @@ type simulation struct {
 	saved    pipeline.Snapshot
 }
 
-func (s *simulation) play(_ []input, o *observation) error {
+func (s *simulation) play(_ []given, o *observation) error {
 	if err := s.pipeline.Step(&s.outcome); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ type script struct {
 }
 
 // newScript begins as a default pipeline that runs with its workers.
-func newScript(ruleset *controller.Ruleset, roundLength time.Duration, first []input) *script {
+func newScript(ruleset *controller.Ruleset, roundLength time.Duration, first []given) *script {
 	doc := &spec.Pipeline{Spec: spec.DefaultPipelineSpec()}
 
 	for _, in := range first {
@@ -94,7 +94,7 @@ func newScript(ruleset *controller.Ruleset, roundLength time.Duration, first []i
 	return s
 }
 
-func (s *script) play(inputs []input, o *observation) error {
+func (s *script) play(inputs []given, o *observation) error {
 	for _, in := range inputs {
 		s.fields[in.field], s.readyGiven = in.value, s.readyGiven || in.field == spec.FieldReady
 	}

@@ -9,13 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // documentsAnnotation is where a command keeps the checksum of the documents that it loaded.
@@ -36,13 +37,13 @@ func originOf(cmd *cobra.Command) []string {
 			paths = list.GetSlice()
 		}
 
-		files := documentsIn
+		filter := documentsAndTraces
 		if name == "rules" || name == "dashboards" {
-			files = evidenceIn
+			filter = input.All
 		}
 
 		for _, path := range paths {
-			lines = append(lines, checksums(path, files(path))...)
+			lines = append(lines, checksums(path, filter)...)
 		}
 	}
 
@@ -71,36 +72,16 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	return err
 }
 
-// documentsIn returns a file, or the documents and traces in a folder.
-func documentsIn(root string) (paths []string) {
-	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
-		if path == root || slices.Contains([]string{".yaml", ".yml", ".json", ".csv"}, strings.ToLower(filepath.Ext(path))) {
-			paths = append(paths, path)
-		}
-
-		return nil
-	})
-
-	return paths
-}
-
-// evidenceIn returns the files that [readFiles] reads.
-func evidenceIn(root string) (paths []string) {
-	for file, err := range filesIn([]string{root}) {
-		if err == nil {
-			paths = append(paths, file.path)
-		}
-	}
-
-	return paths
+func documentsAndTraces(entry fs.DirEntry) bool {
+	return yamlfile.Beneath(entry) || strings.EqualFold(filepath.Ext(entry.Name()), ".csv")
 }
 
 // checksums returns what sha256sum prints for the files found at root. It leaves out what it cannot read again, such as a pipe.
-func checksums(root string, paths []string) (lines []string) {
+func checksums(root string, filter input.Filter) (lines []string) {
 	const most = 100
 
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	for file, err := range input.Files(filter, root) {
+		if err != nil || !file.Info.Mode().IsRegular() {
 			continue
 		}
 
@@ -108,8 +89,8 @@ func checksums(root string, paths []string) (lines []string) {
 			return append(lines, "(and more files in "+root+")")
 		}
 
-		if sum, err := checksum(path); err == nil {
-			lines = append(lines, fmt.Sprintf("%x  %s", sum, path))
+		if sum, err := checksum(file.Path); err == nil {
+			lines = append(lines, fmt.Sprintf("%x  %s", sum, file.Path))
 		}
 	}
 

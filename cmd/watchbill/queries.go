@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
@@ -73,21 +75,21 @@ func (f *queryFlags) evidence() (inspect.Evidence, error) {
 func readFiles(paths []string) (files []inspect.File, err error) {
 	const maxBytes = 256 << 20
 
-	for file, err := range filesIn(paths) {
+	for file, err := range input.Files(input.All, paths...) {
 		if err != nil {
 			return nil, err
 		}
 
-		if file.info.Size() > maxBytes {
-			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", file.path)
+		if file.Info.Size() > maxBytes {
+			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", file.Path)
 		}
 
-		data, err := os.ReadFile(file.path)
+		data, err := os.ReadFile(file.Path)
 		if err != nil {
 			return nil, err
 		}
 
-		files = append(files, inspect.File{Name: file.path, Data: data})
+		files = append(files, inspect.File{Name: filepath.Clean(file.Path), Data: data})
 	}
 
 	if len(paths) > 0 && len(files) == 0 {

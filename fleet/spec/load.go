@@ -1,15 +1,13 @@
 package spec
 
 import (
-	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -59,24 +57,20 @@ func LoadAmong(stdin io.Reader, others func(file string, text []byte) (taken boo
 }
 
 func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error) {
-	for _, name := range paths {
-		if name == "-" {
-			if err := docs.read("<stdin>", ".", stdin); err != nil {
-				return nil, err
-			}
+	for _, path := range paths {
+		found := false
 
-			continue
-		}
+		err := input.ReadEach(stdin, yamlfile.InFolder, []string{path}, func(name string, r io.Reader) error {
+			found = true
 
-		files, err := filesAt(name)
+			return docs.read(name, filepath.Dir(name), r)
+		})
 		if err != nil {
 			return nil, err
 		}
 
-		for _, file := range files {
-			if err := docs.readFile(file); err != nil {
-				return nil, err
-			}
+		if !found {
+			return nil, position{File: path}.Errorf("the folder holds no .yaml, .yml or .json file")
 		}
 	}
 
@@ -98,50 +92,6 @@ func (docs *Documents) checkWhole() error {
 	}
 
 	return docs.checkMemberNames()
-}
-
-func filesAt(name string) ([]string, error) {
-	if info, err := os.Stat(name); err != nil || !info.IsDir() {
-		return []string{name}, nil
-	}
-
-	entries, err := os.ReadDir(name)
-	if err != nil {
-		return nil, fileError(name, err)
-	}
-
-	var files []string
-
-	for _, entry := range entries {
-		if !entry.IsDir() && yamlfile.Named(entry.Name()) {
-			files = append(files, filepath.Join(name, entry.Name()))
-		}
-	}
-
-	if len(files) == 0 {
-		return nil, position{File: name}.Errorf("the folder holds no .yaml, .yml or .json file")
-	}
-
-	return files, nil
-}
-
-func (docs *Documents) readFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return fileError(name, err)
-	}
-	defer file.Close()
-
-	return docs.read(name, filepath.Dir(name), file)
-}
-
-// fileError names the file once.
-func fileError(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-
-	return &Error{File: name, Err: err}
 }
 
 func (docs *Documents) claimName(h *Header, l locator) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -12,17 +13,17 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/strictyaml"
-	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // An Error is a fault in a user's documents, with its file and line.
-type Error = strictyaml.Error
+type Error = input.Error
 
 type (
 	locator  = strictyaml.Locator
 	path     = strictyaml.Path
-	position = strictyaml.Position
+	position = input.Position
 )
 
 // Parse reads the documents in data, which messages call name. They may not name other files.
@@ -45,8 +46,8 @@ func (docs *Documents) read(name, dir string, r io.Reader) error {
 	empty, skippedBefore := true, docs.skipped
 
 	for doc, err := range strictyaml.Documents(name, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
-		if errors.Is(err, yamlfile.ErrTooLarge) {
-			return position{File: name}.Errorf("%w, or use a PipelineSet", yamlfile.ErrTooLarge)
+		if errors.As(err, new(input.SizeError)) {
+			return fmt.Errorf("%w, or use a PipelineSet", err)
 		}
 
 		if err == nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/tracecsv"
 )
 
@@ -95,7 +96,7 @@ func (t *Trace) resolve(dir string, roundLength time.Duration) (warnings []strin
 	}
 
 	if warnings, err = t.readFile(name, roundLength); err != nil {
-		return nil, fileError(name, err)
+		return nil, input.FileError(name, err)
 	}
 
 	for i := range warnings {

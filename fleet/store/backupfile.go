@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 const backupKind = "WatchbillBackup"
@@ -70,7 +70,7 @@ func (b *Backup) writeBody(w io.Writer) (checksum string, err error) {
 
 // ReadBackup reads and checks all that [Backup.Write] wrote. It refuses a newer format with [ErrFormat].
 func ReadBackup(r io.Reader) (*Backup, error) {
-	lines := json.NewDecoder(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines := json.NewDecoder(input.Text(r))
 
 	var head backupHead
 

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"go/token"
+	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 // inputs is what a result's JSON records, under the key "inputs", so that it can be a baseline.
@@ -68,7 +68,7 @@ func (s *Study) read(text []byte) (*Baseline, error) {
 		Baseline json.RawMessage `json:"baseline"`
 	}
 
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	text, err := io.ReadAll(input.Text(bytes.NewReader(text)))
 	if err == nil {
 		err = json.Unmarshal(text, &file)
 	}

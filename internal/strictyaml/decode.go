@@ -11,13 +11,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
-// Limits on YAML's aliases, with which a small file can stand for a huge one.
-const (
-	maxAliasedValues = 1_000_000
-	maxMergeDepth    = 16
-)
+// maxAliasedValues limits YAML's aliases, with which a small file can stand for a huge one.
+const maxAliasedValues = 1_000_000
 
 // A decoder fills values from the YAML trees of one file.
 type decoder struct {
@@ -46,12 +45,6 @@ func newDecoder(name string, text []byte, options Options) *decoder {
 	}
 
 	return d
-}
-
-// An entry is one key of a mapping, and its value.
-type entry struct {
-	key, value *yaml.Node
-	merged     bool // whether it came through "<<"
 }
 
 // decode stores node in target, leaving alone what node leaves out.
@@ -111,7 +104,9 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 // admit refuses a tagged value, and counts the aliased ones.
 func (d *decoder) admit(node *yaml.Node, at Path) error {
 	if d.inAlias {
-		if d.aliased++; d.aliased > maxAliasedValues {
+		d.aliased++
+
+		if d.aliased > maxAliasedValues {
 			return d.Errorf(at, "aliases expand to more than the limit of %d values", maxAliasedValues)
 		}
 	}
@@ -124,97 +119,57 @@ func (d *decoder) admit(node *yaml.Node, at Path) error {
 	}
 
 	if tagged {
-		return Position{File: d.file, Line: node.Line}.Errorf(`%s: YAML takes a leading "!" for a tag, and tags are not allowed; put the value in quotes`, at)
+		return d.at(node).Errorf(`%s: YAML takes a leading "!" for a tag, and tags are not allowed; put the value in quotes`, at)
 	}
 
 	return nil
 }
 
 // entries returns the entries of a mapping, with those that its merge keys bring.
-func (d *decoder) entries(node *yaml.Node, at Path, depth int) ([]entry, error) {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-
+func (d *decoder) entries(node *yaml.Node, at Path) ([]yamlfile.Entry, error) {
+	node = yamlfile.Resolve(node)
 	if node.Kind != yaml.MappingNode {
 		return nil, d.Errorf(at, "expected keys with values, but found %s", describe(node))
 	}
 
-	var own, merged []entry
-
-	lines := make(map[string]int, len(node.Content)/2)
-
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := pair[0], pair[1]
-		if first, seen := lines[key.Value]; seen {
-			return nil, Position{File: d.file, Line: key.Line}.Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it", key.Value, first)
-		}
-
-		lines[key.Value] = key.Line
-
-		if key.Tag != "!!merge" {
-			own = append(own, entry{key: key, value: value})
-
-			continue
-		}
-
-		var err error
-		if merged, err = d.merge(value, at, depth+1); err != nil {
-			return nil, err
-		}
+	entries, err := yamlfile.Entries(node)
+	if err != nil {
+		return nil, d.Errorf(at, "%w", err)
 	}
 
-	for _, e := range merged {
-		if _, overridden := lines[e.key.Value]; !overridden {
-			lines[e.key.Value] = e.key.Line
-			own = append(own, entry{key: e.key, value: e.value, merged: true})
+	lines := make(map[string]int, len(entries))
+
+	for _, e := range entries {
+		if first, seen := lines[e.Key.Value]; seen {
+			return nil, d.at(e.Key).Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it", e.Key.Value, first)
 		}
+
+		lines[e.Key.Value] = e.Key.Line
 	}
 
-	return own, nil
+	return entries, nil
 }
 
-func (d *decoder) merge(node *yaml.Node, at Path, depth int) ([]entry, error) {
-	sources := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode {
-		sources = node.Content
-	}
-
-	var merged []entry
-
-	for _, source := range sources {
-		if d.aliased++; depth > maxMergeDepth || d.aliased > maxAliasedValues {
-			return nil, d.Errorf(at, "merged aliases go past the limit of %d levels or %d values", maxMergeDepth, maxAliasedValues)
-		}
-
-		entries, err := d.entries(source, at, depth)
-		if err != nil {
-			return nil, err
-		}
-
-		d.aliased += len(entries)
-		merged = append(merged, entries...)
-	}
-
-	return merged, nil
+func (d *decoder) at(node *yaml.Node) input.Position {
+	return input.Position{File: d.file, Line: node.Line}
 }
 
-func (d *decoder) decodeEntry(e entry, target reflect.Value, at Path, tag reflect.StructTag) error {
+func (d *decoder) decodeEntry(e yamlfile.Entry, target reflect.Value, at Path, tag reflect.StructTag) error {
 	defer func(was bool) { d.inAlias = was }(d.inAlias)
-	d.inAlias = d.inAlias || e.merged
+	d.inAlias = d.inAlias || e.Merged
 
-	at = at.To(e.key.Value)
-	d.lines[at] = e.key.Line
+	at = at.To(e.Key.Value)
+	d.lines[at] = e.Key.Line
 
-	if err := d.admit(e.key, at); err != nil {
+	if err := d.admit(e.Key, at); err != nil {
 		return err
 	}
 
-	return d.decode(e.value, target, at, tag)
+	return d.decode(e.Value, target, at, tag)
 }
 
 func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at Path) error {
-	entries, err := d.entries(node, at, 0)
+	entries, err := d.entries(node, at)
 	if err != nil {
 		return err
 	}
@@ -223,18 +178,18 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at Path) e
 	keys := slices.Sorted(maps.Keys(fields))
 
 	for _, e := range entries {
-		if slices.Contains(d.Ignore, at.To(e.key.Value)) {
+		if slices.Contains(d.Ignore, at.To(e.Key.Value)) {
 			continue
 		}
 
-		field, known := fields[e.key.Value]
+		field, known := fields[e.Key.Value]
 		if !known {
 			// Between braces, a comma ends a number and what follows it reads as a key.
-			if isNull(e.value) && e.key.Value != "" && strings.Trim(e.key.Value, "0123456789.") == "" {
-				return Position{File: d.file, Line: e.key.Line}.Errorf("%s: a number has a comma before %s; write it like 10_000 or 6.50", at, e.key.Value)
+			if isNull(e.Value) && e.Key.Value != "" && strings.Trim(e.Key.Value, "0123456789.") == "" {
+				return d.at(e.Key).Errorf("%s: a number has a comma before %s; write it like 10_000 or 6.50", at, e.Key.Value)
 			}
 
-			return Position{File: d.file, Line: e.key.Line}.Errorf("unknown key %q in %s%s", e.key.Value, at, hint.For(e.key.Value, keys))
+			return d.at(e.Key).Errorf("unknown key %q in %s%s", e.Key.Value, at, hint.For(e.Key.Value, keys))
 		}
 
 		if err := d.decodeEntry(e, target.FieldByIndex(field.Index), at, field.Tag); err != nil {
@@ -252,7 +207,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at Path) e
 }
 
 func (d *decoder) decodeMap(node *yaml.Node, target reflect.Value, at Path) error {
-	entries, err := d.entries(node, at, 0)
+	entries, err := d.entries(node, at)
 	if err != nil || len(entries) == 0 {
 		return err
 	}
@@ -265,7 +220,7 @@ func (d *decoder) decodeMap(node *yaml.Node, target reflect.Value, at Path) erro
 			return err
 		}
 
-		target.SetMapIndex(reflect.ValueOf(e.key.Value), value)
+		target.SetMapIndex(reflect.ValueOf(e.Key.Value), value)
 	}
 
 	return nil

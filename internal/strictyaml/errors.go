@@ -4,38 +4,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/watchbill/watchbill/internal/input"
 )
-
-// An Error is a fault in a user's file.
-type Error struct {
-	File string
-	// Line counts from 1. It is 0 for a fault of the file as a whole.
-	Line int
-	Err  error
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return fmt.Sprintf("%s: %v", e.File, e.Err)
-	}
-
-	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
-}
-
-func (e *Error) Unwrap() error { return e.Err }
-
-// A Position is a place in a file.
-type Position struct {
-	File string
-	Line int
-}
-
-func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
-
-// Errorf returns an [Error] at the position.
-func (p Position) Errorf(format string, args ...any) error {
-	return &Error{File: p.File, Line: p.Line, Err: fmt.Errorf(format, args...)}
-}
 
 // A Path leads into a document by keys and list indexes, joined with dots: spec.rules.2.when.
 type Path string
@@ -81,18 +52,18 @@ type Locator struct {
 }
 
 // Find returns the position of p or, if the document leaves p out, of what would hold it.
-func (l Locator) Find(p Path) Position {
+func (l Locator) Find(p Path) input.Position {
 	for p != "" && l.lines[p] == 0 {
 		p = p[:max(0, strings.LastIndexByte(string(p), '.'))]
 	}
 
-	return Position{File: l.file, Line: l.lines[p]}
+	return input.Position{File: l.file, Line: l.lines[p]}
 }
 
 // Has reports whether the document gives p.
 func (l Locator) Has(p Path) bool { return l.lines[p] != 0 }
 
-// Errorf returns an [Error] that begins with p, at its line.
+// Errorf returns an [input.Error] that begins with p, at its line.
 func (l Locator) Errorf(p Path, format string, args ...any) error {
 	return l.Find(p).Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }

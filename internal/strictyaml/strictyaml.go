@@ -1,6 +1,6 @@
 // Package strictyaml decodes YAML or JSON into structs, and refuses what a user
 // would not want passed over: an unknown or repeated key, a tag, a number out of
-// range. Every error is an [Error] with the file, the line and the cause.
+// range. Every error is an [input.Error] with the file, the line and the cause.
 //
 // Unlike the YAML library's own decoder, it keeps the line of every value and can
 // say which key was meant. Three struct tags bind it: json gives the key, range
@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -39,7 +40,7 @@ func Documents(name string, r io.Reader, options Options) iter.Seq2[*Document, e
 	return func(yield func(*Document, error) bool) {
 		text, err := yamlfile.Read(r)
 		if err != nil {
-			yield(nil, &Error{File: name, Err: err})
+			yield(nil, &input.Error{File: name, Err: err})
 
 			return
 		}
@@ -48,7 +49,7 @@ func Documents(name string, r io.Reader, options Options) iter.Seq2[*Document, e
 
 		for node, fault := range yamlfile.Documents(text) {
 			if fault != nil {
-				yield(nil, &Error{File: name, Line: fault.Line, Err: fault})
+				yield(nil, &input.Error{File: name, Line: fault.Line, Err: fault})
 
 				return
 			}
@@ -77,7 +78,7 @@ func Decode(name string, r io.Reader, target any) (Locator, error) {
 	}
 
 	if only == nil {
-		return Locator{}, Position{File: name}.Errorf("the file is empty")
+		return Locator{}, input.Position{File: name}.Errorf("the file is empty")
 	}
 
 	return only.Locator, only.Decode(target)
@@ -94,13 +95,13 @@ func (doc *Document) Decode(target any) error {
 func (doc *Document) Peek(key string) (string, error) {
 	doc.decoder.Locator = doc.Locator
 
-	entries, err := doc.decoder.entries(doc.node, "", 0)
+	entries, err := doc.decoder.entries(doc.node, "")
 
 	for _, e := range entries {
-		if e.key.Value == key {
-			doc.lines[Path(key)] = e.key.Line
+		if e.Key.Value == key {
+			doc.lines[Path(key)] = e.Key.Line
 
-			return e.value.Value, nil
+			return e.Value.Value, nil
 		}
 	}
 

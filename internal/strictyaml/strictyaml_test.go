@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/strictyaml"
 )
 
@@ -88,7 +89,7 @@ func TestAnErrorGivesFileLineAndCause(t *testing.T) {
 		"name: a\ntags: &t {<<: *t}":        "shop.yaml:2: tags: merged aliases go past the limit",
 	} {
 		_, err := strictyaml.Decode("shop.yaml", strings.NewReader(text), new(shop))
-		if _, typed := errors.AsType[*strictyaml.Error](err); !typed || !strings.HasPrefix(err.Error(), want) {
+		if _, typed := errors.AsType[*input.Error](err); !typed || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q\n got %v\nwant %s", text, err, want)
 		}
 	}

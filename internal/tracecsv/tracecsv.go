@@ -4,6 +4,7 @@
 package tracecsv
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,10 +12,10 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 const maxBytes = 128 << 20
@@ -81,22 +82,17 @@ func readLimited(name string) ([]byte, error) {
 	}
 	defer file.Close()
 
-	text, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
-	}
-
-	return text, err
+	return input.ReadAll(file, maxBytes)
 }
 
 // Parse reads one series. A row without a value gives no point.
 func Parse(file []byte, options Options) (*Series, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), file)
+	text, err := io.ReadAll(input.Text(bytes.NewReader(file)))
 	if err != nil {
 		return nil, fmt.Errorf("decode text: %w", err)
 	}
 
-	found, err := findTable(string(text), options)
+	found, err := findTable(strings.ToValidUTF8(string(text), "\uFFFD"), options)
 	if err != nil {
 		return nil, err
 	}

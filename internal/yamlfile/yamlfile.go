@@ -7,35 +7,41 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 const maxBytes = 32 << 20
-
-// ErrTooLarge is the error for a file past the limit.
-var ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", maxBytes>>20)
 
 // Named reports whether a file in a folder is taken for documents, by its name.
 func Named(name string) bool {
 	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
+// InFolder takes the files of documents in a folder, but none in its subfolders.
+func InFolder(entry fs.DirEntry) bool { return !entry.IsDir() && Named(entry.Name()) }
+
+// Beneath takes those in its subfolders too, unless these are hidden.
+func Beneath(entry fs.DirEntry) bool {
+	return InFolder(entry) || entry.IsDir() && !strings.HasPrefix(entry.Name(), ".")
+}
+
 // Read returns the text to give to [Documents]. Its lines are those of the file.
 func Read(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
-	if err != nil {
-		return nil, err
+	text, err := input.ReadAll(input.Text(r), maxBytes)
+	if errors.As(err, new(input.SizeError)) {
+		err = fmt.Errorf("%w; split it", err)
 	}
 
-	if len(text) > maxBytes {
-		return nil, ErrTooLarge
+	if err != nil {
+		return nil, err
 	}
 
 	return joinJSONStream(text), nil
@@ -102,15 +108,4 @@ func unwrapList(node *yaml.Node) []*yaml.Node {
 	}
 
 	return nodes
-}
-
-// Child returns the value of key in a mapping, or nil.
-func Child(node *yaml.Node, key string) *yaml.Node {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return node.Content[i+1]
-		}
-	}
-
-	return nil
 }

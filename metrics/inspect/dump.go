@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +12,8 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/textparse"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/promapi"
 )
 
@@ -35,18 +33,8 @@ type exposed struct {
 	lineBytes, commentBytes int
 }
 
-// decompressed returns the contents of input, which may be gzipped.
-func decompressed(input io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(input)
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // The next read repeats an error.
-		return gzip.NewReader(buffered)
-	}
-
-	return buffered, nil
-}
-
 // readDump passes each sample in a dump to add, in order, while another core parses the next.
-func readDump(ctx context.Context, name string, input io.Reader, add func(exposed) error) error {
+func readDump(ctx context.Context, name string, dump io.Reader, add func(exposed) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
@@ -56,7 +44,7 @@ func readDump(ctx context.Context, name string, input io.Reader, add func(expose
 	go func() {
 		defer close(batches)
 
-		parseErr = parseDump(ctx, name, input, batches)
+		parseErr = parseDump(ctx, name, dump, batches)
 	}()
 
 	for batch := range batches { // to the end, so that the parser never blocks
@@ -72,8 +60,8 @@ func readDump(ctx context.Context, name string, input io.Reader, add func(expose
 }
 
 // parseDump sends a dump's samples, a batch at a time.
-func parseDump(ctx context.Context, name string, input io.Reader, batches chan<- []exposed) error {
-	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+func parseDump(ctx context.Context, name string, dump io.Reader, batches chan<- []exposed) error {
+	scanner := bufio.NewScanner(input.Text(dump))
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 
 	var batch []exposed

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 )
@@ -67,7 +68,7 @@ func (r *reader) fetch(ctx context.Context, source string) error {
 		return fmt.Errorf("%w %s: the server answered %s", ErrFetch, name, response.Status)
 	}
 
-	body, err := decompressed(response.Body)
+	body, err := input.Unpack(response.Body)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

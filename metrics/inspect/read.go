@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
@@ -94,7 +95,7 @@ func (r *reader) readOne(ctx context.Context, source string) error {
 		return r.fetch(ctx, source)
 	}
 
-	name, input := "standard input", r.Stdin
+	name, dump := "standard input", r.Stdin
 	if source != "-" {
 		file, err := os.Open(source)
 		if errors.Is(err, fs.ErrNotExist) && strings.Contains(source, ":") {
@@ -105,14 +106,14 @@ func (r *reader) readOne(ctx context.Context, source string) error {
 		}
 		defer file.Close()
 
-		name, input = source, file
+		name, dump = source, file
 	}
 
-	if input == nil {
+	if dump == nil {
 		return errors.New("there is no standard input to read")
 	}
 
-	text, err := decompressed(input)
+	text, err := input.Unpack(dump)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -121,12 +122,12 @@ func (r *reader) readOne(ctx context.Context, source string) error {
 }
 
 // A dumpFormat passes each sample of a dump to add.
-type dumpFormat func(ctx context.Context, name string, input io.Reader, add func(exposed) error) error
+type dumpFormat func(ctx context.Context, name string, dump io.Reader, add func(exposed) error) error
 
-func (r *reader) addDump(ctx context.Context, source Source, input io.Reader, read dumpFormat) error {
+func (r *reader) addDump(ctx context.Context, source Source, dump io.Reader, read dumpFormat) error {
 	builder := labels.NewBuilder(labels.EmptyLabels())
 
-	err := read(ctx, source.Name, input, func(sample exposed) error {
+	err := read(ctx, source.Name, dump, func(sample exposed) error {
 		series := sample.labels
 		if r.separateTargets() && !series.Has(model.InstanceLabel) {
 			builder.Reset(series)

@@ -2,14 +2,17 @@ package queries
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // maxUnpacked limits what one gzipped file or value may unpack to.
@@ -211,17 +214,13 @@ func decodeYAML(text string) ([]*node, error) {
 }
 
 func (r *yamlReader) convert(from *yaml.Node) *node {
-	if from.Kind == yaml.AliasNode {
-		from = from.Alias
-	}
+	from = yamlfile.Resolve(from)
 	if known := r.converted[from]; known != nil {
 		return known
 	}
 
 	n := &node{line: from.Line, literal: from.Style&yaml.LiteralStyle != 0}
-	if from.Anchor != "" {
-		r.converted[from] = n
-	}
+	r.converted[from] = n // A value that is merged in is reached again, like one with an anchor.
 
 	switch from.Kind {
 	case yaml.SequenceNode:
@@ -239,46 +238,32 @@ func (r *yamlReader) convert(from *yaml.Node) *node {
 	return n
 }
 
-// convertFields puts the fields that "<<" merges in after the object's own, which therefore win.
+// convertFields keeps "<<" itself as a field, so that what an object overrides is still searched.
 func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
-	var merged []field
+	entries, _ := yamlfile.Entries(from) // What cannot be merged stays under "<<".
 
-	for i := 0; i+1 < len(from.Content); i += 2 {
-		key, value := r.convert(from.Content[i]), r.convert(from.Content[i+1])
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, value := r.convert(pair[0]), r.convert(pair[1])
 		if key.fields != nil || key.items != nil {
 			r.err = errTemplate
 		}
 
 		n.fields = append(n.fields, field{key.text, value})
-
-		if key.text == "<<" {
-			for _, source := range append([]*node{value}, value.items...) {
-				merged = append(merged, source.fields...)
-			}
-		}
 	}
 
-	for _, field := range merged {
-		if n.get(field.key) == nil {
-			n.fields = append(n.fields, field)
+	for _, entry := range entries {
+		if entry.Merged {
+			n.fields = append(n.fields, field{entry.Key.Value, r.convert(entry.Value)})
 		}
 	}
 }
 
-// unpack returns gzipped data unpacked, and other data as it is.
+// unpack returns the text of a file or a value, which may be gzipped.
 func unpack(data []byte) ([]byte, error) {
-	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		return data, nil
-	}
-
-	packed, err := gzip.NewReader(bytes.NewReader(data))
+	contents, err := input.Unpack(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
 
-	if data, err = io.ReadAll(io.LimitReader(packed, maxUnpacked+1)); len(data) > maxUnpacked {
-		return nil, errors.New("it unpacks to more than 256 MiB")
-	}
-
-	return data, err
+	return input.ReadAll(input.Text(contents), maxUnpacked)
 }

@@ -9,9 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 var (
@@ -71,9 +68,6 @@ func (s *Set) addFile(file File) {
 	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
 
 	data, err := unpack(file.Data)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
 	if err != nil {
 		s.skip(whole, NotUnderstood, "it cannot be read: %v", err)
 		s.MarkPartial(file.Name + " cannot be read")

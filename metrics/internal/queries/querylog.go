@@ -4,19 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/promapi"
 )
 
@@ -52,11 +49,9 @@ func (s *Set) addQueryLog(ctx context.Context, path string) error {
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 
-	var text io.Reader = file
-	if strings.HasSuffix(path, ".gz") {
-		if text, err = gzip.NewReader(file); err != nil {
-			return fmt.Errorf("read the query log %s: %w", path, err)
-		}
+	text, err := input.Unpack(file)
+	if err != nil {
+		return fmt.Errorf("read the query log %s: %w", path, err)
 	}
 
 	r := &logReader{Set: s, seen: map[string]bool{}, ofRules: map[string]bool{}}
@@ -64,7 +59,7 @@ func (s *Set) addQueryLog(ctx context.Context, path string) error {
 		r.ofRules[rule.Expr.String()] = true
 	}
 
-	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(input.Text(text))
 	lines.Buffer(nil, longestLine)
 
 	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {
