@@ -63,7 +63,7 @@ func document[T spec.Ruleset | spec.PipelineSet](doc T, heading []string, annota
 		return nil, fmt.Errorf("encode the document: %w", err)
 	}
 
-	plain, err := spec.ToYAML(encoded)
+	plain, err := yamlfile.FromJSON(encoded)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (c *Comparison) drawn() []*history.Timeline {
 		return c.timelines
 	}
 
-	names, frontier := []string{c.Results[0].Ruleset}, Frontier(c.scores())
+	names, frontier := []string{c.Results[0].Ruleset}, frontierOf(c.scores())
 	for _, i := range []int{0, len(frontier) / 2, len(frontier) - 1} {
 		names = append(names, frontier[i].Name)
 	}

@@ -3,6 +3,8 @@ package bench
 import (
 	"cmp"
 	"slices"
+
+	"github.com/watchbill/watchbill/internal/pareto"
 )
 
 // A contrastSum is a [Contrast] in the making.
@@ -21,20 +23,20 @@ func (c *contrastSum) enter(name string, got, baseline *Sum) {
 	c.addedPeaks += peak
 	c.baseline.Add(*baseline)
 
-	standing := StandingOf(got.Score(), baseline.Score())
+	standing := got.Score().Against(baseline.Score())
 
 	switch standing {
-	case Better:
+	case pareto.Better:
 		c.Better++
-	case Same:
+	case pareto.Same:
 		c.Same++
-	case TradeOff:
+	case pareto.TradeOff:
 		c.TradeOff++
-	case Worse:
+	case pareto.Worse:
 		c.Worse++
 	}
 
-	if exceeded > 0 || standing == Worse {
+	if exceeded > 0 || standing == pareto.Worse {
 		c.rank(Regression{Pipeline: name, AddedExceededRounds: exceeded, AddedPeakQueue: peak, AddedWorkerRounds: got.WorkerRounds - baseline.WorkerRounds})
 	}
 }
@@ -81,7 +83,7 @@ func (c *contrastSum) merge(other contrastSum) {
 func (c *contrastSum) contrast(got *Sum) Contrast {
 	contrast := c.Contrast
 	contrast.Baseline = c.baseline.Score()
-	contrast.Standing = StandingOf(got.Score(), contrast.Baseline)
+	contrast.Standing = got.Score().Against(contrast.Baseline)
 	contrast.AddedPeakQueue = float64(c.addedPeaks) / float64(c.Better+c.Same+c.TradeOff+c.Worse)
 	contrast.Worst = append([]Regression{}, c.Worst...)
 

@@ -15,20 +15,6 @@ import (
 
 // Page presents the comparison.
 func (c *Comparison) Page() report.Page {
-	page := c.StreamedPage()
-
-	keep := func(t *report.Table) { t.Rows, t.Stream = slices.Collect(t.All()), nil }
-	for i := range page.Tables {
-		keep(&page.Tables[i])
-	}
-
-	keep(&page.Records)
-
-	return page
-}
-
-// StreamedPage is [Comparison.Page] with the rounds of a trace as streams, which take no memory.
-func (c *Comparison) StreamedPage() report.Page {
 	page := report.Page{
 		Title:   "Rulesets compared",
 		Subject: Subject(c),
@@ -44,7 +30,7 @@ func (c *Comparison) StreamedPage() report.Page {
 		page.Tables = append(page.Tables, c.manualTable(), c.Manual.runbookTable())
 	}
 
-	if c.Results[0].rounds() != nil {
+	if c.Results[0].Trace != nil {
 		page.Tables = append(c.traceTables(), page.Tables...)
 		page.Records = streamOf(c.Results, report.AddRecord, traceRecord)
 	}

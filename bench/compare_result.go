@@ -4,6 +4,8 @@ import (
 	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/pareto"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // A Result is what one ruleset did over its pipelines. A comparison and a live run give the same.
@@ -38,10 +40,8 @@ type Assessment struct {
 	// Verdict says in words what the ruleset gains, and at what price.
 	Verdict string `json:"verdict"`
 	// Trace holds every round, from [Trace] only.
-	Trace []TracedRound `json:"trace,omitempty"`
+	Trace stream.List[TracedRound] `json:"trace,omitzero"`
 
-	// traced is the trial whose rounds are the trace, where they are not kept.
-	traced *Trial
 	// wallSeconds sums the wall-clock time of every round.
 	wallSeconds    float64
 	pipelineRounds int64
@@ -62,8 +62,8 @@ type Recovery struct {
 // A Contrast sets a ruleset against a baseline, pipeline by pipeline.
 type Contrast struct {
 	// Standing is that of the ruleset's score over all the pipelines, against the score of the Baseline.
-	Standing Standing `json:"standing"`
-	Baseline Score    `json:"baseline"`
+	Standing pareto.Standing `json:"standing"`
+	Baseline Score           `json:"baseline"`
 	// AddedExceededRounds is the sum of the pipelines' differences. Below 0, it is harm avoided.
 	AddedExceededRounds int64 `json:"addedExceededRounds"`
 	// AddedPeakQueue is the mean of the differences between the pipelines' peaks.

@@ -17,8 +17,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // compareFiles compares over the documents at paths, where "-" stands for the given text.
@@ -169,7 +171,7 @@ func TestChartsOfALongRunCoverItAllAndKeepItsPeak(t *testing.T) {
 	}
 }
 
-func TestAStreamedTraceIsTheJSONOfTheComparison(t *testing.T) {
+func TestATraceHasEveryRoundInItsJSONAndOnItsPage(t *testing.T) {
 	single, err := liveStudy(t, bench.Options{}, "").Single("regions-7")
 	if err != nil {
 		t.Fatal(err)
@@ -180,25 +182,33 @@ func TestAStreamedTraceIsTheJSONOfTheComparison(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	lazy, err := bench.StreamTrace(t.Context(), single)
-	if err != nil {
-		t.Fatal(err)
-	}
-
 	var (
 		streamed bytes.Buffer
-		decoded  bench.Comparison
+		decoded  struct {
+			Results []struct {
+				Totals pipeline.Totals
+				Trace  []bench.TracedRound
+			}
+		}
 	)
 
-	if err := errors.Join(lazy.WriteJSON(&streamed), json.Unmarshal(streamed.Bytes(), &decoded)); err != nil {
+	if err := errors.Join(stream.JSON(&streamed, comparison), json.Unmarshal(streamed.Bytes(), &decoded)); err != nil {
 		t.Fatal(err)
 	}
 
-	got, gotErr := json.Marshal(decoded)
-	want, wantErr := json.Marshal(comparison)
+	if rows := slices.Collect(comparison.Page().Records.All()); len(decoded.Results) != 3 || len(rows) != 3*80 {
+		t.Fatalf("%d results and %d records", len(decoded.Results), len(rows))
+	}
 
-	if gotErr != nil || wantErr != nil || !bytes.Equal(got, want) || len(comparison.Page().Records.Rows) != 3*80 {
-		t.Errorf("errors %v and %v; got\n%s\nwant\n%s", gotErr, wantErr, got, want)
+	for _, result := range decoded.Results {
+		var reads int64
+		for _, round := range result.Trace {
+			reads += round.Reads
+		}
+
+		if len(result.Trace) != 80 || reads != result.Totals.Reads {
+			t.Errorf("%d rounds with %d reads, want 80 with %d", len(result.Trace), reads, result.Totals.Reads)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -27,7 +28,7 @@ func (c *Comparison) scores() []Scored {
 
 // judge gives each result its place on the frontier, and its verdict.
 func (c *Comparison) judge() {
-	frontier := Frontier(c.scores())
+	frontier := frontierOf(c.scores())
 
 	for i := range c.Results {
 		a := &c.Results[i]
@@ -65,13 +66,13 @@ func Answer(c *Comparison, detail func(i int) string) []string {
 func (c *Comparison) frontierAnswer() []string {
 	var names, better []string
 
-	frontier, first := Frontier(c.scores()), c.Results[0].scored()
+	frontier, first := frontierOf(c.scores()), c.Results[0].scored()
 	for _, s := range frontier {
 		names = append(names, s.Name)
 	}
 
 	for _, result := range c.Results[1:] {
-		if result.OverFirst.Standing == Better {
+		if result.OverFirst.Standing == pareto.Better {
 			better = append(better, result.Ruleset)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -34,8 +35,8 @@ type LiveResult struct {
 	Score
 
 	// Standing is against the first ruleset, if that is another and ran the same pipelines.
-	Standing Standing `json:"standing,omitempty"`
-	Frontier bool     `json:"frontier"`
+	Standing pareto.Standing `json:"standing,omitempty"`
+	Frontier bool            `json:"frontier"`
 	// EtcdWrites counts the keys that the nodes put or deleted: members, elections and state.
 	EtcdWrites int64 `json:"etcdWrites"`
 	// SeriesSeen counts every series in the TSDB, those that a change of leader left behind included.

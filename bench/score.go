@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/pareto"
 )
 
 // A Sum is what some pipelines did.
@@ -72,38 +73,16 @@ type Score struct {
 // Cost returns the dollars of a score that has them, and otherwise its worker-hours.
 func (s Score) Cost() float64 { return cmp.Or(s.WorkerUSD, s.WorkerHours) }
 
-// A Standing is how one score compares with another.
-type Standing string
-
-// The standings.
-const (
-	// Better is lower in time over the limit or in cost, and higher in neither.
-	Better Standing = "better"
-	// Worse is higher in one of the two, and lower in neither.
-	Worse Standing = "worse"
-	// Same is equal in both.
-	Same Standing = "same"
-	// TradeOff is lower in one and higher in the other.
-	TradeOff Standing = "trade-off"
-)
-
-// StandingOf compares a score with that of a baseline over the same pipelines.
-func StandingOf(score, baseline Score) Standing {
-	misses, cost := cmp.Compare(score.ExceededShare, baseline.ExceededShare), cmp.Compare(score.Cost(), baseline.Cost())
-
-	switch {
-	case misses*cost < 0:
-		return TradeOff
-	case misses+cost < 0:
-		return Better
-	case misses+cost > 0:
-		return Worse
-	default:
-		return Same
-	}
+// Against compares the score with that of a baseline over the same pipelines.
+func (s Score) Against(baseline Score) pareto.Standing {
+	return pareto.Compare(s.figures(), baseline.figures())
 }
 
-// OnFrontier reports whether none of all is better than score.
-func OnFrontier(score Score, all []Score) bool {
-	return !slices.ContainsFunc(all, func(other Score) bool { return StandingOf(other, score) == Better })
+func (s Score) figures() []float64 { return []float64{s.Cost(), s.ExceededShare} }
+
+// Frontier returns those that no other is better than, the cheapest first.
+func Frontier[T any](all []T, score func(T) Score) []T {
+	order := func(a, b T) int { return slices.Compare(score(a).figures(), score(b).figures()) }
+
+	return pareto.Front(all, order, func(each T) float64 { return score(each).ExceededShare })
 }

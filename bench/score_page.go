@@ -1,10 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -66,10 +66,10 @@ func Verdict(s, baseline Scored) string {
 		cost = compared(a.WorkerUSD, b.WorkerUSD, report.Money, "$%s", "a lower", "a higher", "worker cost")
 	}
 
-	switch standing := StandingOf(a, b); {
-	case standing == Same:
+	switch standing := a.Against(b); {
+	case standing == pareto.Same:
 		return fmt.Sprintf("%s ties with %s: %s and %s.", s.Name, baseline.Name, misses, cost)
-	case standing != TradeOff:
+	case standing != pareto.TradeOff:
 		return fmt.Sprintf("%s is %s than %s: %s and %s.", s.Name, standing, baseline.Name, misses, cost)
 	case a.ExceededShare > b.ExceededShare:
 		misses, cost = cost, misses // the gain comes first
@@ -97,23 +97,7 @@ func compared(value, baseline float64, cell func(float64) report.Cell, unit, low
 	return fmt.Sprintf("%s %s (%s against %s)", higher, noun, a, b)
 }
 
-// Frontier returns the rulesets that no other is better than, the cheapest first.
-func Frontier(all []Scored) []Scored {
-	scores := scoresOf(all)
-	frontier := slices.DeleteFunc(slices.Clone(all), func(s Scored) bool { return !OnFrontier(s.Score, scores) })
-	slices.SortStableFunc(frontier, func(a, b Scored) int { return cmp.Compare(a.Score.Cost(), b.Score.Cost()) })
-
-	return frontier
-}
-
-func scoresOf(all []Scored) []Score {
-	scores := make([]Score, len(all))
-	for i, s := range all {
-		scores[i] = s.Score
-	}
-
-	return scores
-}
+func frontierOf(all []Scored) []Scored { return Frontier(all, func(s Scored) Score { return s.Score }) }
 
 // TradeOffChart draws the cost of rulesets that ran the same pipelines against their time over the limit.
 func TradeOffChart(all []Scored) report.Scatter {
@@ -128,7 +112,7 @@ func TradeOffChart(all []Scored) report.Scatter {
 
 	var costs, misses []float64
 
-	scores := scoresOf(all)
+	frontier := frontierOf(all)
 
 	for _, s := range all {
 		if s.Score.WorkerUSD > 0 {
@@ -137,7 +121,7 @@ func TradeOffChart(all []Scored) report.Scatter {
 
 		cost := s.Score.Cost()
 		costs, misses = append(costs, cost), append(misses, s.Score.ExceededShare)
-		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: cost, Y: s.Score.ExceededShare, Frontier: OnFrontier(s.Score, scores)})
+		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: cost, Y: s.Score.ExceededShare, Frontier: slices.Contains(frontier, s)})
 	}
 
 	wide := func(values []float64) bool {

@@ -1,20 +1,13 @@
 package bench
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"iter"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // A TracedRound is one round of one pipeline: what struck, which rules fired, and the state at its end.
@@ -45,54 +38,32 @@ type TracedRound struct {
 }
 
 // Trace is [Compare], with every round of each ruleset's first pipeline in the results. See [Study.Single].
+// It keeps no rounds: they are run again as they are written.
 func Trace(ctx context.Context, s *Study) (*Comparison, error) {
-	comparison, err := StreamTrace(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-
-	for i := range comparison.Results {
-		result := &comparison.Results[i]
-		result.Trace, result.traced = slices.Collect(result.rounds()), nil
-	}
-
-	return comparison, nil
-}
-
-// StreamTrace is [Trace] without keeping the rounds. [Comparison.WriteJSON] and [Comparison.StreamedPage] run them again as they are written.
-func StreamTrace(ctx context.Context, s *Study) (*Comparison, error) {
 	comparison, err := Compare(ctx, s, nil)
 	if err != nil {
 		return nil, err
 	}
 
 	for i, trial := range s.Trials {
-		comparison.Results[i].traced = trial
+		comparison.Results[i].Trace = trial.traced()
 	}
 
 	return comparison, nil
 }
 
-// rounds yields the result's trace, and is nil if it has none.
-func (a *Assessment) rounds() iter.Seq[TracedRound] {
-	switch {
-	case len(a.Trace) > 0:
-		return slices.Values(a.Trace)
-	case a.traced == nil:
-		return nil
-	}
+// traced never yields an error, since the comparison has run the same rounds.
+func (t *Trial) traced() stream.List[TracedRound] {
+	rules, fields, schema := t.Compiled().Rules(), t.Compiled().Fields(), spec.Schema()
+	derived := t.Compiled().Derived()
 
-	rules, fields, schema := a.traced.Compiled().Rules(), a.traced.Compiled().Fields(), spec.Schema()
-	derived := a.traced.Compiled().Derived()
-
-	return func(yield func(TracedRound) bool) {
+	return func(yield func(TracedRound, error) bool) {
 		var (
 			scratch pipeline.Outcome
 			saved   pipeline.Snapshot
 		)
 
-		// No step fails, since the comparison has run the same rounds.
-		for p := a.traced.Start(0); !p.Done() && p.Round() < MaxTracedRounds && p.Step(&scratch) == nil; {
+		for p := t.Start(0); !p.Done() && p.Round() < MaxTracedRounds && p.Step(&scratch) == nil; {
 			round := traceRound(&scratch, p.World())
 
 			p.SaveInto(&saved)
@@ -114,7 +85,7 @@ func (a *Assessment) rounds() iter.Seq[TracedRound] {
 				round.Rules = append(round.Rules, rules[rule].Name)
 			}
 
-			if !yield(round) {
+			if !yield(round, nil) {
 				return
 			}
 		}
@@ -140,55 +111,4 @@ func traceRound(round *pipeline.Outcome, world pipeline.World) TracedRound {
 	}
 
 	return traced
-}
-
-// WriteJSON writes the comparison as encoding/json would, but a traced round at a time.
-func (c *Comparison) WriteJSON(w io.Writer) error {
-	// Each trace is encoded as one empty round, in whose place the rounds are then written.
-	outline := *c
-	outline.Results = slices.Clone(c.Results)
-
-	var traces []iter.Seq[TracedRound]
-
-	for i := range c.Results {
-		if rounds := c.Results[i].rounds(); rounds != nil {
-			traces, outline.Results[i].Trace = append(traces, rounds), make([]TracedRound, 1)
-		}
-	}
-
-	var text, empty bytes.Buffer
-
-	if err := errors.Join(encoderTo(&text).Encode(outline), encoderTo(&empty).Encode(TracedRound{})); err != nil {
-		return err
-	}
-
-	// A failed write is kept by out, and ends the loop at the next round.
-	out, rest := bufio.NewWriter(w), text.String()
-	encoder := encoderTo(out)
-
-	for _, trace := range traces {
-		var before string
-
-		before, rest, _ = strings.Cut(rest, strings.TrimSpace(empty.String()))
-
-		for round := range trace {
-			_, _ = out.WriteString(before)
-			before = ","
-
-			if err := encoder.Encode(round); err != nil {
-				return err
-			}
-		}
-	}
-
-	_, _ = out.WriteString(rest)
-
-	return out.Flush()
-}
-
-func encoderTo(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-
-	return encoder
 }

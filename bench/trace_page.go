@@ -147,7 +147,7 @@ func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column),
 		for i := range results {
 			var before TracedRound
 
-			for round := range results[i].rounds() {
+			for round := range results[i].Trace {
 				var table report.Table
 				if add(&table, columns(&results[i], &round, &before)); !yield(table) {
 					return

@@ -8,6 +8,7 @@ import (
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // Documents returns, as YAML, the first autoscaler's ruleset and the pipeline that it is replayed over.
@@ -33,7 +34,7 @@ func (m *Model) Documents() ([]byte, error) {
 		return nil, fmt.Errorf("encode the history: %w", err)
 	}
 
-	history, err := spec.ToYAML(encoded)
+	history, err := yamlfile.FromJSON(encoded)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/parallel"
 )
 
@@ -187,21 +188,12 @@ func (s *search) ranked() []*candidate {
 }
 
 // paretoFront returns those that no other beats in both cost and risk, the cheapest first. Of equals it keeps the first.
-func paretoFront[T any](all []T, score func(T) (cost, risk float64)) (front []T) {
-	sorted := slices.SortedStableFunc(slices.Values(all), func(a, b T) int {
-		aCost, aRisk := score(a)
-		bCost, bRisk := score(b)
+func paretoFront[T any](all []T, figures func(T) (cost, risk float64)) []T {
+	score := func(each T) bench.Score {
+		cost, risk := figures(each)
 
-		return cmp.Or(cmp.Compare(aCost, bCost), cmp.Compare(aRisk, bRisk))
-	})
-
-	least := math.Inf(1)
-
-	for _, each := range sorted {
-		if _, risk := score(each); risk < least {
-			front, least = append(front, each), risk
-		}
+		return bench.Score{WorkerHours: cost, ExceededShare: risk}
 	}
 
-	return front
+	return slices.CompactFunc(bench.Frontier(all, score), func(a, b T) bool { return score(a) == score(b) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // Page presents the explanation.
@@ -226,7 +227,7 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 			return nil, fmt.Errorf("encode the fix: %w", err)
 		}
 
-		if encoded, err = spec.ToYAML(encoded); err != nil {
+		if encoded, err = yamlfile.FromJSON(encoded); err != nil {
 			return nil, err
 		}
 

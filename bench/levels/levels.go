@@ -10,6 +10,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -25,7 +26,7 @@ type Level struct {
 	bench.Score
 
 	// Standing is against the level before, if there is one.
-	Standing bench.Standing `json:"standing,omitempty"`
+	Standing pareto.Standing `json:"standing,omitempty"`
 	// ReadsPerRound is the mean of one pipeline. It and the rest are as the cost study gives them.
 	ReadsPerRound float64           `json:"readsPerRound"`
 	Series        int64             `json:"series"`
@@ -127,7 +128,7 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 		level.USD = cost.Dearest(price.Bills).USD
 
 		if i > 0 {
-			level.Standing = bench.StandingOf(level.Score, progression.Results[i-1].Score)
+			level.Standing = level.Score.Against(progression.Results[i-1].Score)
 		}
 
 		progression.Results = append(progression.Results, level)

@@ -95,7 +95,7 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		unchecked = errors.New("more autoscalers were skipped than in the baseline, and those cannot be checked")
 	}
 
-	if err := f.gate.write(cmd, &f.output, result, result.Page(), unchecked); err != nil || f.documents == "" {
+	if err := writeGated(cmd, &f.gate, &f.output, result, result.Page(), unchecked); err != nil || f.documents == "" {
 		return err
 	}
 

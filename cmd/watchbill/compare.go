@@ -90,7 +90,7 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 		comparison.AddManual(runbook)
 	}
 
-	return f.gate.write(cmd, &f.output, comparison, comparison.StreamedPage(), nil)
+	return writeGated(cmd, &f.gate, &f.output, comparison, comparison.Page(), nil)
 }
 
 func (f *compareFlags) compare(cmd *cobra.Command, study *bench.Study) (*bench.Comparison, error) {
@@ -106,5 +106,5 @@ func (f *compareFlags) compare(cmd *cobra.Command, study *bench.Study) (*bench.C
 		return nil, badInput(fmt.Errorf("--trace: %w", err))
 	}
 
-	return bench.StreamTrace(cmd.Context(), single)
+	return bench.Trace(cmd.Context(), single)
 }

@@ -129,7 +129,7 @@ func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
 		over = append(over, priceOverBudget(result.Price))
 	}
 
-	return c.gate.write(cmd, &c.output, costing, costing.Page(), errors.Join(over...))
+	return writeGated(cmd, &c.gate, &c.output, costing, costing.Page(), errors.Join(over...))
 }
 
 func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, samplesFile string) (_ *bench.Costing, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 const pricedBudgetUsage = "exit 1 above any of series=100k,bytes=50GB,usd=300 (per month) or, from the baseline, series=+5%"
@@ -121,15 +122,15 @@ func (f *gateFlags) open(cmd *cobra.Command, output *outputFlags, describe func(
 	return nil
 }
 
-// write writes the result with its inputs or, given a baseline, what changed. It returns an error if a limit is exceeded.
+// writeGated writes the result with its inputs or, given a baseline, what changed. It returns an error if a limit is exceeded.
 // Over says which are of those that the command checks itself.
-func (f *gateFlags) write(cmd *cobra.Command, output *outputFlags, result any, page report.Page, over error) error {
+func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, result *R, page report.Page, over error) error {
 	if f.study == nil {
 		return errors.Join(output.write(cmd, result, page), over)
 	}
 
 	var text bytes.Buffer
-	if err := encodeJSON(&text, result); err != nil {
+	if err := stream.JSON(&text, result); err != nil {
 		return err
 	}
 
@@ -149,12 +150,7 @@ func (f *gateFlags) write(cmd *cobra.Command, output *outputFlags, result any, p
 		return badInput(err)
 	}
 
-	recorded, err := f.study.Record(text.Bytes())
-	if err != nil {
-		return err
-	}
-
-	return errors.Join(output.write(cmd, recorded, page), over, overGate)
+	return errors.Join(output.write(cmd, gate.NewRecord(f.study, result), page), over, overGate)
 }
 
 func (f *studyFlags) revision(study *bench.Study) studies.Revision {

@@ -17,6 +17,7 @@ import (
 )
 
 type inspectFlags struct {
+	scratch       scratchFolder
 	options       inspect.Options
 	maxSize, emit string
 	top           countFlag
@@ -70,6 +71,7 @@ Prometheus data folder or block. It changes none of them.`,
 	f.top = 15
 	flags.Var(&f.top, "top", "rows of each table to print; the other formats and the report have more")
 
+	interruption{abandoned: f.scratch.abandoned}.govern(cmd)
 	f.server.register(cmd)
 	f.queries.register(cmd, "")
 	registerWhy(cmd, &f.options.Why)
@@ -134,20 +136,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
 		return err
 	}
 
-	progress, finish := showProgress(cmd)
-
-	result, err := untilInterrupted(cmd.Context(), func() (*inspect.Result, error) {
-		options, err := f.resolve(prices)
-		if err != nil {
-			return nil, err
-		}
-
-		options.Sources, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress
-
-		return inspect.Run(cmd.Context(), options)
-	})
-
-	finish()
+	result, err := f.inspect(cmd, prices, sources)
 
 	switch {
 	case errors.Is(err, inspect.ErrFetch):
@@ -169,7 +158,24 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
 		defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
 	}
 
-	inspection := inspect.Inspection{Result: result, Top: int(f.top)}
+	inspection := &inspect.Inspection{Result: result, Top: int(f.top)}
 
-	return f.gate.write(cmd, &f.output, inspection, inspection.Page(), overBudget(result.Budget))
+	return writeGated(cmd, &f.gate, &f.output, inspection, inspection.Page(), overBudget(result.Budget))
+}
+
+func (f *inspectFlags) inspect(cmd *cobra.Command, prices cost.Prices, sources []string) (*inspect.Result, error) {
+	options, err := f.resolve(prices)
+	if err != nil {
+		return nil, err
+	}
+
+	f.scratch.create()
+	defer f.scratch.remove()
+
+	progress, finish := showProgress(cmd)
+	defer finish()
+
+	options.Sources, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress
+
+	return inspect.Run(cmd.Context(), options)
 }

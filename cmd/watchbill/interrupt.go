@@ -6,64 +6,67 @@ import (
 	"os"
 	"os/signal"
 	"time"
+
+	"github.com/spf13/cobra"
 )
 
 const (
-	// interruptGrace is how long a command may take to stop by itself after Ctrl-C. Some steps cannot be cancelled,
+	// interruptGrace is how long a command may take to stop by itself after a signal. Some steps cannot be cancelled,
 	// such as a read from a terminal, a write to a full pipe or a compilation, so every command must be safe to stop at any point.
 	interruptGrace = 700 * time.Millisecond
 
-	// stopsGracefully annotates a command that may take its time after SIGTERM. It calls unlessCtrlC itself.
-	stopsGracefully = "stopsGracefully"
+	// governed annotates a command that has its interruption.
+	governed = "governed"
 )
 
 var errAbandoned = errors.New("the work did not stop in time")
 
-// abandonAfter returns work's error or, if work outlasts the context by the grace, errAbandoned.
-// The work then goes on, so the process must exit.
-func abandonAfter(ctx context.Context, grace time.Duration, work func() error) error {
-	result := make(chan error, 1)
-	go func() { result <- work() }()
-
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-	}
-
-	select {
-	case err := <-result:
-		return err
-	case <-time.After(grace):
-		return errAbandoned
-	}
+// An interruption is how a command ends if its work outlasts a signal by the grace. The work then goes on, so the process must exit.
+type interruption struct {
+	// patient lets the work take its time after any signal but Ctrl-C.
+	patient bool
+	// abandoned, if set, cleans up after the work, and gives the command's error in place of errAbandoned.
+	abandoned func() error
 }
 
-// unlessCtrlC abandons work soon after Ctrl-C, but after no other signal.
-func unlessCtrlC(work func() error) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-
-	return abandonAfter(ctx, interruptGrace, work)
-}
-
-// untilInterrupted runs work that only reads, and abandons it as soon as the context ends. Its temporary files are removed.
-func untilInterrupted[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var scratch scratchFolder
-
-	scratch.create()
-	defer scratch.remove()
-
-	var result T
-
-	err := abandonAfter(ctx, 0, func() (err error) {
-		result, err = work()
-
-		return err
-	})
-	if errors.Is(err, errAbandoned) {
-		return *new(T), ctx.Err()
+// govern makes the command end in this way, unless it has been given another.
+func (i interruption) govern(cmd *cobra.Command) {
+	if _, has := cmd.Annotations[governed]; has {
+		return
 	}
 
-	return result, err
+	work := cmd.RunE
+	cmd.Annotations = map[string]string{governed: ""}
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		signalled := cmd.Context()
+
+		if i.patient {
+			ctrlC, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+			defer stop()
+
+			signalled = ctrlC
+		}
+
+		result := make(chan error, 1)
+		go func() { result <- work(cmd, args) }()
+
+		select {
+		case err := <-result:
+			return err
+		case <-signalled.Done():
+		}
+
+		select {
+		case err := <-result:
+			return err
+		case <-time.After(interruptGrace):
+		}
+
+		if i.abandoned == nil {
+			return errAbandoned
+		}
+
+		return i.abandoned()
+	}
 }

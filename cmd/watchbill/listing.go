@@ -2,12 +2,12 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"iter"
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // itemsPerPage bounds the rows that a listing holds in memory.
@@ -23,10 +23,17 @@ type listing[T any] struct {
 // write returns how many items there were. After an error the JSON is left open, so no reader takes it for whole.
 func (l listing[T]) write(w io.Writer, output format, items iter.Seq2[T, error]) (count int, err error) {
 	if output.structured() {
-		list := &itemList[T]{items: items}
-		err := output.write(w, list, nil)
+		counted := func(yield func(T, error) bool) {
+			items(func(item T, err error) bool {
+				count++
 
-		return list.count, err
+				return yield(item, err)
+			})
+		}
+
+		err := output.write(w, itemList[T]{counted}, nil)
+
+		return count, err
 	}
 
 	rows := rowWriter{w: w, output: output, columns: l.columns}
@@ -49,42 +56,8 @@ func (l listing[T]) write(w io.Writer, output format, items iter.Seq2[T, error])
 // structured reports whether the format shows whole items, rather than rows.
 func (f *format) structured() bool { return *f == formatJSON || *f == formatYAML }
 
-// An itemList is a longResult that holds one item at a time.
 type itemList[T any] struct {
-	items iter.Seq2[T, error]
-	count int
-}
-
-func (l *itemList[T]) WriteJSON(w io.Writer) error {
-	text := bytes.NewBufferString(`{"items":[`)
-
-	encoder := json.NewEncoder(text)
-	encoder.SetEscapeHTML(false)
-
-	for item, err := range l.items {
-		if l.count > 0 {
-			text.WriteByte(',')
-		}
-
-		if err == nil {
-			err = encoder.Encode(item)
-		}
-
-		if err == nil {
-			_, err = text.WriteTo(w)
-		}
-
-		if err != nil {
-			return err
-		}
-
-		l.count++
-	}
-
-	text.WriteString("]}")
-	_, err := text.WriteTo(w)
-
-	return err
+	Items stream.List[T] `json:"items"`
 }
 
 // A rowWriter writes one table or CSV file in pieces. A column never gets narrower than it has been.
@@ -109,7 +82,8 @@ func (r *rowWriter) add(row []report.Cell) error {
 		}
 	}
 
-	if r.pending = append(r.pending, row); len(r.pending) < itemsPerPage {
+	r.pending = append(r.pending, row)
+	if len(r.pending) < itemsPerPage {
 		return nil
 	}
 

@@ -88,15 +88,14 @@ func stopSignals() []os.Signal {
 // supervise has every command call started before its own work, and end soon after a signal.
 // Whatever fails before the work (an unknown command, a flag, an argument) is bad usage.
 func supervise(cmd *cobra.Command, started func()) {
-	if run := cmd.RunE; run != nil {
+	if cmd.RunE != nil {
+		interruption{}.govern(cmd)
+
+		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			started()
 
-			if _, graceful := cmd.Annotations[stopsGracefully]; graceful {
-				return run(cmd, args)
-			}
-
-			return abandonAfter(cmd.Context(), interruptGrace, func() error { return run(cmd, args) })
+			return run(cmd, args)
 		}
 	}
 

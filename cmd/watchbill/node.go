@@ -1,7 +1,7 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -44,8 +44,7 @@ Each flag is also an environment variable, such as WATCHBILL_WEB_LISTEN_ADDRESS.
   watchbill node --name node-1 --web.listen-address :9478 \
     --endpoints https://etcd-1:2379,https://etcd-2:2379,https://etcd-3:2379 \
     --cacert ca.pem --cert node.pem --key node-key.pem`,
-		Args:        cobra.NoArgs,
-		Annotations: map[string]string{stopsGracefully: ""},
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flags.resolve(cmd); err != nil {
 				return badInput(err)
@@ -59,7 +58,7 @@ Each flag is also an environment variable, such as WATCHBILL_WEB_LISTEN_ADDRESS.
 				debug.SetGCPercent(nodeGCPercent)
 			}
 
-			err := flags.run(cmd.Context())
+			err := flags.daemon.Run(cmd.Context())
 			if _, ok := errors.AsType[daemon.ConfigError](err); ok {
 				return badInput(err)
 			}
@@ -68,21 +67,17 @@ Each flag is also an environment variable, such as WATCHBILL_WEB_LISTEN_ADDRESS.
 		},
 	}
 
+	// The hand-over may take its time after SIGTERM. To stop in the middle is safe, as a crash is.
+	interruption{patient: true, abandoned: flags.abandoned}.govern(cmd)
 	flags.register(cmd)
 
 	return cmd
 }
 
-// run lets the hand-over take its time after SIGTERM, but not after Ctrl-C. To stop in the middle is safe, as a crash is.
-func (f *nodeFlags) run(ctx context.Context) error {
-	err := unlessCtrlC(func() error { return f.daemon.Run(ctx) })
-	if errors.Is(err, errAbandoned) {
-		f.daemon.Node.Logger.Warn("interrupted before it had stopped cleanly; any pipelines that it still leads move when its lease runs out")
+func (f *nodeFlags) abandoned() error {
+	cmp.Or(f.daemon.Node.Logger, slog.Default()).Warn("interrupted before it had stopped cleanly; any pipelines that it still leads move when its lease runs out")
 
-		return nil
-	}
-
-	return err
+	return nil
 }
 
 func (f *nodeFlags) register(cmd *cobra.Command) {

@@ -63,10 +63,6 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	hash := sha256.New()
 	err := json.NewEncoder(hash).Encode(docs)
 
-	if cmd.Annotations == nil {
-		cmd.Annotations = map[string]string{}
-	}
-
 	cmd.Annotations[documentsAnnotation] = fmt.Sprintf("%x", hash.Sum(nil))
 
 	return err

@@ -87,3 +87,14 @@ func TestAReportsChecksumsCoverAllTheEvidenceOfUse(t *testing.T) {
 		}
 	}
 }
+
+func TestASweepsNumbersOfRulesNameNoFolder(t *testing.T) {
+	cmd := newSweepCommand()
+	if err := cmd.ParseFlags([]string{"--rules", "1,5"}); err != nil {
+		t.Fatal(err)
+	}
+
+	if origin := strings.Join(originOf(cmd), "\n"); strings.Contains(origin, "origin_test.go") {
+		t.Errorf("the report lists the working folder:\n%s", origin)
+	}
+}

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/cmd/internal/reformat"
 	"github.com/watchbill/watchbill/internal/atomicfile"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // A format is the value of -o.
@@ -62,31 +61,11 @@ func (f *format) write(w io.Writer, value any, shown presentation) error {
 		return shown.WriteText(w)
 	case formatCSV:
 		return shown.WriteCSV(w)
+	case formatYAML:
+		return stream.YAML(w, value)
+	default:
+		return stream.JSON(w, value)
 	}
-
-	source := func(w io.Writer) error { return encodeJSON(w, value) }
-
-	if *f == formatYAML {
-		return reformat.YAML(w, source)
-	}
-
-	return reformat.JSON(w, source)
-}
-
-func encodeJSON(w io.Writer, value any) error {
-	if long, ok := value.(longResult); ok {
-		return long.WriteJSON(w)
-	}
-
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-
-	return encoder.Encode(value)
-}
-
-// A longResult writes its own compact JSON piece by piece, since a json.Encoder would hold it all in memory.
-type longResult interface {
-	WriteJSON(w io.Writer) error
 }
 
 // An interruptibleWriter fails once its context has ended, so that Ctrl-C stops a long output.

@@ -42,11 +42,11 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
   watchbill run -f examples/reference.yaml --ruleset five,six
   watchbill run --pipelines 1000 --nodes 5 --tsdb-dir blocks
   watchbill run --ruleset five --chaos --seed 7`,
-		Args:        cobra.NoArgs,
-		Annotations: map[string]string{stopsGracefully: ""},
-		RunE:        func(cmd *cobra.Command, _ []string) error { return f.runUnlessCtrlC(cmd) },
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 
+	interruption{patient: true, abandoned: func() error { return f.abandoned(cmd) }}.govern(cmd)
 	f.study.register(cmd)
 	f.output.register(cmd)
 
@@ -62,16 +62,13 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
 	return cmd
 }
 
-// runUnlessCtrlC removes what an abandoned run cannot, and names what may be left.
-func (f *runFlags) runUnlessCtrlC(cmd *cobra.Command) error {
-	defer f.scratch.remove()
-
-	err := unlessCtrlC(func() error { return f.run(cmd) })
+// abandoned removes what an abandoned run cannot, and names what may be left.
+func (f *runFlags) abandoned(cmd *cobra.Command) error {
 	if prefix := f.outsidePrefix.Load(); prefix != nil {
 		printWarnings(cmd, []string{"etcd has not confirmed that the run's keys are deleted; look for a folder run-* under " + *prefix})
 	}
 
-	return err
+	return f.scratch.abandoned()
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {

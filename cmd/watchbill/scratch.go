@@ -33,3 +33,10 @@ func (s *scratchFolder) remove() {
 		s.path = ""
 	}
 }
+
+// abandoned is the end of an [interruption] of work that may have temporary files.
+func (s *scratchFolder) abandoned() error {
+	s.remove()
+
+	return errAbandoned
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 func header(kind, name string) string {
@@ -216,7 +217,7 @@ func TestDocumentsSurviveBeingWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	written, err := spec.ToYAML(encoded)
+	written, err := yamlfile.FromJSON(encoded)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,16 +24,20 @@ type inputs struct {
 	Documents json.RawMessage   `json:"documents,omitempty"`
 }
 
-// Record returns the JSON of a result, which is an object, with the study's inputs added.
-func (s *Study) Record(result json.RawMessage) (json.RawMessage, error) {
+// A Record is a result with its study's inputs, which is what a later run needs as its baseline. Package stream writes it as one object.
+type Record[R any] struct {
+	Result *R     `json:",embed"`
+	Inputs inputs `json:"inputs"`
+}
+
+// NewRecord returns the record of a study's result.
+func NewRecord[R any](s *Study, result *R) Record[R] {
 	record := inputs{Command: s.Command, Version: s.Version, Settings: s.Settings}
 	if s.Documents != nil {
 		record.Documents = parse(s.Documents).encode(true)
 	}
 
-	text, err := marshal(record)
-
-	return slices.Concat(bytes.TrimSuffix(bytes.TrimSpace(result), []byte("}")), []byte(`,"inputs":`), text, []byte("}")), err
+	return Record[R]{Result: result, Inputs: record}
 }
 
 // A Baseline is an earlier run that was made under the same conditions.
@@ -45,7 +49,7 @@ type Baseline struct {
 	edits     []edit
 }
 
-// Open reads the file that [Study.Record] gave an earlier run. Any error is a fault in the file, or a difference in the conditions.
+// Open reads the file that holds an earlier run's [Record]. Any error is a fault in the file, or a difference in the conditions.
 func (s *Study) Open(path string) (*Baseline, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {

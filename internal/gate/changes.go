@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/watchbill/watchbill/internal/pareto"
 )
 
 // Changes is how a run differs from its baseline.
@@ -27,15 +29,12 @@ type Changes struct {
 // A Status says what became of a subject.
 type Status string
 
-// The statuses. The last three take the place of Changed where a study weighs some figures and those have moved.
+// The statuses. A [pareto.Standing] takes the place of Changed where a study weighs some figures and those have moved.
 const (
 	Added     Status = "added"
 	Removed   Status = "removed"
 	Unchanged Status = "unchanged"
 	Changed   Status = "changed"
-	Better    Status = "better"
-	Worse     Status = "worse"
-	TradeOff  Status = "trade-off"
 )
 
 // A Change is how one subject differs.
@@ -193,26 +192,26 @@ func pairsOf(before, after []Subject) []pair {
 }
 
 func (s *Study) statusOf(p pair) Status {
-	var moved, rose, fell bool
+	var (
+		moved         bool
+		before, after []float64
+	)
 
 	for _, m := range s.Measures {
-		before, after := p.before.Figures[m.Key], p.after.Figures[m.Key]
-		weighed := m.Weighed && p.knows(m.Key) && !p.knows(m.Unless)
+		moved = moved || p.after.Figures[m.Key] != p.before.Figures[m.Key]
 
-		moved, rose, fell = moved || after != before, rose || weighed && after > before, fell || weighed && after < before
+		if m.Weighed && p.knows(m.Key) && !p.knows(m.Unless) {
+			before, after = append(before, p.before.Figures[m.Key]), append(after, p.after.Figures[m.Key])
+		}
 	}
 
-	switch {
+	switch standing := pareto.Compare(after, before); {
 	case p.before.Figures == nil:
 		return Added
 	case p.after.Figures == nil:
 		return Removed
-	case rose && fell:
-		return TradeOff
-	case rose:
-		return Worse
-	case fell:
-		return Better
+	case standing != pareto.Same:
+		return Status(standing)
 	case moved:
 		return Changed
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -96,7 +97,7 @@ func (c *Changes) answer(result Change) string {
 		leading = others[:min(3, len(others))]
 	}
 
-	verb := map[Status]string{Added: "is new", Removed: "is gone", Changed: "changed", TradeOff: "is a trade-off"}[result.Status]
+	verb := map[Status]string{Added: "is new", Removed: "is gone", Changed: "changed", Status(pareto.TradeOff): "is a trade-off"}[result.Status]
 	text := fmt.Sprintf("%s %s: %s.", name, cmp.Or(verb, "got "+string(result.Status)), strings.Join(leading, ", "))
 
 	if len(result.Causes) > 0 && len(result.Causes[0].Effect) > 0 {

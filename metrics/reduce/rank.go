@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -51,10 +52,11 @@ func (s *study) describe(options []Option) *Result {
 	setBills(options)
 	slices.SortStableFunc(options[1:], func(a, b Option) int { return cmp.Or(cheaper(b, a), simpler(a, b)) })
 
+	order := func(a, b Option) int { return cmp.Or(cheaper(a, b), cmp.Compare(a.Loss, b.Loss), simpler(a, b)) }
+	front := pareto.Front(options, order, func(o Option) float64 { return o.Loss })
+
 	for i, option := range options {
-		options[i].Frontier = !slices.ContainsFunc(options, func(other Option) bool {
-			return other.Loss <= option.Loss && cmp.Or(cheaper(other, option), cmp.Compare(other.Loss, option.Loss), simpler(other, option)) < 0
-		})
+		options[i].Frontier = slices.ContainsFunc(front, func(o Option) bool { return o.Name == option.Name })
 	}
 
 	result := &Result{

@@ -1,4 +1,4 @@
-package spec
+package yamlfile
 
 import (
 	"bytes"
@@ -9,9 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ToYAML rewrites JSON as block YAML that [Parse] reads to the same values.
+// FromJSON rewrites JSON as block YAML that [Documents] reads to the same values.
 // Keys keep their order, and numbers their spelling.
-func ToYAML(jsonText []byte) ([]byte, error) {
+func FromJSON(jsonText []byte) ([]byte, error) {
 	var tree yaml.Node
 	if err := yaml.Unmarshal(jsonText, &tree); err != nil {
 		return nil, fmt.Errorf("read JSON as YAML: %w", err)

@@ -1,4 +1,4 @@
-package reformat_test
+package stream_test
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/watchbill/watchbill/cmd/internal/reformat"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/stream"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 func randomValue(random *rand.Rand, depth int) any {
@@ -40,14 +40,14 @@ func randomValue(random *rand.Rand, depth int) any {
 func TestStreamedTextEqualsThatOfTheLibraries(t *testing.T) {
 	for seed := range uint64(500) {
 		value := randomValue(rand.New(rand.NewPCG(seed, 0)), 0)
-		source := func(w io.Writer) error { return json.NewEncoder(w).Encode(value) }
 
 		var gotJSON, gotYAML bytes.Buffer
 
 		wantJSON, jsonErr := json.MarshalIndent(value, "", "  ")
-		wantYAML, yamlErr := spec.ToYAML(wantJSON)
+		wantJSON = bytes.ReplaceAll(wantJSON, []byte(`\u003c`), []byte("<"))
+		wantYAML, yamlErr := yamlfile.FromJSON(wantJSON)
 
-		if err := errors.Join(jsonErr, yamlErr, reformat.JSON(&gotJSON, source), reformat.YAML(&gotYAML, source)); err != nil {
+		if err := errors.Join(jsonErr, yamlErr, stream.JSON(&gotJSON, value), stream.YAML(&gotYAML, value)); err != nil {
 			t.Fatal(err)
 		}
 
@@ -60,14 +60,19 @@ func TestStreamedTextEqualsThatOfTheLibraries(t *testing.T) {
 func TestErrorsOfEitherSideEndTheConversion(t *testing.T) {
 	broken := errors.New("broken")
 
-	if err := reformat.JSON(io.Discard, func(io.Writer) error { return broken }); !errors.Is(err, broken) {
-		t.Errorf("a failing source gave %v", err)
+	failing := stream.List[int](func(yield func(int, error) bool) { _ = yield(1, nil) && yield(0, broken) })
+
+	for _, write := range []func(io.Writer, any) error{stream.JSON, stream.YAML} {
+		var text bytes.Buffer
+		if err := write(&text, failing); !errors.Is(err, broken) || err.Error() != "broken" || json.Valid(text.Bytes()) {
+			t.Errorf("a failing list gave %q, %v", &text, err)
+		}
 	}
 
 	reader, writer := io.Pipe()
 	reader.CloseWithError(broken)
 
-	if err := reformat.YAML(writer, func(w io.Writer) error { return json.NewEncoder(w).Encode(make([]int, 100_000)) }); !errors.Is(err, broken) {
+	if err := stream.YAML(writer, make([]int, 100_000)); !errors.Is(err, broken) {
 		t.Errorf("a failing destination gave %v", err)
 	}
 }
