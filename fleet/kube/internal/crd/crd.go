@@ -4,10 +4,15 @@
 // A schema holds what package spec's decoder enforces by type and tag, so that
 // kubectl refuses a slip at once. What takes more than that, such as compiling a
 // rule, is left to the operator.
+//
+// controller-gen reads only comment markers, so it would need every range, default and
+// choice written a second time, with nothing to keep the two alike. Its descriptions would
+// also call each key by its name in Go.
 package crd
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -61,14 +66,18 @@ func kinds() []kind {
 // Generate returns each CRD as YAML, by file name. It takes descriptions from
 // the doc comments in the source under root, the module's folder.
 func Generate(root string) (map[string][]byte, error) {
+	docs := comments{}
+
+	for _, folder := range []string{"controller", "fleet/spec", "fleet/pipeline", "fleet/kube/internal/status"} {
+		if err := docs.read(filepath.Join(root, folder)); err != nil {
+			return nil, fmt.Errorf("read the comments of %s: %w", folder, err)
+		}
+	}
+
 	files := make(map[string][]byte)
-	g := &generator{comments: newComments(root)}
 
 	for _, k := range kinds() {
-		definition := k.definition(g)
-		if g.err != nil {
-			return nil, fmt.Errorf("generate the CRD of %s: %w", k.name, g.err)
-		}
+		definition := k.definition(docs)
 
 		// The API's own type would add an empty status.
 		text, err := yaml.Marshal(map[string]any{
@@ -87,20 +96,25 @@ func Generate(root string) (map[string][]byte, error) {
 	return files, nil
 }
 
-func (k kind) definition(g *generator) apiextensions.CustomResourceDefinitionSpec {
+func (k kind) definition(docs comments) apiextensions.CustomResourceDefinitionSpec {
 	const ready = `.status.conditions[?(@.type=="Ready")]`
 
 	group, version, _ := strings.Cut(spec.APIVersion, "/")
 	singular := strings.ToLower(string(k.name))
 
-	root := g.schema(reflect.ValueOf(k.document), "")
-	root.Description = g.describe(reflect.TypeOf(k.document), "")
-	root.Required = []string{"spec"}
-	root.Properties["apiVersion"], root.Properties["kind"], root.Properties["metadata"] = schema{Type: "string"}, schema{Type: "string"}, schema{Type: "object"}
+	described := func(value any) schema {
+		s := docs.schema(reflect.ValueOf(value), "")
+		s.Description = docs[reflect.TypeOf(value).String()]
 
-	reported := g.schema(reflect.ValueOf(k.status), "")
-	reported.Description = g.describe(reflect.TypeOf(k.status), "")
-	root.Properties["status"] = reported
+		return s
+	}
+
+	root := described(k.document)
+	root.Required = []string{"spec"}
+	root.Properties["apiVersion"] = schema{Type: "string"}
+	root.Properties["kind"] = schema{Type: "string"}
+	root.Properties["metadata"] = schema{Type: "object"}
+	root.Properties["status"] = described(k.status)
 
 	return apiextensions.CustomResourceDefinitionSpec{
 		Group: group,

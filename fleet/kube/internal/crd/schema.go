@@ -2,8 +2,6 @@ package crd
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
@@ -17,17 +15,9 @@ import (
 
 type schema = apiextensions.JSONSchemaProps
 
-// A generator turns values into schemas, and collects what goes wrong on the way.
-type generator struct {
-	comments *comments
-	err      error
-}
-
-func (g *generator) note(err error) { g.err = errors.Join(g.err, err) }
-
 // schema describes the type of value, as bound by the tag of the field that holds it.
-// The fields of value that are not zero become defaults.
-func (g *generator) schema(value reflect.Value, tag reflect.StructTag) schema {
+// The fields of value that are not zero become defaults. It panics on a type or a tag that has no schema.
+func (c comments) schema(value reflect.Value, tag reflect.StructTag) schema {
 	switch typed := value.Interface().(type) {
 	case spec.Duration, controller.Value, controller.Expression:
 		// Each may be a string, a number or, but for a duration, a boolean. Only "no type" can say so.
@@ -37,19 +27,19 @@ func (g *generator) schema(value reflect.Value, tag reflect.StructTag) schema {
 	case interface{ Choices() []string }:
 		choice := schema{Type: "string"}
 		for _, name := range typed.Choices() {
-			choice.Enum = append(choice.Enum, *g.literal(name))
+			choice.Enum = append(choice.Enum, *literal(name))
 		}
 
 		return choice
 	}
 
-	element := func() *schema { return new(g.schema(reflect.Zero(value.Type().Elem()), tag)) }
+	element := func() *schema { return new(c.schema(reflect.Zero(value.Type().Elem()), tag)) }
 
 	switch value.Kind() {
 	case reflect.Pointer:
 		return *element()
 	case reflect.Struct:
-		return g.object(value)
+		return c.object(value)
 	case reflect.Slice:
 		return schema{Type: "array", Items: &apiextensions.JSONSchemaPropsOrArray{Schema: element()}}
 	case reflect.Map:
@@ -59,29 +49,23 @@ func (g *generator) schema(value reflect.Value, tag reflect.StructTag) schema {
 	case reflect.Bool:
 		return schema{Type: "boolean"}
 	case reflect.Int, reflect.Int64:
-		return g.bounded(schema{Type: "integer", Format: "int64"}, tag)
+		return bounded(schema{Type: "integer", Format: "int64"}, tag)
 	case reflect.Float64:
-		return g.bounded(schema{Type: "number"}, tag)
+		return bounded(schema{Type: "number"}, tag)
 	default:
-		g.note(fmt.Errorf("no schema for type %s", value.Type()))
-
-		return schema{}
+		panic("no schema for type " + value.Type().String())
 	}
 }
 
-func (g *generator) bounded(number schema, tag reflect.StructTag) schema {
+func bounded(number schema, tag reflect.StructTag) schema {
 	if low, high, found := strings.Cut(tag.Get("range"), ","); found {
-		least, errLeast := strconv.ParseFloat(low, 64)
-		most, errMost := strconv.ParseFloat(high, 64)
-		g.note(errors.Join(errLeast, errMost))
-
-		number.Minimum, number.Maximum = &least, &most
+		number.Minimum, number.Maximum = new(must(strconv.ParseFloat(low, 64))), new(must(strconv.ParseFloat(high, 64)))
 	}
 
 	return number
 }
 
-func (g *generator) object(value reflect.Value) schema {
+func (c comments) object(value reflect.Value) schema {
 	object := schema{Type: "object", Properties: map[string]schema{}}
 
 	for _, field := range reflect.VisibleFields(value.Type()) {
@@ -96,10 +80,10 @@ func (g *generator) object(value reflect.Value) schema {
 		}
 
 		held := value.FieldByIndex(field.Index)
-		property := g.schema(held, field.Tag)
+		property := c.schema(held, field.Tag)
 
 		// A comment opens with the field's name in Go, and users know it by its key.
-		property.Description = g.describe(declaring, field.Name)
+		property.Description = c[declaring.String()+"."+field.Name]
 		if rest, found := strings.CutPrefix(property.Description, field.Name); found {
 			property.Description = key + rest
 		}
@@ -114,9 +98,9 @@ func (g *generator) object(value reflect.Value) schema {
 			object.Required = append(object.Required, key)
 		case held.IsZero():
 		case held.Kind() == reflect.Struct:
-			property.Default = g.literal(struct{}{}) // so that its own defaults apply when it is left out
+			property.Default = literal(struct{}{}) // so that its own defaults apply when it is left out
 		default:
-			property.Default = g.literal(held.Interface())
+			property.Default = literal(held.Interface())
 		}
 
 		object.Properties[key] = property
@@ -125,16 +109,14 @@ func (g *generator) object(value reflect.Value) schema {
 	return object
 }
 
-func (g *generator) literal(value any) *apiextensions.JSON {
-	text, err := json.Marshal(value)
-	g.note(err)
-
-	return &apiextensions.JSON{Raw: text}
+func literal(value any) *apiextensions.JSON {
+	return &apiextensions.JSON{Raw: must(json.Marshal(value))}
 }
 
-func (g *generator) describe(t reflect.Type, field string) string {
-	text, err := g.comments.of(t, field)
-	g.note(err)
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
 
-	return text
+	return value
 }
