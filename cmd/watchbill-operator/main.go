@@ -83,13 +83,13 @@ Each flag can also be given as WATCHBILL_<FLAG>.`,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 
-	o.statusInterval = model.Duration(kube.DefaultStatusInterval)
+	o.statusInterval = model.Duration(10 * time.Second)
 
 	flags := cmd.Flags()
 	flags.StringVar(&o.config.Namespace, "namespace", "", "the one namespace to serve")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; left out, the pod's service account is used")
 	flags.Var(&o.statusInterval, "status-interval", "time between refreshes of an object's status")
-	flags.IntVar(&o.config.StatusRate, "status-rate", kube.DefaultStatusRate, "most status writes per second, over all objects")
+	flags.IntVar(&o.config.StatusRate, "status-rate", 10, "most status writes per second, over all objects")
 	flags.StringVar(&o.config.HealthAddress, "web.listen-address", "127.0.0.1:9479", "`address` of /healthz and /readyz")
 	o.etcd.Register(flags)
 

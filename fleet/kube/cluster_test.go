@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
@@ -51,7 +52,7 @@ func startCluster(t testing.TB) *cluster {
 	return c
 }
 
-// runOperator runs an operator with the default settings until stop is called, or the test ends.
+// runOperator runs an operator with the settings of watchbill-operator until stop is called, or the test ends.
 func (c *cluster) runOperator(t testing.TB) (stop func()) {
 	log.SetLogger(logr.Discard())
 
@@ -60,11 +61,12 @@ func (c *cluster) runOperator(t testing.TB) (stop func()) {
 
 	config.QPS = -1
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	settings := kube.Config{Namespace: namespace, StatusInterval: 10 * time.Second, StatusRate: 10, Logger: logger}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 
-	go func() { ended <- kube.Run(ctx, config, c.fleet, kube.Config{Namespace: namespace, Logger: logger}) }()
+	go func() { ended <- kube.Run(ctx, config, c.fleet, settings) }()
 
 	stop = sync.OnceFunc(func() {
 		cancel()

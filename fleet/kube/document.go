@@ -24,7 +24,7 @@ func keyOf(header spec.Header) key { return key{header.Kind, header.Metadata.Nam
 // ownerOf returns the namespace whose operator wrote a document, or "" if none did.
 //
 // A copy that a user stored under another name has the annotations too, and is the user's.
-// The first release wrote only the namespace.
+// A document in format 1 may have only the namespace.
 func ownerOf(header spec.Header) string {
 	annotations := header.Metadata.Annotations
 	if name, ok := annotations[nameAnnotation]; ok && name != header.Metadata.Name {

@@ -12,17 +12,12 @@ import (
 // The deletion of the document does not depend on it.
 const finalizer = "watchbill.dev/cleanup"
 
-// A finalizerKeeper adds and removes the finalizer.
-type finalizerKeeper struct {
-	cluster  client.Writer
-	outcomes *outcomes
-}
-
-func (f *finalizerKeeper) reconcile(ctx context.Context, o object) (time.Duration, error) {
+// keepFinalizer adds the finalizer to an object, or removes it once the object's document is gone.
+func (w *wiring) keepFinalizer(ctx context.Context, o object) (time.Duration, error) {
 	edit := controllerutil.AddFinalizer
 
 	if o.GetDeletionTimestamp() != nil {
-		if result, ok := f.outcomes.of(o); !ok || result.state != absent {
+		if result, ok := w.outcomes.of(o); !ok || result.state != absent {
 			return 0, nil
 		}
 
@@ -34,5 +29,5 @@ func (f *finalizerKeeper) reconcile(ctx context.Context, o object) (time.Duratio
 		return 0, nil
 	}
 
-	return 0, f.cluster.Patch(ctx, o.Unstructured, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return 0, w.runner.GetClient().Patch(ctx, o.Unstructured, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -28,12 +28,15 @@ type goal struct {
 }
 
 func newGoal(o object, now time.Time) *goal {
-	g := &goal{key: o.key(), labels: o.GetLabels(), deleting: o.GetDeletionTimestamp() != nil, seen: now, outcome: outcome{version: o.version()}}
+	g := &goal{key: o.key(), labels: o.GetLabels(), deleting: o.GetDeletionTimestamp() != nil, seen: now}
+	g.outcome.version = versionOf(o)
+
 	if g.deleting {
 		return g
 	}
 
-	if g.parsed, g.invalid = o.parse(); g.invalid == nil {
+	g.parsed, g.invalid = o.parse()
+	if g.invalid == nil {
 		g.document = documentsOf(g.parsed.Rulesets, g.parsed.Sets, g.parsed.Pipelines)[g.key]
 		g.text = g.document.text()
 	}
@@ -43,7 +46,7 @@ func newGoal(o object, now time.Time) *goal {
 
 // isFor reports whether the object still asks for the same. A change of labels is no new generation.
 func (g *goal) isFor(o object) bool {
-	return g.outcome.version == o.version() && maps.Equal(g.labels, o.GetLabels())
+	return g.outcome.version == versionOf(o) && maps.Equal(g.labels, o.GetLabels())
 }
 
 // decide reports whether the goal's document is to be applied. If not, it sets the outcome.
@@ -67,7 +70,8 @@ func (g *goal) decide(namespace string, stored map[key]document, rulesets []stri
 			running = old.rulesets
 		}
 
-		if blocked = g.checkRulesets(running, rulesets, goals); blocked == (obstacle{}) {
+		blocked = g.checkRulesets(running, rulesets, goals)
+		if blocked == (obstacle{}) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,7 +40,7 @@ type version struct {
 	generation int64
 }
 
-func (o object) version() version { return version{o.GetUID(), o.GetGeneration()} }
+func versionOf(o metav1.Object) version { return version{o.GetUID(), o.GetGeneration()} }
 
 // parse checks the object as if it came from a file. Its annotations, which
 // hold kubectl's copy of it, stay behind.

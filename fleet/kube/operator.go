@@ -13,7 +13,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,16 +36,10 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// The defaults of [Config].
-const (
-	DefaultStatusInterval = 10 * time.Second
-	DefaultStatusRate     = 10
-)
-
 // leaseName is the Lease that lets one operator act in a namespace.
 const leaseName = "watchbill-operator"
 
-// Config describes an operator. Only Namespace is required.
+// Config describes an operator. Only HealthAddress may be left out.
 type Config struct {
 	Namespace string
 	// StatusInterval is the time between looks at an object that has not changed.
@@ -60,14 +53,6 @@ type Config struct {
 
 // Run serves a namespace until the context ends, or it loses the namespace's lease.
 func Run(ctx context.Context, cluster *rest.Config, fleet *store.Store, config Config) error {
-	if config.Namespace == "" {
-		return errors.New("an operator serves one namespace, and none is given")
-	}
-
-	config.StatusInterval = cmp.Or(config.StatusInterval, DefaultStatusInterval)
-	config.StatusRate = cmp.Or(config.StatusRate, DefaultStatusRate)
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-
 	runner, err := newManager(cluster, config)
 	if err != nil {
 		return fmt.Errorf("set up the operator: %w", err)

@@ -66,7 +66,7 @@ func (b *outcomes) of(o object) (outcome, bool) {
 
 	result, found := b.latest[o.key()]
 
-	return result, found && result.version == o.version()
+	return result, found && result.version == versionOf(o)
 }
 
 // subscribe has changed called for each outcome that changes from now on. It must not block.

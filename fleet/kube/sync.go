@@ -239,8 +239,9 @@ func (s *syncer) applyInBatches(ctx context.Context, due []*goal, stored map[key
 		default:
 			batch[0].refused, batch[0].outcome.obstacle = time.Now(), obstacleOf(err)
 			batch[0].settle(s.namespace, stored)
+			due = due[1:]
 
-			if due = due[1:]; time.Now().After(deadline) {
+			if time.Now().After(deadline) {
 				return changed, len(due), nil
 			}
 		}

@@ -43,8 +43,14 @@ type wiring struct {
 // register adds the syncer and the controllers. All of them run only while the operator holds its lease.
 func register(runner manager.Manager, fleet *store.Store, config Config) error {
 	w := &wiring{runner: runner, namespace: config.Namespace, outcomes: &outcomes{}, changed: make(chan struct{}, 1)}
-	documents := &syncer{namespace: w.namespace, fleet: fleet, logger: config.Logger, cached: w.listCached, current: w.listCurrent, outcomes: w.outcomes}
-	finalizers := &finalizerKeeper{cluster: runner.GetClient(), outcomes: w.outcomes}
+	documents := &syncer{
+		namespace: w.namespace,
+		fleet:     fleet,
+		logger:    config.Logger,
+		cached:    w.listCached,
+		current:   w.listCurrent,
+		outcomes:  w.outcomes,
+	}
 	reports := &reporter{
 		cluster:  runner.GetClient(),
 		fleet:    fleet,
@@ -61,7 +67,8 @@ func register(runner manager.Manager, fleet *store.Store, config Config) error {
 			return err
 		}
 
-		if err := errors.Join(w.control(kind, "finalizer", finalizerWorkers, finalizers.reconcile), w.control(kind, "status", 1, reports.reconcile)); err != nil {
+		err := errors.Join(w.control(kind, "finalizer", finalizerWorkers, w.keepFinalizer), w.control(kind, "status", 1, reports.reconcile))
+		if err != nil {
 			return err
 		}
 	}
@@ -80,7 +87,7 @@ func (w *wiring) control(kind spec.Kind, job string, workers int, visit func(con
 		DeleteFunc: func(event.DeleteEvent) bool { return w.wakeSyncer() },
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			before, after := e.ObjectOld, e.ObjectNew
-			if before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration() || !maps.Equal(before.GetLabels(), after.GetLabels()) {
+			if versionOf(before) != versionOf(after) || !maps.Equal(before.GetLabels(), after.GetLabels()) {
 				return w.wakeSyncer()
 			}
 
