@@ -1,6 +1,7 @@
 package promtest
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 
@@ -17,11 +18,7 @@ func (s *Server) Memory() (heap, resident int64) {
 	resident = s.gauge("process_resident_memory_bytes")
 
 	for range 2 {
-		s.get("/debug/pprof/heap?gc=1", func(body io.Reader) error {
-			_, err := io.Copy(io.Discard, body)
-
-			return err
-		})
+		s.get("/debug/pprof/heap?gc=1")
 	}
 
 	return s.gauge("go_memstats_heap_alloc_bytes"), resident
@@ -29,38 +26,31 @@ func (s *Server) Memory() (heap, resident int64) {
 
 // gauge returns one of the server's own metrics, without its scraping itself.
 func (s *Server) gauge(name string) int64 {
-	s.tb.Helper()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(s.get("/metrics")))
+	must(s.tb, err)
 
 	var value float64
-
-	s.get("/metrics", func(body io.Reader) error {
-		parser := expfmt.NewTextParser(model.UTF8Validation)
-
-		families, err := parser.TextToMetricFamilies(body)
-		for _, metric := range families[name].GetMetric() {
-			value += metric.GetGauge().GetValue()
-		}
-
-		return err
-	})
+	for _, metric := range families[name].GetMetric() {
+		value += metric.GetGauge().GetValue()
+	}
 
 	return int64(value)
 }
 
-func (s *Server) get(path string, read func(io.Reader) error) {
-	s.tb.Helper()
-
+func (s *Server) get(path string) []byte {
 	response, err := newClient().Get(s.URL + path)
-	if err != nil {
-		s.tb.Fatal(err)
-	}
+	must(s.tb, err)
+
 	defer response.Body.Close()
 
 	if response.StatusCode != http.StatusOK {
 		s.tb.Fatalf("get %s: %s", path, response.Status)
 	}
 
-	if err := read(response.Body); err != nil {
-		s.tb.Fatalf("read %s: %v", path, err)
-	}
+	body, err := io.ReadAll(response.Body)
+	must(s.tb, err)
+
+	return body
 }

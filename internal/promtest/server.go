@@ -67,9 +67,7 @@ func StartOn(tb testing.TB, dataDir, config string, flags ...string) *Server {
 		exited:     make(chan struct{}),
 	}
 
-	if err := errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), os.CopyFS(s.DataDir, os.DirFS(dataDir))); err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), os.CopyFS(s.DataDir, os.DirFS(dataDir))))
 
 	s.launch(binary, append([]string{
 		"--config.file=" + s.configFile,
@@ -79,9 +77,7 @@ func StartOn(tb testing.TB, dataDir, config string, flags ...string) *Server {
 	s.waitUntil("it is ready", s.ready)
 
 	client, err := api.NewClient(api.Config{Address: s.URL, Client: newClient()})
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 
 	s.API = v1.NewAPI(client)
 
@@ -102,9 +98,8 @@ func (s *Server) launch(binary string, flags []string) {
 	s.tb.Helper()
 
 	log, err := os.Create(s.logFile)
-	if err != nil {
-		s.tb.Fatal(err)
-	}
+	must(s.tb, err)
+
 	defer log.Close()
 
 	s.command = exec.Command(binary, flags...)
@@ -210,9 +205,7 @@ func (s *Server) Reload(config string) {
 	loads := func() int { return strings.Count(s.Log(), "Completed loading of configuration file") }
 	before := loads()
 
-	if err := errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), s.command.Process.Signal(syscall.SIGHUP)); err != nil {
-		s.tb.Fatal(err)
-	}
+	must(s.tb, errors.Join(os.WriteFile(s.configFile, []byte(config), 0o600), s.command.Process.Signal(syscall.SIGHUP)))
 
 	s.waitUntil("it has loaded the new configuration", func() bool { return loads() > before })
 }

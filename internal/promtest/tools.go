@@ -8,20 +8,14 @@ package promtest
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
-	"time"
 
-	"github.com/prometheus/prometheus/tsdb/fileutil"
+	"github.com/rogpeppe/go-internal/lockedfile"
 )
-
-// pollInterval is how often a wait for the lock looks again.
-const pollInterval = 50 * time.Millisecond
 
 // Prometheus returns the path of the prometheus binary.
 // It skips the test under -short, since a first build takes minutes.
@@ -67,11 +61,15 @@ func build() (string, error) {
 		return "", err
 	}
 
-	lock, err := waitForLock(dir + ".lock")
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return "", err
+	}
+
+	unlock, err := lockedfile.MutexAt(dir + ".lock").Lock()
 	if err != nil {
 		return "", err
 	}
-	defer lock.Release() //nolint:errcheck // The process's end releases it too.
+	defer unlock()
 
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
@@ -122,13 +120,10 @@ func cacheFolder(module string) (string, error) {
 	return filepath.Join(cache, "watchbill", fmt.Sprintf("tools-%x", key[:8])), nil
 }
 
-func waitForLock(path string) (fileutil.Releaser, error) {
-	for {
-		lock, _, err := fileutil.Flock(path)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return lock, err
-		}
+func must(tb testing.TB, err error) {
+	tb.Helper()
 
-		time.Sleep(pollInterval)
+	if err != nil {
+		tb.Fatal(err)
 	}
 }

@@ -36,17 +36,15 @@ func OpenTSDB(tb testing.TB, retention time.Duration) *TSDB {
 	options.WALCompression = compression.Snappy
 
 	db, err := tsdb.Open(tb.TempDir(), nil, nil, options, nil)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 
 	db.DisableCompactions()
 
 	t := &TSDB{DB: db, tb: tb, appender: db.Appender(tb.Context())}
 
 	tb.Cleanup(func() {
-		t.must(t.appender.Rollback())
-		t.must(db.Close())
+		must(t.tb, t.appender.Rollback())
+		must(t.tb, db.Close())
 	})
 
 	return t
@@ -72,7 +70,7 @@ func (t *TSDB) AppendHistogram(series labels.Labels, at int64, sample *histogram
 
 // Commit ends the current scrape.
 func (t *TSDB) Commit() {
-	t.must(t.appender.Commit())
+	must(t.tb, t.appender.Commit())
 
 	if head := t.DB.Head(); head.NumSeries() > 0 && head.MaxTime()-head.MinTime() > tsdb.DefaultBlockDuration*3/2 {
 		t.DB.ForceHeadMMap() // The server does this every minute.
@@ -81,7 +79,7 @@ func (t *TSDB) Commit() {
 			t.BeforeCompaction()
 		}
 
-		t.must(t.DB.Compact(t.tb.Context()))
+		must(t.tb, t.DB.Compact(t.tb.Context()))
 	}
 
 	t.appender = t.DB.Appender(t.tb.Context())
@@ -89,23 +87,16 @@ func (t *TSDB) Commit() {
 
 // Flush writes what is left in the head to the blocks it would become, and compacts.
 func (t *TSDB) Flush() {
-	t.must(t.appender.Commit())
+	must(t.tb, t.appender.Commit())
 
 	for head := t.DB.Head(); head.NumSeries() > 0; {
 		end := (head.MinTime()/tsdb.DefaultBlockDuration + 1) * tsdb.DefaultBlockDuration
 
-		t.must(t.DB.CompactHead(tsdb.NewRangeHead(head, head.MinTime(), end-1)))
-		t.must(t.DB.Compact(t.tb.Context()))
+		must(t.tb, t.DB.CompactHead(tsdb.NewRangeHead(head, head.MinTime(), end-1)))
+		must(t.tb, t.DB.Compact(t.tb.Context()))
 	}
 
 	t.appender = t.DB.Appender(t.tb.Context())
-}
-
-func (t *TSDB) must(err error) {
-	if err != nil {
-		t.tb.Helper()
-		t.tb.Fatal(err)
-	}
 }
 
 // BlockBytes returns the bytes of the chunk files and of the index files of the
@@ -121,9 +112,7 @@ func FileBytes(tb testing.TB, pattern string) int64 {
 	tb.Helper()
 
 	matches, err := filepath.Glob(pattern)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 
 	var total int64
 
@@ -140,9 +129,7 @@ func FileBytes(tb testing.TB, pattern string) int64 {
 
 			return err
 		})
-		if err != nil {
-			tb.Fatal(err)
-		}
+		must(tb, err)
 	}
 
 	return total
