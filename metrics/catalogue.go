@@ -10,31 +10,9 @@ package metrics
 // A Metric is one entry of the catalogue.
 type Metric uint8
 
-// The metrics of a pipeline, exported by the node that leads it.
-const (
-	Reads Metric = iota
-	Actions
-	Holds
-	Rounds
-	ExceededRounds
-	LatencyLimit
-	Running
-	Workers
-	Latency
-	QueueLength
-	TargetOpen
-	Arrivals
-	Processed
-	Version
-	MigrationState
-	BackupAge
-
-	pipelineMetrics = iota
-)
-
 // The metrics of a node's own health.
 const (
-	BuildInfo Metric = pipelineMetrics + iota
+	BuildInfo Metric = iota
 	NodeReady
 	NodeMembers
 	NodeHeld
@@ -50,15 +28,19 @@ const (
 	NodeEtcdWrites
 )
 
-// More metrics of a pipeline. They come last because the numbers of the others are fixed.
+// The metrics of a pipeline, exported by the node that leads it. [GaugeOf] gives the gauges of the other fields.
 const (
-	ReadyWorkers Metric = NodeEtcdWrites + 1 + iota
-	Utilization
-	Dropped
-	Signal1
-	Signal2
-	Signal3
-	Signal4
+	Reads Metric = NodeEtcdWrites + 1 + iota
+	Actions
+	Holds
+	Rounds
+	ExceededRounds
+	LatencyLimit
+	Running
+	Workers
+	Latency
+	QueueLength
+	TargetOpen
 )
 
 // A Kind is a metric's type in Prometheus.
@@ -89,46 +71,61 @@ type declaration struct {
 	field  string // the field whose value the gauge shows
 }
 
-// catalogue is constant.
-var catalogue = [...]declaration{
-	Reads:          {name: "watchbill_reads_total", kind: Counter, help: "Reads of a field by the pipeline's controller.", labels: []string{LabelField}},
-	Actions:        {name: "watchbill_actions_total", kind: Counter, help: "Actions taken, by the rule that took them.", labels: []string{LabelRule, LabelAction}},
-	Holds:          {name: "watchbill_holds_total", kind: Counter, help: "Rounds that a rule ended by holding.", labels: []string{LabelRule}},
-	Rounds:         {name: "watchbill_rounds_total", kind: Counter, help: "Rounds run."},
-	ExceededRounds: {name: "watchbill_exceeded_rounds_total", kind: Counter, help: "Rounds that ended with latency above the limit."},
-	LatencyLimit:   {name: "watchbill_pipeline_latency_limit_seconds", kind: Gauge, help: "The pipeline's latency limit."},
-	Running:        {name: "watchbill_pipeline_running", kind: Gauge, help: "1 if the pipeline was running when last read, else 0.", field: "pipeline.status"},
-	Workers:        {name: "watchbill_pipeline_workers", kind: Gauge, help: "Workers, as last read.", field: "pipeline.workers"},
-	Latency:        {name: "watchbill_pipeline_latency_seconds", kind: Gauge, help: "Latency, as last read.", field: "pipeline.latency"},
-	QueueLength:    {name: "watchbill_pipeline_queue_length", kind: Gauge, help: "Readings on the queue, as last read.", field: "pipeline.queue"},
-	TargetOpen:     {name: "watchbill_target_open", kind: Gauge, help: "1 if the target was open when last read, 0 if in maintenance.", field: "target.state"},
-	Arrivals:       {name: "watchbill_pipeline_arrivals", kind: Gauge, help: "Readings that arrived in a round, as last read.", field: "pipeline.arrivals"},
-	Processed:      {name: "watchbill_pipeline_processed", kind: Gauge, help: "Readings cleared in a round, as last read.", field: "pipeline.processed"},
-	Version:        {name: "watchbill_pipeline_version", kind: Gauge, help: "The version installed, as last read.", field: "pipeline.version"},
-	MigrationState: {name: "watchbill_pipeline_migration_state", kind: Gauge, help: "The migration as last read: 0 none, 1 running, 2 failed.", field: "pipeline.migration"},
-	BackupAge:      {name: "watchbill_pipeline_backup_age_rounds", kind: Gauge, help: "Rounds since the last backup, as last read; -1 if there is none.", field: "pipeline.backupAge"},
-	ReadyWorkers:   {name: "watchbill_pipeline_ready_workers", kind: Gauge, help: "Workers that have finished starting, as last read.", field: "pipeline.ready"},
-	Utilization:    {name: "watchbill_pipeline_utilization_percent", kind: Gauge, help: "The share of the ready workers' capacity that a round used, as last read.", field: "pipeline.utilization"},
-	Dropped:        {name: "watchbill_pipeline_dropped", kind: Gauge, help: "Items dropped in a round, as last read.", field: "pipeline.dropped"},
-	Signal1:        {name: "watchbill_pipeline_signal1", kind: Gauge, help: "Recorded signal 1, as last read.", field: "pipeline.signal1"},
-	Signal2:        {name: "watchbill_pipeline_signal2", kind: Gauge, help: "Recorded signal 2, as last read.", field: "pipeline.signal2"},
-	Signal3:        {name: "watchbill_pipeline_signal3", kind: Gauge, help: "Recorded signal 3, as last read.", field: "pipeline.signal3"},
-	Signal4:        {name: "watchbill_pipeline_signal4", kind: Gauge, help: "Recorded signal 4, as last read.", field: "pipeline.signal4"},
+func counter(name, help string, labels ...string) declaration {
+	return declaration{name: name, kind: Counter, help: help, labels: labels}
+}
 
-	BuildInfo:          {name: "watchbill_build_info", kind: Gauge, help: "Always 1; the labels describe the build.", labels: []string{"version", "revision", "goversion"}},
-	NodeReady:          {name: "watchbill_node_ready", kind: Gauge, help: "1 while the node is a member of the fleet and in touch with etcd, else 0."},
-	NodeMembers:        {name: "watchbill_node_members", kind: Gauge, help: "Live members of the fleet, as this node sees it."},
-	NodeHeld:           {name: "watchbill_node_pipelines_held", kind: Gauge, help: "Pipelines that this node leads."},
-	NodeLeaderless:     {name: "watchbill_node_pipelines_leaderless", kind: Gauge, help: "Pipelines placed on this node that no live member leads."},
-	NodeStalled:        {name: "watchbill_node_pipelines_stalled", kind: Gauge, help: "Pipelines that this node leads and that cannot run a round."},
-	NodeSeries:         {name: "watchbill_node_pipeline_series", kind: Gauge, help: "Series that this node exports for its pipelines."},
-	NodeLag:            {name: "watchbill_node_lag_seconds", kind: Gauge, help: "How long the most overdue round on this node has been due."},
-	NodeTerms:          {name: "watchbill_node_terms_total", kind: Counter, help: "Terms of leadership that this node has begun."},
-	NodeCommits:        {name: "watchbill_node_commits_total", kind: Counter, help: "Pipeline states that this node has committed."},
-	NodeFencedCommits:  {name: "watchbill_node_fenced_commits_total", kind: Counter, help: "Commits that etcd refused because their fence was out of date."},
-	NodeFailedCommits:  {name: "watchbill_node_failed_commits_total", kind: Counter, help: "Commits that ended in an error, and may or may not have landed."},
+func gauge(name, help string, labels ...string) declaration {
+	return declaration{name: name, kind: Gauge, help: help, labels: labels}
+}
+
+func fieldGauge(field, name, help string) declaration {
+	return declaration{name: name, kind: Gauge, help: help, field: field}
+}
+
+// catalogue is constant. The order of a pipeline's metrics is that of a scrape.
+var catalogue = [...]declaration{
+	BuildInfo:          gauge("watchbill_build_info", "Always 1; the labels describe the build.", "version", "revision", "goversion"),
+	NodeReady:          gauge("watchbill_node_ready", "1 while the node is a member of the fleet and in touch with etcd, else 0."),
+	NodeMembers:        gauge("watchbill_node_members", "Live members of the fleet, as this node sees it."),
+	NodeHeld:           gauge("watchbill_node_pipelines_held", "Pipelines that this node leads."),
+	NodeLeaderless:     gauge("watchbill_node_pipelines_leaderless", "Pipelines placed on this node that no live member leads."),
+	NodeStalled:        gauge("watchbill_node_pipelines_stalled", "Pipelines that this node leads and that cannot run a round."),
+	NodeSeries:         gauge("watchbill_node_pipeline_series", "Series that this node exports for its pipelines."),
+	NodeLag:            gauge("watchbill_node_lag_seconds", "How long the most overdue round on this node has been due."),
+	NodeTerms:          counter("watchbill_node_terms_total", "Terms of leadership that this node has begun."),
+	NodeCommits:        counter("watchbill_node_commits_total", "Pipeline states that this node has committed."),
+	NodeFencedCommits:  counter("watchbill_node_fenced_commits_total", "Commits that etcd refused because their fence was out of date."),
+	NodeFailedCommits:  counter("watchbill_node_failed_commits_total", "Commits that ended in an error, and may or may not have landed."),
 	NodeCommitDuration: {name: "watchbill_node_commit_duration_seconds", kind: Histogram, help: "Time that a batch of commits took."},
-	NodeEtcdWrites:     {name: "watchbill_node_etcd_writes_total", kind: Counter, help: "Keys that this node has put or deleted in etcd."},
+	NodeEtcdWrites:     counter("watchbill_node_etcd_writes_total", "Keys that this node has put or deleted in etcd."),
+
+	Reads:          counter("watchbill_reads_total", "Reads of a field by the pipeline's controller.", LabelField),
+	Actions:        counter("watchbill_actions_total", "Actions taken, by the rule that took them.", LabelRule, LabelAction),
+	Holds:          counter("watchbill_holds_total", "Rounds that a rule ended by holding.", LabelRule),
+	Rounds:         counter("watchbill_rounds_total", "Rounds run."),
+	ExceededRounds: counter("watchbill_exceeded_rounds_total", "Rounds that ended with latency above the limit."),
+	LatencyLimit:   gauge("watchbill_pipeline_latency_limit_seconds", "The pipeline's latency limit."),
+	Running:        fieldGauge("pipeline.status", "watchbill_pipeline_running", "1 if the pipeline was running when last read, else 0."),
+	Workers:        fieldGauge("pipeline.workers", "watchbill_pipeline_workers", "Workers, as last read."),
+	Latency:        fieldGauge("pipeline.latency", "watchbill_pipeline_latency_seconds", "Latency, as last read."),
+	QueueLength:    fieldGauge("pipeline.queue", "watchbill_pipeline_queue_length", "Readings on the queue, as last read."),
+	TargetOpen:     fieldGauge("target.state", "watchbill_target_open", "1 if the target was open when last read, 0 if in maintenance."),
+
+	fieldGauge("pipeline.arrivals", "watchbill_pipeline_arrivals", "Readings that arrived in a round, as last read."),
+	fieldGauge("pipeline.processed", "watchbill_pipeline_processed", "Readings cleared in a round, as last read."),
+	fieldGauge("pipeline.version", "watchbill_pipeline_version", "The version installed, as last read."),
+	fieldGauge("pipeline.migration", "watchbill_pipeline_migration_state", "The migration as last read: 0 none, 1 running, 2 failed."),
+	fieldGauge("pipeline.backupAge", "watchbill_pipeline_backup_age_rounds",
+		"Rounds since the last backup, as last read; -1 if there is none."),
+	fieldGauge("pipeline.ready", "watchbill_pipeline_ready_workers", "Workers that have finished starting, as last read."),
+	fieldGauge("pipeline.utilization", "watchbill_pipeline_utilization_percent",
+		"The share of the ready workers' capacity that a round used, as last read."),
+	fieldGauge("pipeline.dropped", "watchbill_pipeline_dropped", "Items dropped in a round, as last read."),
+	fieldGauge("pipeline.signal1", "watchbill_pipeline_signal1", "Recorded signal 1, as last read."),
+	fieldGauge("pipeline.signal2", "watchbill_pipeline_signal2", "Recorded signal 2, as last read."),
+	fieldGauge("pipeline.signal3", "watchbill_pipeline_signal3", "Recorded signal 3, as last read."),
+	fieldGauge("pipeline.signal4", "watchbill_pipeline_signal4", "Recorded signal 4, as last read."),
 }
 
 // All returns the catalogue.
@@ -189,4 +186,4 @@ func (m Metric) Help() string { return catalogue[m].help }
 func (m Metric) Labels() []string { return append([]string(nil), catalogue[m].labels...) }
 
 // OfPipeline reports whether the metric is exported for pipelines rather than for a node.
-func (m Metric) OfPipeline() bool { return m < pipelineMetrics || m >= ReadyWorkers && m <= Signal4 }
+func (m Metric) OfPipeline() bool { return m >= Reads }

@@ -18,7 +18,7 @@ import (
 func shape(ruleset string) metrics.Shape {
 	return metrics.Shape{Ruleset: ruleset, Series: []metrics.Series{
 		{Metric: metrics.Reads, Field: "a"},
-		{Metric: metrics.BackupAge},
+		{Metric: metrics.GaugeOf("pipeline.backupAge")},
 		{Metric: metrics.Reads, Field: "of-" + ruleset},
 	}}
 }
@@ -49,7 +49,7 @@ func text(t *testing.T, e *metrics.Exporter) string {
 func samples(t *testing.T, e *metrics.Exporter) []string {
 	t.Helper()
 
-	short := strings.NewReplacer(metrics.Reads.Name(), "reads", metrics.BackupAge.Name(), "age").Replace(text(t, e))
+	short := strings.NewReplacer(metrics.Reads.Name(), "reads", metrics.GaugeOf("pipeline.backupAge").Name(), "age").Replace(text(t, e))
 	lines := slices.DeleteFunc(strings.Split(short, "\n"), func(line string) bool { return line == "" || line[0] == '#' })
 	slices.Sort(lines)
 
@@ -137,7 +137,8 @@ func TestUsersTextStaysALabelValue(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if labels := families[metrics.Holds.Name()].GetMetric()[0].GetLabel(); len(labels) != 2 || labels[0].GetValue() != hostile || labels[1].GetValue() != hostile {
+	labels := families[metrics.Holds.Name()].GetMetric()[0].GetLabel()
+	if len(labels) != 2 || labels[0].GetValue() != hostile || labels[1].GetValue() != hostile {
 		t.Errorf("labels are %v", labels)
 	}
 }

@@ -12,11 +12,7 @@ import (
 func (s Snapshot) WriteText(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 
-	for metric := range Metric(len(catalogue)) {
-		if !metric.OfPipeline() {
-			continue
-		}
-
+	for metric := Reads; int(metric) < len(catalogue); metric++ {
 		name, described := metric.Name(), false
 
 		for _, r := range s.rows {

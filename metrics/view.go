@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 )
@@ -126,23 +125,7 @@ func (v *View) Labels(p Pipeline) []Label {
 	return present(labels)
 }
 
-// Reset prepares values, one for each of the view's series, for [View.Fold].
-func (v *View) Reset(values []int64) {
-	for i, series := range v.series {
-		values[i] = 0
-		if series.Metric.Kind() == Gauge {
-			values[i] = math.MinInt64
-		}
-	}
-}
-
-// Fold takes one pipeline's tally into values: counters by sum, gauges by max.
-func (v *View) Fold(values []int64, tally Tally) {
-	for i, column := range v.columns {
-		values[column] = v.series[column].Metric.combine(values[column], tally[i])
-	}
-}
-
+// combine merges two values of one series: counters by sum, gauges by max.
 func (m Metric) combine(a, b int64) int64 {
 	if m.Kind() == Gauge {
 		return max(a, b)
