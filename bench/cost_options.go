@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/bench/internal/forecast"
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
@@ -48,7 +49,7 @@ type CostOptions struct {
 	// Prices, left out, are the built-in ones.
 	Prices *cost.Prices
 	// Budget is checked against each result.
-	Budget cost.Budget
+	Budget gate.Budget
 
 	// Effort scales the work spent on each projection, which at 1 is about a
 	// second of one core. What takes up to twice that is measured. Left out, it is 1.

@@ -128,7 +128,7 @@ func TestCostCausesAreAllPricedAtOneService(t *testing.T) {
 
 func TestCostBudgetIsExceededAtTheSizeItNames(t *testing.T) {
 	options := bench.CostOptions{Retention: time.Hour, Effort: 0.02}
-	if err := options.Budget.Set("series=1200,usd=50,bytes=1MB"); err != nil {
+	if err := options.Budget.Add("series=1200,usd=50,bytes=1MB", cost.Measures()); err != nil {
 		t.Fatal(err)
 	}
 

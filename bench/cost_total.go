@@ -36,7 +36,7 @@ func totalOf(results []CostResult, labels metrics.Selection, options CostOptions
 	}
 
 	p := pricer{options: options}
-	sum.Bills, sum.budget = options.Prices.Bills(p.loadOf(sum.Series), sum.Bytes), options.Budget.Check(p.usage(results[0].Price, sum.Series, sum.Bytes))
+	sum.Bills, sum.budget = options.Prices.Bills(p.loadOf(sum.Series), sum.Bytes), p.usage(results[0].Price, sum.Series, sum.Bytes).Check(options.Budget)
 
 	return &sum
 }

@@ -136,10 +136,10 @@ func (p *pricer) price(ctx context.Context) (Price, error) {
 	}
 
 	price := p.describe(found)
-	price.Budget = p.options.Budget.Check(p.usage(price, price.Series, price.Bytes.Total))
+	price.Budget = p.usage(price, price.Series, price.Bytes.Total).Check(p.options.Budget)
 
 	for i := range price.Budget {
-		price.Budget[i].ExceededAt = p.exceededAt(price, price.Budget[i].Limit)
+		price.Budget[i].ExceededAt = p.exceededAt(price, price.Budget[i])
 	}
 
 	return price, nil
@@ -223,7 +223,7 @@ func (p *pricer) at(price Price, pipelines int64) Growth {
 }
 
 // exceededAt returns the least number of pipelines that exceeds the limit, or 0.
-func (p *pricer) exceededAt(price Price, limit cost.Limit) int64 {
+func (p *pricer) exceededAt(price Price, limit cost.Verdict) int64 {
 	const largest = 1e12
 
 	if !Grows(price) {

@@ -7,9 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
-	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/atomicfile"
-	"github.com/watchbill/watchbill/internal/gate"
 )
 
 type backtestFlags struct {
@@ -42,7 +40,7 @@ requests and start-up time by itself, and the flags override them. Of several ma
 	flags.output.register(cmd)
 	cmd.Flags().BoolVar(&flags.trace, "trace", false, "also show every sync")
 	cmd.Flags().Var(&flags.documents, "write-documents", "also save the one manifest and its history as a Ruleset and a Pipeline, for the other studies")
-	flags.gate.register(cmd, studies.BacktestMeasures(), "exit 1 above a limit, such as shortShare=1% or, from the baseline, replicaHours=+5%")
+	flags.gate.register(cmd, backtest.Measures(), "exit 1 above a limit, such as shortShare=1% or, from the baseline, replicaHours=+5%")
 	cmd.MarkFlagsMutuallyExclusive("trace", "baseline")
 
 	return cmd
@@ -67,9 +65,9 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	replay := &studies.Replay{Source: source, Manifests: manifests, Options: f.history.replayOptions(cmd), EndGiven: cmd.Flags().Changed("end")}
+	replay := &backtest.Revision{Source: source, Manifests: manifests, Options: f.history.replayOptions(cmd), EndGiven: cmd.Flags().Changed("end")}
 
-	err = f.gate.open(cmd, &f.output, func() (*gate.Study, error) { return studies.Backtest(replay) }, "last", "namespace", "match", "query",
+	err = f.gate.open(cmd, &f.output, replay.Gate, "last", "namespace", "match", "query",
 		"replicas", "capacity", "cpu-request", "memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait")
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
 )
 
@@ -41,7 +40,7 @@ than the first only if it is no worse on both; otherwise it is worse, or a trade
 
 	flags.study.register(cmd)
 	flags.output.register(cmd)
-	flags.gate.register(cmd, studies.CompareMeasures(), "exit 1 above a limit, such as exceededShare=1% or, from the baseline, workerHours=+5%")
+	flags.gate.register(cmd, bench.CompareMeasures(), "exit 1 above a limit, such as exceededShare=1% or, from the baseline, workerHours=+5%")
 	cmd.Flags().StringVar(&flags.trace, "trace", "", "show only the pipeline of this `name`, round by round")
 	cmd.Flags().StringVar(&flags.manual, "manual", "", "add manual operation, by the built-in runbook or the one in this `file`")
 	cmd.Flags().Lookup("manual").NoOptDefVal = builtinRunbook
@@ -76,7 +75,7 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 	}
 
 	if f.trace == "" {
-		if err := f.gate.open(cmd, &f.output, func() (*gate.Study, error) { return studies.Compare(f.study.revision(study)) }, "pipelines", "rounds"); err != nil {
+		if err := f.gate.open(cmd, &f.output, func() (*gate.Study, error) { return f.study.revision(study).CompareGate() }, "pipelines", "rounds"); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -37,14 +36,9 @@ func (f *costFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&f.failovers, "failovers-per-day", 0, "how often a node is replaced, which gives its series a new instance")
 	flags.Float64Var(&f.effort, "effort", 1, "scales the sample that bytes are projected from, and the time taken")
 	flags.BoolVar(&f.exact, "exact", false, "measure every sample instead of projecting")
-	flags.Lookup("rounds").Usage = "has no effect here: every pipeline runs for the whole retention"
 }
 
-func (f *costFlags) options(cmd *cobra.Command) (bench.CostOptions, error) {
-	if cmd.Flags().Changed("rounds") {
-		cmd.PrintErrln("--rounds has no effect here: every pipeline runs for the whole --retention")
-	}
-
+func (f *costFlags) options(budget gate.Budget) (bench.CostOptions, error) {
 	if f.effort == 0 {
 		return bench.CostOptions{}, badInput(errors.New("--effort must be above 0"))
 	}
@@ -54,7 +48,7 @@ func (f *costFlags) options(cmd *cobra.Command) (bench.CostOptions, error) {
 	return bench.CostOptions{
 		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Jitter: f.jitter, LateShare: float64(f.late),
 		Nodes: int(f.nodes), FailoversPerDay: f.failovers,
-		Prices: &prices, Budget: f.pricing.budget, Effort: f.effort, Exact: f.exact,
+		Prices: &prices, Budget: budget, Effort: f.effort, Exact: f.exact,
 	}, err
 }
 
@@ -84,13 +78,12 @@ measured for a small fleet, and projected with a stated error for a large one.`,
 		RunE: c.run,
 	}
 
-	c.study.register(cmd)
+	c.study.registerEndless(cmd)
 	c.flags.register(cmd)
 	c.output.register(cmd)
-	c.gate.register(cmd, studies.CostMeasures(), pricedBudgetUsage)
+	c.gate.register(cmd, bench.CostMeasures(), pricedBudgetUsage)
 	cmd.Flags().Var(&c.samplesFile, "openmetrics", "also write the samples priced, for promtool to make blocks of; implies --exact")
 	cmd.Flags().BoolVar(&c.printPrices, "print-prices", false, "print the built-in price file, to edit and pass to --prices")
-	cmd.Flags().Lookup("rounds").Hidden = true // Scripts may still pass it.
 
 	return cmd
 }
@@ -104,7 +97,7 @@ func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
 
 	c.flags.exact = c.flags.exact || c.samplesFile != ""
 
-	options, err := c.flags.options(cmd)
+	options, err := c.flags.options(c.gate.budget.limits)
 	if err != nil {
 		return err
 	}
@@ -114,7 +107,7 @@ func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
-	describe := func() (*gate.Study, error) { return studies.Cost(c.study.revision(study), options) }
+	describe := func() (*gate.Study, error) { return c.study.revision(study).CostGate(options) }
 	if err := c.gate.open(cmd, &c.output, describe, "pipelines", "retention", "scrape-interval", "nodes", "jitter", "late-scrapes", "failovers-per-day", "effort", "exact"); err != nil {
 		return err
 	}

@@ -8,24 +8,22 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/stream"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 const pricedBudgetUsage = "exit 1 above any of series=100k,bytes=50GB,usd=300 (per month) or, from the baseline, series=+5%"
 
-// A budgetFlag is limits on a gate's figures. Those that are not in percent go to absolute, if the command checks them itself.
+// A budgetFlag is --budget: limits on some of a result's figures.
 type budgetFlag struct {
 	measures []gate.Measure
-	limits   []gate.Limit
-	absolute pflag.Value
-	// signed is an absolute limit that is written like a change, such as usd=+50.
-	signed string
+	limits   gate.Budget
+	// relative says whether the command has a baseline for limits to be relative to.
+	relative bool
 }
 
 func (b *budgetFlag) Type() string { return "limits" }
@@ -33,32 +31,25 @@ func (b *budgetFlag) Type() string { return "limits" }
 func (b *budgetFlag) String() string { return "" }
 
 func (b *budgetFlag) Set(text string) error {
-	for part := range strings.SplitSeq(text, ",") {
-		if b.absolute != nil && !strings.Contains(part, "%") {
-			if err := b.absolute.Set(part); err != nil {
-				return err
-			}
+	if err := b.limits.Add(text, b.measures); err != nil {
+		return err
+	}
 
-			if strings.Contains(strings.ReplaceAll(part, " ", ""), "=+") {
-				b.signed = part
-			}
-
-			continue
-		}
-
-		limit, err := gate.ParseLimit(part, b.measures)
-		if err != nil {
-			return err
-		}
-
-		if slices.ContainsFunc(b.limits, func(l gate.Limit) bool { return l.Figure == limit.Figure && l.Relative == limit.Relative }) {
-			return fmt.Errorf("%s is limited twice", limit.Figure)
-		}
-
-		b.limits = append(b.limits, limit)
+	if !b.relative && b.isRelative() {
+		return errors.New("this command takes no baseline, so a limit cannot be a change; write it like series=100k")
 	}
 
 	return nil
+}
+
+func (b *budgetFlag) isRelative() bool {
+	return slices.ContainsFunc(b.limits, func(l gate.Limit) bool { return l.Relative })
+}
+
+// register is for a command that prices series and takes no baseline.
+func (b *budgetFlag) register(cmd *cobra.Command) {
+	b.measures = slices.DeleteFunc(cost.Measures(), func(m gate.Measure) bool { return !m.Held })
+	cmd.Flags().Var(b, "budget", "exit 1 above any of series=100k,bytes=50GB,usd=300; usd is per month at the most expensive service")
 }
 
 // gateFlags are --baseline and --budget.
@@ -71,16 +62,9 @@ type gateFlags struct {
 	baseline *gate.Baseline
 }
 
-// register extends the command's --budget, if it has one, with relative limits.
 func (f *gateFlags) register(cmd *cobra.Command, measures []gate.Measure, budgetUsage string) {
-	f.budget.measures = measures
-
-	if own := cmd.Flags().Lookup("budget"); own != nil {
-		f.budget.absolute, own.Value, own.Usage = own.Value, &f.budget, budgetUsage
-	} else {
-		cmd.Flags().Var(&f.budget, "budget", budgetUsage)
-	}
-
+	f.budget = budgetFlag{measures: measures, relative: true}
+	cmd.Flags().Var(&f.budget, "budget", budgetUsage)
 	cmd.Flags().StringVar(&f.path, "baseline", "", "show what changed since the run whose -o json is in this `file`, and why")
 }
 
@@ -89,12 +73,8 @@ func (f *gateFlags) register(cmd *cobra.Command, measures []gate.Measure, budget
 func (f *gateFlags) open(cmd *cobra.Command, output *outputFlags, describe func() (*gate.Study, error), settings ...string) (err error) {
 	hasBaseline := cmd.Flags().Changed("baseline")
 
-	if !hasBaseline && slices.ContainsFunc(f.budget.limits, func(l gate.Limit) bool { return l.Relative }) {
+	if !hasBaseline && f.budget.isRelative() {
 		return badInput(errors.New("a --budget with a sign is a change from an earlier run; give that run's -o json as --baseline"))
-	}
-
-	if hasBaseline && f.budget.signed != "" {
-		return badInput(fmt.Errorf("--budget %s is ambiguous; a change from the baseline is in percent, like series=+5%%", f.budget.signed))
 	}
 
 	if !hasBaseline && len(f.budget.limits) == 0 && !output.format.structured() {
@@ -153,6 +133,6 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 	return errors.Join(output.write(cmd, gate.NewRecord(f.study, result), page), over, overGate)
 }
 
-func (f *studyFlags) revision(study *bench.Study) studies.Revision {
-	return studies.Revision{Study: study, Documents: f.docs, Options: f.options}
+func (f *studyFlags) revision(study *bench.Study) bench.Revision {
+	return bench.Revision{Study: study, Documents: f.docs, Options: f.options}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/cmd/internal/studies"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
@@ -77,7 +76,7 @@ Prometheus data folder or block. It changes none of them.`,
 	registerWhy(cmd, &f.options.Why)
 	f.pricing.register(cmd)
 	f.output.register(cmd)
-	f.gate.register(cmd, studies.InspectMeasures(), pricedBudgetUsage)
+	f.gate.register(cmd, cost.Measures(), pricedBudgetUsage)
 
 	return cmd
 }
@@ -96,7 +95,7 @@ func registerAt(cmd *cobra.Command, at *time.Time) {
 func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
 	options := f.options
 	options.Prices = prices
-	options.Retention, options.ScrapeInterval, options.Budget = f.pricing.retention, f.pricing.scrapeInterval, f.pricing.budget
+	options.Retention, options.ScrapeInterval, options.Budget = f.pricing.retention, f.pricing.scrapeInterval, f.gate.budget.limits
 
 	size, err := humanize.ParseBytes(f.maxSize)
 	if err != nil || size == 0 || size > math.MaxInt64 {
@@ -131,7 +130,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
 		return err
 	}
 
-	describe := func() (*gate.Study, error) { return studies.Inspect(prices), nil }
+	describe := func() (*gate.Study, error) { return inspect.Gate(prices), nil }
 	if err := f.gate.open(cmd, &f.output, describe, "retention", "scrape-interval", "match", "resource-label", "scale", "fit", "sizes", "same-target", "native-histograms"); err != nil {
 		return err
 	}

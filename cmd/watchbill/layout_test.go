@@ -10,57 +10,72 @@ import (
 
 const module = "github.com/watchbill/watchbill/"
 
-// mayImport gives, for a folder, the folders of the project that its code may
-// import beside its own and internal. The longest folder that holds a package decides, and a
-// folder in a list stands for all beneath it.
-var mayImport = map[string][]string{
-	"controller":             nil,
-	"leader":                 nil,
-	"metrics":                nil,
-	"examples":               nil,
+// floors is the layout, from the top. A package may import those on lower floors, and those beneath its own folder in the list.
+var floors = [][]string{
+	{"cmd"},
+	{"autoscaler"},
+	{"bench"},
+	{"dashboards", "deploy"},
+	{"fleet"},
+	{"metrics"},
+	{"controller", "leader", "examples"},
+	{"internal"},
+}
+
+// mayOnlyImport narrows that, apart from internal, for the packages that must stay free of a node, of etcd or of Prometheus.
+var mayOnlyImport = map[string][]string{
 	"dashboards":             {"metrics"},
 	"fleet/spec":             {"controller", "examples", "fleet/internal"},
 	"fleet/pipeline":         {"controller", "fleet/internal", "fleet/spec"},
 	"fleet/store":            {"controller", "fleet/pipeline", "fleet/spec", "leader"},
-	"fleet/kube":             {"controller", "fleet/pipeline", "fleet/spec", "fleet/store"},
-	"fleet":                  {"controller", "leader", "metrics"},
-	"bench":                  {"controller", "examples", "fleet", "leader", "metrics"},
-	"cmd":                    {"bench", "controller", "dashboards", "examples", "fleet", "leader", "metrics"},
+	"fleet/kube":             {"controller", "fleet/kube", "fleet/pipeline", "fleet/spec", "fleet/store"},
 	"cmd/watchbill-operator": {"cmd/internal", "fleet/kube", "fleet/spec", "fleet/store"},
-	"internal":               {"controller"},
-	"internal/autoscaler":    {"controller", "fleet/pipeline", "fleet/spec"},
-	"internal/gate":          {"bench", "controller", "fleet/spec", "metrics"},
-	"internal/workload":      {"bench/report", "fleet/spec"},
-	"internal/backtest":      {"bench/explain", "bench/report", "controller", "fleet/pipeline", "fleet/spec"},
-	"internal/tune":          {"bench", "controller", "fleet/spec"},
-	"internal/phrase":        {"bench/report"},
-	"internal/ruletest":      {"bench", "controller", "fleet/pipeline", "fleet/spec"},
-	"internal/live":          {"fleet", "metrics"},
-	"internal/kubetest":      {"fleet/embedded"},
-	"deploy":                 nil,
-	"internal/release":       nil,
-	"internal/pricing":       {"metrics/cost"},
 }
 
-func TestImportsFollowTheLayout(t *testing.T) {
+func mayImport(importer, imported string) bool {
+	holds := func(folder string) bool { return within(imported, folder) }
+
+	for folder, allowed := range mayOnlyImport {
+		if within(importer, folder) && !holds("internal") {
+			return slices.ContainsFunc(allowed, holds)
+		}
+	}
+
+	top, _, _ := strings.Cut(importer, "/")
+
+	return holds(top) || floorOf(imported) > floorOf(importer)
+}
+
+func floorOf(path string) int {
+	return slices.IndexFunc(floors, func(folders []string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
+	})
+}
+
+func TestImportsRunDownward(t *testing.T) {
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
 		paths := strings.Fields(line)
+
 		importer := strings.TrimPrefix(paths[0], module)
-
-		owner := ownerOf(importer)
-		if owner == "" {
+		if floorOf(importer) < 0 {
 			t.Errorf("%s has no place in the layout", importer)
-
-			continue
 		}
 
 		for _, path := range paths[1:] {
-			imported, ours := strings.CutPrefix(path, module)
-			holds := func(folder string) bool { return within(imported, folder) }
-
-			if ours && !holds(owner) && !holds("internal") && !slices.ContainsFunc(mayImport[owner], holds) {
+			if imported, ours := strings.CutPrefix(path, module); ours && !mayImport(importer, imported) {
 				t.Errorf("%s imports %s", importer, imported)
 			}
+		}
+	}
+}
+
+func TestTheLayoutRefusesImportsThatRunUpwardOrSideways(t *testing.T) {
+	for importer, imported := range map[string]string{
+		"leader": "autoscaler/tune", "internal/gate": "bench", "internal/report": "controller", "controller": "leader",
+		"metrics/inspect": "fleet/spec", "bench/ruletest": "autoscaler", "fleet/pipeline": "fleet/store",
+	} {
+		if mayImport(importer, imported) {
+			t.Errorf("%s may import %s", importer, imported)
 		}
 	}
 }
@@ -97,18 +112,6 @@ func TestOnlyTheOperatorLinksControllerRuntime(t *testing.T) {
 			t.Errorf("%s links %s: %t, want %t", command, runtime, linked, want)
 		}
 	}
-}
-
-func ownerOf(path string) string {
-	owner := ""
-
-	for folder := range mayImport {
-		if within(path, folder) && len(folder) > len(owner) {
-			owner = folder
-		}
-	}
-
-	return owner
 }
 
 func within(path, folder string) bool {

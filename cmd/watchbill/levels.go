@@ -13,6 +13,7 @@ import (
 type levelsFlags struct {
 	study   studyFlags
 	pricing pricingFlags
+	budget  budgetFlag
 	output  outputFlags
 }
 
@@ -33,6 +34,7 @@ bytes. Rulesets or pipelines given with -f take the place of the built-in ones.`
 
 	f.study.register(cmd)
 	f.pricing.register(cmd)
+	f.budget.register(cmd)
 	f.output.register(cmd)
 	cmd.Flags().Lookup("ruleset").Usage = "rulesets to run, lowest first (default: the documents' own, or the five levels)"
 
@@ -50,7 +52,7 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 		return badInput(err)
 	}
 
-	options := bench.CostOptions{Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.pricing.budget}
+	options := bench.CostOptions{Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.budget.limits}
 
 	progress, finish := showProgress(cmd)
 	progression, err := levels.Run(cmd.Context(), study, options, progress)

@@ -25,7 +25,9 @@ func (l listing[T]) write(w io.Writer, output format, items iter.Seq2[T, error])
 	if output.structured() {
 		counted := func(yield func(T, error) bool) {
 			items(func(item T, err error) bool {
-				count++
+				if err == nil {
+					count++
+				}
 
 				return yield(item, err)
 			})

@@ -13,10 +13,9 @@ import (
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
-// pricingFlags say how series are turned into bytes and money, and what they may cost.
+// pricingFlags say how series are turned into bytes and money.
 type pricingFlags struct {
 	retention, scrapeInterval time.Duration
-	budget                    cost.Budget
 	priceFile, service        string
 }
 
@@ -25,7 +24,6 @@ func (f *pricingFlags) register(cmd *cobra.Command) {
 
 	durationVar(flags, &f.retention, "retention", pricing.DefaultRetention, "how long Prometheus keeps samples")
 	durationVar(flags, &f.scrapeInterval, "scrape-interval", pricing.DefaultScrapeInterval, "time between scrapes")
-	flags.Var(&f.budget, "budget", "exit 1 above any of series=100k,bytes=50GB,usd=300; usd is per month at the most expensive service")
 	flags.StringVar(&f.priceFile, "prices", "", "a price file to use instead of the built-in one, which 'watchbill cost --print-prices' prints")
 	flags.StringVar(&f.service, "service", "", "price only the service whose name starts with this")
 }

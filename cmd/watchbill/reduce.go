@@ -21,6 +21,7 @@ type reduceFlags struct {
 	server  prometheusFlags
 	queries queryFlags
 	pricing pricingFlags
+	budget  budgetFlag
 	output  outputFlags
 }
 
@@ -66,6 +67,7 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 	f.server.register(cmd)
 	f.queries.register(cmd, " (default: Watchbill's own)")
 	f.pricing.register(cmd)
+	f.budget.register(cmd)
 	f.output.register(cmd)
 
 	return cmd
@@ -111,7 +113,7 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 // resolve checks the flags and reads the files that they name, before any long work.
 func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 	options = f.options
-	options.Retention, options.Budget = f.pricing.retention, f.pricing.budget
+	options.Retention, options.Budget = f.pricing.retention, f.budget.limits
 
 	if f.source.Path == "" && f.server.url == "" && f.source != (reduce.Source{}) {
 		return options, badInput(errors.New("--match, --window and --at need --from or --prometheus"))

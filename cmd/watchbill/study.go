@@ -36,12 +36,17 @@ type studyFlags struct {
 }
 
 func (f *studyFlags) register(cmd *cobra.Command) {
+	f.registerEndless(cmd)
+	cmd.Flags().Var(&f.rounds, "rounds", "number of rounds of each pipeline")
+}
+
+// registerEndless is for a study in which every pipeline runs for the whole retention.
+func (f *studyFlags) registerEndless(cmd *cobra.Command) {
 	f.documents.register(cmd)
 
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.rulesets, "ruleset", nil, "rulesets to run, by name or file, each over the same pipelines (default: the documents' own, or the three built in)")
 	flags.Var(&f.pipelines, "pipelines", "number of pipelines in each set")
-	flags.Var(&f.rounds, "rounds", "number of rounds of each pipeline")
 	f.labels.register(flags)
 	f.set.register(flags)
 }

@@ -48,6 +48,7 @@ func (l *labelSetsFlag) Set(text string) error {
 type sweepFlags struct {
 	documents documentFlags
 	cost      costFlags
+	budget    budgetFlag
 	grid      sweep.Options
 }
 
@@ -59,9 +60,9 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.grid.Rulesets, "ruleset", nil, "rulesets to price, by name or file (default: the documents' own, or the three built in)")
 	flags.Var((*countsFlag)(&f.grid.Rules), "rules", "price the generated rulesets of so many rules, from 1 to 50, with any that --ruleset names")
 	flags.Var((*labelSetsFlag)(&f.grid.Labels), "labels", "one set of labels that the series carry; repeat for more (default "+metrics.DefaultSelection().String()+")")
-	flags.Var(new(countFlag), "rounds", "")
 	(*setFlag)(&f.grid.Set).register(flags)
 	f.cost.register(cmd)
+	f.budget.register(cmd)
 }
 
 func (f *sweepFlags) sweep(cmd *cobra.Command) (*sweep.Grid, error) {
@@ -70,7 +71,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command) (*sweep.Grid, error) {
 		return nil, err
 	}
 
-	if f.grid.CostOptions, err = f.cost.options(cmd); err != nil {
+	if f.grid.CostOptions, err = f.cost.options(f.budget.limits); err != nil {
 		return nil, err
 	}
 

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/report"
@@ -19,8 +22,32 @@ type Limit struct {
 	Relative bool    `json:"relative"`
 }
 
-// ParseLimit reads a relative limit, such as series=+5%, or an absolute one, such as restarts=10 or, of a share, exceededShare=1%.
-func ParseLimit(text string, measures []Measure) (Limit, error) {
+// A Budget has at most one absolute and one relative limit for each figure.
+type Budget []Limit
+
+// Add reads limits such as series=+5%, which is relative, or restarts=10,series=100k,bytes=50GB,exceededShare=1%.
+func (b *Budget) Add(text string, measures []Measure) error {
+	for part := range strings.SplitSeq(text, ",") {
+		limit, err := parseLimit(part, measures)
+		if err != nil {
+			return err
+		}
+
+		if slices.ContainsFunc(*b, func(l Limit) bool { return l.Figure == limit.Figure && l.Relative == limit.Relative }) {
+			return fmt.Errorf("%s is limited twice", limit.Figure)
+		}
+
+		*b = append(*b, limit)
+	}
+
+	return nil
+}
+
+func parseLimit(text string, measures []Measure) (Limit, error) {
+	if !strings.Contains(text, "=") {
+		return Limit{}, fmt.Errorf("%q is not a limit; write them like %s=1000, with no commas in numbers", text, measures[0].Key)
+	}
+
 	name, amount, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "=")
 
 	var keys []string
@@ -30,9 +57,11 @@ func ParseLimit(text string, measures []Measure) (Limit, error) {
 			continue
 		}
 
-		if keys = append(keys, m.Key); strings.EqualFold(m.Key, name) {
+		if strings.EqualFold(m.Key, name) {
 			return m.parseLimit(amount)
 		}
+
+		keys = append(keys, m.Key)
 	}
 
 	return Limit{}, fmt.Errorf("unknown figure %q%s", name, hint.For(name, keys))
@@ -42,14 +71,14 @@ func (m Measure) parseLimit(amount string) (Limit, error) {
 	number, isPercent := strings.CutSuffix(strings.TrimPrefix(amount, "$"), "%")
 	signed, isShare := strings.IndexAny(number, "+-") == 0, m.Unit == report.UnitPercent
 
-	most, err := strconv.ParseFloat(number, 64)
+	most, err := m.parseAmount(number)
 	if isPercent {
 		most /= 100
 	}
 
 	switch {
 	case err != nil || math.IsNaN(most) || math.IsInf(most, 0) || most < -1:
-		return Limit{}, fmt.Errorf("%s=%s is not a limit; write a number, or a change from the baseline like %[1]s=+5%%", m.Key, amount)
+		return Limit{}, fmt.Errorf("%s=%s is not a limit; write an amount like 300, 100k or, for bytes, 50GB, or a change like +5%%", m.Key, amount)
 	case signed != isPercent && (signed || !isShare):
 		return Limit{}, fmt.Errorf("%s=%s is ambiguous; a change from the baseline has a sign and is in percent, like %[1]s=+5%%", m.Key, amount)
 	case isShare && !signed && most > 1:
@@ -57,6 +86,21 @@ func (m Measure) parseLimit(amount string) (Limit, error) {
 	}
 
 	return Limit{Figure: m.Key, Most: most, Relative: signed}, nil
+}
+
+func (m Measure) parseAmount(text string) (float64, error) {
+	amount, err := strconv.ParseFloat(text, 64)
+
+	switch {
+	case err == nil:
+		return amount, nil
+	case m.Unit == report.UnitBytes:
+		bytes, err := humanize.ParseBytes(text)
+
+		return float64(bytes), err
+	default: // Not humanize.ParseSI, to which 1m is a thousandth.
+		return strconv.ParseFloat(strings.NewReplacer("k", "e3", "m", "e6").Replace(strings.ToLower(text)), 64)
+	}
 }
 
 // A Verdict holds one limit against one figure of a subject.
@@ -72,15 +116,24 @@ type Verdict struct {
 	before  float64
 }
 
+// holds reports whether it is the gate's job to hold a measure to the limit.
+func (l Limit) holds(m Measure) bool {
+	if l.Relative {
+		return l.Figure == m.Key || l.Figure == m.Under
+	}
+
+	return l.Figure == m.Key && !m.Held
+}
+
 // judge holds the figures to the limits. What the baseline lacks counts as 0 there, so that nothing new passes unseen.
-func (s *Study) judge(limits []Limit, before, after Subject) ([]Verdict, error) {
+func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 	const rounding = 1e-12
 
 	verdicts := []Verdict{}
 
 	for _, limit := range limits {
 		for _, m := range s.Measures {
-			if m.Key != limit.Figure && (m.Under != limit.Figure || !limit.Relative) {
+			if !limit.holds(m) {
 				continue
 			}
 
@@ -90,7 +143,9 @@ func (s *Study) judge(limits []Limit, before, after Subject) ([]Verdict, error) 
 			}
 
 			v := Verdict{Limit: limit, Used: used, Allowed: limit.Most, measure: m, before: before.Figures[m.Key]}
-			if v.Figure = m.Key; limit.Relative {
+			v.Figure = m.Key
+
+			if limit.Relative {
 				v.Allowed = v.before * (1 + limit.Most)
 			}
 
@@ -103,7 +158,7 @@ func (s *Study) judge(limits []Limit, before, after Subject) ([]Verdict, error) 
 }
 
 // Check holds a result to absolute limits, with no baseline. It returns what is over the budget, and apart from that any fault in the limits.
-func (s *Study) Check(result []byte, limits []Limit) (over, err error) {
+func (s *Study) Check(result []byte, limits Budget) (over, err error) {
 	if len(limits) == 0 {
 		return nil, nil
 	}
@@ -119,7 +174,7 @@ func (s *Study) Check(result []byte, limits []Limit) (over, err error) {
 }
 
 // overLimits says in words which absolute limits each subject exceeds.
-func (s *Study) overLimits(subjects []Subject, limits []Limit) ([]string, error) {
+func (s *Study) overLimits(subjects []Subject, limits Budget) ([]string, error) {
 	phrases := []string{}
 
 	for _, subject := range only(subjects, false) {

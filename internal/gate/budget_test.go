@@ -24,6 +24,8 @@ func TestLimitsAreHeldAsWritten(t *testing.T) {
 		{"series=+500%", Figures{"series": 0}, Figures{"series": 1}, true},
 		{"series=+500%", nil, Figures{"series": 1}, true},
 		{"series=120", Figures{"series": 1}, Figures{"series": 120}, false},
+		{"series=1.2k", Figures{"series": 1}, Figures{"series": 1201}, true},
+		{"series=1M", Figures{"series": 1}, Figures{"series": 1e6}, false},
 		{"share=1%", Figures{"share": 0.5}, Figures{"share": 0.011}, true},
 		{"share=+10%", Figures{"share": 0.02}, Figures{"share": 0.022}, false},
 		{"usd=+5%", Figures{"usd": 19, "usage": 1}, Figures{"usd": 19, "usage": 2}, true},
@@ -31,12 +33,12 @@ func TestLimitsAreHeldAsWritten(t *testing.T) {
 	} {
 		study := Study{Measures: testMeasures()}
 
-		limit, err := ParseLimit(test.limit, study.Measures)
-		if err != nil {
+		var budget Budget
+		if err := budget.Add(test.limit, study.Measures); err != nil {
 			t.Fatal(err)
 		}
 
-		verdicts, err := study.judge([]Limit{limit}, Subject{Figures: test.before}, Subject{Figures: test.after})
+		verdicts, err := study.judge(budget, Subject{Figures: test.before}, Subject{Figures: test.after})
 		if err != nil || len(verdicts) == 0 || len(exceeded("", verdicts)) > 0 != test.exceeded {
 			t.Errorf("%s from %v to %v: got %+v, %v", test.limit, test.before, test.after, verdicts, err)
 		}
@@ -46,9 +48,10 @@ func TestLimitsAreHeldAsWritten(t *testing.T) {
 func TestBadLimitsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"seris=+5%": "did you mean series", "usage=+5%": "unknown figure", "series": "is not a limit", "series=+NaN%": "is not a limit",
-		"series=-101%": "is not a limit", "series=5%": "is ambiguous", "series=+5": "is ambiguous", "share=5": "more than all the time",
+		"series=-101%": "is not a limit", "series=1,000": "no commas", "series=1,series=2": "limited twice",
+		"series=5%": "is ambiguous", "series=+5": "is ambiguous", "share=5": "more than all the time",
 	} {
-		if _, err := ParseLimit(text, testMeasures()); err == nil || !strings.Contains(err.Error(), want) {
+		if err := new(Budget).Add(text, testMeasures()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

@@ -63,6 +63,8 @@ type Measure struct {
 	Unless string
 	// Under, if set, is the key of the relative limit that holds it in place of one of its own.
 	Under string
+	// Held marks those whose absolute limit the result holds itself, as one does that also finds the size at which it is exceeded.
+	Held bool
 }
 
 // Figures are values by the keys of their measures. One that is not known is absent.
@@ -105,5 +107,17 @@ func (m Measure) cell(value float64) report.Cell {
 		return report.Decimal(value, 0)
 	default:
 		return report.Decimal(value, 2)
+	}
+}
+
+// Decoding turns a function of a result into one of its JSON, for [Study.Subjects].
+func Decoding[R any](subjects func(*R) []Subject) func([]byte) ([]Subject, error) {
+	return func(text []byte) ([]Subject, error) {
+		var result R
+		if err := json.Unmarshal(text, &result); err != nil {
+			return nil, err
+		}
+
+		return subjects(&result), nil
 	}
 }

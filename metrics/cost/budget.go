@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/watchbill/watchbill/internal/gate"
 )
 
 // A Resource is something that a budget limits.
@@ -20,94 +20,6 @@ const (
 	ResourceBytes  Resource = "bytes"  // block bytes over the retention
 	ResourceUSD    Resource = "usd"    // per month, at the most expensive service priced
 )
-
-// A Limit is the most of a resource that may be used.
-type Limit struct {
-	Resource Resource `json:"resource"`
-	Most     float64  `json:"limit"`
-}
-
-// A Budget is a list of limits, at most one for each resource. As a command-line
-// flag it reads series=100k,bytes=50GB,usd=300, and may be repeated.
-type Budget []Limit
-
-// Set adds the limits in text.
-func (b *Budget) Set(text string) error {
-	for part := range strings.SplitSeq(text, ",") {
-		limit, err := parseLimit(part)
-		if err != nil {
-			return err
-		}
-
-		if slices.ContainsFunc(*b, func(l Limit) bool { return l.Resource == limit.Resource }) {
-			return fmt.Errorf("%s is limited twice", limit.Resource)
-		}
-
-		*b = append(*b, limit)
-	}
-
-	return nil
-}
-
-func parseLimit(text string) (Limit, error) {
-	name, amount, found := strings.Cut(text, "=")
-	resource := Resource(strings.ToLower(strings.TrimSpace(name)))
-	amount = strings.TrimSpace(amount)
-
-	if !found || !slices.Contains([]Resource{ResourceSeries, ResourceBytes, ResourceUSD}, resource) {
-		return Limit{}, fmt.Errorf("%q is not a limit; write them like series=100k,bytes=50GB,usd=300, with no commas in numbers", text)
-	}
-
-	most, ok := parseAmount(resource, amount)
-	if !ok || !isAmount(most) {
-		return Limit{}, fmt.Errorf("%s=%s is not an amount; write it like series=100k, bytes=50GB or usd=300", resource, amount)
-	}
-
-	return Limit{Resource: resource, Most: most}, nil
-}
-
-func parseAmount(resource Resource, text string) (float64, bool) {
-	if resource == ResourceUSD {
-		text = strings.TrimPrefix(text, "$")
-	}
-
-	if amount, err := strconv.ParseFloat(text, 64); err == nil {
-		return amount, true
-	}
-
-	if resource == ResourceBytes {
-		bytes, err := humanize.ParseBytes(text)
-
-		return float64(bytes), err == nil
-	}
-
-	// Not ParseSI, to which 1m is a thousandth.
-	for suffix, exponent := range map[string]string{"k": "e3", "m": "e6"} {
-		if number, found := strings.CutSuffix(strings.ToLower(text), suffix); found {
-			amount, err := strconv.ParseFloat(number+exponent, 64)
-
-			return amount, err == nil
-		}
-	}
-
-	return 0, false
-}
-
-// String returns the budget as Set reads it.
-func (b *Budget) String() string {
-	var parts []string
-
-	for _, limit := range *b {
-		parts = append(parts, string(limit.Resource)+"="+strconv.FormatFloat(limit.Most, 'f', -1, 64))
-	}
-
-	return strings.Join(parts, ",")
-}
-
-// Type names the flag's value in help.
-func (*Budget) Type() string {
-	return "limits"
-}
 
 // Usage is how much of each resource is used.
 type Usage struct {
@@ -127,12 +39,12 @@ func (u Usage) of(resource Resource) float64 {
 	}
 }
 
-// A Verdict holds one limit against what is used.
+// A Verdict holds one absolute limit against what is used.
 type Verdict struct {
-	Limit
-
-	Used     float64 `json:"used"`
-	Exceeded bool    `json:"exceeded"`
+	Resource Resource `json:"resource"`
+	Most     float64  `json:"limit"`
+	Used     float64  `json:"used"`
+	Exceeded bool     `json:"exceeded"`
 
 	// ExceededAt is the least size at which the limit is exceeded, if Reach found one.
 	ExceededAt int64 `json:"exceededAt,omitempty"`
@@ -141,13 +53,17 @@ type Verdict struct {
 	ExceededAtResources int64 `json:"exceededAtResources,omitempty"`
 }
 
-// Check returns a verdict for each limit. To use all of a limit is within it.
-func (b Budget) Check(usage Usage) []Verdict {
+// Check returns a verdict for each of the budget's absolute limits on a resource. To use all of a limit is within it.
+func (u Usage) Check(budget gate.Budget) []Verdict {
 	var verdicts []Verdict
 
-	for _, limit := range b {
-		used := usage.of(limit.Resource)
-		verdicts = append(verdicts, Verdict{Limit: limit, Used: used, Exceeded: used > limit.Most})
+	for _, limit := range budget {
+		resource := Resource(limit.Figure)
+
+		if !limit.Relative && slices.Contains([]Resource{ResourceSeries, ResourceBytes, ResourceUSD}, resource) {
+			used := u.of(resource)
+			verdicts = append(verdicts, Verdict{Resource: resource, Most: limit.Most, Used: used, Exceeded: used > limit.Most})
+		}
 	}
 
 	return verdicts
@@ -155,10 +71,10 @@ func (b Budget) Check(usage Usage) []Verdict {
 
 // Reach returns the least size from 1 to largest whose usage exceeds the limit,
 // or 0 if none does. Usage must not fall as size grows.
-func (l Limit) Reach(largest int64, usageAt func(size int64) Usage) int64 {
+func (v Verdict) Reach(largest int64, usageAt func(size int64) Usage) int64 {
 	sizes := int(min(largest, math.MaxInt))
 
-	within := sort.Search(sizes, func(i int) bool { return usageAt(int64(i)+1).of(l.Resource) > l.Most })
+	within := sort.Search(sizes, func(i int) bool { return usageAt(int64(i)+1).of(v.Resource) > v.Most })
 	if within == sizes {
 		return 0
 	}

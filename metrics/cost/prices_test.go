@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -97,33 +98,33 @@ func TestOnlyOneService(t *testing.T) {
 }
 
 func TestBudget(t *testing.T) {
-	var budget cost.Budget
+	var budget gate.Budget
 
-	if err := budget.Set("series=1.4k, bytes=2GiB,USD=$30"); err != nil {
+	if err := budget.Add("series=1.4k, bytes=2GiB,USD=$30,series=+5%,samplesPerSecond=3", cost.Measures()); err != nil {
 		t.Fatal(err)
 	}
 
 	want := []cost.Verdict{
-		{Limit: cost.Limit{Resource: cost.ResourceSeries, Most: 1400}, Used: 1400},
-		{Limit: cost.Limit{Resource: cost.ResourceBytes, Most: 2 << 30}, Used: 2<<30 + 1, Exceeded: true},
-		{Limit: cost.Limit{Resource: cost.ResourceUSD, Most: 30}, Used: 12},
+		{Resource: cost.ResourceSeries, Most: 1400, Used: 1400},
+		{Resource: cost.ResourceBytes, Most: 2 << 30, Used: 2<<30 + 1, Exceeded: true},
+		{Resource: cost.ResourceUSD, Most: 30, Used: 12},
 	}
-	if diff := cmp.Diff(want, budget.Check(cost.Usage{Series: 1400, Bytes: 2<<30 + 1, USD: 12})); diff != "" {
+	if diff := cmp.Diff(want, cost.Usage{Series: 1400, Bytes: 2<<30 + 1, USD: 12}.Check(budget)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
-	over := cost.Verdict{Limit: cost.Limit{Resource: cost.ResourceUSD, Most: 65.3}, Used: 1234.56, Exceeded: true}
+	over := cost.Verdict{Resource: cost.ResourceUSD, Most: 65.3, Used: 1234.56, Exceeded: true}
 	if got, want := over.String(), "$1,234.56 per month is over the budget of $65.30 per month"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
 	fourteenEach := func(size int64) cost.Usage { return cost.Usage{Series: 14 * size} }
-	if series, bytes := budget[0].Reach(1e9, fourteenEach), budget[1].Reach(1e9, fourteenEach); series != 101 || bytes != 0 {
+	if series, bytes := want[0].Reach(1e9, fourteenEach), want[1].Reach(1e9, fourteenEach); series != 101 || bytes != 0 {
 		t.Errorf("reached at %d and %d, want 101 and never", series, bytes)
 	}
 
 	for _, bad := range []string{"", "series", "samples=3", "series=-1", "usd=NaN", "bytes=lots", "series=1,000", "series=1,series=2", "series=5GB"} {
-		if err := new(cost.Budget).Set(bad); err == nil {
+		if err := new(gate.Budget).Add(bad, cost.Measures()); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}
 	}

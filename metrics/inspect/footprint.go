@@ -212,7 +212,7 @@ func (p pricer) scaled(stretch pricing.Stretch, scale float64) pricing.Stretch {
 
 // checkBudget holds the budget against the projection, and finds the size from which each limit is exceeded.
 func (p pricer) checkBudget(ctx context.Context, result *Result) error {
-	result.Budget = p.settings.Budget.Check(p.settings.Usage(p.at(p.Scale).load(), result.Projected.Bytes.High.Total))
+	result.Budget = p.settings.Usage(p.at(p.Scale).load(), result.Projected.Bytes.High.Total).Check(p.settings.Budget)
 	if len(result.Budget) == 0 || p.growing.series == 0 {
 		return nil
 	}
@@ -240,8 +240,8 @@ func (p pricer) checkBudget(ctx context.Context, result *Result) error {
 	}
 
 	for i, verdict := range result.Budget {
-		result.Budget[i].ExceededAt = p.settings.ExceededAt(verdict.Limit, maxScale, inUnitsOf(1))
-		result.Budget[i].ExceededAtResources = p.settings.ExceededAt(verdict.Limit, maxScale*int64(p.count()), inUnitsOf(p.count()))
+		result.Budget[i].ExceededAt = p.settings.ExceededAt(verdict, maxScale, inUnitsOf(1))
+		result.Budget[i].ExceededAtResources = p.settings.ExceededAt(verdict, maxScale*int64(p.count()), inUnitsOf(p.count()))
 		p.warnOfFasterGrowth(result.Budget[i])
 	}
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
@@ -40,7 +40,7 @@ func TestFitFindsFixedAndGrowingSeries(t *testing.T) {
 
 	for _, options := range []inspect.Options{{Fit: true, ResourceLabels: []string{"name"}}, {Sizes: []int{100, 10}}} {
 		options.Sources, options.Scale, options.SampleLimit = dumps, 10, 2000
-		options.Budget = cost.Budget{{Resource: cost.ResourceSeries, Most: 1000}}
+		options.Budget = gate.Budget{{Figure: "series", Most: 1000}}
 
 		result := run(t, options)
 		if g := result.Growth; g.Fixed != 43 || g.PerResource != 3 || g.Metrics[0].Name != "phase" || g.Metrics[0].PerResource != 2 {
@@ -72,7 +72,7 @@ func TestABudgetSaysWhenMultiplyingSeriesExceedIt(t *testing.T) {
 	single.ResourceLabels = []string{"name", "peer"}
 
 	for _, options := range []inspect.Options{fitted, single} {
-		options.Budget = cost.Budget{{Resource: cost.ResourceSeries, Most: 1000}}
+		options.Budget = gate.Budget{{Figure: "series", Most: 1000}}
 
 		// 31² is 961, and 32² is 1,024.
 		checkProjection(t, run(t, options), 100, 100, 100, "it is exceeded from 32 resources")

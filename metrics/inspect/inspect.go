@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -85,7 +86,7 @@ type Options struct {
 	ScrapeInterval time.Duration // of dumps; 15 seconds if 0
 	Retention      time.Duration // 15 days if 0
 	Prices         cost.Prices
-	Budget         cost.Budget
+	Budget         gate.Budget
 
 	// Rules, Dashboards and Evidence show what is read. Why names the metrics whose readers Result.Why lists.
 	Rules, Dashboards []File

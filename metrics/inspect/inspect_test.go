@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
@@ -118,7 +118,7 @@ func TestBrokenDumps(t *testing.T) {
 func TestProjectionAndBudget(t *testing.T) {
 	options := piped(dump)
 	options.ResourceLabels, options.Scale = []string{"pod", "uid", "der ort"}, 1000
-	options.Budget = cost.Budget{{Resource: cost.ResourceSeries, Most: 104}}
+	options.Budget = gate.Budget{{Figure: "series", Most: 104}}
 
 	result := run(t, options)
 	if got := result.Projected.Series; got != 4+5*1000 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -33,7 +34,7 @@ type Settings struct {
 	Retention      time.Duration
 	ScrapeInterval time.Duration
 	Prices         cost.Prices
-	Budget         cost.Budget
+	Budget         gate.Budget
 }
 
 // Resolve fills in the durations that are 0, and checks them.
@@ -76,6 +77,6 @@ func (s Settings) Usage(load cost.Load, bytes int64) cost.Usage {
 
 // ExceededAt returns the least size from 1 to largest at which the limit is
 // exceeded, or 0. The load and the bytes that at returns must not fall as size grows.
-func (s Settings) ExceededAt(limit cost.Limit, largest int64, at func(size int64) (load cost.Load, bytes int64)) int64 {
+func (s Settings) ExceededAt(limit cost.Verdict, largest int64, at func(size int64) (load cost.Load, bytes int64)) int64 {
 	return limit.Reach(largest, func(size int64) cost.Usage { return s.Usage(at(size)) })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -41,8 +42,8 @@ func TestSettings(t *testing.T) {
 }
 
 func TestBudget(t *testing.T) {
-	limit := cost.Limit{Resource: cost.ResourceSeries, Most: 2000}
-	settings := pricing.Settings{Prices: cost.DefaultPrices(), Budget: cost.Budget{limit}}
+	limit := cost.Verdict{Resource: cost.ResourceSeries, Most: 2000}
+	settings := pricing.Settings{Prices: cost.DefaultPrices(), Budget: gate.Budget{{Figure: "series", Most: limit.Most}}}
 	at := func(size int64) (cost.Load, int64) { return cost.Load{Series: 10 + 14*size}, 0 }
 
 	if got := settings.ExceededAt(limit, 1000, at); got != 143 {
@@ -53,7 +54,7 @@ func TestBudget(t *testing.T) {
 	}
 
 	for series, want := range map[int64]bool{2000: false, 2001: true} {
-		if got := settings.Budget.Check(settings.Usage(cost.Load{Series: series}, 0))[0].Exceeded; got != want {
+		if got := settings.Usage(cost.Load{Series: series}, 0).Check(settings.Budget)[0].Exceeded; got != want {
 			t.Errorf("%d series: exceeded is %t", series, got)
 		}
 	}

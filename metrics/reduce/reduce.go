@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -48,7 +49,7 @@ type Options struct {
 	Retention    time.Duration // 15 days if 0
 	RawRetention time.Duration
 	Prices       cost.Prices
-	Budget       cost.Budget
+	Budget       gate.Budget
 
 	// EvaluationInterval is that of rule groups that give none; the data's interval if 0.
 	EvaluationInterval time.Duration
@@ -194,7 +195,7 @@ func Run(ctx context.Context, data Data, options Options) (*Result, error) {
 	}
 
 	chosen := result.Option(result.Chosen)
-	result.Budget = s.Budget.Check(s.pricing.Usage(chosen.load, chosen.Bytes.Total))
+	result.Budget = s.pricing.Usage(chosen.load, chosen.Bytes.Total).Check(s.Budget)
 
 	return result, s.addRanges(ctx, result)
 }

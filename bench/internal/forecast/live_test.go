@@ -15,9 +15,9 @@ import (
 	"github.com/watchbill/watchbill/fleet/live"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/embedded"
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 func startEtcd(t *testing.T) clientv3.Config {
@@ -68,7 +68,7 @@ func TestPrometheusDropsANodeAtTheSizeThatABudgetNames(t *testing.T) {
 		t.Skip("runs real nodes, whose own series are those of Linux")
 	}
 
-	options := bench.CostOptions{Nodes: 1, Retention: time.Minute, Budget: cost.Budget{{Resource: cost.ResourceSeries, Most: 2000}}}
+	options := bench.CostOptions{Nodes: 1, Retention: time.Minute, Budget: gate.Budget{{Figure: "series", Most: 2000}}}
 	first := int(pricedFleet{pipelines: 10, options: options}.price(t).Budget[0].ExceededAt)
 	etcd := startEtcd(t)
 	within, over := liveNode(t, etcd, first-1), liveNode(t, etcd, first)

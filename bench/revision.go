@@ -1,5 +1,4 @@
-// Package studies describes each command that takes a baseline to package gate: its figures, its documents and how to run it again.
-package studies
+package bench
 
 import (
 	"bytes"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/gate"
@@ -20,9 +18,9 @@ import (
 
 // A Revision is a study of rulesets, with what it was made from.
 type Revision struct {
-	Study     *bench.Study
+	Study     *Study
 	Documents *spec.Documents
-	Options   bench.Options
+	Options   Options
 }
 
 // documents is a revision as a baseline records it. The rulesets are those that ran, with any params set.
@@ -55,7 +53,7 @@ func (r Revision) isOneFleet() bool { return r.hasPipelines() && len(r.Options.R
 const fleetName = "the fleet"
 
 // gated returns what a gate needs of any study of rulesets. Run gives the subjects of another such study.
-func (r Revision) gated(run func(context.Context, *bench.Study) ([]gate.Subject, error)) (*gate.Study, error) {
+func (r Revision) gated(run func(context.Context, *Study) ([]gate.Subject, error)) (*gate.Study, error) {
 	docs, sets := documents{Labels: map[string]string{}}, r.Documents.Sets
 	if !r.hasPipelines() {
 		sets = []spec.PipelineSet{spec.DefaultSet()}
@@ -105,7 +103,7 @@ func (r Revision) gated(run func(context.Context, *bench.Study) ([]gate.Subject,
 }
 
 // studyOf reads recorded documents as a user's are read, since a mix of two valid revisions need not be valid.
-func (r Revision) studyOf(text json.RawMessage) (*bench.Study, error) {
+func (r Revision) studyOf(text json.RawMessage) (*Study, error) {
 	var (
 		docs   documents
 		stream bytes.Buffer
@@ -145,7 +143,7 @@ func (r Revision) studyOf(text json.RawMessage) (*bench.Study, error) {
 
 	options.Labels, options.Set = &labels, nil
 
-	return bench.NewStudy(loaded, options)
+	return NewStudy(loaded, options)
 }
 
 func placeOf(path []string) gate.Place {
@@ -162,17 +160,5 @@ func placeOf(path []string) gate.Place {
 		return gate.Place{Kind: items[path[2]], Name: path[3], Whole: true}
 	default:
 		return gate.Place{Kind: "setting", Name: strings.Replace(gate.Dotted(path[2:]), "spec.template.", "", 1) + " of " + path[1]}
-	}
-}
-
-// decoding turns a function of a result into one of its JSON.
-func decoding[R any](subjects func(*R) []gate.Subject) func([]byte) ([]gate.Subject, error) {
-	return func(text []byte) ([]gate.Subject, error) {
-		var result R
-		if err := json.Unmarshal(text, &result); err != nil {
-			return nil, err
-		}
-
-		return subjects(&result), nil
 	}
 }

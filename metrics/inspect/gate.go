@@ -1,4 +1,4 @@
-package studies
+package inspect
 
 import (
 	"fmt"
@@ -9,17 +9,13 @@ import (
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
-// InspectMeasures returns the figures of an inspection.
-func InspectMeasures() []gate.Measure { return pricedMeasures() }
-
-// Inspect describes an inspection. It has no documents: its causes are the metrics, labels and jobs that differ.
-func Inspect(prices cost.Prices) *gate.Study {
+// Gate describes an inspection to a gate. It has no documents: its causes are the metrics, labels and jobs that differ.
+func Gate(prices cost.Prices) *gate.Study {
 	return &gate.Study{
-		Noun: "source", Measures: InspectMeasures(), Settings: priceSettings(prices),
-		Subjects: decoding(func(result *inspect.Result) []gate.Subject {
+		Noun: "source", Measures: cost.Measures(), Settings: prices.GateSettings(),
+		Subjects: gate.Decoding(func(result *Result) []gate.Subject {
 			if len(result.Sources) == 0 {
 				return nil
 			}
@@ -30,7 +26,7 @@ func Inspect(prices cost.Prices) *gate.Study {
 }
 
 // inspected gives the figures at the projected scale, which is what a budget holds.
-func inspected(result *inspect.Result, prices cost.Prices) gate.Subject {
+func inspected(result *Result, prices cost.Prices) gate.Subject {
 	name, at := result.Sources[0].Name, result.Projected
 	if result.Sources[0].Kind == "dump" {
 		name = filepath.Base(name)
@@ -40,7 +36,7 @@ func inspected(result *inspect.Result, prices cost.Prices) gate.Subject {
 		name += fmt.Sprintf(" and %d more", others)
 	}
 
-	subject := priced(name, prices, cost.Load{Series: at.ActiveSeries, SamplesPerSecond: at.SamplesPerSecond}, at.Bytes.High.Total, at.Bills)
+	subject := prices.Subject(name, cost.Load{Series: at.ActiveSeries, SamplesPerSecond: at.SamplesPerSecond}, at.Bytes.High.Total, at.Bills)
 	subject.Basis = "a server's stored samples"
 
 	if slices.Contains([]string{"dump", "url"}, result.Sources[0].Kind) {
@@ -84,6 +80,6 @@ func inspected(result *inspect.Result, prices cost.Prices) gate.Subject {
 }
 
 // shareOf leaves out dollars: a part's share of a fee falls when any other part grows.
-func shareOf(series int, share inspect.Cost, grown float64) gate.Figures {
+func shareOf(series int, share Cost, grown float64) gate.Figures {
 	return gate.Figures{"series": math.Round(float64(series) * grown), "bytes": math.Round(float64(share.Bytes) * grown), "samplesPerSecond": share.SamplesPerSecond * grown}
 }

@@ -1,4 +1,4 @@
-package studies
+package backtest
 
 import (
 	"cmp"
@@ -13,15 +13,14 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/autoscaler"
-	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// BacktestMeasures returns the figures of a backtest.
-func BacktestMeasures() []gate.Measure {
+// Measures returns the figures of a backtest.
+func Measures() []gate.Measure {
 	return []gate.Measure{
 		{Key: "shortShare", Label: "time short", Unit: report.UnitPercent, Lead: true, Weighed: true},
 		{Key: "replicaHours", Label: "replica-hours", Lead: true, Weighed: true, Unless: "usd"},
@@ -31,11 +30,11 @@ func BacktestMeasures() []gate.Measure {
 	}
 }
 
-// A Replay is a backtest that is yet to run. Opening a baseline changes it, so that it meets what the baseline met.
-type Replay struct {
-	Source    backtest.Source
+// A Revision is a backtest that is yet to run. Opening a baseline changes it, so that it meets what the baseline met.
+type Revision struct {
+	Source    Source
 	Manifests *autoscaler.Manifests
-	Options   backtest.Options
+	Options   Options
 	// EndGiven is false if a server's history may end wherever the baseline's did.
 	EndGiven bool
 }
@@ -50,8 +49,8 @@ type manifests struct {
 	Manifests []manifest `json:"manifests"`
 }
 
-// Backtest describes a backtest. Its baseline must have replayed the same history.
-func Backtest(r *Replay) (*gate.Study, error) {
+// Gate describes the backtest to a gate. Its baseline must have replayed the same history.
+func (r *Revision) Gate() (*gate.Study, error) {
 	var docs manifests
 
 	for _, a := range r.Manifests.Autoscalers {
@@ -62,7 +61,7 @@ func Backtest(r *Replay) (*gate.Study, error) {
 	cache := &lastHistory{}
 
 	study := &gate.Study{
-		Noun: "autoscaler", Measures: BacktestMeasures(), Subjects: decoding(replayed), Settings: map[string]string{},
+		Noun: "autoscaler", Measures: Measures(), Subjects: gate.Decoding(replayed), Settings: map[string]string{},
 		Documents: text, Place: placeInManifest,
 		Rerun: func(ctx context.Context, text json.RawMessage) ([]gate.Subject, error) {
 			cache.Source = r.Source
@@ -97,7 +96,7 @@ func placed(a autoscaler.Autoscaler, file string, line int) autoscaler.Autoscale
 }
 
 // rerun replays only the workloads whose manifests differ from the current ones.
-func (r *Replay) rerun(ctx context.Context, source backtest.Source, text json.RawMessage) ([]gate.Subject, error) {
+func (r *Revision) rerun(ctx context.Context, source Source, text json.RawMessage) ([]gate.Subject, error) {
 	var (
 		docs           manifests
 		all, differing []*autoscaler.Autoscaler
@@ -132,7 +131,7 @@ func (r *Replay) rerun(ctx context.Context, source backtest.Source, text json.Ra
 	options := r.Options
 	options.Trace, options.Charts, options.Progress = false, false, nil
 
-	result, err := backtest.Run(ctx, source, &autoscaler.Manifests{Autoscalers: all}, options)
+	result, err := Run(ctx, source, &autoscaler.Manifests{Autoscalers: all}, options)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +147,7 @@ func identity(a autoscaler.Autoscaler) string {
 
 // lastHistory keeps the history last read, so that the edits to one manifest cost a server one reading.
 type lastHistory struct {
-	backtest.Source
+	Source
 
 	mu      sync.Mutex
 	key     string
@@ -178,7 +177,7 @@ func (c *lastHistory) Read(ctx context.Context, autoscalers []*autoscaler.Autosc
 	return c.history, err
 }
 
-func replayed(b *backtest.Backtest) (subjects []gate.Subject) {
+func replayed(b *Backtest) (subjects []gate.Subject) {
 	for _, r := range b.Results {
 		if r == nil {
 			return nil

@@ -1,4 +1,4 @@
-package studies
+package bench
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -16,14 +15,15 @@ import (
 
 // CostMeasures returns the figures of a costing.
 func CostMeasures() []gate.Measure {
-	return append(pricedMeasures(), gate.Measure{Key: "reads", Label: "reads per day"})
+	return append(cost.Measures(), gate.Measure{Key: "reads", Label: "reads per day"})
 }
 
-// Cost describes a costing, whose options have prices and a scrape interval. Any edit to the documents is a cause, also one to the size of the fleet.
-func Cost(r Revision, options bench.CostOptions) (*gate.Study, error) {
+// CostGate describes a costing to a gate. The options must have prices and a scrape interval.
+// Any edit to the documents is a cause, also one to the size of the fleet.
+func (r Revision) CostGate(options CostOptions) (*gate.Study, error) {
 	prices := *options.Prices
 
-	subjectsOf := func(results []bench.Price) (subjects []gate.Subject) {
+	subjectsOf := func(results []Price) (subjects []gate.Subject) {
 		for _, price := range results {
 			subjects = append(subjects, costed(price, prices))
 		}
@@ -35,8 +35,8 @@ func Cost(r Revision, options bench.CostOptions) (*gate.Study, error) {
 		return subjects
 	}
 
-	study, err := r.gated(func(ctx context.Context, study *bench.Study) ([]gate.Subject, error) {
-		var results []bench.Price
+	study, err := r.gated(func(ctx context.Context, study *Study) ([]gate.Subject, error) {
+		var results []Price
 
 		for _, trial := range study.Trials {
 			price, err := trial.Price(ctx, study.Labels, options)
@@ -53,11 +53,11 @@ func Cost(r Revision, options bench.CostOptions) (*gate.Study, error) {
 		return nil, err
 	}
 
-	maps.Copy(study.Settings, priceSettings(prices))
+	maps.Copy(study.Settings, prices.GateSettings())
 
 	study.Measures = CostMeasures()
-	study.Subjects = decoding(func(costing *bench.Costing) []gate.Subject {
-		var results []bench.Price
+	study.Subjects = gate.Decoding(func(costing *Costing) []gate.Subject {
+		var results []Price
 		for _, result := range costing.Results {
 			results = append(results, result.Price)
 		}
@@ -69,14 +69,14 @@ func Cost(r Revision, options bench.CostOptions) (*gate.Study, error) {
 }
 
 // costedFleet adds the rulesets up, under one bill.
-func costedFleet(results []bench.Price, prices cost.Prices, interval time.Duration) gate.Subject {
-	sum := bench.Price{Ruleset: fleetName}
+func costedFleet(results []Price, prices cost.Prices, interval time.Duration) gate.Subject {
+	sum := Price{Ruleset: fleetName}
 
 	for _, price := range results {
 		sum.Series, sum.Bytes.Total, sum.Reads.PerDay = sum.Series+price.Series, sum.Bytes.Total+price.Bytes.Total, sum.Reads.PerDay+price.Reads.PerDay
 
 		for _, m := range price.ByMetric {
-			if i := slices.IndexFunc(sum.ByMetric, func(other bench.MetricCost) bool { return other.Metric == m.Metric }); i >= 0 {
+			if i := slices.IndexFunc(sum.ByMetric, func(other MetricCost) bool { return other.Metric == m.Metric }); i >= 0 {
 				sum.ByMetric[i].Series, sum.ByMetric[i].Bytes = sum.ByMetric[i].Series+m.Series, sum.ByMetric[i].Bytes+m.Bytes
 			} else {
 				sum.ByMetric = append(sum.ByMetric, m)
@@ -86,7 +86,7 @@ func costedFleet(results []bench.Price, prices cost.Prices, interval time.Durati
 		// The error of a sum is at most the largest of its parts'.
 		if p := price.Projection; p != nil {
 			worst := cmp.Or(sum.Projection, p)
-			sum.Projection = &bench.Projection{Error: max(worst.Error, p.Error), EffortToBound: max(worst.EffortToBound, p.EffortToBound)}
+			sum.Projection = &Projection{Error: max(worst.Error, p.Error), EffortToBound: max(worst.EffortToBound, p.EffortToBound)}
 		}
 	}
 
@@ -100,8 +100,8 @@ func costedFleet(results []bench.Price, prices cost.Prices, interval time.Durati
 	return subject
 }
 
-func costed(price bench.Price, prices cost.Prices) gate.Subject {
-	subject := priced(price.Ruleset, prices, cost.Load{Series: price.Series, SamplesPerSecond: price.SamplesPerSecond}, price.Bytes.Total, price.Bills)
+func costed(price Price, prices cost.Prices) gate.Subject {
+	subject := prices.Subject(price.Ruleset, cost.Load{Series: price.Series, SamplesPerSecond: price.SamplesPerSecond}, price.Bytes.Total, price.Bills)
 	subject.Figures["reads"], subject.Pipelines = float64(price.Reads.PerDay), price.Pipelines
 
 	for _, m := range price.ByMetric {

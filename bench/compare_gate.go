@@ -1,4 +1,4 @@
-package studies
+package bench
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 )
@@ -28,10 +27,10 @@ func CompareMeasures() []gate.Measure {
 	}
 }
 
-// Compare describes a comparison. Its baseline must have run the same pipelines through the same load and incidents.
-func Compare(r Revision) (*gate.Study, error) {
-	subjectsOf := func(comparison *bench.Comparison) []gate.Subject {
-		subjects := compared(comparison)
+// CompareGate describes a comparison to a gate. Its baseline must have run the same pipelines through the same load and incidents.
+func (r Revision) CompareGate() (*gate.Study, error) {
+	subjectsOf := func(comparison *Comparison) []gate.Subject {
+		subjects := comparedRulesets(comparison)
 		if r.isOneFleet() && len(subjects) > 0 {
 			subjects = append(subjects, comparedFleet(comparison, subjects, r.rounds()))
 		}
@@ -39,12 +38,12 @@ func Compare(r Revision) (*gate.Study, error) {
 		return subjects
 	}
 
-	study, err := r.gated(func(ctx context.Context, study *bench.Study) ([]gate.Subject, error) {
+	study, err := r.gated(func(ctx context.Context, study *Study) ([]gate.Subject, error) {
 		if err := study.CheckFinite(); err != nil {
 			return nil, err
 		}
 
-		comparison, err := bench.Compare(ctx, study, nil)
+		comparison, err := Compare(ctx, study, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +54,7 @@ func Compare(r Revision) (*gate.Study, error) {
 		return nil, err
 	}
 
-	study.Measures, study.Subjects = CompareMeasures(), decoding(subjectsOf)
+	study.Measures, study.Subjects = CompareMeasures(), gate.Decoding(subjectsOf)
 	study.Place = func(path []string) gate.Place {
 		place := placeOf(path)
 
@@ -70,7 +69,7 @@ func Compare(r Revision) (*gate.Study, error) {
 	return study, nil
 }
 
-func compared(comparison *bench.Comparison) []gate.Subject {
+func comparedRulesets(comparison *Comparison) []gate.Subject {
 	var subjects []gate.Subject
 
 	for _, r := range comparison.Results {
@@ -105,7 +104,7 @@ func (r Revision) rounds() (rounds float64) {
 }
 
 // comparedFleet adds the rulesets up. Its time over the limit is a share of the rounds, which are the same in every run.
-func comparedFleet(comparison *bench.Comparison, rulesets []gate.Subject, rounds float64) gate.Subject {
+func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float64) gate.Subject {
 	var exceeded, peakQueue int64
 
 	figures, priced := gate.Figures{}, true
