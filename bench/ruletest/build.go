@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
@@ -69,7 +68,7 @@ func (b *builder) build(fileRuleset string) (*Test, error) {
 }
 
 // chooseSubject finds what the test is about. Unless it is named, it is the only one of the files, or else the pipeline's own.
-func (b *builder) chooseSubject(name string) (subject, error) {
+func (b *builder) chooseSubject(name string) (Subject, error) {
 	if _, pipeline, err := b.library.pipelines(b.written.Pipeline); err == nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
 		name = pipeline.Ruleset
 	}
@@ -78,7 +77,7 @@ func (b *builder) chooseSubject(name string) (subject, error) {
 }
 
 // chooseWorld finds the test's pipeline, if it has one, and the length of its rounds.
-func (b *builder) chooseWorld(s subject) error {
+func (b *builder) chooseWorld(s Subject) error {
 	length, lengthAt := time.Duration(b.written.RoundLength), b.at.To("roundLength")
 
 	if b.written.Pipeline != "" {
@@ -102,10 +101,8 @@ func (b *builder) chooseWorld(s subject) error {
 		return b.Errorf(b.at.To("expect.verdict"), "a verdict says how a pipeline ends up; give the test a pipeline")
 	case len(b.written.Rounds) == 0:
 		return b.Find(b.at).Errorf("test %q has nothing to run; give it rounds or a pipeline", b.written.Name)
-	case !b.Has(lengthAt) && s.autoscaler != nil:
-		length = autoscaler.DefaultSyncPeriod
 	case !b.Has(lengthAt):
-		length = time.Minute
+		length = s.RoundLength
 	case length < time.Second || length > 24*time.Hour || length%time.Second != 0:
 		return b.Errorf(lengthAt, "%s is not a whole number of seconds from 1s to 1d", b.written.RoundLength)
 	}
@@ -116,31 +113,29 @@ func (b *builder) chooseWorld(s subject) error {
 }
 
 // compile makes the ruleset with the test's params and memory.
-func (b *builder) compile(s subject) error {
-	if s.autoscaler != nil {
-		translation, err := autoscaler.Convert(s.autoscaler, s.name, b.test.roundLength)
-		if err != nil {
-			return err
-		}
-
-		s.ruleset, b.test.metrics = translation.Ruleset, metricsOf(s.autoscaler, translation, b.test.roundLength)
-
-		if !slices.ContainsFunc(b.written.Params.names(), func(name string) bool { return strings.HasSuffix(name, "Request") }) {
-			b.warnings = slices.Concat(b.warnings, translation.Assumed)
-		}
-	}
-
-	compiled, err := s.ruleset.Compile()
+func (b *builder) compile(subject Subject) error {
+	t, err := subject.Translate(b.test.roundLength)
 	if err != nil {
 		return err
 	}
 
-	if err := cmp.Or(b.setParams(&s.ruleset.Spec, compiled), b.setMemory(&s.ruleset.Spec, compiled)); err != nil {
+	b.test.metrics = t.Metrics
+
+	if !slices.ContainsFunc(b.written.Params.names(), func(name string) bool { return strings.HasSuffix(name, "Request") }) {
+		b.warnings = slices.Concat(b.warnings, t.Assumed)
+	}
+
+	compiled, err := t.Ruleset.Compile()
+	if err != nil {
+		return err
+	}
+
+	if err := cmp.Or(b.setParams(&t.Ruleset.Spec, compiled), b.setMemory(&t.Ruleset.Spec, compiled)); err != nil {
 		return err
 	}
 
 	if len(b.written.Params)+len(b.written.Memory) > 0 {
-		compiled, err = s.ruleset.Compile()
+		compiled, err = t.Ruleset.Compile()
 	}
 
 	if err == nil {
@@ -151,7 +146,7 @@ func (b *builder) compile(s subject) error {
 		return b.Errorf(b.at, "%w", err)
 	}
 
-	b.docs.Rulesets, b.test.ruleset = []spec.Ruleset{s.ruleset}, compiled
+	b.docs.Rulesets, b.test.ruleset = []spec.Ruleset{t.Ruleset}, compiled
 
 	return nil
 }

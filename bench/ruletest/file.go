@@ -84,7 +84,7 @@ type Suite struct {
 }
 
 // Load reads a file of tests, and the files that it names. Every error is a fault in one of them.
-func Load(name string) (*Suite, error) {
+func Load(name string, read Reader) (*Suite, error) {
 	whole := input.Position{File: name}
 
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
@@ -101,7 +101,7 @@ func Load(name string) (*Suite, error) {
 
 	for doc, err := range strictyaml.Documents(name, file, strictyaml.Options{Scalar: scalarReader}) {
 		if err == nil {
-			err = suite.add(doc)
+			err = suite.add(doc, read)
 		}
 
 		if err != nil {
@@ -116,7 +116,7 @@ func Load(name string) (*Suite, error) {
 	return suite, nil
 }
 
-func (s *Suite) add(doc *strictyaml.Document) error {
+func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
 	if kind, _ := doc.Peek("kind"); kind != "" { // Decode reports the same error
 		return doc.Find("kind").Errorf("this is a %s, and not a file of tests; write the tests in another file, which lists this one under files", kind)
 	}
@@ -126,7 +126,7 @@ func (s *Suite) add(doc *strictyaml.Document) error {
 		return err
 	}
 
-	library, err := loadLibrary(doc.Locator, written.Files)
+	library, err := loadLibrary(doc.Locator, written.Files, read)
 	if err != nil {
 		return err
 	}

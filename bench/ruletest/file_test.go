@@ -17,7 +17,7 @@ func load(t *testing.T, text string) (*ruletest.Suite, error) {
 		t.Fatal(err)
 	}
 
-	return ruletest.Load(name)
+	return ruletest.Load(name, func([]string) ([]ruletest.Subject, error, error) { return nil, nil, nil })
 }
 
 func TestATestThatCouldNotMeanWhatItSaysIsRefused(t *testing.T) {

@@ -7,11 +7,9 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/hint"
@@ -23,38 +21,9 @@ type given struct {
 	value controller.Value
 }
 
-// A metric is one of an autoscaler's, and the field that carries it.
-type metric struct {
-	field int
-	// scale is the field's value for one unit of the metric.
-	scale float64
-}
-
-// metricsOf names each metric as its manifest does. The second of one name is NAME2.
-func metricsOf(a *autoscaler.Autoscaler, t *autoscaler.Translation, roundLength time.Duration) map[string]metric {
-	metrics := make(map[string]metric, len(a.Metrics))
-	hasQueue := slices.ContainsFunc(t.Inputs, func(in autoscaler.Input) bool { return in.Field == spec.FieldQueue })
-
-	for i, in := range t.Inputs {
-		name := a.Metrics[i].Name
-		for n := 2; metrics[name].scale != 0; n++ {
-			name = fmt.Sprint(a.Metrics[i].Name, n)
-		}
-
-		// Beside a queue, the arrivals are the items of a round, and the metric is their rate.
-		if hasQueue && in.Field == spec.FieldArrivals {
-			in.Scale *= roundLength.Seconds()
-		}
-
-		metrics[name] = metric{field: in.Field, scale: in.Scale}
-	}
-
-	return metrics
-}
-
-func (m metric) parse(text string) (controller.Value, error) {
+func (m Metric) parse(text string) (controller.Value, error) {
 	quantity, err := resource.ParseQuantity(strings.ReplaceAll(text, "_", ""))
-	held := math.Round(quantity.AsApproximateFloat64() * m.scale)
+	held := math.Round(quantity.AsApproximateFloat64() * m.Scale)
 
 	if err != nil || held < 0 || held > 1e15 {
 		return controller.Value{}, fmt.Errorf("%q is not a quantity such as 10, 500m or 2Gi; give the total over all pods", text)
@@ -86,7 +55,7 @@ func (b *builder) parseInput(name string, written literal) (in given, err error)
 
 	m, isMetric := b.test.metrics[name]
 	if isMetric {
-		in.field = m.field
+		in.field = m.Field
 	}
 
 	switch {
@@ -159,7 +128,7 @@ func (b *builder) checkFirstInputs() error {
 
 	names := make(map[int]string, len(b.test.metrics))
 	for name, m := range b.test.metrics {
-		names[m.field] = name
+		names[m.Field] = name
 	}
 
 	for _, field := range b.test.ruleset.Fields() {

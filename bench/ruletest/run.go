@@ -20,7 +20,7 @@ type Test struct {
 	ruleset     *controller.Ruleset
 	roundLength time.Duration
 	// metrics are those of an autoscaler, by the names that inputs give them.
-	metrics map[string]metric
+	metrics map[string]Metric
 	// study is nil if the steps give the inputs.
 	study *bench.Study
 
@@ -156,7 +156,7 @@ func (t *Test) asInput(field int, read map[string]controller.Value) (string, con
 	name := spec.Schema().Fields[field].Name
 
 	for metricName, m := range t.metrics {
-		if m.field != field || t.study != nil {
+		if m.Field != field || t.study != nil {
 			continue
 		}
 
@@ -164,7 +164,7 @@ func (t *Test) asInput(field int, read map[string]controller.Value) (string, con
 			return metricName, read[name]
 		}
 
-		return metricName, controller.Double(float64(read[name].Int()) / m.scale)
+		return metricName, controller.Double(float64(read[name].Int()) / m.Scale)
 	}
 
 	return name, read[name]

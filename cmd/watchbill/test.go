@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/bench/ruletest"
 )
 
@@ -70,7 +71,9 @@ func (f *testFlags) run(cmd *cobra.Command, files []string) error {
 			return err
 		}
 
-		if report.Results = append(report.Results, result); !result.Passed {
+		report.Results = append(report.Results, result)
+
+		if !result.Passed {
 			failed++
 		}
 	}
@@ -89,7 +92,7 @@ func (f *testFlags) load(files []string, report *testReport) (tests []*ruletest.
 	}
 
 	for _, file := range files {
-		suite, err := ruletest.Load(file)
+		suite, err := ruletest.Load(file, autoscaler.ReadSubjects)
 		if err != nil {
 			return nil, err
 		}
