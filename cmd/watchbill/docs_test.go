@@ -15,14 +15,20 @@ var (
 	notInAnchor    = regexp.MustCompile(`[^\w -]`)
 )
 
-func TestLinksInDocsLeadSomewhere(t *testing.T) {
+// manual returns the paths of the pages under docs.
+func manual(t *testing.T) []string {
+	t.Helper()
+
 	pages, err := filepath.Glob("../../docs/*.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	pages = append(pages, guides(t)...)
-	readme := readPage(t, "../../README.md")
+	return append(pages, guides(t)...)
+}
+
+func TestLinksInDocsLeadSomewhere(t *testing.T) {
+	pages, readme := manual(t), readPage(t, "../../README.md")
 
 	for _, page := range pages {
 		if !strings.Contains(readme, "("+strings.TrimPrefix(page, "../../")) {
@@ -30,7 +36,7 @@ func TestLinksInDocsLeadSomewhere(t *testing.T) {
 		}
 	}
 
-	for _, page := range append(pages, "../../README.md", "../../CONTRIBUTING.md") {
+	for _, page := range append(pages, "../../README.md", "../../CONTRIBUTING.md", "../../CHANGELOG.md") {
 		for _, link := range linkPattern.FindAllStringSubmatch(readPage(t, page), -1) {
 			target, anchor := page, link[2]
 			if link[1] != "" {

@@ -126,7 +126,9 @@ func chosen[D any](f *getFlags, read func() ([]D, error), metadataOf func(D) spe
 
 		for _, document := range documents {
 			if metadata := metadataOf(document); f.target.name == "" || metadata.Name == f.target.name {
-				if found = true; f.selector.Match(metadata.Labels) && !yield(document, nil) {
+				found = true
+
+				if f.selector.Match(metadata.Labels) && !yield(document, nil) {
 					return
 				}
 			}

@@ -40,12 +40,14 @@ func TestReleasedFlagsKeepWorking(t *testing.T) {
 }
 
 // TestReleasedOutputKeepsItsKeysAndTotals runs testdata/released/*.txtar. There "keeps NAME [PATTERN]" holds
-// the last output to NAME.golden: a CSV's columns, or a JSON's keys, and the values of the keys that match.
+// the last output to NAME.golden: a CSV's columns, or those of a JSON's keys that the docs name, and the values of the keys that match.
 func TestReleasedOutputKeepsItsKeysAndTotals(t *testing.T) {
 	folder, err := filepath.Abs("testdata/released")
 	if err != nil {
 		t.Fatal(err)
 	}
+
+	undocumented := undocumentedIn(t, manual(t))
 
 	keeps := func(ts *testscript.TestScript, _ bool, args []string) {
 		output, pinned := ts.ReadFile("stdout"), regexp.MustCompile("^$")
@@ -56,6 +58,10 @@ func TestReleasedOutputKeepsItsKeysAndTotals(t *testing.T) {
 		facts := columnsOf(output)
 		if json.Valid([]byte(output)) {
 			facts = keysOf("", json.RawMessage(output), pinned)
+
+			if *record {
+				facts = slices.DeleteFunc(facts, undocumented)
+			}
 		}
 
 		ts.Check(keepsReleased(filepath.Join(folder, args[0]+".golden"), facts))
@@ -73,6 +79,25 @@ func TestReleasedOutputKeepsItsKeysAndTotals(t *testing.T) {
 			return nil
 		},
 	})
+}
+
+// undocumentedIn returns a test for a fact that gives only the type of a key, which the pages do not name. No release promises it.
+func undocumentedIn(t *testing.T, pages []string) func(fact string) bool {
+	word, named := regexp.MustCompile(`[a-zA-Z]\w*`), map[string]bool{}
+
+	for _, page := range pages {
+		for _, code := range regexp.MustCompile("(?s)```.*?```|`.*?`").FindAllString(readPage(t, page), -1) {
+			for _, key := range word.FindAllString(code, -1) {
+				named[key] = true
+			}
+		}
+	}
+
+	return func(fact string) bool {
+		path, _, isType := strings.Cut(fact, " is ")
+
+		return isType && slices.ContainsFunc(word.FindAllString(path, -1), func(key string) bool { return !named[key] })
+	}
 }
 
 // keepsReleased fails if a line of the file is not among the facts. More facts are welcome.

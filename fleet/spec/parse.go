@@ -156,9 +156,8 @@ func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
 		return unknown
 	}
 
-	if docs.skipped++; docs.firstSkipped == nil {
-		docs.firstSkipped = unknown
-	}
+	docs.skipped++
+	docs.firstSkipped = cmp.Or(docs.firstSkipped, unknown)
 
 	if !slices.Contains(docs.skippedKinds, kind) {
 		docs.skippedKinds = append(docs.skippedKinds, kind)

@@ -150,7 +150,9 @@ func (t *Trace) readFile(name string, roundLength time.Duration) (warnings []str
 
 	t.Step, t.Values = grid.Step, grid.Values
 	for i, value := range t.Values {
-		if t.Values[i] = shortened(value); value > maxTraceValue {
+		t.Values[i] = shortened(value)
+
+		if value > maxTraceValue {
 			return nil, fmt.Errorf("a round's events add up to %.0f, which is past the limit of %d; record them in a larger unit", value, maxTraceValue)
 		}
 	}

@@ -113,7 +113,9 @@ func (s *Study) causesOf(p pair, trials []trial, all []Subject) []Cause {
 		if t.without != nil {
 			without := t.pairs[slices.IndexFunc(t.pairs, func(other pair) bool { return other.after.Name == p.after.Name })].before
 
-			if t.cause.Effect = (Figures{}); without.Figures != nil {
+			t.cause.Effect = Figures{}
+
+			if without.Figures != nil {
 				t.cause.Effect = difference(without.Figures, p.after.Figures)
 				maps.DeleteFunc(t.cause.Effect, func(key string, _ float64) bool { return !(pair{without, p.after}).knows(key) })
 			}

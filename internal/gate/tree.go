@@ -2,14 +2,13 @@ package gate
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A node is a JSON value, which never changes once parsed. The nil node is a value that is absent, null or an empty list.
@@ -70,58 +69,54 @@ func keysOf(list []json.RawMessage) []string {
 }
 
 // canonical gives one text for a leaf however a tool has spaced it, escaped its strings or written its numbers.
+// Integers stay as they are, since a float would round a large one.
 func canonical(text json.RawMessage) json.RawMessage {
-	if _, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-		return text // a float would round a large one
-	}
+	value := jsontext.Value(text).Clone()
+	_ = value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.AllowInvalidUTF8(true)) // The text is valid.
 
-	var value any
-	if json.Unmarshal(text, &value) != nil {
-		return text
-	}
-
-	text, _ = marshal(value) // what was decoded can be encoded
-
-	return text
-}
-
-func marshal[T any](value T) (json.RawMessage, error) {
-	var text bytes.Buffer
-
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-
-	return bytes.TrimSpace(text.Bytes()), err
+	return json.RawMessage(value)
 }
 
 // encode returns the node's JSON. If brief is true, a long list of scalars, such as a trace, gives way to its checksum.
 func (n *node) encode(brief bool) json.RawMessage {
+	var text bytes.Buffer
+
+	n.write(jsontext.NewEncoder(&text, jsontext.AllowInvalidUTF8(true)), brief)
+
+	return bytes.TrimSpace(text.Bytes())
+}
+
+// write cannot fail, since the tree was parsed from JSON and goes to memory.
+func (n *node) write(encoder *jsontext.Encoder, brief bool) {
 	const longestList = 1000 // bytes
+
+	token := func(t jsontext.Token) { _ = encoder.WriteToken(t) }
 
 	switch {
 	case n == nil:
-		return json.RawMessage("null")
+		token(jsontext.Null)
 	case brief && len(n.leaf) > longestList && n.leaf[0] == '[':
-		return json.RawMessage(`"` + Checksum(n.leaf) + `"`)
+		token(jsontext.String(Checksum(n.leaf)))
 	case n.leaf != nil:
-		return n.leaf
-	}
+		_ = encoder.WriteValue(jsontext.Value(n.leaf))
+	case n.isList:
+		token(jsontext.BeginArray)
 
-	entries := make([][]byte, len(n.keys))
-
-	for i, key := range n.keys {
-		if entries[i] = n.children[key].encode(brief); !n.isList {
-			quoted, _ := marshal(key) // a string can be encoded
-			entries[i] = slices.Concat(quoted, []byte(":"), entries[i])
+		for _, key := range n.keys {
+			n.children[key].write(encoder, brief)
 		}
-	}
 
-	if n.isList {
-		return slices.Concat([]byte("["), bytes.Join(entries, []byte(",")), []byte("]"))
-	}
+		token(jsontext.EndArray)
+	default:
+		token(jsontext.BeginObject)
 
-	return slices.Concat([]byte("{"), bytes.Join(entries, []byte(",")), []byte("}"))
+		for _, key := range n.keys {
+			token(jsontext.String(key))
+			n.children[key].write(encoder, brief)
+		}
+
+		token(jsontext.EndObject)
+	}
 }
 
 // Checksum stands for data that is too long to record.
@@ -137,67 +132,6 @@ func (n *node) child(key string) *node {
 
 func (n *node) isLeaf() bool { return n != nil && n.leaf != nil }
 
-// An edit is a part of the documents that differs between two runs.
-type edit struct {
-	path          []string
-	before, after *node
-	// reordered says that only the order of a list's elements is meant.
-	reordered bool
-	// oldName is set if the part is an element that differs only in its name from one that is gone.
-	oldName string
-}
-
-// editsBetween descends no further than the paths for which whole is true.
-func editsBetween(path []string, before, after *node, whole func(path []string) bool) []edit {
-	if bytes.Equal(before.encode(false), after.encode(false)) {
-		return nil
-	}
-
-	if before.isLeaf() || after.isLeaf() || whole(path) {
-		return []edit{{path: path, before: before, after: after}}
-	}
-
-	old, current := cmp.Or(before, &node{}), cmp.Or(after, &node{})
-	keys := slices.Concat(current.keys, slices.DeleteFunc(slices.Clone(old.keys), func(key string) bool { return slices.Contains(current.keys, key) }))
-
-	// What was added or removed is one edit, unless it is a list of things with names.
-	if (before == nil || after == nil) && (!cmp.Or(before, after).isList || keys[0] == "[0]") {
-		return []edit{{path: path, before: before, after: after}}
-	}
-
-	var edits []edit
-	for _, key := range keys {
-		edits = append(edits, editsBetween(append(slices.Clip(path), key), old.children[key], current.children[key], whole)...)
-	}
-
-	if current.isList && keys[0] != "[0]" {
-		edits = joinRenames(edits, len(path))
-	}
-
-	if current.isList && !slices.Equal(old.keysAlsoIn(current), current.keysAlsoIn(old)) {
-		edits = append(edits, edit{path: path, before: before, after: after, reordered: true})
-	}
-
-	return edits
-}
-
-// joinRenames makes one edit of each removal and addition of the same element under two names, in the list at that depth.
-func joinRenames(edits []edit, depth int) []edit {
-	for i := 0; i < len(edits); i++ {
-		if added := &edits[i]; added.before == nil && len(added.path) == depth+1 {
-			j := slices.IndexFunc(edits, func(e edit) bool {
-				return e.after == nil && len(e.path) == depth+1 && e.before.unnamed() == added.after.unnamed()
-			})
-			if j >= 0 {
-				added.oldName = edits[j].path[depth]
-				edits = slices.Delete(edits, j, j+1) // removals come after additions
-			}
-		}
-	}
-
-	return edits
-}
-
 // unnamed returns the JSON of an object without its name.
 func (n *node) unnamed() string {
 	rest := *n
@@ -211,119 +145,3 @@ func (n *node) has(key string) bool { return n.child(key) != nil }
 func (n *node) keysAlsoIn(other *node) []string {
 	return slices.DeleteFunc(slices.Clone(n.keys), func(key string) bool { return !other.has(key) })
 }
-
-// undo returns after with the part at the edit's path, of which rest remains to be followed, as it was in before.
-func (e edit) undo(before, after *node, rest []string) *node {
-	if len(rest) == 0 && !e.reordered {
-		return before
-	}
-
-	if len(rest) == 1 && e.oldName != "" {
-		return edit{}.undo(before, edit{}.undo(before, after, rest), []string{e.oldName})
-	}
-
-	undone := &node{children: map[string]*node{}, isList: cmp.Or(after, before).isList}
-	if after != nil {
-		undone.keys, undone.children = slices.Clone(after.keys), maps.Clone(after.children)
-	}
-
-	if len(rest) == 0 {
-		order := before.keysAlsoIn(after)
-
-		for i, key := range undone.keys {
-			if before.has(key) {
-				undone.keys[i], order = order[0], order[1:]
-			}
-		}
-
-		return undone
-	}
-
-	key := rest[0]
-	undone.children[key] = e.undo(before.child(key), after.child(key), rest[1:])
-
-	switch {
-	case undone.children[key] == nil:
-		undone.keys = slices.DeleteFunc(undone.keys, func(k string) bool { return k == key })
-	case !slices.Contains(undone.keys, key):
-		// It goes back behind the nearest element that came before it and is still there.
-		place := 0
-
-		for _, earlier := range before.keys[:slices.Index(before.keys, key)] {
-			place = cmp.Or(slices.Index(undone.keys, earlier)+1, place)
-		}
-
-		undone.keys = slices.Insert(undone.keys, place, key)
-	}
-
-	return undone
-}
-
-// String says what was done: "added", "4 → 6", or "when: a > 1 → a > 2".
-func (e edit) String() string {
-	show := func(n *node) string {
-		text := "not set"
-		if n != nil && json.Unmarshal(n.encode(false), &text) != nil {
-			text = string(n.encode(false))
-		}
-
-		return text
-	}
-
-	switch {
-	case e.reordered:
-		return "reordered"
-	case e.oldName != "":
-		return "renamed from " + e.oldName
-	case e.before == nil && (!e.after.isLeaf() || show(e.after) == ""):
-		return "added"
-	case e.after == nil && (!e.before.isLeaf() || show(e.before) == ""):
-		return "removed"
-	case e.before.isLeaf() || e.after.isLeaf():
-		return contrast(show(e.before), show(e.after))
-	}
-
-	var details []string
-	for _, inner := range editsBetween(nil, e.before, e.after, func([]string) bool { return false }) {
-		details = append(details, Dotted(inner.path)+": "+inner.String())
-	}
-
-	return strings.Join(details, "; ")
-}
-
-// contrast writes "before → after". Of the words that both start or end with, it keeps only those next to the difference.
-func contrast(before, after string) string {
-	const kept = 2
-
-	a, b := strings.Fields(before), strings.Fields(after)
-	shortest, head, tail := min(len(a), len(b)), 0, 0
-
-	for head < shortest && a[head] == b[head] {
-		head++
-	}
-
-	for head+tail < shortest && a[len(a)-1-tail] == b[len(b)-1-tail] {
-		tail++
-	}
-
-	if slices.Equal(a, b) {
-		return strconv.Quote(before) + " → " + strconv.Quote(after)
-	}
-
-	cut := func(words []string) string {
-		if tail > kept+1 {
-			words = append(words[:len(words)-tail+kept], "…")
-		}
-
-		if head > kept+1 {
-			words = append([]string{"…"}, words[head-kept:]...)
-		}
-
-		return strings.Join(words, " ")
-	}
-
-	return cut(a) + " → " + cut(b)
-}
-
-// Dotted writes a path as a document's errors do, such as simulation.incidents[0].at.
-func Dotted(path []string) string { return strings.ReplaceAll(strings.Join(path, "."), ".[", "[") }
