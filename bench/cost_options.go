@@ -59,7 +59,9 @@ type CostOptions struct {
 }
 
 // Resolve fills in the defaults and checks the result.
-func Resolve(o CostOptions) (CostOptions, error) {
+func Resolve(o CostOptions) (CostOptions, error) { return o.resolve() }
+
+func (o CostOptions) resolve() (CostOptions, error) {
 	settings, err := pricing.Settings{Retention: o.Retention, ScrapeInterval: o.ScrapeInterval}.Resolve()
 	if err != nil {
 		return o, PastLimit("%w", err)
