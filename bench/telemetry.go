@@ -28,7 +28,7 @@ const (
 // trials ran as one fleet, for [reduce.Run] to reduce. Of the options it uses the
 // scrape interval and the nodes. A large fleet is represented by a stratified sample.
 func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data, error) {
-	options, err := Resolve(options)
+	options, err := options.resolve()
 	if err != nil {
 		return reduce.Data{}, err
 	}
