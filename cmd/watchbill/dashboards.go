@@ -44,7 +44,8 @@ rule_files in the Prometheus that scrapes the nodes.`,
 
 	cmd.Flags().StringVar(&dir, "out", "", "`folder` to write to; it is created if need be")
 	cmd.Flags().Var(&budget, "series-budget", "series that a fleet's pipelines may have before an alert fires")
-	cmd.Flags().StringVar(&runbookURL, "runbook-url", dashboards.DefaultRunbookURL, "where you serve docs/alerts.md; each alert links to its section")
+	cmd.Flags().StringVar(&runbookURL, "runbook-url", dashboards.DefaultRunbookURL,
+		"where you serve docs/alerts.md; each alert links to its section")
 
 	return cmd
 }

@@ -187,7 +187,9 @@ func rulesetListing() listing[spec.Ruleset] {
 			generation = strconv.FormatInt(r.Metadata.Generation, 10)
 		}
 
-		return []report.Cell{report.Text(r.Metadata.Name), report.Count(len(r.Spec.Rules)), report.Count(len(r.Spec.Memory)), report.Text(generation)}
+		return []report.Cell{
+			report.Text(r.Metadata.Name), report.Count(len(r.Spec.Rules)), report.Count(len(r.Spec.Memory)), report.Text(generation),
+		}
 	}}
 }
 

@@ -26,7 +26,9 @@ const documentsAnnotation = "documents"
 func originOf(cmd *cobra.Command) []string {
 	lines := []string{commandLine(os.Args[1:]), "", "watchbill " + cmd.Root().Version}
 
-	for _, name := range []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline"} {
+	inputs := []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline"}
+
+	for _, name := range inputs {
 		flag := cmd.Flags().Lookup(name)
 		if flag == nil {
 			continue

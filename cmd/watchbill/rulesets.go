@@ -46,8 +46,9 @@ func resolveRulesets(docs *spec.Documents, entries []string) ([]string, error) {
 
 	for _, entry := range entries {
 		entry = strings.TrimSpace(entry)
+		isLoaded := slices.ContainsFunc(docs.Rulesets, func(r spec.Ruleset) bool { return r.Metadata.Name == entry })
 
-		if !yamlfile.Named(filepath.Base(entry)) || slices.ContainsFunc(docs.Rulesets, func(r spec.Ruleset) bool { return r.Metadata.Name == entry }) {
+		if isLoaded || !yamlfile.Named(filepath.Base(entry)) {
 			choices = append(choices, choice{name: entry})
 			count[entry]++
 

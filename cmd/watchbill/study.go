@@ -45,7 +45,8 @@ func (f *studyFlags) registerEndless(cmd *cobra.Command) {
 	f.documents.register(cmd)
 
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.rulesets, "ruleset", nil, "rulesets to run, by name or file, each over the same pipelines (default: the documents' own, or the three built in)")
+	flags.StringSliceVar(&f.rulesets, "ruleset", nil,
+		"rulesets to run, by name or file, each over the same pipelines (default: the documents' own, or the three built in)")
 	flags.Var(&f.pipelines, "pipelines", "number of pipelines in each set")
 	f.labels.register(flags)
 	f.set.register(flags)
@@ -55,7 +56,9 @@ func (f *studyFlags) study(cmd *cobra.Command) (*bench.Study, error) {
 	return f.resolve(cmd, bench.NewStudy)
 }
 
-func (f *studyFlags) resolve(cmd *cobra.Command, newStudy func(*spec.Documents, bench.Options) (*bench.Study, error)) (*bench.Study, error) {
+func (f *studyFlags) resolve(
+	cmd *cobra.Command, newStudy func(*spec.Documents, bench.Options) (*bench.Study, error),
+) (*bench.Study, error) {
 	docs, rulesets, err := f.documents.loadStudy(cmd, f.rulesets)
 	if err != nil && strings.Contains(err.Error(), "duplicate Ruleset") {
 		err = fmt.Errorf("%w\nTo study two revisions of a ruleset, give their files as --ruleset OLD.yaml,NEW.yaml", err)

@@ -39,7 +39,8 @@ func (d *Duration) parse(text string) error {
 
 	parsed, err := time.ParseDuration(text + "s")
 	if err != nil || !regexp.MustCompile(`^\d+(\.\d{1,3})?$`).MatchString(text) {
-		return fmt.Errorf("%q is not a duration; write a number of seconds, or whole numbers with units as in 500ms, 16m or 1m30s, up to 290y", text)
+		return fmt.Errorf("%q is not a duration; write a number of seconds, or whole numbers with units as in 500ms, 16m or 1m30s, up to 290y",
+			text)
 	}
 
 	*d = Duration(parsed)

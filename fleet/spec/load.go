@@ -124,7 +124,9 @@ func (docs *Documents) checkMemberNames() error {
 	for _, pipeline := range docs.Pipelines {
 		name := pipeline.Metadata.Name
 		if set, index, ok := SplitMemberName(name); ok && index < counts[set] {
-			return docs.origins[identity{KindPipeline, name}].name.Errorf("duplicate name: Pipeline %q clashes with a member of PipelineSet %q; rename one", name, set)
+			at := docs.origins[identity{KindPipeline, name}].name
+
+			return at.Errorf("duplicate name: Pipeline %q clashes with a member of PipelineSet %q; rename one", name, set)
 		}
 	}
 
@@ -159,7 +161,8 @@ func (docs *Documents) CheckRulesets(others []string) error {
 	}
 
 	for _, pipeline := range docs.Pipelines {
-		if err := check(pipeline.Header, pipeline.Spec.Ruleset, docs.origins[identity{KindPipeline, pipeline.Metadata.Name}].ruleset); err != nil {
+		origin := docs.origins[identity{KindPipeline, pipeline.Metadata.Name}]
+		if err := check(pipeline.Header, pipeline.Spec.Ruleset, origin.ruleset); err != nil {
 			return err
 		}
 	}

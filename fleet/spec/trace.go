@@ -77,7 +77,8 @@ func (t *Trace) resolve(dir string, roundLength time.Duration) (warnings []strin
 	case t.Per > maxTracePer:
 		return nil, fmt.Errorf("per is %s, which is past the limit of %s", t.Per, maxTracePer)
 	case t.Events && t.Per != 0 && t.Per != Duration(roundLength):
-		return nil, fmt.Errorf("events are counted in each round; remove per, or set it to the round's length of %s to carry fractions", Duration(roundLength))
+		return nil, fmt.Errorf("events are counted in each round; remove per, or set it to the round's length of %s to carry fractions",
+			Duration(roundLength))
 	case t.Events && t.Gaps == GapsOutage:
 		return nil, errors.New("a time without events cannot be told from a gap; remove gaps, and add a metricOutage incident")
 	case t.File == "" && (t.Column != "" || t.Events || t.Gaps != ""):
@@ -113,7 +114,8 @@ func (t *Trace) checkMissing() error {
 
 	for _, span := range t.Missing {
 		if span.From < next || span.To < span.From || span.To >= int64(len(t.Values)) {
-			return fmt.Errorf("missing has {from: %d, to: %d}; list positions from 0 to %d, in order and without overlap", span.From, span.To, len(t.Values)-1)
+			return fmt.Errorf("missing has {from: %d, to: %d}; list positions from 0 to %d, in order and without overlap",
+				span.From, span.To, len(t.Values)-1)
 		}
 
 		next = span.To + 1
@@ -153,7 +155,8 @@ func (t *Trace) readFile(name string, roundLength time.Duration) (warnings []str
 		t.Values[i] = shortened(value)
 
 		if value > maxTraceValue {
-			return nil, fmt.Errorf("a round's events add up to %.0f, which is past the limit of %d; record them in a larger unit", value, maxTraceValue)
+			return nil, fmt.Errorf("a round's events add up to %.0f, which is past the limit of %d; record them in a larger unit",
+				value, maxTraceValue)
 		}
 	}
 

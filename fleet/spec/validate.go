@@ -255,11 +255,14 @@ func (s *Simulation) validateTimes(l locator, at path) error {
 
 	switch {
 	case s.RoundLength%second != 0, s.RoundLength > maxRoundLength, written && s.RoundLength == 0:
-		return l.Errorf(at.To("roundLength"), "%s is out of range; it must be a whole number of seconds from 1s to %s", s.RoundLength, maxRoundLength)
+		return l.Errorf(at.To("roundLength"), "%s is out of range; it must be a whole number of seconds from 1s to %s",
+			s.RoundLength, maxRoundLength)
 	case s.RoundsIn(s.Startup) > maxDelayRounds:
-		return l.Errorf(at.To("startup"), "%s is %d rounds, which is past the limit of %d; use a longer roundLength", s.Startup, s.RoundsIn(s.Startup), maxDelayRounds)
+		return l.Errorf(at.To("startup"), "%s is %d rounds, which is past the limit of %d; use a longer roundLength",
+			s.Startup, s.RoundsIn(s.Startup), maxDelayRounds)
 	case s.RoundsIn(s.MetricDelay) > maxDelayRounds:
-		return l.Errorf(at.To("metricDelay"), "%s is %d rounds, which is past the limit of %d; use a longer roundLength", s.MetricDelay, s.RoundsIn(s.MetricDelay), maxDelayRounds)
+		return l.Errorf(at.To("metricDelay"), "%s is %d rounds, which is past the limit of %d; use a longer roundLength",
+			s.MetricDelay, s.RoundsIn(s.MetricDelay), maxDelayRounds)
 	default:
 		return nil
 	}

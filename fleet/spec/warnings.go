@@ -37,8 +37,9 @@ func (docs *Documents) Warnings() []string {
 		misled = append(misled[:mostNamed], fmt.Sprint(len(misled)-mostNamed, " more"))
 	}
 
-	return append(slices.Clip(docs.warnings), "the load of "+strings.Join(misled, ", ")+" varies, so its latency, the queue divided by the nominal arrivals, "+
-		"can be far from the time that items wait; set simulation.latency to wait to measure that time, or to nominal to silence this warning")
+	return append(slices.Clip(docs.warnings),
+		"the load of "+strings.Join(misled, ", ")+" varies, so its latency, the queue divided by the nominal arrivals, "+
+			"can be far from the time that items wait; set simulation.latency to wait to measure that time, or to nominal to silence this warning")
 }
 
 // Warn adds to the [Documents.Warnings].
@@ -63,14 +64,16 @@ func (s *Simulation) warn(l locator, at path, from *source) {
 	}
 
 	if s.Latency == WaitLatency && s.Initial.Queue == 0 && s.Initial.Latency == DefaultPipelineSpec().Simulation.Initial.Latency {
-		from.warnf(l, at.To("initial.queue"), "the queue starts empty, but round 0 reads the default latency of %s; set initial.latency to 0s", s.Initial.Latency)
+		from.warnf(l, at.To("initial.queue"), "the queue starts empty, but round 0 reads the default latency of %s; set initial.latency to 0s",
+			s.Initial.Latency)
 	}
 
 	most := float64(secondsPerDay) / float64(s.RoundSeconds())
 
 	for i, incident := range s.Incidents {
 		if incident.PerDay > most {
-			from.warnf(l, at.To("incidents").Item(i).To("perDay"), "an incident strikes at most once per round, which is %.4g times per day; use a shorter roundLength", most)
+			from.warnf(l, at.To("incidents").Item(i).To("perDay"),
+				"an incident strikes at most once per round, which is %.4g times per day; use a shorter roundLength", most)
 		}
 	}
 }
@@ -87,7 +90,8 @@ func (s *PipelineSet) warn(l locator, from *source) {
 	}
 
 	if vary.Arrivals != nil && smallest.Load.Trace.Nominal == 0 {
-		from.warnf(l, "spec.vary.arrivals", "the trace decides the arrivals, so this changes no member's load; use vary.tracePercent, or give the trace a nominal")
+		from.warnf(l, "spec.vary.arrivals",
+			"the trace decides the arrivals, so this changes no member's load; use vary.tracePercent, or give the trace a nominal")
 	}
 
 	if vary.TracePercent == nil || smallest.roundingLoss() != "" {
@@ -145,5 +149,6 @@ func (s *Simulation) roundingLoss() string {
 	}
 
 	return fmt.Sprintf("rounding to whole items per round misplaces %.0f%% of the load, and %d of %d values are lost as 0; "+
-		"set per, which carries fractions from round to round: 1s for rates per second, or the round's length", 100*moved/total, zeros, len(trace.Values))
+		"set per, which carries fractions from round to round: 1s for rates per second, or the round's length", 100*moved/total, zeros,
+		len(trace.Values))
 }

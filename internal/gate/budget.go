@@ -78,7 +78,7 @@ func (m Measure) parseLimit(amount string) (Limit, error) {
 
 	switch {
 	case err != nil || math.IsNaN(most) || math.IsInf(most, 0) || most < -1:
-		return Limit{}, fmt.Errorf("%s=%s is not a limit; write an amount like 300, 100k or, for bytes, 50GB, or a change like +5%%", m.Key, amount)
+		return Limit{}, fmt.Errorf("%s=%s is not a limit; write it like 300, 100k, 50GB for bytes, or +5%% for a change", m.Key, amount)
 	case signed != isPercent && (signed || !isShare):
 		return Limit{}, fmt.Errorf("%s=%s is ambiguous; a change from the baseline has a sign and is in percent, like %[1]s=+5%%", m.Key, amount)
 	case isShare && !signed && most > 1:
@@ -157,7 +157,8 @@ func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 	return verdicts, nil
 }
 
-// Check holds a result to absolute limits, with no baseline. It returns what is over the budget, and apart from that any fault in the limits.
+// Check holds a result to absolute limits, with no baseline.
+// It returns what is over the budget, and apart from that any fault in the limits.
 func (s *Study) Check(result []byte, limits Budget) (over, err error) {
 	if len(limits) == 0 {
 		return nil, nil

@@ -65,7 +65,8 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 
 	changes := &Changes{Command: s.Command, Baseline: baseline.path, Exceeded: []string{}, Warnings: warningsOf(result), study: s}
 	if baseline.version != s.Version {
-		changes.Notes = []string{fmt.Sprintf("The baseline is from watchbill %s and this is %s, which may be a cause too.", baseline.version, s.Version)}
+		changes.Notes = append(changes.Notes,
+			fmt.Sprintf("The baseline is from watchbill %s and this is %s, which may be a cause too.", baseline.version, s.Version))
 	}
 
 	for _, e := range baseline.edits {
@@ -100,7 +101,9 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 	}
 
 	for _, p := range pairsOf(only(baseline.subjects, total), subjects) {
-		change := Change{Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{}, total: total}
+		change := Change{
+			Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{}, total: total,
+		}
 
 		if change.Status == Removed {
 			change.Name = p.before.Name

@@ -97,7 +97,9 @@ func (c *Changes) answer(result Change) string {
 		leading = others[:min(3, len(others))]
 	}
 
-	verb := map[Status]string{Added: "is new", Removed: "is gone", Changed: "changed", Status(pareto.TradeOff): "is a trade-off"}[result.Status]
+	verb := map[Status]string{
+		Added: "is new", Removed: "is gone", Changed: "changed", Status(pareto.TradeOff): "is a trade-off",
+	}[result.Status]
 	text := fmt.Sprintf("%s %s: %s.", name, cmp.Or(verb, "got "+string(result.Status)), strings.Join(leading, ", "))
 
 	if len(result.Causes) > 0 && len(result.Causes[0].Effect) > 0 {
@@ -218,7 +220,10 @@ func (c *Changes) figuresTable(result Change) report.Table {
 			}
 		}
 
-		row := []report.Cell{report.Text(m.Label), m.cellIn(result.Before), m.cellIn(result.After), report.Text(m.change(result)), report.Text(strings.Join(limits, ", "))}
+		row := []report.Cell{
+			report.Text(m.Label), m.cellIn(result.Before), m.cellIn(result.After), report.Text(m.change(result)),
+			report.Text(strings.Join(limits, ", ")),
+		}
 		if before != 0 || after != 0 || len(limits) > 0 {
 			table.Add(row[:len(table.Columns)]...)
 		}
@@ -238,6 +243,7 @@ func (c *Changes) addRecords(records *report.Table, result Change) {
 		}
 
 		exceeded := slices.ContainsFunc(result.Budget, func(v Verdict) bool { return v.Figure == m.Key && v.Exceeded })
-		records.Add(report.Text(result.Name), report.Text(string(result.Status)), report.Text(m.Key), known(result.Before), known(result.After), report.Text(fmt.Sprint(exceeded)))
+		records.Add(report.Text(result.Name), report.Text(string(result.Status)), report.Text(m.Key), known(result.Before), known(result.After),
+			report.Text(fmt.Sprint(exceeded)))
 	}
 }

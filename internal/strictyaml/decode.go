@@ -141,7 +141,8 @@ func (d *decoder) entries(node *yaml.Node, at Path) ([]yamlfile.Entry, error) {
 
 	for _, e := range entries {
 		if first, seen := lines[e.Key.Value]; seen {
-			return nil, d.at(e.Key).Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it", e.Key.Value, first)
+			return nil, d.at(e.Key).Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it",
+				e.Key.Value, first)
 		}
 
 		lines[e.Key.Value] = e.Key.Line
