@@ -189,7 +189,8 @@ func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
 			continue
 		}
 
-		if t.release(); t.state == uncommitted {
+		t.release()
+		if t.state == uncommitted {
 			s.schedule.remove(t)
 			t.due = now.UnixNano()
 			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)

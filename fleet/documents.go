@@ -102,7 +102,8 @@ func (d *documents) compiled(id store.ID) bool {
 	}
 }
 
-// take applies an update. Only a newer format is an error: the node runs on without a document that it cannot read.
+// take applies an update. The only errors are a newer format, and an older one that cannot be raised.
+// The node runs on without a document that it cannot read.
 func (d *documents) take(ctx context.Context, update leader.Update, touched func(store.ID)) error {
 	d.Update(update, touched)
 
@@ -112,5 +113,8 @@ func (d *documents) take(ctx context.Context, update leader.Update, touched func
 	}
 	d.node.troubles.note(ctx, decodingDocuments, err)
 
-	return nil
+	err = d.RaiseFormat(ctx)
+	d.node.troubles.note(ctx, raisingFormat, err)
+
+	return err
 }

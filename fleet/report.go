@@ -55,7 +55,8 @@ func (s *session) countTerms(yield func(*store.Report) bool) {
 	for id, t := range s.terms {
 		report.AddHeld(s.documents.Catalog, id, new(t.stored()), t.pipeline, now)
 
-		if counted++; counted%(4*pipelinesPerPass) == 0 {
+		counted++
+		if counted%(4*pipelinesPerPass) == 0 {
 			if !yield(nil) {
 				return
 			}

@@ -222,8 +222,8 @@ func (s *session) updatePlacement() {
 		names[i] = member.Name
 
 		if member.Name == s.node.config.Name && member.ID != s.ledger.ID() {
-			s.node.config.Logger.Warn("another member has this node's name, and they split its share; unless it is this node's last run, give each its own",
-				"node", member.Name, "member", member.ID.String())
+			s.node.config.Logger.Warn("another member has this node's name, and they split its share; "+
+				"unless it is this node's last run, give each its own", "node", member.Name, "member", member.ID.String())
 		}
 	}
 

@@ -77,10 +77,10 @@ func (r *Recorder) Remember(s *Standing, before *pipeline.World, p *pipeline.Pip
 			continue
 		}
 
-		if len(s.Recent) >= RecentActions {
+		if len(s.Recent) >= recentActions {
 			s.Recent = slices.Delete(s.Recent, 0, 1)
 		}
-		s.Recent = slices.Grow(s.Recent, max(0, RecentActions-len(s.Recent)))
+		s.Recent = slices.Grow(s.Recent, max(0, recentActions-len(s.Recent)))
 		s.Recent = append(s.Recent, Action{Round: round.Round, Rule: rule.Name, Action: rule.Action})
 
 		var scratch [64]byte
@@ -91,19 +91,19 @@ func (r *Recorder) Remember(s *Standing, before *pipeline.World, p *pipeline.Pip
 	}
 }
 
-// appendDetail adds a text to a sequence of them, and keeps the last RecentActions.
+// appendDetail adds a text to a sequence of them, and keeps the last recentActions.
 func appendDetail(details, detail []byte) []byte {
-	var starts [RecentActions + 1]int
+	var starts [recentActions + 1]int
 	count := 0
 
-	for c := (coder{data: details, decoding: true}); len(c.data) > 0 && !c.damaged && count < RecentActions; {
+	for c := (coder{data: details, decoding: true}); len(c.data) > 0 && !c.damaged && count < recentActions; {
 		length := c.length(0)
 		c.data = c.data[length:]
 		count++
 		starts[count] = len(details) - len(c.data)
 	}
 
-	if count == RecentActions {
+	if count == recentActions {
 		details = slices.Delete(details, 0, starts[1])
 	}
 
@@ -173,9 +173,10 @@ func (s *Standing) actionDetails() []ActionDetail {
 		c.text(&text)
 
 		detail, ok := decodeDetail(&coder{data: []byte(text), decoding: true}, fields)
-		if details = append(details, detail); !ok || c.damaged || len(details) > len(s.Recent) {
+		if !ok || c.damaged || len(details) == len(s.Recent) {
 			return nil
 		}
+		details = append(details, detail)
 	}
 
 	for i := range details {
@@ -192,7 +193,9 @@ func decodeDetail(c *coder, fields []controller.Field) (detail ActionDetail, ok 
 
 	for range c.length(0) {
 		var tag, number int64
-		if c.numbers(&tag, &number); tag < 0 || tag/readKinds >= int64(len(fields)) {
+		c.numbers(&tag, &number)
+
+		if tag < 0 || tag/readKinds >= int64(len(fields)) {
 			continue
 		}
 
@@ -213,7 +216,9 @@ func decodeDetail(c *coder, fields []controller.Field) (detail ActionDetail, ok 
 
 	for len(c.data) > 0 && !c.damaged {
 		var kind, from, to int64
-		if c.numbers(&kind, &from, &to); kind >= 0 && kind < changeKinds {
+		c.numbers(&kind, &from, &to)
+
+		if kind >= 0 && kind < changeKinds {
 			detail.Changed = append(detail.Changed, ValueChange{Name: names[kind], From: from, To: to})
 		}
 	}

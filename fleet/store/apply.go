@@ -5,15 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/leader"
 )
 
 // Options modify [Store.Apply] and [Store.Delete].
@@ -40,13 +35,6 @@ type Applied struct {
 	Generation int64     `json:"generation"`
 }
 
-// A refusal is ErrRefused, in the words of its cause.
-type refusal struct{ error }
-
-func (r refusal) Unwrap() []error { return []error{ErrRefused, r.error} }
-
-func refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
-
 // An edit is one document's part of an apply.
 type edit struct {
 	Applied
@@ -55,6 +43,15 @@ type edit struct {
 	bytes int
 	// encode gives the value to store, under the serial of its transaction. It is nil if nothing changes.
 	encode func(Serial) ([]byte, error)
+	// fields compares the document with the stored one. It is nil unless the document is [Configured].
+	fields func() []FieldChange
+}
+
+// A proposal is an apply that is yet to be written. Of the Pipelines, its catalogs need hold only those being applied.
+type proposal struct {
+	// They share the documents that do not change.
+	before, after *Catalog
+	edits         []edit
 }
 
 // Apply stores documents that come from [spec.Load] or [spec.Parse], and tells what became of each:
@@ -66,10 +63,10 @@ type edit struct {
 func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Options) ([]Applied, error) {
 	var written []Applied
 
-	err := retryRaces(ctx, func() error {
-		catalog, edits, err := s.plan(ctx, documents)
+	return retryRaces(ctx, func() ([]Applied, error) {
+		p, err := s.propose(ctx, documents)
 		if err != nil {
-			return err
+			return written, err
 		}
 
 		// What an earlier attempt wrote now looks unchanged.
@@ -78,13 +75,13 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 			earlier[s.documentKey(applied.Kind, applied.Name)] = applied.Change
 		}
 
-		done := len(edits)
+		done := len(p.edits)
 		if !options.DryRun {
-			done, err = catalog.writeEdits(ctx, edits)
+			done, err = p.before.writeEdits(ctx, p.edits)
 		}
 
 		written = written[:0]
-		for i, edit := range edits {
+		for i, edit := range p.edits {
 			change, seen := earlier[edit.key]
 			if seen && edit.Change == Unchanged {
 				edit.Change = change
@@ -94,14 +91,12 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 			}
 		}
 
-		return err
+		return written, err
 	})
-
-	return written, err
 }
 
-// plan reads what the documents bear on, checks them against it, and works out what to write.
-func (s *Store) plan(ctx context.Context, documents *spec.Documents) (*Catalog, []edit, error) {
+// propose reads what the documents bear on, works out what to write, and checks the fleet that would result.
+func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*proposal, error) {
 	names := make([]string, len(documents.Pipelines))
 	for i := range documents.Pipelines {
 		names[i] = documents.Pipelines[i].Metadata.Name
@@ -109,144 +104,77 @@ func (s *Store) plan(ctx context.Context, documents *spec.Documents) (*Catalog, 
 
 	catalog, err := s.readCatalog(ctx, names)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
 	if err := documents.CheckRulesets(slices.AppendSeq(spec.BuiltinNames(), maps.Keys(catalog.rulesets))); err != nil {
-		return nil, nil, refusal{err}
+		return nil, refusal{err}
 	}
-	if err := catalog.checkRoom(ctx, documents); err != nil {
-		return nil, nil, err
-	}
-	if err := catalog.checkNames(ctx, documents); err != nil {
-		return nil, nil, err
-	}
-	if err := catalog.checkWindows(documents); err != nil {
-		return nil, nil, err
-	}
-	if err := catalog.planFormat(ctx, documents); err != nil {
-		return nil, nil, err
+	if err := catalog.prepareWrite(ctx); err != nil {
+		return nil, err
 	}
 
-	edits, err := catalog.edits(documents)
-
-	return catalog, edits, err
-}
-
-// setCounts returns the count that each set will have once the documents are applied.
-func (c *Catalog) setCounts(documents *spec.Documents) map[string]int {
-	counts := make(map[string]int, len(c.sets))
-	for name, set := range c.sets {
-		counts[name] = set.Document.Spec.Count
-	}
-	for i := range documents.Sets {
-		counts[documents.Sets[i].Metadata.Name] = documents.Sets[i].Spec.Count
-	}
-
-	return counts
-}
-
-// checkRoom refuses a fleet that is too large, or that is half restored.
-func (c *Catalog) checkRoom(ctx context.Context, documents *spec.Documents) error {
-	stored, err := c.countStored(ctx)
+	p, err := newProposal(catalog, documents)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	switch {
-	case c.restoring:
-		return c.store.errRestoring()
-	case c.header.Serial == 0 && stored+len(c.sets)+len(c.rulesets) > 0:
-		return fmt.Errorf("key %s is gone, so the documents beside it count for nothing; delete the prefix with etcdctl, then restore or apply", c.store.headerKey())
+	if err := p.checkRoom(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.checkNames(ctx); err != nil {
+		return nil, err
 	}
 
-	total := stored + len(documents.Pipelines) - len(c.pipelines)
-	for _, count := range c.setCounts(documents) {
-		total += count
-	}
-	if total > MaxPipelines {
-		return refusef("the fleet would have %d pipelines, which is past the limit of %d; put some under another prefix", total, MaxPipelines)
-	}
-
-	return nil
+	return p, p.checkWindows()
 }
 
-// checkNames refuses a Pipeline and a set's member of the same name, whichever of them is new.
-func (c *Catalog) checkNames(ctx context.Context, documents *spec.Documents) error {
-	counts := c.setCounts(documents)
-	check := func(name string) error {
-		if set, index, ok := spec.SplitMemberName(name); ok && index < counts[set] {
-			return refusef("name clash: Pipeline %q and a member of PipelineSet %q would have the same name; rename or delete one", name, set)
-		}
-		return nil
-	}
+func newProposal(before *Catalog, documents *spec.Documents) (*proposal, error) {
+	s, after := before.store, before.store.NewCatalog()
+	after.rulesets, after.sets, after.pipelines = maps.Clone(before.rulesets), maps.Clone(before.sets), maps.Clone(before.pipelines)
 
-	for i := range documents.Pipelines {
-		if err := check(documents.Pipelines[i].Metadata.Name); err != nil {
-			return err
-		}
-	}
-
-	for i := range documents.Sets {
-		name := documents.Sets[i].Metadata.Name
-		if old := c.sets[name]; old != nil && old.Document.Spec.Count >= counts[name] {
-			continue
-		}
-
-		_, err := leader.List(ctx, c.store.client, c.store.documentKey(spec.KindPipeline, name+"-"), c.revision, func(page []*mvccpb.KeyValue) error {
-			for _, kv := range page {
-				_, name := c.store.parseDocumentKey(string(kv.Key))
-				if err := check(name); err != nil {
-					return err
-				}
-			}
-			return nil
-		}, clientv3.WithKeysOnly())
-		if err != nil {
-			return err
-		}
-	}
-
-	return nil
-}
-
-func (c *Catalog) edits(documents *spec.Documents) ([]edit, error) {
 	var edits []edit
 	var errs []error
-	add := func(edit edit, err error) {
-		edits, errs = append(edits, edit), append(errs, err)
-	}
 
 	for _, document := range documents.Rulesets {
 		var old *envelope[spec.Ruleset]
-		if stored := c.rulesets[document.Metadata.Name]; stored != nil {
+		if stored := before.rulesets[document.Metadata.Name]; stored != nil {
 			old = stored.envelope
 		}
-		add(newEdit(c.store, old, document, func(d *spec.Ruleset) (*spec.Header, int) { return &d.Header, 0 }))
+
+		edit, next, err := newEdit(s, old, document, func(d *spec.Ruleset) (*spec.Header, int) { return &d.Header, 0 })
+		if next != old {
+			after.rulesets[edit.Name] = newRuleset(next, edit.bytes)
+		}
+		edits, errs = append(edits, edit), append(errs, err)
 	}
 
 	for _, document := range documents.Sets {
-		old := c.sets[document.Metadata.Name]
-		add(newEdit(c.store, old, document, func(d *spec.PipelineSet) (*spec.Header, int) { return &d.Header, d.Spec.Count }))
+		old := before.sets[document.Metadata.Name]
+		edit, next, err := newEdit(s, old, document, func(d *spec.PipelineSet) (*spec.Header, int) { return &d.Header, d.Spec.Count })
+		after.sets[edit.Name] = next
+		edits, errs = append(edits, edit), append(errs, err)
 	}
 
 	for _, document := range documents.Pipelines {
-		old := c.pipelines[document.Metadata.Name]
-		add(newEdit(c.store, old, document, func(d *spec.Pipeline) (*spec.Header, int) { return &d.Header, 1 }))
+		old := before.pipelines[document.Metadata.Name]
+		edit, next, err := newEdit(s, old, document, func(d *spec.Pipeline) (*spec.Header, int) { return &d.Header, 1 })
+		after.pipelines[edit.Name] = next
+		edits, errs = append(edits, edit), append(errs, err)
 	}
 
-	return edits, errors.Join(errs...)
+	return &proposal{before: before, after: after, edits: edits}, errors.Join(errs...)
 }
 
 // newEdit compares a document with the stored one, which may be nil. Describe gives a document's header and
-// how many pipelines it stands for.
-func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*spec.Header, int)) (edit, error) {
+// how many pipelines it stands for. The envelope returned is the stored one if nothing changes, and gets its serial from encode.
+func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*spec.Header, int)) (edit, *envelope[D], error) {
 	change := Configured
 	if old == nil {
 		change, old = Created, new(envelope[D])
 	}
 
-	next := envelope[D]{Serial: old.Serial, Growths: old.Growths, Document: document}
+	next := &envelope[D]{Serial: old.Serial, Growths: old.Growths, Document: document}
 	head, count := describe(&next.Document)
 	oldHead, oldCount := describe(&old.Document)
 	head.Metadata.Generation = oldHead.Metadata.Generation
@@ -259,18 +187,21 @@ func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*
 	before, errBefore := json.Marshal(old)
 	after, errAfter := json.Marshal(next)
 	if err := errors.Join(errBefore, errAfter); err != nil || bytes.Equal(before, after) {
-		return result, err
+		return result, old, err
 	}
 
 	if len(after) > maxBytes {
-		return result, refusef("%s %q takes %d bytes, which is past the limit of %d for a fleet; shorten its lists, annotations or traces "+
-			"(50,000 values always fit, and a study with no fleet takes longer ones)",
+		return result, old, refusef("%s %q takes %d bytes, which is past the limit of %d for a fleet; "+
+			"shorten its lists, annotations or traces (50,000 values always fit, and a study with no fleet takes longer ones)",
 			head.Kind, head.Metadata.Name, len(after), maxBytes)
 	}
 
 	if change == Created {
 		oldCount = 0
+	} else {
+		result.fields = func() []FieldChange { return changedFields(fieldsOf(old.Document), fieldsOf(next.Document)) }
 	}
+
 	head.Metadata.Generation++
 	result.Change, result.Generation, result.bytes = change, head.Metadata.Generation, len(after)
 	result.encode = func(serial Serial) ([]byte, error) {
@@ -278,5 +209,5 @@ func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*
 		return json.Marshal(next)
 	}
 
-	return result, nil
+	return result, next, nil
 }

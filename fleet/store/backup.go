@@ -29,12 +29,8 @@ type Backup struct {
 
 // Backup reads the fleet, which may go on running. Each state is where [Store.Pipelines] would show it:
 // the quiet rounds since its last commit are in it.
-func (s *Store) Backup(ctx context.Context) (backup *Backup, err error) {
-	err = retryRaces(ctx, func() error {
-		backup, err = s.backup(ctx)
-
-		return err
-	})
+func (s *Store) Backup(ctx context.Context) (*Backup, error) {
+	backup, err := retryRaces(ctx, func() (*Backup, error) { return s.backup(ctx) })
 	if err != nil {
 		return nil, fmt.Errorf("back up %s: %w", s.prefix, err)
 	}
@@ -65,7 +61,7 @@ func (s *Store) backup(ctx context.Context) (*Backup, error) {
 		return nil, errors.New("there is no fleet under this prefix")
 	}
 
-	backup.Revision, backup.format, backup.serial = revision, catalog.header.Format, catalog.Serial()
+	backup.Revision, backup.format, backup.serial = revision, max(catalog.header.Format, writtenFormat), catalog.Serial()
 	backup.Documents, backup.Pipelines = len(backup.entries), catalog.Count()
 
 	var budget replayBudget

@@ -25,7 +25,7 @@ import (
 	"github.com/watchbill/watchbill/leader"
 )
 
-// backupFixture was written by the first release. Never write it anew: every later one must read it.
+// backupFixture is of format 1. Never write it anew: every release must read it.
 const backupFixture = "testdata/backup-format-1.jsonl"
 
 // A backupRig is an etcd whose client calls beforeRequest, if set, before each request.
@@ -45,7 +45,9 @@ func newBackupRig(t *testing.T) *backupRig {
 	rig.check(err)
 	t.Cleanup(func() { server.Close() })
 
-	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	intercept := func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
 		// The hook is off while it runs, so that it can make requests of its own.
 		if hook := rig.beforeRequest.Swap(nil); hook != nil {
 			defer rig.beforeRequest.Store(hook)
@@ -58,7 +60,9 @@ func newBackupRig(t *testing.T) *backupRig {
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
 
-	rig.client, err = clientv3.New(clientv3.Config{Endpoints: server.Endpoints(), Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)}})
+	rig.client, err = clientv3.New(clientv3.Config{
+		Endpoints: server.Endpoints(), Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)},
+	})
 	rig.check(err)
 	t.Cleanup(func() { rig.client.Close() })
 
@@ -78,6 +82,24 @@ func (r *backupRig) store(prefix string) *store.Store {
 	r.check(err)
 
 	return s
+}
+
+// afterFirstBatch has something happen once a restore has written its marker and its first batch.
+func (r *backupRig) afterFirstBatch(meanwhile func() error) {
+	writes := 0
+
+	r.beforeRequest.Store(new(func(request any) error {
+		if txn, ok := request.(*pb.TxnRequest); !ok || len(txn.Compare) == 0 {
+			return nil
+		}
+
+		writes++
+		if writes == 3 {
+			return meanwhile()
+		}
+
+		return nil
+	}))
 }
 
 // applySet applies reference pipelines, which act in round 0 and are then quiet for a while.
@@ -109,7 +131,8 @@ func (r *backupRig) commitFirstRounds(s *store.Store, at time.Time) {
 		p := pipeline.New(desired.Document, desired.Ruleset)
 		r.check(p.Step(new(pipeline.Outcome)))
 
-		standing := store.Standing{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: store.Pace{At: at, Interval: time.Hour}}
+		pace := store.Pace{At: at, Interval: time.Hour}
+		standing := store.Standing{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: pace}
 		record := store.Record{Standing: standing, State: p.Save()}
 		r.check(ledger.Commit(ctx, []*store.Commit{ledger.Prepare(id, &record, 0)})[0].Err)
 	}
@@ -239,17 +262,8 @@ func TestARestoreThatIsCutShortOrOvertaken(t *testing.T) {
 	rig.commitFirstRounds(from, time.Now())
 	backup := rig.backup(from)
 
-	// restore has something happen once the first batch is written.
 	restore := func(into *store.Store, meanwhile func() error) error {
-		requests := 0
-
-		rig.beforeRequest.Store(new(func(any) error {
-			if requests++; requests == 4 {
-				return meanwhile()
-			}
-
-			return nil
-		}))
+		rig.afterFirstBatch(meanwhile)
 		defer rig.beforeRequest.Store(nil)
 
 		return into.Restore(t.Context(), backup)
@@ -267,7 +281,8 @@ func TestARestoreThatIsCutShortOrOvertaken(t *testing.T) {
 
 	rig.check(cut.Restore(t.Context(), backup))
 
-	if err := restore(overtaken, func() error { return overtaken.Restore(t.Context(), backup) }); err == nil || !strings.Contains(err.Error(), "another restore") {
+	err := restore(overtaken, func() error { return overtaken.Restore(t.Context(), backup) })
+	if err == nil || !strings.Contains(err.Error(), "another restore") {
 		t.Errorf("an overtaken restore gave %v", err)
 	}
 
@@ -321,15 +336,7 @@ func TestAnApplyThatBeganBeforeARestoreDoesNotPublishHalfOfIt(t *testing.T) {
 
 	// The apply has found the prefix empty. Just before it writes, a restore gets as far as its first batch.
 	halfRestore := sync.OnceFunc(func() {
-		requests := 0
-
-		rig.beforeRequest.Store(new(func(any) error {
-			if requests++; requests == 4 {
-				return errors.New("the wire is cut")
-			}
-
-			return nil
-		}))
+		rig.afterFirstBatch(func() error { return errors.New("the wire is cut") })
 
 		if into.Restore(t.Context(), backup) == nil {
 			t.Error("the restore was not cut short")

@@ -24,8 +24,8 @@ type Catalog struct {
 	revision       int64
 	header         header // zero if there is none
 	headerRevision int64
-	restoring      bool        // known only to a catalog that was read, not to one that follows
-	raise          formatRaise // what the next write must do about the format
+	restoring      bool           // known only to a catalog that was read, not to one that follows
+	noneJoined     []clientv3.Cmp // guards a write that raises the format
 	rulesets       map[string]*ruleset
 	pipelines      map[string]*envelope[spec.Pipeline]
 	sets           map[string]*envelope[spec.PipelineSet]

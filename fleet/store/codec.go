@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -15,19 +16,29 @@ import (
 // typicalRecordBytes saves growing the buffer for the built-in rulesets.
 const typicalRecordBytes = 384
 
-var errDamaged = errors.New("the stored state is damaged; delete that key and restart the node that leads the pipeline, which then starts afresh")
+// A record's first byte gives its layout. Format 2 has both, and a later layout takes the number of its format.
+const (
+	// shortRecord leaves out a second part that is all zeros, which saves a plain pipeline 16 bytes per commit.
+	shortRecord = 1
+	fullRecord  = 2
+)
 
-// Encode returns the record as it is stored, in the oldest format that can hold it. Equal records give equal bytes.
+var errDamaged = errors.New("the stored state is damaged; " +
+	"delete that key and restart the node that leads the pipeline, which then starts afresh")
+
+// Encode returns the record as it is stored. Equal records give equal bytes.
 func (r *Record) Encode() []byte {
-	c := coder{data: append(make([]byte, 0, typicalRecordBytes), firstFormat)}
-	c.record(r)
+	c := coder{data: append(make([]byte, 0, typicalRecordBytes), fullRecord)}
+	c.firstPart(r)
 
-	// The second part is left out if it says nothing.
-	firstPart := len(c.data)
-	if c.secondPart(r); allZero(c.data[firstPart:]) {
-		return c.data[:firstPart]
+	end := len(c.data)
+	c.secondPart(r)
+
+	if len(bytes.TrimLeft(c.data[end:], "\x00")) == 0 {
+		c.data[0] = shortRecord
+
+		return c.data[:end]
 	}
-	c.data[0] = secondFormat
 
 	return c.data
 }
@@ -44,8 +55,8 @@ func DecodeRecord(data []byte) (Record, error) {
 
 	var record Record
 	c := coder{data: data[1:], decoding: true}
-	c.record(&record)
-	if data[0] >= secondFormat {
+	c.firstPart(&record)
+	if data[0] != shortRecord {
 		c.secondPart(&record)
 	}
 
@@ -64,7 +75,7 @@ type coder struct {
 	damaged  bool
 }
 
-func (c *coder) record(r *Record) {
+func (c *coder) firstPart(r *Record) {
 	c.numbers((*int64)(&r.Term), (*int64)(&r.Serial), &r.Observed.Generation, (*int64)(&r.Observed.Ruleset))
 	c.flags(&r.Released, &r.Finished)
 	c.text(&r.Stall)
@@ -79,26 +90,74 @@ func (c *coder) record(r *Record) {
 	c.world(&r.State.World)
 	c.values(&r.State.Controller.Memory)
 	c.values(&r.State.Controller.Read)
-	annex := c.changed(r)
+	c.changed(r)
 
 	for i := range list(c, &r.Recent) {
 		c.numbers(&r.Recent[i].Round)
 		c.text(&r.Recent[i].Rule)
 		c.text(&r.Recent[i].Action)
 	}
-
-	c.decodeAnnex(annex, r)
 }
 
-// progress holds the totals of format 1.
+// changed is the table of the fields that actions have changed. Its first entry has the empty name, which no field has,
+// and holds the history as a text. A record of format 1 may lack that entry.
+func (c *coder) changed(r *Record) {
+	changed := &r.State.Controller.Changed
+
+	if !c.decoding {
+		history := coder{data: make([]byte, 0, 256)} // a constant size stays on the stack
+		history.history(r)
+
+		c.length(1 + len(*changed))
+		c.text(new(""))
+		c.value(controller.String(string(history.data)))
+		c.entries(*changed)
+
+		return
+	}
+
+	c.values(changed)
+
+	if entry, found := (*changed)[""]; found {
+		history := coder{data: []byte(entry.Text()), decoding: true}
+		history.history(r)
+		c.damaged = c.damaged || history.damaged
+		delete(*changed, "")
+	}
+
+	if len(*changed) == 0 {
+		*changed = nil
+	}
+}
+
+// history is what is good to know of a pipeline, but decides no round.
+func (c *coder) history(r *Record) {
+	c.text(&r.History.Ruleset)
+	c.numbers(&r.State.Period.WorkerRounds, &r.State.Period.PeakQueue)
+
+	for i := range list(c, &r.History.Earlier) {
+		account := &r.History.Earlier[i]
+		c.text(&account.Ruleset)
+		c.progress(&account.Rounds, &account.Totals)
+		c.numbers(&account.Totals.Dropped)
+	}
+
+	if length := c.length(len(r.Details)); c.decoding {
+		r.Details, c.data = append(r.Details, c.data[:length]...), c.data[length:]
+	} else {
+		c.data = append(c.data, r.Details...)
+	}
+}
+
+// progress holds the totals but for Dropped.
 func (c *coder) progress(rounds *int64, t *pipeline.Totals) {
 	c.numbers(rounds, &t.Actions, &t.Restarts, &t.WorkerChanges, &t.PeakQueue, &t.ExceededRounds, &t.Reads)
 }
 
-// secondPart is what format 2 adds at the end of a record.
+// secondPart is all zeros for a pipeline with no canary, no windows and the plain simulation.
 func (c *coder) secondPart(r *Record) {
-	state, waiting := &r.State, &r.State.Waiting
-	c.numbers(&r.Observed.Canary, &state.Totals.Dropped, &state.World.Starting, &state.World.Dropped, &state.World.Carry, &state.World.OutageUntil)
+	state, world, waiting := &r.State, &r.State.World, &r.State.Waiting
+	c.numbers(&r.Observed.Canary, &state.Totals.Dropped, &world.Starting, &world.Dropped, &world.Carry, &world.OutageUntil)
 
 	for i := range list(c, &state.Starting) {
 		c.numbers(&state.Starting[i].Workers, &state.Starting[i].ReadyAt)

@@ -125,7 +125,8 @@ func (c *Catalog) desiredUnder(id ID, stored *ruleset) Desired {
 		return desired
 	}
 
-	if desired.Ruleset, desired.Err = stored.compile(); desired.Err != nil {
+	desired.Ruleset, desired.Err = stored.compile()
+	if desired.Err != nil {
 		desired.Err = fmt.Errorf("ruleset %q does not compile: %w", document.Spec.Ruleset, desired.Err)
 	}
 

@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sort"
 
@@ -34,10 +33,6 @@ func decodeHeader(value []byte) (header, error) {
 	default:
 		return decoded, err
 	}
-}
-
-func newerFormat(found int) error {
-	return fmt.Errorf("%w: the data has format %d, and this release reads up to format %d; upgrade watchbill", ErrFormat, found, newestFormat)
 }
 
 // An envelope is a document as it is stored.

@@ -58,8 +58,8 @@ func (c *Catalog) deleteWhileFull(ctx context.Context, kind spec.Kind, name stri
 
 // deleteKeys deletes the chosen keys under a prefix, with one request for each unbroken range of them.
 func (s *Store) deleteKeys(ctx context.Context, prefix string, chosen func(key []byte) bool) error {
-	return retryRaces(ctx, func() error {
-		_, err := leader.List(ctx, s.client, prefix, 0, func(page []*mvccpb.KeyValue) error {
+	_, err := retryRaces(ctx, func() (int64, error) {
+		return leader.List(ctx, s.client, prefix, 0, func(page []*mvccpb.KeyValue) error {
 			for first, end := 0, 0; first < len(page); first = end + 1 {
 				for end = first; end < len(page) && chosen(page[end].Key); {
 					end++
@@ -68,14 +68,15 @@ func (s *Store) deleteKeys(ctx context.Context, prefix string, chosen func(key [
 					continue
 				}
 
-				if _, err := s.do(ctx, clientv3.OpDelete(string(page[first].Key), clientv3.WithRange(string(page[end-1].Key)+"\x00"))); err != nil {
+				through := clientv3.WithRange(string(page[end-1].Key) + "\x00")
+				if _, err := s.do(ctx, clientv3.OpDelete(string(page[first].Key), through)); err != nil {
 					return err
 				}
 			}
 
 			return nil
 		}, clientv3.WithKeysOnly())
-
-		return err
 	})
+
+	return err
 }

@@ -8,7 +8,7 @@ import (
 
 const (
 	// otherRulesets stands in an [Account] for rulesets whose names are not kept: the oldest of very many,
-	// and one that a release without accounts ran under an earlier document. No ruleset can have this name.
+	// and one that ran under an earlier document in a record with no history. No ruleset can have this name.
 	otherRulesets = "(earlier)"
 
 	maxAccounts = 8
@@ -55,7 +55,7 @@ func (s *Standing) Follow(desired Desired, state *pipeline.Snapshot) {
 	s.Observed, s.History.Ruleset = desired.Version, name
 }
 
-// presentRuleset returns the name of the present period's ruleset, which a record of an older release lacks.
+// presentRuleset returns the name of the present period's ruleset, which a record of format 1 may lack.
 func (s *Standing) presentRuleset(desired Desired) string {
 	switch {
 	case s.History.Ruleset != "":

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"strconv"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -31,15 +31,17 @@ func (s *Store) Join(ctx context.Context, config leader.Config) (*Ledger, error)
 		return nil, explain(err)
 	}
 
-	if err := s.announceFormat(ctx, member.ID()); err != nil {
+	ledger := &Ledger{Member: member, store: s}
+
+	if err := ledger.putOwn(ctx, formatsFolder, strconv.Itoa(newestFormat)); err != nil {
 		leaveCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_ = member.Leave(leaveCtx) // if this fails too, the lease runs out
 
-		return nil, fmt.Errorf("join as %q: %w", config.Name, explain(err))
+		return nil, fmt.Errorf("join as %q: %w", config.Name, err)
 	}
 
-	return &Ledger{Member: member, store: s}, nil
+	return ledger, nil
 }
 
 // Claim is [leader.Member.Claim], with advice added to an error that has a known fix.
@@ -138,17 +140,14 @@ func (l *Ledger) Sweep(ctx context.Context, ids []ID) (int, error) {
 
 // Committed returns every pipeline that has a stored state, dead ones included.
 func (l *Ledger) Committed(ctx context.Context) ([]ID, error) {
-	var ids []ID
-	folder := l.store.stateKey("")
-
-	_, err := leader.List(ctx, l.store.client, folder, 0, func(page []*mvccpb.KeyValue) error {
-		for _, kv := range page {
-			ids = append(ids, ID(strings.TrimPrefix(string(kv.Key), folder)))
-		}
-		return nil
-	}, clientv3.WithKeysOnly())
+	names, err := l.store.listNames(ctx, l.store.stateKey(""), "", 0)
 	if err != nil {
 		return nil, fmt.Errorf("list the pipelines' state: %w", err)
+	}
+
+	ids := make([]ID, len(names))
+	for i, name := range names {
+		ids[i] = ID(name)
 	}
 
 	return ids, nil

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
-
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -61,71 +59,44 @@ func (p *Plan) Changed() (count int) {
 }
 
 // Plan makes the checks of [Store.Apply], writes nothing, and tells what would change.
-func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (plan *Plan, err error) {
-	err = retryRaces(ctx, func() error {
-		before, edits, err := s.plan(ctx, documents)
-		if err != nil {
-			return err
-		}
-
-		// A change of a ruleset reaches Pipelines that are not among the documents.
-		if slices.ContainsFunc(edits, func(e edit) bool { return e.Kind == spec.KindRuleset && e.Change != Unchanged }) {
-			if err := before.readFolder(ctx, spec.KindPipeline); err != nil {
-				return err
-			}
-		}
-
-		plan, err = before.preview(ctx, edits)
-
-		return err
-	})
-
-	return plan, err
-}
-
-func (c *Catalog) preview(ctx context.Context, edits []edit) (*Plan, error) {
-	plan, after := &Plan{Items: make([]Difference, len(edits))}, *c
-	after.rulesets, after.sets, after.pipelines, after.unreadable = maps.Clone(c.rulesets), maps.Clone(c.sets), maps.Clone(c.pipelines), map[string]error{}
-
-	for i, edit := range edits {
-		if plan.Items[i].Applied = edit.Applied; edit.encode == nil {
-			continue
-		}
-
-		value, err := edit.encode(c.nextSerial())
+func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (*Plan, error) {
+	return retryRaces(ctx, func() (*Plan, error) {
+		p, err := s.propose(ctx, documents)
 		if err != nil {
 			return nil, err
 		}
 
-		after.put(&mvccpb.KeyValue{Key: []byte(edit.key), Value: value})
-
-		if edit.Change == Configured {
-			plan.Items[i].Fields = changedFields(c.fieldsOf(edit.Kind, edit.Name), after.fieldsOf(edit.Kind, edit.Name))
+		// A change of a ruleset reaches Pipelines that are not among the documents.
+		if !maps.Equal(p.before.rulesets, p.after.rulesets) {
+			if err := p.before.readFolder(ctx, spec.KindPipeline); err != nil {
+				return nil, err
+			}
+			if p, err = newProposal(p.before, documents); err != nil {
+				return nil, err
+			}
 		}
-	}
 
-	if plan.Changed() > 0 {
-		plan.Pipelines, plan.Warnings = impactOf(c, &after), after.writeWarnings(ctx)
-	}
+		plan := &Plan{Items: make([]Difference, len(p.edits))}
+		for i, edit := range p.edits {
+			plan.Items[i].Applied = edit.Applied
+			if edit.fields != nil {
+				plan.Items[i].Fields = edit.fields()
+			}
+		}
 
-	return plan, ctx.Err()
+		if plan.Changed() > 0 {
+			plan.Pipelines, plan.Warnings = impactOf(p.before, p.after), p.after.writeWarnings(ctx)
+		}
+
+		return plan, ctx.Err()
+	})
 }
 
 // fields holds a document's values as JSON, by path.
 type fields map[string]json.RawMessage
 
-func (c *Catalog) fieldsOf(kind spec.Kind, name string) fields {
-	var text []byte
-
-	// The documents were decoded from JSON, so they can be encoded.
-	switch kind {
-	case spec.KindRuleset:
-		text, _ = readableJSON(c.rulesets[name].Document)
-	case spec.KindPipelineSet:
-		text, _ = readableJSON(c.sets[name].Document)
-	default:
-		text, _ = readableJSON(c.pipelines[name].Document)
-	}
+func fieldsOf[D any](document D) fields {
+	text, _ := readableJSON(document) // newEdit has encoded it
 
 	found := fields{}
 	found.add("", text)

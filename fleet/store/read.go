@@ -9,11 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/leader"
 )
 
 // pipelinesPerPage bounds what a reading holds in memory.
@@ -43,12 +39,7 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 		var budget replayBudget
 
 		for page := range slices.Chunk(ids, pipelinesPerPage) {
-			var pipelines []Pipeline
-
-			err := retryRaces(ctx, func() (err error) {
-				pipelines, err = catalog.readPage(ctx, page, query.Now, &budget)
-				return err
-			})
+			pipelines, err := retryRaces(ctx, func() ([]Pipeline, error) { return catalog.readPage(ctx, page, query.Now, &budget) })
 			if err != nil {
 				yield(Pipeline{}, fmt.Errorf("read the pipelines' status: %w", err))
 				return
@@ -63,16 +54,16 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 	}
 }
 
-func (s *Store) choose(ctx context.Context, query Query) (catalog *Catalog, ids []ID, err error) {
-	err = retryRaces(ctx, func() error {
+func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error) {
+	catalog, err := retryRaces(ctx, func() (*Catalog, error) {
 		if query.Name == "" && query.Set == "" {
-			catalog, err = s.Catalog(ctx)
-		} else {
-			catalog, err = s.readCatalog(ctx, []string{query.Name})
+			return s.Catalog(ctx)
 		}
 
-		return err
+		return s.readCatalog(ctx, []string{query.Name})
 	})
+
+	var ids []ID
 
 	switch {
 	case err != nil:
@@ -94,21 +85,6 @@ func (s *Store) choose(ctx context.Context, query Query) (catalog *Catalog, ids 
 	return catalog, slices.DeleteFunc(ids, func(id ID) bool {
 		return !catalog.Has(id) || query.Match != nil && !query.Match(catalog.document(id).Metadata.Labels)
 	}), nil
-}
-
-// observe returns the members now, and the revision at which to read what goes with them.
-func (s *Store) observe(ctx context.Context) (*leader.Observer, int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-
-	response, err := s.client.Get(ctx, s.headerKey(), clientv3.WithCountOnly())
-	if err != nil {
-		return nil, 0, err
-	}
-
-	observer, err := leader.Observe(ctx, s.client, s.prefix+leaderFolder, response.Header.Revision)
-
-	return observer, response.Header.Revision, err
 }
 
 func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time, budget *replayBudget) ([]Pipeline, error) {
@@ -147,45 +123,4 @@ func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time, budget 
 	}
 
 	return pipelines, nil
-}
-
-// A Node is a live member of the fleet.
-type Node struct {
-	Name string `json:"name"`
-	// Member is its lease, as etcdctl spells one. It is new each time that the node joins.
-	Member string `json:"member"`
-	// Pipelines is how many elections it holds.
-	Pipelines int `json:"pipelines"`
-}
-
-// Nodes returns the live members by name.
-func (s *Store) Nodes(ctx context.Context) ([]Node, error) {
-	if _, err := s.readCatalog(ctx, nil); err != nil {
-		return nil, err // among others, a format in which the keys may mean something else
-	}
-
-	observer, revision, err := s.observe(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the nodes: %w", err)
-	}
-
-	held := map[leader.MemberID]int{}
-	_, err = leader.List(ctx, s.client, observer.Key(""), revision, func(page []*mvccpb.KeyValue) error {
-		for _, kv := range page {
-			holder, _, _ := observer.Holder(kv)
-			held[holder.ID]++
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the elections: %w", err)
-	}
-
-	nodes := make([]Node, len(observer.Members()))
-	for i, peer := range observer.Members() {
-		nodes[i] = Node{Name: peer.Name, Member: peer.ID.String(), Pipelines: held[peer.ID]}
-	}
-	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-
-	return nodes, nil
 }

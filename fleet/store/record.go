@@ -12,8 +12,8 @@ import (
 const (
 	// CheckpointRounds is the most rounds that can pass between two commits of a pipeline.
 	CheckpointRounds = 120
-	// RecentActions is how many of its latest actions a record keeps.
-	RecentActions = 5
+	// recentActions is how many of its latest actions a record keeps.
+	recentActions = 5
 )
 
 // A Record is what a commit stores of one pipeline.

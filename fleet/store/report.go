@@ -1,23 +1,25 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/leader"
 )
 
 // mostReadWhole is the largest fleet whose every pipeline [Store.QuickSummary] reads.
 const mostReadWhole = 10_000
+
+// reportsFolder holds each member's latest [Report].
+const reportsFolder = leaderFolder + "reports/"
+
+var errUnreported = errors.New("a node has no report yet")
 
 // NeedsReports tells whether the fleet is so large that [Store.QuickSummary] asks for its nodes' reports.
 func (c *Catalog) NeedsReports() bool {
@@ -118,132 +120,79 @@ func (r *Report) merge(other *Report) (pipelines int) {
 	return pipelines
 }
 
-func (s *Store) reportKey(member leader.MemberID) string {
-	return s.prefix + leaderFolder + "reports/" + member.String()
-}
-
 // PutReport stores the member's report, which goes with its lease.
 func (l *Ledger) PutReport(ctx context.Context, report *Report) error {
 	value, err := json.Marshal(report)
-	if err == nil {
-		_, err = l.store.do(ctx, clientv3.OpPut(l.store.reportKey(l.ID()), string(value), clientv3.WithLease(clientv3.LeaseID(l.ID()))))
+	if err != nil {
+		return err
 	}
 
-	return explain(err)
+	return l.putOwn(ctx, reportsFolder, string(value))
 }
 
 // QuickSummary is [Store.Summary] in a time that does not grow with the fleet. Above 10,000 pipelines it adds
-// up the nodes' reports, provided that there are nodes and none is of the first release. A pipeline that is in no
-// report then counts as leaderless, and its rounds are left out.
+// up the nodes' reports, if there are nodes. A pipeline that is in no report then counts as leaderless, and its rounds are left out.
 func (s *Store) QuickSummary(ctx context.Context) (*Summary, error) {
-	var count int
-	var nodes []Node
-	var sum *Report
-
-	err := retryRaces(ctx, func() error {
+	return retryRaces(ctx, func() (*Summary, error) {
 		catalog, err := s.readCatalog(ctx, nil)
 		if err != nil {
-			return err
+			return nil, err
 		}
 
-		if count, err = catalog.countStored(ctx); err != nil {
-			return err
+		stored, err := catalog.countStored(ctx)
+		if err != nil {
+			return nil, err
 		}
 
-		if count += catalog.Count(); count > mostReadWhole && catalog.Err() == nil {
-			sum, nodes, err = s.awaitReports(ctx)
+		count := stored + catalog.Count()
+		if count <= mostReadWhole || catalog.Err() != nil {
+			return s.Summary(ctx)
 		}
 
-		return err
+		// A node that has just joined, or whose fleet has just grown, gets a moment to store its first report.
+		summary, err := retryFor(ctx, time.Second, func() (*Summary, error) { return s.sumReports(ctx, count) })
+		if errors.Is(err, errUnreported) {
+			return summary, nil
+		}
+
+		return summary, err
 	})
+}
+
+// sumReports sums up a fleet of so many pipelines. If a member has no report, the summary comes with errUnreported.
+func (s *Store) sumReports(ctx context.Context, count int) (*Summary, error) {
+	members, reports, _, err := s.readMembers(ctx, reportsFolder)
 	if err != nil {
-		return nil, err
-	}
-	if len(nodes) == 0 {
-		return s.Summary(ctx)
+		return nil, backoff.Permanent(fmt.Errorf("read the nodes' reports: %w", err))
 	}
 
-	unreported := count
-	for _, node := range nodes {
-		unreported = max(0, unreported-node.Pipelines)
+	if len(members) == 0 {
+		summary, err := s.Summary(ctx)
+
+		return summary, backoff.Permanent(err)
 	}
+
+	sum, held, unreported := NewReport(), map[leader.MemberID]int{}, count
+
+	for i, member := range members {
+		var report Report
+		if json.Unmarshal(reports[i].GetValue(), &report) == nil {
+			held[member.ID] = sum.merge(&report)
+			unreported = max(0, unreported-held[member.ID])
+		}
+	}
+
 	if unreported > 0 {
 		sum.addTrouble(Trouble{Reason: reasonNoLeader, Pipelines: unreported, Message: "no node has reported yet that it leads them"})
 	}
 
-	summary := s.summaryOf(ctx, sum, nodes)
+	summary := s.summaryOf(ctx, sum, nodesByName(members, held))
 	summary.Tally = summary.plus(Tally{Reconciling: unreported, Leaderless: unreported})
 	summary.Pipelines, summary.ReportAgeSeconds = count, new(time.Since(sum.Began).Round(time.Millisecond).Seconds())
 
+	if len(held) < len(members) {
+		return summary, errUnreported
+	}
+
 	return summary, nil
-}
-
-// countStored returns the number of Pipeline documents in etcd.
-func (c *Catalog) countStored(ctx context.Context) (int, error) {
-	response, err := c.store.do(ctx, clientv3.OpGet(c.store.documentKey(spec.KindPipeline, ""),
-		clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(c.revision)))
-	if err != nil {
-		return 0, fmt.Errorf("count the pipelines: %w", err)
-	}
-
-	return int(response.Get().Count), nil
-}
-
-// awaitReports gives a node that has just joined, or whose fleet has just grown, a moment to store its first
-// report. It returns no nodes if one is of the first release, which never reports.
-func (s *Store) awaitReports(ctx context.Context) (*Report, []Node, error) {
-	const patience, pause = time.Second, 200 * time.Millisecond
-
-	for deadline := time.Now().Add(patience); ; {
-		sum, nodes, complete, err := s.readReports(ctx)
-		if err != nil || complete {
-			return sum, nodes, err
-		}
-
-		if time.Now().After(deadline) {
-			if old, _, err := s.membersBelow(ctx, secondFormat); err != nil || len(old) > 0 {
-				return nil, nil, err
-			}
-
-			return sum, nodes, nil
-		}
-
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, nil, ctx.Err()
-		}
-	}
-}
-
-// readReports returns the sum of the members' reports, the members, and whether each has a report.
-func (s *Store) readReports(ctx context.Context) (_ *Report, _ []Node, complete bool, _ error) {
-	observer, revision, err := s.observe(ctx)
-	if err != nil {
-		return nil, nil, false, fmt.Errorf("read the nodes: %w", err)
-	}
-
-	var keys []string
-	for _, member := range observer.Members() {
-		keys = append(keys, s.reportKey(member.ID))
-	}
-
-	found, err := s.getAll(ctx, keys, revision)
-	if err != nil {
-		return nil, nil, false, fmt.Errorf("read the nodes' reports: %w", err)
-	}
-
-	sum, nodes, reported := NewReport(), make([]Node, len(found)), 0
-	for i, member := range observer.Members() {
-		nodes[i] = Node{Name: member.Name, Member: member.ID.String()}
-
-		var report Report
-		if json.Unmarshal(found[i].GetValue(), &report) == nil {
-			nodes[i].Pipelines = sum.merge(&report)
-			reported++
-		}
-	}
-	slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-
-	return sum, nodes, reported == len(nodes), nil
 }

@@ -19,11 +19,11 @@ import (
 // restore short, the fleet is still empty, and the next restore clears what this one left.
 func (s *Store) Restore(ctx context.Context, backup *Backup) error {
 	r, err := s.beginRestore(ctx, backup)
-	if err != nil {
-		return fmt.Errorf("restore into %s: %w", s.prefix, err)
+	if err == nil {
+		err = r.write(ctx)
 	}
 
-	if err := r.write(ctx); err != nil {
+	if err != nil {
 		return fmt.Errorf("restore into %s: %w", s.prefix, err)
 	}
 
@@ -35,14 +35,11 @@ func (s *Store) restoringKey() string {
 	return s.prefix + documentsFolder + "restoring"
 }
 
-func (s *Store) errRestoring() error {
-	return fmt.Errorf("a restore into %s is unfinished; wait for it to end or, if it failed, restore again", s.prefix)
-}
-
 // A restoration is one run of Restore.
 type restoration struct {
 	store  *Store
 	backup *Backup
+	format int
 	fence  []clientv3.Cmp
 	// shift lifts every serial above those that the prefix has seen. Otherwise a node that is still sweeping
 	// the deleted pipelines could take the restored ones for them.
@@ -73,10 +70,9 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 	}
 
 	// A node that joins after this check sees the header before any document, and exits.
-	if backup.format > firstFormat {
-		if _, err := s.prepareRaise(ctx, backup.format, "the backup was taken of a fleet that uses newer settings"); err != nil {
-			return nil, err
-		}
+	format := max(backup.format, writtenFormat)
+	if _, err := s.checkMembers(ctx, format); err != nil {
+		return nil, err
 	}
 
 	operations := []clientv3.Op{
@@ -88,7 +84,7 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 		operations = append(operations, clientv3.OpDelete(s.documentKey(kind, ""), clientv3.WithPrefix()))
 	}
 
-	r := &restoration{store: s, backup: backup, shift: catalog.nextSerial(), began: time.Now()}
+	r := &restoration{store: s, backup: backup, format: format, shift: catalog.nextSerial(), began: time.Now()}
 	r.fence = []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(s.headerKey()), "=", catalog.headerRevision)}
 
 	revision, err := r.commit(ctx, operations)
@@ -136,7 +132,7 @@ func (r *restoration) write(ctx context.Context) error {
 		batch, bytes = append(batch, clientv3.OpPut(key, string(value))), bytes+len(key)+len(value)
 	}
 
-	value, err := json.Marshal(header{Format: r.backup.format, Serial: r.backup.serial + r.shift})
+	value, err := json.Marshal(header{Format: r.format, Serial: r.backup.serial + r.shift})
 	if err != nil {
 		return err
 	}

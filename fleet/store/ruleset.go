@@ -16,16 +16,18 @@ type ruleset struct {
 
 	// storedBytes is zero for a built-in one.
 	storedBytes int
-	compile     compiler
+	// compile gives the result of its first call at every later one.
+	compile func() (*controller.Ruleset, error)
 }
 
-// A compiler compiles a ruleset at its first call, and gives that result at every later one.
-type compiler func() (*controller.Ruleset, error)
+func newRuleset(stored *envelope[spec.Ruleset], storedBytes int) *ruleset {
+	return &ruleset{envelope: stored, storedBytes: storedBytes, compile: sync.OnceValues(stored.Document.Compile)}
+}
 
 func builtinRulesets() map[string]*ruleset {
 	builtins := map[string]*ruleset{}
 	for _, document := range spec.BuiltinRulesets() {
-		builtins[document.Metadata.Name] = &ruleset{envelope: &envelope[spec.Ruleset]{Document: document}, compile: sync.OnceValues(document.Compile)}
+		builtins[document.Metadata.Name] = newRuleset(&envelope[spec.Ruleset]{Document: document}, 0)
 	}
 
 	return builtins
@@ -35,30 +37,32 @@ func builtinRulesets() map[string]*ruleset {
 // catalog for each object's status. The zero cache is empty. It is safe for concurrent use.
 type rulesetCache struct {
 	mutex sync.Mutex
-	// compilers are by the stored value, and bytes is the size of those keys.
-	compilers map[string]compiler
-	bytes     int
+	// rulesets are by the stored value, and bytes is the size of those keys.
+	rulesets map[string]*ruleset
+	bytes    int
 }
 
 // decode returns the ruleset in a stored value. A full cache starts afresh, which also drops old versions.
 func (c *rulesetCache) decode(value []byte) (*ruleset, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+
+	if cached := c.rulesets[string(value)]; cached != nil {
+		return cached, nil
+	}
+
 	stored, err := decodeEnvelope(value, soundRuleset)
 	if err != nil {
 		return nil, err
 	}
 
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-
-	compile := c.compilers[string(value)]
-	if compile == nil {
-		if c.bytes += len(value); c.compilers == nil || c.bytes > maxCachedBytes {
-			c.compilers, c.bytes = map[string]compiler{}, len(value)
-		}
-
-		compile = sync.OnceValues(stored.Document.Compile)
-		c.compilers[string(value)] = compile
+	c.bytes += len(value)
+	if c.rulesets == nil || c.bytes > maxCachedBytes {
+		c.rulesets, c.bytes = map[string]*ruleset{}, len(value)
 	}
 
-	return &ruleset{envelope: stored, storedBytes: len(value), compile: compile}, nil
+	decoded := newRuleset(stored, len(value))
+	c.rulesets[string(value)] = decoded
+
+	return decoded, nil
 }

@@ -20,9 +20,14 @@ type requirement struct {
 // ParseSelector reads kubectl's syntax: requirements with commas between, each one of a=x, a==x, a!=x, a, !a,
 // a in (x,y) and a notin (x,y). Unlike Kubernetes, it takes any value that has no comma.
 func ParseSelector(text string) (Selector, error) {
-	const label = `([\w./-]+)`
+	const (
+		label  = `([\w./-]+)`
+		exists = `(!?)\s*` + label
+		equals = label + `\s*(==|=|!=)([^,]*)`
+		among  = label + `\s+(in|notin)\s*\(([^()]*)\)`
+	)
 
-	next := regexp.MustCompile(`^\s*(?:(!?)\s*` + label + `|` + label + `\s*(==|=|!=)([^,]*)|` + label + `\s+(in|notin)\s*\(([^()]*)\))\s*(?:,|$)`)
+	next := regexp.MustCompile(`^\s*(?:` + exists + `|` + equals + `|` + among + `)\s*(?:,|$)`)
 
 	var selector Selector
 
@@ -31,7 +36,8 @@ func ParseSelector(text string) (Selector, error) {
 
 		// PromQL's =~ and quotes would otherwise be part of the value, and match nothing without a word.
 		if parts == nil || strings.IndexAny(parts[5], `~"`) == 0 {
-			return Selector{}, fmt.Errorf("cannot read %q as a selector; write one like region=north, region!=north, 'region in (north,east)', region or '!region'", rest)
+			return Selector{}, fmt.Errorf("cannot read %q as a selector; "+
+				"write one like region=north, region!=north, 'region in (north,east)', region or '!region'", rest)
 		}
 
 		rest = rest[len(parts[0]):]

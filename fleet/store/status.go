@@ -30,7 +30,7 @@ type Status struct {
 	World              pipeline.World       `json:"world,omitzero"`
 	// Recent holds the latest actions, oldest first.
 	Recent []Action `json:"recentActions,omitempty"`
-	// ActionDetails says more of the last of those actions. A node of the first release keeps none.
+	// ActionDetails says more of the last of those actions. A record of format 1 may have none.
 	ActionDetails []ActionDetail `json:"actionDetails,omitempty"`
 	// LagSeconds is for how long the next round is known to have been due. It is zero without a leader.
 	LagSeconds float64 `json:"lagSeconds,omitempty"`

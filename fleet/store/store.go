@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/leader"
 )
 
 const (
@@ -179,6 +180,18 @@ func (s *Store) getBatch(ctx context.Context, keys []string, revision int64, int
 	}
 
 	return nil
+}
+
+// listNames returns the names in a folder that have a given start, as of a revision or, if that is zero, now.
+func (s *Store) listNames(ctx context.Context, folder, start string, revision int64) (names []string, err error) {
+	_, err = leader.List(ctx, s.client, folder+start, revision, func(page []*mvccpb.KeyValue) error {
+		for _, kv := range page {
+			names = append(names, string(kv.Key[len(folder):]))
+		}
+		return nil
+	}, clientv3.WithKeysOnly())
+
+	return names, err
 }
 
 func (s *Store) do(ctx context.Context, operation clientv3.Op) (clientv3.OpResponse, error) {

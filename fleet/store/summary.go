@@ -145,12 +145,7 @@ func (g *CanaryGroup) add(other CanaryGroup) {
 
 // Summary reads every pipeline's status, a page at a time. For a large fleet, see [Store.QuickSummary].
 func (s *Store) Summary(ctx context.Context) (*Summary, error) {
-	var nodes []Node
-
-	err := retryRaces(ctx, func() (err error) {
-		nodes, err = s.Nodes(ctx)
-		return err
-	})
+	nodes, err := retryRaces(ctx, func() ([]Node, error) { return s.Nodes(ctx) })
 	if err != nil {
 		return nil, err
 	}

@@ -5,32 +5,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
-	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// errRaced says that another writer changed the documents after they were read.
-var errRaced = errors.New("the documents changed meanwhile")
-
-// retryRaces repeats a read and write of the documents until no other writer comes between them.
-func retryRaces(ctx context.Context, attempt func() error) error {
-	for limit := 2 * time.Millisecond; ; limit = min(2*limit, 250*time.Millisecond) {
-		if err := attempt(); !errors.Is(err, errRaced) && !errors.Is(err, rpctypes.ErrCompacted) {
-			return err
-		}
-
-		select {
-		case <-time.After(rand.N(limit)):
-		case <-ctx.Done():
-			return fmt.Errorf("wait for other writers of the documents: %w", ctx.Err())
-		}
+// prepareWrite comes before the catalog's first write. It refuses while a restore is unfinished, or if the
+// write would raise the format above what a member reads.
+func (c *Catalog) prepareWrite(ctx context.Context) (err error) {
+	if c.restoring {
+		return fmt.Errorf("a restore into %s is unfinished; wait for it to end or, if it failed, restore again", c.store.prefix)
 	}
+
+	if c.header.Format < writtenFormat {
+		c.noneJoined, err = c.store.checkMembers(ctx, writtenFormat)
+	}
+
+	return err
 }
 
 // nextSerial returns the serial of a change made on top of the catalog.
@@ -41,7 +31,7 @@ func (c *Catalog) nextSerial() Serial {
 // write does operations under the next serial, unless the documents have changed since the catalog was read.
 // A restore changes them with no header, so its marker must be absent too.
 func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
-	next, key := header{Format: max(firstFormat, c.header.Format, c.raise.format), Serial: c.nextSerial()}, c.store.headerKey()
+	next, key := header{Format: max(c.header.Format, writtenFormat), Serial: c.nextSerial()}, c.store.headerKey()
 
 	value, err := json.Marshal(next)
 	if err != nil {
@@ -53,7 +43,7 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 		clientv3.Compare(clientv3.ModRevision(c.store.restoringKey()), "=", 0),
 	}
 	if next.Format > c.header.Format {
-		unchanged = append(unchanged, c.raise.conditions...)
+		unchanged = append(unchanged, c.noneJoined...)
 	}
 
 	response, err := c.store.transact(ctx, unchanged, append(operations, clientv3.OpPut(key, string(value)))...)
@@ -102,76 +92,4 @@ func (c *Catalog) writeEdits(ctx context.Context, edits []edit) (done int, err e
 	}
 
 	return len(edits), nil
-}
-
-// Delete removes a document. The nodes then stop its pipelines and sweep their keys.
-// It works on an etcd that has reached its quota, too.
-func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options Options) error {
-	if !slices.Contains([]spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet}, kind) {
-		return refusef("unknown kind %q", kind)
-	}
-
-	return retryRaces(ctx, func() error {
-		catalog, err := s.readCatalog(ctx, []string{name})
-		if err != nil {
-			return err
-		}
-		if err := catalog.checkDelete(ctx, kind, name); err != nil || options.DryRun {
-			return err
-		}
-
-		return catalog.deleteAll(ctx, []spec.Header{{Kind: kind, Metadata: spec.Metadata{Name: name}}})
-	})
-}
-
-func (c *Catalog) checkDelete(ctx context.Context, kind spec.Kind, name string) error {
-	stored := map[spec.Kind]bool{
-		spec.KindRuleset:     c.rulesets[name] != nil,
-		spec.KindPipeline:    c.pipelines[name] != nil,
-		spec.KindPipelineSet: c.sets[name] != nil,
-	}[kind] || c.unreadable[c.store.documentKey(kind, name)] != nil
-	set, _ := c.setOf(name)
-
-	switch {
-	case c.restoring:
-		return c.store.errRestoring()
-	case c.header.Serial != 0 && stored && kind == spec.KindRuleset:
-		return c.checkUnused(ctx, name)
-	case c.header.Serial != 0 && stored:
-		return nil
-	case kind == spec.KindRuleset && c.store.builtins()[name] != nil:
-		return fmt.Errorf("%s %q %w among the documents: it is built in, and cannot be deleted", kind, name, ErrNotFound)
-	case kind == spec.KindPipeline && set != nil:
-		return fmt.Errorf("%s %q %w among the documents: it is a member of PipelineSet %q; lower that set's count, or delete it",
-			kind, name, ErrNotFound, set.Document.Metadata.Name)
-	default:
-		return fmt.Errorf("%s %q %w", kind, name, ErrNotFound)
-	}
-}
-
-func (c *Catalog) checkUnused(ctx context.Context, ruleset string) error {
-	if err := c.readFolder(ctx, spec.KindPipeline); err != nil {
-		return err
-	}
-
-	var users []string
-	for _, set := range c.Sets() {
-		if slices.Contains(set.Rulesets(), ruleset) {
-			users = append(users, fmt.Sprintf("%s %q", spec.KindPipelineSet, set.Metadata.Name))
-		}
-	}
-	for _, pipeline := range c.Pipelines() {
-		if pipeline.Spec.Ruleset == ruleset {
-			users = append(users, fmt.Sprintf("%s %q", spec.KindPipeline, pipeline.Metadata.Name))
-		}
-	}
-
-	if len(users) == 0 {
-		return nil
-	}
-	if len(users) > 1 {
-		users[0] += fmt.Sprintf(" and %d more", len(users)-1)
-	}
-
-	return fmt.Errorf("%s %q is %w by %s; delete what uses it, or give that another ruleset", spec.KindRuleset, ruleset, ErrInUse, users[0])
 }

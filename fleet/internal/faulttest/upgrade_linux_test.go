@@ -1,89 +1,100 @@
 package faulttest
 
 import (
-	"fmt"
+	"bytes"
+	"os"
+	"os/exec"
 	"path/filepath"
-	"sync"
+	"strings"
 	"testing"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"github.com/google/go-cmp/cmp"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-func TestKillInTheMiddleOfAnUpgrade(t *testing.T) {
-	const set = `
-apiVersion: watchbill.dev/v1
-kind: PipelineSet
-metadata: {name: load}
-spec:
-  count: 30
-  template:
-    spec:
-      ruleset: level-3
-      interval: 50ms
-      version: %d
-      simulation: {migration: {rounds: 10, failPercent: 30, hangPercent: 20}}
-`
+const (
+	// oldRelease is the commit from which a rolling upgrade must work.
+	oldRelease = "6901f4e"
+	// oldBinaryVariable tells the tests where that release's watchbill is. Unless it is set, one is built from git's history.
+	oldBinaryVariable = "FAULTTEST_OLD_WATCHBILL"
+)
 
-	f := newFleet(t)
-	wire, rollingBack := f.etcd.startProxy(), make(chan struct{})
-	signal := sync.OnceFunc(func() { close(rollingBack) })
-
-	// None of the victim's restores gets through, so it dies with its migrations half done in etcd.
-	wire.intercept(func(request transaction) (*pb.TxnResponse, error) {
-		for _, put := range request.puts(stateFolder) {
-			if record, _ := store.DecodeRecord(put.Value); record.State.World.RolledBack != 0 {
-				signal()
-
-				return nil, errLost
-			}
-		}
-
-		return request.deliver()
-	})
-
-	survivor, victim := f.start("survivor"), f.start("victim", wire.flag(), shortLease)
-	f.workload.count = 30
-	f.run(fmt.Sprintf(set, 1), "apply", "-f", "-", "-f", levelThree(t))
-	f.awaitAll("is ready", func(p *store.Pipeline) bool { return p.Status.Condition(pipeline.Ready).Status == "True" })
-	f.settle(survivor, victim)
-
-	f.run(fmt.Sprintf(set, 2), "apply", "-f", "-")
-	receive(t, "a restore is due", rollingBack)
-	victim.crash()
-
-	f.settle(survivor)
-	f.awaitAll("has upgraded or rolled back", func(p *store.Pipeline) bool {
-		return p.Status.World.Version == 2 || p.Status.World.RolledBack == 2
-	})
-
-	ends := map[string]int{}
-
-	for _, p := range f.get() {
-		world, ready := p.Status.World, p.Status.Condition(pipeline.Ready)
-		ends[fmt.Sprintf("on %d, Ready %s, %s", world.Version, ready.Status, ready.Reason)]++
-
-		if arrived := 400 + 80*p.Status.Round; world.Delivered+world.Queue != arrived {
-			t.Errorf("%s has delivered %d and queued %d of %d readings", p.Metadata.Name, world.Delivered, world.Queue, arrived)
-		}
-	}
-
-	if len(ends) != 2 || ends["on 2, Ready True, Running"] == 0 || ends["on 1, Ready False, RolledBack"] == 0 {
-		t.Errorf("the pipelines ended %v", ends)
-	}
-
-	if broken := f.record().broken; len(broken) > 0 {
-		t.Errorf("etcd's history breaks a guarantee: %v", broken[0])
-	}
-}
-
-func levelThree(t testing.TB) string {
+// oldBinary skips the test in a checkout that lacks the release. Package fleet tests with its recorded data in any case.
+func oldBinary(t *testing.T) string {
 	t.Helper()
 
-	path, err := filepath.Abs("../../../examples/levels/level-3.yaml")
-	must(t, err)
+	if path := os.Getenv(oldBinaryVariable); path != "" {
+		return path
+	}
 
-	return path
+	archive, err := exec.Command("git", "-C", "../../..", "archive", oldRelease).Output()
+	if err != nil {
+		t.Skipf("needs commit %s in git's history, or %s: %v", oldRelease, oldBinaryVariable, err)
+	}
+
+	dir := t.TempDir()
+	unpack := exec.Command("tar", "-x", "-C", dir)
+	unpack.Stdin = bytes.NewReader(archive)
+	must(t, unpack.Run())
+
+	if output, err := exec.Command("go", "build", "-C", dir, "-buildvcs=false", "./cmd/watchbill").CombinedOutput(); err != nil {
+		t.Skipf("needs the modules of commit %s, or %s: %v\n%s", oldRelease, oldBinaryVariable, err, output)
+	}
+
+	return filepath.Join(dir, "watchbill")
+}
+
+func TestARollingUpgradeFromTheOldRelease(t *testing.T) {
+	f := newFleet(t)
+	old, current := oldBinary(t), f.binary
+
+	expectFormat := func(format string) {
+		t.Helper()
+
+		header := string(f.etcd.do(clientv3.OpGet(f.prefix + "_documents/header")).Get().Kvs[0].Value)
+		if !strings.Contains(header, `"format":`+format) {
+			t.Fatalf("the header is %s, want format %s", header, format)
+		}
+	}
+
+	f.binary = old
+	a, b := f.start("a"), f.start("b", usualLease)
+	f.begin(smallWorkload(), a, b)
+	expectFormat("1")
+
+	// The old nodes hand over to a new one, which raises the format under them.
+	a.stop()
+	f.binary = current
+	a = f.start("a")
+	f.settle(a, b)
+	f.awaitProgress()
+	expectFormat("2")
+
+	// The new node hands over to an old one, and takes over from one that crashes.
+	a.stop()
+	f.settle(b)
+	f.awaitProgress()
+	a = f.start("a")
+	f.settle(a, b)
+	b.crash()
+	f.settle(a)
+	f.awaitProgress()
+
+	f.binary = old
+	b = f.start("b")
+	f.freeze(a, b)
+	shownByOld := f.get()
+
+	f.binary = current
+	if diff := cmp.Diff(shownByOld, f.get(), cmp.AllowUnexported(controller.Value{})); diff != "" {
+		t.Errorf("the releases show different pipelines (-old +new):\n%s", diff)
+	}
+
+	f.awaitAll("has the details of its recent actions", func(p *store.Pipeline) bool {
+		return len(p.Status.Recent) > 0 && len(p.Status.ActionDetails) == len(p.Status.Recent)
+	})
+	f.verify(a, b)
 }
