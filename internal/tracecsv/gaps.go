@@ -53,7 +53,8 @@ func (s *Series) findGaps(blankAt []time.Duration) {
 func medianDistance(times []time.Duration) time.Duration {
 	slices.Sort(times)
 
-	if times = slices.Compact(times); len(times) < 2 {
+	times = slices.Compact(times)
+	if len(times) < 2 {
 		return 0
 	}
 
@@ -75,7 +76,9 @@ func (s *Series) DescribeGaps() string {
 	)
 
 	for _, gap := range s.Gaps {
-		if total += gap.Length; gap.Length > longest.Length {
+		total += gap.Length
+
+		if gap.Length > longest.Length {
 			longest = gap
 		}
 	}
@@ -88,7 +91,8 @@ func (s *Series) DescribeGaps() string {
 	case 1:
 		return fmt.Sprintf("1 gap of %s, from %s", model.Duration(total), from)
 	default:
-		return fmt.Sprintf("%d gaps of %s in all, the longest %s from %s", len(s.Gaps), model.Duration(total), model.Duration(longest.Length), from)
+		return fmt.Sprintf("%d gaps of %s in all, the longest %s from %s",
+			len(s.Gaps), model.Duration(total), model.Duration(longest.Length), from)
 	}
 }
 
@@ -117,13 +121,4 @@ func (s *Series) looksLikeEvents() bool {
 	}
 
 	return uneven
-}
-
-// Warnings returns the description of the gaps, if there are any, and the cautions.
-func (s *Series) Warnings() []string {
-	if gaps := s.DescribeGaps(); gaps != "" {
-		return append([]string{gaps}, s.Cautions()...)
-	}
-
-	return s.Cautions()
 }

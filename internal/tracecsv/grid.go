@@ -48,8 +48,8 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 
 	count := roundOf(s.Points[len(s.Points)-1].After)/step + 1
 	if count > limit {
-		return Grid{}, fmt.Errorf("it spans %d steps of %s, which is past the limit of %d; shorten it, use longer rounds, or look for a stray date",
-			count, model.Duration(time.Duration(step)*roundLength), limit)
+		return Grid{}, fmt.Errorf("it spans %d steps of %s, which is past the limit of %d; "+
+			"shorten it, use longer rounds, or look for a stray date", count, model.Duration(time.Duration(step)*roundLength), limit)
 	}
 
 	grid, points := Grid{Step: step, Values: make([]float64, count)}, s.Points
@@ -60,7 +60,9 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 			sum += points[taken].Value
 		}
 
-		switch points = points[taken:]; {
+		points = points[taken:]
+
+		switch {
 		case s.events:
 			grid.Values[i] = sum
 		case taken == 0:

@@ -22,33 +22,63 @@ func TestFilesBecomeGrids(t *testing.T) {
 		want    Grid
 		warning string
 	}{
-		"a named column":    {rows("time,a,B", "10:00,1,5 10:01,2,6"), Options{Column: "b"}, time.Minute, Grid{Step: 1, Values: []float64{5, 6}}, ""},
-		"a numbered column": {rows("", "10:00,1,5 10:01,2,6"), Options{Column: "3"}, time.Minute, Grid{Step: 1, Values: []float64{5, 6}}, ""},
-		"shorter rounds":    {rows("t,v", "10:00,1 10:01,2"), Options{}, 15 * time.Second, Grid{Step: 4, Values: []float64{1, 2}}, ""},
+		"a named column": {
+			rows("time,a,B", "10:00,1,5 10:01,2,6"), Options{Column: "b"}, time.Minute,
+			Grid{Step: 1, Values: []float64{5, 6}}, "",
+		},
+		"a numbered column": {
+			rows("", "10:00,1,5 10:01,2,6"), Options{Column: "3"}, time.Minute,
+			Grid{Step: 1, Values: []float64{5, 6}}, "",
+		},
+		"shorter rounds": {
+			rows("t,v", "10:00,1 10:01,2"), Options{}, 15 * time.Second,
+			Grid{Step: 4, Values: []float64{1, 2}}, "",
+		},
 		"missing rows": {
 			rows("t,v", "10:00,1 10:01,2 10:04,3 10:05,4 10:07,5"), Options{}, time.Minute,
-			Grid{Step: 1, Values: []float64{1, 2, 2, 2, 3, 4, 4, 5}, Missing: []Span{{2, 3}, {6, 6}}}, "2 gaps of 3m in all, the longest 2m from 2024-05-01 10:02:00 UTC",
+			Grid{Step: 1, Values: []float64{1, 2, 2, 2, 3, 4, 4, 5}, Missing: []Span{{2, 3}, {6, 6}}},
+			"2 gaps of 3m in all, the longest 2m from 2024-05-01 10:02:00 UTC",
 		},
 		"only an empty row shows the gap": {
 			rows("t,v", "10:00,1 10:01, 10:02,3"), Options{}, time.Minute,
 			Grid{Step: 1, Values: []float64{1, 1, 3}, Missing: []Span{{1, 1}}}, "1 gap of 1m, from 2024-05-01 10:01:00 UTC",
 		},
 		"a gap within a round": {
-			rows("t,v", "10:00:00,1 10:00:05,1 10:00:20,4 10:00:25,2"), Options{}, time.Minute, Grid{Step: 1, Values: []float64{2}}, "1 gap of 10s",
+			rows("t,v", "10:00:00,1 10:00:05,1 10:00:20,4 10:00:25,2"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{2}}, "1 gap of 10s",
 		},
-		"empty ends":         {rows("t,v", "10:00, 10:01,2 10:02,3 10:03,NaN"), Options{}, time.Minute, Grid{Step: 1, Values: []float64{2, 3}}, "at the start and the end (2)"},
-		"a log read as load": {rows("t,v", "10:00:01,1 10:00:01,1 10:01:01,1"), Options{}, time.Minute, Grid{Step: 1, Values: []float64{1, 1}}, "turn on the events setting"},
+		"empty ends": {
+			rows("t,v", "10:00, 10:01,2 10:02,3 10:03,NaN"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{2, 3}}, "at the start and the end (2)",
+		},
+		"a log read as load": {
+			rows("t,v", "10:00:01,1 10:00:01,1 10:01:01,1"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 1}}, "turn on the events setting",
+		},
 		"a log": {
-			rows("time,path,status", "10:00:59,/a;b,200 10:00:59,/a;b,200 10:01:00,/b,500 10:03:00,/a,200"), Options{Events: true}, time.Minute,
+			rows("time,path,status", "10:00:59,/a;b,200 10:00:59,/a;b,200 10:01:00,/b,500 10:03:00,/a,200"),
+			Options{Events: true}, time.Minute,
 			Grid{Step: 1, Values: []float64{2, 1, 0, 1}}, "",
 		},
-		"timestamps alone":      {rows("Exported,2024-06-01\ntime", "10:00:01 10:02:00 10:02:30"), Options{Events: true}, time.Minute, Grid{Step: 1, Values: []float64{1, 0, 2}}, ""},
-		"events of a size":      {rows("time,n", "10:00:01,5 10:00:01,7 10:01:00,1"), Options{Events: true, Column: "n"}, time.Minute, Grid{Step: 1, Values: []float64{12, 1}}, ""},
-		"one pod after another": {rows("time,pod,value", "10:00,a,1 10:01,a,2 10:02,b,3"), Options{}, time.Minute, Grid{Step: 1, Values: []float64{1, 2, 3}}, ""},
-		"a column of notes":     {rows("time,state,value", "10:00,ok,1 10:01,high,9 10:02,ok,3"), Options{}, time.Minute, Grid{Step: 1, Values: []float64{1, 9, 3}}, ""},
+		"timestamps alone": {
+			rows("Requests\ntime", "10:00:01 10:02:00 10:02:30"), Options{Events: true}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 0, 2}}, "",
+		},
+		"events of a size": {
+			rows("time,n", "10:00:01,5 10:00:01,7 10:01:00,1"), Options{Events: true, Column: "n"}, time.Minute,
+			Grid{Step: 1, Values: []float64{12, 1}}, "",
+		},
+		"one pod after another": {
+			rows("time,pod,value", "10:00,a,1 10:01,a,2 10:02,b,3"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 2, 3}}, "",
+		},
+		"a column of notes": {
+			rows("time,state,value", "10:00,ok,1 10:01,high,9 10:02,ok,3"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 9, 3}}, "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			series, err := Parse([]byte(test.file), test.options)
+			series, err := parse([]byte(test.file), test.options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -58,7 +88,8 @@ func TestFilesBecomeGrids(t *testing.T) {
 				t.Errorf("error %v; (-want +got):\n%s", err, diff)
 			}
 
-			if warnings := strings.Join(series.Warnings(), "\n"); !strings.Contains(warnings, test.warning) || test.warning == "" && warnings != "" {
+			warnings := series.DescribeGaps() + strings.Join(series.Cautions(), "\n")
+			if !strings.Contains(warnings, test.warning) || test.warning == "" && warnings != "" {
 				t.Errorf("the warnings are %q, want %q", warnings, test.warning)
 			}
 		})
@@ -67,7 +98,10 @@ func TestFilesBecomeGrids(t *testing.T) {
 
 func TestTwoSeriesAreNeverMerged(t *testing.T) {
 	for _, test := range []struct{ file, column, want string }{
-		{rows("time,what,value", "10:00:00,a,10 10:00:05,b,90 10:01:00,a,10 10:01:05,b,90"), "", `line 3: column 2 has "b" here and "a" on line 2`},
+		{
+			rows("time,what,value", "10:00:00,a,10 10:00:05,b,90 10:01:00,a,10 10:01:05,b,90"), "",
+			`line 3: column 2 has "b" here and "a" on line 2`,
+		},
 		{rows("", "10:00:00,a,10 10:01:00,a,10 10:00:05,b,90 10:01:05,b,90"), "", "several series"},
 		{rows("time,partition,value", "10:00,0,10 10:05,1,90 10:10,0,10"), "", "several series"},
 		{rows("time,value", "10:00:00,1 10:01:00,1 10:02:00,1 10:00:05,9 10:01:05,9 10:02:05,9"), "", "line 5: time goes back here"},
@@ -76,8 +110,19 @@ func TestTwoSeriesAreNeverMerged(t *testing.T) {
 		{rows("time,web,api", "10:00,1,2"), "apy", `no column "apy" of values; did you mean api?`},
 		{rows("time,web,api", "10:00,1,2"), "1", "choose from web, api"},
 	} {
-		if _, err := Parse([]byte(test.file), Options{Column: test.column}); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := parse([]byte(test.file), Options{Column: test.column}); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q: got error %v, want %q", test.file, err, test.want)
+		}
+	}
+}
+
+func TestNoEventIsTakenForATitle(t *testing.T) {
+	for file, want := range map[string]string{
+		rows("Exported,2024-06-01\ntime", "10:00 10:02"):          `line 2: "" is not a timestamp like "2024-06-01" on line 1`,
+		rows("time", "10:00 10:01") + rows("time", "10:02 10:03"): `line 4: "time" is not a timestamp`,
+	} {
+		if _, err := parse([]byte(file), Options{Events: true}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got error %v, want %q", file, err, want)
 		}
 	}
 }
@@ -89,7 +134,7 @@ func BenchmarkNinetyDaysAt15s(b *testing.B) {
 	}
 
 	for b.Loop() {
-		if _, err := Parse(file, Options{}); err != nil {
+		if _, err := parse(file, Options{}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,8 +1,8 @@
 package tracecsv
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -17,96 +17,87 @@ func (t *table) checkOneSeries(offsets []time.Duration, order []int) error {
 		}
 
 		if a, b, mixed := t.mixedByColumn(column, offsets, order); mixed {
-			return b.errorf("column %d has %.40q here and %.40q on line %d, so the file holds several series; keep one, or give each its own column",
-				column+1, b.text, a.text, a.line)
+			return b.errorf("column %d has %.40q here and %.40q on line %d, so the file holds several series; "+
+				"keep one, or give each its own column", column+1, b.text, a.text, a.line)
 		}
 	}
 
-	// Each part is the rows until time goes back.
-	const leastRows = 3
-
-	parts, starts := make([]string, len(t.data)), []int{0}
-
-	for i := range parts {
-		if i > 0 && offsets[i] < offsets[i-1] {
-			if i-starts[len(starts)-1] < leastRows || len(parts)-i < leastRows {
-				return nil // rows in no particular order
-			}
-
-			starts = append(starts, i)
-		}
-
-		parts[i] = strconv.Itoa(len(starts))
-	}
-
-	if turns := findTurns(func(i int) string { return parts[i] }, offsets, order); turns.distinctTimes*3 >= (len(order)-1)*2 && len(starts) > 1 {
-		return t.data[starts[1]].at(0).errorf("time goes back here, and the rows that follow cover the same period again, " +
+	if second, found := samePeriodAgain(offsets, order); found {
+		return t.data[second].at(0).errorf("time goes back here, and the rows that follow cover the same period again, " +
 			"so the file holds several series; keep one, or sort the rows if they are one")
 	}
 
 	return nil
 }
 
-// mixedByColumn reports whether a column names several series, and returns two cells that differ.
+// mixedByColumn reports whether a column names several series, and returns the cells of its first change.
 func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) (a, b cell, mixed bool) {
-	turns := findTurns(func(i int) string { return t.data[i].at(column).text }, offsets, order)
-	if turns.count == 0 {
-		return cell{}, cell{}, false
-	}
-
-	a, b = t.data[turns.first[0]].at(column), t.data[turns.first[1]].at(column)
-
-	// Notes, counters and the days of the week change from row to row too, but have no such heading and are not seconds apart.
-	namesSeries := slices.Contains([]string{
-		"series", "metric", "__name__", "name", "label", "labels", "instance", "pod", "job", "host", "node", "container",
-		"service", "app", "namespace", "queue", "topic", "partition", "shard", "region", "zone",
-	}, strings.ToLower(t.heading(column)))
-
-	if namesSeries {
-		return a, b, turns.returned || turns.close
-	}
-
-	return a, b, !isNumber(a.text) && !isDate(a.text) && turns.close && (turns.returned || len(order) == 2)
-}
-
-// turns describes how a label changes from row to row, in order of time.
-type turns struct {
-	// count is the number of changes, and distinctTimes that of those between rows with different timestamps.
-	count, distinctTimes int
-	// first holds the two rows of the first change.
-	first [2]int
-	// returned says that a label came back after another, and close that it changes in most rows, mostly within a minute.
-	returned, close bool
-}
-
-func findTurns(label func(row int) string, offsets []time.Duration, order []int) (found turns) {
-	seen, near := map[string]bool{}, 0
+	var (
+		changes, withinAMinute int
+		returned               bool // a name came back after another
+		seen                   = map[string]bool{}
+	)
 
 	for n := 1; n < len(order); n++ {
-		before, after := order[n-1], order[n]
-		if label(before) == label(after) || label(before) == "" || label(after) == "" {
+		before, after := t.data[order[n-1]].at(column), t.data[order[n]].at(column)
+		if before.text == after.text || before.text == "" || after.text == "" {
 			continue
 		}
 
-		if found.count++; found.count == 1 {
-			found.first = [2]int{before, after}
+		if changes == 0 {
+			a, b = before, after
 		}
 
-		if offsets[after] != offsets[before] {
-			found.distinctTimes++
+		changes++
+
+		if offsets[order[n]]-offsets[order[n-1]] < time.Minute {
+			withinAMinute++
 		}
 
-		if offsets[after]-offsets[before] < time.Minute {
-			near++
-		}
-
-		if !found.returned {
-			seen[label(before)] = true
-			found.returned = seen[label(after)]
+		if !returned {
+			seen[before.text] = true
+			returned = seen[after.text]
 		}
 	}
 
-	found.close = near*2 >= found.count && found.count*2 >= len(order)-1
+	rapid := changes > 0 && changes*2 >= len(order)-1 && withinAMinute*2 >= changes
 
-	return found
+	// Notes, counters and the days of the week change from row to row too, but have no such heading and are not seconds apart.
+	if slices.Contains([]string{
+		"series", "metric", "__name__", "name", "label", "labels", "instance", "pod", "job", "host", "node", "container",
+		"service", "app", "namespace", "queue", "topic", "partition", "shard", "region", "zone",
+	}, strings.ToLower(t.heading(column))) {
+		return a, b, returned || rapid
+	}
+
+	return a, b, rapid && !isNumber(a.text) && !isDate(a.text) && (returned || len(order) == 2)
+}
+
+// samePeriodAgain cuts the rows into parts wherever time goes back. If, in order of time, the parts take turns
+// at two steps in three or more, it returns the row at which the second part begins.
+func samePeriodAgain(offsets []time.Duration, order []int) (second int, found bool) {
+	const leastRows = 3
+
+	partOf := make([]int, len(offsets)) // the row at which each row's part begins
+
+	for i := 1; i < len(offsets); i++ {
+		switch {
+		case offsets[i] >= offsets[i-1]:
+			partOf[i] = partOf[i-1]
+		case i-partOf[i-1] < leastRows || len(offsets)-i < leastRows:
+			return 0, false // rows in no particular order
+		default:
+			partOf[i], second = i, cmp.Or(second, i)
+		}
+	}
+
+	turns := 0
+
+	for n := 1; n < len(order); n++ {
+		if before, after := order[n-1], order[n]; partOf[before] != partOf[after] && offsets[before] != offsets[after] {
+			turns++
+		}
+	}
+
+	return second, second > 0 && turns*3 >= (len(order)-1)*2
 }

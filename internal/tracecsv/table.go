@@ -80,8 +80,6 @@ func findTable(text string, options Options) (*table, error) {
 
 			t := &table{Options: options, separator: separator, above: rows[:first], data: rows[first:], timeColumn: column, valueColumn: -1}
 			if counted {
-				t.skipTitleDates()
-
 				return t, nil
 			}
 
@@ -90,21 +88,6 @@ func findTable(text string, options Options) (*table, error) {
 	}
 
 	return nil, noTable(text, counted)
-}
-
-// skipTitleDates passes over a title that has a date in it, which with no values to go by looks like an event.
-// It is known by the row of headings that follows it.
-func (t *table) skipTitleDates() {
-	const mostTitleRows = 5
-
-	for i := min(mostTitleRows, len(t.data)-1) - 1; i > 0; i-- {
-		column := timeColumn(t.data[i+1], t.data[i:i+1])
-		if column >= 0 && !strings.ContainsAny(strings.Join(t.data[i].cells, ""), "0123456789") {
-			t.above, t.data, t.timeColumn = t.data[:i+1], t.data[i+1:], column
-
-			return
-		}
-	}
 }
 
 func noTable(text string, counted bool) error {
@@ -118,8 +101,9 @@ func noTable(text string, counted bool) error {
 	case counted:
 		return fmt.Errorf("no row has a timestamp such as 2024-01-31 14:05:00: line %d, the last, is %.60q", len(lines), last)
 	default:
-		return fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s, or one arrival if the events setting is on; "+
-			"a number can have no unit, and a timestamp cannot count from 0", len(lines), last, shape)
+		return fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s, "+
+			"or one arrival if the events setting is on; a number can have no unit, and a timestamp cannot count from 0",
+			len(lines), last, shape)
 	}
 }
 
@@ -243,7 +227,8 @@ func (t *table) dropBlanks() (blank []cell, err error) {
 		}
 	}
 
-	if t.data = kept; len(kept) == 0 {
+	t.data = kept
+	if len(kept) == 0 {
 		return nil, errors.New("no row has a value")
 	}
 

@@ -24,8 +24,9 @@ func newCalendar(dayFirst bool) *calendar {
 		dates = []string{"2/1/2006", "2/1/06", "2-1-2006"}
 	}
 
-	dates = append(dates, "2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2.1.06",
-		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "Jan 2 2006", "January 2 2006")
+	// Only a date with slashes may have a year of two digits. In 24.01.31 or 24-Jan-31, the year may as well come first.
+	dates = append(dates, "2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006")
 
 	c := calendar{layouts: []string{"2/Jan/2006:15:04:05 Z0700"}} // as in a web server's access log
 
@@ -145,11 +146,14 @@ func parseTimes(cells []cell) (timeline, error) {
 	}
 
 	switch days, months := len(dayFirst.offsets), len(monthFirst.offsets); {
+	case max(days, months) == 0:
+		return timeline{}, cells[0].errorf("%.40q is not a timestamp in a known form; write it as 2024-01-31 14:05:00, "+
+			"with all four digits of the year", cells[0].text)
 	case max(days, months) < len(cells):
 		bad := cells[max(days, months)]
 
-		return timeline{}, bad.errorf("%.40q is not a timestamp like the others; write it as 2024-01-31 14:05:00, "+
-			"or remove the row if it is a total or a note", bad.text)
+		return timeline{}, bad.errorf("%.40q is not a timestamp like %q on line %d; write it as 2024-01-31 14:05:00, "+
+			"or remove whichever row is a title, a total or a note", bad.text, cells[0].text, cells[0].line)
 	case days < len(cells):
 		return monthFirst, nil
 	case months < len(cells), slices.Equal(dayFirst.offsets, monthFirst.offsets):
@@ -161,7 +165,8 @@ func parseTimes(cells []cell) (timeline, error) {
 		i++
 	}
 
-	return timeline{}, cells[i].errorf("timestamp %q is ambiguous: the day or the month may come first; write dates as 2024-01-31", cells[i].text)
+	return timeline{}, cells[i].errorf("timestamp %q is ambiguous: the day or the month may come first; "+
+		"write dates as 2024-01-31", cells[i].text)
 }
 
 func readTimeline(cells []cell, c *calendar) (timeline, error) {

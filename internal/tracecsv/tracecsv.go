@@ -61,7 +61,7 @@ func (c cell) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", c.line, fmt.Errorf(format, args...))
 }
 
-// ReadFile is [Parse] for a file. Its errors leave the file's name to the caller.
+// ReadFile reads one series. A row without a value gives no point. Its errors leave the file's name to the caller.
 func ReadFile(name string, options Options) (*Series, error) {
 	text, err := readLimited(name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -72,7 +72,7 @@ func ReadFile(name string, options Options) (*Series, error) {
 		return nil, err
 	}
 
-	return Parse(text, options)
+	return parse(text, options)
 }
 
 func readLimited(name string) ([]byte, error) {
@@ -85,8 +85,7 @@ func readLimited(name string) ([]byte, error) {
 	return input.ReadAll(file, maxBytes)
 }
 
-// Parse reads one series. A row without a value gives no point.
-func Parse(file []byte, options Options) (*Series, error) {
+func parse(file []byte, options Options) (*Series, error) {
 	text, err := io.ReadAll(input.Text(bytes.NewReader(file)))
 	if err != nil {
 		return nil, fmt.Errorf("decode text: %w", err)

@@ -13,13 +13,14 @@ func TestEveryFormGivesTheSamePoints(t *testing.T) {
 	want := []Point{{0, 94}, {5 * time.Minute, 1256.5}, {15 * time.Minute, 0}}
 
 	for name, file := range map[string]string{
-		"clean":              "timestamp,value\n2024-01-31 23:50:00,94\n2024-01-31 23:55:00,1256.5\n2024-02-01 00:05:00,0\n",
-		"no heading":         "2024-01-31T23:50:00Z,94\n2024-02-01T00:55:00+01:00,1256.5\n2024-02-01T00:05:00.000Z,0",
-		"German":             "\ufeffZeit;Wert\r\n31.01.2024 23:50;94,0\r\n31.01.2024 23:55;1.256,5\r\n01.02.2024 00:05;0\r\n;\r\n",
-		"French":             "sep=;\nt;v\n31/01/2024 23:50;94\n31/01/2024 23:55;1\u00a0256,5\n01/02/2024 00:05;0\n",
-		"American":           "Time,Requests\n1/31/24 11:50 PM,94\n1/31/24 11:55 pm,\"1,256.5\"\n2/1/24 12:05 AM,0\n",
-		"month names":        "\"Jan 31, 2024 23:50\", 94\n\"Jan 31, 2024 23:55\", 1256.5\n1 February 2024 00:05, 0\n",
-		"title and blanks":   "Load of 3 regions\nExported,2024-03-01\n\nTimestamp ,Value\nUTC,a minute\n2024/01/31 23:50,94\n,\n \n2024/01/31 23:55,1256.5\n2024/02/01 00:05,0\n",
+		"clean":       "timestamp,value\n2024-01-31 23:50:00,94\n2024-01-31 23:55:00,1256.5\n2024-02-01 00:05:00,0\n",
+		"no heading":  "2024-01-31T23:50:00Z,94\n2024-02-01T00:55:00+01:00,1256.5\n2024-02-01T00:05:00.000Z,0",
+		"German":      "\ufeffZeit;Wert\r\n31.01.2024 23:50;94,0\r\n31.01.2024 23:55;1.256,5\r\n01.02.2024 00:05;0\r\n;\r\n",
+		"French":      "sep=;\nt;v\n31/01/2024 23:50;94\n31/01/2024 23:55;1\u00a0256,5\n01/02/2024 00:05;0\n",
+		"American":    "Time,Requests\n1/31/24 11:50 PM,94\n1/31/24 11:55 pm,\"1,256.5\"\n2/1/24 12:05 AM,0\n",
+		"month names": "\"Jan 31, 2024 23:50\", 94\n\"Jan 31, 2024 23:55\", 1256.5\n1 February 2024 00:05, 0\n",
+		"title and blanks": "Load of 3 regions\nExported,2024-03-01\n\nTimestamp ,Value\nUTC,a minute\n" +
+			"2024/01/31 23:50,94\n,\n \n2024/01/31 23:55,1256.5\n2024/02/01 00:05,0\n",
 		"unsorted, repeated": "2024-02-01 00:05,0\r2024-01-31 23:50,94\r2024-01-31 23:55,1.2565e3\r2024-01-31 23:50,94\r",
 		"other columns":      "id\tvalue\ttimestamp\n1\t94\t1706745000\n2\t1256.5\t1706745300\n3\t0\t1706745900\n",
 		"a name first":       "web,1706745000,94\nweb,1706745300,1256.5\nweb,1706745900,0\n",
@@ -31,10 +32,11 @@ func TestEveryFormGivesTheSamePoints(t *testing.T) {
 		"an access log's":    "31/Jan/2024:23:50:00 +0000,94\n01/Feb/2024:00:55:00 +0100,1256.5\n01/Feb/2024:00:05:00 +0000,0\n",
 		"undefined":          "2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n2024-02-01 00:00,undefined\n2024-02-01 00:05,0\n",
 		"spreadsheet days":   "45322,993056;94\n45322,996528;1256,5\n45323,003472;0\n",
-		"gaps":               "t,v\n2024-01-31 23:45,\n2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n2024-02-01 00:00,NaN\n2024-02-01 00:05,0\n",
-		"one unclear day":    "01/02/2024 10:00,94\n01/02/2024 10:05,1256.5\n01/02/2024 10:15,0\n",
+		"gaps": "t,v\n2024-01-31 23:45,\n2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n" +
+			"2024-02-01 00:00,NaN\n2024-02-01 00:05,0\n",
+		"one unclear day": "01/02/2024 10:00,94\n01/02/2024 10:05,1256.5\n01/02/2024 10:15,0\n",
 	} {
-		got, err := Parse([]byte(file), Options{})
+		got, err := parse([]byte(file), Options{})
 		if err != nil || !slices.Equal(got.Points, want) || !slices.Equal(got.Gaps, []Gap{{10 * time.Minute, 5 * time.Minute}}) {
 			t.Errorf("%s: got %v, %v; want %v", name, got, err, want)
 		}
@@ -56,13 +58,15 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"timestamp,value\n0,40000\n60,41000\n":              `line 3, the last, is "60,41000"`,
 		"noon;1,5\n;\n":                                     `line 1, the last, is "noon;1,5"`,
 		"2024-01-31 10:00,5\n0001-01-01 00:00,3\n":          `line 2: timestamp "0001-01-01 00:00" is over 100 years from`,
+		"t;v\n24.01.31 10:00;1\n":                           "with all four digits of the year",
+		"24-Jan-31 10:00,1\n":                               "with all four digits of the year",
 		"2024-01-31 10:00,-4\n":                             "line 1: value -4 is negative",
 		"t,v\n2024-13-31 10:00,1\n2024-01-31 10:05,1\n":     `line 2: "2024-13-31 10:00" is not a timestamp`,
 		"2024-01-31 10:00,1\nTotal,1\n":                     `line 2: "Total" is not a timestamp`,
 		"2024-01-31 10:00,1\n\n2024-01-31 10:00,2\n":        "line 3: timestamp \"2024-01-31 10:00\" is also on line 1",
 		"timestamp,value,id\n2024-01-31 10:00,,1\n":         "no row has a value",
 	} {
-		if _, err := Parse([]byte(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse([]byte(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got error %v, want %q", file, err, want)
 		}
 	}
@@ -80,7 +84,7 @@ func TestRecordedLoadBalancerTrace(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	series, err := Parse(file, Options{})
+	series, err := parse(file, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +103,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("timestamp,value\n2024-01-31 23:50:00,94\n1/2/2024;1.256,5\n")
 
 	f.Fuzz(func(t *testing.T, file string) {
-		series, err := Parse([]byte(file), Options{})
+		series, err := parse([]byte(file), Options{})
 		if err != nil {
 			return
 		}
