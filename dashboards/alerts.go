@@ -22,7 +22,8 @@ func alertingRules(options Options) []rule {
 
 	rules := []rule{
 		alert("WatchbillFleetDown", critical, "2m",
-			fmt.Sprintf("max by (job) (%[1]s) == 0\nor\n(group by (job) (last_over_time(%[1]s[1h])) unless group by (job) (%[1]s))", metrics.NodeReady),
+			fmt.Sprintf("max by (job) (%[1]s) == 0\nor\n(group by (job) (last_over_time(%[1]s[1h])) unless group by (job) (%[1]s))",
+				metrics.NodeReady),
 			"No node of the fleet is ready.",
 			"No node of {{ $labels.job }} is both scraped and in touch with etcd."),
 		alert("WatchbillPipelinesLeaderless", critical, "2m",

@@ -75,7 +75,9 @@ type siblingLinks struct{}
 
 // Build makes the links a builder to the SDK.
 func (siblingLinks) Build() (dashboard.DashboardLink, error) {
-	return dashboard.DashboardLink{Title: "Watchbill", Type: dashboard.DashboardLinkTypeDashboards, Tags: []string{tag}, IncludeVars: true, KeepTime: true}, nil
+	return dashboard.DashboardLink{
+		Title: "Watchbill", Type: dashboard.DashboardLinkTypeDashboards, Tags: []string{tag}, IncludeVars: true, KeepTime: true,
+	}, nil
 }
 
 func datasource() common.DataSourceRef {

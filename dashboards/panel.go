@@ -179,6 +179,9 @@ func (p panel) table() *table.PanelBuilder {
 	}
 
 	value := p.queries[0].legend
+	link := dashboard.DashboardLink{
+		Title: "Open this pipeline", Type: dashboard.DashboardLinkTypeLink, Tags: []string{}, Url: new(pipelineLink),
+	}
 
 	return table.NewPanelBuilder().
 		Unit(string(p.unit)).
@@ -191,8 +194,5 @@ func (p panel) table() *table.PanelBuilder {
 		}}).
 		// Under the panel's unit, a name such as 2024 would be formatted as a number, in the link too.
 		OverrideByFieldType("string", []dashboard.DynamicConfigValue{{Id: "unit", Value: "string"}}).
-		OverrideByName("pipeline", []dashboard.DynamicConfigValue{{
-			Id:    "links",
-			Value: []dashboard.DashboardLink{{Title: "Open this pipeline", Type: dashboard.DashboardLinkTypeLink, Tags: []string{}, Url: new(pipelineLink)}},
-		}})
+		OverrideByName("pipeline", []dashboard.DynamicConfigValue{{Id: "links", Value: []dashboard.DashboardLink{link}}})
 }

@@ -88,7 +88,8 @@ func recordingRules() []rule {
 		{Record: recordedPipelines, Expr: fmt.Sprintf("count by (job, ruleset) (%s)", oncePerPipeline(metrics.Rounds))},
 		{Record: recordedBusiest, Expr: top(fmt.Sprintf(`sum by (job, ruleset, pipeline) (rate(%s{pipeline!=""}[5m]))`, metrics.Actions))},
 		{Record: recordedSlowest, Expr: top(fmt.Sprintf(
-			`max by (job, ruleset, pipeline) (%s{pipeline!=""}) / max by (job, ruleset, pipeline) (%s > 0)`, metrics.Latency, metrics.LatencyLimit))},
+			`max by (job, ruleset, pipeline) (%s{pipeline!=""}) / max by (job, ruleset, pipeline) (%s > 0)`,
+			metrics.Latency, metrics.LatencyLimit))},
 	}
 
 	// A rule for each metric keeps every evaluation to a fraction of the fleet's series.

@@ -84,11 +84,14 @@ func twoRounds(t *testing.T, labels string) (*metrics.Exporter, *metrics.Feed) {
 
 func TestALabelLeftOutIsAggregatedAway(t *testing.T) {
 	for labels, want := range map[string][]string{
-		"pipeline,ruleset": {`age{pipeline="p",ruleset="x"} -1`, `age{pipeline="q",ruleset="y"} -5`, `reads{pipeline="p",ruleset="x"} 4`, `reads{pipeline="q",ruleset="y"} 60`},
-		"field":            {`age -1`, `reads{field="a"} 22`, `reads{field="of-x"} 2`, `reads{field="of-y"} 40`},
-		"zone/name":        {`age -5`, `age{zone_name="east"} -1`, `reads 60`, `reads{zone_name="east"} 4`},
-		"round":            {`age{round="0"} 9`, `age{round="1"} -1`, `reads{round="0"} 33`, `reads{round="1"} 31`},
-		"none":             {`age -1`, `reads 64`},
+		"pipeline,ruleset": {
+			`age{pipeline="p",ruleset="x"} -1`, `age{pipeline="q",ruleset="y"} -5`,
+			`reads{pipeline="p",ruleset="x"} 4`, `reads{pipeline="q",ruleset="y"} 60`,
+		},
+		"field":     {`age -1`, `reads{field="a"} 22`, `reads{field="of-x"} 2`, `reads{field="of-y"} 40`},
+		"zone/name": {`age -5`, `age{zone_name="east"} -1`, `reads 60`, `reads{zone_name="east"} 4`},
+		"round":     {`age{round="0"} 9`, `age{round="1"} -1`, `reads{round="0"} 33`, `reads{round="1"} 31`},
+		"none":      {`age -1`, `reads 64`},
 	} {
 		t.Run(labels, func(t *testing.T) {
 			e, _ := twoRounds(t, labels)
