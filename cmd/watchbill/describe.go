@@ -146,7 +146,9 @@ func worldTable(p *store.Pipeline) report.Table {
 
 // totalsTable has a row for each ruleset that has run the pipeline.
 func totalsTable(p *store.Pipeline) report.Table {
-	table := report.Table{Title: "Totals", Columns: []string{"RULESET", "ROUNDS", "ACTIONS", "RESTARTS", "WORKER CHANGES", "PEAK QUEUE", "ROUNDS OVER LIMIT", "READS"}}
+	table := report.Table{Title: "Totals", Columns: []string{
+		"RULESET", "ROUNDS", "ACTIONS", "RESTARTS", "WORKER CHANGES", "PEAK QUEUE", "ROUNDS OVER LIMIT", "READS",
+	}}
 
 	for _, account := range p.Accounts() {
 		totals := account.Totals

@@ -18,7 +18,8 @@ type fleetFlags struct {
 
 func (f *fleetFlags) register(cmd *cobra.Command) {
 	f.etcd.Register(cmd.Flags())
-	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "with no --endpoints, the `folder` of the etcd that a node embeds (default ~/.watchbill/data)")
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "",
+		"with no --endpoints, the `folder` of the etcd that a node embeds (default ~/.watchbill/data)")
 }
 
 // withStore connects to the fleet for the time of one piece of work.

@@ -75,7 +75,8 @@ Each flag is also an environment variable, such as WATCHBILL_WEB_LISTEN_ADDRESS.
 }
 
 func (f *nodeFlags) abandoned() error {
-	cmp.Or(f.daemon.Node.Logger, slog.Default()).Warn("interrupted before it had stopped cleanly; any pipelines that it still leads move when its lease runs out")
+	logger := cmp.Or(f.daemon.Node.Logger, slog.Default())
+	logger.Warn("interrupted before it had stopped cleanly; any pipelines that it still leads move when its lease runs out")
 
 	return nil
 }
@@ -84,12 +85,15 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	f.fleetFlags.register(cmd)
 
 	flags := cmd.Flags()
-	flags.StringVar(&f.daemon.Node.Name, "name", "", "the node's name, by which pipelines are placed (default: the host's name and the web port)")
+	flags.StringVar(&f.daemon.Node.Name, "name", "",
+		"the node's name, by which pipelines are placed (default: the host's name and the web port)")
 	durationVar(flags, &f.daemon.Node.LeaseTTL, "lease-ttl", fleet.DefaultLeaseTTL, "how long the pipelines of a dead node wait for another")
-	durationVar(flags, &f.daemon.Node.Compaction, "compaction", 0, "compact all of etcd, others' keys too, to this much history (default: never, but 1m if embedded)")
+	durationVar(flags, &f.daemon.Node.Compaction, "compaction", 0,
+		"compact all of etcd, others' keys too, to this much history (default: never, but 1m if embedded)")
 	f.labels.register(flags)
 	flags.StringVar(&f.daemon.WebAddress, "web.listen-address", "127.0.0.1:9478", "the `address` of /metrics, /-/healthy and /-/ready")
-	flags.StringVar(&f.daemon.WebConfigFile, "web.config.file", "", "TLS and basic authentication for that address, as a Prometheus web configuration `file`")
+	flags.StringVar(&f.daemon.WebConfigFile, "web.config.file", "",
+		"TLS and basic authentication for that address, as a Prometheus web configuration `file`")
 	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "", "the embedded etcd's loopback `address` (default: a free port)")
 	flags.Int64Var(&f.daemon.EtcdQuota, "etcd.quota-backend-bytes", 0, "the embedded etcd's quota, in `bytes` (default: 2 GiB)")
 	flags.TextVar(&f.logLevel, "log.level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")

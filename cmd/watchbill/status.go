@@ -84,7 +84,8 @@ func canaryTable(canaries []store.Canary) report.Table {
 		perRound := func(count int64) float64 { return float64(count) / float64(group.Rounds) }
 		totals := group.Totals
 
-		table.Add(report.Text(set), report.Text(part), report.Text(cmp.Or(group.Ruleset, "-")), report.Count(group.Pipelines), report.Count(group.Rounds),
+		table.Add(report.Text(set), report.Text(part), report.Text(cmp.Or(group.Ruleset, "-")),
+			report.Count(group.Pipelines), report.Count(group.Rounds),
 			report.Percent(perRound(totals.ExceededRounds)), report.Decimal(perRound(group.WorkerRounds), 2),
 			report.Decimal(100*perRound(totals.Actions), 2), report.Decimal(100*perRound(totals.Restarts), 2))
 	}
@@ -103,7 +104,9 @@ func statusPage(s *store.Summary) report.Page {
 		nodes.Add(nodeListing().row(&node)...)
 	}
 
-	rulesets := report.Table{Title: "Rulesets", Columns: []string{"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "ROUNDS OVER LIMIT"}}
+	rulesets := report.Table{Title: "Rulesets", Columns: []string{
+		"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "ROUNDS OVER LIMIT",
+	}}
 	for _, r := range s.Rulesets {
 		rulesets.Add(report.Text(r.Ruleset), report.Count(r.Pipelines), report.Count(r.Ready), report.Count(r.Rounds),
 			report.Count(r.Totals.Actions), report.Count(r.Totals.Restarts), report.Count(r.Totals.ExceededRounds))
@@ -114,10 +117,12 @@ func statusPage(s *store.Summary) report.Page {
 		troubles.Add(report.Text(trouble.Reason), report.Count(trouble.Pipelines), report.Text(trouble.Example), report.Text(trouble.Message))
 	}
 
+	columns := []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds"}
+
 	return report.Page{
 		Tables:  []report.Table{statusOverview(s), nodes, rulesets, canaryTable(s.Canaries), troubles},
 		Notes:   statusNotes(s),
-		Records: report.Table{Columns: []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds"}, Rows: rulesets.Rows},
+		Records: report.Table{Columns: columns, Rows: rulesets.Rows},
 	}
 }
 
@@ -137,12 +142,13 @@ func statusNotes(s *store.Summary) (notes []string) {
 	}
 
 	if age := s.ReportAgeSeconds; age != nil {
-		notes = append(notes, fmt.Sprintf("These figures come from the nodes' reports, which are up to %.0f s old. --exact reads every pipeline.", *age))
+		notes = append(notes, fmt.Sprintf("These figures come from the nodes' reports, which are up to %.0f s old. "+
+			"--exact reads every pipeline.", *age))
 	}
 
 	if s.NotReplayed > 0 {
-		notes = append(notes, fmt.Sprintf("The latest rounds of %s are left out, because they are too expensive to replay here. They took no action.",
-			report.Quantity(s.NotReplayed, "pipeline", "pipelines")))
+		notes = append(notes, fmt.Sprintf("The latest rounds of %s are left out, because they are too expensive to replay here. "+
+			"They took no action.", report.Quantity(s.NotReplayed, "pipeline", "pipelines")))
 	}
 
 	for _, alarm := range s.Etcd.Alarms {

@@ -1,8 +1,8 @@
 // Package embedded runs a real, single-member etcd inside the process.
 //
 // The server listens on loopback only, opens no peer port, logs nothing, and keeps itself within its
-// quota. A full disk is an error, not a panic. The package stands apart from the store so that a program that only talks to an
-// etcd does not link the server.
+// quota. A full disk is an error, not a panic. The package stands apart from the store so that a program
+// that only talks to an etcd does not link the server.
 package embedded
 
 import (
@@ -22,7 +22,6 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 )
 
 const defaultRetention = time.Minute
@@ -173,7 +172,7 @@ func claimDir(dir string) (claimed string, release func() error, err error) {
 func serverConfig(config Config, dir string, address netip.AddrPort, onFailure failureHook) *embed.Config {
 	server := embed.NewConfig()
 	server.Dir = dir
-	server.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithPanicHook(onFailure), zap.WithFatalHook(onFailure)))
+	server.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop().WithOptions(zap.WithPanicHook(onFailure), zap.WithFatalHook(onFailure)))
 	server.UnsafeNoFsync = config.NoFsync
 	server.QuotaBackendBytes = config.QuotaBytes
 

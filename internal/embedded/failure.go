@@ -37,7 +37,8 @@ func explainFailure(dir string, err error) error {
 		return err
 	}
 
-	return fmt.Errorf("the embedded etcd cannot write to %s: %w; free some space and start again, and nothing that was committed is lost", dir, syscall.ENOSPC)
+	return fmt.Errorf("the embedded etcd cannot write to %s: %w; free some space and start again, and nothing that was committed is lost",
+		dir, syscall.ENOSPC)
 }
 
 // Run calls work with a context that also ends if the server fails, as it does on a full disk. It returns

@@ -83,7 +83,9 @@ func (k *spaceKeeper) recover(ctx context.Context) error {
 		return err
 	}
 
-	_, err := k.server.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: uint64(k.server.MemberID()), Alarm: pb.AlarmType_NOSPACE})
+	_, err := k.server.Alarm(ctx, &pb.AlarmRequest{
+		Action: pb.AlarmRequest_DEACTIVATE, MemberID: uint64(k.server.MemberID()), Alarm: pb.AlarmType_NOSPACE,
+	})
 	if err == nil {
 		k.triedRevision = 0
 	}

@@ -73,7 +73,8 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &d.WebConfigFile}, d.Node.Logger); !errors.Is(err, http.ErrServerClosed) {
+		err := web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &d.WebConfigFile}, d.Node.Logger)
+		if !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serve on %s: %w", d.WebAddress, err)
 		}
 
@@ -137,10 +138,13 @@ func (d *Daemon) embedAndRun(ctx context.Context, connected func(*fleet.Node)) e
 	}
 
 	if other, running := datadir.Read(dir); running {
-		return setting.Errorf("another node keeps its etcd in %s; join its fleet with {endpoints} %s, or choose another {data dir}", dir, other.Endpoint)
+		return setting.Errorf("another node keeps its etcd in %s; join its fleet with {endpoints} %s, or choose another {data dir}",
+			dir, other.Endpoint)
 	}
 
-	server, err := embedded.Start(ctx, embedded.Config{Dir: dir, Address: d.EtcdAddress, Retention: d.Node.Compaction, QuotaBytes: d.EtcdQuota})
+	config := embedded.Config{Dir: dir, Address: d.EtcdAddress, Retention: d.Node.Compaction, QuotaBytes: d.EtcdQuota}
+
+	server, err := embedded.Start(ctx, config)
 	if errors.Is(err, embedded.ErrAddress) {
 		return ConfigError{err}
 	}

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 
 	"github.com/watchbill/watchbill/internal/setting"
@@ -121,10 +122,7 @@ func Find(ctx context.Context, dir string) (Notice, error) {
 		return Notice{}, err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-
-	for {
+	look := func() (Notice, error) {
 		if notice, running := Read(resolved); running {
 			return notice, nil
 		}
@@ -137,10 +135,9 @@ func Find(ctx context.Context, dir string) (Notice, error) {
 			}
 		}
 
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return Notice{}, setting.Errorf("cannot reach etcd: no node is running one in %s; start 'watchbill node', or give {endpoints} or {data dir}", resolved)
-		}
+		return Notice{}, setting.Errorf("cannot reach etcd: no node is running one in %s; "+
+			"start 'watchbill node', or give {endpoints} or {data dir}", resolved)
 	}
+
+	return backoff.Retry(ctx, look, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
 }

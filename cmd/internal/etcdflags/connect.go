@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
@@ -50,10 +51,12 @@ func (f *Flags) Connect(ctx context.Context) (*clientv3.Client, error) {
 // Await is Connect for a service: it waits for an etcd that cannot be reached, and logs each new reason.
 // It gives up only when etcd refuses the credentials, or the context ends.
 func (f *Flags) Await(ctx context.Context, logger *slog.Logger) (*clientv3.Client, error) {
-	for logged := ""; ; {
+	var logged string
+
+	return backoff.Retry(ctx, func() (*clientv3.Client, error) {
 		client, err := f.Connect(ctx)
 		if !errors.Is(err, errUnreachable) {
-			return client, err
+			return client, backoff.Permanent(err)
 		}
 
 		if ctx.Err() == nil && err.Error() != logged {
@@ -61,12 +64,8 @@ func (f *Flags) Await(ctx context.Context, logger *slog.Logger) (*clientv3.Clien
 			logger.Warn("waiting for etcd", "err", err)
 		}
 
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+		return nil, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(0))
 }
 
 func (f *Flags) folder() string { return strings.TrimSuffix(f.Prefix, "/") + "/" }
@@ -78,7 +77,8 @@ func (f *Flags) explain(err error, failure *lastFailure) error {
 	case errors.Is(err, rpctypes.ErrUserEmpty):
 		return errors.New("etcd has authentication on; give --user and a password")
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return fmt.Errorf("etcd denies this user the prefix %s; check --prefix, or run: etcdctl role grant-permission ROLE --prefix readwrite %[1]s", f.folder())
+		return fmt.Errorf("etcd denies this user the prefix %s; check --prefix, or run: "+
+			"etcdctl role grant-permission ROLE --prefix readwrite %[1]s", f.folder())
 	}
 
 	cause := err.Error()
