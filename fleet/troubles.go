@@ -20,7 +20,7 @@ const (
 	joining           activity = "join the fleet"
 	watchingDocuments activity = "read the documents from etcd"
 	decodingDocuments activity = "decode every document"
-	raisingFormat     activity = "raise the storage format, which it must do to join"
+	raisingFormat     activity = "raise the storage format and join"
 	watchingElections activity = "read the elections from etcd"
 	claiming          activity = "claim pipelines"
 	loading           activity = "load pipelines"

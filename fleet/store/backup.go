@@ -62,7 +62,7 @@ func (s *Store) backup(ctx context.Context) (*Backup, error) {
 	}
 
 	backup.Revision, backup.format, backup.serial = revision, max(catalog.header.Format, writtenFormat), catalog.Serial()
-	backup.Documents, backup.Pipelines = len(backup.entries), catalog.Count()
+	backup.Documents, backup.Pipelines = len(backup.entries), catalog.count()
 
 	var budget replayBudget
 

@@ -250,8 +250,8 @@ func TestRestoreNeedsAnEmptyPrefix(t *testing.T) {
 		}
 	}
 
-	if restored.Count() != 3 {
-		t.Errorf("restored %d pipelines, want 3", restored.Count())
+	if count := countOf(restored); count != 3 {
+		t.Errorf("restored %d pipelines, want 3", count)
 	}
 }
 

@@ -128,7 +128,7 @@ func (b *Backup) check(checksum string) error {
 		}
 	}
 
-	b.Pipelines = catalog.Count()
+	b.Pipelines = catalog.count()
 
 	return catalog.Err()
 }

@@ -255,8 +255,8 @@ func documentsByName[D any](stored map[string]*envelope[D]) []D {
 	return documents
 }
 
-// Count returns the number of pipelines, the sets' members included.
-func (c *Catalog) Count() int {
+// count returns the number of pipelines, the sets' members included.
+func (c *Catalog) count() int {
 	count := len(c.pipelines)
 	for _, set := range c.sets {
 		count += set.Document.Spec.Count

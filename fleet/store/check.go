@@ -33,8 +33,8 @@ func (p *proposal) checkRoom(ctx context.Context) error {
 			before.store.headerKey())
 	}
 
-	if total := stored - len(before.pipelines) + p.after.Count(); total > MaxPipelines {
-		return refusef("the fleet would have %d pipelines, which is past the limit of %d; put some under another prefix", total, MaxPipelines)
+	if total := stored - len(before.pipelines) + p.after.count(); total > maxPipelines {
+		return refusef("the fleet would have %d pipelines, which is past the limit of %d; put some under another prefix", total, maxPipelines)
 	}
 
 	return nil

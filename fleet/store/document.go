@@ -93,7 +93,7 @@ func soundPipeline(e *envelope[spec.Pipeline]) bool {
 func soundSet(e *envelope[spec.PipelineSet]) bool {
 	set := &e.Document.Spec
 
-	return soundSpec(&set.Template.Spec) && set.Count <= MaxPipelines && (set.Count == 0 || e.incarnation(0) > 0)
+	return soundSpec(&set.Template.Spec) && set.Count <= maxPipelines && (set.Count == 0 || e.incarnation(0) > 0)
 }
 
 func soundRuleset(e *envelope[spec.Ruleset]) bool {

@@ -36,8 +36,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 	}
 
 	catalog := s.catalog()
-	if catalog.Count() != 3 || len(catalog.Rulesets()) != 4 {
-		t.Fatalf("read %d pipelines and %d rulesets", catalog.Count(), len(catalog.Rulesets()))
+	if countOf(catalog) != 3 || len(catalog.Rulesets()) != 4 {
+		t.Fatalf("read %d pipelines and %d rulesets", countOf(catalog), len(catalog.Rulesets()))
 	}
 
 	var reference store.ID
@@ -49,7 +49,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 
 	record, err := store.DecodeRecord(fixture.Binary["_state/"+string(reference)])
 	check(t, err)
-	if record.State.Round != 35 || !record.Released || record.Pace.Interval != 15*time.Second || record.Observed != catalog.Version(reference) {
+	if record.State.Round != 35 || !record.Released || record.Pace.Interval != 15*time.Second ||
+		record.Observed != catalog.Version(reference) {
 		t.Errorf("read %+v", record)
 	}
 
@@ -60,7 +61,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 		check(t, p.Step(&outcome))
 	}
 
-	if want := (pipeline.Totals{Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240}); p.Totals() != want {
+	want := pipeline.Totals{Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240}
+	if p.Totals() != want {
 		t.Errorf("resumed to %+v, want %+v", p.Totals(), want)
 	}
 }
@@ -80,7 +82,9 @@ func fill(t *testing.T, value reflect.Value, next *int64) {
 		return
 	case *map[string][]controller.Entry:
 		*target = map[string][]controller.Entry{"empty": nil, "full": {
-			{Age: time.Hour, Value: controller.Double(0.1)}, {Age: time.Minute, Value: controller.Double(-2)}, {Age: time.Minute, Value: controller.Double(0)},
+			{Age: time.Hour, Value: controller.Double(0.1)},
+			{Age: time.Minute, Value: controller.Double(-2)},
+			{Age: time.Minute, Value: controller.Double(0)},
 		}}
 		return
 	}

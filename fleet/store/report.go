@@ -23,7 +23,7 @@ var errUnreported = errors.New("a node has no report yet")
 
 // NeedsReports tells whether the fleet is so large that [Store.QuickSummary] asks for its nodes' reports.
 func (c *Catalog) NeedsReports() bool {
-	return c.Count() > mostReadWhole
+	return c.count() > mostReadWhole
 }
 
 // A Report sums up pipelines. Each node stores one of those that it runs, so that nobody need read them all.
@@ -144,7 +144,7 @@ func (s *Store) QuickSummary(ctx context.Context) (*Summary, error) {
 			return nil, err
 		}
 
-		count := stored + catalog.Count()
+		count := stored + catalog.count()
 		if count <= mostReadWhole || catalog.Err() != nil {
 			return s.Summary(ctx)
 		}

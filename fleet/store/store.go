@@ -28,8 +28,8 @@ import (
 const (
 	// DefaultPrefix is where a fleet lives unless told otherwise.
 	DefaultPrefix = "/watchbill/"
-	// MaxPipelines is the most that one fleet may have, since every node keeps a little about each.
-	MaxPipelines = 1_000_000
+	// maxPipelines is the most that one fleet may have, since every node keeps a little about each.
+	maxPipelines = 1_000_000
 )
 
 // The folders under a prefix.

@@ -93,6 +93,10 @@ func (s testStore) put(key, value string) {
 	check(s.t, err)
 }
 
+func countOf(catalog *store.Catalog) int {
+	return len(slices.Collect(catalog.IDs()))
+}
+
 func document(kind, name, spec string) string {
 	return fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: %s, metadata: {name: %s}, spec: %s}", kind, name, spec)
 }
@@ -102,7 +106,8 @@ func pipelineOf(name, ruleset string) string {
 }
 
 func setOf(name string, count int) string {
-	return document("PipelineSet", name, fmt.Sprintf("{count: %d, spread: {side: [left, right]}, template: {spec: {ruleset: five}}}", count))
+	return document("PipelineSet", name,
+		fmt.Sprintf("{count: %d, spread: {side: [left, right]}, template: {spec: {ruleset: five}}}", count))
 }
 
 func rulesetOf(name string) string {
@@ -138,14 +143,15 @@ func TestARefusedApplyWritesNothing(t *testing.T) {
 	s.apply(setOf("set", 3), pipelineOf("set-5", "five"))
 	before := s.revision()
 
-	huge := "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: z, annotations: {a: " + strings.Repeat("x", 1<<20) + "}}, spec: {ruleset: five}}"
+	huge := "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: z, annotations: {a: " + strings.Repeat("x", 1<<20) +
+		"}}, spec: {ruleset: five}}"
 
 	for bad, want := range map[string]string{
-		pipelineOf("z", "fiev"):            `test.yaml:3: Pipeline "z": unknown ruleset "fiev"`,
-		pipelineOf("set-2", "five"):        `Pipeline "set-2" and a member of PipelineSet "set"`,
-		setOf("set", 6):                    `Pipeline "set-5" and a member of PipelineSet "set"`,
-		setOf("other", store.MaxPipelines): "1000005 pipelines, which is past the limit",
-		huge:                               "bytes, which is past the limit",
+		pipelineOf("z", "fiev"):     `test.yaml:3: Pipeline "z": unknown ruleset "fiev"`,
+		pipelineOf("set-2", "five"): `Pipeline "set-2" and a member of PipelineSet "set"`,
+		setOf("set", 6):             `Pipeline "set-5" and a member of PipelineSet "set"`,
+		setOf("other", 1_000_000):   "1000005 pipelines, which is past the limit",
+		huge:                        "bytes, which is past the limit",
 	} {
 		_, err := s.try(store.Options{}, pipelineOf("innocent", "five"), bad)
 		if !errors.Is(err, store.ErrRefused) || !strings.Contains(err.Error(), want) || s.revision() != before {
@@ -296,7 +302,7 @@ func TestADamagedDocumentCanBeReplaced(t *testing.T) {
 	s.apply(setOf("set", 4))
 	check(t, s.Delete(t.Context(), spec.KindPipeline, "p", store.Options{}))
 
-	if count := s.catalog().Count(); count != 4 {
+	if count := countOf(s.catalog()); count != 4 {
 		t.Errorf("%d pipelines, want 4", count)
 	}
 }

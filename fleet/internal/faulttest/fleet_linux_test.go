@@ -197,8 +197,9 @@ func (f *fleet) launch(name string, flags ...string) *node {
 	f.t.Helper()
 
 	address := reserveAddress(f.t)
+	flags = append([]string{"--name", name, "--web.listen-address", address, longLease}, flags...)
 
-	return f.adopt(name, address, f.command("node", append([]string{"--name", name, "--web.listen-address", address, longLease}, flags...)...))
+	return f.adopt(name, address, f.command("node", flags...))
 }
 
 func (f *fleet) adopt(name, address string, command *exec.Cmd) *node {
@@ -327,9 +328,11 @@ func (f *fleet) members() (members []store.Node) {
 func (f *fleet) awaitMembers(names ...string) {
 	f.t.Helper()
 
+	sorted := slices.Sorted(slices.Values(names))
+
 	poll.UntilNil(f.t, fmt.Sprint("the members are ", names), func() error {
 		members := f.members()
-		same := slices.EqualFunc(members, slices.Sorted(slices.Values(names)), func(m store.Node, name string) bool { return m.Name == name })
+		same := slices.EqualFunc(members, sorted, func(m store.Node, name string) bool { return m.Name == name })
 
 		return expect(same, "they are %v", members)
 	})

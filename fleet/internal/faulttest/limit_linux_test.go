@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	limitPipelines = flag.Int("pipelines", store.MaxPipelines, "the size of BenchmarkAtTheLimit's fleet")
+	limitPipelines = flag.Int("pipelines", 1_000_000, "the size of BenchmarkAtTheLimit's fleet")
 	limitInterval  = flag.Duration("interval", time.Minute, "the interval of its pipelines, and how long it watches them once all are led")
 )
 
@@ -28,7 +28,8 @@ func BenchmarkAtTheLimit(b *testing.B) {
 	nodes := []*node{f.start("a", usualLease), f.start("b", usualLease), f.start("c", usualLease)}
 
 	f.run(fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: load},
-		spec: {count: %d, vary: {arrivals: {min: 60, max: 120}}, template: {spec: {ruleset: six, interval: %s}}}}`, count, interval), "apply", "-f", "-")
+		spec: {count: %d, vary: {arrivals: {min: 60, max: 120}},
+		template: {spec: {ruleset: six, interval: %s}}}}`, count, interval), "apply", "-f", "-")
 	applied := time.Now()
 
 	f.run("", "status")
