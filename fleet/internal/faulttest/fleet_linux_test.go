@@ -85,7 +85,7 @@ type fleet struct {
 	t      testing.TB
 	etcd   *cluster
 	prefix string
-	// binary is the watchbill of the next command or node.
+	// binary is the watchbill of the next command or node. Left empty, it is the one under test.
 	binary string
 	// flags and environment connect every command.
 	flags, environment []string
@@ -108,7 +108,6 @@ func newFleet(t *testing.T) *fleet {
 func (c *cluster) newFleet(prefix string) *fleet {
 	return &fleet{
 		t: c.t, etcd: c, prefix: strings.TrimSuffix(prefix, "/") + "/",
-		binary:      os.Getenv(binaryVariable),
 		flags:       []string{"--prefix", prefix},
 		environment: []string{"WATCHBILL_ENDPOINTS=" + strings.Join(endpointsOf(c.members), ",")},
 	}
@@ -119,7 +118,7 @@ func (f *fleet) command(name string, args ...string) *exec.Cmd {
 		args = slices.Concat(f.flags, args)
 	}
 
-	return newCommand(f.t, f.environment, f.binary, append([]string{name}, args...)...)
+	return newCommand(f.t, f.environment, cmp.Or(f.binary, os.Getenv(binaryVariable)), append([]string{name}, args...)...)
 }
 
 // try runs a one-shot command. An error holds what it printed on standard error.

@@ -49,7 +49,7 @@ func oldBinary(t *testing.T) string {
 
 func TestARollingUpgradeFromTheOldRelease(t *testing.T) {
 	f := newFleet(t)
-	old, current := oldBinary(t), f.binary
+	old, current := oldBinary(t), os.Getenv(binaryVariable)
 
 	expectFormat := func(format string) {
 		t.Helper()
