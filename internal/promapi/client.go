@@ -13,14 +13,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/prometheus/client_golang/api"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
@@ -63,20 +62,21 @@ type Client struct {
 	name   string
 	http   *http.Client
 	api    api.Client
-
-	slots    chan struct{}
-	requests atomic.Int64
+	slots  chan struct{}
 }
 
 // New checks the configuration. It sends nothing.
 func New(c Config) (*Client, error) {
 	address, err := url.Parse(c.URL)
-	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") || strings.Contains(address.Path+address.Fragment, "@") {
+	if err != nil || !isServerAddress(address) {
 		// The text is not repeated, since it may hold a password.
-		return nil, errors.New("the server's address is not a URL like http://127.0.0.1:9090; special characters in a password must be percent-encoded")
+		return nil, errors.New("the server's address is not a URL like http://127.0.0.1:9090; " +
+			"special characters in a password must be percent-encoded")
 	}
 
-	httpClient, err := config.NewClientFromConfig(*cmp.Or(c.HTTP, &config.DefaultHTTPClientConfig), "watchbill", config.WithUserAgent("watchbill"))
+	settings := cmp.Or(c.HTTP, &config.DefaultHTTPClientConfig)
+
+	httpClient, err := config.NewClientFromConfig(*settings, "watchbill", config.WithUserAgent("watchbill"))
 	if err != nil {
 		return nil, fmt.Errorf("configure the HTTP client: %w", err)
 	}
@@ -94,6 +94,12 @@ func New(c Config) (*Client, error) {
 	return &Client{config: c, name: DisplayURL(address), http: httpClient, api: client, slots: make(chan struct{}, MaxInFlight)}, nil
 }
 
+// isServerAddress also refuses an @ after the host, which is the end of a password that was not encoded.
+func isServerAddress(address *url.URL) bool {
+	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https") &&
+		!strings.Contains(address.Path+address.Fragment, "@")
+}
+
 // stayOnHost follows no redirect to another host, which would be sent the headers.
 func stayOnHost(next *http.Request, earlier []*http.Request) error {
 	const maxRedirects = 10
@@ -108,11 +114,6 @@ func stayOnHost(next *http.Request, earlier []*http.Request) error {
 // Name returns the server's URL without its user, password and parameters.
 func (c *Client) Name() string {
 	return c.name
-}
-
-// Requests returns how many requests have been sent, retries included.
-func (c *Client) Requests() int64 {
-	return c.requests.Load()
 }
 
 // Close releases idle connections. The Client can still be used.
@@ -145,45 +146,57 @@ func (c *Client) fetch(ctx context.Context, path string, parameters url.Values) 
 		return answer{}, ctx.Err()
 	}
 
-	for attempt := 1; ; attempt++ {
+	pace := &pace{BackOff: &backoff.ExponentialBackOff{
+		InitialInterval: c.config.Backoff, Multiplier: 2, RandomizationFactor: 0.125, MaxInterval: maxWait,
+	}}
+
+	got, err := backoff.Retry(ctx, func() (answer, error) {
 		got, failure := c.send(ctx, path, parameters)
-
-		switch {
-		case ctx.Err() != nil:
-			return answer{}, ctx.Err()
-		case failure == nil:
+		if failure == nil {
 			return got, nil
-		case !failure.temporary:
-			return answer{}, failure
-		case attempt == maxAttempts:
-			failure.Message += fmt.Sprintf(" (tried %d times)", attempt)
-
-			return answer{}, failure
+		}
+		if !failure.temporary {
+			return got, backoff.Permanent(failure)
 		}
 
-		select {
-		case <-time.After(c.wait(attempt, got)):
-		case <-ctx.Done():
-			return answer{}, ctx.Err()
-		}
+		pace.asked = got.retryAfter()
+
+		return got, failure
+	}, backoff.WithBackOff(pace), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0))
+
+	if failure, failed := errors.AsType[*Error](err); failed && failure.temporary {
+		failure.Message += fmt.Sprintf(" (tried %d times)", maxAttempts)
 	}
+
+	return got, cmp.Or(ctx.Err(), err)
 }
 
-// wait returns the backoff, with jitter, or what Retry-After asks if that is longer.
-func (c *Client) wait(attempt int, got answer) time.Duration {
-	wait := c.config.Backoff << (attempt - 1)
-	wait += rand.N(wait/4 + 1)
+// A pace is a backoff, or the wait that the server asked for if that is longer.
+// A [backoff.RetryAfterError] would start the backoff again, so "Retry-After: 0" would mean no wait at all.
+type pace struct {
+	backoff.BackOff
 
-	if got.Response != nil {
-		asked := got.Header.Get("Retry-After")
-		if seconds, err := strconv.Atoi(asked); err == nil {
-			wait = max(wait, time.Duration(seconds)*time.Second)
-		} else if at, err := http.ParseTime(asked); err == nil {
-			wait = max(wait, time.Until(at))
-		}
+	asked time.Duration
+}
+
+func (p *pace) NextBackOff() time.Duration {
+	return min(max(p.BackOff.NextBackOff(), p.asked), maxWait)
+}
+
+// retryAfter returns the wait that the Retry-After header asks for, or 0.
+func (a answer) retryAfter() time.Duration {
+	if a.Response == nil {
+		return 0
 	}
 
-	return min(wait, maxWait)
+	asked := a.Header.Get("Retry-After")
+	if at, err := http.ParseTime(asked); err == nil {
+		return time.Until(at)
+	}
+
+	seconds, _ := strconv.Atoi(asked)
+
+	return time.Duration(seconds) * time.Second
 }
 
 func (c *Client) send(ctx context.Context, path string, parameters url.Values) (answer, *Error) {
@@ -194,8 +207,6 @@ func (c *Client) send(ctx context.Context, path string, parameters url.Values) (
 	if err != nil {
 		return answer{}, c.failure(answer{}, err.Error())
 	}
-
-	c.requests.Add(1)
 
 	response, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do has closed it.
 	got := answer{Response: response, body: body}

@@ -53,6 +53,13 @@ func answering(status int, body string) http.HandlerFunc {
 	}
 }
 
+func counted(requests *atomic.Int64, handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		handler(w, r)
+	}
+}
+
 func TestFormsOfAnAnswer(t *testing.T) {
 	named := labels.FromStrings("__name__", "a", "der ort", "\"Zürich\"\n")
 
@@ -102,17 +109,24 @@ func TestFailures(t *testing.T) {
 		{422, `{"status":"error","error":"query processing would load too many samples into memory"}`, "too many samples", 1, true},
 		{400, `{"status":"error","error":"1:1: parse error: unexpected limit"}`, "parse error", 1, false},
 	} {
-		client := serve(t, promapi.Config{}, answering(c.status, c.body))
+		var requests atomic.Int64
+
+		client := serve(t, promapi.Config{}, counted(&requests, answering(c.status, c.body)))
 
 		_, _, err := client.Query(t.Context(), "a", time.Time{})
-		if _, typed := errors.AsType[*promapi.Error](err); !typed || !strings.Contains(err.Error(), c.want) || errors.Is(err, promapi.ErrLimit) != c.limit || client.Requests() != c.requests {
-			t.Errorf("%d %s: got %v after %d requests", c.status, c.body, err, client.Requests())
+		_, typed := errors.AsType[*promapi.Error](err)
+
+		if !typed || !strings.Contains(err.Error(), c.want) || errors.Is(err, promapi.ErrLimit) != c.limit || requests.Load() != c.requests {
+			t.Errorf("%d %s: got %v after %d requests", c.status, c.body, err, requests.Load())
 		}
 	}
 }
 
 func TestRetryAfterIsObeyedUntilTheContextEnds(t *testing.T) {
+	var requests atomic.Int64
+
 	client := serve(t, promapi.Config{}, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
 		w.Header().Set("Retry-After", "50")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
@@ -121,8 +135,8 @@ func TestRetryAfterIsObeyedUntilTheContextEnds(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 
-	if _, _, err := client.Query(ctx, "a", time.Time{}); !errors.Is(err, context.DeadlineExceeded) || client.Requests() > 1 {
-		t.Errorf("got %v after %d requests", err, client.Requests())
+	if _, _, err := client.Query(ctx, "a", time.Time{}); !errors.Is(err, context.DeadlineExceeded) || requests.Load() > 1 {
+		t.Errorf("got %v after %d requests", err, requests.Load())
 	}
 }
 

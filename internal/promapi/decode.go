@@ -9,9 +9,12 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 )
 
+// A reader reads the data of an answer. It leaves any error in the iterator.
+type reader[T any] func(*jsoniter.Iterator) T
+
 // decode reads the API's envelope, and its data with read. Answers are decoded in one
 // pass straight into labels and slices, since an audit reads hundreds of megabytes of them.
-func decode[T any](c *Client, got answer, read func(*jsoniter.Iterator) T) (T, Warnings, error) {
+func decode[T any](c *Client, got answer, read reader[T]) (T, Warnings, error) {
 	var (
 		data     T
 		warnings Warnings
@@ -27,7 +30,7 @@ func decode[T any](c *Client, got answer, read func(*jsoniter.Iterator) T) (T, W
 		case "data":
 			data = read(in)
 		case "warnings":
-			for _, warning := range readStrings(in) {
+			for _, warning := range readValue[[]string](in) {
 				warnings.Add(c.printable(got, warning))
 			}
 		case "isPartial": // VictoriaMetrics
@@ -51,25 +54,11 @@ func decode[T any](c *Client, got answer, read func(*jsoniter.Iterator) T) (T, W
 	return data, warnings, nil
 }
 
-func readStrings(in *jsoniter.Iterator) (texts []string) {
-	for in.ReadArray() {
-		texts = append(texts, in.ReadString())
-	}
+// readValue is the reader of data that is small enough to decode by reflection.
+func readValue[T any](in *jsoniter.Iterator) (value T) {
+	in.ReadVal(&value)
 
-	return texts
-}
-
-// readField returns one string of an object.
-func readField(in *jsoniter.Iterator, name string) (text string) {
-	for key := in.ReadObject(); key != ""; key = in.ReadObject() {
-		if key == name {
-			text = in.ReadString()
-		} else {
-			in.Skip()
-		}
-	}
-
-	return text
+	return value
 }
 
 func readLabels(in *jsoniter.Iterator, builder *labels.ScratchBuilder) labels.Labels {
@@ -166,9 +155,7 @@ func (s *Series) readSample(in *jsoniter.Iterator) {
 }
 
 func readHistogram(in *jsoniter.Iterator) Histogram {
-	var sample model.SampleHistogram
-
-	in.ReadVal(&sample)
+	sample := readValue[model.SampleHistogram](in)
 
 	histogram := Histogram{Count: float64(sample.Count), Sum: float64(sample.Sum)}
 	for _, bucket := range sample.Buckets {
@@ -189,9 +176,4 @@ func readNumber(in *jsoniter.Iterator) float64 {
 	}
 
 	return number
-}
-
-// escapeName writes a label's name as the API takes it in a path.
-func escapeName(label string) string {
-	return model.EscapeName(label, model.ValueEncodingEscaping)
 }

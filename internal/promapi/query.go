@@ -10,7 +10,7 @@ import (
 	"time"
 
 	jsoniter "github.com/json-iterator/go"
-	"github.com/prometheus/prometheus/model/histogram"
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 )
 
@@ -33,40 +33,6 @@ func (w *Warnings) Add(more ...string) {
 	}
 }
 
-// A Series is one series of an answer. An instant vector's have one sample each.
-type Series struct {
-	Labels labels.Labels
-	Times  []int64 // Unix milliseconds, rising
-	Values []float64
-
-	// Histograms is set for a native histogram, one for each time. Values then holds their counts.
-	Histograms []Histogram
-}
-
-// A Histogram is one sample of a native histogram.
-type Histogram struct {
-	Count, Sum float64
-	Buckets    []Bucket // those that are not empty, in order
-}
-
-// A Bucket counts the observations between the bucket before it and Upper.
-type Bucket struct {
-	Upper, Count float64
-}
-
-// HistogramOf returns a native histogram as the API would give it.
-func HistogramOf(native *histogram.FloatHistogram) Histogram {
-	sample := Histogram{Count: native.Count, Sum: native.Sum}
-
-	for buckets := native.AllBucketIterator(); buckets.Next(); {
-		if bucket := buckets.At(); bucket.Count != 0 {
-			sample.Buckets = append(sample.Buckets, Bucket{Upper: bucket.Upper, Count: bucket.Count})
-		}
-	}
-
-	return sample
-}
-
 // A Range is the time of a query. Both ends are included, and lookups ignore Step.
 type Range struct {
 	Start, End time.Time
@@ -80,8 +46,8 @@ func (c *Client) Query(ctx context.Context, expression string, at time.Time) ([]
 }
 
 // QueryLookingBack is Query with a lookback delta in place of the server's, which some servers ignore.
-func (c *Client) QueryLookingBack(ctx context.Context, expression string, at time.Time, lookback time.Duration) ([]Series, Warnings, error) {
-	parameters := url.Values{"query": {expression + Comment}}
+func (c *Client) QueryLookingBack(ctx context.Context, query string, at time.Time, lookback time.Duration) ([]Series, Warnings, error) {
+	parameters := url.Values{"query": {query + Comment}}
 	if !at.IsZero() {
 		parameters.Set("time", seconds(at.UnixMilli()))
 	}
@@ -128,34 +94,6 @@ func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]
 	return Join(pages), warnings, nil
 }
 
-// Join makes one series of those with equal labels, which must come in order of time, and sorts by labels.
-func Join(parts []Series) []Series {
-	slices.SortStableFunc(parts, func(a, b Series) int { return labels.Compare(a.Labels, b.Labels) })
-
-	var joined []Series
-
-	for _, part := range parts {
-		if len(joined) == 0 || !labels.Equal(joined[len(joined)-1].Labels, part.Labels) {
-			joined = append(joined, part)
-
-			continue
-		}
-
-		last := &joined[len(joined)-1]
-		if last.Histograms != nil || part.Histograms != nil {
-			last.Histograms = append(last.paddedHistograms(), part.paddedHistograms()...)
-		}
-		last.Times, last.Values = append(last.Times, part.Times...), append(last.Values, part.Values...)
-	}
-
-	return joined
-}
-
-// paddedHistograms has one for each time, also in a series of floats.
-func (s Series) paddedHistograms() []Histogram {
-	return append(s.Histograms, make([]Histogram, len(s.Times)-len(s.Histograms))...)
-}
-
 // Series returns the labels of the series that match a selector and have a chunk in the range.
 func (c *Client) Series(ctx context.Context, selector string, r Range) ([]labels.Labels, Warnings, error) {
 	return call(ctx, c, "series", lookup(selector, r), func(data *jsoniter.Iterator) (found []labels.Labels) {
@@ -171,34 +109,33 @@ func (c *Client) Series(ctx context.Context, selector string, r Range) ([]labels
 
 // LabelNames returns the label names of the series that match a selector, or of all if it is empty.
 func (c *Client) LabelNames(ctx context.Context, selector string, r Range) ([]string, Warnings, error) {
-	return call(ctx, c, "labels", lookup(selector, r), readStrings)
+	return call(ctx, c, "labels", lookup(selector, r), readValue[[]string])
 }
 
 // LabelValues returns a label's values in the series that match a selector, or in all if it is empty.
 func (c *Client) LabelValues(ctx context.Context, label, selector string, r Range) ([]string, Warnings, error) {
-	return call(ctx, c, "label/"+escapeName(label)+"/values", lookup(selector, r), readStrings)
+	inPath := model.EscapeName(label, model.ValueEncodingEscaping)
+
+	return call(ctx, c, "label/"+inPath+"/values", lookup(selector, r), readValue[[]string])
 }
 
-// Rules returns the whole JSON answer of the rules API. Not every server has one.
-func (c *Client) Rules(ctx context.Context) ([]byte, Warnings, error) {
+// Rules returns the whole JSON answer of the rules API, with any warnings in it. Not every server has one.
+func (c *Client) Rules(ctx context.Context) ([]byte, error) {
 	got, err := c.fetch(ctx, "/api/v1/rules", url.Values{"exclude_alerts": {"true"}})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
-	more, warnings, err := decode(c, got, func(data *jsoniter.Iterator) string { return readField(data, "groupNextToken") })
-	if more != "" {
-		warnings.Add("the server sent only the first page of its rules")
-	}
+	_, _, err = decode(c, got, readValue[struct{}])
 
-	return got.body, warnings, err
+	return got.body, err
 }
 
 // Configuration returns the server's prometheus.yml, in which it has hidden the secrets. Only Prometheus has it.
 func (c *Client) Configuration(ctx context.Context) (string, error) {
-	text, _, err := call(ctx, c, "status/config", nil, func(data *jsoniter.Iterator) string { return readField(data, "yaml") })
+	status, _, err := call(ctx, c, "status/config", nil, readValue[struct{ YAML string }])
 
-	return text, err
+	return status.YAML, err
 }
 
 // A Target is something that a server scrapes.
@@ -208,19 +145,13 @@ type Target struct {
 }
 
 // Targets returns the active targets. Only a server that scrapes has them.
-func (c *Client) Targets(ctx context.Context) ([]Target, Warnings, error) {
-	return call(ctx, c, "targets", url.Values{"state": {"active"}}, func(data *jsoniter.Iterator) []Target {
-		var targets struct {
-			Active []Target `json:"activeTargets"`
-		}
+func (c *Client) Targets(ctx context.Context) ([]Target, error) {
+	targets, _, err := call(ctx, c, "targets", url.Values{"state": {"active"}}, readValue[struct{ ActiveTargets []Target }])
 
-		data.ReadVal(&targets)
-
-		return targets.Active
-	})
+	return targets.ActiveTargets, err
 }
 
-func call[T any](ctx context.Context, c *Client, endpoint string, parameters url.Values, read func(*jsoniter.Iterator) T) (T, Warnings, error) {
+func call[T any](ctx context.Context, c *Client, endpoint string, parameters url.Values, read reader[T]) (T, Warnings, error) {
 	got, err := c.fetch(ctx, "/api/v1/"+endpoint, parameters)
 	if err != nil {
 		return *new(T), nil, err

@@ -14,8 +14,8 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
 const (
@@ -190,7 +190,7 @@ func (g grouper) by(names []string, most int) []Group {
 		s := sums[key]
 		group := Group{
 			Labels: map[string]string{}, Series: int(s.series), Cost: g.prices.of(s.tally),
-			IntervalSeconds: samples.Commonest(s.intervals).Seconds(), UnusedSeries: s.unused,
+			IntervalSeconds: promdata.Commonest(s.intervals).Seconds(), UnusedSeries: s.unused,
 		}
 
 		for i, value := range strings.SplitN(key, separator, len(names)) {

@@ -16,7 +16,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -222,13 +221,13 @@ func (r *reader) readSample(ctx context.Context, source promdata.Source) error {
 	read := map[uint64]pricing.Series{}
 	first, last := w.to, w.from
 
-	err := source.Read(ctx, selection, func(found promdata.Series) error {
+	err := source.Read(ctx, selection, func(found promapi.Series) error {
 		if found = found.WithoutMarkers(); len(found.Times) == 0 {
 			return nil
 		}
 
 		series := pricing.Series{Series: cost.Series{Labels: found.Labels, Times: slices.Clone(found.Times), Values: slices.Clone(found.Values)}}
-		series.Counter = samples.Counter(found.Labels.Get(model.MetricNameLabel), r.active.Has)
+		series.Counter = promdata.IsCounter(found.Labels.Get(model.MetricNameLabel), r.active.Has)
 
 		if found.Native() {
 			series.HistogramBytes = pricing.HistogramBytes(found.Times, found.Histograms)

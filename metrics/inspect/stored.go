@@ -10,11 +10,11 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -22,7 +22,7 @@ import (
 const recentTime = 24 * time.Hour
 
 func (r *reader) readServer(ctx context.Context, used *queries.Set) (err error) {
-	server, err := promdata.OpenServer(ctx, r.client, promdata.ServerOptions{At: r.At, Progress: r.Progress})
+	server, err := promdata.OpenServer(ctx, r.client, r.At, r.Progress)
 	if err != nil {
 		return err
 	}
@@ -112,9 +112,9 @@ func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
 func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.Duration, error) {
 	intervals := map[time.Duration]int{}
 
-	err := source.Active(ctx, r.matchers, func(series promdata.Series) error {
+	err := source.Active(ctx, r.matchers, func(series promapi.Series) error {
 		last := len(series.Times) - 1
-		facts := row{interval: samples.Interval(series.Times), sampleBytes: floatBytes(series.Values)}
+		facts := row{interval: promdata.Interval(series.Times), sampleBytes: floatBytes(series.Values)}
 
 		if series.Native() {
 			facts.native, facts.buckets = true, int32(len(series.Histograms[last].Buckets))
@@ -138,7 +138,7 @@ func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.D
 	unknown := intervals[0]
 	delete(intervals, 0)
 
-	commonest := cmp.Or(samples.Commonest(intervals), r.settings.ScrapeInterval)
+	commonest := cmp.Or(promdata.Commonest(intervals), r.settings.ScrapeInterval)
 
 	for _, rows := range r.rows {
 		for i := range rows {

@@ -110,7 +110,7 @@ func (s *scrapes) observe(series labels.Labels, value float64) {
 
 // readScrapeConfigs asks for what only Prometheus itself can tell. A server that will not is no worse than a folder.
 func (r *reader) readScrapeConfigs(ctx context.Context) error {
-	targets, _, err := r.client.Targets(ctx)
+	targets, err := r.client.Targets(ctx)
 
 	var text string
 	if err == nil {

@@ -17,7 +17,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -69,14 +68,14 @@ func ReadServer(ctx context.Context, server Server, source Source, progress func
 	defer client.Close()
 
 	data, err := source.read(ctx, client.Name(), func() (promdata.Source, error) {
-		return promdata.OpenServer(ctx, client, promdata.ServerOptions{At: source.At, Progress: progress})
+		return promdata.OpenServer(ctx, client, source.At, progress)
 	})
 	if err != nil {
 		return Data{}, err
 	}
 
 	// Only a server that scrapes lists its targets. Without them, a job's label stands for its job_name.
-	targets, _, _ := client.Targets(ctx)
+	targets, _ := client.Targets(ctx)
 	data.server, data.targets = client, map[[2]string][]promapi.Target{}
 
 	for _, target := range targets {
@@ -127,8 +126,8 @@ func (s Source) read(ctx context.Context, name string, open func() (promdata.Sou
 func (d *Data) chooseWindow(ctx context.Context, stored promdata.Source, asked time.Duration) (time.Duration, error) {
 	perSecond := 0.0
 
-	err := stored.Active(ctx, d.matchers, func(series promdata.Series) error {
-		perSecond += 1 / cmp.Or(samples.Interval(series.Times), promdata.ActiveWindow).Seconds()
+	err := stored.Active(ctx, d.matchers, func(series promapi.Series) error {
+		perSecond += 1 / cmp.Or(promdata.Interval(series.Times), promdata.ActiveWindow).Seconds()
 		return nil
 	})
 	if err != nil {
@@ -161,15 +160,15 @@ func (d *Data) load(ctx context.Context, stored promdata.Source, window time.Dur
 	intervals := map[time.Duration]int{}
 	first, last := selection.To, selection.From
 
-	err := stored.Read(ctx, selection, func(series promdata.Series) error {
+	err := stored.Read(ctx, selection, func(series promapi.Series) error {
 		if count += len(series.Times); count > MaxSamples {
 			return tooMany(window)
 		}
 
-		d.Add(series.Series)
+		d.Add(cost.Series{Labels: series.Labels, Times: series.Times, Values: series.Values})
 
 		first, last = min(first, series.Times[0]), max(last, series.Times[len(series.Times)-1])
-		if interval := samples.Interval(series.Times); interval > 0 {
+		if interval := promdata.Interval(series.Times); interval > 0 {
 			intervals[interval]++
 		}
 
@@ -193,13 +192,13 @@ func (d *Data) load(ctx context.Context, stored promdata.Source, window time.Dur
 	// A folder and a server give their series in different orders.
 	slices.SortFunc(d.Series, func(a, b cost.Series) int { return labels.Compare(a.Labels, b.Labels) })
 
-	d.Start, d.Interval = first, samples.Commonest(intervals)
+	d.Start, d.Interval = first, promdata.Commonest(intervals)
 	d.Length = (time.Duration(last-first) * time.Millisecond).Truncate(d.Interval) + d.Interval
 
 	return nil
 }
 
-func (d *Data) noteNative(series promdata.Series) {
+func (d *Data) noteNative(series promapi.Series) {
 	if last := len(series.Histograms) - 1; last >= 0 {
 		d.natives[series.Labels.Hash()] = &native{
 			sampleBytes: pricing.HistogramBytes(series.Times, series.Histograms),

@@ -15,9 +15,9 @@ import (
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -207,7 +207,7 @@ func (s *study) arrange() {
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
-		m.counter = m.native || samples.Counter(name, func(other string) bool { return byName[other] != nil }) && !m.fallsLikeGauge() ||
+		m.counter = m.native || promdata.IsCounter(name, func(other string) bool { return byName[other] != nil }) && !m.fallsLikeGauge() ||
 			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
 		m.scraped = !m.derived && s.queries.Scraped(name)
@@ -236,8 +236,8 @@ func (s *study) arrange() {
 }
 
 func (s *study) measureSource(series *source, m *metric) {
-	series.interval = cmp.Or(samples.Interval(series.Times), s.Interval)
-	series.active = samples.Active(series.Series, s.end())
+	series.interval = cmp.Or(promdata.Interval(series.Times), s.Interval)
+	series.active = promdata.IsActive(series.Series, s.end())
 
 	if !m.counter {
 		series.peak = peakOf(series.Values)

@@ -26,7 +26,8 @@ func (f *Folder) List(ctx context.Context, selection Selection, visit func(label
 	for _, stream := range f.streams {
 		for _, reader := range stream.within(selection) {
 			err := walk(ctx, reader, func(series labels.Labels, metas []chunks.Meta) error {
-				if series = stream.labelled(series); !matches(selection.Matchers, series) || !slices.ContainsFunc(metas, overlaps) {
+				series = stream.labelled(series)
+				if !selection.Matchers.Matches(series) || !slices.ContainsFunc(metas, overlaps) {
 					return nil
 				}
 
@@ -72,19 +73,19 @@ func walk(ctx context.Context, block tsdb.BlockReader, visit func(labels.Labels,
 
 // Active implements [Source]. The servers that share a bucket upload their blocks
 // at different times, so one that is less than a head window behind is judged at its own end.
-func (f *Folder) Active(ctx context.Context, matchers []*labels.Matcher, visit func(Series) error) error {
+func (f *Folder) Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error {
 	for _, stream := range f.streams {
 		end := f.info.To
 		if stream.to < end && stream.to > end-cost.HeadWindow.Milliseconds() {
 			end = stream.to
 		}
 
-		err := stream.read(ctx, Selection{From: end - ActiveWindow.Milliseconds() + 1, To: end, Matchers: matchers}, func(series Series) error {
+		err := stream.read(ctx, activeAt(end, matchers), func(series promapi.Series) error {
 			if value.IsStaleNaN(series.Values[len(series.Values)-1]) {
 				return nil
 			}
 
-			return visit(series.WithoutMarkers().recent())
+			return visit(recent(series.WithoutMarkers()))
 		})
 		if err != nil {
 			return err
@@ -94,26 +95,8 @@ func (f *Folder) Active(ctx context.Context, matchers []*labels.Matcher, visit f
 	return nil
 }
 
-// WithoutMarkers removes the staleness markers, in place.
-func (s Series) WithoutMarkers() Series {
-	kept := 0
-
-	for i, sample := range s.Values {
-		if value.IsStaleNaN(sample) {
-			continue
-		}
-
-		if s.Times[kept], s.Values[kept] = s.Times[i], sample; s.Native() {
-			s.Histograms[kept] = s.Histograms[i]
-		}
-		kept++
-	}
-
-	return s.slice(0, kept)
-}
-
 // Read implements [Source].
-func (f *Folder) Read(ctx context.Context, selection Selection, visit func(Series) error) error {
+func (f *Folder) Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error {
 	for _, stream := range f.streams {
 		if err := stream.read(ctx, selection, visit); err != nil {
 			return err
@@ -141,7 +124,7 @@ func (s *stream) labelled(series labels.Labels) labels.Labels {
 	return builder.Labels()
 }
 
-func (s *stream) read(ctx context.Context, selection Selection, visit func(Series) error) (err error) {
+func (s *stream) read(ctx context.Context, selection Selection, visit func(promapi.Series) error) (err error) {
 	var queriers []storage.Querier
 
 	for _, reader := range s.within(selection) {
@@ -158,7 +141,7 @@ func (s *stream) read(ctx context.Context, selection Selection, visit func(Serie
 	indexed := slices.DeleteFunc(slices.Clone(selection.Matchers), func(m *labels.Matcher) bool { return s.external.Has(m.Name) })
 	indexed = append(indexed, labels.MustNewMatcher(labels.MatchRegexp, model.MetricNameLabel, ".*"))
 
-	var series Series
+	var series promapi.Series
 	var iterator chunkenc.Iterator
 
 	wanted := selection.wanted()
@@ -166,12 +149,14 @@ func (s *stream) read(ctx context.Context, selection Selection, visit func(Serie
 	set := storage.NewMergeQuerier(queriers, nil, storage.ChainedSeriesMerge).Select(ctx, true, nil, indexed...)
 	for set.Next() && ctx.Err() == nil {
 		found := set.At()
-		if series.Labels = s.labelled(found.Labels()); !wanted(series.Labels) || !matches(selection.Matchers, series.Labels) {
+
+		series.Labels = s.labelled(found.Labels())
+		if !wanted(series.Labels) || !selection.Matchers.Matches(series.Labels) {
 			continue
 		}
 
 		iterator = found.Iterator(iterator)
-		if err := series.fill(iterator); err != nil {
+		if err := fill(&series, iterator); err != nil {
 			return fmt.Errorf("read %s: %w", series.Labels, err)
 		}
 
@@ -185,7 +170,8 @@ func (s *stream) read(ctx context.Context, selection Selection, visit func(Serie
 	return errors.Join(set.Err(), ctx.Err())
 }
 
-func (s *Series) fill(iterator chunkenc.Iterator) error {
+// fill replaces the samples of a series, in the memory that it has.
+func fill(s *promapi.Series, iterator chunkenc.Iterator) error {
 	s.Times, s.Values, s.Histograms = s.Times[:0], s.Values[:0], nil
 
 	for kind := iterator.Next(); kind != chunkenc.ValNone; kind = iterator.Next() {
@@ -197,21 +183,15 @@ func (s *Series) fill(iterator chunkenc.Iterator) error {
 			sample = histogram.Sum
 		} else {
 			sample = histogram.Count
-			s.padHistograms()
-			s.Histograms = append(s.Histograms, promapi.HistogramOf(histogram))
+			s.Histograms = append(s.PaddedHistograms(), promapi.HistogramOf(histogram))
 		}
 
 		s.Times, s.Values = append(s.Times, iterator.AtT()), append(s.Values, sample)
 	}
 
 	if s.Native() {
-		s.padHistograms()
+		s.Histograms = s.PaddedHistograms()
 	}
 
 	return iterator.Err()
-}
-
-// padHistograms gives an empty histogram to each time that has none.
-func (s *Series) padHistograms() {
-	s.Histograms = append(s.Histograms, make([]promapi.Histogram, len(s.Times)-len(s.Histograms))...)
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/prometheus/prometheus/model/value"
 
 	"github.com/watchbill/watchbill/internal/promapi"
-	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
 // One request asks for about so many series and samples at most, which is a few megabytes of JSON.
@@ -25,19 +23,13 @@ const (
 	samplesPerRequest = 1_000_000
 )
 
-// ServerOptions are optional.
-type ServerOptions struct {
-	// At is the time to answer for; the server's present if zero.
-	At time.Time
-
-	// Progress is told how many of a task's requests are done.
-	Progress func(task string, done, total int64)
-}
+// A Progress is told how many of a task's requests are done. It may be nil.
+type Progress func(task string, done, total int64)
 
 // A Server is a query API, which is asked for a few metrics or one slice of a large metric at a time.
 type Server struct {
 	client   *promapi.Client
-	progress func(task string, done, total int64)
+	progress Progress
 
 	to       int64
 	interval time.Duration // a guess at the usual scrape interval, which only sizes requests
@@ -47,14 +39,14 @@ type Server struct {
 	sizes    map[string]map[string]int // active series, by the selection's matchers and then by metric
 }
 
-// OpenServer asks a server for its time, so that every later query sees the same moment.
-func OpenServer(ctx context.Context, client *promapi.Client, options ServerOptions) (*Server, error) {
-	s := &Server{client: client, progress: options.Progress, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
+// OpenServer fixes the moment that every later query sees: at, or the server's present if that is zero.
+func OpenServer(ctx context.Context, client *promapi.Client, at time.Time, progress Progress) (*Server, error) {
+	s := &Server{client: client, progress: progress, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
 	if s.progress == nil {
 		s.progress = func(string, int64, int64) {}
 	}
 
-	now, _, err := client.Query(ctx, "vector(1)", options.At)
+	now, _, err := client.Query(ctx, "vector(1)", at)
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +120,8 @@ func (s *Server) List(ctx context.Context, selection Selection, visit func(label
 }
 
 // Active implements [Source].
-func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit func(Series) error) error {
-	parts, err := s.plan(ctx, Selection{From: s.to - ActiveWindow.Milliseconds() + 1, To: s.to, Matchers: matchers}, seriesPerRequest)
+func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error {
+	parts, err := s.plan(ctx, activeAt(s.to, matchers), seriesPerRequest)
 	if err != nil {
 		return err
 	}
@@ -139,7 +131,7 @@ func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit f
 
 // active finds the active series with an instant query, which honours staleness markers. It takes their
 // samples from the last few scrapes, and reads the whole window only for series that are slower or younger.
-func (s *Server) active(ctx context.Context, p part) ([]Series, error) {
+func (s *Server) active(ctx context.Context, p part) ([]promapi.Series, error) {
 	current, err := s.query(ctx, p.selector(), p.to)
 	if err != nil {
 		return nil, err
@@ -150,9 +142,9 @@ func (s *Server) active(ctx context.Context, p part) ([]Series, error) {
 		missing[series.Labels.Hash()] = series.Labels
 	}
 
-	var found []Series
+	var found []promapi.Series
 
-	for _, from := range []int64{max(p.from, p.to-(s.interval*(2*RecentSamples+1)/2).Milliseconds()), p.from} {
+	for _, from := range []int64{max(p.from, p.to-(s.interval*(2*recentSamples+1)/2).Milliseconds()), p.from} {
 		if len(missing) == 0 {
 			break
 		}
@@ -168,8 +160,8 @@ func (s *Server) active(ctx context.Context, p part) ([]Series, error) {
 		}
 
 		for _, series := range raw {
-			if hash := series.Labels.Hash(); !missing[hash].IsEmpty() && (len(series.Times) >= RecentSamples || from == p.from) {
-				found = append(found, seriesOf(series).recent())
+			if hash := series.Labels.Hash(); !missing[hash].IsEmpty() && (len(series.Times) >= recentSamples || from == p.from) {
+				found = append(found, recent(series))
 				delete(missing, hash)
 			}
 		}
@@ -185,15 +177,14 @@ func (s *Server) raw(ctx context.Context, selector string, from, to int64) ([]pr
 	// Prometheus 2 includes the start of a range, and Prometheus 3 does not.
 	for i, series := range found {
 		first, _ := slices.BinarySearch(series.Times, from)
-		kept := seriesOf(series).slice(first, len(series.Times))
-		found[i].Times, found[i].Values, found[i].Histograms = kept.Times, kept.Values, kept.Histograms
+		found[i] = series.Slice(first, len(series.Times))
 	}
 
 	return slices.DeleteFunc(found, func(series promapi.Series) bool { return len(series.Times) == 0 }), err
 }
 
 // Read implements [Source].
-func (s *Server) Read(ctx context.Context, selection Selection, visit func(Series) error) error {
+func (s *Server) Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error {
 	perSeries := 1 + (selection.To-selection.From)/max(1, s.interval.Milliseconds())
 
 	parts, err := s.plan(ctx, selection, int(min(seriesPerRequest, 1+samplesPerRequest/perSeries)))
@@ -203,7 +194,7 @@ func (s *Server) Read(ctx context.Context, selection Selection, visit func(Serie
 
 	wanted := selection.wanted()
 
-	return fetchAll(ctx, s, "reading samples", parts, s.read, func(series Series) error {
+	return fetchAll(ctx, s, "reading samples", parts, s.read, func(series promapi.Series) error {
 		if !wanted(series.Labels) {
 			return nil
 		}
@@ -212,19 +203,13 @@ func (s *Server) Read(ctx context.Context, selection Selection, visit func(Serie
 	})
 }
 
-func (s *Server) read(ctx context.Context, p part) ([]Series, error) {
+func (s *Server) read(ctx context.Context, p part) ([]promapi.Series, error) {
 	raw, err := s.rawInHalves(ctx, p, p.from, p.to)
 	if err != nil {
 		return nil, err
 	}
 
-	var found []Series
-
-	for _, series := range raw {
-		if p.owns(series.Labels) {
-			found = append(found, seriesOf(series))
-		}
-	}
+	found := slices.DeleteFunc(raw, func(series promapi.Series) bool { return !p.owns(series.Labels) })
 
 	return found, s.markEnded(ctx, p, found)
 }
@@ -249,12 +234,12 @@ func (s *Server) rawInHalves(ctx context.Context, p part, from, to int64) ([]pro
 }
 
 // markEnded puts back the staleness marker of each series that has ended, at the scrape that missed it.
-func (s *Server) markEnded(ctx context.Context, p part, found []Series) error {
-	next := func(series Series) int64 {
-		return series.Times[len(series.Times)-1] + cmp.Or(samples.Interval(series.Times), s.interval).Milliseconds()
+func (s *Server) markEnded(ctx context.Context, p part, found []promapi.Series) error {
+	next := func(series promapi.Series) int64 {
+		return series.Times[len(series.Times)-1] + cmp.Or(Interval(series.Times), s.interval).Milliseconds()
 	}
 
-	if !slices.ContainsFunc(found, func(series Series) bool { return next(series) <= p.to }) {
+	if !slices.ContainsFunc(found, func(series promapi.Series) bool { return next(series) <= p.to }) {
 		return nil
 	}
 
@@ -275,13 +260,9 @@ func (s *Server) markEnded(ctx context.Context, p part, found []Series) error {
 
 		found[i].Times, found[i].Values = append(series.Times, next(series)), append(series.Values, math.Float64frombits(value.StaleNaN))
 		if series.Native() {
-			found[i].padHistograms()
+			found[i].Histograms = found[i].PaddedHistograms()
 		}
 	}
 
 	return nil
-}
-
-func seriesOf(series promapi.Series) Series {
-	return Series{Series: cost.Series{Labels: series.Labels, Times: series.Times, Values: series.Values}, Histograms: series.Histograms}
 }

@@ -10,15 +10,10 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/promapi"
-	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/internal/samples"
 )
 
-// ActiveWindow is how recent the last sample of an active series is.
-const ActiveWindow = samples.ActiveWindow
-
-// RecentSamples is how many samples [Source.Active] gives: enough that one missed scrape does not change the median step.
-const RecentSamples = 4
+// recentSamples is how many samples [Source.Active] gives: enough that one missed scrape does not change the median step.
+const recentSamples = 4
 
 // A Source is a [Folder] or a [Server]. Its methods call visit from one goroutine
 // at a time, in an order that is repeatable but differs between the two. The times
@@ -31,12 +26,12 @@ type Source interface {
 	List(ctx context.Context, selection Selection, visit func(labels.Labels) error) error
 
 	// Active visits each series whose last sample is within ActiveWindow of the
-	// end and is no staleness marker, with up to RecentSamples of that window.
-	Active(ctx context.Context, matchers []*labels.Matcher, visit func(Series) error) error
+	// end and is no staleness marker, with its last few samples of that window.
+	Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error
 
 	// Read visits each selected series that has a sample, once. The API hides
 	// staleness markers, so a server gives one to each series that has ended, and no other.
-	Read(ctx context.Context, selection Selection, visit func(Series) error) error
+	Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error
 
 	Close() error
 }
@@ -59,36 +54,19 @@ type Selection struct {
 	From, To int64
 
 	// Matchers choose the series; all if there is none.
-	Matchers []*labels.Matcher
+	Matchers labels.Selector
 
 	// Only, if it is not nil, narrows Read to these series. A server is asked for little else.
 	Only []labels.Labels
 }
 
-// A Series is the selected samples of one series.
-type Series struct {
-	cost.Series
-
-	// Histograms is set for a native histogram, one for each time. Values then holds their counts.
-	Histograms []promapi.Histogram
+// activeAt selects the time in which a series that is active at the end has its last sample.
+func activeAt(end int64, matchers []*labels.Matcher) Selection {
+	return Selection{From: end - ActiveWindow.Milliseconds() + 1, To: end, Matchers: matchers}
 }
 
-// Native reports whether the series is a native histogram.
-func (s Series) Native() bool {
-	return len(s.Histograms) > 0
-}
-
-// slice returns the samples from index i to just short of j.
-func (s Series) slice(i, j int) Series {
-	if s.Times, s.Values = s.Times[i:j], s.Values[i:j]; s.Native() {
-		s.Histograms = s.Histograms[i:j]
-	}
-
-	return s
-}
-
-func (s Series) recent() Series {
-	return s.slice(max(0, len(s.Times)-RecentSamples), len(s.Times))
+func recent(series promapi.Series) promapi.Series {
+	return series.Slice(max(0, len(series.Times)-recentSamples), len(series.Times))
 }
 
 // wanted returns the test of whether a series is one of Only.
@@ -101,17 +79,8 @@ func (s Selection) wanted() func(labels.Labels) bool {
 	return func(series labels.Labels) bool { return s.Only == nil || hashes[series.Hash()] }
 }
 
-func matches(matchers []*labels.Matcher, series labels.Labels) bool {
-	for _, matcher := range matchers {
-		if !matcher.Matches(series.Get(matcher.Name)) {
-			return false
-		}
-	}
-
-	return true
-}
-
-// ClosestTarget returns the one of some targets that shares the most labels with a series. With honor_labels, a series need not have them all.
+// ClosestTarget returns the one of some targets that shares the most labels with a series.
+// With honor_labels, a series need not have them all.
 func ClosestTarget[T any](targets []T, labelsOf func(T) labels.Labels, series labels.Labels) T {
 	shared := func(target T) (count int) {
 		labelsOf(target).Range(func(label labels.Label) {

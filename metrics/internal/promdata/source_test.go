@@ -67,8 +67,8 @@ func answers(t *testing.T, source promdata.Source, selection promdata.Selection)
 	t.Helper()
 
 	got := map[string][]string{}
-	note := func(method string) func(promdata.Series) error {
-		return func(series promdata.Series) error {
+	note := func(method string) func(promapi.Series) error {
+		return func(series promapi.Series) error {
 			if series.Labels.Get("__name__") == "silent" { // The API does not show that it ended without a marker.
 				series = series.WithoutMarkers()
 			}
@@ -131,7 +131,7 @@ func TestAServerAgreesWithItsFolder(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		server, err := promdata.OpenServer(t.Context(), client, promdata.ServerOptions{At: time.UnixMilli(end)})
+		server, err := promdata.OpenServer(t.Context(), client, time.UnixMilli(end), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

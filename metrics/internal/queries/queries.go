@@ -222,7 +222,7 @@ func Gather(ctx context.Context, in Inputs) (*Set, error) {
 
 // addServerRules reads a server's own rules. Some servers have no such API, and then files must stand in for it.
 func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFiles bool) {
-	body, _, err := server.Rules(ctx) // Its warnings are in the body too.
+	body, err := server.Rules(ctx)
 
 	switch {
 	case err == nil:

@@ -1,5 +1,4 @@
-// Package samples infers what blocks do not record: whether a series is active, its scrape interval, and whether it is a counter.
-package samples
+package promdata
 
 import (
 	"maps"
@@ -15,8 +14,8 @@ import (
 // ActiveWindow is how recent the last sample of an active series is.
 const ActiveWindow = 10 * time.Minute
 
-// Active reports whether a series is still being written at the time end.
-func Active(series cost.Series, end int64) bool {
+// IsActive reports whether a series is still being written at the time end.
+func IsActive(series cost.Series, end int64) bool {
 	last := len(series.Times) - 1
 
 	return last >= 0 && series.Times[last] > end-ActiveWindow.Milliseconds() && !value.IsStaleNaN(series.Values[last])
@@ -49,9 +48,9 @@ func Interval(times []int64) time.Duration {
 	}
 }
 
-// Counter reports whether a metric is a counter, by the conventions for names,
+// IsCounter reports whether a metric is a counter, by the conventions for names,
 // since blocks do not record types. has says which other metrics exist.
-func Counter(metric string, has func(metric string) bool) bool {
+func IsCounter(metric string, has func(metric string) bool) bool {
 	if family, ok := strings.CutSuffix(metric, "_count"); ok {
 		return has(family + "_sum")
 	}
