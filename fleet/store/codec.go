@@ -13,8 +13,11 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 )
 
-// typicalRecordBytes saves growing the buffer for the built-in rulesets.
-const typicalRecordBytes = 384
+// These save growing the buffers for the built-in rulesets.
+const (
+	typicalRecordBytes  = 384
+	typicalHistoryBytes = 256
+)
 
 // A record's first byte gives its layout. Format 2 has both, and a later layout takes the number of its format.
 const (
@@ -105,7 +108,7 @@ func (c *coder) changed(r *Record) {
 	changed := &r.State.Controller.Changed
 
 	if !c.decoding {
-		history := coder{data: make([]byte, 0, 256)} // a constant size stays on the stack
+		history := coder{data: make([]byte, 0, typicalHistoryBytes)}
 		history.history(r)
 
 		c.length(1 + len(*changed))
