@@ -23,6 +23,7 @@ import (
 	"github.com/watchbill/watchbill/internal/embedded"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
 
@@ -43,10 +44,10 @@ func reduceFleet(tb testing.TB, study bench.Options, options reduce.Options) *re
 	stopOn(tb, err)
 
 	for _, file := range rules {
-		options.DefaultRules = append(options.DefaultRules, reduce.File(file))
+		options.DefaultRules = append(options.DefaultRules, audit.File(file))
 	}
 	for _, file := range boards {
-		options.DefaultDashboards = append(options.DefaultDashboards, reduce.File(file))
+		options.DefaultDashboards = append(options.DefaultDashboards, audit.File(file))
 	}
 
 	resolved, err := bench.NewStudy(nil, study)
@@ -140,16 +141,18 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 	stopOn(t, err)
 	data.Replayed = time.Minute
 
+	const rules = `groups: [{name: g, rules: [{alert: A, expr: "watchbill_reads_total or watchbill_actions_total"}]}]`
+
 	result, err := reduce.Run(t.Context(), data, reduce.Options{
 		Option: "drop-unused+keep=1/2+interval=2s+without=action,rule",
-		Rules:  []reduce.File{{Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: "watchbill_reads_total or watchbill_actions_total"}]}]`)}},
+		Inputs: audit.Inputs{Rules: []audit.File{{Data: []byte(rules)}}},
 	})
 	stopOn(t, err)
 
 	// The first files give the nodes their flags, and the second name the nodes' addresses.
 	folder := t.TempDir()
 
-	_, err = result.Emit(reduce.Destination{Folder: folder})
+	err = result.Emit(reduce.Destination{Folder: folder})
 	stopOn(t, err)
 
 	read := func(name string) string {
@@ -162,7 +165,7 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 	labels, err := metrics.ParseSelection(strings.TrimPrefix(read("node.flags"), "--labels="))
 	stopOn(t, err)
 
-	emitted, err := result.Emit(reduce.Destination{Folder: folder, Targets: serveNodes(t, docs, labels)})
+	err = result.Emit(reduce.Destination{Folder: folder, Targets: serveNodes(t, docs, labels)})
 	stopOn(t, err)
 
 	if output, err := exec.CommandContext(t.Context(), promtool, "check", "config", filepath.Join(folder, "prometheus.yml")).CombinedOutput(); err != nil {
@@ -171,10 +174,10 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 
 	// Each pipeline that is kept has three reads and one series of actions.
 	server := promtest.Start(t, read("prometheus.yml"))
-	server.Await(fmt.Sprintf(`count({pipeline!=""}) == %d and sum(watchbill_node_pipelines_held) == 24`, emitted.Series))
+	server.Await(fmt.Sprintf(`count({pipeline!=""}) == %d and sum(watchbill_node_pipelines_held) == 24`, result.Emitted.Series))
 
-	if kept := emitted.Series / 4; emitted.Series%4 != 0 || kept < 6 || kept > 18 || emitted.Series != result.Option(result.Chosen).Series {
-		t.Errorf("promised %d series", emitted.Series)
+	if kept := result.Emitted.Series / 4; result.Emitted.Series%4 != 0 || kept < 6 || kept > 18 || result.Emitted.Series != result.Option(result.Chosen).Series {
+		t.Errorf("promised %d series", result.Emitted.Series)
 	}
 }
 

@@ -27,17 +27,17 @@ const (
 // Telemetry returns the samples that Prometheus would scrape if all the study's
 // trials ran as one fleet, for [reduce.Run] to reduce. Of the options it uses the
 // scrape interval and the nodes. A large fleet is represented by a stratified sample.
-func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data, error) {
+func (s *Study) Telemetry(ctx context.Context, options CostOptions) (*reduce.Data, error) {
 	options, err := options.resolve()
 	if err != nil {
-		return reduce.Data{}, err
+		return nil, err
 	}
 
 	switch {
 	case s.Labels.Has(metrics.LabelRound):
-		return reduce.Data{}, PastLimit("{labels}: round makes series without bound, so leave it out; watchbill cost prices it")
+		return nil, PastLimit("{labels}: round makes series without bound, so leave it out; watchbill cost prices it")
 	case len(s.Trials) > 1 && !s.Labels.Has(metrics.LabelRuleset):
-		return reduce.Data{}, PastLimit("without the ruleset label, the series of %d rulesets cannot be told apart; choose one with {ruleset}", len(s.Trials))
+		return nil, PastLimit("without the ruleset label, the series of %d rulesets cannot be told apart; choose one with {ruleset}", len(s.Trials))
 	}
 
 	data := emptyTelemetry(s, options.ScrapeInterval)
@@ -60,11 +60,12 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data
 			return nil
 		})
 		if err != nil {
-			return reduce.Data{}, fmt.Errorf("simulate ruleset %q: %w", trial.Name(), err)
+			return nil, fmt.Errorf("simulate ruleset %q: %w", trial.Name(), err)
 		}
 	}
 
-	if data.Fleet.Scale = float64(all) / float64(kept); kept < all {
+	data.Fleet.Scale = float64(all) / float64(kept)
+	if kept < all {
 		data.Warnings = append(data.Warnings, fmt.Sprintf(
 			"%s of the %s pipelines were simulated: series and bytes are scaled up from them, and alerts and oscillations are theirs alone",
 			report.Count(kept), report.Count(all)))
@@ -74,8 +75,8 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (reduce.Data
 }
 
 // emptyTelemetry says how long to simulate and to replay.
-func emptyTelemetry(s *Study, interval time.Duration) reduce.Data {
-	data := reduce.Data{Start: math.MaxInt64, Interval: interval, Fleet: &reduce.Fleet{Labels: s.Labels}}
+func emptyTelemetry(s *Study, interval time.Duration) *reduce.Data {
+	data := &reduce.Data{Start: math.MaxInt64, Interval: interval, Fleet: &reduce.Fleet{Labels: s.Labels}}
 
 	// Trials can run the same pipelines, whose series only the ruleset tells apart.
 	if len(s.Trials) > 1 {

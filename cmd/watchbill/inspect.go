@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,16 +15,13 @@ import (
 )
 
 type inspectFlags struct {
+	auditFlags
+
 	scratch       scratchFolder
 	options       inspect.Options
 	maxSize, emit string
 	top           countFlag
-
-	server  prometheusFlags
-	queries queryFlags
-	pricing pricingFlags
-	output  outputFlags
-	gate    gateFlags
+	gate          gateFlags
 }
 
 func newInspectCommand() *cobra.Command {
@@ -52,8 +48,8 @@ Prometheus data folder or block. It changes none of them.`,
 
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.options.By, "by", nil, "give the cost by the values of these `labels`, such as job,namespace")
-	flags.StringVar(&f.options.Match, "match", "", "read only the series that match this `selector`, such as '{job=\"api\"}'")
-	registerAt(cmd, &f.options.At)
+	flags.StringVar(&f.inputs.Match, "match", "", "read only the series that match this `selector`, such as '{job=\"api\"}'")
+	flags.StringArrayVar(&f.options.Why, "why", nil, "list everything that reads this `metric`; may repeat")
 	flags.StringVar(&f.emit, "emit", "", "write the rules that drop the unread metrics into this `folder`")
 
 	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil, "a label whose series grow with the resources, such as pod; may repeat")
@@ -71,31 +67,15 @@ Prometheus data folder or block. It changes none of them.`,
 	flags.Var(&f.top, "top", "rows of each table to print; the other formats and the report have more")
 
 	interruption{abandoned: f.scratch.abandoned}.govern(cmd)
-	f.server.register(cmd)
-	f.queries.register(cmd, "")
-	registerWhy(cmd, &f.options.Why)
-	f.pricing.register(cmd)
-	f.output.register(cmd)
+	f.register(cmd, "")
 	f.gate.register(cmd, cost.Measures(), pricedBudgetUsage)
 
 	return cmd
 }
 
-func registerAt(cmd *cobra.Command, at *time.Time) {
-	cmd.Flags().Func("at", "read a server or a data folder as it was at this `time`, such as 2026-03-01T12:00:00Z (default: the latest)", func(text string) (err error) {
-		if *at, err = time.Parse(time.RFC3339, text); err != nil {
-			return errors.New("write a time like 2026-03-01T12:00:00Z")
-		}
-
-		return nil
-	})
-}
-
 // resolve checks the flags, and reads the files that they name.
-func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
+func (f *inspectFlags) resolve() (inspect.Options, error) {
 	options := f.options
-	options.Prices = prices
-	options.Retention, options.ScrapeInterval, options.Budget = f.pricing.retention, f.pricing.scrapeInterval, f.gate.budget.limits
 
 	size, err := humanize.ParseBytes(f.maxSize)
 	if err != nil || size == 0 || size > math.MaxInt64 {
@@ -107,13 +87,7 @@ func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
 		return options, errors.New("--scale and --timeout must be above 0")
 	}
 
-	if options.Server, err = f.server.settings(); err != nil {
-		return options, err
-	}
-	if options.Rules, options.Dashboards, err = f.queries.load(); err != nil {
-		return options, err
-	}
-	if options.Evidence, err = f.queries.evidence(); err != nil {
+	if options.Inputs, err = f.auditFlags.resolve(); err != nil {
 		return options, err
 	}
 
@@ -124,25 +98,21 @@ func (f *inspectFlags) resolve(prices cost.Prices) (inspect.Options, error) {
 	return options, err
 }
 
-func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
-	prices, err := f.pricing.prices()
-	if err != nil {
+func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
+	if f.options.Settings, err = f.pricing.settings(f.gate.budget.limits); err != nil {
 		return err
 	}
 
-	describe := func() (*gate.Study, error) { return inspect.Gate(prices), nil }
+	describe := func() (*gate.Study, error) { return inspect.Gate(f.options.Prices), nil }
 	if err := f.gate.open(cmd, &f.output, describe, "retention", "scrape-interval", "match", "resource-label", "scale", "fit", "sizes", "same-target", "native-histograms"); err != nil {
 		return err
 	}
 
-	result, err := f.inspect(cmd, prices, sources)
-
-	switch {
-	case errors.Is(err, inspect.ErrFetch):
-		return err
-	case err != nil:
-		return badInput(err)
-	case f.emit != "" && result.Savings == nil:
+	result, err := f.inspect(cmd, sources)
+	if err != nil {
+		return blameInput(err)
+	}
+	if f.emit != "" && result.Savings == nil {
 		return badInput(errors.New("--emit needs to know what is read: give --rules and --dashboards"))
 	}
 
@@ -157,13 +127,11 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) error {
 		defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
 	}
 
-	inspection := &inspect.Inspection{Result: result, Top: int(f.top)}
-
-	return writeGated(cmd, &f.gate, &f.output, inspection, inspection.Page(), overBudget(result.Budget))
+	return writeGated(cmd, &f.gate, &f.output, result, result.Page(int(f.top)), overBudget(result.Budget))
 }
 
-func (f *inspectFlags) inspect(cmd *cobra.Command, prices cost.Prices, sources []string) (*inspect.Result, error) {
-	options, err := f.resolve(prices)
+func (f *inspectFlags) inspect(cmd *cobra.Command, sources []string) (*inspect.Result, error) {
+	options, err := f.resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +142,7 @@ func (f *inspectFlags) inspect(cmd *cobra.Command, prices cost.Prices, sources [
 	progress, finish := showProgress(cmd)
 	defer finish()
 
-	options.Sources, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress
+	options.Paths, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress
 
 	return inspect.Run(cmd.Context(), options)
 }

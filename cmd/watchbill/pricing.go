@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
@@ -57,6 +58,13 @@ func (f *pricingFlags) prices() (cost.Prices, error) {
 	}
 
 	return prices, nil
+}
+
+// settings checks the flags, and returns them with a budget.
+func (f *pricingFlags) settings(budget gate.Budget) (pricing.Settings, error) {
+	prices, err := f.prices()
+
+	return pricing.Settings{Retention: f.retention, ScrapeInterval: f.scrapeInterval, Prices: prices, Budget: budget}, err
 }
 
 // overBudget returns an error that names each exceeded limit, or nil.

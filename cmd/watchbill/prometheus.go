@@ -29,8 +29,8 @@ func (f *prometheusFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.headers, "header", nil, "a header for each request to the server, as `'Name: value'`; may repeat")
 }
 
-// settings returns how to reach the server, or nil if no server was named.
-func (f *prometheusFlags) settings() (*promapi.Config, error) {
+// client returns the server's client, or nil if no server was named.
+func (f *prometheusFlags) client() (*promapi.Client, error) {
 	if f.url == "" {
 		if f.configFile != "" || len(f.headers) > 0 {
 			return nil, badInput(errors.New("--http.config.file and --header need --prometheus"))
@@ -44,17 +44,7 @@ func (f *prometheusFlags) settings() (*promapi.Config, error) {
 		return nil, badInput(err)
 	}
 
-	return &settings, nil
-}
-
-// client returns the server's client, or nil if no server was named.
-func (f *prometheusFlags) client() (*promapi.Client, error) {
-	settings, err := f.settings()
-	if err != nil || settings == nil {
-		return nil, err
-	}
-
-	client, err := promapi.New(*settings)
+	client, err := promapi.New(settings)
 	if err != nil {
 		return nil, badInput(fmt.Errorf("--prometheus: %w", err))
 	}
@@ -97,11 +87,4 @@ func httpSettings(url, configFile string, headers []string) (promapi.Config, err
 	}
 
 	return settings, nil
-}
-
-// isServerFailure reports whether a server or the network is at fault, and not the user's input.
-func isServerFailure(err error) bool {
-	_, failed := errors.AsType[*promapi.Error](err)
-
-	return failed
 }

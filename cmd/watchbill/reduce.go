@@ -8,21 +8,19 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/dashboards"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/reduce"
 )
 
 type reduceFlags struct {
+	auditFlags
+
 	options     reduce.Options
-	source      reduce.Source
+	from        string
 	destination reduce.Destination
 	nodes       countFlag
-
-	study   studyFlags
-	server  prometheusFlags
-	queries queryFlags
-	pricing pricingFlags
-	budget  budgetFlag
-	output  outputFlags
+	study       studyFlags
+	budget      budgetFlag
 }
 
 func newReduceCommand() *cobra.Command {
@@ -44,10 +42,9 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 	}
 
 	flags := cmd.Flags()
-	flags.StringVar(&f.source.Path, "from", "", "read the samples of this Prometheus data folder or block, which is never changed")
-	flags.StringVar(&f.source.Match, "match", "", `of your own samples, only the series of this selector, such as '{job="operator"}'`)
-	durationVar(flags, &f.source.Window, "window", 0, "of your own samples, how much of the latest to read (default: a day, or what fits)")
-	registerAt(cmd, &f.source.At)
+	flags.StringVar(&f.from, "from", "", "read the samples of this Prometheus data folder or block, which is never changed")
+	flags.StringVar(&f.inputs.Match, "match", "", `of your own samples, only the series of this selector, such as '{job="operator"}'`)
+	durationVar(flags, &f.options.Window, "window", 0, "of your own samples, how much of the latest to read (default: a day, or what fits)")
 
 	durationVar(flags, &f.options.MaxDelay, "max-delay", 0, "how late an alert may be and still count as kept")
 	durationVar(flags, &f.options.EvaluationInterval, "evaluation-interval", 0, "time between evaluations of a rule group that sets none (default: the scrape interval)")
@@ -64,32 +61,34 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 	flags.Var(&f.nodes, "nodes", "number of nodes that are scraped")
 
 	f.study.register(cmd)
-	f.server.register(cmd)
-	f.queries.register(cmd, " (default: Watchbill's own)")
-	f.pricing.register(cmd)
+	f.register(cmd, " (default: Watchbill's own)")
 	f.budget.register(cmd)
-	f.output.register(cmd)
 
 	return cmd
 }
 
 func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := f.check(cmd); err != nil {
+		return badInput(err)
+	}
+
 	options, err := f.resolve()
 	if err != nil {
 		return err
 	}
 
-	data, err := f.data(cmd)
-	if err != nil {
-		return err
+	var simulated *reduce.Data
+
+	if !f.ownSamples() {
+		if simulated, err = f.simulate(cmd); err != nil {
+			return err
+		}
 	}
 
 	progress, finish := showProgress(cmd)
-	if progress != nil {
-		options.Progress = func(done, total int) { progress("options", int64(done), int64(total)) }
-	}
+	options.Progress = progress
 
-	result, err := reduce.Run(cmd.Context(), data, options)
+	result, err := reduce.Run(cmd.Context(), simulated, options)
 
 	finish()
 
@@ -101,41 +100,51 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 
 	// The result is worth showing even if its files cannot be written.
 	var unwritten error
-
-	reduction := reduce.Reduction{Result: result}
 	if f.destination.Folder != "" {
-		reduction.Emitted, unwritten = result.Emit(f.destination)
+		unwritten = result.Emit(f.destination)
 	}
 
-	return errors.Join(f.output.write(cmd, reduction, reduction.Page()), unwritten, overBudget(result.Budget))
+	return errors.Join(f.output.write(cmd, result, result.Page()), unwritten, overBudget(result.Budget))
 }
 
-// resolve checks the flags and reads the files that they name, before any long work.
-func (f *reduceFlags) resolve() (options reduce.Options, err error) {
-	options = f.options
-	options.Retention, options.Budget = f.pricing.retention, f.budget.limits
+func (f *reduceFlags) ownSamples() bool {
+	return f.from != "" || f.server.url != ""
+}
 
-	if f.source.Path == "" && f.server.url == "" && f.source != (reduce.Source{}) {
-		return options, badInput(errors.New("--match, --window and --at need --from or --prometheus"))
+// check refuses flags that do not go together, and a folder that cannot be written, before any long work.
+func (f *reduceFlags) check(cmd *cobra.Command) error {
+	if !f.ownSamples() && (f.inputs.Match != "" || f.options.Window != 0 || !f.inputs.At.IsZero()) {
+		return errors.New("--match, --window and --at need --from or --prometheus")
 	}
-	if f.source.Path != "" && f.server.url != "" {
-		return options, badInput(errors.New("give --from or --prometheus, but not both"))
+	if f.from != "" && f.server.url != "" {
+		return errors.New("give --from or --prometheus, but not both")
 	}
 
-	if f.destination.Folder != "" {
-		if err := f.destination.Check(); err != nil {
-			return options, badInput(err)
+	for _, name := range []string{"filename", "ruleset", "pipelines", "rounds", "labels", "nodes", "scrape-interval"} {
+		if f.ownSamples() && cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for the simulated fleet, and your own samples are taken as they are", name)
 		}
 	}
 
-	if options.Prices, err = f.pricing.prices(); err != nil {
+	if f.destination.Folder == "" {
+		return nil
+	}
+
+	return f.destination.Check()
+}
+
+// resolve reads the files that the flags name.
+func (f *reduceFlags) resolve() (options reduce.Options, err error) {
+	options = f.options
+
+	if options.Settings, err = f.pricing.settings(f.budget.limits); err != nil {
 		return options, err
 	}
-	if options.Rules, options.Dashboards, err = f.queries.load(); err != nil {
+	if options.Inputs, err = f.auditFlags.resolve(); err != nil {
 		return options, err
 	}
-	if options.Evidence, err = f.queries.evidence(); err != nil {
-		return options, err
+	if f.from != "" {
+		options.Paths = []string{f.from}
 	}
 
 	if options.DefaultRules, options.DefaultDashboards, err = ownQueries(); err != nil {
@@ -145,58 +154,16 @@ func (f *reduceFlags) resolve() (options reduce.Options, err error) {
 	return options, nil
 }
 
-func (f *reduceFlags) data(cmd *cobra.Command) (reduce.Data, error) {
-	server, err := f.server.settings()
-	if err != nil {
-		return reduce.Data{}, err
-	}
-
-	if f.source.Path != "" || server != nil {
-		for _, name := range []string{"filename", "ruleset", "pipelines", "rounds", "labels", "nodes", "scrape-interval"} {
-			if cmd.Flags().Changed(name) {
-				return reduce.Data{}, badInput(fmt.Errorf("--%s is for the simulated fleet, and your own samples are taken as they are", name))
-			}
-		}
-	}
-
-	if f.source.Path != "" {
-		data, err := reduce.Read(cmd.Context(), f.source)
-
-		return data, badInput(err)
-	}
-
-	if server != nil {
-		progress, finish := showProgress(cmd)
-		defer finish()
-
-		data, err := reduce.ReadServer(cmd.Context(), *server, f.source, progress)
-
-		return data, blameInput(err)
-	}
-
+func (f *reduceFlags) simulate(cmd *cobra.Command) (*reduce.Data, error) {
 	study, err := f.study.study(cmd)
 	if err != nil {
-		return reduce.Data{}, err
+		return nil, err
 	}
 
-	data, err := study.Telemetry(cmd.Context(), bench.CostOptions{ScrapeInterval: f.pricing.scrapeInterval, Nodes: int(f.nodes)})
-	if errors.As(err, new(bench.LimitError)) {
-		err = badInput(err)
-	}
-
-	return data, err
+	return study.Telemetry(cmd.Context(), bench.CostOptions{ScrapeInterval: f.pricing.scrapeInterval, Nodes: int(f.nodes)})
 }
 
-// blameInput marks an error as one of input, unless a server is at fault.
-func blameInput(err error) error {
-	if isServerFailure(err) {
-		return err
-	}
-
-	return badInput(err)
-}
-
-func ownQueries() (rules, boards []reduce.File, err error) {
+func ownQueries() (rules, boards []audit.File, err error) {
 	ruleFiles, err := dashboards.Rules(dashboards.Options{})
 	if err != nil {
 		return nil, nil, err
@@ -208,10 +175,10 @@ func ownQueries() (rules, boards []reduce.File, err error) {
 	}
 
 	for _, file := range ruleFiles {
-		rules = append(rules, reduce.File(file))
+		rules = append(rules, audit.File(file))
 	}
 	for _, file := range boardFiles {
-		boards = append(boards, reduce.File(file))
+		boards = append(boards, audit.File(file))
 	}
 
 	return rules, boards, nil

@@ -287,6 +287,15 @@ func Dearest(bills []Bill) Bill {
 	return highest
 }
 
+// BillAt returns one service's bill, or the zero Bill if it has none.
+func BillAt(bills []Bill, service string) Bill {
+	if at := slices.IndexFunc(bills, func(bill Bill) bool { return bill.Service == service }); at >= 0 {
+		return bills[at]
+	}
+
+	return Bill{}
+}
+
 func cents(usd float64) float64 {
 	return math.Round(usd*100) / 100
 }

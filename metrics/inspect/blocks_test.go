@@ -16,8 +16,10 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/promtest"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // podSeries returns a counter and a gauge for each pod, and one series more, every 15 seconds.
@@ -95,7 +97,7 @@ func TestFolderOfARunningServer(t *testing.T) {
 	db.Commit()
 
 	before := describeFiles(t, db.DB.Dir())
-	result := run(t, inspect.Options{Sources: []string{db.DB.Dir()}})
+	result := run(t, inspect.Options{Inputs: from(db.DB.Dir())})
 
 	if diff := cmp.Diff(before, describeFiles(t, db.DB.Dir())); diff != "" {
 		t.Errorf("the folder changed:\n%s", diff)
@@ -115,7 +117,7 @@ func TestProjectionFromBlocks(t *testing.T) {
 	const retention = 3 * 24 * time.Hour
 
 	db := ingest(t, podSeries(21, 8*time.Hour))
-	result := run(t, inspect.Options{Sources: []string{db.DB.Dir()}, ResourceLabels: []string{"pod"}, Scale: 10, Retention: retention})
+	result := run(t, inspect.Options{Inputs: from(db.DB.Dir()), ResourceLabels: []string{"pod"}, Scale: 10, Settings: pricing.Settings{Retention: retention}})
 
 	want, err := cost.Measure(retention, slices.Values(podSeries(210, retention)))
 	if err != nil {
@@ -138,7 +140,7 @@ func TestTheErrorShowsSamplesThatChange(t *testing.T) {
 			all[0].Values[i] = math.Sin(float64(i))
 		}
 
-		return run(t, inspect.Options{Sources: []string{ingest(t, all).DB.Dir()}}).Current.BytesError
+		return run(t, inspect.Options{Inputs: from(ingest(t, all).DB.Dir())}).Current.BytesError
 	}
 
 	// A constant takes under half a byte per sample, and noise about 8.
@@ -164,7 +166,7 @@ func TestBlockAgreesWithPromtool(t *testing.T) {
 		t.Fatalf("%v\n%s", err, analysis)
 	}
 
-	result := run(t, inspect.Options{Sources: []string{block.Dir()}})
+	result := run(t, inspect.Options{Inputs: from(block.Dir())})
 	ours := []string{fmt.Sprintf("%d __name__", len(result.Metrics))}
 
 	for _, label := range result.Labels {
@@ -195,10 +197,10 @@ func TestEndedSeriesAreNoSaving(t *testing.T) {
 		}
 	}
 
-	result := run(t, inspect.Options{
-		Sources: []string{ingest(t, all).DB.Dir()},
-		Rules:   []inspect.File{{Name: "rules", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: work_total > ready}]}]`)}},
-	})
+	options := inspect.Options{Inputs: from(ingest(t, all).DB.Dir())}
+	options.Rules = []audit.File{{Name: "rules", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: work_total > ready}]}]`)}}
+
+	result := run(t, options)
 
 	if last := result.Metrics[2]; last.Name != "depth" || last.Series != 10 || last.Cost != (inspect.Cost{}) {
 		t.Errorf("the ranking is %+v", result.Metrics)

@@ -4,14 +4,12 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
@@ -29,21 +27,12 @@ type census struct {
 	commentBytes int
 }
 
-// A row is what pricing needs to know of an active series.
+// A row is an active series. Its interval is 0 until that is known.
 type row struct {
-	interval time.Duration // 0 until it is known
-
-	// sampleBytes is a rough size of one sample. It orders the series for sampling, and shares out the measured bytes.
-	sampleBytes float32
+	pricing.Facts
 
 	// growth is the share by which it grows with the resources: at a scale s it stands for 1 + (s-1) × growth series.
 	growth float64
-
-	lineBytes int32 // in a scrape
-	buckets   int32 // of a native histogram, that are not empty
-
-	native      bool
-	emptyBucket bool // of a classic histogram
 }
 
 func newCensus() *census {
@@ -51,15 +40,15 @@ func newCensus() *census {
 }
 
 // add adds an active series with its latest value, and reports whether it is new.
-func (c *census) add(series labels.Labels, value float64, facts row) bool {
+func (c *census) add(series labels.Labels, value float64, facts pricing.Facts) bool {
 	if !c.active.Add(series) {
 		return false
 	}
 
 	name := c.active.Metric(series.Get(model.MetricNameLabel)).Name // The table's copy holds on to no other label.
 
-	facts.emptyBucket = c.buckets.Empty(series, value)
-	c.rows[name] = append(c.rows[name], facts)
+	facts.EmptyBucket = c.buckets.Empty(series, value)
+	c.rows[name] = append(c.rows[name], row{Facts: facts})
 
 	return true
 }
@@ -106,74 +95,15 @@ func floatBytes(values []float64) float32 {
 
 // lineBytes estimates the size of a series' line in a scrape, which has no job or instance.
 func lineBytes(series labels.Labels) int {
-	const valueAndBraces, quotesAndComma = 6, 4
-
-	length := valueAndBraces
-
-	series.Range(func(label labels.Label) {
-		switch label.Name {
-		case model.JobLabel, model.InstanceLabel:
-		case model.MetricNameLabel:
-			length += len(label.Value)
-		default:
-			length += len(label.Name) + len(label.Value) + quotesAndComma
-		}
-	})
-
-	return length
-}
-
-// A tally adds rows up.
-type tally struct {
-	series, perSecond float64
-	bytesPerSecond    float64 // by the rows' rough sizes
-	lineBytes         float64
-	histograms        cost.Histograms
-}
-
-// add counts a row so many times.
-func (t *tally) add(r row, times float64) {
-	perSecond := times / r.interval.Seconds()
-
-	t.series += times
-	t.perSecond += perSecond
-	t.bytesPerSecond += perSecond * float64(r.sampleBytes)
-	t.lineBytes += times * float64(r.lineBytes)
-
-	switch {
-	case r.emptyBucket:
-		t.histograms.EmptyBucketsPerSecond += perSecond
-	case r.native:
-		pricing.AddNative(&t.histograms, times, perSecond, int(r.buckets))
-	}
-}
-
-// plus returns the tally with another added so many times.
-func (t tally) plus(other tally, times float64) tally {
-	t.series += times * other.series
-	t.perSecond += times * other.perSecond
-	t.bytesPerSecond += times * other.bytesPerSecond
-	t.lineBytes += times * other.lineBytes
-
-	t.histograms.EmptyBucketsPerSecond += times * other.histograms.EmptyBucketsPerSecond
-	t.histograms.NativeSeries += times * other.histograms.NativeSeries
-	t.histograms.NativeSamplesPerSecond += times * other.histograms.NativeSamplesPerSecond
-	t.histograms.NativeBuckets += times * other.histograms.NativeBuckets
-	t.histograms.NativeBucketsPerSecond += times * other.histograms.NativeBucketsPerSecond
-
-	return t
-}
-
-func (t tally) load() cost.Load {
-	return cost.Load{Series: int64(math.Round(t.series)), SamplesPerSecond: t.perSecond, Histograms: t.histograms}
+	return pricing.LineBytes(series, model.JobLabel, model.InstanceLabel)
 }
 
 // totals returns all the active series, and what each unit of scale adds to them.
-func (c *census) totals() (all, growing tally) {
+func (c *census) totals() (all, growing pricing.Tally) {
 	for _, metric := range c.active.Metrics() {
 		for _, r := range c.rows[metric.Name] {
-			all.add(r, 1)
-			growing.add(r, r.growth)
+			all.Add(r.Facts, 1)
+			growing.Add(r.Facts, r.growth)
 		}
 	}
 

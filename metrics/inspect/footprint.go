@@ -54,7 +54,7 @@ type Range struct {
 type pricer struct {
 	*reader
 
-	all, growing tally
+	all, growing pricing.Tally
 	picks        []pick
 	low, high    pricing.Stretch
 	known        *Resources
@@ -67,7 +67,7 @@ func (r *reader) price(ctx context.Context, result *Result) error {
 
 	if r.window == nil {
 		p.picks, p.low, p.high = r.synthesize()
-		result.ScrapeIntervalSeconds = r.settings.ScrapeInterval.Seconds()
+		result.ScrapeIntervalSeconds = r.ScrapeInterval.Seconds()
 	} else {
 		p.picks, p.high = r.window.picks, r.window.stretch
 		result.ScrapeIntervalSeconds = r.window.interval.Seconds()
@@ -93,7 +93,7 @@ func (r *reader) price(ctx context.Context, result *Result) error {
 }
 
 func (p pricer) stateAssumptions(bills []cost.Bill) {
-	p.assume("A retention of %s, on one server with default settings.", model.Duration(p.settings.Retention))
+	p.assume("A retention of %s, on one server with default settings.", model.Duration(p.Retention))
 
 	if bill := cost.Dearest(bills); bill.Service != "" {
 		standing := "unconfirmed list prices"
@@ -109,13 +109,13 @@ func (p pricer) stateAssumptions(bills []cost.Bill) {
 		p.assume("Dollars are per 30 days at %s, by its %s of %s.", service, standing, bill.AsOf)
 	}
 
-	if h := p.all.histograms; len(bills) > 0 && h.EmptyBucketsPerSecond+h.NativeSeries > 0 {
+	if h := p.all.Histograms; len(bills) > 0 && h.EmptyBucketsPerSecond+h.NativeSeries > 0 {
 		p.assume("Histogram buckets that are empty stay empty, which matters where a service bills only the others.")
 	}
 }
 
-func (p pricer) at(scale float64) tally {
-	return p.all.plus(p.growing, scale-1)
+func (p pricer) at(scale float64) pricing.Tally {
+	return p.all.Plus(p.growing, scale-1)
 }
 
 func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error) {
@@ -133,10 +133,10 @@ func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error)
 	}
 
 	total := p.at(scale)
-	load := total.load()
+	load := total.Load()
 	load.TextBytes = p.scaled(p.high, scale).TextBytes()
 
-	estimate := p.settings.Estimate(load, high)
+	estimate := p.Estimate(load, high)
 	ended := float64(p.ended.Len()) + (scale-1)*float64(p.ended.Carrying(p.ResourceLabels...))
 
 	footprint := Footprint{
@@ -145,14 +145,14 @@ func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error)
 		Series:           load.Series + int64(math.Round(ended)),
 		ActiveSeries:     load.Series,
 		SamplesPerSecond: significant(load.SamplesPerSecond),
-		ScrapeBytes:      int64(math.Round(total.lineBytes)) + int64(p.commentBytes),
+		ScrapeBytes:      int64(math.Round(total.LineBytes)) + int64(p.commentBytes),
 		Bytes:            Range{Low: low.Bytes, High: high.Bytes},
 		Disk:             estimate.Disk,
 		Memory:           estimate.Memory,
 		Bills:            estimate.Bills,
 	}
 
-	footprint.ActiveSeriesLow, footprint.ActiveSeriesHigh = p.bounds(total.series, scale)
+	footprint.ActiveSeriesLow, footprint.ActiveSeriesHigh = p.bounds(total.Series, scale)
 	if p.window != nil {
 		footprint.BytesError = math.Round((p.window.samplingError(scale)+p.window.timeError)*1e4) / 1e4
 	}
@@ -190,7 +190,7 @@ func (p pricer) blocks(stretch pricing.Stretch, scale float64) (cost.Blocks, err
 		return cost.Blocks{}, nil
 	}
 
-	return p.scaled(stretch, scale).Blocks(p.settings.Retention)
+	return p.scaled(stretch, scale).Blocks(p.Retention)
 }
 
 // scaled multiplies the series that grow, and the values of the resource labels.
@@ -212,8 +212,8 @@ func (p pricer) scaled(stretch pricing.Stretch, scale float64) pricing.Stretch {
 
 // checkBudget holds the budget against the projection, and finds the size from which each limit is exceeded.
 func (p pricer) checkBudget(ctx context.Context, result *Result) error {
-	result.Budget = p.settings.Usage(p.at(p.Scale).load(), result.Projected.Bytes.High.Total).Check(p.settings.Budget)
-	if len(result.Budget) == 0 || p.growing.series == 0 {
+	result.Budget = p.Usage(p.at(p.Scale).Load(), result.Projected.Bytes.High.Total).Check(p.Budget)
+	if len(result.Budget) == 0 || p.growing.Series == 0 {
 		return nil
 	}
 
@@ -230,18 +230,18 @@ func (p pricer) checkBudget(ctx context.Context, result *Result) error {
 	today := float64(result.Current.Bytes.High.Total)
 	slope := (float64(far.Bytes.High.Total) - today) / (far.Scale - 1)
 
-	// inUnitsOf gives the load at a size, where so many units make today's.
-	inUnitsOf := func(count int) func(int64) (cost.Load, int64) {
-		return func(size int64) (cost.Load, int64) {
+	// inUnitsOf gives the usage at a size, where so many units make today's.
+	inUnitsOf := func(count int) func(int64) cost.Usage {
+		return func(size int64) cost.Usage {
 			scale := float64(size) / float64(count)
 
-			return p.at(scale).load(), int64(min(today+slope*(scale-1), 4e18))
+			return p.Usage(p.at(scale).Load(), int64(min(today+slope*(scale-1), 4e18)))
 		}
 	}
 
 	for i, verdict := range result.Budget {
-		result.Budget[i].ExceededAt = p.settings.ExceededAt(verdict, maxScale, inUnitsOf(1))
-		result.Budget[i].ExceededAtResources = p.settings.ExceededAt(verdict, maxScale*int64(p.count()), inUnitsOf(p.count()))
+		result.Budget[i].ExceededAt = verdict.Reach(maxScale, inUnitsOf(1))
+		result.Budget[i].ExceededAtResources = verdict.Reach(maxScale*int64(p.count()), inUnitsOf(p.count()))
 		p.warnOfFasterGrowth(result.Budget[i])
 	}
 

@@ -16,6 +16,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // An allocation shares the current bytes and bill out among series.
 type allocation struct {
-	all   tally
+	all   pricing.Tally
 	bytes int64
 	usd   func(part cost.Load, bytes int64) float64
 }
@@ -34,17 +35,17 @@ func (r *reader) allocation(current Footprint) allocation {
 	all, _ := r.totals()
 	bytes := current.Bytes.High.Total
 
-	return allocation{all: all, bytes: bytes, usd: r.Prices.Allocate(all.load(), bytes)}
+	return allocation{all: all, bytes: bytes, usd: r.Prices.Allocate(all.Load(), bytes)}
 }
 
-func (a allocation) of(part tally) Cost {
-	if part.series == 0 {
+func (a allocation) of(part pricing.Tally) Cost {
+	if part.Series == 0 {
 		return Cost{}
 	}
 
-	bytes := int64(math.Round(significant(float64(a.bytes) * part.bytesPerSecond / a.all.bytesPerSecond)))
+	bytes := int64(math.Round(significant(float64(a.bytes) * part.BytesPerSecond / a.all.BytesPerSecond)))
 
-	return Cost{SamplesPerSecond: significant(part.perSecond), Bytes: bytes, USD: roundUSD(a.usd(part.load(), bytes))}
+	return Cost{SamplesPerSecond: significant(part.PerSecond), Bytes: bytes, USD: roundUSD(a.usd(part.Load(), bytes))}
 }
 
 // roundUSD keeps hundredths of a cent, so that many small shares still add up.
@@ -54,13 +55,7 @@ func roundUSD(usd float64) float64 {
 
 // group fills in the cost by metric, job, namespace, label value and the labels asked for.
 func (r *reader) group(ctx context.Context, result *Result, prices allocation) error {
-	g := grouper{census: r.census, prices: prices, unused: map[string]bool{}}
-	if result.Unused != nil {
-		for _, name := range result.Unused.Metrics {
-			g.unused[name] = true
-		}
-	}
-
+	g := grouper{census: r.census, prices: prices, unused: result.unread()}
 	result.Metrics = r.metrics(prices)
 
 	for _, name := range r.By {
@@ -101,16 +96,16 @@ func (r *reader) metrics(prices allocation) []Metric {
 	var metrics []Metric
 
 	for _, metric := range r.active.Metrics() {
-		var all, growing tally
+		var all, growing pricing.Tally
 
 		for _, facts := range r.rows[metric.Name] {
-			all.add(facts, 1)
-			growing.add(facts, facts.growth)
+			all.Add(facts.Facts, 1)
+			growing.Add(facts.Facts, facts.growth)
 		}
 
 		metrics = append(metrics, Metric{
 			Name: metric.Name, Series: metric.Len(), ActiveSeries: metric.Len(), Labels: append([]string{}, metric.Labels()...),
-			ResourceSeries: min(metric.Len(), int(math.Round(growing.series))), NativeBuckets: int(all.histograms.NativeBuckets), Cost: prices.of(all),
+			ResourceSeries: min(metric.Len(), int(math.Round(growing.Series))), NativeBuckets: int(all.Histograms.NativeBuckets), Cost: prices.of(all),
 		})
 
 		if ended := r.ended.Metric(metric.Name); ended != nil {
@@ -140,7 +135,7 @@ func (g grouper) by(names []string, most int) []Group {
 	const separator = "\xff"
 
 	type sum struct {
-		tally
+		pricing.Tally
 
 		intervals map[time.Duration]int
 		unused    int
@@ -177,8 +172,10 @@ func (g grouper) by(names []string, most int) []Group {
 				sums[keys[i]] = s
 			}
 
-			s.add(facts, 1)
-			if s.intervals[facts.interval]++; unused {
+			s.Add(facts.Facts, 1)
+			s.intervals[facts.Interval]++
+
+			if unused {
 				s.unused++
 			}
 		}
@@ -189,7 +186,7 @@ func (g grouper) by(names []string, most int) []Group {
 	for _, key := range slices.Sorted(maps.Keys(sums)) {
 		s := sums[key]
 		group := Group{
-			Labels: map[string]string{}, Series: int(s.series), Cost: g.prices.of(s.tally),
+			Labels: map[string]string{}, Series: int(s.Series), Cost: g.prices.of(s.Tally),
 			IntervalSeconds: promdata.Commonest(s.intervals).Seconds(), UnusedSeries: s.unused,
 		}
 

@@ -38,12 +38,12 @@ func (o Options) checkFit() error {
 	switch {
 	case !o.Fit:
 		return nil
-	case len(o.Sources) < 2 || o.SameTarget:
+	case len(o.Paths) < 2 || o.SameTarget:
 		return setting.Errorf("{fit} needs dumps of one program at two or more sizes, and excludes {same target}")
 	case len(o.Sizes) == 0 && len(o.ResourceLabels) == 0:
 		return setting.Errorf("{fit} needs {resource label} to count the resources in each dump, or {sizes} to be told them")
-	case len(o.Sizes) > 0 && (len(o.Sizes) != len(o.Sources) || slices.Min(o.Sizes) < 0):
-		return setting.Errorf("{sizes} needs one number of 0 or more for each of the %d dumps", len(o.Sources))
+	case len(o.Sizes) > 0 && (len(o.Sizes) != len(o.Paths) || slices.Min(o.Sizes) < 0):
+		return setting.Errorf("{sizes} needs one number of 0 or more for each of the %d dumps", len(o.Paths))
 	}
 
 	return nil
@@ -183,7 +183,7 @@ func (p pricer) warnOfFasterGrowth(verdict cost.Verdict) {
 
 	soonest := verdict.Reach(maxScale*today, func(resources int64) cost.Usage {
 		scale := float64(max(resources, today)) / float64(today)
-		_, high := p.bounds(p.at(scale).series, scale)
+		_, high := p.bounds(p.at(scale).Series, scale)
 
 		return cost.Usage{Series: high}
 	})

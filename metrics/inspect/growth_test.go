@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
@@ -39,7 +40,7 @@ func TestFitFindsFixedAndGrowingSeries(t *testing.T) {
 	dumps := []string{tempFile(t, operator(100)), tempFile(t, operator(10))}
 
 	for _, options := range []inspect.Options{{Fit: true, ResourceLabels: []string{"name"}}, {Sizes: []int{100, 10}}} {
-		options.Sources, options.Scale, options.SampleLimit = dumps, 10, 2000
+		options.Paths, options.Scale, options.SampleLimit = dumps, 10, 2000
 		options.Budget = gate.Budget{{Figure: "series", Most: 1000}}
 
 		result := run(t, options)
@@ -59,7 +60,7 @@ func TestFitFindsFixedAndGrowingSeries(t *testing.T) {
 }
 
 func TestTheRangeHoldsGrowthThatIsNotLinear(t *testing.T) {
-	options := inspect.Options{Sources: []string{tempFile(t, mesh(5)), tempFile(t, mesh(10))}, Fit: true, ResourceLabels: []string{"name"}, Scale: 3}
+	options := inspect.Options{Inputs: from(tempFile(t, mesh(5)), tempFile(t, mesh(10))), Fit: true, ResourceLabels: []string{"name"}, Scale: 3}
 	checkProjection(t, run(t, options), 400, 400, 900, "grow faster than the resources")
 
 	options = piped(mesh(10))
@@ -68,7 +69,7 @@ func TestTheRangeHoldsGrowthThatIsNotLinear(t *testing.T) {
 }
 
 func TestABudgetSaysWhenMultiplyingSeriesExceedIt(t *testing.T) {
-	fitted, single := inspect.Options{Sources: []string{tempFile(t, mesh(5)), tempFile(t, mesh(10))}, Fit: true, ResourceLabels: []string{"name"}}, piped(mesh(10))
+	fitted, single := inspect.Options{Inputs: from(tempFile(t, mesh(5)), tempFile(t, mesh(10))), Fit: true, ResourceLabels: []string{"name"}}, piped(mesh(10))
 	single.ResourceLabels = []string{"name", "peer"}
 
 	for _, options := range []inspect.Options{fitted, single} {
@@ -99,12 +100,12 @@ func TestBadOptions(t *testing.T) {
 	one, other := tempFile(t, operator(1)), tempFile(t, operator(1))
 
 	for want, options := range map[string]inspect.Options{
-		"two or more sizes":            {Sources: []string{one}, Fit: true},
-		"to count the resources":       {Sources: []string{one, other}, Fit: true},
-		"for each of the 2 dumps":      {Sources: []string{one, other}, Sizes: []int{1}},
-		"the same number of resources": {Sources: []string{one, other}, Fit: true, ResourceLabels: []string{"name"}},
-		"is not a selector":            {Sources: []string{one}, Match: "job=a"},
-		"selects no series":            {Sources: []string{one}, Match: `{job="a"}`},
+		"two or more sizes":            {Inputs: from(one), Fit: true},
+		"to count the resources":       {Inputs: from(one, other), Fit: true},
+		"for each of the 2 dumps":      {Inputs: from(one, other), Sizes: []int{1}},
+		"the same number of resources": {Inputs: from(one, other), Fit: true, ResourceLabels: []string{"name"}},
+		"is not a selector":            {Inputs: audit.Inputs{Paths: []string{one}, Match: "job=a"}},
+		"selects no series":            {Inputs: audit.Inputs{Paths: []string{one}, Match: `{job="a"}`}},
 		"nothing to inspect":           {},
 	} {
 		if _, err := inspect.Run(t.Context(), options); err == nil || !strings.Contains(err.Error(), want) {

@@ -59,7 +59,7 @@ func TestAProtobufTarget(t *testing.T) {
 
 	// A native histogram here has 4 buckets. The classic one has 3, of which 2 are not empty, and a sum and a count.
 	for native, want := range map[bool][2]float64{false: {1 + 5, 6 + 4}, true: {2, 6 + 6}} {
-		result, billed := googleSamples(t, inspect.Options{Sources: []string{server.URL}, NativeHistograms: native})
+		result, billed := googleSamples(t, inspect.Options{Inputs: from(server.URL), NativeHistograms: native})
 		if got := [2]float64{float64(result.Series), billed}; got != want {
 			t.Errorf("native histograms %t: the series and the billed samples are %v, want %v", native, got, want)
 		}

@@ -9,19 +9,15 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/prometheus/prometheus/model/labels"
-
-	"github.com/watchbill/watchbill/internal/gate"
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -36,26 +32,15 @@ const (
 	maxSeries = 20_000_000
 )
 
-// A File is a rule file or a dashboard, with the name that messages give it.
-type File = queries.File
-
-// A Server says how to reach a query API. Only its URL is required.
-type Server = promapi.Config
-
-// Options say what to read and what to ask of it. Only Sources or Server is required.
+// Options say what to read and what to ask of it. Only Paths or Server is required.
 type Options struct {
-	// Sources are dumps (files, URLs, or "-" for Stdin), or else data folders and blocks.
-	Sources []string
-	Stdin   io.Reader
+	audit.Inputs
 
-	// Server is a query API to read in place of Sources. Its own rules are read too.
-	Server *Server
+	// Settings give the scrape interval only of dumps.
+	pricing.Settings
 
-	// At is the time for which a server or a folder answers; its latest if zero.
-	At time.Time
-
-	// Match is a selector, such as {job="api"}, that narrows everything to its series.
-	Match string
+	// Stdin is the dump at the path "-".
+	Stdin io.Reader
 
 	// By are the labels by whose values Result.By gives the cost.
 	By []string
@@ -83,59 +68,40 @@ type Options struct {
 	// SampleLimit is every target's sample_limit. If it is 0, those that a server reports are used.
 	SampleLimit int
 
-	ScrapeInterval time.Duration // of dumps; 15 seconds if 0
-	Retention      time.Duration // 15 days if 0
-	Prices         cost.Prices
-	Budget         gate.Budget
-
-	// Rules, Dashboards and Evidence show what is read. Why names the metrics whose readers Result.Why lists.
-	Rules, Dashboards []File
-	Evidence          Evidence
-	Why               []string
-
-	// Progress, if set, is told how far the reading of a server has come.
-	Progress func(task string, done, total int64)
+	// Why names the metrics whose readers Result.Why lists.
+	Why []string
 }
 
-// Run reads the sources and answers for them. An error that is not [ErrFetch] or the context's is one of input.
+// Run reads the sources and answers for them. An error that is not [ErrFetch], a server's or the context's is one of input.
 func Run(ctx context.Context, options Options) (*Result, error) {
-	r, err := newReader(options)
+	options, err := options.resolve()
 	if err != nil {
 		return nil, err
 	}
 
-	if options.Server != nil {
-		if r.client, err = promapi.New(*options.Server); err != nil {
-			return nil, setting.Errorf("{prometheus}: %w", err)
-		}
-		defer r.client.Close()
+	source, err := sources.Open(ctx, options.Inputs)
+	if err != nil {
+		return nil, err
 	}
 
-	result, err := r.run(ctx)
-	if _, failed := errors.AsType[*promapi.Error](err); failed {
-		return nil, fetchError{err}
+	r := &reader{Options: options, source: source, census: newCensus(), warnings: []string{}}
+	if err := r.read(ctx); err != nil {
+		return nil, err
 	}
 
-	return result, err
+	return r.answer(ctx)
 }
-
-// A fetchError is [ErrFetch] with a message of its own.
-type fetchError struct{ error }
-
-func (e fetchError) Unwrap() []error { return []error{e.error, ErrFetch} }
 
 // A reader gathers the series of all sources, and what is learnt on the way.
 type reader struct {
 	Options
 
-	settings pricing.Settings
-	matchers []*labels.Matcher
-	client   *promapi.Client // of Server
+	source *sources.Source
 
 	*census
 	sources []Source
 	priced  int // which of the sources the census is of, after a fit
-	stored  *Stored
+	stored  *promdata.Stored
 	scrapes scrapes
 	growth  *Growth
 
@@ -145,39 +111,22 @@ type reader struct {
 	warnings, assumptions []string
 }
 
-func newReader(options Options) (*reader, error) {
-	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	options.MaxBytes = cmp.Or(options.MaxBytes, DefaultMaxBytes)
-	options.Scale = cmp.Or(options.Scale, 1)
-	options.Fit = options.Fit || len(options.Sizes) > 0
+// resolve fills in the defaults, and checks the result.
+func (o Options) resolve() (_ Options, err error) {
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
+	o.Scale = cmp.Or(o.Scale, 1)
+	o.Fit = o.Fit || len(o.Sizes) > 0
+	o.Settings, err = o.Resolve()
 
-	if err := options.check(); err != nil {
-		return nil, err
-	}
-
-	settings, err := pricing.Settings{
-		Retention: options.Retention, ScrapeInterval: options.ScrapeInterval, Prices: options.Prices, Budget: options.Budget,
-	}.Resolve()
-	if err != nil {
-		return nil, err
-	}
-
-	r := &reader{Options: options, settings: settings, census: newCensus(), warnings: []string{}}
-
-	if options.Match != "" {
-		if r.matchers, err = queries.Parser().ParseMetricSelector(options.Match); err != nil {
-			return nil, setting.Errorf("{match} %s is not a selector like %s: %w", options.Match, `'{job="api"}'`, err)
-		}
-	}
-
-	return r, nil
+	return o, cmp.Or(o.check(), o.checkFit(), err)
 }
 
 func (o Options) check() error {
 	switch {
-	case len(o.Sources) == 0 && o.Server == nil:
+	case len(o.Paths) == 0 && o.Server == nil:
 		return setting.Errorf("nothing to inspect: name a dump, a URL or a data folder, - for standard input, or a {prometheus} server")
-	case len(o.Sources) > 0 && o.Server != nil:
+	case len(o.Paths) > 0 && o.Server != nil:
 		return setting.Errorf("give a {prometheus} server or other sources, but not both")
 	case !(o.Scale > 0 && o.Scale <= maxScale):
 		return setting.Errorf("{scale} %v: want a factor above 0 and at most 1000000", o.Scale)
@@ -187,22 +136,18 @@ func (o Options) check() error {
 		return setting.Errorf("{sample limit} %d is negative", o.SampleLimit)
 	}
 
-	for i, source := range o.Sources {
-		if slices.Contains(o.Sources[:i], source) {
+	for i, source := range o.Paths {
+		if slices.Contains(o.Paths[:i], source) {
 			return fmt.Errorf("source %d repeats an earlier one", i+1)
 		}
 	}
 
-	return o.checkFit()
+	return nil
 }
 
-func (r *reader) run(ctx context.Context) (*Result, error) {
-	used, err := queries.Gather(ctx, queries.Inputs{Rules: r.Rules, Dashboards: r.Dashboards, Evidence: r.Evidence, Server: r.client})
+func (r *reader) answer(ctx context.Context) (*Result, error) {
+	resources, err := r.resources()
 	if err != nil {
-		return nil, err
-	}
-
-	if err := r.read(ctx, used); err != nil {
 		return nil, err
 	}
 
@@ -211,28 +156,26 @@ func (r *reader) run(ctx context.Context) (*Result, error) {
 		Match:            r.Match,
 		Series:           r.active.Len() + r.ended.Len(),
 		Labels:           labelsOf(r.active),
+		Resources:        resources,
 		Stored:           r.stored,
 		Growth:           r.growth,
-		RetentionSeconds: r.settings.Retention.Seconds(),
-		matchers:         r.matchers,
+		RetentionSeconds: r.Retention.Seconds(),
+		matchers:         r.source.Matchers,
 	}
 
-	if result.Resources, err = r.resources(); err != nil {
-		return nil, err
-	}
 	if err := r.price(ctx, result); err != nil {
 		return nil, err
 	}
 
 	prices := r.allocation(result.Current)
 
-	if err := result.addUsage(used.Against(r.everySeries(), r.window == nil), r.active, r.Why); err != nil {
+	if err := result.addUsage(r.source.Queries.Against(r.everySeries(), r.window == nil), r.active, r.Why); err != nil {
 		return nil, err
 	}
 
 	result.Savings = r.savings(result.Unused, r.assignTargets(), prices)
 	result.Targets = r.describeTargets()
-	r.stateEvidence(result.Savings, used)
+	r.stateEvidence(result.Savings)
 
 	if err := r.group(ctx, result, prices); err != nil {
 		return nil, err

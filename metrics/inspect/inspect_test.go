@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/inspect"
 )
 
@@ -45,8 +46,12 @@ func run(tb testing.TB, options inspect.Options) *inspect.Result {
 	return result
 }
 
+func from(paths ...string) audit.Inputs {
+	return audit.Inputs{Paths: paths}
+}
+
 func piped(text string) inspect.Options {
-	return inspect.Options{Sources: []string{"-"}, Stdin: strings.NewReader(text)}
+	return inspect.Options{Inputs: from("-"), Stdin: strings.NewReader(text)}
 }
 
 func savings(result *inspect.Result) map[string]int {
@@ -139,8 +144,8 @@ func TestProjectionAndBudget(t *testing.T) {
 
 func TestUnused(t *testing.T) {
 	options := piped(dump)
-	options.Rules = []inspect.File{{Name: "rules", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: 'wait_bucket{le="1"} / ignoring (le) wait_count < 0.9'}]}]`)}}
-	options.Dashboards = []inspect.File{{Name: "board", Data: []byte(`{"panels": [{"targets": [{"expr": "sum by (phase) (phase)"}]}]}`)}}
+	options.Rules = []audit.File{{Name: "rules", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: 'wait_bucket{le="1"} / ignoring (le) wait_count < 0.9'}]}]`)}}
+	options.Dashboards = []audit.File{{Name: "board", Data: []byte(`{"panels": [{"targets": [{"expr": "sum by (phase) (phase)"}]}]}`)}}
 
 	want := &inspect.Unused{
 		Queries: 2, Metrics: []string{"größe.bytes"}, Series: 1, Labels: []string{"der ort", "pod", "uid"},
@@ -151,7 +156,7 @@ func TestUnused(t *testing.T) {
 	got.KeptBy, got.RecordingRules = nil, nil
 
 	options.Stdin = piped(dump).Stdin
-	options.Dashboards = append(options.Dashboards, inspect.File{Name: "again", Data: []byte(`{"panels": [{"targets": [{"expr": "phase"}]}]}`)})
+	options.Dashboards = append(options.Dashboards, audit.File{Name: "again", Data: []byte(`{"panels": [{"targets": [{"expr": "phase"}]}]}`)})
 	if keepers := run(t, options).Unused.KeptBy; len(keepers) != 2 || keepers[0].Kind == keepers[1].Kind {
 		t.Errorf("want the alert and one of the two panels, which keep the same: %+v", keepers)
 	}
@@ -181,7 +186,7 @@ func TestURLs(t *testing.T) {
 	}))
 	defer server.Close()
 
-	both := inspect.Options{Sources: []string{server.URL + "/metrics", server.URL + "/other"}}
+	both := inspect.Options{Inputs: from(server.URL+"/metrics", server.URL+"/other")}
 	if result := run(t, both); result.Series != 18 || savings(result)["instance"] != 9 {
 		t.Errorf("two targets have %d series", result.Series)
 	}
@@ -192,10 +197,10 @@ func TestURLs(t *testing.T) {
 	secret := strings.Replace(server.URL, "//", "//user:secret@", 1)
 
 	for want, options := range map[string]inspect.Options{
-		"404 Not Found":               {Sources: []string{secret + "/missing"}},
-		"larger than 9.8 KiB":         {Sources: []string{secret + "/bomb"}, MaxBytes: 10_000},
-		"within 200ms; raise timeout": {Sources: []string{secret + "/trickle"}, Timeout: 200 * time.Millisecond},
-		"within 100ms; raise timeout": {Sources: []string{secret + "/silent"}, Timeout: 100 * time.Millisecond},
+		"404 Not Found":               {Inputs: from(secret + "/missing")},
+		"larger than 9.8 KiB":         {Inputs: from(secret + "/bomb"), MaxBytes: 10_000},
+		"within 200ms; raise timeout": {Inputs: from(secret + "/trickle"), Timeout: 200 * time.Millisecond},
+		"within 100ms; raise timeout": {Inputs: from(secret + "/silent"), Timeout: 100 * time.Millisecond},
 	} {
 		_, err := inspect.Run(t.Context(), options)
 		if !errors.Is(err, inspect.ErrFetch) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
@@ -221,7 +226,7 @@ func TestRealDumps(t *testing.T) {
 		"crossplane-uxp-controller-runtime": {1187, 2, map[string]int{"host": 525}, "host", 37, 705},
 		"flux-helm-controller-trimmed":      {64, 0, nil, "name", 1, 17},
 	} {
-		result := run(t, inspect.Options{Sources: []string{filepath.Join(folder, name+".prom")}, ResourceLabels: []string{want.resource}, Scale: 50})
+		result := run(t, inspect.Options{Inputs: from(filepath.Join(folder, name+".prom")), ResourceLabels: []string{want.resource}, Scale: 50})
 
 		if result.Series != want.series || len(result.Warnings) != want.warnings {
 			t.Errorf("%s: %d series, warnings %q", name, result.Series, result.Warnings)
@@ -260,7 +265,7 @@ func BenchmarkDump(b *testing.B) {
 			}
 
 			for b.Loop() {
-				if got := run(b, inspect.Options{Sources: []string{file.Name()}, ResourceLabels: []string{"pod"}, Scale: 50}).Series; got != series {
+				if got := run(b, inspect.Options{Inputs: from(file.Name()), ResourceLabels: []string{"pod"}, Scale: 50}).Series; got != series {
 					b.Fatalf("counted %d series", got)
 				}
 			}

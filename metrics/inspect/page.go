@@ -11,37 +11,39 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// An Inspection is what was found in somebody's own series.
-type Inspection struct {
+// A page is a result on its way to people.
+type page struct {
 	*Result
 
-	// Top is how many rows of each ranking the text shows. The other formats have more.
-	Top int `json:"-"`
+	top    int
+	unread map[string]bool // metrics
 }
 
-// Page presents the inspection.
-func (i Inspection) Page() report.Page {
+// Page presents the result. Its text shows the top rows of each ranking, and the other formats have more.
+func (r *Result) Page(top int) report.Page {
+	p := page{Result: r, top: top, unread: r.unread()}
+
 	var sources []string
-	for _, source := range i.Sources {
+	for _, source := range p.Sources {
 		sources = append(sources, source.Name)
 	}
 
-	size := []string{i.totalAnswer(), i.storedAnswer(), i.growthAnswer()}
-	if i.Growth != nil {
+	size := []string{p.totalAnswer(), p.storedAnswer(), p.growthAnswer()}
+	if p.Growth != nil {
 		slices.Reverse(size) // Whoever fits dumps came for the growth.
 	}
 
-	answer := slices.Concat(i.whyAnswer(), []string{i.unreadAnswer()}, size, []string{i.limitAnswer(), i.labelAnswer()})
+	answer := slices.Concat(p.whyAnswer(), []string{p.unreadAnswer()}, size, []string{p.limitAnswer(), p.labelAnswer()})
 
 	return report.Page{
 		Title:   "What your series cost",
-		Subject: strings.TrimSpace(report.SomeOf(sources, 3) + " " + i.Match),
+		Subject: strings.TrimSpace(report.SomeOf(sources, 3) + " " + p.Match),
 		Answer:  slices.DeleteFunc(answer, func(paragraph string) bool { return paragraph == "" }),
-		Figures: i.figures(),
-		Charts:  i.charts(),
-		Tables:  i.tables(),
-		Notes:   append(i.budgetNotes(), "Assumptions. "+strings.Join(i.Assumptions, " ")),
-		Records: i.records(),
+		Figures: p.figures(),
+		Charts:  p.charts(),
+		Tables:  p.tables(),
+		Notes:   append(p.budgetNotes(), "Assumptions. "+strings.Join(p.Assumptions, " ")),
+		Records: p.records(),
 		Method: []string{
 			"Series are counted exactly, with empty labels left out as Prometheus does. A label's saving is the series less the distinct label sets that remain without it, over all metrics.",
 			"Labels are listed together if the group saves more than its parts do apart, as when a pod's UID still tells apart what its name did.",
@@ -77,12 +79,12 @@ func blockBytes(f Footprint) string {
 	return text
 }
 
-func (i Inspection) share(series int) report.Cell {
-	return report.Percent(float64(series) / float64(max(1, i.Current.ActiveSeries)))
+func (p page) share(series int) report.Cell {
+	return report.Percent(float64(series) / float64(max(1, p.Current.ActiveSeries)))
 }
 
-func (i Inspection) unreadAnswer() string {
-	unused, savings := i.Unused, i.Savings
+func (p page) unreadAnswer() string {
+	unused, savings := p.Unused, p.Savings
 
 	switch {
 	case unused == nil || savings == nil:
@@ -102,7 +104,7 @@ func (i Inspection) unreadAnswer() string {
 	if savings.DashboardQueries == 0 {
 		text += " No dashboard was among them: add --dashboards or --grafana before you drop anything."
 	}
-	if savings.USD == 0 && i.Service != "" {
+	if savings.USD == 0 && p.Service != "" {
 		text += " The bill does not fall, because it is a flat fee at this size."
 	}
 	if rest := savings.Series - savings.Droppable; rest > 0 {
@@ -112,36 +114,36 @@ func (i Inspection) unreadAnswer() string {
 	return text
 }
 
-func (i Inspection) activeMetrics() []Metric {
-	return slices.DeleteFunc(slices.Clone(i.Metrics), func(metric Metric) bool { return metric.ActiveSeries == 0 })
+func (p page) activeMetrics() []Metric {
+	return slices.DeleteFunc(slices.Clone(p.Metrics), func(metric Metric) bool { return metric.ActiveSeries == 0 })
 }
 
-func (i Inspection) totalAnswer() string {
-	now := i.Current
+func (p page) totalAnswer() string {
+	now := p.Current
 
-	text := fmt.Sprintf("%s active series in %s", report.Count(now.ActiveSeries), report.Quantity(len(i.activeMetrics()), "metric", "metrics"))
-	if i.Service != "" {
-		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.Dearest(now.Bills).USD), i.Service)
+	text := fmt.Sprintf("%s active series in %s", report.Count(now.ActiveSeries), report.Quantity(len(p.activeMetrics()), "metric", "metrics"))
+	if p.Service != "" {
+		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.Dearest(now.Bills).USD), p.Service)
 	}
 
-	text += fmt.Sprintf(" need %s of disk for %s on your own server.", report.Bytes(now.Disk.Peak), report.Seconds(i.RetentionSeconds))
+	text += fmt.Sprintf(" need %s of disk for %s on your own server.", report.Bytes(now.Disk.Peak), report.Seconds(p.RetentionSeconds))
 
-	if len(i.Jobs) > 1 && i.Jobs[0].Labels["job"] != "" {
-		job := i.Jobs[0]
-		text += fmt.Sprintf(" The most expensive job is %s, with %s of the series and %s per month.", job.Labels["job"], i.share(job.Series), report.Money(job.USD))
+	if len(p.Jobs) > 1 && p.Jobs[0].Labels["job"] != "" {
+		job := p.Jobs[0]
+		text += fmt.Sprintf(" The most expensive job is %s, with %s of the series and %s per month.", job.Labels["job"], p.share(job.Series), report.Money(job.USD))
 	}
-	if ended := int64(i.Series) - now.ActiveSeries; ended > 0 {
+	if ended := int64(p.Series) - now.ActiveSeries; ended > 0 {
 		text += fmt.Sprintf(" Another %s series have ended, so dropping them saves nothing.", report.Count(ended))
 	}
-	if i.Unused == nil {
+	if p.Unused == nil {
 		text += " To learn which series nothing reads, add --rules and --dashboards."
 	}
 
 	return text
 }
 
-func (i Inspection) storedAnswer() string {
-	stored := i.Stored
+func (p page) storedAnswer() string {
+	stored := p.Stored
 	if stored == nil {
 		return ""
 	}
@@ -160,10 +162,10 @@ func series[N report.Number](n N) string {
 	return report.Quantity(n, "series", "series")
 }
 
-func (i Inspection) growthAnswer() string {
+func (p page) growthAnswer() string {
 	var text string
 
-	switch resources, growth := i.Resources, i.Growth; {
+	switch resources, growth := p.Resources, p.Growth; {
 	case growth != nil:
 		var sizes []string
 		for _, size := range growth.Sizes {
@@ -186,25 +188,25 @@ func (i Inspection) growthAnswer() string {
 		}
 	}
 
-	if then := i.Projected; then.Scale != 1 {
+	if then := p.Projected; then.Scale != 1 {
 		text += fmt.Sprintf(" At %v times the resources (%s) there are %s", then.Scale, report.Count(then.Resources), series(then.ActiveSeries))
 		if then.ActiveSeriesLow != then.ActiveSeriesHigh {
 			text += fmt.Sprintf(", within a range of %s", span(report.Count(then.ActiveSeriesLow), report.Count(then.ActiveSeriesHigh)))
 		}
 
-		text += fmt.Sprintf(", and %s of blocks over %s.", blockBytes(then), report.Seconds(i.RetentionSeconds))
+		text += fmt.Sprintf(", and %s of blocks over %s.", blockBytes(then), report.Seconds(p.RetentionSeconds))
 	}
 
 	return text
 }
 
 // limitAnswer is about the target that is nearest to its sample_limit.
-func (i Inspection) limitAnswer() string {
-	if len(i.Targets) == 0 || i.Targets[0].SampleLimit == 0 {
+func (p page) limitAnswer() string {
+	if len(p.Targets) == 0 || p.Targets[0].SampleLimit == 0 {
 		return ""
 	}
 
-	target := i.Targets[0]
+	target := p.Targets[0]
 
 	text := fmt.Sprintf("One scrape of %s has %s, which is %s of its sample_limit of %s.", strings.TrimSpace(target.Job+" "+target.Instance),
 		report.Quantity(target.Samples, "sample", "samples"), report.Percent(float64(target.Samples)/float64(target.SampleLimit)), report.Count(target.SampleLimit))
@@ -215,47 +217,47 @@ func (i Inspection) limitAnswer() string {
 	return text
 }
 
-func (i Inspection) labelAnswer() string {
+func (p page) labelAnswer() string {
 	var text string
 
-	if at := slices.IndexFunc(i.Labels, func(label Label) bool { return !label.Structural && label.SeriesSaved > 0 }); at >= 0 {
-		label := i.Labels[at]
-		text = fmt.Sprintf("Of the labels, %s adds the most series: aggregating it away would save %s (%s).", label, report.Count(label.SeriesSaved), i.share(label.SeriesSaved))
+	if at := slices.IndexFunc(p.Labels, func(label Label) bool { return !label.Structural && label.SeriesSaved > 0 }); at >= 0 {
+		label := p.Labels[at]
+		text = fmt.Sprintf("Of the labels, %s adds the most series: aggregating it away would save %s (%s).", label, report.Count(label.SeriesSaved), p.share(label.SeriesSaved))
 	}
-	if i.Unused != nil && len(i.Unused.Labels) > 0 {
-		text += " No query needs these labels: " + report.SomeOf(i.Unused.Labels, i.Top) + "."
+	if p.Unused != nil && len(p.Unused.Labels) > 0 {
+		text += " No query needs these labels: " + report.SomeOf(p.Unused.Labels, p.top) + "."
 	}
 
 	return strings.TrimSpace(text)
 }
 
-func (i Inspection) figures() []report.Figure {
-	then := i.Projected
+func (p page) figures() []report.Figure {
+	then := p.Projected
 	when := scaleWords(then.Scale)
 
 	figures := []report.Figure{
 		{Label: "Active series", Value: report.Count(then.ActiveSeries), Note: when},
 		{Label: "Per month", Value: report.Money(cost.Dearest(then.Bills).USD), Note: "at " + cost.Dearest(then.Bills).Service + ", " + when},
-		{Label: "Disk to provision", Value: report.Bytes(then.Disk.Peak), Note: "for " + report.Seconds(i.RetentionSeconds) + ", " + when},
+		{Label: "Disk to provision", Value: report.Bytes(then.Disk.Peak), Note: "for " + report.Seconds(p.RetentionSeconds) + ", " + when},
 	}
 
-	if s := i.Savings; s != nil && len(i.Unused.Withheld) == 0 {
+	if s := p.Savings; s != nil && len(p.Unused.Withheld) == 0 {
 		return slices.Insert(figures, 0, report.Figure{Label: "Read by nothing", Value: report.Percent(s.Share), Note: series(s.Series) + ", " + report.Money(s.USD).String() + " per month"})
 	}
 
 	return append(figures, report.Figure{Label: "One scrape of all targets", Value: report.Bytes(then.ScrapeBytes), Note: "as text, " + when})
 }
 
-func (i Inspection) budgetNotes() []string {
+func (p page) budgetNotes() []string {
 	var notes []string
 
-	for _, verdict := range i.Budget {
-		note := fmt.Sprintf("Budget: %s, %s.", scaleWords(i.Projected.Scale), verdict)
+	for _, verdict := range p.Budget {
+		note := fmt.Sprintf("Budget: %s, %s.", scaleWords(p.Projected.Scale), verdict)
 
 		switch {
 		case verdict.ExceededAtResources > 0:
 			note += fmt.Sprintf(" It is exceeded from %s, which is %s times today's size.", report.Quantity(verdict.ExceededAtResources, "resource", "resources"),
-				report.Decimal(float64(verdict.ExceededAtResources)/float64(i.Current.Resources), 2))
+				report.Decimal(float64(verdict.ExceededAtResources)/float64(p.Current.Resources), 2))
 		case verdict.ExceededAt > 0:
 			note += fmt.Sprintf(" It is exceeded from %s times today's size.", report.Count(verdict.ExceededAt))
 		}
@@ -267,21 +269,21 @@ func (i Inspection) budgetNotes() []string {
 }
 
 // records lists metrics and labels, or else the groups that were asked for.
-func (i Inspection) records() report.Table {
-	if len(i.By) > 0 {
-		return i.groupRecords()
+func (p page) records() report.Table {
+	if len(p.By) > 0 {
+		return p.groupRecords()
 	}
 
 	table := report.Table{Columns: []string{"kind", "name", "series", "values", "seriesSaved"}}
 
-	table.Add(report.Text("total"), report.Text("series"), report.Count(i.Series))
-	table.Add(report.Text("total"), report.Text("projected"), report.Count(i.Projected.Series))
+	table.Add(report.Text("total"), report.Text("series"), report.Count(p.Series))
+	table.Add(report.Text("total"), report.Text("projected"), report.Count(p.Projected.Series))
 
-	for _, metric := range i.Metrics {
+	for _, metric := range p.Metrics {
 		table.Add(report.Text("metric"), report.Text(metric.Name), report.Count(metric.Series))
 	}
 
-	for _, label := range i.Labels {
+	for _, label := range p.Labels {
 		kind, values := "label", report.Count(label.Values)
 		if len(label.Names) > 1 {
 			kind, values = "group", report.Cell{}
@@ -289,18 +291,18 @@ func (i Inspection) records() report.Table {
 		table.Add(report.Text(kind), report.Text(label.String()), report.Count(label.Series), values, report.Count(label.SeriesSaved))
 	}
 
-	for n := 0; i.Unused != nil && n < len(i.Unused.Metrics); n++ {
-		table.Add(report.Text("unused"), report.Text(i.Unused.Metrics[n]))
+	for _, name := range p.unusedMetrics() {
+		table.Add(report.Text("unused"), report.Text(name))
 	}
 
 	return table
 }
 
-func (i Inspection) groupRecords() report.Table {
-	names := slices.Sorted(maps.Keys(i.By[0].Labels))
+func (p page) groupRecords() report.Table {
+	names := slices.Sorted(maps.Keys(p.By[0].Labels))
 	table := report.Table{Columns: slices.Concat(names, []string{"series", "samplesPerSecond", "bytes", "usd", "unusedSeries"})}
 
-	for _, group := range i.By {
+	for _, group := range p.By {
 		var row []report.Cell
 		for _, name := range names {
 			row = append(row, report.Text(group.Labels[name]))

@@ -9,12 +9,12 @@ import (
 // bars is how many a chart has at most.
 const bars = 12
 
-func (i Inspection) charts() []report.Chart {
-	if len(i.Jobs) > 1 {
-		return []report.Chart{i.jobChart(), i.metricChart()}
+func (p page) charts() []report.Chart {
+	if len(p.Jobs) > 1 {
+		return []report.Chart{p.jobChart(), p.metricChart()}
 	}
 
-	return []report.Chart{i.metricChart(), i.labelChart()}
+	return []report.Chart{p.metricChart(), p.labelChart()}
 }
 
 // splitBars draws each total with a part of it in another colour, if any has one.
@@ -42,26 +42,26 @@ func (s *splitBars) chart() report.Bars {
 	return chart
 }
 
-func (i Inspection) jobChart() report.Bars {
+func (p page) jobChart() report.Bars {
 	chart := splitBars{title: "Series in the most expensive jobs", rest: "kept", part: "read by nothing"}
-	for _, job := range i.Jobs {
+	for _, job := range p.Jobs {
 		chart.add(cmp.Or(job.Labels["job"], "(none)"), job.Series, job.UnusedSeries)
 	}
 
 	return chart.chart()
 }
 
-func (i Inspection) metricChart() report.Bars {
-	chart, unread := splitBars{title: "Series in the largest metrics", rest: "kept", part: "read by nothing"}, i.unread()
-	if i.Unused == nil {
+func (p page) metricChart() report.Bars {
+	chart := splitBars{title: "Series in the largest metrics", rest: "kept", part: "read by nothing"}
+	if p.Unused == nil {
 		chart.rest, chart.part = "fixed", "grow with the resources"
 	}
 
-	for _, metric := range i.activeMetrics() {
+	for _, metric := range p.activeMetrics() {
 		switch {
-		case i.Unused == nil:
+		case p.Unused == nil:
 			chart.add(metric.Name, metric.ActiveSeries, metric.ResourceSeries)
-		case unread[metric.Name]:
+		case p.unread[metric.Name]:
 			chart.add(metric.Name, metric.ActiveSeries, metric.ActiveSeries)
 		default:
 			chart.add(metric.Name, metric.ActiveSeries, 0)
@@ -71,10 +71,10 @@ func (i Inspection) metricChart() report.Bars {
 	return chart.chart()
 }
 
-func (i Inspection) labelChart() report.Bars {
+func (p page) labelChart() report.Bars {
 	chart := splitBars{title: "Series saved by aggregating labels away"}
 
-	for _, label := range i.Labels {
+	for _, label := range p.Labels {
 		if !label.Structural && label.SeriesSaved > 0 {
 			chart.add(label.String(), label.SeriesSaved, 0)
 		}

@@ -1,19 +1,19 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // whyAnswer says, for each metric that was asked about, whether anything keeps it.
-func (i Inspection) whyAnswer() []string {
+func (p page) whyAnswer() []string {
 	var answer []string
 
-	for _, why := range i.Why {
+	for _, why := range p.Why {
 		switch len(why.Reasons) {
 		case 0:
 			answer = append(answer, fmt.Sprintf("Nothing that was given reads or mentions %s.", why.Metric))
@@ -27,10 +27,10 @@ func (i Inspection) whyAnswer() []string {
 	return answer
 }
 
-func (i Inspection) whyTables() []report.Table {
+func (p page) whyTables() []report.Table {
 	var tables []report.Table
 
-	for _, why := range i.Why {
+	for _, why := range p.Why {
 		table := report.Table{Title: "What keeps " + why.Metric, Columns: []string{"Kept by", "Where", "Through"}}
 		for _, reason := range why.Reasons {
 			table.Add(reasonCells(reason)...)
@@ -42,59 +42,48 @@ func (i Inspection) whyTables() []report.Table {
 }
 
 // unusedTables show what nothing reads, and what keeps the rest.
-func (i Inspection) unusedTables() []report.Table {
-	if i.Unused == nil {
+func (p page) unusedTables() []report.Table {
+	if p.Unused == nil {
 		return nil
 	}
 
-	labels := i.ranking("Labels that no query of a metric needs", "")
+	labels := p.ranking("Labels that no query of a metric needs", "")
 	labels.Columns = []string{"Metric", "Labels", "Aggregate by", "Series saved"}
 
-	for _, a := range i.Unused.Aggregations {
-		labels.Add(report.Text(a.Metric), report.Text(strings.Join(a.Labels, ", ")), report.Text(a.FunctionName()), report.Count(a.SeriesSaved))
+	for _, a := range p.Unused.Aggregations {
+		labels.Add(report.Text(a.Metric), report.Text(strings.Join(a.Labels, ", ")), report.Text(queries.FoldName(a.Function)), report.Count(a.SeriesSaved))
 	}
 
-	return []report.Table{i.unreadTable(), labels, i.unreadRuleTable(), i.keeperTable()}
+	return []report.Table{p.unreadTable(), labels, p.unreadRuleTable(), p.keeperTable()}
 }
 
 // unreadTable shares out the fall of the bill, as the emitted drops do. With a fee or tiers, that differs from the metrics' share of the bill.
-func (i Inspection) unreadTable() report.Table {
-	unread := i.unread()
-	metrics := slices.DeleteFunc(slices.Clone(i.Metrics), func(metric Metric) bool { return !unread[metric.Name] })
+func (p page) unreadTable() report.Table {
+	metrics := slices.DeleteFunc(slices.Clone(p.Metrics), func(metric Metric) bool { return !p.unread[metric.Name] })
 
 	share := 0.0
 	for _, metric := range metrics {
 		share += metric.USD
 	}
 
-	table := i.ranking("What dropping each unread metric saves", "--emit FOLDER writes the rules that drop them.")
+	table := p.ranking("What dropping each unread metric saves", "--emit FOLDER writes the rules that drop them.")
 
 	for _, metric := range metrics {
 		if share > 0 {
-			metric.USD *= i.Savings.USD / share
+			metric.USD *= p.Savings.USD / share
 		}
 
-		report.AddRow(&table, text("Metric", metric.Name), i.costColumns(metric.ActiveSeries, metric.Cost))
+		report.AddRow(&table, text("Metric", metric.Name), p.costColumns(metric.ActiveSeries, metric.Cost))
 	}
 
 	return table
 }
 
-// unread returns the set of the metrics that nothing reads.
-func (i Inspection) unread() map[string]bool {
-	unread := map[string]bool{}
-	for n := 0; i.Unused != nil && n < len(i.Unused.Metrics); n++ {
-		unread[i.Unused.Metrics[n]] = true
-	}
-
-	return unread
+func reasonCells(reason queries.Reason) []report.Cell {
+	return []report.Cell{report.Text(queries.Reason{Kind: reason.Kind, Name: reason.Name}.String()), report.Text(reason.Place), report.Text(reason.Through)}
 }
 
-func reasonCells(reason Reason) []report.Cell {
-	return []report.Cell{report.Text(Reason{Kind: reason.Kind, Name: reason.Name}.String()), report.Text(reason.Place), report.Text(reason.Through)}
-}
-
-func (i Inspection) keeperTable() report.Table {
+func (p page) keeperTable() report.Table {
 	const shown = 5
 
 	table := report.Table{
@@ -103,41 +92,19 @@ func (i Inspection) keeperTable() report.Table {
 		Note:    "--why METRIC lists everything that keeps one metric.",
 	}
 
-	for _, keeper := range i.Unused.KeptBy[:min(len(i.Unused.KeptBy), shown, i.Top)] {
+	for _, keeper := range p.Unused.KeptBy[:min(len(p.Unused.KeptBy), shown, p.top)] {
 		table.Add(append([]report.Cell{report.Count(keeper.Series), report.Count(keeper.Metrics)}, reasonCells(keeper.Reason)...)...)
 	}
 
 	return table
 }
 
-func (i Inspection) unreadRuleTable() report.Table {
-	table := report.Table{
-		Title:   "Recording rules that nothing reads",
-		Columns: []string{"Rule", "Series", "Where"},
-		Note:    "The metrics that they read count as used until you delete them.",
-		Top:     i.Top,
-	}
+func (p page) unreadRuleTable() report.Table {
+	table := p.ranking("Recording rules that nothing reads", "The metrics that they read count as used until you delete them.")
+	table.Columns = []string{"Rule", "Series", "Where"}
 
-	for _, rule := range i.Unused.RecordingRules {
+	for _, rule := range p.Unused.RecordingRules {
 		table.Add(report.Text(rule.Name), report.Count(rule.Series), report.Text(rule.Place))
-	}
-
-	return table
-}
-
-func (i Inspection) skippedTable() report.Table {
-	// What was not understood matters more than what is known not to be PromQL.
-	sorted := slices.SortedStableFunc(slices.Values(i.Skipped), func(a, b Skipped) int { return cmp.Compare(b.Kind, a.Kind) })
-
-	table := report.Table{
-		Title:   "Inputs that were not read as queries",
-		Columns: []string{"Where", "Kind", "Why"},
-		Note:    "Every metric and label that they mention is kept.",
-		Top:     i.Top,
-	}
-
-	for _, one := range sorted {
-		table.Add(report.Text(strings.TrimSuffix(one.String(), ": "+one.Reason)), report.Text(one.Kind), report.Text(one.Reason))
 	}
 
 	return table

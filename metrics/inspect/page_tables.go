@@ -8,29 +8,33 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
-func (i Inspection) tables() []report.Table {
-	jobs, namespaces := i.groupTable(i.Jobs), i.groupTable(i.Namespaces)
+func (p page) tables() []report.Table {
+	jobs, namespaces := p.groupTable(p.Jobs), p.groupTable(p.Namespaces)
 
 	// Whoever asks for one grouping does not want to scroll past others.
-	jobs.HTMLOnly, namespaces.HTMLOnly = len(i.By) > 0, len(i.By) > 0
-	asked := i.groupTable(i.By)
+	jobs.HTMLOnly, namespaces.HTMLOnly = len(p.By) > 0, len(p.By) > 0
+	asked := p.groupTable(p.By)
+
+	skipped := queries.SkippedTable(p.Skipped)
+	skipped.Top = p.top
 
 	tables := slices.Concat(
-		[]report.Table{report.Warnings(i.Warnings)},
-		i.whyTables(),
+		[]report.Table{report.Warnings(p.Warnings)},
+		p.whyTables(),
 		[]report.Table{asked},
 		slices.DeleteFunc([]report.Table{jobs, namespaces}, func(table report.Table) bool { return table.Title == asked.Title }),
-		i.unusedTables(),
-		[]report.Table{i.growthTable(), i.metricTable(), i.labelTable(), i.labelValueTable(), i.targetTable(), i.footprintTable(), i.skippedTable()},
+		p.unusedTables(),
+		[]report.Table{p.growthTable(), p.metricTable(), p.labelTable(), p.labelValueTable(), p.targetTable(), p.footprintTable(), skipped},
 	)
 
 	return slices.DeleteFunc(tables, func(table report.Table) bool { return len(table.Rows) == 0 })
 }
 
-func (i Inspection) ranking(title, note string) report.Table {
-	return report.Table{Title: title, Note: note, Top: i.Top}
+func (p page) ranking(title, note string) report.Table {
+	return report.Table{Title: title, Note: note, Top: p.top}
 }
 
 func column(heading string, cell report.Cell) []report.Column {
@@ -59,22 +63,22 @@ func countOrBlank[N report.Number](n N) report.Cell {
 	return report.Count(n)
 }
 
-func (i Inspection) costColumns(series int, cost Cost) []report.Column {
+func (p page) costColumns(series int, cost Cost) []report.Column {
 	bytes := "Bytes"
-	if i.Current.Bytes.Low != i.Current.Bytes.High {
+	if p.Current.Bytes.Low != p.Current.Bytes.High {
 		bytes = "Bytes at most"
 	}
 
-	return slices.Concat(column("Series", report.Count(series)), column("Share", i.share(series)), column(bytes, report.Bytes(cost.Bytes)), column("Per month", report.Money(cost.USD)))
+	return slices.Concat(column("Series", report.Count(series)), column("Share", p.share(series)), column(bytes, report.Bytes(cost.Bytes)), column("Per month", report.Money(cost.USD)))
 }
 
-func (i Inspection) groupTable(groups []Group) report.Table {
+func (p page) groupTable(groups []Group) report.Table {
 	if len(groups) == 0 {
 		return report.Table{}
 	}
 
 	names := slices.Sorted(maps.Keys(groups[0].Labels))
-	table := i.ranking("Cost by "+report.List(names...), "")
+	table := p.ranking("Cost by "+report.List(names...), "")
 
 	for _, group := range groups {
 		var values []report.Column
@@ -82,43 +86,43 @@ func (i Inspection) groupTable(groups []Group) report.Table {
 			values = append(values, text(name, cmp.Or(group.Labels[name], "(none)"))...)
 		}
 
-		report.AddRow(&table, values, i.costColumns(group.Series, group.Cost),
-			column("Interval", report.Duration(time.Duration(group.IntervalSeconds*float64(time.Second)))), columnIf(i.Unused != nil, "Unread series", report.Count(group.UnusedSeries)))
+		report.AddRow(&table, values, p.costColumns(group.Series, group.Cost),
+			column("Interval", report.Duration(time.Duration(group.IntervalSeconds*float64(time.Second)))), columnIf(p.Unused != nil, "Unread series", report.Count(group.UnusedSeries)))
 	}
 
 	return table
 }
 
-func (i Inspection) metricTable() report.Table {
-	table, unread := i.ranking("Cost by metric", ""), i.unread()
-	native := slices.ContainsFunc(i.Metrics, func(metric Metric) bool { return metric.NativeBuckets > 0 })
+func (p page) metricTable() report.Table {
+	table := p.ranking("Cost by metric", "")
+	native := slices.ContainsFunc(p.Metrics, func(metric Metric) bool { return metric.NativeBuckets > 0 })
 
-	for _, metric := range i.activeMetrics() {
+	for _, metric := range p.activeMetrics() {
 		use := "kept"
-		if unread[metric.Name] {
+		if p.unread[metric.Name] {
 			use = "unread"
 		}
 
-		report.AddRow(&table, text("Metric", metric.Name), i.costColumns(metric.ActiveSeries, metric.Cost),
+		report.AddRow(&table, text("Metric", metric.Name), p.costColumns(metric.ActiveSeries, metric.Cost),
 			columnIf(native, "Native buckets", countOrBlank(metric.NativeBuckets)),
-			columnIf(i.Resources != nil && i.Growth == nil, "Growing", report.Count(metric.ResourceSeries)),
-			columnIf(i.Unused != nil, "Use", report.Text(use)))
+			columnIf(p.Resources != nil && p.Growth == nil, "Growing", report.Count(metric.ResourceSeries)),
+			columnIf(p.Unused != nil, "Use", report.Text(use)))
 	}
 
 	return table
 }
 
-func (i Inspection) growthTable() report.Table {
-	table := i.ranking("How each metric grows", "")
+func (p page) growthTable() report.Table {
+	table := p.ranking("How each metric grows", "")
 
-	for n := 0; i.Growth != nil && n < len(i.Growth.Metrics); n++ {
-		metric, remark := i.Growth.Metrics[n], ""
+	for n := 0; p.Growth != nil && n < len(p.Growth.Metrics); n++ {
+		metric, remark := p.Growth.Metrics[n], ""
 		if metric.Exponent > 0 {
 			remark = "grows as resources^" + report.Decimal(metric.Exponent, 1).String()
 		}
 
 		var counts []report.Column
-		for at, size := range i.Growth.Sizes {
+		for at, size := range p.Growth.Sizes {
 			counts = append(counts, column("At "+report.Count(size).String(), report.Count(metric.Series[at]))...)
 		}
 
@@ -129,16 +133,16 @@ func (i Inspection) growthTable() report.Table {
 	return table
 }
 
-func (i Inspection) labelTable() report.Table {
-	table := i.ranking("What aggregating a label away saves", "To aggregate is to add series up. Dropping a label by relabelling makes duplicates instead.")
+func (p page) labelTable() report.Table {
+	table := p.ranking("What aggregating a label away saves", "To aggregate is to add series up. Dropping a label by relabelling makes duplicates instead.")
 	table.Columns = []string{"Label", "Values", "On series", "Series saved", "Share", ""}
 
 	alone := map[string]int{}
-	for _, label := range i.Labels {
+	for _, label := range p.Labels {
 		alone[label.String()] = label.SeriesSaved
 	}
 
-	for _, label := range i.Labels {
+	for _, label := range p.Labels {
 		var remark string
 
 		if label.Structural {
@@ -152,37 +156,37 @@ func (i Inspection) labelTable() report.Table {
 			remark = "apart: " + strings.Join(savings, " + ")
 		}
 
-		table.Add(report.Text(label.String()), countOrBlank(label.Values), report.Count(label.Series), report.Count(label.SeriesSaved), i.share(label.SeriesSaved), report.Text(remark))
+		table.Add(report.Text(label.String()), countOrBlank(label.Values), report.Count(label.Series), report.Count(label.SeriesSaved), p.share(label.SeriesSaved), report.Text(remark))
 	}
 
 	return table
 }
 
-func (i Inspection) labelValueTable() report.Table {
-	table := i.ranking("Cost by label value", "Each label's largest values are listed. --by LABEL gives all the values of one.")
-	table.HTMLOnly = len(i.By) > 0
+func (p page) labelValueTable() report.Table {
+	table := p.ranking("Cost by label value", "Each label's largest values are listed. --by LABEL gives all the values of one.")
+	table.HTMLOnly = len(p.By) > 0
 
-	for _, group := range i.LabelValues {
-		if int64(group.Series) == i.Current.ActiveSeries {
+	for _, group := range p.LabelValues {
+		if int64(group.Series) == p.Current.ActiveSeries {
 			continue
 		}
 
 		for name, value := range group.Labels { // There is one.
-			report.AddRow(&table, text("Label", name), text("Value", value), i.costColumns(group.Series, group.Cost))
+			report.AddRow(&table, text("Label", name), text("Value", value), p.costColumns(group.Series, group.Cost))
 		}
 	}
 
 	return table
 }
 
-func (i Inspection) targetTable() report.Table {
-	table := i.ranking("Samples per scrape, by target", "")
+func (p page) targetTable() report.Table {
+	table := p.ranking("Samples per scrape, by target", "")
 
-	limited := slices.ContainsFunc(i.Targets, func(target Target) bool { return target.SampleLimit > 0 })
-	grows := slices.ContainsFunc(i.Targets, func(target Target) bool { return target.Resources > 0 })
+	limited := slices.ContainsFunc(p.Targets, func(target Target) bool { return target.SampleLimit > 0 })
+	grows := slices.ContainsFunc(p.Targets, func(target Target) bool { return target.Resources > 0 })
 
 	switch {
-	case len(i.Targets) < 2:
+	case len(p.Targets) < 2:
 		return table // The answer has it all.
 	case !limited:
 		table.HTMLOnly, table.Note = true, "No sample_limit is known. --sample-limit N holds every target against one."
@@ -190,7 +194,7 @@ func (i Inspection) targetTable() report.Table {
 		table.Note = "--resource-label gives the headroom in resources, such as pods."
 	}
 
-	for _, target := range i.Targets {
+	for _, target := range p.Targets {
 		var headroom report.Cell
 		if target.SampleLimit > 0 {
 			headroom = report.Count(target.Headroom)
@@ -204,10 +208,10 @@ func (i Inspection) targetTable() report.Table {
 	return table
 }
 
-func (i Inspection) footprintTable() report.Table {
-	footprints := []Footprint{i.Current}
-	if i.Projected.Scale != 1 {
-		footprints = append(footprints, i.Projected)
+func (p page) footprintTable() report.Table {
+	footprints := []Footprint{p.Current}
+	if p.Projected.Scale != 1 {
+		footprints = append(footprints, p.Projected)
 	}
 
 	table := report.Table{Title: "Total cost", Columns: []string{""}}
@@ -226,13 +230,13 @@ func (i Inspection) footprintTable() report.Table {
 	row("Active series", func(f Footprint) report.Cell { return report.Count(f.ActiveSeries) })
 	row("Samples per second", func(f Footprint) report.Cell { return report.Decimal(f.SamplesPerSecond, 1) })
 	row("One scrape of all targets", func(f Footprint) report.Cell { return report.Bytes(f.ScrapeBytes) })
-	row("Blocks over "+report.Seconds(i.RetentionSeconds), func(f Footprint) report.Cell { return report.Text(blockBytes(f)) })
+	row("Blocks over "+report.Seconds(p.RetentionSeconds), func(f Footprint) report.Cell { return report.Text(blockBytes(f)) })
 	row("Disk to provision", func(f Footprint) report.Cell { return report.Bytes(f.Disk.Peak) })
 	row("Prometheus's memory", func(f Footprint) report.Cell {
 		return report.Text(span(report.Bytes(f.Memory.Low), report.Bytes(f.Memory.High)))
 	})
 
-	for service, bill := range i.Current.Bills {
+	for service, bill := range p.Current.Bills {
 		row(bill.Service+", per month", func(f Footprint) report.Cell { return report.Money(f.Bills[service].USD) })
 	}
 

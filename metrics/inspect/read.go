@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,27 +15,26 @@ import (
 
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // read fills in the census from whichever kind of source was given.
-func (r *reader) read(ctx context.Context, used *queries.Set) error {
+func (r *reader) read(ctx context.Context) error {
 	folders := 0
-	for _, source := range r.Sources {
+	for _, source := range r.Paths {
 		if info, err := os.Stat(source); err == nil && info.IsDir() {
 			folders++
 		}
 	}
 
 	switch {
-	case r.Server != nil:
-		return r.readServer(ctx, used)
-	case folders > 0 && folders < len(r.Sources):
+	case folders > 0 && folders < len(r.Paths):
 		return errors.New("give dumps and URLs, or data folders and blocks, but not both: they are priced in different ways")
 	case folders > 0 && r.Fit:
 		return setting.Errorf("{fit} needs dumps or URLs, not data folders")
-	case folders > 0:
-		return r.readFolders(ctx)
+	case folders > 0 || r.Server != nil:
+		return r.source.Read(ctx, func(stored promdata.Source) error { return r.readStored(ctx, stored) })
 	case !r.At.IsZero():
 		return setting.Errorf("{at} needs a server or a data folder, since a dump has no past")
 	}
@@ -47,7 +45,7 @@ func (r *reader) read(ctx context.Context, used *queries.Set) error {
 func (r *reader) readDumps(ctx context.Context) error {
 	var each []*census
 
-	for _, source := range r.Sources {
+	for _, source := range r.Paths {
 		if r.Fit {
 			r.census = newCensus()
 			each = append(each, r.census)
@@ -63,10 +61,10 @@ func (r *reader) readDumps(ctx context.Context) error {
 
 	if r.separateTargets() {
 		r.warn("each of the %d sources counts as a target of its own, with its name as instance. If they are scrapes of one target, "+
-			"add --same-target; if they show one program at different sizes, add --fit", len(r.Sources))
+			"add --same-target; if they show one program at different sizes, add --fit", len(r.Paths))
 	}
 
-	r.assume("A scrape every %s, since a dump does not show the interval.", model.Duration(r.settings.ScrapeInterval))
+	r.assume("A scrape every %s, since a dump does not show the interval.", model.Duration(r.ScrapeInterval))
 	r.assume("A dump does not show how values move, so bytes are a range: from values that never change to random floats, " +
 		"with no series coming or going. Dollars and budgets take the high end.")
 
@@ -83,7 +81,7 @@ func (r *reader) readDumps(ctx context.Context) error {
 }
 
 func (r *reader) separateTargets() bool {
-	return len(r.Sources) > 1 && !r.SameTarget && !r.Fit
+	return len(r.Paths) > 1 && !r.SameTarget && !r.Fit
 }
 
 func (r *reader) noMatch() error {
@@ -135,11 +133,11 @@ func (r *reader) addDump(ctx context.Context, source Source, dump io.Reader, rea
 		}
 
 		source.SampleLines++
-		if slices.ContainsFunc(r.matchers, func(m *labels.Matcher) bool { return !m.Matches(series.Get(m.Name)) }) {
+		if !r.source.Matchers.Matches(series) {
 			return nil
 		}
 
-		if r.add(series, sample.value, r.rowOf(sample)) {
+		if r.add(series, sample.value, r.factsOf(sample)) {
 			r.commentBytes += sample.commentBytes
 		} else {
 			source.Repeated++
@@ -164,15 +162,15 @@ func (r *reader) addDump(ctx context.Context, source Source, dump io.Reader, rea
 	return nil
 }
 
-// rowOf gives a dump's series the size of the most expensive values that it could have.
-func (r *reader) rowOf(sample exposed) row {
+// factsOf gives a dump's series the size of the most expensive values that it could have.
+func (r *reader) factsOf(sample exposed) pricing.Facts {
 	const randomFloat, randomHistogram, randomBucket = 7.5, 9, 1.1
 
-	facts := row{interval: r.settings.ScrapeInterval, sampleBytes: randomFloat, lineBytes: int32(sample.lineBytes)}
+	facts := pricing.Facts{Interval: r.ScrapeInterval, SampleBytes: randomFloat, LineBytes: int32(sample.lineBytes)}
 
 	if sample.native != nil {
-		facts.native, facts.buckets = true, int32(len(sample.native.Buckets))
-		facts.sampleBytes = randomHistogram + randomBucket*float32(facts.buckets)
+		facts.Native, facts.Buckets = true, int32(len(sample.native.Buckets))
+		facts.SampleBytes = randomHistogram + randomBucket*float32(facts.Buckets)
 	}
 
 	return facts

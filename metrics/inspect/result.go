@@ -1,11 +1,11 @@
 package inspect
 
 import (
-	"time"
-
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // A Result is what was found. Rankings, savings and prices go by the active series.
@@ -26,15 +26,15 @@ type Result struct {
 	// LabelValues are the values with the most series, up to 20 for each label.
 	LabelValues []Group `json:"labelValues,omitempty"`
 
-	Targets   []Target   `json:"targets,omitempty"` // the nearest to its limit first, and then the largest
-	Resources *Resources `json:"resources,omitempty"`
-	Growth    *Growth    `json:"growth,omitempty"`
-	Stored    *Stored    `json:"stored,omitempty"`
+	Targets   []Target         `json:"targets,omitempty"` // the nearest to its limit first, and then the largest
+	Resources *Resources       `json:"resources,omitempty"`
+	Growth    *Growth          `json:"growth,omitempty"`
+	Stored    *promdata.Stored `json:"stored,omitempty"`
 
-	Unused  *Unused   `json:"unused,omitempty"`
-	Savings *Savings  `json:"savings,omitempty"`
-	Skipped []Skipped `json:"skipped"`
-	Why     []Why     `json:"why,omitempty"`
+	Unused  *Unused           `json:"unused,omitempty"`
+	Savings *Savings          `json:"savings,omitempty"`
+	Skipped []queries.Skipped `json:"skipped"`
+	Why     []Why             `json:"why,omitempty"`
 
 	// ScrapeIntervalSeconds is the assumed interval of dumps, and else the commonest.
 	ScrapeIntervalSeconds float64 `json:"scrapeIntervalSeconds"`
@@ -104,15 +104,4 @@ type Group struct {
 
 	// UnusedSeries are those of metrics that nothing reads.
 	UnusedSeries int `json:"unusedSeries"`
-}
-
-// Stored is what blocks hold now, measured from their files.
-type Stored struct {
-	Blocks  int        `json:"blocks"`
-	Samples int64      `json:"samples"`
-	Bytes   cost.Bytes `json:"bytes"`
-
-	// From and To include the samples that are only in the write-ahead log.
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
 }

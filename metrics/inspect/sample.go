@@ -76,8 +76,8 @@ func (r *reader) choose(count int) []pick {
 
 	for _, metric := range r.active.Metrics() {
 		for i, facts := range r.rows[metric.Name] {
-			key := stratum{grows: facts.growth > 0, native: facts.native}
-			strata[key] = append(strata[key], candidate{metric, int32(i), facts.sampleBytes / float32(facts.interval.Seconds())})
+			key := stratum{grows: facts.growth > 0, native: facts.Native}
+			strata[key] = append(strata[key], candidate{metric, int32(i), facts.SampleBytes / float32(facts.Interval.Seconds())})
 			total++
 		}
 	}
@@ -140,7 +140,7 @@ func (r *reader) labelValues() map[string]float64 {
 
 // synthesize gives a sample of the dumps' series two hours of values that never change, and two hours of random ones.
 func (r *reader) synthesize() (picks []pick, low, high pricing.Stretch) {
-	interval := r.settings.ScrapeInterval
+	interval := r.ScrapeInterval
 
 	random := rand.New(rand.NewPCG(1, 1))
 	points := int(cost.HeadRange / interval)
@@ -161,9 +161,9 @@ func (r *reader) synthesize() (picks []pick, low, high pricing.Stretch) {
 		busy := idle
 		busy.Values = noisy
 
-		if picked.native {
-			idle.HistogramBytes = synthesizeHistogram(times, int(picked.buckets), func() float64 { return 0 })
-			busy.HistogramBytes = synthesizeHistogram(times, int(picked.buckets), random.Float64)
+		if picked.Native {
+			idle.HistogramBytes = synthesizeHistogram(times, int(picked.Buckets), func() float64 { return 0 })
+			busy.HistogramBytes = synthesizeHistogram(times, int(picked.Buckets), random.Float64)
 		}
 
 		low.Series, high.Series = append(low.Series, idle), append(high.Series, busy)
@@ -213,7 +213,7 @@ func (r *reader) readSample(ctx context.Context, source promdata.Source) error {
 	w := r.window
 	picks := r.choose(min(storedSeries, int(pricedSamples*w.interval.Milliseconds()/(w.to-w.from))))
 
-	selection := promdata.Selection{From: w.from, To: w.to, Matchers: r.matchers, Only: []labels.Labels{}}
+	selection := promdata.Selection{From: w.from, To: w.to, Matchers: r.source.Matchers, Only: []labels.Labels{}}
 	for _, picked := range picks {
 		selection.Only = append(selection.Only, picked.labels)
 	}
@@ -255,9 +255,9 @@ func (r *reader) readSample(ctx context.Context, source promdata.Source) error {
 	r.assume("The next %s are like the last %s, in which the real samples of %d series were measured. "+
 		"The error on bytes covers the choice of series, the growth of counters, and the difference between the halves of that time. "+
 		"It cannot bound what that time does not show, such as a weekly deployment.",
-		model.Duration(r.settings.Retention), model.Duration(w.stretch.Period().Round(min(time.Second, w.interval))), len(w.picks))
+		model.Duration(r.Retention), model.Duration(w.stretch.Period().Round(min(time.Second, w.interval))), len(w.picks))
 
-	w.timeError, err = timeError(w.stretch, r.settings.Retention)
+	w.timeError, err = timeError(w.stretch, r.Retention)
 
 	return err
 }
@@ -305,7 +305,7 @@ func (w *window) calibrate(c *census) {
 
 	all, _ := c.totals()
 	for i := range w.stretch.Series {
-		w.stretch.Series[i].Weight *= significant(all.perSecond) * period.Seconds() / sampled
+		w.stretch.Series[i].Weight *= significant(all.PerSecond) * period.Seconds() / sampled
 	}
 }
 

@@ -23,10 +23,13 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/internal/proxytest"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 const (
@@ -90,6 +93,21 @@ func shopHistory(t *testing.T) (*promtest.TSDB, time.Time) {
 	return db, first.Add((minutes - 1) * time.Minute)
 }
 
+func fileOf(name, text string) []audit.File {
+	return []audit.File{{Name: name, Data: []byte(text)}}
+}
+
+func clientOf(t *testing.T, config promapi.Config) *promapi.Client {
+	t.Helper()
+
+	client, err := promapi.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return client
+}
+
 func TestServer(t *testing.T) {
 	promtest.Prometheus(t)
 
@@ -97,14 +115,14 @@ func TestServer(t *testing.T) {
 	server := promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=100y")
 
 	options := inspect.Options{
-		At: end, By: []string{"job"}, Prices: cost.DefaultPrices(), ResourceLabels: []string{"pod"}, Scale: 30,
-		Rules: []inspect.File{{Name: "rules", Data: []byte(shopRules)}}, Dashboards: []inspect.File{{Name: "board", Data: []byte(shopDashboard)}},
+		By: []string{"job"}, ResourceLabels: []string{"pod"}, Scale: 30, Settings: pricing.Settings{Prices: cost.DefaultPrices()},
+		Inputs: audit.Inputs{At: end, Rules: fileOf("rules", shopRules), Dashboards: fileOf("board", shopDashboard)},
 	}
 
 	// through reads the server behind a proxy. With a selector it needs few requests.
 	through := func(t *testing.T, match string, intercept proxytest.Interceptor) (*inspect.Result, error) {
 		proxy, options := proxytest.Start(t, server.URL, intercept), options
-		options.Server = &inspect.Server{URL: proxy.URL, Header: http.Header{"X-Scope-Orgid": {"tenant-7"}}, Backoff: time.Millisecond}
+		options.Server = clientOf(t, promapi.Config{URL: proxy.URL, Header: http.Header{"X-Scope-Orgid": {"tenant-7"}}, Backoff: time.Millisecond})
 		options.Match = match
 
 		result, err := inspect.Run(t.Context(), options)
@@ -122,7 +140,7 @@ func TestServer(t *testing.T) {
 		}
 
 		options := options
-		options.Sources, options.Match = []string{db.DB.Dir()}, match
+		options.Paths, options.Match = []string{db.DB.Dir()}, match
 
 		ignored := cmpopts.IgnoreFields(inspect.Result{}, "Sources", "Stored", "Assumptions")
 		if diff := cmp.Diff(run(t, options), got, ignored, cmpopts.IgnoreUnexported(inspect.Result{}, inspect.Savings{})); diff != "" {
@@ -158,7 +176,7 @@ func TestServer(t *testing.T) {
 		_, err := through(t, few, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 			http.Error(w, "no such tenant: "+r.Header.Get("X-Scope-OrgID"), http.StatusUnauthorized)
 		})
-		if !errors.Is(err, inspect.ErrFetch) || !strings.Contains(err.Error(), "401") || strings.Contains(err.Error(), "tenant-7") {
+		if !errors.As(err, new(*promapi.Error)) || !strings.Contains(err.Error(), "401") || strings.Contains(err.Error(), "tenant-7") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -292,14 +310,13 @@ scrape_configs:
 	server.Await(`count(ALERTS) == 2 and count(job:carts:sum) and count(count_over_time(up[1m]) > 3) == 2`)
 	server.Query("typed_by_hand")
 
-	options := inspect.Options{
-		Server: &inspect.Server{URL: server.URL}, ResourceLabels: []string{"pod"},
-		Dashboards: []inspect.File{{Name: "board", Data: []byte(shopDashboard)}},
-		Evidence:   inspect.Evidence{QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"}},
-	}
+	options := inspect.Options{ResourceLabels: []string{"pod"}, Inputs: audit.Inputs{
+		Server: clientOf(t, promapi.Config{URL: server.URL}), Dashboards: fileOf("board", shopDashboard),
+		QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"},
+	}}
 
 	// A scrape that times out on a busy machine ends its target's series until the next. So every look is repeated until it is right.
-	audit := func(what string, check func(*inspect.Result) error) (result *inspect.Result) {
+	look := func(what string, check func(*inspect.Result) error) (result *inspect.Result) {
 		t.Helper()
 
 		poll.UntilNil(t, what, func() (err error) {
@@ -314,9 +331,9 @@ scrape_configs:
 	}
 
 	// Its own queries are then in the log, and must not count as use.
-	audit("a first audit", func(*inspect.Result) error { return nil })
+	look("a first audit", func(*inspect.Result) error { return nil })
 
-	before := audit("the offer", func(r *inspect.Result) error {
+	before := look("the offer", func(r *inspect.Result) error {
 		// The targets give 28 series and have 5 each of the server's. The rules record 2, and each of 2 alerts has 2.
 		if want := []string{"junk", "llm:spare", "pushed_junk"}; !slices.Equal(r.Unused.Metrics, want) || r.Savings.Droppable != 13 || r.Current.ActiveSeries != 44 {
 			return fmt.Errorf("offered %q of %d series, to save %+v", r.Unused.Metrics, r.Current.ActiveSeries, r.Savings)
@@ -359,9 +376,9 @@ scrape_configs:
 		return nil
 	})
 
-	options.Evidence = inspect.Evidence{Keep: []string{"kept_.*|typed_.*"}}
+	options.QueryLogs, options.Keep = nil, []string{"kept_.*|typed_.*"}
 
-	audit("the promised series", func(after *inspect.Result) error {
+	look("the promised series", func(after *inspect.Result) error {
 		if after.Current.ActiveSeries != int64(before.Savings.SeriesAfter) || after.Savings.Series != 0 {
 			return fmt.Errorf("promised %d, but there are %d, and %q are still offered", before.Savings.SeriesAfter, after.Current.ActiveSeries, after.Unused.Metrics)
 		}

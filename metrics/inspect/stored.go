@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,64 +13,37 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // recentTime is how far back a server's ended series are listed, and the most time that bytes are measured over.
 const recentTime = 24 * time.Hour
 
-func (r *reader) readServer(ctx context.Context, used *queries.Set) (err error) {
-	server, err := promdata.OpenServer(ctx, r.client, r.At, r.Progress)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, server.Close()) }()
-
-	r.sources = append(r.sources, Source{Name: r.client.Name(), Kind: kindServer})
-
-	if err := r.readStored(ctx, server); err != nil {
-		return err
-	}
-	if server.Info().Partial {
-		used.MarkPartial("the server warned that its answers may be incomplete")
-	}
-
-	return r.readScrapeConfigs(ctx)
-}
-
-func (r *reader) readFolders(ctx context.Context) (err error) {
-	folder, err := promdata.OpenFolder(r.Sources...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, folder.Close()) }()
-
-	for _, source := range r.Sources {
-		r.sources = append(r.sources, Source{Name: source, Kind: kindBlocks})
-	}
-
-	r.stored = &Stored{
-		Blocks:  folder.Blocks,
-		Samples: folder.Samples,
-		Bytes:   cost.Bytes{Chunks: folder.ChunkBytes, Index: folder.IndexBytes, Total: folder.ChunkBytes + folder.IndexBytes},
-		From:    time.UnixMilli(folder.Info().From).UTC(),
-		To:      time.UnixMilli(folder.Info().To).UTC(),
-	}
-
-	if !r.At.IsZero() {
-		folder.EndAt(r.At.UnixMilli())
-	}
-
-	if err := r.readStored(ctx, folder); err != nil {
-		return err
-	}
-
-	return r.listEnded(ctx, folder, folder.Info().From, r.window.from-1)
-}
-
-// readStored reads the active series, those that ended lately, and the samples of a few.
+// readStored reads a server or data folders.
 func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
+	if err := r.readRecent(ctx, source); err != nil {
+		return err
+	}
+
+	info := source.Info()
+	r.stored, r.warnings = info.Stored, append(r.warnings, info.Warnings...)
+
+	if r.Server != nil {
+		r.sources = []Source{{Name: r.Server.Name(), Kind: kindServer}}
+		r.readScrapeConfigs(ctx)
+
+		return ctx.Err()
+	}
+
+	for _, path := range r.Paths {
+		r.sources = append(r.sources, Source{Name: path, Kind: kindBlocks})
+	}
+
+	return r.listEnded(ctx, source, info.From, r.window.from-1)
+}
+
+// readRecent reads the active series, those that ended lately, and the samples of a few.
+func (r *reader) readRecent(ctx context.Context, source promdata.Source) error {
 	interval, err := r.readActive(ctx, source)
 	if err != nil {
 		return err
@@ -101,7 +73,6 @@ func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
 		return err
 	}
 
-	r.warnings = append(r.warnings, source.Info().Warnings...)
 	r.assume("A series is active if its last sample is at most %s old and is no staleness marker. Only active series are ranked and priced.",
 		model.Duration(promdata.ActiveWindow))
 
@@ -112,20 +83,20 @@ func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
 func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.Duration, error) {
 	intervals := map[time.Duration]int{}
 
-	err := source.Active(ctx, r.matchers, func(series promapi.Series) error {
+	err := source.Active(ctx, r.source.Matchers, func(series promapi.Series) error {
 		last := len(series.Times) - 1
-		facts := row{interval: promdata.Interval(series.Times), sampleBytes: floatBytes(series.Values)}
+		facts := pricing.Facts{Interval: promdata.Interval(series.Times), SampleBytes: floatBytes(series.Values)}
 
 		if series.Native() {
-			facts.native, facts.buckets = true, int32(len(series.Histograms[last].Buckets))
-			facts.sampleBytes = float32(pricing.HistogramBytes(series.Times, series.Histograms))
+			facts.Native, facts.Buckets = true, int32(len(series.Histograms[last].Buckets))
+			facts.SampleBytes = float32(pricing.HistogramBytes(series.Times, series.Histograms))
 		}
 		if isScraped(series.Labels.Get(model.MetricNameLabel)) {
-			facts.lineBytes = int32(lineBytes(series.Labels))
+			facts.LineBytes = int32(lineBytes(series.Labels))
 		}
 
 		if r.add(series.Labels, series.Values[last], facts) {
-			intervals[facts.interval]++
+			intervals[facts.Interval]++
 			r.scrapes.observe(series.Labels, series.Values[last])
 		}
 
@@ -138,11 +109,11 @@ func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.D
 	unknown := intervals[0]
 	delete(intervals, 0)
 
-	commonest := cmp.Or(promdata.Commonest(intervals), r.settings.ScrapeInterval)
+	commonest := cmp.Or(promdata.Commonest(intervals), r.ScrapeInterval)
 
 	for _, rows := range r.rows {
 		for i := range rows {
-			rows[i].interval = cmp.Or(rows[i].interval, commonest)
+			rows[i].Interval = cmp.Or(rows[i].Interval, commonest)
 		}
 	}
 
@@ -159,7 +130,7 @@ func (r *reader) listEnded(ctx context.Context, source promdata.Source, from, to
 		return nil
 	}
 
-	return source.List(ctx, promdata.Selection{From: from, To: to, Matchers: r.matchers}, func(series labels.Labels) error {
+	return source.List(ctx, promdata.Selection{From: from, To: to, Matchers: r.source.Matchers}, func(series labels.Labels) error {
 		if !r.active.Contains(series) {
 			r.ended.Add(series)
 		}

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -12,10 +11,10 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // A Target is one scrape, held against its sample_limit.
@@ -50,12 +49,10 @@ func isScraped(name string) bool {
 
 // scrapes is what is known of the targets and their configuration.
 type scrapes struct {
-	// targets are keyed by job and instance, which the endpoints of one process share.
-	targets map[[2]string][]*target
+	targets map[sources.TargetKey][]*target
 
-	// configs is empty unless a server told them. If listed is set, it also told which targets are its own.
+	// configs is empty unless a server told them, and which targets are its own.
 	configs []scrapeConfig
-	listed  bool
 }
 
 type scrapeConfig struct {
@@ -75,7 +72,7 @@ type target struct {
 }
 
 func (s *scrapes) target(names labels.Labels) *target {
-	key := [2]string{names.Get(model.JobLabel), names.Get(model.InstanceLabel)}
+	key := sources.KeyOf(names)
 
 	for _, known := range s.targets[key] {
 		if labels.Equal(known.labels, names) {
@@ -84,7 +81,7 @@ func (s *scrapes) target(names labels.Labels) *target {
 	}
 
 	if s.targets == nil {
-		s.targets = map[[2]string][]*target{}
+		s.targets = map[sources.TargetKey][]*target{}
 	}
 
 	added := &target{labels: names, resources: map[string]bool{}}
@@ -109,40 +106,31 @@ func (s *scrapes) observe(series labels.Labels, value float64) {
 }
 
 // readScrapeConfigs asks for what only Prometheus itself can tell. A server that will not is no worse than a folder.
-func (r *reader) readScrapeConfigs(ctx context.Context) error {
-	targets, err := r.client.Targets(ctx)
-
-	var text string
-	if err == nil {
-		text, err = r.client.Configuration(ctx)
-	}
-
+func (r *reader) readScrapeConfigs(ctx context.Context) {
 	var config struct {
 		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
 	}
 
-	if _, refused := errors.AsType[*promapi.Error](err); err != nil && !refused {
-		return err
-	}
-	if yaml.Unmarshal([]byte(text), &config) != nil || len(config.ScrapeConfigs) == 0 || len(targets) == 0 {
+	text, err := r.Server.Configuration(ctx)
+	if err != nil || yaml.Unmarshal([]byte(text), &config) != nil || len(config.ScrapeConfigs) == 0 || len(r.source.Targets) == 0 {
 		r.assume("The server does not show its scrape configuration, so a job's label is taken for its job_name.")
 
-		return nil //nolint:nilerr // The assumption says so.
+		return
 	}
 
-	r.scrapes.configs, r.scrapes.listed = config.ScrapeConfigs, true
+	r.scrapes.configs = config.ScrapeConfigs
 
-	for _, listed := range targets {
-		// Two jobs can give their targets the same labels; the first then stands for both.
-		t := r.scrapes.target(listed.Labels)
-		t.jobName = cmp.Or(t.jobName, listed.Pool)
+	for _, targets := range r.source.Targets {
+		for _, listed := range targets {
+			// Two jobs can give their targets the same labels; the first then stands for both.
+			t := r.scrapes.target(listed.Labels)
+			t.jobName = cmp.Or(t.jobName, listed.Pool)
 
-		if at := slices.IndexFunc(config.ScrapeConfigs, func(c scrapeConfig) bool { return c.JobName == listed.Pool }); at >= 0 {
-			t.limit = cmp.Or(t.limit, config.ScrapeConfigs[at].SampleLimit)
+			if at := slices.IndexFunc(config.ScrapeConfigs, func(c scrapeConfig) bool { return c.JobName == listed.Pool }); at >= 0 {
+				t.limit = cmp.Or(t.limit, config.ScrapeConfigs[at].SampleLimit)
+			}
 		}
 	}
-
-	return nil
 }
 
 // assignTargets returns, by metric, the target of each row, or nil where none is known.
@@ -165,7 +153,9 @@ func (r *reader) assignTargets() map[string][]*target {
 			}
 
 			t.samples++
-			if t.growing += facts.growth; resources != nil && resources[i] != "" {
+			t.growing += facts.growth
+
+			if resources != nil && resources[i] != "" {
 				t.resources[resources[i]] = true
 			}
 		}
@@ -179,9 +169,9 @@ func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
 	jobs, instances := metric.Column(model.JobLabel), metric.Column(model.InstanceLabel)
 
 	for i := range targets {
-		key := [2]string{jobs[i], instances[i]}
+		key := sources.TargetKey{Job: jobs[i], Instance: instances[i]}
 		if r.window == nil && !r.separateTargets() {
-			key = [2]string{"", r.sources[r.priced].Name} // Whatever its labels say, it came in one scrape.
+			key = sources.TargetKey{Instance: r.sources[r.priced].Name} // Whatever its labels say, it came in one scrape.
 		}
 
 		switch candidates := r.scrapes.targets[key]; {
@@ -190,7 +180,7 @@ func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
 		case len(candidates) > 1:
 			targets[i] = promdata.ClosestTarget(candidates, func(t *target) labels.Labels { return t.labels }, metric.Series(i))
 		case r.window == nil:
-			targets[i] = r.scrapes.target(labels.FromStrings(model.InstanceLabel, key[1], model.JobLabel, key[0]))
+			targets[i] = r.scrapes.target(labels.FromStrings(model.InstanceLabel, key.Instance, model.JobLabel, key.Job))
 		}
 	}
 
@@ -200,11 +190,11 @@ func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
 func (r *reader) describeTargets() []Target {
 	var described []Target
 
-	for key, targets := range r.scrapes.targets {
+	for _, targets := range r.scrapes.targets {
 		for _, t := range targets {
 			// With a selector, the census has only part of a scrape.
 			if t.reported > 0 || (t.samples > 0 && r.Match == "") {
-				described = append(described, r.describeTarget(key, t))
+				described = append(described, r.describeTarget(t))
 			}
 		}
 	}
@@ -230,9 +220,9 @@ func (r *reader) describeTargets() []Target {
 	return described
 }
 
-func (r *reader) describeTarget(key [2]string, t *target) Target {
+func (r *reader) describeTarget(t *target) Target {
 	described := Target{
-		Job: key[0], Instance: key[1],
+		Job: t.labels.Get(model.JobLabel), Instance: t.labels.Get(model.InstanceLabel),
 		Samples: cmp.Or(t.reported, int64(t.samples)), SampleLimit: cmp.Or(int64(r.SampleLimit), t.limit), Resources: int64(len(t.resources)),
 	}
 

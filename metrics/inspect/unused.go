@@ -10,20 +10,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
-type (
-	// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
-	Evidence = queries.Evidence
-
-	// Grafana is a server whose dashboards, library panels and alert rules are evidence.
-	Grafana = queries.Grafana
-
-	// A Reason is something that keeps a metric.
-	Reason = queries.Reason
-
-	// Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
-	Skipped = queries.Skipped
-)
-
 // Unused is what no given rule or dashboard depends on.
 type Unused struct {
 	// Queries counts the rules and the dashboards' queries that were read.
@@ -51,7 +37,7 @@ type Unused struct {
 
 // A Keeper is a query or a mention, and how much it keeps.
 type Keeper struct {
-	Reason
+	queries.Reason
 
 	Metrics int `json:"metrics"`
 	Series  int `json:"series"`
@@ -76,9 +62,9 @@ type UnreadRule struct {
 
 // Why is everything that keeps a metric. It has no Reasons if the metric is unused.
 type Why struct {
-	Metric  string   `json:"metric"`
-	Series  int      `json:"series"`
-	Reasons []Reason `json:"reasons"`
+	Metric  string           `json:"metric"`
+	Series  int              `json:"series"`
+	Reasons []queries.Reason `json:"reasons"`
 }
 
 // An Aggregation takes labels off one metric, and changes the result of no query.
@@ -89,9 +75,17 @@ type Aggregation struct {
 	SeriesSaved int      `json:"seriesSaved"`
 }
 
-// FunctionName returns Function in the words of a table.
-func (a Aggregation) FunctionName() string {
-	return queries.FoldName(a.Function)
+func (r *Result) unusedMetrics() []string {
+	if r.Unused == nil {
+		return nil
+	}
+
+	return r.Unused.Metrics
+}
+
+// unread returns the set of the metrics that nothing reads.
+func (r *Result) unread() map[string]bool {
+	return valueSet(r.unusedMetrics())
 }
 
 // addUsage fills in what is unused among the series of a table, and why the rest is kept.
@@ -120,7 +114,7 @@ func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []s
 	slices.SortStableFunc(r.Unused.RecordingRules, func(a, b UnreadRule) int { return cmp.Compare(b.Series, a.Series) })
 
 	for _, metric := range why {
-		r.Why = append(r.Why, Why{Metric: metric, Series: series[metric], Reasons: append([]Reason{}, used.Reasons(metric)...)})
+		r.Why = append(r.Why, Why{Metric: metric, Series: series[metric], Reasons: append([]queries.Reason{}, used.Reasons(metric)...)})
 		if series[metric] == 0 {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("no active series is named %q", metric))
 		}
@@ -133,7 +127,7 @@ func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []s
 func keepersOf(table *cardinality.Table, used *queries.Usage) []Keeper {
 	const listed = 10
 
-	keepers, places := []rankedKeeper{}, map[Reason]int{}
+	keepers, places := []rankedKeeper{}, map[queries.Reason]int{}
 
 	for _, metric := range table.Metrics() {
 		if !used.Scraped(metric.Name) {
@@ -146,7 +140,7 @@ func keepersOf(table *cardinality.Table, used *queries.Usage) []Keeper {
 				continue
 			}
 
-			reader := Reason{Kind: reason.Kind, Name: reason.Name, Place: reason.Place}
+			reader := queries.Reason{Kind: reason.Kind, Name: reason.Name, Place: reason.Place}
 			if _, known := places[reader]; !known {
 				places[reader] = len(keepers)
 				keepers = append(keepers, rankedKeeper{Keeper: Keeper{Reason: reason}})

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 
 	"github.com/watchbill/watchbill/internal/promapi"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Buckets finds the buckets of classic histograms that hold no observation, which Google does not bill.
@@ -47,14 +46,6 @@ func (b *Buckets) Empty(series labels.Labels, value float64) bool {
 	b.seen[key] = struct{}{}
 
 	return repeated || value == 0
-}
-
-// AddNative counts native histograms that each have so many buckets that are not empty. perSecond is the samples of them all.
-func AddNative(to *cost.Histograms, series, perSecond float64, buckets int) {
-	to.NativeSeries += series
-	to.NativeSamplesPerSecond += perSecond
-	to.NativeBuckets += series * float64(buckets)
-	to.NativeBucketsPerSecond += perSecond * float64(buckets)
 }
 
 // HistogramBytes returns what a sample of a native histogram takes in a block, from its last few hundred.

@@ -74,9 +74,3 @@ func (s Settings) Estimate(load cost.Load, blocks cost.Blocks) Estimate {
 func (s Settings) Usage(load cost.Load, bytes int64) cost.Usage {
 	return cost.Usage{Series: load.Series, Bytes: bytes, USD: cost.Dearest(s.Prices.Bills(load, bytes)).USD}
 }
-
-// ExceededAt returns the least size from 1 to largest at which the limit is
-// exceeded, or 0. The load and the bytes that at returns must not fall as size grows.
-func (s Settings) ExceededAt(limit cost.Verdict, largest int64, at func(size int64) (load cost.Load, bytes int64)) int64 {
-	return limit.Reach(largest, func(size int64) cost.Usage { return s.Usage(at(size)) })
-}

@@ -44,12 +44,12 @@ func TestSettings(t *testing.T) {
 func TestBudget(t *testing.T) {
 	limit := cost.Verdict{Resource: cost.ResourceSeries, Most: 2000}
 	settings := pricing.Settings{Prices: cost.DefaultPrices(), Budget: gate.Budget{{Figure: "series", Most: limit.Most}}}
-	at := func(size int64) (cost.Load, int64) { return cost.Load{Series: 10 + 14*size}, 0 }
+	at := func(size int64) cost.Usage { return settings.Usage(cost.Load{Series: 10 + 14*size}, 0) }
 
-	if got := settings.ExceededAt(limit, 1000, at); got != 143 {
+	if got := limit.Reach(1000, at); got != 143 {
 		t.Errorf("10 + 14n exceeds 2,000 from %d", got)
 	}
-	if got := settings.ExceededAt(limit, 142, at); got != 0 {
+	if got := limit.Reach(142, at); got != 0 {
 		t.Errorf("up to 142 it is exceeded from %d", got)
 	}
 

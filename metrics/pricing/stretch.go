@@ -140,19 +140,10 @@ func (s Stretch) copies() map[string]float64 {
 
 // TextBytes returns the mean length of the series' lines in a scrape.
 func (s Stretch) TextBytes() float64 {
-	const valueAndNewline, quotesAndComma = 6, 4
-
 	var bytes, count float64
 
 	for _, series := range s.Series {
-		length := valueAndNewline
-		series.Labels.Range(func(label labels.Label) {
-			if length += len(label.Value); label.Name != model.MetricNameLabel {
-				length += len(label.Name) + quotesAndComma
-			}
-		})
-
-		bytes += series.Weight * float64(length)
+		bytes += series.Weight * float64(LineBytes(series.Labels))
 		count += series.Weight
 	}
 
@@ -161,6 +152,23 @@ func (s Stretch) TextBytes() float64 {
 	}
 
 	return bytes / count
+}
+
+// LineBytes estimates the length of a series' line in a scrape that lacks some of its labels.
+func LineBytes(series labels.Labels, without ...string) int {
+	const valueAndNewline, quotesAndComma = 6, 4
+
+	length := valueAndNewline
+
+	series.Range(func(label labels.Label) {
+		if label.Name == model.MetricNameLabel {
+			length += len(label.Value)
+		} else if !slices.Contains(without, label.Name) {
+			length += len(label.Name) + len(label.Value) + quotesAndComma
+		}
+	})
+
+	return length
 }
 
 // WholeHeadRanges rounds a span up to a multiple of [cost.HeadRange].

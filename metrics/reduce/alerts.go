@@ -95,7 +95,9 @@ func (s *study) compareAlerts(p plan, all []reduced, outcomes []replay.Outcome) 
 	loss.Rules = append(loss.Rules, unclearUses(p, all)...)
 
 	for _, rule := range loss.Rules {
-		if loss.add(rule.AlertCounts); rule.Risk != "" {
+		loss.add(rule.AlertCounts)
+
+		if rule.Risk != "" {
 			loss.AtRisk++
 		}
 	}
@@ -165,7 +167,9 @@ func claim(candidates []*candidate, episode replay.Episode, slack int64) []*cand
 		}
 
 		c.claimed, c.owner = true, episode.Labels
-		if matches = append(matches, c); slack > 0 {
+		matches = append(matches, c)
+
+		if slack > 0 {
 			break
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +20,8 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // Suffixes of the names that recording rules write. The first two are taken off again on the way to the store, and the third is not sent.
@@ -115,37 +116,21 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 	}, nil
 }
 
-// dropsByJob returns, for each job, the metrics of its own that are dropped. A metric's part of the money saved is its part of the series.
+// dropsByJob returns, for each job, the metrics of its own that are dropped.
+// A metric's part of the money saved is its part of the series.
 func (s *study) dropsByJob(all []reduced, savedUSD float64, jobOf func(*source) string) []drops.Job {
-	byJob, total := map[string]map[string]float64{}, 0.0
+	dropped, total := drops.List{}, 0.0
 
 	for _, t := range all {
 		for _, series := range t.series {
-			if !t.dropped || !series.active {
-				continue
+			if t.dropped && series.active {
+				dropped.Add(jobOf(series), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
+				total += s.weight(series.Series)
 			}
-
-			job := jobOf(series)
-			if byJob[job] == nil {
-				byJob[job] = map[string]float64{}
-			}
-
-			byJob[job][t.name] += s.weight(series.Series)
-			total += s.weight(series.Series)
 		}
 	}
 
-	var jobs []drops.Job
-
-	for _, name := range slices.Sorted(maps.Keys(byJob)) {
-		job := drops.Job{Name: name}
-		for metric, series := range byJob[name] {
-			job.Metrics = append(job.Metrics, drops.Metric{Name: metric, Series: int64(math.Round(series)), USD: savedUSD * series / total})
-		}
-		jobs = append(jobs, job)
-	}
-
-	return jobs
+	return dropped.Jobs(func(part pricing.Tally) (int64, float64) { return 0, savedUSD * part.Series / total })
 }
 
 func jobOf(series *source) string {
@@ -154,7 +139,7 @@ func jobOf(series *source) string {
 
 // jobNameOf returns the job_name that scrapes a series if its server told it, and else the job label.
 func (s *study) jobNameOf(series *source) string {
-	targets := s.targets[targetKey(series.Labels)]
+	targets := s.source.Targets[sources.KeyOf(series.Labels)]
 	if len(targets) == 0 {
 		return jobOf(series)
 	}
@@ -200,7 +185,7 @@ func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]
 		}
 
 		if at := slices.IndexFunc(dropped, func(other drops.Job) bool { return other.Name == job }); at >= 0 {
-			config.Relabelling = drops.ForPrometheus().Rules(dropped[at].Metrics, s.matchers).Content
+			config.Relabelling = drops.Rules(dropped[at].Metrics, s.source.Matchers).Content
 		}
 		config.Relabelling = append(config.Relabelling, sampling.Content...)
 

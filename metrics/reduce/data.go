@@ -1,13 +1,11 @@
 package reduce
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/prometheus/prometheus/model/labels"
-
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -30,14 +28,6 @@ type Data struct {
 
 	Warnings []string
 
-	// matchers narrowed the series, if there are any. partial is set if the source may have left some out.
-	matchers []*labels.Matcher
-	partial  bool
-
-	// server is the one that the series came from, or nil. targets are its own, by job and instance.
-	server  *promapi.Client
-	targets map[[2]string][]promapi.Target
-
 	// natives has, by the hash of their labels, the series that are native histograms. Their values are their counts.
 	natives map[uint64]*native
 
@@ -51,13 +41,17 @@ type native struct {
 	buckets     int // that are not empty, in the latest sample
 }
 
-// Add appends a copy of a series. Equal times and equal values are held once,
-// as those of one target and of idle series are, so Series must not be changed.
+// Add appends a copy of a series, which must have a sample. Equal times and equal values are
+// held once, as those of one target and of idle series are, so Series must not be changed.
 func (d *Data) Add(series cost.Series) {
 	series.Times = d.times.share(series.Times, func(at int64) uint64 { return uint64(at) })
 	series.Values = d.values.share(series.Values, math.Float64bits)
 
 	d.Series = append(d.Series, series)
+}
+
+func (d *Data) warn(format string, arguments ...any) {
+	d.Warnings = append(slices.Clip(d.Warnings), fmt.Sprintf(format, arguments...))
 }
 
 // A pool holds slices by a hash of their contents.

@@ -19,7 +19,11 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/poll"
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/promtest"
+	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/drops"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // scrapedSeries counts the series that come from a target.
@@ -73,15 +77,28 @@ func stored(t *testing.T, data *Data) *Data {
 	}
 	db.Flush()
 
-	read, err := Read(t.Context(), Source{Path: db.DB.Dir()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	read := mustRead(t, audit.Inputs{Paths: []string{db.DB.Dir()}})
 	if read.Start != data.Start || read.Length != data.Length || read.Interval != data.Interval || len(read.Series) != len(data.Series) {
 		t.Fatalf("read %d series from %d for %s, every %s", len(read.Series), read.Start, read.Length, read.Interval)
 	}
 
-	return &read
+	return read
+}
+
+func mustRead(t *testing.T, inputs audit.Inputs) *Data {
+	t.Helper()
+
+	source, err := sources.Open(t.Context(), inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	data, err := read(t.Context(), source, Options{Inputs: inputs})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return data
 }
 
 // deploy emits an option, checks the files with promtool, and starts the servers that they configure.
@@ -95,10 +112,10 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 	result := mustRun(t, stored(t, pods(time.Second, 3*time.Minute, a.address)), options)
 
 	emit := func(name string) string {
-		var err error
-		if emitted, err = result.Emit(to); err != nil {
+		if err := result.Emit(to); err != nil {
 			t.Fatal(err)
 		}
+		emitted = result.Emitted
 
 		path := filepath.Join(to.Folder, name)
 		if output, err := exec.CommandContext(t.Context(), promtool, "check", "config", "--lint-fatal", path).CombinedOutput(); err != nil {
@@ -214,18 +231,20 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 			"scrape_configs: [{job_name: serviceMonitor/web/app/0, scrape_interval: 1s, static_configs: [{targets: [%q], labels: {job: app}}]}]", log, rules, a.address))
 		server.Await(`count_over_time(queue[1m]) > 5`)
 
-		data, err := ReadServer(t.Context(), Server{URL: server.URL}, Source{Match: `{job="app"}`}, nil)
+		client, err := promapi.New(promapi.Config{URL: server.URL})
 		if err != nil {
 			t.Fatal(err)
 		}
 
-		result := mustRun(t, &data, Options{})
+		options := Options{Inputs: audit.Inputs{Server: client, Match: `{job="app"}`}}
+
+		result := mustRun(t, nil, options)
 		if !slices.Equal(result.UnusedMetrics, []string{"build.info", "debug"}) || result.Recommended != "drop-unused" || len(result.Alerts) != 2 {
 			t.Errorf("%s is recommended, %v are unused, and the alerts are %v", result.Recommended, result.UnusedMetrics, result.Alerts)
 		}
 
 		folder := t.TempDir()
-		if _, err := result.Emit(Destination{Folder: folder}); err != nil {
+		if err := result.Emit(Destination{Folder: folder}); err != nil {
 			t.Fatal(err)
 		}
 		if text, err := os.ReadFile(filepath.Join(folder, "prometheus-drops.yml")); !strings.Contains(string(text), "job_name: serviceMonitor/web/app/0\n") {
@@ -234,8 +253,9 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 
 		// The log now holds somebody's query, and Watchbill's own for every metric.
 		server.Query(`sum(debug)`)
+		options.QueryLogs = []string{log}
 
-		if unused := mustRun(t, &data, Options{Evidence: Evidence{QueryLogs: []string{log}}}).UnusedMetrics; !slices.Equal(unused, []string{"build.info"}) {
+		if unused := mustRun(t, nil, options).UnusedMetrics; !slices.Equal(unused, []string{"build.info"}) {
 			t.Errorf("with the query log, %v are unused", unused)
 		}
 	})
@@ -258,12 +278,12 @@ func TestForwardingSparesTheUsersRules(t *testing.T) {
 	options.Rules = rulesOf(`{alert: Filling, expr: "predict_linear(queue[6h], 3600) > 9"}`)
 
 	folder := t.TempDir()
-	if _, err := mustRun(t, pods(15*time.Second, time.Hour, "app:80"), options).Emit(Destination{Folder: folder}); err != nil {
+	if err := mustRun(t, pods(15*time.Second, time.Hour, "app:80"), options).Emit(Destination{Folder: folder}); err != nil {
 		t.Fatal(err)
 	}
 
 	// The server that runs the rule keeps its 6 hours, and a rule's own job:errors:aggregated keeps its name.
-	for name, want := range map[string]string{guideFile: "retention.time=8h", scraperFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
+	for name, want := range map[string]string{drops.GuideFile: "retention.time=8h", scraperFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
 		if text, err := os.ReadFile(filepath.Join(folder, name)); !strings.Contains(string(text), want) {
 			t.Errorf("%s lacks %q: %v\n%s", name, want, err, text)
 		}
@@ -277,9 +297,7 @@ func TestEmitRefuses(t *testing.T) {
 		options := podOptions()
 		options.Option, options.Retention = option, retention
 
-		_, err := mustRun(t, data, options).Emit(Destination{Folder: folder})
-
-		return err
+		return mustRun(t, data, options).Emit(Destination{Folder: folder})
 	}
 
 	// Raw samples for 2 of 2.1 days, and windows on top, are more than the raw samples alone.
@@ -296,7 +314,7 @@ func TestEmitRefuses(t *testing.T) {
 		t.Errorf("the first option's files are still there: %v", left)
 	}
 
-	if err := os.Remove(filepath.Join(folder, guideFile)); err != nil {
+	if err := os.Remove(filepath.Join(folder, drops.GuideFile)); err != nil {
 		t.Fatal(err)
 	}
 	if err := emit("drop-unused", 0); err == nil || !strings.Contains(err.Error(), "would overwrite") {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
@@ -41,7 +42,7 @@ func TestNoSecondServerForNothing(t *testing.T) {
 		data.add(fmt.Sprintf(`junk{customer="c%d"}`, customer), func(i int) float64 { return float64(i % 3) })
 	}
 
-	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: NoOrders, expr: "sum(rate(orders_total[5m])) == 0"}`)})
+	result := mustRun(t, data, Options{Inputs: withRules(`{alert: NoOrders, expr: "sum(rate(orders_total[5m])) == 0"}`)})
 
 	// The junk oscillates, but nothing reads it.
 	best := result.Option(result.Recommended)
@@ -59,7 +60,7 @@ func TestALabelOfDroppedMetricsIsNotAlsoAggregated(t *testing.T) {
 		data.add(fmt.Sprintf(`idle_seconds_total{host="%d"}`, host), func(int) float64 { return 1 / float64(3+host) })
 	}
 
-	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: queue < 0}`)})
+	result := mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: queue < 0}`)})
 
 	for _, option := range result.Options {
 		if strings.HasPrefix(option.Name, "drop-unused") && strings.Contains(option.Name, "without") {
@@ -71,7 +72,7 @@ func TestALabelOfDroppedMetricsIsNotAlsoAggregated(t *testing.T) {
 	}
 
 	// These counters count nothing, so all that their sum can lose is the rounding of floats.
-	result = mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (host) (idle_seconds_total) < 0"}`)})
+	result = mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: "sum by (host) (idle_seconds_total) < 0"}`)})
 	if option := result.Option("without=host"); option.Name == "" || option.TotalError.Share != 0 {
 		t.Errorf("the totals of %q are off by %+v", option.Name, option.TotalError)
 	}
@@ -94,7 +95,7 @@ func TestEndedSeriesAreNoSaving(t *testing.T) {
 	data.Length = time.Hour
 	data.add(`orders_total`, counting)
 
-	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "rate(orders_total[5m]) == 0"}`)})
+	result := mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: "rate(orders_total[5m]) == 0"}`)})
 	if len(result.UnusedMetrics) > 0 || result.Recommended != fullName || result.Options[0].Series != 1 {
 		t.Errorf("%s is recommended, and %v are unused", result.Recommended, result.UnusedMetrics)
 	}
@@ -107,9 +108,11 @@ func TestQueriesThatCannotBeReplayedAreKept(t *testing.T) {
 		"mention":    {text: "check = above(debug, 3)", risk: "it keeps debug"},
 		"keep":       {keep: "deb.*", risk: "it keeps debug"},
 	} {
-		options := Options{Rules: append(rulesOf(`{alert: A, expr: "max(queue) > 0"}`), File{Name: name, Data: []byte(test.text)}), Option: "without=pod"}
+		options := Options{Inputs: withRules(`{alert: A, expr: "max(queue) > 0"}`), Option: "without=pod"}
+		options.Rules = append(options.Rules, audit.File{Name: name, Data: []byte(test.text)})
+
 		if test.keep != "" {
-			options.Evidence.Keep = []string{test.keep}
+			options.Keep = []string{test.keep}
 		}
 
 		result := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options)
@@ -129,7 +132,7 @@ func TestPanelsThatTheReplayDoesNotShowAreRead(t *testing.T) {
 		"another value": `{"panels": [{"targets": [{"expr": "max by ($by) (queue)"}]}],
 			"templating": {"list": [{"name": "by", "type": "custom", "query": "job,pod", "current": {"value": "job"}}]}}`,
 	} {
-		options := Options{Dashboards: []File{{Name: name, Data: []byte(dashboard)}}, Option: "without=pod"}
+		options := Options{Inputs: audit.Inputs{Dashboards: []audit.File{{Name: name, Data: []byte(dashboard)}}}, Option: "without=pod"}
 
 		if got := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options).Option("without=pod"); len(got.Queries.Changed) != 1 || got.Loss == 0 {
 			t.Errorf("%s: the loss is %v, of the panels %+v", name, got.Loss, got.Queries)
@@ -139,10 +142,10 @@ func TestPanelsThatTheReplayDoesNotShowAreRead(t *testing.T) {
 
 func TestPartialEvidenceRecommendsNothing(t *testing.T) {
 	options := podOptions()
-	options.Dashboards = append(options.Dashboards, File{Name: "cut.json", Data: []byte(`{"panels": [{"title": "a`)})
+	options.Dashboards = append(options.Dashboards, audit.File{Name: "cut.json", Data: []byte(`{"panels": [{"title": "a`)})
 
 	result := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options)
-	if _, err := result.Emit(Destination{Folder: t.TempDir()}); result.Recommended != fullName || !strings.Contains(fmt.Sprint(err), "cut.json is cut short") {
+	if err := result.Emit(Destination{Folder: t.TempDir()}); result.Recommended != fullName || !strings.Contains(fmt.Sprint(err), "cut.json is cut short") {
 		t.Errorf("%s is recommended, and emitting gives %v", result.Recommended, err)
 	}
 }
@@ -151,7 +154,7 @@ func TestEachJobGetsOnlyItsOwnDrops(t *testing.T) {
 	data := dataOf(15*time.Second, time.Hour).add(`used{job="a"}`, counting).add(`of_a{job="a"}`, counting).add(`of_b{job="b"}`, counting)
 
 	folder := t.TempDir()
-	if _, err := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: used > 0}`)}).Emit(Destination{Folder: folder}); err != nil {
+	if err := mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: used > 0}`)}).Emit(Destination{Folder: folder}); err != nil {
 		t.Fatal(err)
 	}
 

@@ -11,7 +11,9 @@ import (
 	"github.com/prometheus/prometheus/tsdb/tsdbutil"
 
 	"github.com/watchbill/watchbill/internal/promtest"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // billedByGoogle returns the samples per scrape that Google bills: $0.06 per million, at 172,800 scrapes per month.
@@ -48,7 +50,7 @@ func TestGoogleBillsOnlyTheBucketsThatAreNotEmpty(t *testing.T) {
 		data.add(fmt.Sprintf(`wait_sum{pod="%d"}`, pod), counting).add(fmt.Sprintf(`wait_count{pod="%d"}`, pod), counting)
 	}
 
-	result := mustRun(t, data, Options{Prices: googlePrices(t), Option: "without=pod"})
+	result := mustRun(t, data, Options{Settings: pricing.Settings{Prices: googlePrices(t)}, Option: "without=pod"})
 
 	if full, merged := billedByGoogle(t, result.Options[0]), billedByGoogle(t, result.Option("without=pod")); full != 20*(2+2) || merged != 2+2 {
 		t.Errorf("20 histograms are billed as %v samples per scrape, and their sum as %v", full, merged)
@@ -73,13 +75,11 @@ func TestNativeHistogramsArePricedAndDropped(t *testing.T) {
 	db.Flush()
 
 	// By the last sample the junk has ended.
-	data, err := Read(t.Context(), Source{Path: db.DB.Dir(), At: time.UnixMilli(testStart + (scrapes-1)*15_000)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := mustRead(t, audit.Inputs{Paths: []string{db.DB.Dir()}, At: time.UnixMilli(testStart + (scrapes-1)*15_000)})
 
-	result := mustRun(t, &data, Options{
-		Prices: googlePrices(t), ResourceLabel: "pod", Rules: rulesOf(`{alert: Slow, expr: "histogram_quantile(0.9, sum(rate(wait[5m]))) > 1"}`),
+	result := mustRun(t, data, Options{
+		Settings: pricing.Settings{Prices: googlePrices(t)}, ResourceLabel: "pod",
+		Inputs: withRules(`{alert: Slow, expr: "histogram_quantile(0.9, sum(rate(wait[5m]))) > 1"}`),
 	})
 
 	if full, dropped := billedByGoogle(t, result.Options[0]), billedByGoogle(t, result.Option("drop-unused")); full != 2*pods*(2+buckets) || dropped != full/2 {

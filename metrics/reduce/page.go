@@ -9,15 +9,17 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// A Reduction is the ways to reduce some series, with the configuration written for one, if any was.
-type Reduction struct {
-	*Result
+// phrases collects the sentences, or parts of one, that apply.
+type phrases []string
 
-	Emitted *Emitted `json:"emitted,omitempty"`
+func (p *phrases) addIf(applies bool, format string, arguments ...any) {
+	if applies {
+		*p = append(*p, fmt.Sprintf(format, arguments...))
+	}
 }
 
 // Page presents the reduction.
-func (r Reduction) Page() report.Page {
+func (r *Result) Page() report.Page {
 	full, best := r.Options[0], r.Option(r.Recommended)
 
 	page := report.Page{
@@ -26,8 +28,8 @@ func (r Reduction) Page() report.Page {
 			report.Seconds(r.RetentionSeconds), report.Quantity(len(r.Options)-1, "option", "options"), report.Seconds(r.ReplayedSeconds)),
 		Answer: r.answer(),
 		Figures: []report.Figure{
-			{Label: "Per month now", Value: r.monthly(full), Note: "at " + r.service()},
-			{Label: "Recommended", Value: r.monthly(best).Against(r.monthly(full)), Note: best.Name},
+			{Label: "Per month now", Value: report.Money(full.USD), Note: "at " + r.service()},
+			{Label: "Recommended", Value: report.Money(best.USD).Against(report.Money(full.USD)), Note: best.Name},
 			{Label: "Series", Value: report.Count(best.Series).Against(report.Count(full.Series)), Note: "active"},
 			{Label: "Blocks", Value: report.Bytes(best.Bytes.Total).Against(report.Bytes(full.Bytes.Total)), Note: r.Method},
 		},
@@ -46,22 +48,11 @@ func (r Reduction) Page() report.Page {
 }
 
 // service names the one whose bills are shown: the most expensive for the full data.
-func (r Reduction) service() string {
+func (r *Result) service() string {
 	return cost.Dearest(r.Options[0].Bills).Service
 }
 
-// monthly returns an option's bill at that service, even if another is more expensive for it.
-func (r Reduction) monthly(option Option) report.Cell {
-	for _, bill := range option.Bills {
-		if bill.Service == r.service() {
-			return report.Money(bill.USD)
-		}
-	}
-
-	return report.Cell{}
-}
-
-func (r Reduction) answer() []string {
+func (r *Result) answer() []string {
 	var answer []string
 
 	checked := slices.ContainsFunc(r.Alerts, func(alert Alert) bool { return alert.HasData })
@@ -100,7 +91,7 @@ func (r Reduction) answer() []string {
 }
 
 // smallest returns the option that keeps the alerts in the fewest bytes, if it saves enough more than the recommended one to be worth a second server.
-func (r Reduction) smallest() (Option, bool) {
+func (r *Result) smallest() (Option, bool) {
 	const worthAServer = 10e9
 
 	best := r.Option(r.Recommended)
@@ -116,12 +107,12 @@ func (r Reduction) smallest() (Option, bool) {
 }
 
 // summary says what an option does, wins and loses.
-func (r Reduction) summary(option Option) string {
+func (r *Result) summary(option Option) string {
 	full := r.Options[0]
 
-	bill := fmt.Sprintf("goes from %s to %s", r.monthly(full), r.monthly(option))
-	if r.monthly(full).String() == r.monthly(option).String() {
-		bill = "stays at " + r.monthly(full).String()
+	bill := fmt.Sprintf("goes from %s to %s", report.Money(full.USD), report.Money(option.USD))
+	if report.Money(full.USD).String() == report.Money(option.USD).String() {
+		bill = "stays at " + report.Money(full.USD).String()
 	}
 
 	text := fmt.Sprintf("%s (%s). The bill at %s %s per month. Active series go from %s to %s, and blocks from %s to %s.",
@@ -132,20 +123,14 @@ func (r Reduction) summary(option Option) string {
 		text += " It needs a second server."
 	}
 
-	var losses []string
+	var losses phrases
 
-	lose := func(lost bool, format string, arguments ...any) {
-		if lost {
-			losses = append(losses, fmt.Sprintf(format, arguments...))
-		}
-	}
-
-	lose(len(option.Alerts.Rules) > 0 || option.Alerts.PossibleDelaySeconds > 0, "alerts: %s", alertWords(option.Alerts))
-	lose(len(option.Queries.Empty) > 0, "%s", report.Quantity(len(option.Queries.Empty), "panel goes empty", "panels go empty"))
-	lose(len(option.Queries.Changed) > 0, "%s", report.Quantity(len(option.Queries.Changed), "panel changes", "panels change"))
-	lose(option.Oscillations.Hidden+option.Oscillations.Distorted > 0, "oscillations: %s", oscillationWords(option.Oscillations))
-	lose(option.PeakError.Share >= 0.001, "peaks are off by %s", report.Percent(option.PeakError.Share))
-	lose(option.TotalError.Share >= 0.001, "totals are off by %s", report.Percent(option.TotalError.Share))
+	losses.addIf(len(option.Alerts.Rules) > 0 || option.Alerts.PossibleDelaySeconds > 0, "alerts: %s", alertWords(option.Alerts))
+	losses.addIf(len(option.Queries.Empty) > 0, "%s", report.Quantity(len(option.Queries.Empty), "panel goes empty", "panels go empty"))
+	losses.addIf(len(option.Queries.Changed) > 0, "%s", report.Quantity(len(option.Queries.Changed), "panel changes", "panels change"))
+	losses.addIf(option.Oscillations.Hidden+option.Oscillations.Distorted > 0, "oscillations: %s", oscillationWords(option.Oscillations))
+	losses.addIf(option.PeakError.Share >= 0.001, "peaks are off by %s", report.Percent(option.PeakError.Share))
+	losses.addIf(option.TotalError.Share >= 0.001, "totals are off by %s", report.Percent(option.TotalError.Share))
 
 	if len(losses) == 0 {
 		return text + " Nothing that an alert or panel reads is lost."
@@ -155,22 +140,13 @@ func (r Reduction) summary(option Option) string {
 }
 
 func alertWords(loss AlertLoss) string {
-	var words []string
+	var words phrases
 
-	for _, part := range []struct {
-		count int
-		word  string
-	}{
-		{loss.Missed, "missed"},
-		{loss.Late, "late by up to " + report.Seconds(loss.MaxDelaySeconds)},
-		{loss.False, "false"},
-		{loss.Flapping, "flapping"},
-		{loss.AtRisk, "at risk"},
-	} {
-		if part.count > 0 {
-			words = append(words, report.Count(part.count).String()+" "+part.word)
-		}
-	}
+	words.addIf(loss.Missed > 0, "%s missed", report.Count(loss.Missed))
+	words.addIf(loss.Late > 0, "%s late by up to %s", report.Count(loss.Late), report.Seconds(loss.MaxDelaySeconds))
+	words.addIf(loss.False > 0, "%s false", report.Count(loss.False))
+	words.addIf(loss.Flapping > 0, "%s flapping", report.Count(loss.Flapping))
+	words.addIf(loss.AtRisk > 0, "%s at risk", report.Count(loss.AtRisk))
 
 	switch {
 	case len(words) > 0:
@@ -198,7 +174,7 @@ func oscillationWords(loss OscillationLoss) string {
 	}
 }
 
-func (r Reduction) notes() []string {
+func (r *Result) notes() []string {
 	var fired, quiet, absent []string
 
 	for _, alert := range r.Alerts {
@@ -212,27 +188,21 @@ func (r Reduction) notes() []string {
 		}
 	}
 
-	var notes []string
+	var notes phrases
 
-	note := func(needed bool, format string, arguments ...any) {
-		if needed {
-			notes = append(notes, fmt.Sprintf(format, arguments...))
-		}
-	}
-
-	note(len(fired) > 0, "Fired on the full data: %s.", report.SomeOf(fired, 8))
-	note(len(quiet) > 0, "These did not fire or cannot be replayed, so only their queries were checked: %s.", report.SomeOf(quiet, 8))
-	note(len(absent) > 0, "These read no metric in this data, so only their queries were checked: %s.", report.SomeOf(absent, 8))
-	note(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show that it loses nothing. Give your own with --rules and --dashboards.")
-	note(len(r.UnusedMetrics) > 0, "Nothing reads or mentions these metrics: %s.", report.SomeOf(r.UnusedMetrics, 8))
-	note(len(r.UnusedMetrics) > 0 && r.Queries == 0, "No dashboard was read, so a metric that only your dashboards show counts as unused. Give them with --dashboards or --grafana.")
-	note(len(r.Skipped) > 0, "%s not read as queries, and every metric that they mention is kept. The report and -o json list them.",
+	notes.addIf(len(fired) > 0, "Fired on the full data: %s.", report.SomeOf(fired, 8))
+	notes.addIf(len(quiet) > 0, "These did not fire or cannot be replayed, so only their queries were checked: %s.", report.SomeOf(quiet, 8))
+	notes.addIf(len(absent) > 0, "These read no metric in this data, so only their queries were checked: %s.", report.SomeOf(absent, 8))
+	notes.addIf(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show that it loses nothing. Give your own with --rules and --dashboards.")
+	notes.addIf(len(r.UnusedMetrics) > 0, "Nothing reads or mentions these metrics: %s.", report.SomeOf(r.UnusedMetrics, 8))
+	notes.addIf(len(r.UnusedMetrics) > 0 && r.Queries == 0, "No dashboard was read, so a metric that only your dashboards show counts as unused. Give them with --dashboards or --grafana.")
+	notes.addIf(len(r.Skipped) > 0, "%s not read as queries, and every metric that they mention is kept. The report and -o json list them.",
 		report.Quantity(len(r.Skipped), "input was", "inputs were"))
 
-	note(r.Options[0].BytesRange != nil, "Bytes are projected by repeating %s of samples over the retention. Projecting from half of the samples gives %s. "+
+	notes.addIf(r.Options[0].BytesRange != nil, "Bytes are projected by repeating %s of samples over the retention. Projecting from half of the samples gives %s. "+
 		"That is no bound, since series that come and go more slowly are not seen. With your own samples, a --window as long as the retention measures the bytes.",
 		report.Seconds(r.SampledSeconds), r.byteRanges())
-	note(true, "Prices are list prices, dated and unconfirmed unless your price file says otherwise.")
+	notes = append(notes, "Prices are list prices, dated and unconfirmed unless your price file says otherwise.")
 
 	for _, verdict := range r.Budget {
 		notes = append(notes, fmt.Sprintf("Under %s, %s.", r.Chosen, verdict))
@@ -242,7 +212,7 @@ func (r Reduction) notes() []string {
 }
 
 // byteRanges gives the range of the full data, and that of the chosen option.
-func (r Reduction) byteRanges() string {
+func (r *Result) byteRanges() string {
 	var ranges []string
 
 	for _, name := range slices.Compact([]string{r.Options[0].Name, r.Chosen}) {
@@ -254,7 +224,7 @@ func (r Reduction) byteRanges() string {
 	return strings.Join(ranges, ", and ")
 }
 
-func (r Reduction) method() []string {
+func (r *Result) method() []string {
 	return []string{
 		"Each option is applied to the samples, which are then encoded as Prometheus would, with its chunks, index and compaction. " +
 			"Counters are aggregated by the sum of their increases, so that a reset loses nothing, and gauges by " + r.Gauges + ".",
@@ -269,7 +239,7 @@ func (r Reduction) method() []string {
 	}
 }
 
-func (r Reduction) frontierChart() report.Chart {
+func (r *Result) frontierChart() report.Chart {
 	chart := report.Scatter{
 		Title: "Bytes against loss",
 		Note:  "Lower and further left is better. The line joins the frontier, whose options have their numbers from the table below.",
@@ -309,13 +279,13 @@ func (r Reduction) frontierChart() report.Chart {
 }
 
 // frontier returns the options on it, and the full data and the recommended option even if they are not.
-func (r Reduction) frontier() []Option {
+func (r *Result) frontier() []Option {
 	return slices.DeleteFunc(slices.Clone(r.Options), func(o Option) bool {
 		return !o.Frontier && o.Name != r.Recommended && o.Name != r.Options[0].Name
 	})
 }
 
-func (r Reduction) oscillationChart() report.Chart {
+func (r *Result) oscillationChart() report.Chart {
 	if r.Example == nil {
 		return report.Lines{}
 	}
@@ -348,7 +318,7 @@ func (r Reduction) oscillationChart() report.Chart {
 	return chart
 }
 
-func (r Reduction) oscillationListing() report.Listing {
+func (r *Result) oscillationListing() report.Listing {
 	const shown = 12
 
 	if r.Example == nil {

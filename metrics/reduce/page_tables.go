@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
 // alertsInText is how many rows of affected alerts a terminal gets.
 const alertsInText = 30
 
-func (r Reduction) tables() []report.Table {
+func (r *Result) tables() []report.Table {
 	singles := slices.DeleteFunc(slices.Clone(r.Options), func(o Option) bool { return strings.Contains(o.Name, "+") })
 	slices.SortStableFunc(singles[1:], func(a, b Option) int { return strings.Compare(wayOf(a), wayOf(b)) })
 
@@ -40,10 +41,8 @@ func (r Reduction) tables() []report.Table {
 		otherAlerts = report.Table{Title: "More alerts that are affected", Columns: firstAlerts.Columns, Rows: rows[alertsInText:], HTMLOnly: true}
 	}
 
-	skipped := report.Table{Title: "Inputs that were not read as queries", Columns: []string{"Kind", "Input"}, HTMLOnly: true}
-	for _, one := range r.Skipped {
-		skipped.Add(report.Text(one.Kind), report.Text(one.String()))
-	}
+	skipped := queries.SkippedTable(r.Skipped)
+	skipped.HTMLOnly = true
 
 	return []report.Table{
 		report.Warnings(r.Warnings), r.frontierTable(), alone, firstAlerts, otherAlerts,
@@ -58,7 +57,7 @@ func wayOf(option Option) string {
 	return way
 }
 
-func (r Reduction) frontierTable() report.Table {
+func (r *Result) frontierTable() report.Table {
 	full := r.Options[0]
 	table := report.Table{
 		Title:   "The cheapest option for each level of loss",
@@ -75,18 +74,18 @@ func (r Reduction) frontierTable() report.Table {
 			bytes = bytes.Against(report.Bytes(full.Bytes.Total))
 		}
 
-		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Servers), report.Count(option.Series), report.Count(option.Samples), bytes, r.monthly(option),
+		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Servers), report.Count(option.Series), report.Count(option.Samples), bytes, report.Money(option.USD),
 			report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
 	}
 
 	return table
 }
 
-func (r Reduction) optionTable(title string, options []Option) report.Table {
+func (r *Result) optionTable(title string, options []Option) report.Table {
 	table := report.Table{Title: title, Columns: []string{"Option", "Series", "Bytes", "Per month", "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}}
 
 	for _, option := range options {
-		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), r.monthly(option),
+		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), report.Money(option.USD),
 			report.Text(alertWords(option.Alerts)),
 			report.Count(len(option.Queries.Empty)+len(option.Queries.Changed)), report.Text(oscillationWords(option.Oscillations)),
 			report.Percent(option.PeakError.Share), report.Percent(option.TotalError.Share))
@@ -100,13 +99,10 @@ func alertTable(options []Option) report.Table {
 
 	for _, option := range options {
 		for _, rule := range option.Alerts.Rules {
-			var parts []string
-			if rule.AlertCounts != (AlertCounts{}) {
-				parts = append(parts, alertWords(AlertLoss{AlertCounts: rule.AlertCounts}))
-			}
-			if rule.Risk != "" {
-				parts = append(parts, rule.Risk)
-			}
+			var parts phrases
+
+			parts.addIf(rule.AlertCounts != AlertCounts{}, "%s", alertWords(AlertLoss{AlertCounts: rule.AlertCounts}))
+			parts.addIf(rule.Risk != "", "%s", rule.Risk)
 
 			table.Add(report.Text(option.Name), report.Text(rule.Name), report.Text(strings.Join(parts, "; ")))
 		}
@@ -141,7 +137,7 @@ func panelTable(title string, options []Option) report.Table {
 	return table
 }
 
-func (r Reduction) records() report.Table {
+func (r *Result) records() report.Table {
 	table := report.Table{Columns: []string{
 		"name", "series", "samples", "chunkBytes", "indexBytes", "totalBytes", "service", "usd",
 		"missed", "late", "false", "flapping", "atRisk", "maxDelaySeconds", "possibleDelaySeconds", "emptyPanels", "changedPanels",
@@ -150,7 +146,7 @@ func (r Reduction) records() report.Table {
 
 	for _, o := range r.Options {
 		table.Add(report.Text(o.Name), report.Count(o.Series), report.Count(o.Samples),
-			report.Bytes(o.Bytes.Chunks), report.Bytes(o.Bytes.Index), report.Bytes(o.Bytes.Total), report.Text(r.service()), r.monthly(o),
+			report.Bytes(o.Bytes.Chunks), report.Bytes(o.Bytes.Index), report.Bytes(o.Bytes.Total), report.Text(r.service()), report.Money(o.USD),
 			report.Count(o.Alerts.Missed), report.Count(o.Alerts.Late), report.Count(o.Alerts.False), report.Count(o.Alerts.Flapping),
 			report.Count(o.Alerts.AtRisk), report.Decimal(o.Alerts.MaxDelaySeconds, 0), report.Decimal(o.Alerts.PossibleDelaySeconds, 0),
 			report.Count(len(o.Queries.Empty)), report.Count(len(o.Queries.Changed)),

@@ -29,48 +29,30 @@ type plan struct {
 	window       time.Duration
 }
 
-// A way is one part of a plan, in the words of its name and of its description.
-type way struct {
-	name, description string
-}
-
-func (p plan) ways(resource string, raw time.Duration) []way {
-	var ways []way
-
-	add := func(present bool, name, description string) {
-		if present {
-			ways = append(ways, way{name, description})
-		}
-	}
-
-	interval, window := model.Duration(p.interval).String(), model.Duration(p.window).String()
-
-	add(p.dropUnused, "drop-unused", "drop the metrics that no rule or dashboard reads")
-	add(p.oneIn > 0, fmt.Sprintf("keep=1/%d", p.oneIn), fmt.Sprintf("keep one %s in %d", resource, p.oneIn))
-	add(p.interval > 0, "interval="+interval, "scrape every "+interval)
-	add(len(p.without) > 0, "without="+strings.Join(p.without, ","), "aggregate away "+strings.Join(p.without, ", "))
-	add(p.unusedLabels, "unused-labels", "aggregate away, in each metric, the labels that no query needs")
-	add(p.window > 0, "windows="+window, fmt.Sprintf("after %s keep only min, max and mean over %s", model.Duration(raw), window))
-
-	return ways
-}
-
 func (p plan) name() string {
-	var names []string
-	for _, way := range p.ways("", 0) {
-		names = append(names, way.name)
-	}
+	var ways phrases
 
-	return cmp.Or(strings.Join(names, "+"), fullName)
+	ways.addIf(p.dropUnused, "drop-unused")
+	ways.addIf(p.oneIn > 0, "keep=1/%d", p.oneIn)
+	ways.addIf(p.interval > 0, "interval=%s", model.Duration(p.interval))
+	ways.addIf(len(p.without) > 0, "without=%s", strings.Join(p.without, ","))
+	ways.addIf(p.unusedLabels, "unused-labels")
+	ways.addIf(p.window > 0, "windows=%s", model.Duration(p.window))
+
+	return cmp.Or(strings.Join(ways, "+"), fullName)
 }
 
 func (s *study) description(p plan) string {
-	var descriptions []string
-	for _, way := range p.ways(s.ResourceLabel, s.RawRetention) {
-		descriptions = append(descriptions, way.description)
-	}
+	var ways phrases
 
-	return cmp.Or(strings.Join(descriptions, "; "), "keep everything")
+	ways.addIf(p.dropUnused, "drop the metrics that no rule or dashboard reads")
+	ways.addIf(p.oneIn > 0, "keep one %s in %d", s.ResourceLabel, p.oneIn)
+	ways.addIf(p.interval > 0, "scrape every %s", model.Duration(p.interval))
+	ways.addIf(len(p.without) > 0, "aggregate away %s", strings.Join(p.without, ", "))
+	ways.addIf(p.unusedLabels, "aggregate away, in each metric, the labels that no query needs")
+	ways.addIf(p.window > 0, "after %s keep only min, max and mean over %s", model.Duration(s.RawRetention), model.Duration(p.window))
+
+	return cmp.Or(strings.Join(ways, "; "), "keep everything")
 }
 
 // and returns the plan with the ways of both.

@@ -3,7 +3,6 @@ package reduce
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -32,22 +31,24 @@ type server struct {
 	retention time.Duration
 	series    []pricing.Series
 
-	// Of the active series: all, those that Prometheus does not write itself, and their samples per second.
-	active, promised, perSecond float64
-
-	buckets    pricing.Buckets
-	histograms cost.Histograms
+	// active are its active series, and promised those of them that Prometheus does not write itself.
+	active   pricing.Tally
+	promised float64
+	buckets  pricing.Buckets
 }
 
 // servers returns the server that scrapes and, if the plan has one, the store that it forwards to.
-func (s *study) servers(p plan, all []reduced) (scraper, store *server) {
-	scraper = &server{retention: s.Retention}
+func (s *study) servers(p plan, all []reduced) []*server {
+	scraper, store := &server{retention: s.Retention}, &server{retention: s.Retention}
+	servers := []*server{scraper, store}
 
 	switch {
 	case p.window > 0:
-		scraper.retention, store = s.RawRetention, &server{retention: s.Retention}
+		scraper.retention = s.RawRetention
 	case s.forwards(p):
-		scraper.retention, store = s.forwardingRetention(), &server{retention: s.Retention}
+		scraper.retention = s.forwardingRetention()
+	default:
+		servers = servers[:1]
 	}
 
 	for _, t := range all {
@@ -73,12 +74,12 @@ func (s *study) servers(p plan, all []reduced) (scraper, store *server) {
 			if t.counter {
 				s.hold(scraper, t, t.kept, settledSuffix, interval)
 			}
-		case store != nil:
+		case len(servers) > 1:
 			s.hold(store, t, t.kept, "", interval)
 		}
 	}
 
-	return scraper, store
+	return servers
 }
 
 func (s *study) holdWindows(server *server, t reduced, window time.Duration) {
@@ -119,33 +120,27 @@ func (s *study) hold(server *server, t reduced, outputs []output, suffix string,
 
 // count adds an active series to the server's load.
 func (s *server) count(series pricing.Series, native *native, interval time.Duration) {
-	perSecond := series.Weight / interval.Seconds()
-
-	s.active += series.Weight
-	s.perSecond += perSecond
+	facts := pricing.Facts{Interval: interval}
 
 	if native != nil {
-		pricing.AddNative(&s.histograms, series.Weight, perSecond, native.buckets)
-	} else if last := len(series.Values) - 1; last >= 0 && s.buckets.Empty(series.Labels, series.Values[last]) {
-		s.histograms.EmptyBucketsPerSecond += perSecond
+		facts.Native, facts.Buckets = true, int32(native.buckets)
+	} else if last := len(series.Values) - 1; last >= 0 {
+		facts.EmptyBucket = s.buckets.Empty(series.Labels, series.Values[last])
 	}
+
+	s.active.Add(facts, series.Weight)
 }
 
 // price fills in what an option keeps, and what that costs.
 func (s *study) price(option *Option, all []reduced) error {
-	scraper, store := s.servers(option.plan, all)
+	servers := s.servers(option.plan, all)
 
-	for _, server := range []*server{scraper, store} {
-		if server == nil {
-			continue
-		}
-
+	for _, server := range servers {
 		blocks, err := s.stretch(server, option.plan).Blocks(server.retention)
 		if err != nil {
 			return err
 		}
 
-		option.Servers++
 		option.Samples += blocks.Samples
 		option.Bytes.Chunks += blocks.Bytes.Chunks
 		option.Bytes.Index += blocks.Bytes.Index
@@ -153,14 +148,14 @@ func (s *study) price(option *Option, all []reduced) error {
 	}
 
 	// Aggregates are billed at the store. Windows add to what the server that scrapes ingests.
-	billed := scraper
+	billed := servers[0]
 	if s.forwards(option.plan) {
-		billed = store
+		billed = servers[1]
 	}
 
-	option.Series = int64(math.Round(billed.active))
-	option.load = cost.Load{Series: option.Series, SamplesPerSecond: billed.perSecond, Histograms: billed.histograms}
-	option.Bills = s.pricing.Prices.Bills(option.load, option.Bytes.Total)
+	option.load = billed.active.Load()
+	option.Series, option.Servers = option.load.Series, len(servers)
+	option.Bills = s.Prices.Bills(option.load, option.Bytes.Total)
 
 	return nil
 }
@@ -190,13 +185,8 @@ func (s *study) bytesRange(option Option) (*Range, error) {
 	}
 
 	totals := make([]int64, 4)
-	scraper, store := s.servers(option.plan, all)
 
-	for _, server := range []*server{scraper, store} {
-		if server == nil {
-			continue
-		}
-
+	for _, server := range s.servers(option.plan, all) {
 		for i, half := range halves(s.stretch(server, option.plan)) {
 			blocks, err := half.Blocks(server.retention)
 			if err != nil {

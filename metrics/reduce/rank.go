@@ -27,7 +27,8 @@ func (s *study) loss(o Option) float64 {
 
 	fired, withData := 0, 0
 	for _, alert := range s.full.summaries {
-		if fired += alert.Fired; alert.HasData {
+		fired += alert.Fired
+		if alert.HasData {
 			withData++
 		}
 	}
@@ -107,9 +108,7 @@ func setBills(options []Option) {
 	service := cost.Dearest(options[0].Bills).Service
 
 	for i, option := range options {
-		if at := slices.IndexFunc(option.Bills, func(bill cost.Bill) bool { return bill.Service == service }); at >= 0 {
-			options[i].USD = option.Bills[at].USD
-		}
+		options[i].USD = cost.BillAt(option.Bills, service).USD
 	}
 }
 

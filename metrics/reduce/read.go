@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,119 +15,63 @@ import (
 
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // MaxSamples is the most samples that Data should hold, which bounds time and memory.
 const MaxSamples = 32_000_000
 
-// The limits on the window that [Read] chooses.
+// The limits on the window that is read by default.
 const (
 	shortestWindow = 20 * time.Minute
 	longestWindow  = 24 * time.Hour
 )
 
-// A Source is samples in a Prometheus data folder or block.
-type Source struct {
-	Path string
+// read loads the latest samples of the server or the folder.
+func read(ctx context.Context, source *sources.Source, options Options) (*Data, error) {
+	data := &Data{natives: map[uint64]*native{}}
 
-	// Match is a selector, such as {job="operator"}. Empty is every series.
-	Match string
-
-	// Window is how much to read, up to the last sample. 0 is a day, or as much as [MaxSamples] allows.
-	Window time.Duration
-
-	// At is the time at which the window ends, if that is not the last sample's.
-	At time.Time
-}
-
-// Read loads a source's samples, and changes nothing in its folder.
-func Read(ctx context.Context, source Source) (Data, error) {
-	return source.read(ctx, source.Path, func() (promdata.Source, error) {
-		folder, err := promdata.OpenFolder(source.Path)
-		if err == nil && !source.At.IsZero() {
-			folder.EndAt(source.At.UnixMilli())
+	return data, source.Read(ctx, func(stored promdata.Source) error {
+		window, err := chooseWindow(ctx, stored, source.Matchers, options.Window)
+		if err == nil {
+			err = data.load(ctx, stored, source.Matchers, window)
+		}
+		if err != nil {
+			return naming(err, options.Inputs)
 		}
 
-		return folder, err
+		info := stored.Info()
+		data.Warnings = slices.Concat(info.Warnings, data.Warnings)
+
+		if options.Window == 0 && data.Length >= window-time.Minute && info.From < data.Start-time.Minute.Milliseconds() {
+			data.warn("only the last %s of samples were read, so an alert that fired earlier is not replayed", model.Duration(window))
+		}
+
+		return nil
 	})
 }
 
-// A Server says how to reach a query API. Only its URL is required.
-type Server = promapi.Config
-
-// ReadServer is [Read] through a server's query API, in place of the source's Path.
-// [Run] then reads that server's rules too. Progress may be nil.
-func ReadServer(ctx context.Context, server Server, source Source, progress func(task string, done, total int64)) (Data, error) {
-	client, err := promapi.New(server)
-	if err != nil {
-		return Data{}, setting.Errorf("{prometheus}: %w", err)
-	}
-	defer client.Close()
-
-	data, err := source.read(ctx, client.Name(), func() (promdata.Source, error) {
-		return promdata.OpenServer(ctx, client, source.At, progress)
-	})
-	if err != nil {
-		return Data{}, err
-	}
-
-	// Only a server that scrapes lists its targets. Without them, a job's label stands for its job_name.
-	targets, _ := client.Targets(ctx)
-	data.server, data.targets = client, map[[2]string][]promapi.Target{}
-
-	for _, target := range targets {
-		key := targetKey(target.Labels)
-		data.targets[key] = append(data.targets[key], target)
-	}
-
-	return data, ctx.Err()
-}
-
-func targetKey(series labels.Labels) [2]string {
-	return [2]string{series.Get(model.JobLabel), series.Get(model.InstanceLabel)}
-}
-
-func (s Source) read(ctx context.Context, name string, open func() (promdata.Source, error)) (data Data, err error) {
-	if s.Match != "" {
-		if data.matchers, err = queries.Parser().ParseMetricSelector(s.Match); err != nil {
-			return Data{}, setting.Errorf("{match} %s: %w", s.Match, err)
-		}
-	}
-
-	stored, err := open()
-	if err != nil {
-		return Data{}, err
-	}
-	defer func() { err = errors.Join(err, stored.Close()) }()
-
-	window, err := data.chooseWindow(ctx, stored, s.Window)
-	if err == nil {
-		err = data.load(ctx, stored, window)
-	}
+// naming starts an error with the server or the folder that it is about. A server's own errors have its name already.
+func naming(err error, inputs audit.Inputs) error {
 	if _, named := errors.AsType[*promapi.Error](err); named {
-		return Data{}, err
-	} else if err != nil {
-		return Data{}, fmt.Errorf("%s: %w", name, err)
+		return err
+	}
+	if inputs.Server != nil {
+		return fmt.Errorf("%s: %w", inputs.Server.Name(), err)
 	}
 
-	data.Warnings, data.partial = slices.Concat(stored.Info().Warnings, data.Warnings), stored.Info().Partial
-
-	if s.Window == 0 && data.Length >= window-time.Minute && stored.Info().From < data.Start-time.Minute.Milliseconds() {
-		data.Warnings = append(data.Warnings, fmt.Sprintf("only the last %s of samples were read, so an alert that fired earlier is not replayed", model.Duration(window)))
-	}
-
-	return data, nil
+	return fmt.Errorf("%s: %w", strings.Join(inputs.Paths, ", "), err)
 }
 
 // chooseWindow finds the rate of samples from the active series, so that too many are refused before they are read.
-func (d *Data) chooseWindow(ctx context.Context, stored promdata.Source, asked time.Duration) (time.Duration, error) {
+func chooseWindow(ctx context.Context, stored promdata.Source, matchers labels.Selector, asked time.Duration) (time.Duration, error) {
 	perSecond := 0.0
 
-	err := stored.Active(ctx, d.matchers, func(series promapi.Series) error {
+	err := stored.Active(ctx, matchers, func(series promapi.Series) error {
 		perSecond += 1 / cmp.Or(promdata.Interval(series.Times), promdata.ActiveWindow).Seconds()
 		return nil
 	})
@@ -150,18 +95,17 @@ func tooMany(window time.Duration) error {
 		model.Duration(window.Round(time.Second)), humanize.Comma(MaxSamples), `'{job="api"}'`)
 }
 
-func (d *Data) load(ctx context.Context, stored promdata.Source, window time.Duration) error {
+func (d *Data) load(ctx context.Context, stored promdata.Source, matchers labels.Selector, window time.Duration) error {
 	info := stored.Info()
-	selection := promdata.Selection{From: max(info.From, info.To-window.Milliseconds()+1), To: info.To, Matchers: d.matchers}
-
-	d.natives = map[uint64]*native{}
+	selection := promdata.Selection{From: max(info.From, info.To-window.Milliseconds()+1), To: info.To, Matchers: matchers}
 
 	count := 0
 	intervals := map[time.Duration]int{}
 	first, last := selection.To, selection.From
 
 	err := stored.Read(ctx, selection, func(series promapi.Series) error {
-		if count += len(series.Times); count > MaxSamples {
+		count += len(series.Times)
+		if count > MaxSamples {
 			return tooMany(window)
 		}
 
@@ -183,7 +127,8 @@ func (d *Data) load(ctx context.Context, stored promdata.Source, window time.Dur
 	}
 
 	if len(d.natives) > 0 {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%d series are native histograms: no option aggregates them, and the queries on them are checked by reading, not replayed", len(d.natives)))
+		d.warn("%d series are native histograms: no option aggregates them, "+
+			"and the queries on them are checked by reading, not replayed", len(d.natives))
 	}
 	if len(d.Series) == 0 {
 		return setting.Errorf("there are no series in the time read; check {window}, {at} and {match}")

@@ -17,8 +17,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/pricing"
@@ -27,29 +27,19 @@ import (
 // DefaultRawRetention is how long samples stay as they are before only their windows are kept.
 const DefaultRawRetention = 48 * time.Hour
 
-// A File is a rule file or a dashboard to read, or a file of configuration to write.
-type File = queries.File
-
-// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
-type Evidence = queries.Evidence
-
-// Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
-type Skipped = queries.Skipped
-
 // Options say how to reduce and what must survive. All may be left at zero.
 type Options struct {
-	// Rules and Dashboards may be any files that hold queries. Evidence is what else shows use.
-	Rules, Dashboards []File
-	Evidence          Evidence
+	audit.Inputs
+	pricing.Settings
+
+	// Window is how much of a server or a folder to read, up to the last sample. 0 is a day, or as much as [MaxSamples] allows.
+	Window time.Duration
 
 	// DefaultRules and DefaultDashboards are Watchbill's own. Each stands in where
 	// none is given, if the data has Watchbill's series. They say nothing of other metrics.
-	DefaultRules, DefaultDashboards []File
+	DefaultRules, DefaultDashboards []audit.File
 
-	Retention    time.Duration // 15 days if 0
 	RawRetention time.Duration
-	Prices       cost.Prices
-	Budget       gate.Budget
 
 	// EvaluationInterval is that of rule groups that give none; the data's interval if 0.
 	EvaluationInterval time.Duration
@@ -65,9 +55,6 @@ type Options struct {
 
 	// Option names the option to choose in place of the recommended one. It need not be among those tried by default.
 	Option string
-
-	// Progress, if set, is told how many options are done, from any goroutine.
-	Progress func(done, total int)
 }
 
 // A Result is every option that was tried.
@@ -80,7 +67,7 @@ type Result struct {
 	Recommended string `json:"recommended"`
 	Lossless    string `json:"lossless"`
 
-	// Chosen is what [Result.Files] configures and Budget is held against: the option asked for, or else Recommended.
+	// Chosen is what [Result.Emit] configures and Budget is held against: the option asked for, or else Recommended.
 	Chosen string         `json:"chosen"`
 	Budget []cost.Verdict `json:"budget,omitempty"`
 
@@ -95,8 +82,8 @@ type Result struct {
 	Example       *Example `json:"oscillationExample,omitempty"`
 
 	// Skipped are the inputs that were not read as queries. Withheld says why nothing is recommended, if evidence is missing.
-	Skipped  []Skipped `json:"skipped"`
-	Withheld []string  `json:"withheld,omitempty"`
+	Skipped  []queries.Skipped `json:"skipped"`
+	Withheld []string          `json:"withheld,omitempty"`
 
 	// Method is that of the bytes: measured if the samples cover the retention, else projected.
 	Method           string  `json:"method"`
@@ -106,6 +93,9 @@ type Result struct {
 	Gauges           string  `json:"gauges"`
 
 	Warnings []string `json:"warnings"`
+
+	// Emitted is set by [Result.Emit].
+	Emitted *Emitted `json:"emitted,omitempty"`
 
 	study *study
 }
@@ -168,8 +158,9 @@ type Range struct {
 	High int64 `json:"high"`
 }
 
-// Run tries the options. An error that is not the context's or a server's is one of input.
-func Run(ctx context.Context, data Data, options Options) (*Result, error) {
+// Run tries the options on data or, if that is nil, on the samples of the server or the folder that the inputs name.
+// An error that is not the context's or a server's is one of input.
+func Run(ctx context.Context, data *Data, options Options) (*Result, error) {
 	s, err := newStudy(ctx, data, options)
 	if err != nil {
 		return nil, err
@@ -195,7 +186,7 @@ func Run(ctx context.Context, data Data, options Options) (*Result, error) {
 	}
 
 	chosen := result.Option(result.Chosen)
-	result.Budget = s.pricing.Usage(chosen.load, chosen.Bytes.Total).Check(s.Budget)
+	result.Budget = s.Usage(chosen.load, chosen.Bytes.Total).Check(s.Budget)
 
 	return result, s.addRanges(ctx, result)
 }
@@ -209,7 +200,7 @@ func (r *Result) Option(name string) Option {
 	return Option{}
 }
 
-func (o Options) withDefaults(data Data) (Options, error) {
+func (o Options) withDefaults(data *Data) (_ Options, err error) {
 	o.Retention = cmp.Or(o.Retention, pricing.DefaultRetention)
 	o.RawRetention = cmp.Or(o.RawRetention, DefaultRawRetention)
 	o.EvaluationInterval = cmp.Or(o.EvaluationInterval, data.Interval)
@@ -228,5 +219,7 @@ func (o Options) withDefaults(data Data) (Options, error) {
 		return o, setting.Errorf("{gauges} %s: nodes aggregate gauges by max; other functions are only for your own samples", o.Gauges)
 	}
 
-	return o, nil
+	o.Settings, err = o.Resolve()
+
+	return o, err
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/value"
 
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 const testStart = 1_772_323_207_000 // 2026-03-01T00:00:07Z
@@ -51,14 +53,18 @@ func during(from, to int) func(int) float64 {
 
 func counting(i int) float64 { return float64(i) }
 
-func rulesOf(rules ...string) []File {
-	return []File{{Name: "rules.yaml", Data: []byte("groups: [{name: g, rules: [" + strings.Join(rules, ", ") + "]}]")}}
+func rulesOf(rules ...string) []audit.File {
+	return []audit.File{{Name: "rules.yaml", Data: []byte("groups: [{name: g, rules: [" + strings.Join(rules, ", ") + "]}]")}}
+}
+
+func withRules(rules ...string) audit.Inputs {
+	return audit.Inputs{Rules: rulesOf(rules...)}
 }
 
 func mustRun(t *testing.T, data *Data, options Options) *Result {
 	t.Helper()
 
-	result, err := Run(t.Context(), *data, options)
+	result, err := Run(t.Context(), data, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +113,7 @@ func TestMissedLateFalseAndFlapping(t *testing.T) {
 		add(`spikes`, func(i int) float64 { return during(0, 0)(i%4) * during(40, 100)(i) }).
 		add(`requests_total`, counting)
 
-	result := mustRun(t, data, Options{Rules: rulesOf(
+	result := mustRun(t, data, Options{Inputs: withRules(
 		`{alert: Blip, expr: blip > 0}`,
 		`{alert: Outage, expr: outage > 0, for: 1m}`,
 		`{alert: Sustained, expr: spikes > 0, for: 2m}`,
@@ -138,7 +144,7 @@ func TestMaxDelay(t *testing.T) {
 		data := dataOf(15*time.Second, time.Hour).add(`outage`, outage)
 
 		for delay, want := range map[time.Duration]string{0: "full", 15 * time.Second: "interval=30s", 45 * time.Second: "interval=1m"} {
-			result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: outage > 0}`), MaxDelay: delay})
+			result := mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: outage > 0}`), MaxDelay: delay})
 			if result.Recommended != want {
 				t.Errorf("with %s allowed, %s is recommended, want %s", delay, result.Recommended, want)
 			}
@@ -165,7 +171,7 @@ func TestQuietAlertsAtRisk(t *testing.T) {
 		{`avg_over_time(queue[10m]) > 1`, "interval=2m", ""},
 	} {
 		option := mustRun(t, data, Options{
-			Rules: rulesOf(fmt.Sprintf(`{alert: A, expr: %q}`, test.expression)), Option: test.option, ResourceLabel: "pod", MaxDelay: time.Hour,
+			Inputs: withRules(fmt.Sprintf(`{alert: A, expr: %q}`, test.expression)), Option: test.option, ResourceLabel: "pod", MaxDelay: time.Hour,
 		}).Option(test.option)
 
 		if option.KeepsAlerts != (test.risk == "") || !strings.Contains(fmt.Sprint(option.Alerts.Rules), test.risk) {
@@ -194,18 +200,17 @@ func pods(interval, length time.Duration, target string) *Data {
 }
 
 func podOptions() Options {
-	return Options{
-		ResourceLabel: "pod",
+	return Options{ResourceLabel: "pod", Inputs: audit.Inputs{
 		Rules: rulesOf(
 			`{alert: Queue, expr: queue > 0}`,
 			`{record: "job:errors:rate", expr: 'sum by (job) (rate(errors_total{code="500"}[5m]))'}`,
 			`{alert: Errors, expr: "job:errors:rate > 1000"}`,
 		),
-		Dashboards: []File{{Name: "board", Data: []byte(`{"title": "B", "panels": [
+		Dashboards: []audit.File{{Name: "board", Data: []byte(`{"title": "B", "panels": [
 			{"title": "Total", "targets": [{"expr": "sum(rate(errors_total[$__rate_interval]))"}]},
 			{"title": "Missing", "targets": [{"expr": "sum(rate(errors_total{code=\"404\"}[5m]))"}]},
 			{"title": "Queues", "targets": [{"expr": "queue"}]}]}`)}},
-	}
+	}}
 }
 
 func TestSearch(t *testing.T) {
@@ -257,7 +262,7 @@ func TestSettingsThatAreOnlySafeApart(t *testing.T) {
 		data.add(fmt.Sprintf(`depth{pod="p%d"}`, pod), during(41, 100))
 	}
 
-	result := mustRun(t, data, Options{Rules: rulesOf(`{alert: A, expr: "sum by (zone) (rate(restarts_total[5m])) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
+	result := mustRun(t, data, Options{Inputs: withRules(`{alert: A, expr: "sum by (zone) (rate(restarts_total[5m])) > 1e6"}`, `{alert: B, expr: depth > 0}`)})
 	if !result.Option("drop-unused+unused-labels").KeepsAlerts {
 		t.Errorf("the safe mix was not tried; %s is recommended", result.Recommended)
 	}
@@ -301,7 +306,7 @@ func TestAGaugeNamedLikeACounter(t *testing.T) {
 func TestBytesAreThoseOfTheReducedSamples(t *testing.T) {
 	const retention = 6 * time.Hour
 
-	result := mustRun(t, pods(15*time.Second, retention, "app:80"), Options{Retention: retention})
+	result := mustRun(t, pods(15*time.Second, retention, "app:80"), Options{Settings: pricing.Settings{Retention: retention}})
 
 	slow := pods(15*time.Second, retention, "app:80")
 	for i, series := range slow.Series {
@@ -361,7 +366,7 @@ func TestImpossibleOptions(t *testing.T) {
 		options := podOptions()
 		options.Option = option
 
-		if _, err := Run(t.Context(), *data, options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Run(t.Context(), data, options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", option, err, want)
 		}
 	}

@@ -3,7 +3,6 @@ package reduce
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -88,7 +87,7 @@ func (s *study) replayFull(ctx context.Context) error {
 
 	for i, rule := range s.queries.Rules {
 		if err := s.full.outcomes[i].Err; err != nil {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("rule %s fails on the full data: %v", rule.Name, err))
+			s.warn("rule %s fails on the full data: %v", rule.Name, err)
 		}
 
 		if rule.Alerting && !s.onlyCountsSeries(rule.Uses) {
@@ -261,7 +260,9 @@ func (s *study) takesFrom(uses []queries.Use, p plan, all []reduced) bool {
 }
 
 func (l *QueryLoss) note(names *[]string, name string) {
-	if l.count++; !slices.Contains(*names, name) {
+	l.count++
+
+	if !slices.Contains(*names, name) {
 		*names = append(*names, name)
 	}
 }

@@ -168,7 +168,7 @@ func (s *study) measureAll(ctx context.Context, options []Option, plans []plan) 
 			}
 
 			if s.Progress != nil {
-				s.Progress(known+int(done.Add(1)), len(options))
+				s.Progress("options", int64(known)+done.Add(1), int64(len(options)))
 			}
 
 			return nil

@@ -18,7 +18,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
-	"github.com/watchbill/watchbill/metrics/pricing"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // A study is the data, arranged for trying one plan after another.
@@ -26,7 +26,7 @@ type study struct {
 	Data
 	Options
 
-	pricing pricing.Settings
+	source  *sources.Source
 	queries *queries.Usage
 	metrics []*metric          // by name
 	table   *cardinality.Table // of the active series that are scraped
@@ -75,7 +75,9 @@ func (m *metric) fallsLikeGauge() bool {
 	for _, series := range m.series {
 		for i := 1; i < len(series.Values); i++ {
 			if now, before := series.Values[i], series.Values[i-1]; now < before {
-				if all++; now > before/2 {
+				all++
+
+				if now > before/2 {
 					small++
 				}
 			}
@@ -99,19 +101,26 @@ type source struct {
 	oscillation oscillation
 }
 
-func newStudy(ctx context.Context, data Data, options Options) (*study, error) {
-	options, err := options.withDefaults(data)
+func newStudy(ctx context.Context, data *Data, options Options) (*study, error) {
+	source, err := sources.Open(ctx, options.Inputs)
 	if err != nil {
 		return nil, err
 	}
 
-	s := &study{Data: data, Options: options, table: cardinality.NewTable()}
-	s.Replayed = min(cmp.Or(s.Replayed, s.Length), s.Length)
+	if data == nil {
+		if data, err = read(ctx, source, options); err != nil {
+			return nil, err
+		}
+	}
 
-	if s.pricing, err = (pricing.Settings{Retention: s.Retention, Prices: s.Prices, Budget: s.Budget}).Resolve(); err != nil {
+	if options, err = options.withDefaults(data); err != nil {
 		return nil, err
 	}
-	if err := s.loadQueries(ctx); err != nil {
+
+	s := &study{Data: *data, Options: options, source: source, table: cardinality.NewTable()}
+	s.Replayed = min(cmp.Or(s.Replayed, s.Length), s.Length)
+
+	if err := s.addDefaultQueries(); err != nil {
 		return nil, err
 	}
 
@@ -119,7 +128,7 @@ func newStudy(ctx context.Context, data Data, options Options) (*study, error) {
 
 	foreign := func(m *metric) bool { return m.scraped && !strings.HasPrefix(m.name, "watchbill_") }
 	if !s.givenRules() && len(s.queries.Rules) > 0 && slices.ContainsFunc(s.metrics, foreign) && s.ours() {
-		s.Warnings = append(s.Warnings, "the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give your own rules too")
+		s.warn("the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give your own rules too")
 	}
 
 	if s.ResourceLabel != "" && s.table.Carrying(s.ResourceLabel) == 0 {
@@ -136,50 +145,36 @@ func (s *study) ours() bool {
 }
 
 func (s *study) givenRules() bool {
-	return len(s.Rules) > 0 || s.server != nil
+	return len(s.Rules) > 0 || s.Server != nil
 }
 
 func (s *study) givenDashboards() bool {
-	return len(s.Dashboards)+len(s.Evidence.QueryLogs) > 0 || s.Evidence.Grafana.URL != ""
+	return len(s.Dashboards)+len(s.QueryLogs) > 0 || s.Grafana != nil
 }
 
-// loadQueries reads the evidence that was given, and Watchbill's own rules and dashboards in place of any that was not.
-func (s *study) loadQueries(ctx context.Context) error {
-	inputs := queries.Inputs{Rules: s.Rules, Dashboards: s.Dashboards, Evidence: s.Evidence, Server: s.server}
+// addDefaultQueries adds Watchbill's own rules and dashboards, in place of any that were not given.
+func (s *study) addDefaultQueries() error {
+	if !s.ours() {
+		return nil
+	}
 
-	set, err := queries.Gather(ctx, inputs)
+	defaults, err := queries.Load(s.DefaultRules, s.DefaultDashboards)
 	if err != nil {
 		return err
 	}
-	if s.partial {
-		set.MarkPartial("some series may not have been read")
+
+	set := s.source.Queries
+
+	// The default dashboards read the default recording rules, whatever alerts are given.
+	set.Rules = append(set.Rules, slices.DeleteFunc(defaults.Rules, func(rule queries.Rule) bool {
+		given := slices.ContainsFunc(set.Rules, func(given queries.Rule) bool { return given.Writes(rule.Name) })
+
+		return s.givenRules() && (rule.Alerting || given || s.givenDashboards())
+	})...)
+
+	if !s.givenDashboards() {
+		set.Panels = append(set.Panels, defaults.Panels...)
 	}
-
-	if s.ours() {
-		defaults, err := queries.Load(s.DefaultRules, s.DefaultDashboards)
-		if err != nil {
-			return err
-		}
-
-		// The default dashboards read the default recording rules, whatever alerts are given.
-		set.Rules = append(set.Rules, slices.DeleteFunc(defaults.Rules, func(rule queries.Rule) bool {
-			given := slices.ContainsFunc(set.Rules, func(given queries.Rule) bool { return given.Writes(rule.Name) })
-
-			return s.givenRules() && (rule.Alerting || given || s.givenDashboards())
-		})...)
-
-		if !s.givenDashboards() {
-			set.Panels = append(set.Panels, defaults.Panels...)
-		}
-	}
-
-	all := cardinality.NewTable()
-	for _, series := range s.Series {
-		all.Add(series.Labels)
-	}
-
-	s.queries = set.Against(all, false)
-	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
 
 	return nil
 }
@@ -189,9 +184,9 @@ func ofPipelines(name string) bool {
 	return slices.ContainsFunc(metrics.All(), func(m metrics.Metric) bool { return m.OfPipeline() && m.Name() == name })
 }
 
-// arrange sorts the series into metrics, and measures each.
+// arrange sorts the series into metrics, matches the queries against them, and measures each.
 func (s *study) arrange() {
-	byName := map[string]*metric{}
+	all, byName := cardinality.NewTable(), map[string]*metric{}
 
 	for _, series := range s.Series {
 		name := series.Labels.Get(model.MetricNameLabel)
@@ -199,31 +194,31 @@ func (s *study) arrange() {
 			byName[name] = &metric{name: name, interval: math.MaxInt64}
 		}
 
-		if len(series.Times) > 0 {
-			m, one := byName[name], &source{Series: series, native: s.natives[series.Labels.Hash()]}
-			m.series, m.native = append(m.series, one), m.native || one.native != nil
-		}
+		m, one := byName[name], &source{Series: series, native: s.natives[series.Labels.Hash()]}
+		m.series, m.native = append(m.series, one), m.native || one.native != nil
+		all.Add(series.Labels)
 	}
+
+	s.queries = s.source.Queries.Against(all, false)
+	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
-		m.counter = m.native || promdata.IsCounter(name, func(other string) bool { return byName[other] != nil }) && !m.fallsLikeGauge() ||
+		m.labels = all.Metric(name).Labels()
+		m.counter = m.native || promdata.IsCounter(name, all.Has) && !m.fallsLikeGauge() ||
 			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
 		m.scraped = !m.derived && s.queries.Scraped(name)
 
-		all := cardinality.NewTable()
 		for _, series := range m.series {
 			s.measureSource(series, m)
 			m.interval = min(m.interval, series.interval)
 
-			all.Add(series.Labels)
 			if m.scraped && series.active {
 				s.table.Add(series.Labels)
 			}
 		}
 
-		m.labels = all.Labels()
 		m.ended = s.Fleet == nil && !slices.ContainsFunc(m.series, func(series *source) bool { return series.active })
 		m.unused = m.scraped && !m.ended && (s.queries.Given() || ofPipelines(name)) && s.queries.Unused(name)
 

@@ -13,7 +13,7 @@ import (
 )
 
 func TestServiceMonitorsListTheLargestSavingFirst(t *testing.T) {
-	got, err := drops.ServiceMonitors([]drops.Job{
+	files, err := drops.Files([]drops.Job{
 		{Name: "small", Metrics: []drops.Metric{{Name: "on", Series: 1}}},
 		{Name: "empty"},
 		{Name: "serviceMonitor/shop/web/1", Metrics: []drops.Metric{{Name: "a.b", Series: 2}, {Name: "big", Series: 1200, Bytes: 3e6, USD: 7.8}}},
@@ -39,7 +39,7 @@ metricRelabelings:
     regex: "on"
     action: drop
 `
-	if diff := cmp.Diff(want, string(got)); diff != "" || err != nil {
+	if diff := cmp.Diff(want, string(files[1].Data)); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)
 	}
 }
@@ -47,7 +47,7 @@ metricRelabelings:
 func TestPrometheusDropsOnlyWhatMatches(t *testing.T) {
 	const job = "a\n- job_name: b # c"
 
-	text, err := drops.Prometheus([]drops.Job{{Name: job, Metrics: []drops.Metric{{Name: "a.b", Series: 1}}}}, []*labels.Matcher{
+	files, err := drops.Files([]drops.Job{{Name: job, Metrics: []drops.Metric{{Name: "a.b", Series: 1}}}}, []*labels.Matcher{
 		labels.MustNewMatcher(labels.MatchRegexp, "namespace", "shop|web.*"),
 		labels.MustNewMatcher(labels.MatchNotEqual, "pod", "x.y"),
 		labels.MustNewMatcher(labels.MatchEqual, "canary", ""),
@@ -55,6 +55,8 @@ func TestPrometheusDropsOnlyWhatMatches(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+
+	text := files[0].Data
 
 	loaded, err := config.Load(string(text), nil)
 	if err != nil || len(loaded.ScrapeConfigs) != 1 || loaded.ScrapeConfigs[0].JobName != job {

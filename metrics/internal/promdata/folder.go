@@ -11,27 +11,35 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb"
 	"github.com/prometheus/prometheus/tsdb/chunks"
 	"github.com/prometheus/prometheus/tsdb/wlog"
+
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // A Folder is open data folders and blocks. It never writes to them: it takes no
 // lock and makes no link, so they may be read-only or belong to a running server.
 type Folder struct {
-	// These describe the blocks' files, and leave out the write-ahead log.
-	Blocks     int
-	Samples    int64
-	ChunkBytes int64
-	IndexBytes int64
-
 	info    Info
 	streams []*stream
 
 	closers []io.Closer
 	scratch []string
+}
+
+// Stored is what blocks hold, measured from their files.
+type Stored struct {
+	Blocks  int        `json:"blocks"`
+	Samples int64      `json:"samples"`
+	Bytes   cost.Bytes `json:"bytes"`
+
+	// From and To include the samples that are only in the write-ahead log.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
 }
 
 // A stream is the blocks and logs of one server. A Thanos bucket holds several, told apart by their external labels.
@@ -41,12 +49,20 @@ type stream struct {
 	to       int64 // the time of its last sample
 }
 
-// OpenFolder opens data folders, Thanos buckets and blocks as one.
-func OpenFolder(paths ...string) (*Folder, error) {
-	folder := &Folder{info: Info{From: math.MaxInt64, To: math.MinInt64}}
+// OpenFolder opens data folders, Thanos buckets and blocks as one. Unless at is zero, they answer as they would have then.
+func OpenFolder(at time.Time, paths ...string) (*Folder, error) {
+	stored := &Stored{}
+	folder := &Folder{info: Info{From: math.MaxInt64, To: math.MinInt64, Stored: stored}}
 
 	if err := folder.open(paths); err != nil {
 		return nil, errors.Join(err, folder.Close())
+	}
+
+	stored.From, stored.To = time.UnixMilli(folder.info.From).UTC(), time.UnixMilli(folder.info.To).UTC()
+	stored.Bytes.Total = stored.Bytes.Chunks + stored.Bytes.Index
+
+	if !at.IsZero() {
+		folder.info.To = min(folder.info.To, at.UnixMilli())
 	}
 
 	return folder, nil
@@ -107,11 +123,6 @@ func (f *Folder) Info() Info {
 	return f.info
 }
 
-// EndAt makes the folder answer as it would have at an earlier time, in milliseconds.
-func (f *Folder) EndAt(to int64) {
-	f.info.To = min(f.info.To, to)
-}
-
 // Close releases the folder's files.
 func (f *Folder) Close() error {
 	var problems []error
@@ -137,7 +148,7 @@ func (f *Folder) addBlock(meta blockMeta) error {
 	if err != nil {
 		return err
 	}
-	f.IndexBytes += index.Size()
+	f.info.Stored.Bytes.Index += index.Size()
 
 	segments, err := os.ReadDir(filepath.Join(block.Dir(), "chunks"))
 	if err != nil {
@@ -148,7 +159,7 @@ func (f *Folder) addBlock(meta blockMeta) error {
 		if err != nil {
 			return err
 		}
-		f.ChunkBytes += info.Size()
+		f.info.Stored.Bytes.Chunks += info.Size()
 	}
 
 	// A block's own end is that of its range, which may be hours after its last sample.
@@ -165,8 +176,8 @@ func (f *Folder) addBlock(meta blockMeta) error {
 		}
 	}
 
-	f.Blocks++
-	f.Samples += int64(block.Meta().Stats.NumSamples)
+	f.info.Stored.Blocks++
+	f.info.Stored.Samples += int64(block.Meta().Stats.NumSamples)
 	f.add(stream, block, block.MinTime(), last)
 
 	return nil

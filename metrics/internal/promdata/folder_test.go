@@ -82,7 +82,7 @@ func TestThanosBucket(t *testing.T) {
 		t.Errorf("the warnings are %q", warnings)
 	}
 
-	if _, err := promdata.OpenFolder(addBlock(t, t.TempDir(), "aggregates", 0, downsampled)); err == nil || !strings.Contains(err.Error(), "give the raw blocks") {
+	if _, err := promdata.OpenFolder(time.Time{}, addBlock(t, t.TempDir(), "aggregates", 0, downsampled)); err == nil || !strings.Contains(err.Error(), "give the raw blocks") {
 		t.Errorf("a downsampled block alone gave %v", err)
 	}
 }
@@ -94,7 +94,7 @@ func TestDamagedBlocksAreRefused(t *testing.T) {
 		if err := errors.Join(os.Chmod(filepath.Join(dir, file), 0o600), os.Truncate(filepath.Join(dir, file), 20)); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := promdata.OpenFolder(dir); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := promdata.OpenFolder(time.Time{}, dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %s cut short: %v", file, err)
 		}
 	}

@@ -42,6 +42,9 @@ type Info struct {
 	// To is its present time, and its From is 0, since the API does not tell.
 	From, To int64
 
+	// Stored is nil for a server.
+	Stored *Stored
+
 	Warnings []string
 
 	// Partial is set if series may be missing. Offer nothing that depends on their absence.

@@ -104,7 +104,7 @@ func answers(t *testing.T, source promdata.Source, selection promdata.Selection)
 func openFolder(t *testing.T, paths ...string) *promdata.Folder {
 	t.Helper()
 
-	folder, err := promdata.OpenFolder(paths...)
+	folder, err := promdata.OpenFolder(time.Time{}, paths...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
 
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -149,7 +150,7 @@ func TestEveryQueryGivesTheSameAfterTheAdvice(t *testing.T) {
 			text += fmt.Sprintf("  - {alert: A%d, expr: %q}\n", i, expand(random, "query", 2))
 		}
 
-		set, err := queries.Load([]queries.File{{Name: "rules.yaml", Data: []byte(text)}}, nil)
+		set, err := queries.Load([]audit.File{{Name: "rules.yaml", Data: []byte(text)}}, nil)
 		if err != nil || len(set.Skipped) > 0 {
 			t.Fatalf("seed %d: %v, and skipped %v of\n%s", seed, err, set.Skipped, text)
 		}

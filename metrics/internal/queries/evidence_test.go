@@ -11,9 +11,10 @@ import (
 	"testing"
 
 	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/metrics/audit"
 )
 
-func gather(t *testing.T, in Inputs) (*Usage, error) {
+func gather(t *testing.T, in audit.Inputs) (*Usage, error) {
 	set, err := Gather(t.Context(), in)
 	if err != nil {
 		return nil, err
@@ -63,10 +64,15 @@ func TestGrafana(t *testing.T) {
 		answers := grafanaAnswers()
 		answers[path] = answer
 
-		return gather(t, Inputs{Evidence: Evidence{Grafana: Grafana{URL: serve(t, answers), Token: token}}})
+		client, err := promapi.New(promapi.Config{URL: serve(t, answers), Header: http.Header{"Authorization": {"Bearer " + token}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		return gather(t, audit.Inputs{Grafana: client})
 	}
 
-	u, err := read("s3cret-token\n", "", "")
+	u, err := read("s3cret-token", "", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +102,7 @@ func TestAServersOwnRules(t *testing.T) {
 
 	for _, test := range []struct {
 		answer, kept string
-		files        []File
+		files        []audit.File
 	}{
 		{answer: `{"status": "success", ` + rules, kept: "shop_queue"},
 		{answer: `{"status": "success", "warnings": ["a ruler is down"], ` + rules, kept: all},
@@ -109,7 +115,7 @@ func TestAServersOwnRules(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		if u, err := gather(t, Inputs{Server: client, Rules: test.files}); err != nil || kept(u) != test.kept {
+		if u, err := gather(t, audit.Inputs{Server: client, Rules: test.files}); err != nil || kept(u) != test.kept {
 			t.Errorf("%s: keeps %q, with the error %v", test.answer, kept(u), err)
 		}
 	}
@@ -124,7 +130,7 @@ func TestAServersRemoteWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	u, err := gather(t, Inputs{Server: client, Rules: ruleFile("up")})
+	u, err := gather(t, audit.Inputs{Server: client, Rules: ruleFile("up")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,7 +140,7 @@ func TestAServersRemoteWrites(t *testing.T) {
 }
 
 func TestAlertsInTheDataWithoutTheirRulesAreNamed(t *testing.T) {
-	set := mustLoad(t, []File{{Name: "file", Data: []byte(queueRule)}}, nil)
+	set := mustLoad(t, []audit.File{{Name: "file", Data: []byte(queueRule)}}, nil)
 	warnings := set.Against(tableOf(t, `ALERTS{alertname="Deep"}`, `ALERTS{alertname="Empty"}`), false).Warnings()
 
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "no given rule defines (Empty)") {
@@ -154,7 +160,7 @@ func TestQueryLogs(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		return gather(t, Inputs{Evidence: Evidence{QueryLogs: []string{path}}})
+		return gather(t, audit.Inputs{QueryLogs: []string{path}})
 	}
 
 	for name, data := range map[string][]byte{"log": []byte(log), "log.gz": gzipped(t, log), "windows": []byte("\ufeff" + strings.ReplaceAll(log, "\n", "\r\n"))} {
@@ -181,12 +187,12 @@ func TestQueryLogs(t *testing.T) {
 }
 
 func TestKeep(t *testing.T) {
-	u, err := gather(t, Inputs{Rules: ruleFile("up"), Evidence: Evidence{Keep: []string{"shop_.*", "junk"}}})
+	u, err := gather(t, audit.Inputs{Rules: ruleFile("up"), Keep: []string{"shop_.*", "junk"}})
 	if err != nil || kept(u) != "shop_queue shop_carts" || u.Reasons("shop_carts")[0].String() != `keep pattern "shop_.*"` {
 		t.Errorf("keeps %q, with the error %v", kept(u), err)
 	}
 
-	if _, err := gather(t, Inputs{Evidence: Evidence{Keep: []string{"("}}}); err == nil {
+	if _, err := gather(t, audit.Inputs{Keep: []string{"("}}); err == nil {
 		t.Error("a malformed pattern is accepted")
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/watchbill/watchbill/metrics/audit"
 )
 
 var (
@@ -64,7 +66,7 @@ func (f *finder) at(n *node, in scope) place {
 	return place{f.file, cmp.Or(in.line, in.offset+n.line)}
 }
 
-func (s *Set) addFile(file File) {
+func (s *Set) addFile(file audit.File) {
 	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
 
 	data, err := unpack(file.Data)

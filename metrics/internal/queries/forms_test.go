@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/watchbill/watchbill/metrics/audit"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 func shop(t *testing.T, text string) *Usage {
 	t.Helper()
 
-	set, err := Load(ruleFile("up == 0"), []File{{Name: "file", Data: []byte(text)}})
+	set, err := Load(ruleFile("up == 0"), []audit.File{{Name: "file", Data: []byte(text)}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +149,7 @@ func TestAFailedDownloadWithholdsAllAdvice(t *testing.T) {
 		"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n": "shop.json is a Git LFS pointer",
 		"<!DOCTYPE html>\n<title>Sign in</title>":                             "shop.json is a web page",
 	} {
-		withheld := mustLoad(t, ruleFile("up == 0"), []File{{Name: "shop.json", Data: []byte(text)}}).Withheld()
+		withheld := mustLoad(t, ruleFile("up == 0"), []audit.File{{Name: "shop.json", Data: []byte(text)}}).Withheld()
 		if len(withheld) != 1 || !strings.HasPrefix(withheld[0], want) {
 			t.Errorf("advice is withheld for %q, want %q", withheld, want)
 		}
@@ -157,7 +159,7 @@ func TestAFailedDownloadWithholdsAllAdvice(t *testing.T) {
 func TestRuleFilesThatAConfigurationLoadsMustBeGiven(t *testing.T) {
 	const rules = "groups: [{name: g, rules: [{alert: A, expr: up == 0}]}]"
 
-	given := []File{
+	given := []audit.File{
 		{Name: "checkout/shop.rules.yml", Data: []byte(rules)},
 		{Name: "map.yaml", Data: []byte("{apiVersion: v1, kind: ConfigMap, data: {alerts.yml: '" + rules + "'}}")},
 	}
@@ -168,7 +170,7 @@ func TestRuleFilesThatAConfigurationLoadsMustBeGiven(t *testing.T) {
 		"/etc/config/recording.yml":   true,
 		"rules/prom*.yml":             true, // The configuration's own name is no rule file.
 	} {
-		config := File{Name: "prometheus.yml", Data: []byte("rule_files: ['" + pattern + "']")}
+		config := audit.File{Name: "prometheus.yml", Data: []byte("rule_files: ['" + pattern + "']")}
 
 		if got := mustLoad(t, append(given, config), nil).Withheld(); (len(got) > 0) != withheld {
 			t.Errorf("with %s, advice is withheld for %q", pattern, got)

@@ -8,25 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
-	"github.com/prometheus/common/config"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/metrics/audit"
 )
-
-// Grafana is a server whose dashboards, library panels and alert rules are evidence. It is only read.
-type Grafana struct {
-	// URL may hold a user and a password, which appear in no message.
-	URL string
-
-	// Token is a service account's. The Viewer role is enough.
-	Token string
-
-	// HTTP is other authentication, and TLS.
-	HTTP *config.HTTPClientConfig
-}
 
 const grafanaPageSize = 100
 
@@ -35,16 +22,7 @@ type grafanaClient struct {
 }
 
 // addGrafana reads a server. If the list of dashboards cannot be had, that is an error. Any later failure makes the evidence partial.
-func (s *Set) addGrafana(ctx context.Context, server Grafana) error {
-	settings := promapi.Config{URL: server.URL, HTTP: server.HTTP, Header: http.Header{}}
-	if token := strings.TrimSpace(server.Token); token != "" {
-		settings.Header.Set("Authorization", "Bearer "+token)
-	}
-
-	client, err := promapi.New(settings)
-	if err != nil {
-		return fmt.Errorf("read Grafana: %w", err)
-	}
+func (s *Set) addGrafana(ctx context.Context, client *promapi.Client) error {
 	defer client.Close()
 
 	c := grafanaClient{client}
@@ -59,7 +37,7 @@ func (s *Set) addGrafana(ctx context.Context, server Grafana) error {
 		s.MarkPartial("Grafana shows no dashboards to these credentials")
 	}
 
-	add := func(what string, files []File, err error) {
+	add := func(what string, files []audit.File, err error) {
 		if err != nil {
 			s.MarkPartial(fmt.Sprintf("Grafana's %s could not be read: %v", what, err))
 		}
@@ -113,8 +91,8 @@ func (c grafanaClient) dashboardUIDs(ctx context.Context) ([]string, error) {
 	}
 }
 
-func (c grafanaClient) dashboards(ctx context.Context, uids []string) ([]File, error) {
-	files := make([]File, len(uids))
+func (c grafanaClient) dashboards(ctx context.Context, uids []string) ([]audit.File, error) {
+	files := make([]audit.File, len(uids))
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(promapi.MaxInFlight)
@@ -139,8 +117,8 @@ func (c grafanaClient) dashboards(ctx context.Context, uids []string) ([]File, e
 	return files, nil
 }
 
-func (c grafanaClient) libraryPanels(ctx context.Context) ([]File, error) {
-	var files []File
+func (c grafanaClient) libraryPanels(ctx context.Context) ([]audit.File, error) {
+	var files []audit.File
 
 	seen := map[string]bool{}
 
@@ -177,7 +155,7 @@ func (c grafanaClient) libraryPanels(ctx context.Context) ([]File, error) {
 }
 
 // alertRules asks the ruler API, which a viewer may read, and failing that the provisioning API.
-func (c grafanaClient) alertRules(ctx context.Context) ([]File, error) {
+func (c grafanaClient) alertRules(ctx context.Context) ([]audit.File, error) {
 	var rules json.RawMessage
 
 	file, err := c.get(ctx, "api/ruler/grafana/api/v1/rules", nil, &rules)
@@ -189,20 +167,20 @@ func (c grafanaClient) alertRules(ctx context.Context) ([]File, error) {
 		return nil, err
 	}
 
-	return []File{file}, nil
+	return []audit.File{file}, nil
 }
 
 // get decodes an answer, and returns it as a file too.
-func (c grafanaClient) get(ctx context.Context, path string, query url.Values, into any) (File, error) {
+func (c grafanaClient) get(ctx context.Context, path string, query url.Values, into any) (audit.File, error) {
 	body, err := c.Get(ctx, "/"+path, query)
 	if err != nil {
-		return File{}, err
+		return audit.File{}, err
 	}
 	if json.Unmarshal(body, into) != nil {
-		return File{}, fmt.Errorf("%s/%s: the answer is not Grafana's JSON; it may be a login page", c.Name(), path)
+		return audit.File{}, fmt.Errorf("%s/%s: the answer is not Grafana's JSON; it may be a login page", c.Name(), path)
 	}
 
-	return File{Name: "Grafana /" + path, Data: body}, nil
+	return audit.File{Name: "Grafana /" + path, Data: body}, nil
 }
 
 func hasStatus(err error, status int) bool {

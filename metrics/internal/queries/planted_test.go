@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/metrics/audit"
 )
 
 // The random documents are made of the keys and values that the finder gives a meaning, so that they reach its special cases.
@@ -130,7 +132,7 @@ func TestAPlantedQueryIsNeverOffered(t *testing.T) {
 		query := pick(g, plantedQueries)
 		text := g.text(t, query, 2)
 
-		set, err := Load(ruleFile("up == 0"), []File{{Name: fmt.Sprint("seed ", seed), Data: []byte(text)}})
+		set, err := Load(ruleFile("up == 0"), []audit.File{{Name: fmt.Sprint("seed ", seed), Data: []byte(text)}})
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}

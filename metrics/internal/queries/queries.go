@@ -20,33 +20,8 @@ import (
 
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/audit"
 )
-
-// A File is a rule file, a dashboard or any other text. Its name appears in messages.
-type File struct {
-	Name string
-	Data []byte
-}
-
-// Evidence is what shows that a metric is in use, besides files of rules and dashboards.
-type Evidence struct {
-	Grafana Grafana
-
-	// QueryLogs are the paths of Prometheus's query logs, gzipped or not.
-	QueryLogs []string
-
-	// Keep are regular expressions. A metric whose whole name matches one is always in use.
-	Keep []string
-}
-
-// Inputs are all the places to look for queries.
-type Inputs struct {
-	Rules, Dashboards []File
-	Evidence
-
-	// Server, if not nil, is asked for its rules.
-	Server *promapi.Client
-}
 
 // The kinds of [Reason].
 const (
@@ -159,25 +134,23 @@ type Set struct {
 }
 
 // Load finds the queries in files. It is [Gather] with no other evidence.
-func Load(ruleFiles, dashboards []File) (*Set, error) {
-	return Gather(context.Background(), Inputs{Rules: ruleFiles, Dashboards: dashboards})
+func Load(ruleFiles, dashboards []audit.File) (*Set, error) {
+	return Gather(context.Background(), audit.Inputs{Rules: ruleFiles, Dashboards: dashboards})
 }
 
-// Gather finds the queries in all the inputs. A file's contents decide how it is read, not the list
-// that it is in. One that cannot be read is listed as skipped, and is an error only if no other can.
-func Gather(ctx context.Context, in Inputs) (*Set, error) {
+// Gather finds the queries in all the evidence. A file that cannot be read is listed as skipped, and is an error only if no other can.
+func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	files := slices.Concat(in.Rules, in.Dashboards)
-	set := &Set{Skipped: []Skipped{}, given: len(files)+len(in.QueryLogs) > 0 || in.Grafana.URL != "" || in.Server != nil}
+	set := &Set{Skipped: []Skipped{}, given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
 
 	for _, pattern := range in.Keep {
-		matcher, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern)
-		if err != nil {
+		if _, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern); err != nil {
 			return nil, setting.Errorf("{keep} %q is not a regular expression: %w", pattern, err)
 		}
-		set.Others = append(set.Others, Reader{Reason{Kind: KindKeep, Name: pattern}, []Use{{Matchers: []*labels.Matcher{matcher}, Guessed: true}}})
+		set.Others = append(set.Others, Reader{Reason{Kind: KindKeep, Name: pattern}, []Use{namesMatching(pattern)}})
 	}
 
-	if in.Grafana.URL != "" {
+	if in.Grafana != nil {
 		if err := set.addGrafana(ctx, in.Grafana); err != nil {
 			return nil, err
 		}
@@ -188,7 +161,7 @@ func Gather(ctx context.Context, in Inputs) (*Set, error) {
 			return nil, err
 		}
 
-		same := func(other File) bool { return other.Name == file.Name && slices.Equal(other.Data, file.Data) }
+		same := func(other audit.File) bool { return other.Name == file.Name && slices.Equal(other.Data, file.Data) }
 		if !slices.ContainsFunc(files[:i], same) {
 			set.addFile(file)
 		}
@@ -226,7 +199,7 @@ func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFi
 
 	switch {
 	case err == nil:
-		s.addFile(File{Name: "the server's rules", Data: body})
+		s.addFile(audit.File{Name: "the server's rules", Data: body})
 	case haveFiles && (hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusNotImplemented)):
 		s.warnings = append(s.warnings, "the server does not list its rules, so only those in the given files count")
 	default:

@@ -7,19 +7,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 )
 
-func ruleFile(expressions ...string) []File {
+func ruleFile(expressions ...string) []audit.File {
 	text := "groups:\n- name: g\n  rules:\n"
 	for i, expression := range expressions {
 		text += fmt.Sprintf("  - alert: A%d\n    expr: %q\n", i, expression)
 	}
 
-	return []File{{Name: "rules.yaml", Data: []byte(text)}}
+	return []audit.File{{Name: "rules.yaml", Data: []byte(text)}}
 }
 
-func mustLoad(t *testing.T, rules, dashboards []File) *Usage {
+func mustLoad(t *testing.T, rules, dashboards []audit.File) *Usage {
 	t.Helper()
 
 	set, err := Load(rules, dashboards)
@@ -107,7 +108,7 @@ func TestUnused(t *testing.T) {
 }
 
 func TestTemplatesAndMissingRules(t *testing.T) {
-	set := mustLoad(t, []File{{Data: []byte(`groups:
+	set := mustLoad(t, []audit.File{{Data: []byte(`groups:
 - name: g
   rules:
   - {record: "job:given", expr: x}
@@ -141,7 +142,7 @@ func TestRuleFileForms(t *testing.T) {
 		"documents": {"---\n" + groups + "---\nkind: Service\n---\n" + resource + "---\n", 2},
 		"list":      {`{"items": [{"spec": {"groups": [{"name": "g", "rules": [{"alert": "A", "expr": "x", "for": "5m"}]}]}}]}`, 1},
 	} {
-		rules := mustLoad(t, []File{{Name: name, Data: []byte(form.text)}}, nil).Rules
+		rules := mustLoad(t, []audit.File{{Name: name, Data: []byte(form.text)}}, nil).Rules
 		if len(rules) != form.rules || rules[0].For != 5*time.Minute {
 			t.Errorf("%s: got %+v", name, rules)
 		}
@@ -167,7 +168,7 @@ const schemaV2 = `{"spec": {"title": "V2",
  "elements": {"p": {"spec": {"title": "P", "data": {"spec": {"queries": [{"spec": {"query": {"spec": {"expr": "modern"}}}}]}}}}}}}`
 
 func TestDashboards(t *testing.T) {
-	set := mustLoad(t, nil, []File{{Name: "a", Data: []byte("\ufeff" + classic)}, {Name: "b", Data: []byte(schemaV2)}})
+	set := mustLoad(t, nil, []audit.File{{Name: "a", Data: []byte("\ufeff" + classic)}, {Name: "b", Data: []byte(schemaV2)}})
 
 	for _, used := range []string{"listed", "resulted", "annotated", "nested", "web_hits", "mangled", "varied", "modern"} {
 		if set.Unused(used) {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/value"
 
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
@@ -31,7 +32,7 @@ func everyMinute(pod string, values ...float64) *cost.Series {
 func firings(t *testing.T, rules string, stepwise bool, series ...*cost.Series) []string {
 	t.Helper()
 
-	set, err := queries.Load([]queries.File{{Name: "rules", Data: []byte("groups:\n- name: g\n  rules:\n" + rules)}}, nil)
+	set, err := queries.Load([]audit.File{{Name: "rules", Data: []byte("groups:\n- name: g\n  rules:\n" + rules)}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,70 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/internal/drops"
+)
+
+func folderAt(path string) drops.Folder {
+	return drops.Folder{Path: path, Command: "inspect"}
+}
+
+// CheckEmit refuses a folder in which [Result.Emit] would overwrite files that it did not write.
+func CheckEmit(folder string) error {
+	return folderAt(folder).Check()
+}
+
+// Emit writes the rules that drop the unused metrics into a folder, and returns the files' paths. With
+// nothing to drop it writes files without rules, so that those of an earlier run do not outlive their evidence.
+func (r *Result) Emit(folder string) ([]string, error) {
+	if r.Savings == nil {
+		return nil, setting.Errorf("{emit} needs to know what is read: give {rules} and {dashboards}")
+	}
+
+	files, err := drops.Files(r.Savings.jobs, r.matchers)
+	if err != nil {
+		return nil, err
+	}
+
+	return folderAt(folder).Write(strings.Join(r.guide(), "\n\n")+"\n", files)
+}
+
+const guideSteps = "1. With a prometheus.yml, add each job's rules from `%s` to the end of that job's `metric_relabel_configs`. " +
+	"With the Prometheus operator, add those from `%s` to the end of each endpoint's `metricRelabelings`.\n" +
+	"2. Reload Prometheus, and wait for two scrapes.\n" +
+	"3. Run the same `watchbill inspect` again without `--emit`, which would replace these files. " +
+	"If nothing else has changed, it finds %s active series."
+
+// guide returns paragraphs of Markdown.
+func (r *Result) guide() []string {
+	s := r.Savings
+
+	if withheld := r.Unused.Withheld; len(withheld) > 0 {
+		indented := "    " + strings.ReplaceAll(strings.Join(withheld, "\n"), "\n", "\n    ")
+
+		return []string{"Nothing is offered for dropping, because the queries are known to be incomplete:", indented}
+	}
+	if s.Droppable == 0 {
+		return []string{"There is nothing to drop."}
+	}
+
+	guide := []string{fmt.Sprintf("These rules drop %s of %s active series. None of the %s queries that were given reads them. "+
+		"A query that was not given, such as one typed by hand, may: delete the rule of any metric that you want to keep.",
+		report.Count(s.Droppable), report.Count(s.Droppable+s.SeriesAfter), report.Count(r.Unused.Queries))}
+
+	guide = append(guide, drops.Cautions(s.hasAlerts, s.DashboardQueries > 0)...)
+	guide = append(guide, fmt.Sprintf(guideSteps, drops.PrometheusFile, drops.ServiceMonitorFile, report.Count(s.SeriesAfter)),
+		"Samples that are already stored stay until the retention ends. These files set no retention. If you change it, note that "+
+			"`storage.tsdb.retention` in prometheus.yml wins over the flag `--storage.tsdb.retention.time`.")
+
+	if rest := s.Series - s.Droppable; rest > 0 {
+		guide = append(guide, fmt.Sprintf("Another %s unread series come from no scrape job, so metric relabelling cannot drop them. "+
+			"Drop them where they are written: in the sender's `write_relabel_configs`, or by deleting their recording rule.", report.Count(rest)))
+	}
+
+	return guide
+}

@@ -1,0 +1,167 @@
+package drops
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/watchbill/watchbill/metrics/audit"
+)
+
+// A dialect is the spelling of a relabelling rule's keys.
+type dialect struct {
+	sourceLabels, targetLabel string
+}
+
+// Rules returns the metric_relabel_configs that drop the metrics, each under a comment with its saving.
+// Given matchers, they drop only the series that match.
+func Rules(metrics []Metric, matchers []*labels.Matcher) *yaml.Node {
+	return dialect{"source_labels", "target_label"}.rules(metrics, matchers)
+}
+
+func (d dialect) rules(metrics []Metric, matchers []*labels.Matcher) *yaml.Node {
+	const temporary = "__tmp_watchbill_"
+
+	rules := &yaml.Node{Kind: yaml.SequenceNode}
+	sources, condition := []string{model.MetricNameLabel}, ""
+
+	// A rule cannot say "does not match", so each matcher's outcome goes into a label of its own.
+	for i, matcher := range matchers {
+		pattern, flag := matcher.Value, temporary+strconv.Itoa(i)
+		if matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchNotEqual {
+			pattern = regexp.QuoteMeta(pattern)
+		}
+
+		rule := mapping(d.sourceLabels, list(matcher.Name))
+		add(rule, "regex", pattern, d.targetLabel, flag, "replacement", "matched", "action", "replace")
+		rule.HeadComment = "Only series with " + matcher.String()
+		rules.Content = append(rules.Content, rule)
+
+		sources, condition = append(sources, flag), condition+";"
+		if matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchRegexp {
+			condition += "matched"
+		}
+	}
+
+	for _, metric := range slices.SortedFunc(slices.Values(metrics), largestFirst) {
+		rule := mapping(d.sourceLabels, list(sources...))
+		add(rule, "regex", regexp.QuoteMeta(metric.Name)+condition, "action", "drop")
+		rule.HeadComment = metric.String()
+		rules.Content = append(rules.Content, rule)
+	}
+
+	if len(matchers) > 0 {
+		rules.Content = append(rules.Content, add(&yaml.Node{Kind: yaml.MappingNode}, "regex", temporary+"[0-9]+", "action", "labeldrop"))
+	}
+
+	return rules
+}
+
+// Files returns [PrometheusFile] and [ServiceMonitorFile].
+func Files(jobs []Job, matchers []*labels.Matcher) ([]audit.File, error) {
+	jobs = ordered(jobs)
+
+	server, serverErr := Encode(forPrometheus(jobs, matchers))
+	operator, operatorErr := Encode(forOperator(jobs, matchers)...)
+
+	return []audit.File{{Name: PrometheusFile, Data: server}, {Name: ServiceMonitorFile, Data: operator}}, cmp.Or(serverErr, operatorErr)
+}
+
+func forPrometheus(jobs []Job, matchers []*labels.Matcher) *yaml.Node {
+	configs := &yaml.Node{Kind: yaml.SequenceNode}
+
+	for _, job := range jobs {
+		config := mapping("job_name", text(job.Name))
+		config.Content = append(config.Content, text("metric_relabel_configs"), Rules(job.Metrics, matchers))
+		config.HeadComment = job.heading()
+		configs.Content = append(configs.Content, config)
+	}
+
+	file := mapping("scrape_configs", configs)
+	file.HeadComment = "This is not a whole configuration. Add each job's rules to the end of the\n" +
+		"metric_relabel_configs of that job in your prometheus.yml."
+
+	return file
+}
+
+// forOperator returns one document for each job.
+func forOperator(jobs []Job, matchers []*labels.Matcher) []*yaml.Node {
+	var documents []*yaml.Node
+
+	for _, job := range jobs {
+		place := fmt.Sprintf("the endpoint that makes the job %q", job.Name)
+		if parts := operatorJob.FindStringSubmatch(job.Name); parts != nil {
+			place = fmt.Sprintf("endpoint %s of the %s %s", parts[3], strings.ToUpper(parts[1][:1])+parts[1][1:], parts[2])
+		}
+
+		document := mapping("metricRelabelings", dialect{"sourceLabels", "targetLabel"}.rules(job.Metrics, matchers))
+		document.HeadComment = job.heading() + "\nAdd these to the end of the metricRelabelings of " + place + "."
+		documents = append(documents, document)
+	}
+
+	return documents
+}
+
+// operatorJob matches the job_name that the Prometheus operator gives to an endpoint.
+var operatorJob = regexp.MustCompile(`^(serviceMonitor|podMonitor)/([\w.-]+/[\w.-]+)/(\d+)$`)
+
+func text(value string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+
+	// Kubernetes reads YAML 1.1, in which these are not text.
+	if slices.Contains([]string{"y", "n", "yes", "no", "on", "off"}, strings.ToLower(value)) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+
+	return node
+}
+
+func list(values ...string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, value := range values {
+		node.Content = append(node.Content, text(value))
+	}
+
+	return node
+}
+
+func mapping(key string, value *yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{text(key), value}}
+}
+
+// add appends keys and their values, in turn, to a mapping.
+func add(node *yaml.Node, keysAndValues ...string) *yaml.Node {
+	for _, value := range keysAndValues {
+		node.Content = append(node.Content, text(value))
+	}
+
+	return node
+}
+
+// Encode writes documents as YAML.
+func Encode[T any](documents ...T) ([]byte, error) {
+	var out bytes.Buffer
+
+	for i, document := range documents {
+		if i > 0 {
+			out.WriteString("---\n")
+		}
+
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+
+		if err := cmp.Or(encoder.Encode(document), encoder.Close()); err != nil {
+			return nil, fmt.Errorf("write YAML: %w", err)
+		}
+	}
+
+	return out.Bytes(), nil
+}

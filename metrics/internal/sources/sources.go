@@ -1,0 +1,91 @@
+// Package sources opens somebody's series together with the evidence of what reads them.
+// If the series may be incomplete, so is the evidence, and no advice rests on it.
+package sources
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/setting"
+	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
+)
+
+// A Source is inputs whose evidence has been read.
+type Source struct {
+	// Matchers are those of Inputs.Match.
+	Matchers labels.Selector
+	Queries  *queries.Set
+
+	// Targets are known from Read on, and only if the server scrapes.
+	Targets map[TargetKey][]promapi.Target
+
+	inputs audit.Inputs
+}
+
+// A TargetKey is a job and an instance, which the endpoints of one process share.
+type TargetKey struct {
+	Job, Instance string
+}
+
+// KeyOf returns the key of a target, or of the one that a series comes from.
+func KeyOf(series labels.Labels) TargetKey {
+	return TargetKey{Job: series.Get(model.JobLabel), Instance: series.Get(model.InstanceLabel)}
+}
+
+// Open reads the evidence. It reads no series, so a fault in the evidence is found before the long work.
+func Open(ctx context.Context, inputs audit.Inputs) (*Source, error) {
+	s := &Source{inputs: inputs, Targets: map[TargetKey][]promapi.Target{}}
+
+	var err error
+
+	if inputs.Match != "" {
+		if s.Matchers, err = queries.Parser().ParseMetricSelector(inputs.Match); err != nil {
+			return nil, setting.Errorf("{match} %s is not a selector like %s: %w", inputs.Match, `'{job="api"}'`, err)
+		}
+	}
+
+	s.Queries, err = queries.Gather(ctx, inputs)
+
+	return s, err
+}
+
+// Read opens the server or the data folders for as long as read runs.
+func (s *Source) Read(ctx context.Context, read func(promdata.Source) error) error {
+	stored, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+
+	err = read(stored)
+	if stored.Info().Partial {
+		s.Queries.MarkPartial("the server warned that its answers may be incomplete")
+	}
+
+	return errors.Join(err, stored.Close())
+}
+
+func (s *Source) open(ctx context.Context) (promdata.Source, error) {
+	in := s.inputs
+	if in.Server == nil {
+		return promdata.OpenFolder(in.At, in.Paths...)
+	}
+
+	server, err := promdata.OpenServer(ctx, in.Server, in.At, in.Progress)
+	if err != nil {
+		return nil, err
+	}
+
+	targets, _ := in.Server.Targets(ctx) // A server that will not tell is no worse than a folder.
+	for _, target := range targets {
+		key := KeyOf(target.Labels)
+		s.Targets[key] = append(s.Targets[key], target)
+	}
+
+	return server, nil
+}
