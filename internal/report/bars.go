@@ -15,7 +15,7 @@ const (
 )
 
 func (b Bars) layOut(colours *palette) drawing {
-	d := drawing{title: b.Title, note: b.Note}
+	d := drawing{Title: b.Title, Note: b.Note}
 	if len(b.Categories) == 0 || len(b.Series) == 0 {
 		return d
 	}

@@ -107,25 +107,6 @@ func (c Cell) String() string {
 	}
 }
 
-// Quantity returns a number and a noun that agrees with it, such as "1 restart"
-// or "1,200 restarts". A fraction keeps one decimal place below 100, and two digits below 1.
-func Quantity[N Number](n N, singular, plural string) string {
-	value := float64(n)
-
-	number := trimZeros(grouped(value, 1))
-	if math.Abs(value) < 1 {
-		number = significant(value, 2)
-	} else if math.Abs(value) >= 100 {
-		number = grouped(value, 0)
-	}
-
-	if number == "1" {
-		return "1 " + singular
-	}
-
-	return number + " " + plural
-}
-
 // change returns the signed difference from the baseline, or "".
 func (c Cell) change() string {
 	if c.difference == 0 || !finite(c.difference) {
@@ -177,8 +158,7 @@ func formatBytes(value float64) string {
 		return grouped(value, 0) + " B"
 	}
 
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 2, 64), 64)
-	scaled, prefix := humanize.ComputeSI(rounded)
+	scaled, prefix := humanize.ComputeSI(RoundToDigits(value, 3))
 
 	return significant(scaled, 3) + " " + prefix + "B"
 }
@@ -250,9 +230,14 @@ func grouped(value float64, places int) string {
 
 // significant writes value to at most the given number of digits.
 func significant(value float64, digits int) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', digits-1, 64), 64)
+	return strconv.FormatFloat(RoundToDigits(value, digits), 'f', -1, 64)
+}
 
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+// RoundToDigits rounds to a number of significant digits.
+func RoundToDigits(x float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', digits-1, 64), 64)
+
+	return rounded
 }
 
 func trimZeros(decimal string) string {
@@ -261,4 +246,9 @@ func trimZeros(decimal string) string {
 
 func finite(value float64) bool {
 	return !math.IsNaN(value) && !math.IsInf(value, 0)
+}
+
+// RoundTo rounds to a number of decimal places.
+func RoundTo(x float64, places int) float64 {
+	return math.Round(x*math.Pow10(places)) / math.Pow10(places)
 }

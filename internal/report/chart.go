@@ -68,6 +68,14 @@ type Bars struct {
 	Log bool
 }
 
+// Add appends a category, with a value for each of the series.
+func (b *Bars) Add(category string, values ...float64) {
+	b.Categories = append(b.Categories, category)
+	for i, value := range values {
+		b.Series[i].Values = append(b.Series[i].Values, value)
+	}
+}
+
 // A BarSeries has one value for each category.
 type BarSeries struct {
 	Name   string
@@ -93,9 +101,10 @@ type Mark struct {
 // A drawing is a chart ready to be rendered. Its words stay outside the plot,
 // where a browser can wrap them.
 type drawing struct {
-	title, note string
-	plot        *plot.Plot // nil if there is nothing to draw
-	height      vg.Length
-	wide        bool
-	legend      []legendEntry
+	Title, Note string
+	Legend      []legendEntry
+	Wide        bool
+
+	plot   *plot.Plot // nil if there is nothing to draw
+	height vg.Length
 }

@@ -27,19 +27,12 @@ var rankingScript string
 type htmlPage struct {
 	Page
 
-	Drawings []htmlChart
+	Drawings []drawing
 	Grids    []htmlTable
 
 	// Script is set if the page has a ranking. The page's policy allows no script but that with ScriptHash.
 	Script     template.JS
 	ScriptHash string
-}
-
-type htmlChart struct {
-	Title, Note string
-	SVG         template.HTML
-	Legend      []legendEntry
-	Wide        bool
 }
 
 type htmlTable struct {
@@ -65,21 +58,13 @@ func (p Page) WriteHTML(w io.Writer) error {
 	var colours palette
 
 	for _, chart := range p.Charts {
-		d := chart.layOut(&colours)
-		if d.plot == nil {
-			continue
+		if d := chart.layOut(&colours); d.plot != nil {
+			page.Drawings = append(page.Drawings, d)
 		}
-
-		svg, err := d.svg()
-		if err != nil {
-			return fmt.Errorf("draw chart %q: %w", d.title, err)
-		}
-
-		page.Drawings = append(page.Drawings, htmlChart{Title: d.title, Note: d.note, SVG: svg, Legend: d.legend, Wide: d.wide})
 	}
 
 	for _, table := range p.Tables {
-		if table = table.firstRows(); len(table.Rows) > 0 {
+		if !table.isEmpty() {
 			page.Grids = append(page.Grids, table.html())
 		}
 	}
@@ -104,13 +89,14 @@ func unbroken(prose string) string {
 	return sizeWithUnit.ReplaceAllString(prose, "$1\u00a0$2")
 }
 
-func (d drawing) svg() (template.HTML, error) {
-	canvas := vgsvg.New(widthOf(d.wide), d.height)
+// SVG draws the plot, for the template.
+func (d drawing) SVG() (template.HTML, error) {
+	canvas := vgsvg.New(widthOf(d.Wide), d.height)
 	d.plot.Draw(draw.Crop(draw.New(canvas), chartMargin, -chartMargin, chartMargin, -chartMargin))
 
 	var out strings.Builder
 	if _, err := canvas.WriteTo(&out); err != nil {
-		return "", err
+		return "", fmt.Errorf("draw chart %q: %w", d.Title, err)
 	}
 
 	// What comes before the element is an XML prolog. vgsvg escapes all the text that it writes.
@@ -119,38 +105,24 @@ func (d drawing) svg() (template.HTML, error) {
 	return template.HTML("<svg" + element), nil
 }
 
-// firstRows cuts a streamed table or a ranking down to what a browser can show.
-func (t Table) firstRows() Table {
-	const most = 5000
-
-	if t.Stream == nil && t.Top == 0 {
-		return t
-	}
-
-	rows := t.All()
-	t.Rows, t.Stream = nil, nil
-
-	for row := range rows {
-		if len(t.Rows) == most {
-			t.Note += "\nOnly the first " + Count(most).String() + " rows are shown here. The other output formats have them all."
-
-			break
-		}
-
-		t.Add(row...)
-	}
-
-	return t
-}
-
 func (t Table) html() htmlTable {
+	const mostRows = 5000 // of a streamed table or a ranking, so that a browser can show it
+
+	if first, cut := t.first(mostRows); t.Stream != nil || t.Top > 0 {
+		t = first
+		if cut {
+			t.Note += "\nOnly the first " + Count(mostRows).String() + " rows are shown here. The other output formats have them all."
+		}
+	}
+
 	table := htmlTable{Title: t.Title, Note: t.Note, Rows: make([][]htmlCell, len(t.Rows)), Ranking: t.Top > 0 && len(t.Rows) > 1}
 
 	for column, shape := range t.shapes() {
 		numeric, lane := shape.numeric, shape.changeWidth > 0
 
-		if strings.Join(t.Columns, "") != "" {
-			table.Head = append(table.Head, htmlCell{Text: printable(at(t.Columns, column)), Above: printable(at(t.Above, column)), Numeric: numeric, Lane: lane})
+		if t.hasHeadings() {
+			heading, above := printable(at(t.Columns, column)), printable(at(t.Above, column))
+			table.Head = append(table.Head, htmlCell{Text: heading, Above: above, Numeric: numeric, Lane: lane})
 		}
 
 		for row := range t.Rows {

@@ -18,7 +18,7 @@ const (
 )
 
 func (l Lines) layOut(colours *palette) drawing {
-	d := drawing{title: l.Title, note: l.Note, height: chartHeight, wide: l.Wide}
+	d := drawing{Title: l.Title, Note: l.Note, height: chartHeight, Wide: l.Wide}
 
 	var ranges, lines []plot.Plotter
 
@@ -54,7 +54,7 @@ func (l Lines) layOut(colours *palette) drawing {
 	}
 
 	if len(ranges) > 0 {
-		d.note = strings.TrimSpace(d.note + " A line follows the highest value in each short interval, and is shaded down to the lowest.")
+		d.Note = strings.TrimSpace(d.Note + " A line follows the highest value in each short interval, and is shaded down to the lowest.")
 	}
 
 	d.plot = newPlot()

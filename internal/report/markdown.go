@@ -20,7 +20,7 @@ const (
 // WriteMarkdown writes the page as a comment for a pull request: the answer, the first table and the notes,
 // and then the other tables and the listings, folded away. Long tables are cut to their first rows.
 func (p Page) WriteMarkdown(w io.Writer) error {
-	blocks := []string{"### " + prose(strings.TrimSuffix(p.Title+": "+p.Subject, ": "))}
+	blocks := []string{"### " + prose(p.heading())}
 
 	for _, paragraph := range p.Answer {
 		blocks = append(blocks, prose(paragraph))
@@ -31,8 +31,8 @@ func (p Page) WriteMarkdown(w io.Writer) error {
 	for _, table := range p.Tables {
 		if table.Warnings {
 			blocks = append(blocks, table.warningsMarkdown()...)
-		} else if text := table.markdown(); text != "" {
-			folded = append(folded, text)
+		} else if !table.HTMLOnly && !table.isEmpty() {
+			folded = append(folded, table.markdown())
 		}
 	}
 
@@ -63,7 +63,8 @@ func joinWithin(blocks []string, room int) string {
 	blocks = slices.DeleteFunc(blocks, func(block string) bool { return block == "" })
 
 	for i, block := range blocks {
-		if room -= len(block) + len("\n\n"); room < 0 {
+		room -= len(block) + len("\n\n")
+		if room < 0 {
 			blocks = append(blocks[:i], "The rest is too long for a comment.")
 
 			break
@@ -87,23 +88,15 @@ func (t Table) warningsMarkdown() (blocks []string) {
 	return blocks
 }
 
-// markdown is empty for a table that has no rows, or that only HTML shows.
 func (t Table) markdown() string {
-	if t.HTMLOnly {
-		return ""
+	count := 0
+	for range t.All() {
+		count++
 	}
 
-	rows, count := t.All(), 0
-	t.Rows, t.Stream = nil, nil
-
-	for row := range rows {
-		if count++; count <= commentRows {
-			t.Add(row...)
-		}
-	}
-
-	if count == 0 {
-		return ""
+	t, cut := t.first(commentRows)
+	if cut {
+		t.Note = fmt.Sprintf("These are the first %d of %s rows. %s", commentRows, Count(count), t.Note)
 	}
 
 	lines, shapes := []string{bold(t.Title), ""}, t.shapes()
@@ -121,10 +114,6 @@ func (t Table) markdown() string {
 
 	for _, row := range t.Rows {
 		line(func(column int) string { return at(row, column).markdown() })
-	}
-
-	if count > commentRows {
-		t.Note = fmt.Sprintf("These are the first %d of %s rows. %s", commentRows, Count(count), t.Note)
 	}
 
 	return strings.TrimSpace(strings.Join(append(lines, "", prose(t.Note)), "\n"))
@@ -169,7 +158,8 @@ func (l Listing) markdown() string {
 }
 
 func bold(title string) string {
-	if title = prose(title); title == "" {
+	title = prose(title)
+	if title == "" {
 		return ""
 	}
 

@@ -7,11 +7,6 @@
 // terminal.
 package report
 
-import (
-	"iter"
-	"strings"
-)
-
 // A Page is one study's result, in the order in which a reader wants it.
 type Page struct {
 	// Title names the study, such as "Rulesets compared".
@@ -39,6 +34,15 @@ type Page struct {
 	Records Table
 }
 
+// heading is the first line of the page's text.
+func (p Page) heading() string {
+	if p.Subject == "" {
+		return p.Title
+	}
+
+	return p.Title + ": " + p.Subject
+}
+
 // A Figure is a headline number.
 type Figure struct {
 	Label string
@@ -47,84 +51,10 @@ type Figure struct {
 	Note string
 }
 
-// A Table is rows of cells under column headings. A column that holds a number
-// is aligned to the right. A row may be shorter than the headings.
-type Table struct {
-	Title   string
-	Columns []string
-	// Above, if any, is a line of headings over Columns, such as whose column each is. CSV leaves it out.
-	Above []string
-	Rows  [][]Cell
-	// Stream, if set, yields further rows, too many to keep in memory, and none longer than Columns. It may be run more than once.
-	Stream iter.Seq[[]Cell]
-	// Note explains the table, beneath it. Its line breaks are kept.
-	Note string
-	// HTMLOnly keeps a long or minor table out of a page's text form.
-	HTMLOnly bool
-	// Warnings says that each row is a warning. Markdown gives them after the answer, since its reader sees no standard error.
-	Warnings bool
-	// Top, if above 0, makes the table a ranking. Text shows only its first Top rows, and HTML lets the reader sort and search them all.
-	Top int
-}
-
-// Add appends a row.
-func (t *Table) Add(cells ...Cell) {
-	t.Rows = append(t.Rows, cells)
-}
-
-// All yields the rows, and then those of the stream.
-func (t Table) All() iter.Seq[[]Cell] {
-	return func(yield func([]Cell) bool) {
-		for _, row := range t.Rows {
-			if !yield(row) {
-				return
-			}
-		}
-
-		if t.Stream != nil {
-			t.Stream(yield)
-		}
-	}
-}
-
-// topRows cuts a ranking down to its first rows.
-func (t Table) topRows() Table {
-	if t.Top > 0 && len(t.Rows) > t.Top {
-		t.Note = strings.TrimSpace("The first " + Count(t.Top).String() + " of " + Count(len(t.Rows)).String() + ". " + t.Note)
-		t.Rows = t.Rows[:t.Top]
-	}
-
-	return t
-}
-
-// AddSection appends a row that heads those after it. In text it is an empty line.
-func (t *Table) AddSection(title string) {
-	t.Add(Cell{text: title, section: true})
-}
-
 // A Listing is lines whose layout matters, such as a YAML document.
 type Listing struct {
 	Title string
 	Lines []string
 	// TextOnly keeps a picture made of characters out of HTML, where a chart shows the same.
 	TextOnly bool
-}
-
-// at returns element i of a row or of headings, which is empty past the end.
-func at[T any](list []T, i int) (element T) {
-	if i < len(list) {
-		element = list[i]
-	}
-
-	return element
-}
-
-// width is the number of columns.
-func (t Table) width() int {
-	width := len(t.Columns)
-	for _, row := range t.Rows {
-		width = max(width, len(row))
-	}
-
-	return width
 }

@@ -13,7 +13,7 @@ import (
 const markRadius vg.Length = 3.2
 
 func (s Scatter) layOut(*palette) drawing {
-	d := drawing{title: s.Title, note: s.Note, height: chartHeight + 30}
+	d := drawing{Title: s.Title, Note: s.Note, height: chartHeight + 30}
 
 	var (
 		best, rest       markLabels

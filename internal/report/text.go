@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -21,12 +22,7 @@ const (
 func (p Page) WriteText(w io.Writer) error {
 	out := &textWriter{w: bufio.NewWriter(w)}
 
-	heading := p.Title
-	if p.Subject != "" {
-		heading += ": " + p.Subject
-	}
-
-	if heading != "" {
+	if heading := p.heading(); heading != "" {
 		out.block(heading)
 	}
 
@@ -35,7 +31,7 @@ func (p Page) WriteText(w io.Writer) error {
 	}
 
 	for _, table := range p.Tables {
-		if !table.HTMLOnly && (len(table.Rows) > 0 || table.Stream != nil) {
+		if !table.HTMLOnly && !table.isEmpty() {
 			out.table(table)
 		}
 	}
@@ -86,7 +82,11 @@ func (out *textWriter) block(paragraph string) {
 }
 
 func (out *textWriter) table(t Table) {
-	t = t.topRows()
+	if t.Top > 0 && len(t.Rows) > t.Top {
+		t.Note = fmt.Sprintf("The first %s of %s. %s", Count(t.Top), Count(len(t.Rows)), t.Note)
+		t.Rows = t.Rows[:t.Top]
+	}
+
 	out.block(t.Title)
 
 	indent, shapes := "", t.shapes()
@@ -94,7 +94,7 @@ func (out *textWriter) table(t Table) {
 		indent = "  "
 	}
 
-	if strings.Join(t.Columns, "") != "" {
+	if t.hasHeadings() {
 		t.Rows = slices.Insert(slices.Clip(t.Rows), 0, texts(t.Columns))
 		if len(t.Above) > 0 {
 			t.Rows = slices.Insert(t.Rows, 0, texts(t.Above))
@@ -108,7 +108,9 @@ func (out *textWriter) table(t Table) {
 			padded[column] = shape.pad(at(row, column))
 		}
 
-		if out.line(indent + strings.Join(padded, columnGap)); out.err != nil {
+		out.line(indent + strings.Join(padded, columnGap))
+
+		if out.err != nil {
 			return
 		}
 	}
@@ -157,20 +159,12 @@ func (c Cell) lanes() (value, change string) {
 		return "", ""
 	}
 
-	if change = c.change(); change != "" {
+	change = c.change()
+	if change != "" {
 		change = " (" + change + ")"
 	}
 
 	return printable(c.String()), change
-}
-
-func texts(headings []string) []Cell {
-	cells := make([]Cell, len(headings))
-	for i, heading := range headings {
-		cells[i] = Text(heading)
-	}
-
-	return cells
 }
 
 // textWidth returns the columns that printable text takes in a terminal.

@@ -89,8 +89,8 @@ type legendEntry struct {
 
 func (d *drawing) explain(name string, c colour, shape string) {
 	entry := legendEntry{Name: printable(name), Colour: c, Shape: shape}
-	if name != "" && !slices.Contains(d.legend, entry) {
-		d.legend = append(d.legend, entry)
+	if name != "" && !slices.Contains(d.Legend, entry) {
+		d.Legend = append(d.Legend, entry)
 	}
 }
 
