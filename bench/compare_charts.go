@@ -3,12 +3,12 @@ package bench
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// Charts returns the charts of what the rulesets achieved and did, and of the first pipeline's rounds.
-func Charts(c *Comparison) []report.Chart {
+// charts returns those of what the rulesets achieved and did, and of the first pipeline's rounds.
+func (c *Comparison) charts() []report.Chart {
 	var charts []report.Chart
 
 	if c.paired() {
@@ -22,13 +22,13 @@ func Charts(c *Comparison) []report.Chart {
 		return charts
 	}
 
-	return append(charts, history.Draw(c.charted, c.drawn()...)...)
+	return append(charts, timeline.Draw(c.charted, c.drawn()...)...)
 }
 
 // drawn returns the timelines that charts show. Many lines cannot be told
 // apart, so of many rulesets they are the first, and a few along the frontier.
-func (c *Comparison) drawn() []*history.Timeline {
-	if !c.paired() || len(c.Results) <= mostColumns {
+func (c *Comparison) drawn() []*timeline.Timeline {
+	if !c.paired() || !c.crowded() {
 		return c.timelines
 	}
 
@@ -37,16 +37,15 @@ func (c *Comparison) drawn() []*history.Timeline {
 		names = append(names, frontier[i].Name)
 	}
 
-	return slices.DeleteFunc(slices.Clone(c.timelines), func(t *history.Timeline) bool { return !slices.Contains(names, t.Name) })
+	return slices.DeleteFunc(slices.Clone(c.timelines), func(t *timeline.Timeline) bool { return !slices.Contains(names, t.Name) })
 }
 
 func (c *Comparison) actionsChart() report.Chart {
 	chart := report.Bars{Title: "Actions per pipeline", Stacked: true, Series: []report.BarSeries{{Name: "useful"}, {Name: "futile"}}}
 
 	for _, result := range c.Results {
-		chart.Categories = append(chart.Categories, result.Ruleset)
-		chart.Series[0].Values = append(chart.Series[0].Values, float64(result.Totals.Actions-result.FutileActions)/float64(result.Pipelines))
-		chart.Series[1].Values = append(chart.Series[1].Values, float64(result.FutileActions)/float64(result.Pipelines))
+		pipelines := float64(result.Pipelines)
+		chart.Add(result.Ruleset, float64(result.Totals.Actions-result.FutileActions)/pipelines, float64(result.FutileActions)/pipelines)
 	}
 
 	return chart

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/watchbill/watchbill/internal/pareto"
 )
@@ -37,33 +38,28 @@ func (c *contrastSum) enter(name string, got, baseline *Sum) {
 	}
 
 	if exceeded > 0 || standing == pareto.Worse {
-		c.rank(Regression{Pipeline: name, AddedExceededRounds: exceeded, AddedPeakQueue: peak, AddedWorkerRounds: got.WorkerRounds - baseline.WorkerRounds})
+		workers := got.WorkerRounds - baseline.WorkerRounds
+		c.rank(Regression{Pipeline: name, AddedExceededRounds: exceeded, AddedPeakQueue: peak, AddedWorkerRounds: workers})
 	}
 }
 
 // rank keeps the regression if it is among the worst.
 func (c *contrastSum) rank(regression Regression) {
-	place := len(c.Worst)
-	for place > 0 && isWorse(&regression, &c.Worst[place-1]) {
-		place--
-	}
+	const kept = 3
 
-	if place < worstNamed {
-		c.Worst = slices.Insert(c.Worst[:min(len(c.Worst), worstNamed-1)], place, regression)
+	if place, _ := slices.BinarySearchFunc(c.Worst, regression, worstFirst); place < kept {
+		c.Worst = slices.Insert(c.Worst[:min(len(c.Worst), kept-1)], place, regression)
 	}
 }
 
-func isWorse(a, b *Regression) bool {
-	switch {
-	case a.AddedExceededRounds != b.AddedExceededRounds:
-		return a.AddedExceededRounds > b.AddedExceededRounds
-	case a.AddedWorkerRounds != b.AddedWorkerRounds:
-		return a.AddedWorkerRounds > b.AddedWorkerRounds
-	case a.AddedPeakQueue != b.AddedPeakQueue:
-		return a.AddedPeakQueue > b.AddedPeakQueue
-	default: // by length first, so that a set's member 9 comes before its member 10
-		return cmp.Or(cmp.Compare(len(a.Pipeline), len(b.Pipeline)), cmp.Compare(a.Pipeline, b.Pipeline)) < 0
-	}
+func worstFirst(a, b Regression) int {
+	return cmp.Or(
+		cmp.Compare(b.AddedExceededRounds, a.AddedExceededRounds),
+		cmp.Compare(b.AddedWorkerRounds, a.AddedWorkerRounds),
+		cmp.Compare(b.AddedPeakQueue, a.AddedPeakQueue),
+		cmp.Compare(len(a.Pipeline), len(b.Pipeline)), // so that a set's member 9 comes before its member 10
+		strings.Compare(a.Pipeline, b.Pipeline),
+	)
 }
 
 func (c *contrastSum) merge(other contrastSum) {
@@ -72,8 +68,8 @@ func (c *contrastSum) merge(other contrastSum) {
 	c.Better += other.Better
 	c.Same += other.Same
 	c.TradeOff += other.TradeOff
-	c.baseline.Add(other.baseline)
 	c.Worse += other.Worse
+	c.baseline.Add(other.baseline)
 
 	for _, regression := range other.Worst {
 		c.rank(regression)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
+
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 )
@@ -29,32 +31,18 @@ func CompareMeasures() []gate.Measure {
 
 // CompareGate describes a comparison to a gate. Its baseline must have run the same pipelines through the same load and incidents.
 func (r Revision) CompareGate() (*gate.Study, error) {
-	subjectsOf := func(comparison *Comparison) []gate.Subject {
+	compare := func(ctx context.Context, s *Study) (*Comparison, error) { return Compare(ctx, s, nil) }
+
+	study, err := gated(r, compare, func(comparison *Comparison) []gate.Subject {
 		subjects := comparedRulesets(comparison)
 		if r.isOneFleet() && len(subjects) > 0 {
 			subjects = append(subjects, comparedFleet(comparison, subjects, r.rounds()))
 		}
 
 		return subjects
-	}
-
-	study, err := r.gated(func(ctx context.Context, study *Study) ([]gate.Subject, error) {
-		if err := study.CheckFinite(); err != nil {
-			return nil, err
-		}
-
-		comparison, err := Compare(ctx, study, nil)
-		if err != nil {
-			return nil, err
-		}
-
-		return subjectsOf(comparison), nil
 	})
-	if err != nil {
-		return nil, err
-	}
 
-	study.Measures, study.Subjects = CompareMeasures(), gate.Decoding(subjectsOf)
+	study.Measures = CompareMeasures()
 	study.Place = func(path []string) gate.Place {
 		place := placeOf(path)
 
@@ -66,7 +54,7 @@ func (r Revision) CompareGate() (*gate.Study, error) {
 		return place
 	}
 
-	return study, nil
+	return study, err
 }
 
 func comparedRulesets(comparison *Comparison) []gate.Subject {
@@ -97,7 +85,8 @@ func (r Revision) rounds() (rounds float64) {
 	}
 
 	for _, set := range r.Documents.Sets {
-		rounds += float64(cmp.Or(r.Options.Pipelines, set.Spec.Count)) * float64(cmp.Or(r.Options.Rounds, set.Spec.Template.Spec.Simulation.Rounds))
+		each := cmp.Or(r.Options.Rounds, set.Spec.Template.Spec.Simulation.Rounds)
+		rounds += float64(cmp.Or(r.Options.Pipelines, set.Spec.Count)) * float64(each)
 	}
 
 	return rounds
@@ -105,7 +94,7 @@ func (r Revision) rounds() (rounds float64) {
 
 // comparedFleet adds the rulesets up. Its time over the limit is a share of the rounds, which are the same in every run.
 func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float64) gate.Subject {
-	var exceeded, peakQueue int64
+	var totals pipeline.Totals
 
 	figures, priced := gate.Figures{}, true
 
@@ -115,7 +104,9 @@ func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float
 		}
 
 		_, hasPrice := rulesets[i].Figures["usd"]
-		exceeded, peakQueue, priced = exceeded+r.Totals.ExceededRounds, max(peakQueue, r.Totals.PeakQueue), priced && hasPrice
+		priced = priced && hasPrice
+
+		totals.Add(r.Totals)
 	}
 
 	// Rounded, so that the order of the sums does not show as a change.
@@ -123,7 +114,9 @@ func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float
 		figures[key] = math.Round(value*1e5) / 1e5
 	}
 
-	if figures["exceededShare"], figures["peakQueue"] = float64(exceeded)/max(1, rounds), float64(peakQueue); !priced {
+	figures["exceededShare"], figures["peakQueue"] = float64(totals.ExceededRounds)/max(1, rounds), float64(totals.PeakQueue)
+
+	if !priced {
 		delete(figures, "usd")
 	}
 

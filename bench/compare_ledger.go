@@ -1,37 +1,39 @@
 package bench
 
 import (
+	"context"
 	"time"
 
-	"github.com/watchbill/watchbill/bench/internal/audit"
+	"github.com/watchbill/watchbill/bench/internal/timeline"
+
+	"github.com/watchbill/watchbill/bench/internal/review"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
 
-const (
-	worstNamed   = 3
-	allIncidents = "all"
-)
+// allIncidents is the kind of the [Recovery] that sums the others.
+const allIncidents = "all"
 
 // A ledger sums what one ruleset did over the pipelines that one core ran.
 // The order of the pipelines does not show in the result.
 type ledger struct {
 	trial *Trial
-	views views
+	// views holds the series of the pipelines, by the fields that they export.
+	views map[spec.FieldSet]*metrics.View
 
 	sum                    Sum
 	reads                  readCounts
 	census                 metrics.Census
 	futileActions          int64
 	roundsByInterval       map[spec.Duration]int64
-	recoveries             audit.Recoveries
+	recoveries             review.Recoveries
 	overNothing, overFirst contrastSum
 
 	// These serve one pipeline after another.
 	pipeline pipeline.Pipeline
 	scratch  pipeline.Outcome
-	futility audit.Futility
+	futility review.Futility
 }
 
 // readCounts counts the reads of each of a ruleset's fields.
@@ -53,26 +55,50 @@ func (c *readCounts) add(read []int) {
 	}
 }
 
-// views holds the series of a trial's pipelines, by the fields that they export.
-type views map[spec.FieldSet]*metrics.View
+func newLedgers(trials []*Trial, labels metrics.Selection) (ledgers []*ledger) {
+	for _, trial := range trials {
+		views := map[spec.FieldSet]*metrics.View{}
+		for exported, shape := range trial.Shapes() {
+			views[exported] = labels.View(shape)
+		}
 
-func viewsOf(trial *Trial, labels metrics.Selection) views {
-	all := views{}
-	for exported, shape := range trial.Shapes() {
-		all[exported] = labels.View(shape)
-	}
-
-	return all
-}
-
-func newLedgers(trials []*Trial, views []views) []*ledger {
-	ledgers := make([]*ledger, len(trials))
-	for i, trial := range trials {
-		ledgers[i] = &ledger{trial: trial, views: views[i], roundsByInterval: map[spec.Duration]int64{}}
-		ledgers[i].reads.ofEach = make([]int64, len(trial.Compiled().Fields()))
+		ledgers = append(ledgers, newLedger(trial, views))
 	}
 
 	return ledgers
+}
+
+func newLedger(trial *Trial, views map[spec.FieldSet]*metrics.View) *ledger {
+	reads := readCounts{ofEach: make([]int64, len(trial.Compiled().Fields()))}
+
+	return &ledger{trial: trial, views: views, reads: reads, roundsByInterval: map[spec.Duration]int64{}}
+}
+
+// enter runs doc under the ledger's ruleset, and records every round, also in the timeline unless that is nil.
+func (l *ledger) enter(ctx context.Context, doc *spec.Pipeline, line *timeline.Timeline) (Sum, error) {
+	p := &l.pipeline
+	p.Reset(doc, l.trial.Compiled())
+	l.futility.Reset()
+
+	sum, err := RunPipeline(ctx, p, &l.scratch, func() {
+		scratch, world := &l.scratch, l.scratch.World()
+
+		l.reads.add(scratch.Read)
+		l.recoveries.Observe(&doc.Spec, scratch, world)
+		l.futility.Observe(&doc.Spec, scratch.Round, scratch.Moves, world)
+
+		if line != nil {
+			line.Observe(scratch.Round, scratch.Incidents, world)
+		}
+	})
+
+	l.sum.Add(sum)
+	l.roundsByInterval[doc.Spec.Interval] += sum.Rounds
+	l.recoveries.EndPipeline()
+	l.futileActions += l.futility.Count()
+	l.census.Add(l.views[doc.Spec.Exported()], metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}, p.Round())
+
+	return sum, err
 }
 
 func (l *ledger) merge(other *ledger) {
@@ -103,6 +129,7 @@ func (l *ledger) assessment(followsFirst bool) Assessment {
 		FutileActions:    l.futileActions,
 		Recovery:         summariseRecoveries(&l.recoveries),
 		OverDoingNothing: l.overNothing.contrast(&l.sum),
+		pipelineRounds:   l.sum.Rounds,
 	}
 
 	if followsFirst {
@@ -114,31 +141,23 @@ func (l *ledger) assessment(followsFirst bool) Assessment {
 	}
 
 	for interval, rounds := range l.roundsByInterval {
-		a.pipelineRounds += rounds
 		a.wallSeconds += time.Duration(interval).Seconds() * float64(rounds)
 	}
 
 	return a
 }
 
-func summariseRecoveries(recoveries *audit.Recoveries) []Recovery {
-	summarise := func(kind string, lengths audit.Lengths) Recovery {
-		r := Recovery{Kind: kind, Incidents: lengths.Count(), Unrecovered: lengths.Unrecovered()}
-
-		if median, ok := lengths.Percentile(50); ok {
-			r.Median = &median
+func summariseRecoveries(recoveries *review.Recoveries) []Recovery {
+	summarise := func(kind string, lengths review.Lengths) Recovery {
+		return Recovery{
+			Kind: kind, Incidents: lengths.Count(), Unrecovered: lengths.Unrecovered(),
+			Median: lengths.Percentile(50), P95: lengths.Percentile(95),
 		}
-
-		if p95, ok := lengths.Percentile(95); ok {
-			r.P95 = &p95
-		}
-
-		return r
 	}
 
 	var byKind []Recovery
 
-	all := audit.Lengths{}
+	all := review.Lengths{}
 
 	for _, kind := range spec.Maintenance.Choices() {
 		if lengths := recoveries.ByKind[spec.IncidentKind(kind)]; lengths != nil {

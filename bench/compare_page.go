@@ -3,25 +3,25 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"strings"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/bench/internal/words"
+	"github.com/watchbill/watchbill/internal/pareto"
+
 	"github.com/watchbill/watchbill/internal/report"
 )
+
+// crowded reports whether there are too many rulesets for each to have a column in tables and a verdict in the answer.
+func (c *Comparison) crowded() bool { return len(c.Results) > 4 }
 
 // Page presents the comparison.
 func (c *Comparison) Page() report.Page {
 	page := report.Page{
 		Title:   "Rulesets compared",
-		Subject: Subject(c),
-		Answer:  Answer(c, func(i int) string { return c.Results[i].detail(&c.Results[0]) }),
-		Charts:  append(Charts(c), c.readsChart()),
-		Tables:  []report.Table{ScoreTable(c), c.totalsTable(), c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings)},
-		Method:  method(),
+		Subject: c.subject(),
+		Answer:  c.answer(c.detail),
+		Charts:  append(c.charts(), c.readsChart()),
+		Tables:  []report.Table{c.scoreTable(), c.totalsTable(), c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings)},
+		Method:  compareMethod(),
 		Records: c.records(),
 	}
 
@@ -38,7 +38,7 @@ func (c *Comparison) Page() report.Page {
 	return page
 }
 
-func method() []string {
+func compareMethod() []string {
 	return []string{
 		"Every figure is counted over every round of every pipeline, by the round function that live nodes run. " +
 			"Load and incidents depend only on the seed, the pipeline's name and the round, so they are the same for each ruleset.",
@@ -53,265 +53,108 @@ func method() []string {
 	}
 }
 
-// Subject says in a line what was compared.
-func Subject(c *Comparison) string {
-	if len(c.Results) > 1 && !c.paired() {
-		return "each over the pipelines that name it"
-	}
-
-	pipelines := report.Quantity(c.Results[0].Pipelines, "pipeline", "pipelines")
-	if c.Results[0].Pipelines == 1 {
-		pipelines = "pipeline " + c.charted.Metadata.Name
-	}
-
-	return pipelines + ", " + report.Quantity(c.Results[0].Rounds, "round", "rounds")
-}
-
-// scoreColumns returns the score of result i, with its standing and whether it is on the frontier.
-func (c *Comparison) scoreColumns(i int) []report.Column {
-	a, priced := &c.Results[i], slices.ContainsFunc(c.Results, func(a Assessment) bool { return a.WorkerUSD > 0 })
-	standing, frontier := report.Col("", "standing", report.Cell{}), report.Col("", "frontier", report.Text(fmt.Sprint(a.Frontier)))
-
-	if c.paired() {
-		standing.Heading = "against " + c.Results[0].Ruleset
-	}
-
-	if a.OverFirst != nil {
-		standing.Cell = report.Text(string(a.OverFirst.Standing))
-	}
-
-	columns := append(ScoreColumns(a.Score, priced), standing, frontier)
-
-	if c.paired() && len(c.Results) > 2 {
-		columns = append(columns, report.Col("frontier", "", report.Text(map[bool]string{true: "yes"}[a.Frontier])))
-	}
-
-	return columns
-}
-
-// ScoreTable has a row for each ruleset, with the figures by which it is judged.
-func ScoreTable(c *Comparison) report.Table {
-	table := report.Table{Title: "Service and cost", Note: ScoreNote}
-
-	for i, result := range c.Results {
-		report.AddRow(&table, []report.Column{report.Col("ruleset", "", report.Text(result.Ruleset))}, c.scoreColumns(i))
-	}
-
-	if c.paired() {
-		table.Note += " Better means better in time over the limit or in cost, and worse in neither."
-	}
-
-	if c.paired() && len(c.Results) > 2 {
-		table.Note += " A ruleset is on the frontier if no other is better."
-	}
-
-	return table
-}
-
-// TotalsColumns returns the totals of a result, in the order of the CSV.
-func TotalsColumns(t pipeline.Totals) []report.Column {
-	return []report.Column{
-		report.Col("actions", "actions", report.Count(t.Actions)),
-		report.Col("restarts", "restarts", report.Count(t.Restarts)),
-		report.Col("worker changes", "workerChanges", report.Count(t.WorkerChanges)),
-		report.Col("peak queue", "peakQueue", report.Count(t.PeakQueue)),
-		report.Col("rounds over limit", "exceededRounds", report.Count(t.ExceededRounds)),
-		report.Col("reads", "reads", report.Count(t.Reads)),
+func (c *Comparison) subject() string {
+	switch first := c.Results[0]; {
+	case len(c.Results) > 1 && !c.paired():
+		return words.OwnPipelines
+	case first.Pipelines == 1:
+		return "pipeline " + c.charted.Metadata.Name + ", " + words.Rounds(first.Rounds)
+	default:
+		return words.Pipelines(first.Pipelines) + ", " + words.Rounds(first.Rounds)
 	}
 }
 
-// DroppedColumn is shown to people only if some ruleset of the comparison dropped items.
-func DroppedColumn(c *Comparison, t pipeline.Totals) report.Column {
-	column := report.Col("", "dropped", report.Count(t.Dropped))
-	if slices.ContainsFunc(c.Results, func(a Assessment) bool { return a.Totals.Dropped > 0 }) {
-		column.Heading = "dropped items"
+// answer returns the conclusion. Detail gives what is said of result i after its score.
+func (c *Comparison) answer(detail func(i int) string) (answer []string) {
+	if c.paired() && c.crowded() {
+		return c.frontierAnswer()
 	}
 
-	return column
+	for i := range c.Results {
+		answer = append(answer, c.standing(i)+" "+detail(i))
+	}
+
+	return answer
 }
 
-// SideBySide returns a table of the columns of each result i. A few rulesets stand side by side,
-// with their differences from the first. Many get a row each, without the columns that are indented.
-func SideBySide(c *Comparison, title string, columns func(i int) []report.Column) report.Table {
-	table, many := report.Table{Title: title}, len(c.Results) > mostColumns
-
-	for i, result := range c.Results {
-		row := []report.Column{report.Col("ruleset", "", report.Text(result.Ruleset))}
-		if len(c.Results) > 1 && !c.paired() {
-			row = append(row, report.Col("pipelines", "", report.Count(result.Pipelines)))
-		}
-
-		report.AddRow(&table, row, slices.DeleteFunc(columns(i), func(c report.Column) bool { return many && strings.HasPrefix(c.Heading, " ") }))
+// standing gives the score of result i, against that of the first if they ran the same pipelines.
+func (c *Comparison) standing(i int) string {
+	scores := c.scores()
+	if c.Results[i].OverFirst == nil {
+		return scores[i].Summary()
 	}
 
-	if many {
-		return table
-	}
-
-	turned := report.Table{Title: title, Columns: []string{""}}
-	for _, result := range c.Results {
-		turned.Columns = append(turned.Columns, result.Ruleset)
-	}
-
-	for column := 1; column < len(table.Columns); column++ {
-		cells := []report.Cell{report.Text(table.Columns[column])}
-
-		for _, row := range table.Rows {
-			cell := row[column]
-			if c.paired() {
-				cell = cell.Against(table.Rows[0][column])
-				turned.Note = "In brackets is the difference from " + c.Results[0].Ruleset + ". "
-			}
-
-			cells = append(cells, cell)
-		}
-
-		turned.Add(cells...)
-	}
-
-	return turned
+	return scores[i].Verdict(scores[0])
 }
 
-func (c *Comparison) totalsTable() report.Table {
-	fields := c.fieldsRead()
+func (c *Comparison) frontierAnswer() []string {
+	var names, better []string
 
-	table := SideBySide(c, "Totals over all pipelines", func(i int) []report.Column {
-		a := &c.Results[i]
-		columns := slices.Insert(TotalsColumns(a.Totals), 1, report.Col("futile actions", "", report.Count(a.FutileActions)))
-
-		for _, field := range fields {
-			columns = append(columns, report.Col("  of "+field, "", report.Count(a.ReadsByField[field])))
-		}
-
-		return append(columns, report.Col("series", "", report.Count(a.Series)), DroppedColumn(c, a.Totals))
-	})
-	table.Note += "A futile action improved nothing. The peak queue is the longest that any pipeline had."
-
-	return table
-}
-
-func (c *Comparison) fieldsRead() []string {
-	fields := map[string]int64{}
-	for _, result := range c.Results {
-		maps.Copy(fields, result.ReadsByField)
+	frontier, first := frontierOf(c.scores()), c.scores()[0]
+	for _, s := range frontier {
+		names = append(names, s.Name)
 	}
 
-	return slices.Sorted(maps.Keys(fields))
-}
-
-// percentile returns the cell of a percentile of recovery, or orElse if it falls on an incident that never ended.
-func percentile(rounds *int64, orElse report.Cell) report.Cell {
-	if rounds == nil {
-		return orElse
-	}
-
-	return report.Count(*rounds)
-}
-
-func (c *Comparison) recoveryTable() report.Table {
-	table := report.Table{
-		Title:    "Rounds from an incident to recovery",
-		Columns:  []string{"incident", "ruleset", "incidents", "median", "p95", "not recovered"},
-		HTMLOnly: len(c.Results) > mostColumns,
-	}
-
-	unreplaced := false
-
-	for _, result := range c.Results {
-		for _, r := range result.Recovery {
-			// The sum of one kind, or of none, says nothing new.
-			if r.Kind == allIncidents && len(result.Recovery) <= 2 {
-				continue
-			}
-
-			dash := report.Decimal(math.NaN(), 0)
-			table.Add(report.Text(r.Kind), report.Text(result.Ruleset), report.Count(r.Incidents), percentile(r.Median, dash), percentile(r.P95, dash), report.Count(r.Unrecovered))
-
-			if r.P95 == nil {
-				table.Note = "A dash means that too many incidents were still going on when the run ended. "
-			}
-
-			unreplaced = unreplaced || r.Kind == string(spec.LostWorkers) && r.Unrecovered > 0
+	for _, result := range c.Results[1:] {
+		if result.OverFirst.Standing == pareto.Better {
+			better = append(better, result.Ruleset)
 		}
 	}
 
-	if unreplaced {
-		table.Note += "Lost workers are not recovered until they are replaced, even if the load no longer needs them."
+	cheapest, safest := frontier[0], frontier[len(frontier)-1]
+	text := fmt.Sprintf("The frontier is %s: no other ruleset is better. ", report.List(names...))
+
+	if cheapest.Score == safest.Score {
+		text += cheapest.Summary()
+	} else {
+		text += "At the cheap end, " + cheapest.Summary() + " At the other end, " + safest.Summary()
 	}
 
-	table.Note = strings.TrimSpace(table.Note)
+	if len(better) == 0 {
+		return []string{text, "No ruleset is better than the baseline, " + first.Name + "."}
+	}
 
-	slices.SortStableFunc(table.Rows, func(a, b []report.Cell) int { return cmp.Compare(a[0].String(), b[0].String()) })
-
-	return table
+	return []string{text, "The baseline " + first.Summary() + " It is beaten by " + report.List(better...) + "."}
 }
 
-func (c *Comparison) contrastTable() report.Table {
-	table := report.Table{
-		Title:    "Number of pipelines in which a ruleset is better or worse",
-		Columns:  []string{"ruleset", "against", "better", "same", "trade-off", "worse", "largest regression"},
-		Note:     "Doing nothing starts a pipeline with spec.workers, and never acts again.",
-		HTMLOnly: len(c.Results) > mostColumns || c.Results[0].Pipelines == 1,
+// perPipeline returns the actions, restarts, reads and series by which one pipeline exceeds the baseline's, on average.
+func (r Result) perPipeline(baseline Result) (actions, restarts, reads, series report.Change) {
+	each := func(total int64, singular, plural string) report.Change {
+		return report.By(float64(total)/float64(r.Pipelines), singular, plural)
 	}
 
-	add := func(ruleset, baseline string, contrast *Contrast) {
-		worst := ""
-		if len(contrast.Worst) > 0 {
-			worst = contrast.Worst[0].Pipeline
-		}
-
-		table.Add(report.Text(ruleset), report.Text(baseline), report.Count(contrast.Better), report.Count(contrast.Same),
-			report.Count(contrast.TradeOff), report.Count(contrast.Worse), report.Text(worst))
-	}
-
-	for _, result := range c.Results {
-		if result.OverFirst != nil {
-			add(result.Ruleset, c.Results[0].Ruleset, result.OverFirst)
-		}
-	}
-
-	for _, result := range c.Results {
-		add(result.Ruleset, doingNothingName, &result.OverDoingNothing)
-	}
-
-	return table
+	return each(r.Totals.Actions-baseline.Totals.Actions, "action", "actions"),
+		each(r.Totals.Restarts-baseline.Totals.Restarts, "restart", "restarts"),
+		each(r.Totals.Reads-baseline.Totals.Reads, "read", "reads"),
+		each(r.Series-baseline.Series, "series", "series")
 }
 
-// RecordHead returns the first columns of a result's record.
-func RecordHead(r Result) []report.Column {
-	return append([]report.Column{
-		report.Col("", "ruleset", report.Text(r.Ruleset)),
-		report.Col("", "pipelines", report.Count(r.Pipelines)),
-		report.Col("", "rounds", report.Count(r.Rounds)),
-	}, TotalsColumns(r.Totals)...)
-}
-
-func (c *Comparison) records() report.Table {
-	var table report.Table
-
-	for i, r := range c.Results {
-		all := r.Recovery[0]
-
-		var better, same, worse, tradeOff report.Cell
-		if o := r.OverFirst; o != nil {
-			better, same, worse, tradeOff = report.Count(o.Better), report.Count(o.Same), report.Count(o.Worse), report.Count(o.TradeOff)
-		}
-
-		report.AddRecord(&table, RecordHead(r.Result), []report.Column{
-			report.Col("", "series", report.Count(r.Series)),
-			report.Col("", "workerRounds", report.Count(r.WorkerRounds)),
-			report.Col("", "futileActions", report.Count(r.FutileActions)),
-			report.Col("", "incidents", report.Count(all.Incidents)),
-			report.Col("", "unrecovered", report.Count(all.Unrecovered)),
-			report.Col("", "recoveryMedian", percentile(all.Median, report.Cell{})),
-			report.Col("", "recoveryP95", percentile(all.P95, report.Cell{})),
-			report.Col("", "exceededRoundsOverDoingNothing", report.Count(r.OverDoingNothing.AddedExceededRounds)),
-			report.Col("", "peakQueueOverDoingNothing", report.Decimal(r.OverDoingNothing.AddedPeakQueue, 1)),
-			report.Col("", "betterThanFirst", better),
-			report.Col("", "sameAsFirst", same),
-			report.Col("", "worseThanFirst", worse),
-		}, c.Manual.records(i), c.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), DroppedColumn(c, r.Totals)})
+// detail says what ruleset i does to reach its score, and how much it reads.
+func (c *Comparison) detail(i int) string {
+	a := &c.Results[i]
+	if a.OverFirst == nil {
+		return a.detailAlone()
 	}
 
-	return table
+	actions, restarts, reads, series := a.perPipeline(c.Results[0].Result)
+	text := fmt.Sprintf("Per pipeline it takes %s, and needs %s.",
+		cmp.Or(report.Changes(actions, restarts), "as many actions"), cmp.Or(report.Changes(reads, series), "as many reads and series"))
+
+	if worse := a.OverFirst.Worse; worse > 0 && worse < a.Pipelines {
+		text += fmt.Sprintf(" It is worse in %s of %s pipelines.", report.Count(worse), report.Count(a.Pipelines))
+	}
+
+	return text
+}
+
+func (a *Assessment) detailAlone() string {
+	var futile string
+	if a.FutileActions > 0 {
+		futile = fmt.Sprintf(" (%s of which improve nothing)", report.Percent(float64(a.FutileActions)/float64(a.Totals.Actions)))
+	}
+
+	actions, _, reads, series := a.perPipeline(Result{})
+	verdict := Scored{Name: "It", Score: a.Score}.Verdict(Scored{Name: doingNothingName, Score: a.OverDoingNothing.Baseline})
+
+	return fmt.Sprintf("Per pipeline it takes %s%s, and needs %s and %s. %s", actions.Size(), futile, reads.Size(), series.Size(), verdict)
 }

@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/pareto"
@@ -95,5 +95,5 @@ type Comparison struct {
 
 	// charted is the pipeline that the charts show, and timelines are its runs.
 	charted   *spec.Pipeline
-	timelines []*history.Timeline
+	timelines []*timeline.Timeline
 }

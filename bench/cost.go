@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/watchbill/watchbill/metrics"
+
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/bench/internal/forecast"
@@ -19,12 +21,12 @@ import (
 // pricing it again without each label, without each rule, and under other
 // settings. Every pipeline runs for the whole retention, whatever its rounds.
 func Cost(ctx context.Context, s *Study, options CostOptions, progress Progress) (*Costing, error) {
-	options, err := Resolve(options)
+	settings, err := options.Settings()
 	if err != nil {
 		return nil, err
 	}
 
-	costing := &Costing{Settings: SettingsOf(options), Warnings: slices.Clone(s.Warnings), inputWarnings: s.Warnings}
+	costing := &Costing{Settings: settings, Warnings: slices.Clone(s.Warnings), inputWarnings: s.Warnings, divided: s.divided()}
 
 	for _, trial := range s.Trials {
 		p, err := newPricer(trial, s.Labels, options)
@@ -37,14 +39,16 @@ func Cost(ctx context.Context, s *Study, options CostOptions, progress Progress)
 			return nil, err
 		}
 
+		options = p.options // with the defaults
 		costing.Service = cmp.Or(costing.Service, cost.Dearest(result.Bills).Service)
 		costing.Results = append(costing.Results, result)
-		costing.Warnings = append(costing.Warnings, unboundedWarnings(result.Price)...)
+		costing.Warnings = append(costing.Warnings, PriceList{result.Price}.unboundedWarnings()...)
 	}
 
-	if costing.divided = dividesOneFleet(s); costing.divided {
-		costing.total = totalOf(costing.Results, s.Labels, options)
-		costing.Warnings = append(costing.Warnings, costing.total.warnings()...)
+	// Without either label two rulesets share series, and their figures do not add up.
+	if costing.divided && (s.Labels.Has(metrics.LabelPipeline) || s.Labels.Has(metrics.LabelRuleset)) {
+		costing.total = new(costing.Prices().total(options))
+		costing.Warnings = append(costing.Warnings, costing.totalWarnings()...)
 	}
 
 	return costing, nil
@@ -52,13 +56,14 @@ func Cost(ctx context.Context, s *Study, options CostOptions, progress Progress)
 
 // A variant is a fleet with one thing changed, and then what it costs.
 type variant struct {
-	name  string
-	fleet forecast.Fleet
+	Scenario
 
-	size     forecast.Size
-	bytes    int64
-	bills    []cost.Bill
-	unpriced string
+	fleet forecast.Fleet
+}
+
+// variant returns the pricer's fleet, for the caller to change.
+func (p *pricer) variant(name string) *variant {
+	return &variant{Scenario: Scenario{Change: name}, fleet: p.fleet}
 }
 
 // priceWithCauses gives money at the service or, if that is empty, at the most expensive one.
@@ -78,20 +83,19 @@ func (p *pricer) priceWithCauses(ctx context.Context, service string, progress P
 		return CostResult{}, err
 	}
 
-	if err := p.priceVariants(ctx, price, variants, progress); err != nil {
+	service = cmp.Or(service, cost.Dearest(price.Bills).Service)
+
+	if err := p.priceVariants(ctx, price, variants, service, progress); err != nil {
 		return CostResult{}, err
 	}
 
-	service = cmp.Or(service, cost.Dearest(price.Bills).Service)
 	result := CostResult{
 		Price: price, ByLabel: savings(price, byLabel, service), ByRule: savings(price, byRule, service),
 		WhatIf: []Scenario{}, Growth: p.growth(price),
 	}
 
 	for _, v := range whatIf {
-		result.WhatIf = append(result.WhatIf, Scenario{
-			Change: v.name, Series: int64(v.size.Series), SeriesEverSeen: int64(v.size.EverSeen), Bytes: v.bytes, USD: usdAt(service, v.bills), Unpriced: v.unpriced,
-		})
+		result.WhatIf = append(result.WhatIf, v.Scenario)
 	}
 
 	return result, nil
@@ -100,7 +104,7 @@ func (p *pricer) priceWithCauses(ctx context.Context, service string, progress P
 // priceVariants spends on all the variants together about what the price took.
 // Each is projected from a small sample, as is the unchanged fleet from the same
 // one; most of the sample's error cancels in their ratio, which scales the price.
-func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*variant, progress Progress) error {
+func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*variant, service string, progress Progress) error {
 	steps := p.steps(p.options.Effort*effortSamples) / float64(max(16, len(variants)))
 
 	unchanged, err := p.fleet.Rough(ctx, steps)
@@ -113,7 +117,8 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 	for i, v := range variants {
 		progress.Report(p.trial.Name(), int64(len(variants)+i), 2*int64(len(variants)))
 
-		v.size = v.fleet.Size()
+		size := v.fleet.Size()
+		v.Series, v.SeriesEverSeen = int64(size.Series), int64(size.EverSeen)
 
 		found, err := v.fleet.Rough(ctx, steps)
 		if ctx.Err() != nil {
@@ -121,17 +126,17 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 		}
 
 		if err != nil {
-			v.unpriced = err.Error()
+			v.Unpriced = err.Error()
 
 			continue
 		}
 
-		v.bytes = found.Blocks.Bytes.Total
+		v.Bytes = found.Blocks.Bytes.Total
 		if !found.Measured {
-			v.bytes = int64(math.Round(float64(v.bytes) * scale))
+			v.Bytes = int64(math.Round(float64(v.Bytes) * scale))
 		}
 
-		v.bills = p.options.Prices.Bills(found.Load, v.bytes)
+		v.USD = usdAt(service, p.options.Prices.Bills(found.Load, v.Bytes))
 	}
 
 	return nil
@@ -152,10 +157,10 @@ func savings(price Price, variants []*variant, service string) []Saving {
 	all := make([]Saving, len(variants))
 
 	for i, v := range variants {
-		all[i] = Saving{Name: v.name, Series: price.Series - int64(v.size.Series), Unpriced: v.unpriced}
+		all[i] = Saving{Name: v.Change, Series: price.Series - v.Series, Unpriced: v.Unpriced}
 
-		if v.unpriced == "" {
-			all[i].Bytes, all[i].USD = price.Bytes.Total-v.bytes, report.RoundTo(usdAt(service, price.Bills)-usdAt(service, v.bills), 2)
+		if v.Unpriced == "" {
+			all[i].Bytes, all[i].USD = price.Bytes.Total-v.Bytes, report.RoundTo(usdAt(service, price.Bills)-v.USD, 2)
 		}
 	}
 
@@ -166,7 +171,7 @@ func (p *pricer) withoutEachLabel() []*variant {
 	var variants []*variant
 
 	for _, label := range p.fleet.Labels.Names() {
-		v := &variant{name: label, fleet: p.fleet}
+		v := p.variant(label)
 		v.fleet.Labels = p.fleet.Labels.Without(label)
 		variants = append(variants, v)
 	}
@@ -186,7 +191,7 @@ func (p *pricer) withoutEachRule() ([]*variant, error) {
 			return nil, fmt.Errorf("compile ruleset %q without rule %q: %w", p.trial.Name(), rule.Name, err)
 		}
 
-		v := &variant{name: rule.Name, fleet: p.fleet}
+		v := p.variant(rule.Name)
 		v.fleet.Ruleset = compiled
 		variants = append(variants, v)
 	}
@@ -202,8 +207,8 @@ func (p *pricer) otherSettings() []*variant {
 		options := p.options
 		change(&options)
 
-		if _, err := Resolve(options); err == nil {
-			v := &variant{name: name, fleet: p.fleet}
+		if _, err := options.resolve(); err == nil {
+			v := p.variant(name)
 			v.fleet.Scraping = options.scraping()
 			variants = append(variants, v)
 		}
@@ -239,7 +244,7 @@ func (p *pricer) growth(price Price) []Growth {
 	points := []Growth{}
 
 	for _, times := range []int64{1, 2, 5, 10, 20, 50} {
-		if Grows(price) && price.Bytes.Total < MostCounted/times {
+		if price.Grows() && price.Bytes.Total < mostCounted/times {
 			points = append(points, p.at(price, times*int64(price.Pipelines)))
 		}
 	}

@@ -47,7 +47,8 @@ func (c *Costing) charts() []report.Chart {
 
 // scenarios returns things as they are, and then each change.
 func (c *Costing) scenarios(r CostResult) []Scenario {
-	asPriced := Scenario{Change: "as priced", Series: r.Series, SeriesEverSeen: r.SeriesEverSeen, Bytes: r.Bytes.Total, USD: usdAt(c.Service, r.Bills)}
+	usd := usdAt(c.Service, r.Bills)
+	asPriced := Scenario{Change: "as priced", Series: r.Series, SeriesEverSeen: r.SeriesEverSeen, Bytes: r.Bytes.Total, USD: usd}
 
 	return append([]Scenario{asPriced}, r.WhatIf...)
 }
@@ -62,7 +63,9 @@ func growthLine(name string, r CostResult, y func(Growth) float64) report.Series
 }
 
 // barsOf draws a bar for each ruleset in each of the largest categories.
-func barsOf[T any](results []CostResult, title string, unit report.Unit, list func(CostResult) []T, read func(T) (string, int64)) report.Bars {
+func barsOf[T any](
+	results []CostResult, title string, unit report.Unit, list func(CostResult) []T, read func(T) (string, int64),
+) report.Bars {
 	const mostCategories = 12
 
 	values, largest := make([]map[string]float64, len(results)), map[string]int64{}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/watchbill/watchbill/metrics"
+
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/bench/internal/forecast"
@@ -17,7 +19,7 @@ const (
 	mostPricedNodes = 1000
 	mostFailovers   = 1440
 	mostEffort      = 30
-	MostCounted     = 4e18 // series or bytes, to stay within an int64
+	mostCounted     = 4e18 // series or bytes, to stay within an int64
 
 	// These are in samples, as effortSamples is.
 	mostExactSamples   = 4e9
@@ -58,9 +60,7 @@ type CostOptions struct {
 	Exact bool
 }
 
-// Resolve fills in the defaults and checks the result.
-func Resolve(o CostOptions) (CostOptions, error) { return o.resolve() }
-
+// resolve fills in the defaults and checks the result.
 func (o CostOptions) resolve() (CostOptions, error) {
 	settings, err := pricing.Settings{Retention: o.Retention, ScrapeInterval: o.ScrapeInterval}.Resolve()
 	if err != nil {
@@ -77,13 +77,15 @@ func (o CostOptions) resolve() (CostOptions, error) {
 
 	switch {
 	case o.Jitter < 0 || o.Jitter >= o.ScrapeInterval/2:
-		return o, PastLimit("{jitter} %s is out of range; it must be less than half the scrape interval of %s", model.Duration(o.Jitter), model.Duration(o.ScrapeInterval))
+		return o, PastLimit("{jitter} %s is out of range; it must be less than half the scrape interval of %s",
+			model.Duration(o.Jitter), model.Duration(o.ScrapeInterval))
 	case !(o.LateShare >= 0 && o.LateShare <= 1):
 		return o, PastLimit("{late scrapes} %g%% is out of range; it must be from 0 to 100%%", 100*o.LateShare)
 	case o.Nodes < 1 || o.Nodes > mostPricedNodes:
 		return o, PastLimit("{nodes} %d is out of range; it must be from 1 to the limit of %d", o.Nodes, mostPricedNodes)
 	case !(o.FailoversPerDay >= 0 && o.FailoversPerDay <= o.mostFailovers()):
-		return o, PastLimit("{failovers per day} %g is out of range; with these nodes and scrapes it must be from 0 to %g", o.FailoversPerDay, o.mostFailovers())
+		return o, PastLimit("{failovers per day} %g is out of range; with these nodes and scrapes it must be from 0 to %g",
+			o.FailoversPerDay, o.mostFailovers())
 	case !(o.Effort > 0 && o.Effort <= mostEffort):
 		return o, PastLimit("{effort} %g is out of range; it must be above 0 and up to the limit of %d", o.Effort, mostEffort)
 	}
@@ -96,8 +98,10 @@ func (o CostOptions) mostFailovers() float64 {
 	return min(mostFailovers, float64(o.Nodes)*float64(12*time.Hour)/float64(o.ScrapeInterval))
 }
 
-// SettingsOf returns the settings of resolved options.
-func SettingsOf(o CostOptions) CostSettings {
+// Settings checks the options, and returns them with their defaults as a result records them.
+func (o CostOptions) Settings() (CostSettings, error) {
+	o, err := o.resolve()
+
 	return CostSettings{
 		RetentionSeconds:      o.Retention.Seconds(),
 		ScrapeIntervalSeconds: o.ScrapeInterval.Seconds(),
@@ -105,7 +109,7 @@ func SettingsOf(o CostOptions) CostSettings {
 		LateShare:             o.LateShare,
 		Nodes:                 o.Nodes,
 		FailoversPerDay:       o.FailoversPerDay,
-	}
+	}, err
 }
 
 func (o CostOptions) pricing() pricing.Settings {
@@ -113,5 +117,23 @@ func (o CostOptions) pricing() pricing.Settings {
 }
 
 func (o CostOptions) scraping() forecast.Scraping {
-	return forecast.Scraping{Retention: o.Retention, Interval: o.ScrapeInterval, Jitter: o.Jitter, LateShare: o.LateShare, FailoversPerDay: o.FailoversPerDay}
+	return forecast.Scraping{
+		Retention: o.Retention, Interval: o.ScrapeInterval,
+		Jitter: o.Jitter, LateShare: o.LateShare, FailoversPerDay: o.FailoversPerDay,
+	}
 }
+
+// load returns the load of so many series, under resolved options.
+func (o CostOptions) load(series int64) cost.Load {
+	return cost.Load{Series: series, SamplesPerSecond: float64(series) / o.ScrapeInterval.Seconds()}
+}
+
+// usage returns what a budget is held against. Prometheus counts the nodes' own series against its limits too.
+func (o CostOptions) usage(series, bytes int64) cost.Usage {
+	usage := o.pricing().Usage(o.load(series), bytes)
+	usage.Series += o.nodeSeries()
+
+	return usage
+}
+
+func (o CostOptions) nodeSeries() int64 { return int64(o.Nodes * metrics.SeriesPerNode()) }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
+
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/gate"
@@ -52,23 +54,17 @@ func (r Revision) isOneFleet() bool { return r.hasPipelines() && len(r.Options.R
 // fleetName names the total of the rulesets. No ruleset's name has a space.
 const fleetName = "the fleet"
 
-// gated returns what a gate needs of any study of rulesets. Run gives the subjects of another such study.
-func (r Revision) gated(run func(context.Context, *Study) ([]gate.Subject, error)) (*gate.Study, error) {
+// record returns the documents as a baseline holds them.
+func (r Revision) record() (json.RawMessage, error) {
 	docs, sets := documents{Labels: map[string]string{}}, r.Documents.Sets
 	if !r.hasPipelines() {
 		sets = []spec.PipelineSet{spec.DefaultSet()}
 	}
 
 	for _, trial := range r.Study.Trials {
-		doc := trial.Ruleset()
-
-		compiled, err := doc.Compile()
-		if err != nil {
-			return nil, err
-		}
-
 		// Compiled params state their type, so that stating it in the document is no edit.
-		doc.Spec.Params = compiled.Params()
+		doc := trial.Ruleset()
+		doc.Spec.Params = trial.compiled.Params()
 		docs.Rulesets = append(docs.Rulesets, ruleset{Name: trial.Name(), Definition: doc.Spec})
 	}
 
@@ -86,10 +82,15 @@ func (r Revision) gated(run func(context.Context, *Study) ([]gate.Subject, error
 		docs.Labels[label] = ""
 	}
 
-	text, err := json.Marshal(docs)
+	return json.Marshal(docs)
+}
+
+// gated describes a study of rulesets to a gate. Run gives the result of another revision, and subjects the figures of a result.
+func gated[R any](r Revision, run func(context.Context, *Study) (*R, error), subjects func(*R) []gate.Subject) (*gate.Study, error) {
+	text, err := r.record()
 
 	return &gate.Study{
-		Noun: "ruleset", Documents: text, Place: placeOf,
+		Noun: "ruleset", Documents: text, Place: placeOf, Subjects: gate.Decoding(subjects),
 		Settings: map[string]string{"--ruleset": strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")},
 		Rerun: func(ctx context.Context, text json.RawMessage) ([]gate.Subject, error) {
 			study, err := r.studyOf(text)
@@ -97,7 +98,12 @@ func (r Revision) gated(run func(context.Context, *Study) ([]gate.Subject, error
 				return nil, err
 			}
 
-			return run(ctx, study)
+			result, err := run(ctx, study)
+			if err != nil {
+				return nil, err
+			}
+
+			return subjects(result), nil
 		},
 	}, err
 }
@@ -134,7 +140,7 @@ func (r Revision) studyOf(text json.RawMessage) (*Study, error) {
 		err = errors.Join(err, encoder.Encode(spec.PipelineSet{Header: header(spec.KindPipelineSet, doc.Name, doc.Labels), Spec: doc.Spec}))
 	}
 
-	labels, labelsErr := metrics.ParseSelection(cmp.Or(strings.Join(slices.Sorted(maps.Keys(docs.Labels)), ","), "none"))
+	labels, labelsErr := metrics.ParseSelection(words.LabelFlag(slices.Sorted(maps.Keys(docs.Labels))))
 	loaded, loadErr := spec.Load(&stream, "-")
 
 	if err := errors.Join(err, labelsErr, loadErr); err != nil {

@@ -27,6 +27,23 @@ func (t *Trial) Price(ctx context.Context, labels metrics.Selection, options Cos
 	return p.price(ctx)
 }
 
+// Series returns the trial's active series under each selection of labels. It simulates nothing.
+func (t *Trial) Series(selections []metrics.Selection, options CostOptions) ([]int64, error) {
+	p, err := newPricer(t, metrics.Selection{}, options)
+	if err != nil {
+		return nil, err
+	}
+
+	counts := make([]int64, len(selections))
+
+	for i, labels := range selections {
+		p.fleet.Labels = labels
+		counts[i] = int64(min(p.fleet.Size().Series, mostCounted))
+	}
+
+	return counts, nil
+}
+
 // Samples calls visit with each series that [Trial.Price] would measure, one at a
 // time: what Prometheus stores when every pipeline runs for the retention from
 // 2026-01-01T00:00:00Z, staleness markers included. Visit may keep the series,
@@ -46,9 +63,10 @@ func (t *Trial) Samples(ctx context.Context, labels metrics.Selection, options C
 
 // OpenMetrics checks that the study's samples can be written, and returns the
 // function that writes them, as promtool tsdb create-blocks-from openmetrics reads them.
-func OpenMetrics(s *Study, options CostOptions) (write func(context.Context, io.Writer) error, err error) {
+func (s *Study) OpenMetrics(options CostOptions) (write func(context.Context, io.Writer) error, err error) {
 	if len(s.Trials) > 1 && !s.Labels.Has(metrics.LabelRuleset) {
-		return nil, PastLimit("without the ruleset label, the samples of %d rulesets cannot share a file; choose one with {ruleset}", len(s.Trials))
+		return nil, PastLimit("without the ruleset label, the samples of %d rulesets cannot share a file; choose one with {ruleset}",
+			len(s.Trials))
 	}
 
 	var fleets []forecast.Fleet
@@ -77,23 +95,15 @@ type pricer struct {
 }
 
 func newPricer(t *Trial, labels metrics.Selection, options CostOptions) (*pricer, error) {
-	options, err := Resolve(options)
+	options, err := options.resolve()
 	if err != nil {
 		return nil, err
 	}
 
-	return &pricer{trial: t, options: options, fleet: FleetOf(t, labels, options)}, nil
-}
+	roster := forecast.NewRoster(&t.docs, options.Nodes)
+	fleet := forecast.Fleet{Scraping: options.scraping(), Roster: roster, Name: t.Name(), Ruleset: t.compiled, Labels: labels}
 
-// FleetOf returns the fleet that runs a trial, under resolved options.
-func FleetOf(t *Trial, labels metrics.Selection, options CostOptions) forecast.Fleet {
-	return forecast.Fleet{
-		Scraping: options.scraping(),
-		Roster:   forecast.NewRoster(&t.docs, options.Nodes),
-		Name:     t.Name(),
-		Ruleset:  t.Compiled(),
-		Labels:   labels,
-	}
+	return &pricer{trial: t, options: options, fleet: fleet}, nil
 }
 
 // steps converts samples into the forecast's unit of work.
@@ -108,7 +118,8 @@ func (p *pricer) checkWhole(mostSamples float64) error {
 	size := p.fleet.Size()
 
 	if times := max(size.Steps/p.steps(mostSamples), size.EverSeen/mostSeries); times > 1 {
-		return PastLimit("ruleset %q: to go through every sample is %s times the limit of %s samples or %s series; lower {pipelines} or {retention}",
+		return PastLimit("ruleset %q: to go through every sample is %s times the limit of %s samples or %s series; "+
+			"lower {pipelines} or {retention}",
 			p.trial.Name(), report.Decimal(times, 1), report.Count(mostSamples), report.Count(mostSeries))
 	}
 
@@ -136,7 +147,7 @@ func (p *pricer) price(ctx context.Context) (Price, error) {
 	}
 
 	price := p.describe(found)
-	price.Budget = p.usage(price, price.Series, price.Bytes.Total).Check(p.options.Budget)
+	price.Budget = p.options.usage(price.Series, price.Bytes.Total).Check(p.options.Budget)
 
 	for i := range price.Budget {
 		price.Budget[i].ExceededAt = p.exceededAt(price, price.Budget[i])
@@ -152,7 +163,7 @@ func (p *pricer) describe(found *forecast.Forecast) Price {
 	price := Price{
 		Ruleset: p.trial.Name(), Pipelines: p.trial.Len(), Labels: p.fleet.Labels.Names(),
 
-		Series: load.Series, NodeSeries: int64(p.options.Nodes * metrics.SeriesPerNode()), SeriesEverSeen: found.EverSeen, Samples: found.Samples,
+		Series: load.Series, NodeSeries: p.options.nodeSeries(), SeriesEverSeen: found.EverSeen, Samples: found.Samples,
 		SamplesPerSecond: report.RoundTo(load.SamplesPerSecond, 4), ScrapeBytes: found.ScrapeBytes,
 
 		Bytes: bytes, BytesPerSample: report.RoundTo(float64(bytes.Total)/float64(found.Samples), 4), Method: Measured,
@@ -193,60 +204,28 @@ func (p *pricer) describe(found *forecast.Forecast) Price {
 	return price
 }
 
-// usage returns what a budget is held against, if the pipelines had so many series and bytes.
-// Prometheus counts the nodes' own series against its limits too.
-func (p *pricer) usage(price Price, series, bytes int64) cost.Usage {
-	usage := p.options.pricing().Usage(p.loadOf(series), bytes)
-	usage.Series += price.NodeSeries
-
-	return usage
-}
-
-func (p *pricer) loadOf(series int64) cost.Load {
-	return cost.Load{Series: series, SamplesPerSecond: float64(series) / p.options.ScrapeInterval.Seconds()}
-}
-
-// Grows reports whether the series grow with the pipelines.
-func Grows(p Price) bool {
-	return slices.Contains(p.Labels, metrics.LabelPipeline)
-}
-
 // at scales a price that grows to another number of pipelines of the same kind.
 func (p *pricer) at(price Price, pipelines int64) Growth {
 	scale := func(amount int64) int64 {
-		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), MostCounted))
+		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), mostCounted))
 	}
 
 	series, bytes := scale(price.Series), scale(price.Bytes.Total)
 
-	return Growth{Pipelines: pipelines, Series: series, Bytes: bytes, Bills: p.options.Prices.Bills(p.loadOf(series), bytes)}
+	return Growth{Pipelines: pipelines, Series: series, Bytes: bytes, Bills: p.options.Prices.Bills(p.options.load(series), bytes)}
 }
 
 // exceededAt returns the least number of pipelines that exceeds the limit, or 0.
 func (p *pricer) exceededAt(price Price, limit cost.Verdict) int64 {
 	const largest = 1e12
 
-	if !Grows(price) {
+	if !price.Grows() {
 		return 0
 	}
 
 	return limit.Reach(largest, func(pipelines int64) cost.Usage {
 		grown := p.at(price, pipelines)
 
-		return p.usage(price, grown.Series, grown.Bytes)
+		return p.options.usage(grown.Series, grown.Bytes)
 	})
-}
-
-// A MetricReporter takes a benchmark's own units. A *testing.B is one.
-type MetricReporter interface {
-	ReportMetric(value float64, unit string)
-}
-
-// ReportTo gives a benchmark the price's main figures, in units that benchstat
-// compares: reads/round (of one pipeline), series, B/sample and retention-B.
-func (p Price) ReportTo(b MetricReporter) {
-	b.ReportMetric(p.Reads.PerRound, "reads/round")
-	b.ReportMetric(float64(p.Series), "series")
-	b.ReportMetric(p.BytesPerSample, "B/sample")
-	b.ReportMetric(float64(p.Bytes.Total), "retention-B")
 }

@@ -122,11 +122,13 @@ func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 
 	schedule := scheduleOf(trial)
 	if schedule.scrapes > maxLiveScrapes || schedule.scrapes > int64(maxLiveSpan/schedule.interval) {
-		return fmt.Errorf("%d scrapes, %s apart, are past a live run's limit of %d scrapes or a year%s", schedule.scrapes, spec.Duration(schedule.interval), maxLiveScrapes, advice)
+		return fmt.Errorf("%d scrapes, %s apart, are past a live run's limit of %d scrapes or a year%s",
+			schedule.scrapes, spec.Duration(schedule.interval), maxLiveScrapes, advice)
 	}
 
 	if int64(o.Faults) > schedule.scrapes/roundsPerFault {
-		return setting.Errorf("each fault needs %d rounds, so a run of %d has no room for {faults} %d", roundsPerFault, schedule.scrapes, o.Faults)
+		return setting.Errorf("each fault needs %d rounds, so a run of %d has no room for {faults} %d",
+			roundsPerFault, schedule.scrapes, o.Faults)
 	}
 
 	// A node keeps each pipeline's values apart even where it exports their sum.

@@ -24,10 +24,10 @@ func (r *LiveResult) telemetry() []report.Column {
 func (r *LiveRun) Page() report.Page {
 	page := report.Page{
 		Title:   "A live fleet",
-		Subject: Subject(r.expected) + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
-		Answer:  Answer(r.expected, r.detail),
-		Charts:  append(Charts(r.expected), r.bytesChart()),
-		Tables:  []report.Table{ScoreTable(r.expected), r.totalsTable(), r.faultsTable(), report.Warnings(r.Warnings)},
+		Subject: r.expected.subject() + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
+		Answer:  r.expected.answer(r.detail),
+		Charts:  append(r.expected.charts(), r.bytesChart()),
+		Tables:  []report.Table{r.expected.scoreTable(), r.totalsTable(), r.faultsTable(), report.Warnings(r.Warnings)},
 		Records: r.records(),
 		Method: []string{
 			"Each ruleset ran on a fleet of its own: a real etcd, an election and fenced commits for every pipeline, and a scrape of every " +
@@ -56,13 +56,11 @@ func (r *LiveRun) detail(i int) string {
 		return result.against(&r.Results[0])
 	}
 
-	each := func(total int64, singular, plural string) string {
-		return report.Quantity(float64(total)/float64(result.Pipelines), singular, plural)
-	}
+	actions, _, reads, series := result.perPipeline(Result{})
 
 	return fmt.Sprintf("It reads %s. Per pipeline it takes %s, and needs %s, %s and %s of TSDB blocks.",
-		cmp.Or(report.List(result.fieldsBeyond(nil)...), "nothing"), each(result.Totals.Actions, "action", "actions"),
-		each(result.Totals.Reads, "read", "reads"), each(result.Series, "series", "series"), report.Bytes(result.Bytes.Total/int64(result.Pipelines)))
+		cmp.Or(report.List(result.fieldsBeyond(nil)...), "nothing"),
+		actions.Size(), reads.Size(), series.Size(), report.Bytes(result.Bytes.Total/int64(result.Pipelines)))
 }
 
 func (r *LiveResult) against(first *LiveResult) string {
@@ -78,8 +76,8 @@ func (r *LiveResult) against(first *LiveResult) string {
 
 	return fmt.Sprintf("It %s. It takes %s, and needs %s, %s and %s.",
 		cmp.Or(strings.Join(reads, ", and "), "reads the same fields"),
-		report.MoreOrFewer(r.Totals.Actions, first.Totals.Actions, "actions"),
-		report.MoreOrFewer(r.Totals.Reads, first.Totals.Reads, "reads"), report.MoreOrFewer(r.Series, first.Series, "series"), report.MoreOrFewer(r.Bytes.Total, first.Bytes.Total, "bytes"))
+		report.MoreOrFewer(r.Totals.Actions, first.Totals.Actions, "actions"), report.MoreOrFewer(r.Totals.Reads, first.Totals.Reads, "reads"),
+		report.MoreOrFewer(r.Series, first.Series, "series"), report.MoreOrFewer(r.Bytes.Total, first.Bytes.Total, "bytes"))
 }
 
 // fieldsBeyond returns the fields read that others lacks.
@@ -88,16 +86,14 @@ func (r *LiveResult) fieldsBeyond(others map[string]int64) []string {
 }
 
 func (r *LiveRun) totalsTable() report.Table {
-	table := SideBySide(r.expected, "Totals over all pipelines", func(i int) []report.Column {
-		result := &r.Results[i]
-
-		return slices.Concat(TotalsColumns(result.Totals), []report.Column{DroppedColumn(r.expected, result.Totals)}, result.telemetry())
-	})
-
-	table.Note += "A pipeline is a simulated queue with workers. In each round its controller reads some of its fields, and may act. " +
+	const note = "A pipeline is a simulated queue with workers. In each round its controller reads some of its fields, and may act. " +
 		"The peak queue is the longest that any pipeline had. Bytes are for this run alone; 'watchbill cost' gives them for a whole retention."
 
-	return table
+	return r.expected.sideBySide(note, func(i int) []report.Column {
+		result := &r.Results[i]
+
+		return slices.Concat(totalsColumns(result.Totals), []report.Column{r.expected.droppedColumn(result.Totals)}, result.telemetry())
+	})
 }
 
 func (r *LiveRun) chaosAnswer() []string {
@@ -114,7 +110,8 @@ func (r *LiveRun) chaosAnswer() []string {
 			slowest = max(slowest, fault.TakeoverSeconds)
 		}
 
-		answer = append(answer, fmt.Sprintf("With %s, after %s, %s. The slowest takeover took %.1fs with a lease of %s. Changes of leader left %s behind, beside the %s that are active.",
+		answer = append(answer, fmt.Sprintf("With %s, after %s, %s. The slowest takeover took %.1fs with a lease of %s. "+
+			"Changes of leader left %s behind, beside the %s that are active.",
 			result.Ruleset, report.Quantity(len(result.Faults), "fault", "faults"), held, slowest, r.leaseTTL,
 			report.Quantity(result.SeriesSeen-result.Series, "stale series", "stale series"), report.Count(result.Series)))
 	}
@@ -131,8 +128,9 @@ func (r *LiveRun) faultsTable() report.Table {
 
 	for _, result := range r.Results {
 		for _, fault := range result.Faults {
+			takeover := time.Duration(fault.TakeoverSeconds * float64(time.Second))
 			table.Add(report.Text(result.Ruleset), report.Text(string(fault.Kind)), report.Text(fault.Node), report.Count(fault.Round),
-				report.Count(fault.MendedRound), report.Count(fault.Pipelines), report.Duration(time.Duration(fault.TakeoverSeconds*float64(time.Second))))
+				report.Count(fault.MendedRound), report.Count(fault.Pipelines), report.Duration(takeover))
 		}
 	}
 
@@ -140,12 +138,11 @@ func (r *LiveRun) faultsTable() report.Table {
 }
 
 func (r *LiveRun) bytesChart() report.Chart {
-	chart := report.Bars{Title: "Block bytes", Unit: report.UnitBytes, Stacked: true, Series: []report.BarSeries{{Name: "chunks"}, {Name: "index"}}}
+	chart := report.Bars{Title: "Block bytes", Unit: report.UnitBytes, Stacked: true}
+	chart.Series = []report.BarSeries{{Name: "chunks"}, {Name: "index"}}
 
 	for _, result := range r.Results {
-		chart.Categories = append(chart.Categories, result.Ruleset)
-		chart.Series[0].Values = append(chart.Series[0].Values, float64(result.Bytes.Chunks))
-		chart.Series[1].Values = append(chart.Series[1].Values, float64(result.Bytes.Index))
+		chart.Add(result.Ruleset, float64(result.Bytes.Chunks), float64(result.Bytes.Index))
 	}
 
 	return chart
@@ -155,11 +152,11 @@ func (r *LiveRun) records() report.Table {
 	var table report.Table
 
 	for i, result := range r.Results {
-		report.AddRecord(&table, RecordHead(result.Result), result.telemetry(), []report.Column{
+		report.AddRecord(&table, result.recordHead(), result.telemetry(), []report.Column{
 			report.Col("", "seriesSeen", report.Count(result.SeriesSeen)),
 			report.Col("", "faults", report.Count(len(result.Faults))),
 			report.Col("", "totalsHeld", report.Text(fmt.Sprint(result.TotalsHeld))),
-		}, r.expected.scoreColumns(i), []report.Column{DroppedColumn(r.expected, result.Totals)})
+		}, r.expected.scoreColumns(i), []report.Column{r.expected.droppedColumn(result.Totals)})
 	}
 
 	return table

@@ -8,30 +8,18 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// ScoreNote explains the columns of [ScoreColumns].
-const ScoreNote = "A round is over the limit if it ends with latency above spec.latencyLimit, or drops items."
-
-// A Scored is a ruleset's name with its score.
-type Scored struct {
-	Name  string
-	Score Score
-}
-
-// ScoreColumns returns time over the limit, worker-hours and their cost. People see the last only if priced is true.
-func ScoreColumns(score Score, priced bool) []report.Column {
-	usd := report.Col("", "workerUsd", report.Cell{})
-
-	switch {
-	case priced && score.WorkerUSD == 0 && score.WorkerHours > 0:
-		usd = report.Col("worker cost", "workerUsd", report.Cell{}) // Its workers have no price, and are not free.
-	case priced:
-		usd = report.Col("worker cost", "workerUsd", report.Money(score.WorkerUSD))
+// Columns returns time over the limit, worker-hours and their cost. People see the last only if priced is true.
+func (s Score) Columns(priced bool) []report.Column {
+	// Workers that have no price are not free.
+	var usd report.Cell
+	if priced && (s.WorkerUSD > 0 || s.WorkerHours == 0) {
+		usd = report.Money(s.WorkerUSD)
 	}
 
 	return []report.Column{
-		report.Col("time over limit", "exceededShare", report.Percent(score.ExceededShare)),
-		report.Col("worker-hours", "workerHours", hours(score.WorkerHours)),
-		usd,
+		report.Col("time over limit", "exceededShare", report.Percent(s.ExceededShare)),
+		report.Col("worker-hours", "workerHours", hours(s.WorkerHours)),
+		report.Col("worker cost", "workerUsd", usd).ShownIf(priced),
 	}
 }
 
@@ -44,8 +32,9 @@ func hours(hours float64) report.Cell {
 }
 
 // Summary says one ruleset's score in a sentence.
-func Summary(s Scored) string {
-	text := fmt.Sprintf("%s is over the latency limit %s of the time, and uses %s worker-hours", s.Name, report.Percent(s.Score.ExceededShare), hours(s.Score.WorkerHours))
+func (s Scored) Summary() string {
+	text := fmt.Sprintf("%s is over the latency limit %s of the time, and uses %s worker-hours",
+		s.Name, report.Percent(s.Score.ExceededShare), hours(s.Score.WorkerHours))
 	if s.Score.WorkerUSD > 0 {
 		text += " (" + report.Money(s.Score.WorkerUSD).String() + ")"
 	}
@@ -54,7 +43,7 @@ func Summary(s Scored) string {
 }
 
 // Verdict says in a sentence how a ruleset compares with a baseline, and gives the figures of both.
-func Verdict(s, baseline Scored) string {
+func (s Scored) Verdict(baseline Scored) string {
 	a, b := s.Score, baseline.Score
 
 	percent := func(x float64) report.Cell { return report.Percent(x / 100) }
@@ -96,8 +85,6 @@ func compared(value, baseline float64, cell func(float64) report.Cell, unit, low
 
 	return fmt.Sprintf("%s %s (%s against %s)", higher, noun, a, b)
 }
-
-func frontierOf(all []Scored) []Scored { return Frontier(all, func(s Scored) Score { return s.Score }) }
 
 // TradeOffChart draws the cost of rulesets that ran the same pipelines against their time over the limit.
 func TradeOffChart(all []Scored) report.Scatter {

@@ -11,11 +11,13 @@ func TestAVerdictGivesFiguresAsTablesDoUnlessTheyWouldLookAlike(t *testing.T) {
 		"a is better than b: less time over the latency limit (0.17% against 18.4%) and a lower worker cost ($635 against $730).": {
 			{ExceededShare: 0.0017, WorkerUSD: 635.16}, {ExceededShare: 0.184, WorkerUSD: 730.4},
 		},
-		"a is a trade-off against b: fewer worker-hours (1,797.10 against 1,797.20), but more time over the latency limit (50.002% against 50.001%).": {
+		"a is a trade-off against b: fewer worker-hours (1,797.10 against 1,797.20), " +
+			"but more time over the latency limit (50.002% against 50.001%).": {
 			{ExceededShare: 0.50002, WorkerHours: 1797.1}, {ExceededShare: 0.50001, WorkerHours: 1797.2},
 		},
 	} {
-		if got := bench.Verdict(bench.Scored{Name: "a", Score: scores[0]}, bench.Scored{Name: "b", Score: scores[1]}); got != want {
+		a, b := bench.Scored{Name: "a", Score: scores[0]}, bench.Scored{Name: "b", Score: scores[1]}
+		if got := a.Verdict(b); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}

@@ -4,6 +4,8 @@
 // Every measurement starts from a [Study]. [Compare] runs it in memory, [Run] on a real etcd, and [Cost] prices
 // its telemetry. All of them call the same round function and count the same series. The watchbill command
 // and this package's benchmarks are thin callers, and a user's own Benchmark can be another.
+//
+// Each returns a result that encodes as its command's JSON, and whose Page method presents it to people.
 package bench
 
 import (
@@ -58,7 +60,7 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		own.Sets = []spec.PipelineSet{spec.DefaultSet()}
 
 		if len(names) == 0 {
-			names = RulesetNames(own.Rulesets)
+			names = rulesetNames(own.Rulesets)
 		}
 
 		if len(names) == 0 {
@@ -97,6 +99,15 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 	return study, nil
 }
 
+// divided reports whether each of several rulesets has pipelines of its own.
+func (s *Study) divided() bool {
+	first := s.Trials[0]
+
+	return slices.ContainsFunc(s.Trials, func(t *Trial) bool {
+		return t.Len() != first.Len() || t.Pipeline(0).Metadata.Name != first.Pipeline(0).Metadata.Name
+	})
+}
+
 // CheckFinite refuses a study in which some pipeline runs for ever.
 func (s *Study) CheckFinite() error {
 	for _, trial := range s.Trials {
@@ -121,14 +132,16 @@ func runsForEver(doc spec.Header, s *spec.Simulation) error {
 	const advice = "%s %q runs for ever; give it simulation.rounds, or set {rounds}"
 
 	if trace := s.Load.Trace; trace != nil {
-		return setting.Errorf(advice+"; to play its trace once, that is %d", doc.Kind, doc.Metadata.Name, int64(len(trace.Values))*max(1, trace.Step))
+		rounds := int64(len(trace.Values)) * max(1, trace.Step)
+
+		return setting.Errorf(advice+"; to play its trace once, that is %d", doc.Kind, doc.Metadata.Name, rounds)
 	}
 
 	return setting.Errorf(advice, doc.Kind, doc.Metadata.Name)
 }
 
-// RulesetNames returns each name once, in order.
-func RulesetNames(rulesets []spec.Ruleset) []string {
+// rulesetNames returns each name once, in order.
+func rulesetNames(rulesets []spec.Ruleset) []string {
 	var names []string
 
 	for _, ruleset := range rulesets {
@@ -168,18 +181,7 @@ func override(docs *spec.Documents, options Options) error {
 
 // checkLabels refuses a label that no series would have, which can only be a slip.
 func checkLabels(selection metrics.Selection, docs *spec.Documents) error {
-	var own []string
-
-	for _, p := range docs.Pipelines {
-		own = slices.AppendSeq(own, maps.Keys(p.Metadata.Labels))
-	}
-
-	for _, set := range docs.Sets {
-		own = slices.AppendSeq(own, maps.Keys(set.Member(0).Metadata.Labels))
-	}
-
-	slices.Sort(own)
-	known := append(metrics.BuiltinLabels(), slices.Compact(own)...)
+	known := append(metrics.BuiltinLabels(), ownLabels(docs)...)
 
 	for _, name := range selection.Names() {
 		if !slices.Contains(known, name) {
@@ -190,94 +192,17 @@ func checkLabels(selection metrics.Selection, docs *spec.Documents) error {
 	return nil
 }
 
-// trialsOfEach runs each named ruleset over all the pipelines.
-func trialsOfEach(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
-	var trials []*Trial
+// ownLabels returns the names of the pipelines' own labels, sorted.
+func ownLabels(docs *spec.Documents) []string {
+	own := map[string]string{}
 
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			return nil, setting.Errorf("{ruleset} names %q twice", name)
-		}
-
-		trial, err := namedTrial(name, available, docs.Pipelines, docs.Sets)
-		if err != nil {
-			return nil, err
-		}
-
-		trials = append(trials, trial)
+	for _, p := range docs.Pipelines {
+		maps.Copy(own, p.Metadata.Labels)
 	}
-
-	return trials, nil
-}
-
-// trialsAsWritten runs each pipeline under the ruleset that it names.
-func trialsAsWritten(available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
-	if err := docs.CheckRulesets(spec.BuiltinNames()); err != nil {
-		return nil, err
-	}
-
-	if err := expandCanaries(docs); err != nil {
-		return nil, err
-	}
-
-	var names []string
-
-	docs.EachSpec(func(s *spec.PipelineSpec) {
-		if !slices.Contains(names, s.Ruleset) {
-			names = append(names, s.Ruleset)
-		}
-	})
-
-	var trials []*Trial
-
-	for _, name := range names {
-		pipelines := slices.DeleteFunc(slices.Clone(docs.Pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
-		sets := slices.DeleteFunc(slices.Clone(docs.Sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
-
-		trial, err := namedTrial(name, available, pipelines, sets)
-		if err != nil {
-			return nil, err
-		}
-
-		if trial.Len() > 0 {
-			trials = append(trials, trial)
-		}
-	}
-
-	return trials, nil
-}
-
-// expandCanaries replaces each set that has a canary by its members, since they run two rulesets and a trial has one.
-func expandCanaries(docs *spec.Documents) error {
-	const mostMembers = 100_000
-
-	hasCanary := func(set spec.PipelineSet) bool { return set.Spec.Canary != nil }
 
 	for _, set := range docs.Sets {
-		if !hasCanary(set) {
-			continue
-		}
-
-		if len(docs.Pipelines)+set.Spec.Count > mostMembers {
-			return setting.Errorf("PipelineSet %q has a canary, which a study takes in up to %d pipelines; lower {pipelines}, or set {ruleset} to %s,%s to run both over all of them",
-				set.Metadata.Name, mostMembers, set.Spec.Template.Spec.Ruleset, set.Spec.Canary.Ruleset)
-		}
-
-		for i := range set.Spec.Count {
-			docs.Pipelines = append(docs.Pipelines, set.Member(i))
-		}
+		maps.Copy(own, set.Member(0).Metadata.Labels)
 	}
 
-	docs.Sets = slices.DeleteFunc(docs.Sets, hasCanary)
-
-	return nil
-}
-
-func namedTrial(name string, available []spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
-	index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
-	if index < 0 {
-		return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, RulesetNames(available)))
-	}
-
-	return newTrial(available[index], pipelines, sets)
+	return slices.Sorted(maps.Keys(own))
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
-// MaxTracedRounds is the most rounds that a trace holds.
-const MaxTracedRounds = 50_000
+// maxTracedRounds is the most rounds that a trace holds.
+const maxTracedRounds = 50_000
 
 // Single returns the study of just the named pipeline, which a trace can follow.
 func (s *Study) Single(name string) (*Study, error) {
@@ -22,8 +22,8 @@ func (s *Study) Single(name string) (*Study, error) {
 			continue
 		}
 
-		if rounds := doc.Spec.Simulation.Rounds; rounds > MaxTracedRounds {
-			return nil, setting.Errorf("%d rounds are past a trace's limit of %d; lower {rounds}", rounds, MaxTracedRounds)
+		if rounds := doc.Spec.Simulation.Rounds; rounds > maxTracedRounds {
+			return nil, setting.Errorf("%d rounds are past a trace's limit of %d; lower {rounds}", rounds, maxTracedRounds)
 		}
 
 		single.Trials = append(single.Trials, trial.over([]spec.Pipeline{*doc}))
@@ -71,7 +71,8 @@ func (s *Study) describePipelines() string {
 
 	slices.Sort(names)
 
-	if names = slices.Compact(names); len(names) > most {
+	names = slices.Compact(names)
+	if len(names) > most {
 		names = append(names[:most], "others")
 	}
 

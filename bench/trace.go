@@ -63,7 +63,7 @@ func (t *Trial) traced() stream.List[TracedRound] {
 			saved   pipeline.Snapshot
 		)
 
-		for p := t.Start(0); !p.Done() && p.Round() < MaxTracedRounds && p.Step(&scratch) == nil; {
+		for p := t.Start(0); !p.Done() && p.Round() < maxTracedRounds && p.Step(&scratch) == nil; {
 			round := traceRound(&scratch, p.World())
 
 			p.SaveInto(&saved)
@@ -71,10 +71,6 @@ func (t *Trial) traced() stream.List[TracedRound] {
 
 			for _, i := range scratch.Read {
 				round.Read[schema.Fields[fields[i]].Name] = p.LastRead(i)
-			}
-
-			if len(derived) > 0 {
-				round.Derived = make(map[string]controller.Value, len(derived))
 			}
 
 			for i, name := range derived {
@@ -97,7 +93,7 @@ func traceRound(round *pipeline.Outcome, world pipeline.World) TracedRound {
 		Round: round.Round, Incidents: append([]spec.IncidentKind(nil), round.Incidents...), Target: "open", Status: "running",
 		Workers: world.Workers, Ready: world.Ready(), Arrivals: world.Arrivals, Processed: world.Processed, Dropped: world.Dropped,
 		Queue: world.Queue, Latency: world.Latency, Exceeded: round.Totals.ExceededRounds > 0, Reads: round.Totals.Reads, Rules: []string{},
-		Read: map[string]controller.Value{}, Memory: map[string]controller.Value{},
+		Read: map[string]controller.Value{}, Memory: map[string]controller.Value{}, Derived: map[string]controller.Value{},
 	}
 
 	if world.TargetClosed {

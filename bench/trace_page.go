@@ -48,26 +48,22 @@ func (c *Comparison) traceRow(result *Assessment, r, before *TracedRound) []repo
 		report.Col("target", "", report.Text(r.Target)),
 		report.Col("status", "", report.Text(r.Status)),
 		report.Col("workers", "", report.Count(r.Workers)),
-		report.Col(headingIf(c.charted.Spec.Simulation.Startup > 0, "ready"), "", report.Count(r.Ready)),
+		report.Col("ready", "", report.Count(r.Ready)).ShownIf(c.charted.Spec.Simulation.Startup > 0),
 		report.Col("arrivals", "", report.Count(r.Arrivals)),
-		report.Col(headingIf(result.Totals.Dropped > 0, "dropped"), "", report.Count(r.Dropped)),
+		report.Col("dropped", "", report.Count(r.Dropped)).ShownIf(result.Totals.Dropped > 0),
 		report.Col("queue", "", report.Count(r.Queue)),
 		report.Col("latency", "", report.Count(r.Latency)),
 		report.Col(" ", "", report.Text(mark)),
 		report.Col("[incident] rules that fired", "", report.Text(events)),
 		report.Col("read", "", report.Text(strings.ReplaceAll(listValues(r.Read, nil, shortValue), "pipeline.", ""))),
-		report.Col(headingIf(len(r.Memory) > 0, "memory that changed"), "", report.Text(listValues(r.Memory, before.Memory, shortValue))),
-		report.Col(headingIf(len(r.Derived) > 0, "values and windows that changed"), "",
-			report.Text(listValues(unqualified(r.Derived), unqualified(before.Derived), shortValue))),
+		report.Col("memory that changed", "", report.Text(listValues(r.Memory, before.Memory, shortValue))).ShownIf(len(r.Memory) > 0),
+		report.Col("values and windows that changed", "",
+			report.Text(listValues(unqualified(r.Derived), unqualified(before.Derived), shortValue))).ShownIf(len(r.Derived) > 0),
 	}
 }
 
 // unqualified names values.wanted as wanted, and windows.wanted.max as wanted.max.
 func unqualified(derived map[string]controller.Value) map[string]controller.Value {
-	if derived == nil {
-		return nil
-	}
-
 	short := make(map[string]controller.Value, len(derived))
 
 	for name, value := range derived {
@@ -80,22 +76,11 @@ func unqualified(derived map[string]controller.Value) map[string]controller.Valu
 
 // shortValue keeps six digits of a double, for people to read.
 func shortValue(value controller.Value) string {
-	if value.Type() != controller.DoubleType {
-		return value.String()
+	if value.Type() == controller.DoubleType {
+		value = controller.Double(report.RoundToDigits(value.Double(), 6))
 	}
 
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value.Double(), 'g', 6, 64), 64)
-
-	return controller.Double(rounded).String()
-}
-
-// headingIf leaves out a column that would say nothing.
-func headingIf(shown bool, heading string) string {
-	if !shown {
-		return ""
-	}
-
-	return heading
+	return value.String()
 }
 
 func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
@@ -126,8 +111,10 @@ func listValues(values, before map[string]controller.Value, format func(controll
 	var words []string
 
 	for _, name := range slices.Sorted(maps.Keys(values)) {
+		old, known := before[name]
+
 		switch value := values[name]; {
-		case before != nil && before[name] == value:
+		case known && old == value:
 		case value == controller.Value{}:
 			words = append(words, name+"=missing")
 		case value.Type() == controller.StringType:
@@ -140,33 +127,35 @@ func listValues(values, before map[string]controller.Value, format func(controll
 	return strings.Join(words, " ")
 }
 
+// A roundColumns returns the columns of one of a result's rounds, given the round before.
+type roundColumns func(result *Assessment, round, before *TracedRound) []report.Column
+
 // streamOf returns a table of the results' rounds, whose rows are made only as they are written.
-func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column), columns func(result *Assessment, round, before *TracedRound) []report.Column) report.Table {
-	// Each round gives a table of one row.
-	rounds := func(yield func(report.Table) bool) {
+func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column), columns roundColumns) report.Table {
+	var table report.Table
+
+	// The first round gives the headings.
+	for first := range results[0].Trace {
+		add(&table, columns(&results[0], &first, &first))
+
+		break
+	}
+
+	return report.Table{Columns: table.Columns, Stream: func(yield func([]report.Cell) bool) {
 		for i := range results {
 			var before TracedRound
 
 			for round := range results[i].Trace {
-				var table report.Table
-				if add(&table, columns(&results[i], &round, &before)); !yield(table) {
+				var one report.Table
+
+				add(&one, columns(&results[i], &round, &before))
+
+				if !yield(one.Rows[0]) {
 					return
 				}
 
 				before = round
 			}
 		}
-	}
-
-	whole := report.Table{Stream: func(yield func([]report.Cell) bool) {
-		rounds(func(table report.Table) bool { return yield(table.Rows[0]) })
 	}}
-
-	for first := range rounds {
-		whole.Columns = first.Columns
-
-		break
-	}
-
-	return whole
 }

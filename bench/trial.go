@@ -56,6 +56,9 @@ func (t *Trial) Len() int { return t.docs.Len() }
 // Pipeline returns the document of pipeline i: the single pipelines come first, then each set's members.
 func (t *Trial) Pipeline(i int) *spec.Pipeline { return t.docs.Pipeline(i) }
 
+// OwnLabels returns the names of the pipelines' own labels, sorted.
+func (t *Trial) OwnLabels() []string { return ownLabels(&t.docs) }
+
 // Sample returns the trial of a stratified sample of count pipelines, or t if it has no more.
 func (t *Trial) Sample(count int) *Trial {
 	if count >= t.Len() {
@@ -115,13 +118,3 @@ func (t *Trial) Rounds() int64 {
 
 // Documents returns the ruleset and the pipelines. The caller must not change them.
 func (t *Trial) Documents() *spec.Documents { return &t.docs }
-
-// A Progress is told how much of a task is done, from any goroutine. A nil Progress is silent.
-type Progress func(task string, done, total int64)
-
-// Report calls p unless it is nil.
-func (p Progress) Report(task string, done, total int64) {
-	if p != nil {
-		p(task, done, total)
-	}
-}

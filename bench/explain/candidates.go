@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -48,8 +47,10 @@ func (d *diagnosis) guards() []candidate {
 	}
 
 	for _, clue := range few(slices.Concat(d.clues, d.ignored)) {
+		name := "hold-on-" + strings.ReplaceAll(clue.Field, ".", "-")
+
 		for _, cells := range d.resets() {
-			guard := controller.Rule{Name: "hold-on-" + strings.ReplaceAll(clue.Field, ".", "-"), When: controller.Expression(clue.Condition), Hold: true}
+			guard := controller.Rule{Name: name, When: controller.Expression(clue.Condition), Hold: true}
 			description := "hold while " + clue.Condition
 
 			var names []string
@@ -117,7 +118,8 @@ func (d *diagnosis) backoffs() []candidate {
 		slowed.When = expressionf("memory.%s >= memory.%s && (%s)", since, wait, slowed.When)
 		slowed.Set = assign(slowed.Set, wait, fmt.Sprintf("math.least(2 * memory.%s, %d)", wait, longest))
 
-		candidates = append(candidates, candidate{"backoff", fmt.Sprintf("%s waits twice as long each time, up to %d rounds", slowed.Name, longest), definition})
+		description := fmt.Sprintf("%s waits twice as long each time, up to %d rounds", slowed.Name, longest)
+		candidates = append(candidates, candidate{"backoff", description, definition})
 	}
 
 	return candidates
@@ -153,7 +155,8 @@ func (d *diagnosis) readChanges() []candidate {
 
 		switch {
 		case slow:
-			candidates = append(candidates, candidate{"faster reads", "read " + field.Name + " in every round", readEvery(d.definition, field.Name, 1)})
+			description := "read " + field.Name + " in every round"
+			candidates = append(candidates, candidate{"faster reads", description, readEvery(d.definition, field.Name, 1)})
 		case len(field.OneOf) == 0 && index != spec.FieldWorkers && d.example.verdict != Stuck:
 			description := fmt.Sprintf("read %s every %d rounds", field.Name, slowRead)
 			candidates = append(candidates, candidate{"slower reads", description, readEvery(d.definition, field.Name, slowRead)})
@@ -161,67 +164,4 @@ func (d *diagnosis) readChanges() []candidate {
 	}
 
 	return candidates
-}
-
-func expressionf(format string, args ...any) controller.Expression {
-	return controller.Expression(fmt.Sprintf(format, args...))
-}
-
-// assign returns a copy of set with one more assignment.
-func assign(set map[string]controller.Expression, cell, value string) map[string]controller.Expression {
-	assigned := map[string]controller.Expression{}
-	maps.Copy(assigned, set)
-	assigned[cell] = controller.Expression(value)
-
-	return assigned
-}
-
-// freeName returns name or, if that is taken, name with a number.
-func freeName(name string, taken func(string) bool) string {
-	free := name
-	for number := 2; taken(free); number++ {
-		free = fmt.Sprint(name, number)
-	}
-
-	return free
-}
-
-func freeCellName(definition controller.Definition, name string) string {
-	return freeName(name, func(name string) bool {
-		return slices.ContainsFunc(definition.Memory, func(c controller.Cell) bool { return c.Name == name })
-	})
-}
-
-func insertRule(definition controller.Definition, position int, rule controller.Rule) controller.Definition {
-	rule.Name = freeName(rule.Name, func(name string) bool {
-		return slices.ContainsFunc(definition.Rules, func(r controller.Rule) bool { return r.Name == name })
-	})
-	definition.Rules = slices.Insert(slices.Clone(definition.Rules), position, rule)
-
-	return definition
-}
-
-// addClock returns a copy of definition with a cell that counts the rounds since one of the rules fired.
-func addClock(definition controller.Definition, name string, rules ...int) (_ controller.Definition, cell string) {
-	cell = freeCellName(definition, name)
-
-	definition.Rules = slices.Clone(definition.Rules)
-	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
-		Name: cell, Initial: controller.Int(longAgo), Update: expressionf("math.least(memory.%s + 1, %d)", cell, longAgo),
-	})
-
-	for _, rule := range rules {
-		definition.Rules[rule].Set = assign(definition.Rules[rule].Set, cell, "0")
-	}
-
-	return definition, cell
-}
-
-func readEvery(definition controller.Definition, field string, every int64) controller.Definition {
-	definition.Reads = slices.DeleteFunc(slices.Clone(definition.Reads), func(r controller.Read) bool { return r.Field == field })
-	if every > 1 {
-		definition.Reads = append(definition.Reads, controller.Read{Field: field, Every: every})
-	}
-
-	return definition
 }

@@ -79,7 +79,8 @@ func findClues(examples []*examination) (unread, ignored []Clue) {
 		}
 	}
 
-	if number := best(slices.Concat(readNumbers, unreadNumbers), 1); len(unread)+len(ignored) == 0 && len(number) > 0 && !slices.Contains(readNumbers, number[0]) {
+	number := best(slices.Concat(readNumbers, unreadNumbers), 1)
+	if len(unread)+len(ignored) == 0 && len(number) > 0 && !slices.Contains(readNumbers, number[0]) {
 		return number, nil
 	}
 
@@ -96,8 +97,10 @@ func obstacleClue(examples []*examination) []Clue {
 
 	for _, e := range examples {
 		for i, bad := range e.badRounds() {
-			if whole.add(observation{bad: bad}); o.shows(&e.rounds[i]) {
-				matching.add(observation{bad: bad})
+			whole.add(bad)
+
+			if o.shows(&e.rounds[i]) {
+				matching.add(bad)
 			}
 		}
 	}
@@ -111,7 +114,7 @@ func observe(examples []*examination) [][]observation {
 
 	for _, e := range examples {
 		for i, bad := range e.badRounds() {
-			p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: e.rounds[i].Number + 1, World: e.rounds[i].World})
+			p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: e.rounds[i].number + 1, World: e.rounds[i].World})
 			for field := range observed {
 				observed[field] = append(observed[field], observation{value: p.Field(field), bad: bad})
 			}
@@ -129,8 +132,8 @@ func healthy(e *examination, field int) string {
 // A roundCount counts rounds.
 type roundCount struct{ bad, other float64 }
 
-func (t *roundCount) add(o observation) {
-	if o.bad {
+func (t *roundCount) add(bad bool) {
+	if bad {
 		t.bad++
 	} else {
 		t.other++
@@ -140,7 +143,7 @@ func (t *roundCount) add(o observation) {
 func countRounds(observed []observation) roundCount {
 	var whole roundCount
 	for _, o := range observed {
-		whole.add(o)
+		whole.add(o.bad)
 	}
 
 	return whole
@@ -162,7 +165,7 @@ func stateClues(field controller.Field, observed []observation, healthy string) 
 
 		for _, o := range observed {
 			if o.value.Text() == state {
-				matching.add(o)
+				matching.add(o.bad)
 			}
 		}
 
@@ -183,10 +186,13 @@ func thresholdClues(field controller.Field, observed []observation) []Clue {
 		return nil
 	}
 
-	slices.SortFunc(observed, func(a, b observation) int { return cmp.Compare(a.value.Int(), b.value.Int()) }) // The bits of a share sort as it does.
+	// The bits of a share sort as it does.
+	slices.SortFunc(observed, func(a, b observation) int { return cmp.Compare(a.value.Int(), b.value.Int()) })
 
 	for i, o := range observed[:len(observed)-1] {
-		if below.add(o); o.value != observed[i+1].value {
+		below.add(o.bad)
+
+		if o.value != observed[i+1].value {
 			above := roundCount{bad: whole.bad - below.bad, other: whole.other - below.other}
 			clues = append(clues,
 				below.clue(whole, field.Name, fmt.Sprintf("%s <= %s", field.Name, o.value)),

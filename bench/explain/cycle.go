@@ -1,13 +1,10 @@
 package explain
 
 import (
-	"iter"
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/controller"
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -66,12 +63,12 @@ func (c *cycle) isOscillation() bool {
 // A swing is the range of the workers in some rounds, and the number that their mean load needs.
 type swing struct{ least, most, needed int64 }
 
-func (e *examination) swingOf(rounds []history.Round) swing {
+func (e *examination) swingOf(rounds []keptRound) swing {
 	s := swing{least: rounds[0].Workers, most: rounds[0].Workers}
 	s.needed = int64(math.Ceil(meanArrivals(rounds) / float64(e.doc.Spec.Simulation.PerWorker)))
 
 	for i := range rounds {
-		for _, move := range rounds[i].Moves {
+		for _, move := range rounds[i].moves {
 			s.least, s.most = min(s.least, move.WorkersAfter), max(s.most, move.WorkersAfter)
 		}
 	}
@@ -83,9 +80,9 @@ func (e *examination) swingOf(rounds []history.Round) swing {
 func (s swing) isWide() bool { return s.most-s.least >= max(leastWideSwing, s.needed) }
 
 // falls counts the times that the workers drop through the middle of the swing.
-func (s swing) falls(rounds []history.Round) (count int64) {
+func (s swing) falls(rounds []keptRound) (count int64) {
 	for i := range rounds {
-		for _, move := range rounds[i].Moves {
+		for _, move := range rounds[i].moves {
 			if 2*move.WorkersBefore > s.least+s.most && 2*move.WorkersAfter <= s.least+s.most {
 				count++
 			}
@@ -113,7 +110,8 @@ func (e *examination) cycleOf(x experiment) *cycle {
 	seconds, falls := int64(len(rounds))*e.doc.Spec.Simulation.RoundSeconds(), c.falls(rounds)
 	c.scheduled = e.scheduleRounds() > 0 && c.isWide() && (falls <= 1 || seconds >= falls*shortestSchedule)
 
-	if c.period, c.exact = exactPeriod(rounds); !c.exact {
+	c.period, c.exact = exactPeriod(rounds)
+	if !c.exact {
 		c.period = int(math.Round(c.length))
 	}
 
@@ -127,7 +125,7 @@ func isBackingOff(at []int) bool {
 	return 2*second >= 3*first && 2*third >= 3*second && at[4]-at[3] >= third
 }
 
-func (c *cycle) measure(rounds []history.Round, rules []controller.RuleInfo, repetitions int) {
+func (c *cycle) measure(rounds []keptRound, rules []controller.RuleInfo, repetitions int) {
 	var busy, late float64
 
 	acts := make([]int, len(rules))
@@ -142,15 +140,15 @@ func (c *cycle) measure(rounds []history.Round, rules []controller.RuleInfo, rep
 			}
 		}
 
-		if slices.ContainsFunc(round.Moves, hasEffect) {
+		if slices.ContainsFunc(round.moves, hasEffect) {
 			busy++
 		}
 
-		late += float64(round.Totals.ExceededRounds)
+		late += float64(round.totals.ExceededRounds)
 	}
 
 	c.busy, c.late = busy/float64(len(rounds)), late/float64(len(rounds))
-	c.idle = all(rounds, func(round *history.Round) bool { return round.Queue == 0 && round.Dropped == 0 })
+	c.idle = all(rounds, func(round *keptRound) bool { return round.Queue == 0 && round.Dropped == 0 })
 
 	// A rule belongs to the cycle if it acts in a third of the repetitions.
 	for rule, count := range acts {
@@ -163,14 +161,14 @@ func (c *cycle) measure(rounds []history.Round, rules []controller.RuleInfo, rep
 // staleFields returns the fields for which two thirds of the rounds that act use a reading
 // that was acted on before, and one third a reading that is no longer true. A controller that
 // reads seldom, but waits for a new reading before it acts again, has none.
-func staleFields(rounds []history.Round, used []readings) []string {
+func staleFields(rounds []keptRound, used []readings) []string {
 	var stale []string
 
 	for index, field := range spec.Schema().Fields {
 		var acts, reused, outdated uint64
 
 		for i := range rounds {
-			if slices.ContainsFunc(rounds[i].Moves, hasEffect) {
+			if slices.ContainsFunc(rounds[i].moves, hasEffect) {
 				acts++
 				reused += used[i].reused >> index & 1
 				outdated += used[i].outdated >> index & 1
@@ -185,28 +183,9 @@ func staleFields(rounds []history.Round, used []readings) []string {
 	return stale
 }
 
-// movesByRule pairs a round's moves with the rules that made them.
-func movesByRule(round *history.Round, rules []controller.RuleInfo) iter.Seq2[int, pipeline.Move] {
-	return func(yield func(int, pipeline.Move) bool) {
-		moves := round.Moves
-
-		for _, rule := range round.Fired {
-			if rules[rule].Action == "" {
-				continue
-			}
-
-			if !yield(rule, moves[0]) {
-				return
-			}
-
-			moves = moves[1:]
-		}
-	}
-}
-
 // exactPeriod returns the least shift under which the controller's actions repeat, at least twice over.
-func exactPeriod(rounds []history.Round) (int, bool) {
-	alike := func(a, b history.Round) bool { return a.Workers == b.Workers && slices.Equal(a.Moves, b.Moves) }
+func exactPeriod(rounds []keptRound) (int, bool) {
+	alike := func(a, b keptRound) bool { return a.Workers == b.Workers && slices.Equal(a.moves, b.moves) }
 
 	for period := 1; 2*period <= len(rounds); period++ {
 		if slices.EqualFunc(rounds[period:], rounds[:len(rounds)-period], alike) {

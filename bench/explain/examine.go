@@ -6,8 +6,7 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/internal/audit"
-	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/internal/review"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -38,9 +37,9 @@ type examination struct {
 	ctx     context.Context
 	scratch pipeline.Outcome
 	ruleset *controller.Ruleset
-	rounds  []history.Round
+	rounds  []keptRound
 	// afterRun is the rounds after the run, if it takes them to show the cycle.
-	afterRun []history.Round
+	afterRun []keptRound
 }
 
 // examine runs one pipeline, and the experiments that its rounds call for. If ctx ends, the result means nothing.
@@ -48,7 +47,7 @@ func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Rulese
 	e := &examination{finding: finding{doc: doc, verdict: Settles}, ctx: ctx, ruleset: ruleset}
 	p := pipeline.New(doc, ruleset)
 
-	run := e.experiment(p, int(doc.Spec.Simulation.Rounds), func(*history.Round) bool { return false })
+	run := e.experiment(p, int(doc.Spec.Simulation.Rounds), nil)
 	e.rounds, e.sum = run.rounds, bench.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
 	e.count()
 
@@ -80,12 +79,12 @@ func (e *examination) count() {
 	for i := range e.rounds {
 		round := &e.rounds[i]
 
-		for _, rule := range round.Fired {
+		for _, rule := range round.fired {
 			e.fired[rule] = true
 		}
 
-		for _, move := range round.Moves {
-			if audit.NeedlessRestart(move) {
+		for _, move := range round.moves {
+			if review.NeedlessRestart(move) {
 				e.needlessRestarts++
 			}
 		}
@@ -100,8 +99,10 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 	}
 
 	calm, enoughCalm := 0, calmRounds+e.reactionTime()
-	ahead := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *history.Round) bool {
-		if calm++; exceeds(round) || processesNothing(round) || round.Starting > 0 || slices.ContainsFunc(round.Moves, hasEffect) {
+	ahead := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *keptRound) bool {
+		calm++
+
+		if exceeds(round) || processesNothing(round) || round.Starting > 0 || slices.ContainsFunc(round.moves, hasEffect) {
 			calm = 0
 		}
 
@@ -132,7 +133,7 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 }
 
 // judgeWideCycle takes in a wide cycle, if there is one, and the rounds after the run if it takes them to show it.
-func (e *examination) judgeWideCycle(wide *cycle, afterRun []history.Round) {
+func (e *examination) judgeWideCycle(wide *cycle, afterRun []keptRound) {
 	if wide.isOscillation() {
 		e.verdict, e.afterRun = Oscillates, afterRun
 	}
@@ -214,49 +215,4 @@ func (e *examination) noOpRules() []int {
 	}
 
 	return found
-}
-
-func processesNothing(round *history.Round) bool {
-	return round.Processed == 0 && round.Queue+round.Dropped > 0
-}
-
-func exceeds(round *history.Round) bool { return round.Totals.ExceededRounds > 0 }
-
-func restartsNeedlessly(round *history.Round) bool {
-	return slices.ContainsFunc(round.Moves, audit.NeedlessRestart)
-}
-
-func restores(round history.Round) bool {
-	return slices.ContainsFunc(round.Moves, func(move pipeline.Move) bool { return move.Action == spec.ActionRestore })
-}
-
-// hasEffect is false for a move that leaves the pipeline as it was, as a routine backup does.
-func hasEffect(move pipeline.Move) bool {
-	switch move.Action {
-	case spec.ActionScale:
-		return move.WorkersAfter != move.WorkersBefore
-	case spec.ActionStart:
-		return !move.WasRunning
-	default:
-		return move.Action != spec.ActionBackup
-	}
-}
-
-func all(rounds []history.Round, holds func(*history.Round) bool) bool {
-	for i := range rounds {
-		if !holds(&rounds[i]) {
-			return false
-		}
-	}
-
-	return true
-}
-
-func meanArrivals(rounds []history.Round) float64 {
-	var sum int64
-	for i := range rounds {
-		sum += rounds[i].Arrivals
-	}
-
-	return float64(sum) / float64(len(rounds))
 }

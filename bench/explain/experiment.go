@@ -3,7 +3,6 @@ package explain
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -17,7 +16,7 @@ const (
 
 // An experiment is the rounds of a pipeline under steady conditions.
 type experiment struct {
-	rounds   []history.Round
+	rounds   []keptRound
 	readings []readings // by round
 	err      error
 }
@@ -93,12 +92,19 @@ func (e *examination) tailLength() int {
 }
 
 // step runs p's next round, unless the explanation has been cancelled.
-func (e *examination) step(p *pipeline.Pipeline) (history.Round, error) {
+func (e *examination) step(p *pipeline.Pipeline) (keptRound, error) {
 	if err := e.ctx.Err(); err != nil {
-		return history.Round{}, err
+		return keptRound{}, err
 	}
 
-	return history.Step(p, &e.scratch)
+	if err := p.Step(&e.scratch); err != nil {
+		return keptRound{}, err
+	}
+
+	return keptRound{
+		World: p.World(), number: e.scratch.Round, totals: e.scratch.Totals,
+		incidents: slices.Clone(e.scratch.Incidents), fired: slices.Clone(e.scratch.Fired), moves: slices.Clone(e.scratch.Moves),
+	}, nil
 }
 
 // runTo runs p until it has done so many rounds, and keeps none of them.
@@ -110,13 +116,13 @@ func (e *examination) runTo(p *pipeline.Pipeline, rounds int) (err error) {
 	return err
 }
 
-// experiment runs p for so many rounds, or until enough is true of one.
-func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*history.Round) bool) experiment {
+// experiment runs p for so many rounds, or until enough, if there is one, is true of a round.
+func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) experiment {
 	const usualRounds = calmRounds + 20
 
 	var actedOn uint64
 
-	x := experiment{rounds: make([]history.Round, 0, usualRounds), readings: make([]readings, 0, usualRounds)}
+	x := experiment{rounds: make([]keptRound, 0, usualRounds), readings: make([]readings, 0, usualRounds)}
 	fields := e.ruleset.Fields()
 	truth := make([]controller.Value, len(fields))
 
@@ -126,7 +132,9 @@ func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*
 		}
 
 		round, err := e.step(p)
-		if x.err = err; err != nil {
+		if err != nil {
+			x.err = err
+
 			break
 		}
 
@@ -142,11 +150,11 @@ func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*
 
 		x.rounds, x.readings = append(x.rounds, round), append(x.readings, readings{reused: actedOn, outdated: outdated})
 
-		if slices.ContainsFunc(round.Moves, hasEffect) {
+		if slices.ContainsFunc(round.moves, hasEffect) {
 			actedOn = ^uint64(0)
 		}
 
-		if enough(&x.rounds[len(x.rounds)-1]) {
+		if enough != nil && enough(&x.rounds[len(x.rounds)-1]) {
 			break
 		}
 	}
@@ -163,8 +171,10 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 
 	length := max(e.experimentLength(), (provingReversals+1)*maxGap)
 
-	return e.cycleOf(e.experiment(p, length, func(round *history.Round) bool {
-		if since++; finder.isReversal(round) {
+	return e.cycleOf(e.experiment(p, length, func(round *keptRound) bool {
+		since++
+
+		if finder.isReversal(round) {
 			count, since = count+1, 0
 		}
 
@@ -186,7 +196,7 @@ func (e *examination) cycleUnder(ruleset *controller.Ruleset) (*cycle, error) {
 
 	arrivals := meanArrivals(e.rounds[onset:min(onset+fastExactCycle, len(e.rounds))])
 
-	x := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), func(*history.Round) bool { return false })
+	x := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), nil)
 	if x.err != nil {
 		return nil, x.err
 	}

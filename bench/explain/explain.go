@@ -10,8 +10,11 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
+
+	"github.com/watchbill/watchbill/controller"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -107,6 +110,17 @@ type Result struct {
 // hasFix is true if the best remedy helps.
 func (r *Result) hasFix() bool { return len(r.Remedies) > 0 && r.Remedies[0].Helps }
 
+// Err names each ruleset that does not settle, if there is any.
+func (x *Explanation) Err() (err error) {
+	for _, r := range x.Results {
+		if r.Verdict != Settles {
+			err = errors.Join(err, fmt.Errorf("ruleset %q does not settle: its verdict is %s", r.Ruleset, r.Verdict))
+		}
+	}
+
+	return err
+}
+
 // Explain examines each ruleset of the study, on every core. A pipeline that
 // runs for ever is examined for a model day.
 func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Explanation, error) {
@@ -124,6 +138,12 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 	}
 
 	return explanation, nil
+}
+
+// Judge returns the verdict that [Explain] would give one pipeline, which must end, without looking for causes or remedies.
+// If ctx ends, the verdict means nothing.
+func Judge(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Ruleset) Verdict {
+	return examine(ctx, doc, ruleset).verdict
 }
 
 func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (Result, error) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
+	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // excerpt returns up to length rounds that show the start of the problem, and the index of the first.
-func (e *examination) excerpt(length int) (rounds []history.Round, from int) {
+func (e *examination) excerpt(length int) (rounds []keptRound, from int) {
 	if e.afterRun != nil {
 		return e.afterRun[:min(length, len(e.afterRun))], 0
 	}
@@ -34,7 +34,7 @@ func (r *Result) picture() report.Listing {
 
 	var labels, lanes []string
 
-	lane := func(label string, mark func(*history.Round) byte) {
+	lane := func(label string, mark func(*keptRound) byte) {
 		marks := make([]byte, len(rounds))
 		for i := range rounds {
 			marks[i] = mark(&rounds[i])
@@ -45,15 +45,16 @@ func (r *Result) picture() report.Listing {
 
 	step := (e.cycle.most-e.cycle.least)/pictureRows + 1
 	for level := e.cycle.most; level > e.cycle.least-step; level -= step {
-		lane(report.Quantity(max(level, 0), "worker", "workers"), func(round *history.Round) byte { return workersMark(round, level-step+1, level) })
+		label := report.Quantity(max(level, 0), "worker", "workers")
+		lane(label, func(round *keptRound) byte { return workersMark(round, level-step+1, level) })
 	}
 
 	for i, rule := range e.cycle.rules {
-		lane(r.Rules[i], func(round *history.Round) byte { return markIf(slices.Contains(round.Fired, rule), 'x') })
+		lane(r.Rules[i], func(round *keptRound) byte { return markIf(slices.Contains(round.fired, rule), 'x') })
 	}
 
-	if slices.ContainsFunc(rounds, func(round history.Round) bool { return round.TargetClosed }) {
-		lane("target in maintenance", func(round *history.Round) byte { return markIf(round.TargetClosed, '=') })
+	if slices.ContainsFunc(rounds, func(round keptRound) bool { return round.TargetClosed }) {
+		lane("target in maintenance", func(round *keptRound) byte { return markIf(round.TargetClosed, '=') })
 	}
 
 	labels, lanes = append(labels, "round"), append(lanes, ruler(rounds))
@@ -70,13 +71,13 @@ func (r *Result) picture() report.Listing {
 	return listing
 }
 
-func workersMark(round *history.Round, least, most int64) byte {
+func workersMark(round *keptRound, least, most int64) byte {
 	within := func(workers int64) bool { return workers >= least && workers <= most }
 	if within(round.Workers) {
 		return '#'
 	}
 
-	for _, move := range round.Moves {
+	for _, move := range round.moves {
 		if within(move.WorkersAfter) {
 			return '+'
 		}
@@ -94,12 +95,12 @@ func markIf(condition bool, mark byte) byte {
 }
 
 // ruler numbers every tenth round, with the number's first digit in its column.
-func ruler(rounds []history.Round) string {
+func ruler(rounds []keptRound) string {
 	var text strings.Builder
 
 	for i, round := range rounds {
-		if round.Number%10 == 0 {
-			fmt.Fprintf(&text, "%*s%d", i-text.Len(), "", round.Number)
+		if round.number%10 == 0 {
+			fmt.Fprintf(&text, "%*s%d", i-text.Len(), "", round.number)
 		}
 	}
 
@@ -110,11 +111,20 @@ func ruler(rounds []history.Round) string {
 func (r *Result) charts() []report.Chart {
 	e := r.diagnosis.example
 	rounds, from := e.excerpt(chartRounds)
-	runs := []history.Run{{Name: r.Ruleset, Rounds: rounds}}
+	lines := []*timeline.Timeline{e.timelineOf(r.Ruleset, rounds)}
 
 	if r.fixed != nil && e.afterRun == nil && len(r.fixed.rounds) == len(e.rounds) {
-		runs = append(runs, history.Run{Name: r.Ruleset + ", fixed", Rounds: r.fixed.rounds[from : from+len(rounds)]})
+		lines = append(lines, e.timelineOf(r.Ruleset+", fixed", r.fixed.rounds[from:from+len(rounds)]))
 	}
 
-	return history.Charts(e.doc, runs...)
+	return timeline.Draw(e.doc, lines...)
+}
+
+func (e *examination) timelineOf(name string, rounds []keptRound) *timeline.Timeline {
+	line := timeline.New(name, e.doc, int64(len(rounds)))
+	for _, round := range rounds {
+		line.Observe(round.number, round.incidents, &round.World)
+	}
+
+	return line
 }

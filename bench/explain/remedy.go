@@ -105,7 +105,9 @@ func (s *survey) score() score {
 }
 
 func (s score) harm() float64 {
-	return float64(exceededHarm*s.Totals.ExceededRounds+s.Totals.Actions+restartHarm*s.Totals.Restarts) + workerRoundHarm*float64(s.WorkerRounds)
+	events := exceededHarm*s.Totals.ExceededRounds + s.Totals.Actions + restartHarm*s.Totals.Restarts
+
+	return float64(events) + workerRoundHarm*float64(s.WorkerRounds)
 }
 
 // objection says why a change that turns one score of so many pipelines into another is not worth making, or is empty.
@@ -153,7 +155,9 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	r.unchanged = s.judge(candidate{kind: "unchanged", definition: d.definition}, unchanged, s.before)
 
 	remedies, err := s.bestOfEachKind(ctx, d)
-	if r.RemediesTried = s.tried; err != nil || len(remedies) == 0 {
+	if err != nil || len(remedies) == 0 {
+		r.RemediesTried = s.tried
+
 		return err
 	}
 
@@ -348,9 +352,11 @@ func differenceError(prices ...bench.Price) *float64 {
 	var sum float64
 
 	for _, price := range prices {
-		if from := price.Projection; from != nil && from.EffortToBound > 0 {
+		if price.Unbounded() {
 			return nil
-		} else if from != nil {
+		}
+
+		if from := price.Projection; from != nil {
 			sum += from.Error * float64(price.Bytes.Total) / float64(price.Pipelines)
 		}
 	}

@@ -3,9 +3,7 @@ package explain
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/sample"
 )
 
@@ -20,10 +18,10 @@ const (
 // A reversalFinder remembers whether workers were last added or removed.
 type reversalFinder struct{ rising bool }
 
-func (f *reversalFinder) isReversal(round *history.Round) bool {
+func (f *reversalFinder) isReversal(round *keptRound) bool {
 	reversal := false
 
-	for _, move := range round.Moves {
+	for _, move := range round.moves {
 		reversal = reversal || disrupts(move) || f.rising && move.WorkersAfter < move.WorkersBefore
 		if move.WorkersAfter != move.WorkersBefore {
 			f.rising = move.WorkersAfter > move.WorkersBefore
@@ -33,12 +31,8 @@ func (f *reversalFinder) isReversal(round *history.Round) bool {
 	return reversal
 }
 
-func disrupts(move pipeline.Move) bool {
-	return move.Action == spec.ActionRestart || move.Action == spec.ActionRestore
-}
-
 // reversals returns the indexes of the rounds that are reversals.
-func reversals(rounds []history.Round) []int {
+func reversals(rounds []keptRound) []int {
 	var (
 		finder reversalFinder
 		found  []int
@@ -67,14 +61,15 @@ func (e *examination) suspects(maxGap int) []span {
 	for _, at := range reversals(e.rounds) {
 		if len(run) > 0 {
 			last := run[len(run)-1]
-			sameTarget := func(r *history.Round) bool { return r.TargetClosed == e.rounds[at].TargetClosed }
+			sameTarget := func(r *keptRound) bool { return r.TargetClosed == e.rounds[at].TargetClosed }
 
 			if at-last > maxGap || !all(e.rounds[last:at], sameTarget) {
 				run = nil
 			}
 		}
 
-		if run = append(run, at); len(run) >= suspectReversals {
+		run = append(run, at)
+		if len(run) >= suspectReversals {
 			found = append(found, span{run[len(run)-suspectReversals], at})
 		} else if len(run) == 2 && restartsNeedlessly(&e.rounds[run[0]]) && restartsNeedlessly(&e.rounds[at]) {
 			found = append(found, span{run[0], at})
@@ -148,7 +143,7 @@ func (e *examination) findCycle() *cycle {
 
 // findWideCycle returns a wide cycle of any period up to the length of the rounds seen, if the pipeline
 // keeps one up after its end. It looks only if those rounds had a reversal and a wide swing.
-func (e *examination) findWideCycle(seen []history.Round, end *pipeline.Pipeline, arrivals float64) *cycle {
+func (e *examination) findWideCycle(seen []keptRound, end *pipeline.Pipeline, arrivals float64) *cycle {
 	at := reversals(seen)
 	if len(at) == 0 || !e.swingOf(seen[max(0, at[0]-1):]).isWide() {
 		return nil

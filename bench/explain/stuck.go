@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
@@ -17,42 +16,47 @@ type obstacle struct {
 	// field is where a rule could see it, by condition, which is true of the rounds that shows is true of.
 	field     int
 	condition string
-	shows     func(*history.Round) bool
+	shows     func(*keptRound) bool
 }
 
 // whyNothingIsProcessed returns the obstacle of a pipeline that processes nothing.
-func whyNothingIsProcessed(last *history.Round) *obstacle {
+func whyNothingIsProcessed(last *keptRound) *obstacle {
 	switch {
 	case !last.Running:
 		return &obstacle{
 			"is stopped, and no rule starts it", spec.FieldStatus, `pipeline.status == "stopped"`,
-			func(r *history.Round) bool { return !r.Running },
+			func(r *keptRound) bool { return !r.Running },
 		}
 	case last.Migration.To != 0:
 		return &obstacle{
 			"is caught in a migration that no rule gets it out of", spec.FieldMigration, `pipeline.migration != "none"`,
-			func(r *history.Round) bool { return r.Migration.To != 0 },
+			func(r *keptRound) bool { return r.Migration.To != 0 },
 		}
 	case last.Hung:
 		return &obstacle{
 			"hangs, and no rule restarts it", spec.FieldProcessed, "pipeline.processed == 0",
-			func(r *history.Round) bool { return r.Processed == 0 },
+			func(r *keptRound) bool { return r.Processed == 0 },
 		}
 	default:
 		return &obstacle{
 			"is left with no workers", spec.FieldWorkers, "pipeline.workers == 0",
-			func(r *history.Round) bool { return r.Workers == 0 },
+			func(r *keptRound) bool { return r.Workers == 0 },
 		}
 	}
 }
 
 // overload is the obstacle of a pipeline that works, but too slowly.
-func overload(last *history.Round) *obstacle {
+func overload(last *keptRound) *obstacle {
 	if last.Dropped > 0 {
-		return &obstacle{"keeps dropping items at its queue limit", spec.FieldDropped, "pipeline.dropped > 0", func(r *history.Round) bool { return r.Dropped > 0 }}
+		return &obstacle{
+			"keeps dropping items at its queue limit", spec.FieldDropped, "pipeline.dropped > 0",
+			func(r *keptRound) bool { return r.Dropped > 0 },
+		}
 	}
 
-	return &obstacle{"stays over its latency limit, and its queue does not shrink", spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}
+	const cause = "stays over its latency limit, and its queue does not shrink"
+
+	return &obstacle{cause, spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}
 }
 
 // missingRules add the simplest rules that get the example past its obstacle.
@@ -145,14 +149,4 @@ func newRules(definition controller.Definition, description string, rules ...con
 	}
 
 	return candidate{"new rule", description, definition}
-}
-
-// addStreak returns a copy of definition with a cell that counts the rounds in a row in which condition holds.
-func addStreak(definition controller.Definition, name, condition string) (_ controller.Definition, cell string) {
-	cell = freeCellName(definition, name)
-	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
-		Name: cell, Initial: controller.Int(0), Update: expressionf("%s ? memory.%s + 1 : 0", condition, cell),
-	})
-
-	return definition, cell
 }

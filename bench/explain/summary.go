@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
+
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -21,7 +23,8 @@ func (r *Result) summary() string {
 
 	if len(r.Clues) > 0 {
 		clue := r.Clues[0]
-		sentences = append(sentences, fmt.Sprintf("No rule reads %s, but %s holds in %s of the rounds with this problem, and in %s of the others.",
+		sentences = append(sentences, fmt.Sprintf(
+			"No rule reads %s, but %s holds in %s of the rounds with this problem, and in %s of the others.",
 			clue.Field, clue.Condition, report.Percent(clue.BadShare), report.Percent(clue.OtherShare)))
 	}
 
@@ -56,16 +59,16 @@ func (r *Result) verdictSentence() string {
 		restarts += f.needlessRestarts
 	}
 
-	switch {
+	switch c := example.cycle; {
 	case restarts > 0:
 		return fmt.Sprintf("%s settles%s, but only after %s per pipeline.", r.Ruleset, scope,
 			report.Quantity(float64(restarts)/float64(r.Examined), "needless restart", "needless restarts"))
-	case example.cycle != nil && example.cycle.scheduled:
-		return fmt.Sprintf("%s settles%s. It moves between %d and %d workers even under a steady load, but so seldom that this counts as a schedule, since its rules name the time.",
-			r.Ruleset, scope, example.cycle.least, example.cycle.most)
-	case example.cycle != nil:
+	case c != nil && c.scheduled:
+		return fmt.Sprintf("%s settles%s. It moves between %d and %d workers even under a steady load, "+
+			"but so seldom that this counts as a schedule, since its rules name the time.", r.Ruleset, scope, c.least, c.most)
+	case c != nil:
 		return fmt.Sprintf("%s settles%s. Under a steady load it can still move between %d and %d workers about every %.0f rounds, "+
-			"which is too slow and small to count as an oscillation.", r.Ruleset, scope, example.cycle.least, example.cycle.most, example.cycle.length)
+			"which is too slow and small to count as an oscillation.", r.Ruleset, scope, c.least, c.most, c.length)
 	default:
 		return fmt.Sprintf("%s settles%s.", r.Ruleset, scope)
 	}
@@ -88,7 +91,7 @@ func (r *Result) cycleClause() string {
 	case c.exact:
 		clause += fmt.Sprintf(" with a period of %d rounds", c.period)
 	default:
-		clause += " about every " + report.Quantity(c.period, "round", "rounds")
+		clause += " about every " + words.Rounds(c.period)
 	}
 
 	if c.least != c.most {
@@ -113,12 +116,14 @@ func (r *Result) remedySentence() string {
 
 	best := r.Remedies[0]
 
-	sentence := fmt.Sprintf("The best remedy (%s) is: %s. Time over the latency limit goes from %s to %s. Per pipeline, worker-hours go from %s to %s, and actions from %s to %s. %s",
-		best.Kind, best.Description, report.Percent(r.unchanged.ExceededShare), report.Percent(best.ExceededShare),
-		report.Decimal(r.unchanged.WorkerHours, 1), report.Decimal(best.WorkerHours, 1), report.Decimal(r.unchanged.Actions, 1), report.Decimal(best.Actions, 1), best.priceSentence())
+	sentence := fmt.Sprintf("The best remedy (%s) is: %s. Time over the latency limit goes from %s to %s.",
+		best.Kind, best.Description, report.Percent(r.unchanged.ExceededShare), report.Percent(best.ExceededShare))
+	sentence += fmt.Sprintf(" Per pipeline, worker-hours go from %s to %s, and actions from %s to %s. %s",
+		report.Decimal(r.unchanged.WorkerHours, 1), report.Decimal(best.WorkerHours, 1),
+		report.Decimal(r.unchanged.Actions, 1), report.Decimal(best.Actions, 1), best.priceSentence())
 
 	if best.Unsettled > 0 {
-		sentence += fmt.Sprintf(" It leaves %s of %s unsettled.", report.Count(best.Unsettled), report.Quantity(r.RemedyPipelines, "pipeline", "pipelines"))
+		sentence += fmt.Sprintf(" It leaves %s of %s unsettled.", report.Count(best.Unsettled), words.Pipelines(r.RemedyPipelines))
 	}
 
 	if best.Relapses {
@@ -139,7 +144,7 @@ func (r *Remedy) priceSentence() string {
 	}
 
 	if r.AddedSeries > 0 {
-		added = append(added, report.Quantity(r.AddedSeries, "series", "series"))
+		added = append(added, words.Series(r.AddedSeries))
 	}
 
 	if len(added) == 0 {

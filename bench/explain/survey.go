@@ -103,7 +103,8 @@ func decideAlike(ctx context.Context, a, b *pipeline.Pipeline) bool {
 	var first, second pipeline.Outcome
 
 	for !a.Done() && ctx.Err() == nil {
-		if a.Step(&first) != nil || b.Step(&second) != nil || !slices.Equal(first.Fired, second.Fired) || !slices.Equal(first.Moves, second.Moves) {
+		stalled := a.Step(&first) != nil || b.Step(&second) != nil
+		if stalled || !slices.Equal(first.Fired, second.Fired) || !slices.Equal(first.Moves, second.Moves) {
 			return false
 		}
 	}
@@ -175,7 +176,8 @@ func (s *survey) mostCommonProblem() []finding {
 			form = fmt.Sprint(f.cycle.period, f.cycle.rules)
 		}
 
-		if byForm[form] = append(byForm[form], f); len(byForm[form]) > len(mostCommon) {
+		byForm[form] = append(byForm[form], f)
+		if len(byForm[form]) > len(mostCommon) {
 			mostCommon = byForm[form]
 		}
 	}

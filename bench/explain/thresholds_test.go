@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/internal/history"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -31,7 +30,7 @@ func script(t *testing.T, text string) *examination {
 	workers := int64(4)
 
 	for _, mark := range text {
-		var round history.Round
+		var round keptRound
 
 		if rule := strings.IndexRune("+-r", mark); rule >= 0 {
 			move := pipeline.Move{Action: spec.ActionScale, WorkersBefore: workers, WorkersAfter: workers + []int64{1, -1, 0}[rule]}
@@ -39,7 +38,7 @@ func script(t *testing.T, text string) *examination {
 				move.Action = spec.ActionRestart
 			}
 
-			round.Fired, round.Moves, workers = []int{rule}, []pipeline.Move{move}, move.WorkersAfter
+			round.fired, round.moves, workers = []int{rule}, []pipeline.Move{move}, move.WorkersAfter
 		}
 
 		round.Workers, round.TargetClosed = workers, mark == '='

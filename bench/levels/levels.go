@@ -66,7 +66,16 @@ type Progression struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// NewStudy is [study.New] with the capability levels to stand in for what docs lack.
+// Budget returns the verdicts on every level.
+func (l *Progression) Budget() (verdicts []cost.Verdict) {
+	for _, level := range l.Results {
+		verdicts = append(verdicts, level.Budget...)
+	}
+
+	return verdicts
+}
+
+// NewStudy is [bench.NewStudy] with the capability levels to stand in for what docs lack.
 // Unless the options name rulesets, each of the documents' runs over all the pipelines.
 func NewStudy(docs *spec.Documents, options bench.Options) (*bench.Study, error) {
 	levels, own := spec.Levels(), spec.Documents{}
@@ -74,12 +83,14 @@ func NewStudy(docs *spec.Documents, options bench.Options) (*bench.Study, error)
 		own = *docs
 	}
 
-	if len(options.Rulesets) == 0 {
-		options.Rulesets = bench.RulesetNames(own.Rulesets)
-	}
+	for _, rulesets := range [][]spec.Ruleset{own.Rulesets, levels.Rulesets} {
+		if len(options.Rulesets) > 0 {
+			break
+		}
 
-	if len(options.Rulesets) == 0 {
-		options.Rulesets = bench.RulesetNames(levels.Rulesets)
+		for _, ruleset := range rulesets {
+			options.Rulesets = append(options.Rulesets, ruleset.Metadata.Name)
+		}
 	}
 
 	builtin := len(own.Pipelines)+len(own.Sets) == 0
@@ -103,12 +114,12 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 		return nil, err
 	}
 
-	options, err := bench.Resolve(options)
+	settings, err := options.Settings()
 	if err != nil {
 		return nil, err
 	}
 
-	progression := &Progression{Settings: bench.SettingsOf(options), Warnings: s.Warnings}
+	progression := &Progression{Settings: settings, Warnings: s.Warnings}
 
 	for i, trial := range s.Trials {
 		progress.Report("levels", int64(i), int64(len(s.Trials)))
@@ -156,7 +167,7 @@ func runLevel(ctx context.Context, trial *bench.Trial) (Level, error) {
 		})
 
 		s.sum.Add(sum)
-		s.gains.add(endOf(p, began))
+		s.gains.countEnd(p, began)
 
 		return err
 	})
@@ -178,20 +189,16 @@ func runLevel(ctx context.Context, trial *bench.Trial) (Level, error) {
 	return level, nil
 }
 
-// endOf tells how a pipeline that began on some version has ended.
-func endOf(p *pipeline.Pipeline, began int64) Gains {
-	var end Gains
-
+// countEnd counts how a pipeline that began on some version has ended.
+func (g *Gains) countEnd(p *pipeline.Pipeline, began int64) {
 	world := p.World()
 	if world.Version == p.Document().Spec.Version && world.Version != began {
-		end.Upgraded = 1
+		g.Upgraded++
 	} else if world.RolledBack != 0 {
-		end.RolledBack = 1
+		g.RolledBack++
 	}
 
 	if !world.Running || world.Hung || world.Workers == 0 || world.Migration.To != 0 {
-		end.Down = 1
+		g.Down++
 	}
-
-	return end
 }

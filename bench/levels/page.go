@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
+
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/report"
 )
@@ -34,7 +36,7 @@ func (l *Progression) Page() report.Page {
 	first := l.Results[0]
 	page := report.Page{
 		Title:   "Capability levels",
-		Subject: report.Quantity(first.Pipelines, "pipeline", "pipelines") + ", " + report.Quantity(first.Rounds, "round", "rounds"),
+		Subject: words.Pipelines(first.Pipelines) + ", " + words.Rounds(first.Rounds),
 		Charts:  l.charts(),
 		Method: []string{
 			"What a level gains is counted over every round of every pipeline. Load, incidents and the outcome of each migration depend " +
@@ -45,7 +47,7 @@ func (l *Progression) Page() report.Page {
 
 	gains := report.Table{
 		Title: "What each level gains",
-		Note: bench.ScoreNote + " It is unnoticed if no rule fires in it. " +
+		Note: words.OverLimit + " It is unnoticed if no rule fires in it. " +
 			"Upgraded, rolled back and down count pipelines at the end. Down is stopped, hung, without workers or in a migration.",
 	}
 	costs := report.Table{Title: "What its telemetry costs", Note: l.costNote()}
@@ -53,12 +55,12 @@ func (l *Progression) Page() report.Page {
 	for i := range l.Results {
 		level := &l.Results[i]
 		name := []report.Column{report.Col("ruleset", "ruleset", report.Text(level.Ruleset))}
-
-		score := bench.ScoreColumns(level.Score, first.WorkerUSD > 0)
+		method := []report.Column{report.Col("", "method", report.Text(string(level.Method)))}
+		score := level.Columns(first.WorkerUSD > 0)
 
 		report.AddRow(&gains, name, score, level.gains())
 		report.AddRow(&costs, name, level.costs())
-		report.AddRecord(&page.Records, name, level.gains(), level.costs(), []report.Column{report.Col("", "method", report.Text(string(level.Method)))}, score)
+		report.AddRecord(&page.Records, name, level.gains(), level.costs(), method, score)
 
 		if i > 0 {
 			page.Answer = append(page.Answer, level.against(&l.Results[i-1]))
@@ -68,7 +70,7 @@ func (l *Progression) Page() report.Page {
 	page.Tables = []report.Table{gains, costs, report.Warnings(l.Warnings)}
 
 	if len(l.Results) == 1 {
-		page.Answer = []string{bench.Summary(first.scored())}
+		page.Answer = []string{first.scored().Summary()}
 	}
 
 	return page
@@ -92,7 +94,8 @@ func (l *Progression) costNote() string {
 		method = "projected to within " + report.Percent(worst).String()
 	}
 
-	return fmt.Sprintf("Reads are per pipeline. Bytes are %s, for %s of scrapes every %s. The monthly bill is that of the most expensive service.",
+	return fmt.Sprintf("Reads are per pipeline. Bytes are %s, for %s of scrapes every %s. "+
+		"The monthly bill is that of the most expensive service.",
 		method, report.Seconds(l.Settings.RetentionSeconds), report.Seconds(l.Settings.ScrapeIntervalSeconds))
 }
 
@@ -110,7 +113,7 @@ func (l *Level) against(before *Level) string {
 		gains = append(gains, report.By(l.UnnoticedRounds-before.UnnoticedRounds, "unnoticed round", "unnoticed rounds"))
 	}
 
-	text := bench.Verdict(l.scored(), before.scored())
+	text := l.scored().Verdict(before.scored())
 	if changes := report.Changes(gains...); changes != "" {
 		text += " It ends with " + changes + "."
 	}
@@ -120,24 +123,22 @@ func (l *Level) against(before *Level) string {
 		report.By(float64(l.Series-before.Series)/float64(l.Pipelines), "series", "series"),
 	)
 
-	return fmt.Sprintf("%s Each pipeline needs %s, with %s.", text, cmp.Or(price, "as many reads and series"), report.MoreOrFewer(l.Bytes.Total, before.Bytes.Total, "bytes"))
+	return fmt.Sprintf("%s Each pipeline needs %s, with %s.",
+		text, cmp.Or(price, "as many reads and series"), report.MoreOrFewer(l.Bytes.Total, before.Bytes.Total, "bytes"))
 }
 
 func (l *Progression) charts() []report.Chart {
 	var scores []bench.Scored
 
-	harm := report.Bars{Title: "Rounds over the latency limit", Stacked: true, Series: []report.BarSeries{{Name: "a rule fired"}, {Name: "unnoticed"}}}
+	harm := report.Bars{Title: "Rounds over the latency limit", Stacked: true}
+	harm.Series = []report.BarSeries{{Name: "a rule fired"}, {Name: "unnoticed"}}
 	bytes := report.Bars{Title: "Block bytes", Unit: report.UnitBytes, Series: []report.BarSeries{{Name: "chunks and index"}}}
 
 	for _, level := range l.Results {
 		scores = append(scores, level.scored())
-		harm.Categories = append(harm.Categories, level.Ruleset)
-		harm.Series[0].Values = append(harm.Series[0].Values, float64(level.Totals.ExceededRounds-level.UnnoticedRounds))
-		harm.Series[1].Values = append(harm.Series[1].Values, float64(level.UnnoticedRounds))
-		bytes.Series[0].Values = append(bytes.Series[0].Values, float64(level.Bytes.Total))
+		harm.Add(level.Ruleset, float64(level.Totals.ExceededRounds-level.UnnoticedRounds), float64(level.UnnoticedRounds))
+		bytes.Add(level.Ruleset, float64(level.Bytes.Total))
 	}
-
-	bytes.Categories = harm.Categories
 
 	return []report.Chart{bench.TradeOffChart(scores), harm, bytes}
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
+
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -13,45 +15,22 @@ import (
 
 // Page presents the grid.
 func (g *Grid) Page() report.Page {
-	prices := make([]bench.Price, len(g.Results))
-	for i, r := range g.Results {
-		prices[i] = r.Price
-	}
-
-	subject := g.Settings.String()
-	if len(g.labelSets()) == 1 {
-		subject += "; " + bench.LabelPhrase(g.Results[0].Labels)
-	}
-
 	// At one size, the rules are what was swept.
 	growth := slices.Concat(g.growthAnswer(), g.rulesAnswer())
 	if len(g.Fits) == 0 {
 		growth = slices.Concat(g.rulesAnswer(), g.growthAnswer())
 	}
 
-	return report.Page{
-		Title:   "How the cost grows",
-		Subject: subject,
-		Answer:  slices.Concat(bench.BudgetAnswer(prices), growth, bench.Warnings(prices), []string{g.ladderAnswer()}),
-		Charts: []report.Chart{
-			g.againstPipelines("Series against pipelines", report.Axis{Label: "series", Log: true}, seriesOf),
-			g.againstPipelines("Block bytes against pipelines", report.Axis{Label: "blocks", Unit: report.UnitBytes, Log: true}, bytesOf),
-			g.againstRules("Series against rules", report.Axis{Label: "series"}, seriesOf),
-			g.againstRules("Block bytes against rules", report.Axis{Label: "blocks", Unit: report.UnitBytes}, bytesOf),
-			g.billChart(),
-			g.ladderChart(),
-		},
-		Tables: []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), bench.BudgetTable(prices), report.Warnings(g.Warnings)},
-		Notes:  bench.PriceNotes(prices),
-		Method: append(bench.CostMethod(g.Settings),
-			"Each line is fitted by least squares of the relative error, so that small and large fleets weigh alike. Where bytes are projected, a fixed cost that is smaller than their error may be zero."),
-		Records: bench.PriceRecords(prices),
-	}
+	prices := g.Prices()
+	page := prices.Page("How the cost grows", g.Settings)
+	page.Answer = slices.Concat(page.Answer, growth, prices.Warnings(), []string{g.ladderAnswer()})
+	page.Charts = g.charts()
+	page.Tables = []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), prices.BudgetTable(), report.Warnings(g.Warnings)}
+	page.Method = append(page.Method, "Each line is fitted by least squares of the relative error, so that small and large fleets "+
+		"weigh alike. Where bytes are projected, a fixed cost that is smaller than their error may be zero.")
+
+	return page
 }
-
-func seriesOf(p bench.Price) float64 { return float64(p.Series) }
-
-func bytesOf(p bench.Price) float64 { return float64(p.Bytes.Total) }
 
 func billOf(p bench.Price) float64 { return cost.Dearest(p.Bills).USD }
 
@@ -59,7 +38,7 @@ func (g *Grid) labelSets() []string {
 	var sets []string
 
 	for _, r := range g.Results {
-		sets = append(sets, bench.LabelList(r.Labels))
+		sets = append(sets, words.LabelFlag(r.Labels))
 	}
 
 	return slices.Compact(sets)
@@ -71,7 +50,7 @@ func (g *Grid) largest(labels string) []GridResult {
 
 	for _, r := range g.Results {
 		switch last := len(results) - 1; {
-		case bench.LabelList(r.Labels) != labels:
+		case words.LabelFlag(r.Labels) != labels:
 		case last >= 0 && results[last].Ruleset == r.Ruleset:
 			results[last] = r
 		default:
@@ -100,18 +79,17 @@ func (g *Grid) growthAnswer() []string {
 
 		text := "With ruleset " + r.Ruleset
 		if len(g.labelSets()) > 1 {
-			text += ", " + bench.LabelPhrase(r.Labels)
+			text += ", " + words.Labelled(r.Labels)
 		}
 
-		text += fmt.Sprintf(", %s %s and %s of blocks, for %s.", bench.PipelinesMake(r.Pipelines),
-			report.Quantity(r.Series, "series", "series"), report.Bytes(r.Bytes.Total), bench.BillRange(r.Bills))
+		text += ", " + r.Summary()
+		fit := slices.IndexFunc(g.Fits, func(f Fit) bool { return f.Ruleset == r.Ruleset && words.LabelFlag(f.Labels) == labels })
 
-		fit := slices.IndexFunc(g.Fits, func(f Fit) bool { return f.Ruleset == r.Ruleset && bench.LabelList(f.Labels) == labels })
-
-		if !bench.Grows(r.Price) {
+		if !r.Grows() {
 			text += " Without the pipeline label, more pipelines add no series."
 		} else if fit >= 0 {
-			text += fmt.Sprintf(" Each further pipeline adds %s and %s.", report.Quantity(g.Fits[fit].Series.PerPipeline, "series", "series"), report.Bytes(g.Fits[fit].Bytes.PerPipeline))
+			text += fmt.Sprintf(" Each further pipeline adds %s and %s.",
+				words.Series(g.Fits[fit].Series.PerPipeline), report.Bytes(g.Fits[fit].Bytes.PerPipeline))
 		}
 
 		answer = append(answer, text)
@@ -129,16 +107,18 @@ func (g *Grid) rulesAnswer() []string {
 	}
 
 	size := func(r GridResult) string {
-		return fmt.Sprintf("%s (%s over %s)", r.Ruleset, report.Quantity(r.Rules, "rule", "rules"), report.Quantity(r.Fields, "field", "fields"))
+		return fmt.Sprintf("%s (%s over %s)", r.Ruleset,
+			report.Quantity(r.Rules, "rule", "rules"), report.Quantity(r.Fields, "field", "fields"))
 	}
 
 	return []string{fmt.Sprintf("Going from ruleset %s to %s takes %s from %s to %s series, and from %s to %s of blocks.",
-		size(least), size(most), report.Quantity(most.Pipelines, "pipeline", "pipelines"),
+		size(least), size(most), words.Pipelines(most.Pipelines),
 		report.Count(least.Series), report.Count(most.Series), report.Bytes(least.Bytes.Total), report.Bytes(most.Bytes.Total))}
 }
 
 func (g *Grid) ladderAnswer() string {
-	text := fmt.Sprintf("Each label multiplies the number of series. Without labels, %s has %s", g.Ladder.Ruleset, report.Quantity(g.Ladder.Rungs[0].Series, "series", "series"))
+	text := fmt.Sprintf("Each label multiplies the number of series. Without labels, %s has %s",
+		g.Ladder.Ruleset, words.Series(g.Ladder.Rungs[0].Series))
 	lead, verb := ". Adding the label", " multiplies that"
 
 	for _, rung := range g.Ladder.Rungs[1:] {
@@ -159,20 +139,39 @@ func factor(times float64) report.Cell {
 	return report.Decimal(times, 2)
 }
 
+func (g *Grid) charts() []report.Chart {
+	series, bytes := report.Axis{Label: "series"}, report.Axis{Label: "blocks", Unit: report.UnitBytes}
+	money := report.Axis{Label: "per month", Unit: report.UnitMoney}
+
+	bill := g.againstPipelines("Monthly bill against pipelines, at the most expensive service", money, billOf)
+	if len(g.Fits) == 0 {
+		bill = g.againstRules("Monthly bill against rules, at the most expensive service", money, billOf)
+	}
+
+	return []report.Chart{
+		g.againstPipelines("Series against pipelines", series, seriesOf), g.againstPipelines("Block bytes against pipelines", bytes, bytesOf),
+		g.againstRules("Series against rules", series, seriesOf), g.againstRules("Block bytes against rules", bytes, bytesOf),
+		bill, g.ladderChart(),
+	}
+}
+
 // lineName tells a result's line from the others in a chart.
 func (g *Grid) lineName(r GridResult) string {
 	if len(g.labelSets()) == 1 {
 		return r.Ruleset
 	}
 
-	return r.Ruleset + ": " + bench.LabelList(r.Labels)
+	return r.Ruleset + ": " + words.LabelFlag(r.Labels)
 }
 
 func (g *Grid) againstPipelines(title string, y report.Axis, amount func(bench.Price) float64) report.Lines {
-	chart := report.Lines{Title: title, X: report.Axis{Label: "pipelines", Log: true}, Y: y, Note: "Both axes are logarithmic: proportional growth is a straight line."}
+	chart := report.Lines{Title: title, X: report.Axis{Label: "pipelines", Log: true}, Y: y}
 	if len(g.Fits) == 0 {
 		return chart
 	}
+
+	chart.Y.Log = true
+	chart.Note = "Both axes are logarithmic: proportional growth is a straight line."
 
 	// Many lines cannot be told apart, and the outer ones bound the rest.
 	const mostLines = 8
@@ -207,7 +206,7 @@ func (g *Grid) againstRules(title string, y report.Axis, amount func(bench.Price
 	}
 
 	chart.Y.Log = len(g.labelSets()) > 1
-	chart.Note = "At " + report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines") + ". A rule that reads a new field adds the most."
+	chart.Note = "At " + words.Pipelines(g.Ladder.Pipelines) + ". A rule that reads a new field adds the most."
 
 	for _, labels := range g.labelSets() {
 		var line report.Series
@@ -225,17 +224,9 @@ func (g *Grid) againstRules(title string, y report.Axis, amount func(bench.Price
 	return chart
 }
 
-// billChart is against the pipelines if there are several sizes, and else against the rules.
-func (g *Grid) billChart() report.Lines {
-	if len(g.Fits) == 0 {
-		return g.againstRules("Monthly bill against rules, at the most expensive service", report.Axis{Label: "per month", Unit: report.UnitMoney}, billOf)
-	}
-
-	return g.againstPipelines("Monthly bill against pipelines, at the most expensive service", report.Axis{Label: "per month", Unit: report.UnitMoney, Log: true}, billOf)
-}
-
 func (g *Grid) ladderChart() report.Bars {
-	chart := report.Bars{Title: "Series as labels are added", Note: g.ladderNote() + " Lengths are logarithmic.", Log: true, Series: []report.BarSeries{{}}}
+	chart := report.Bars{Title: "Series as labels are added", Log: true, Series: []report.BarSeries{{}}}
+	chart.Note = g.ladderNote() + " Lengths are logarithmic."
 
 	for _, rung := range g.Ladder.Rungs {
 		name := rungName(rung)
@@ -243,8 +234,7 @@ func (g *Grid) ladderChart() report.Bars {
 			name += fmt.Sprintf(" (×%s)", factor(rung.Times))
 		}
 
-		chart.Categories = append(chart.Categories, name)
-		chart.Series[0].Values = append(chart.Series[0].Values, float64(rung.Series))
+		chart.Add(name, float64(rung.Series))
 	}
 
 	return chart
@@ -259,7 +249,7 @@ func rungName(rung Rung) string {
 }
 
 func (g *Grid) ladderNote() string {
-	return fmt.Sprintf("For ruleset %s and %s. Each step keeps the labels before it.", g.Ladder.Ruleset, report.Quantity(g.Ladder.Pipelines, "pipeline", "pipelines"))
+	return fmt.Sprintf("For ruleset %s and %s. Each step keeps the labels before it.", g.Ladder.Ruleset, words.Pipelines(g.Ladder.Pipelines))
 }
 
 func (g *Grid) ladderTable() report.Table {
@@ -272,44 +262,48 @@ func (g *Grid) ladderTable() report.Table {
 	return table
 }
 
-// withLabels puts a column of label sets first, if there are several.
-func (g *Grid) withLabels(table report.Table, labelsOf func(row int) []string) report.Table {
-	if len(g.labelSets()) > 1 {
-		table.Columns = slices.Insert(table.Columns, 0, "labels")
+// rowHead names a row by its ruleset and, if there are several label sets, by its labels.
+func (g *Grid) rowHead(ruleset string, labels []string) []report.Column {
+	return []report.Column{
+		report.Col("labels", "", report.Text(words.LabelFlag(labels))).ShownIf(len(g.labelSets()) > 1),
+		report.Col("ruleset", "", report.Text(ruleset)),
+	}
+}
 
-		for i, row := range table.Rows {
-			table.Rows[i] = slices.Insert(row, 0, report.Text(bench.LabelList(labelsOf(i))))
-		}
+func (g *Grid) resultTable() report.Table {
+	table := report.Table{Title: "Cost", Note: "Fields are those that the rules read. The bill is that of the most expensive service."}
+
+	for _, r := range g.Results {
+		report.AddRow(&table, g.rowHead(r.Ruleset, r.Labels), []report.Column{
+			report.Col("rules", "", report.Count(r.Rules)),
+			report.Col("fields", "", report.Count(r.Fields)),
+			report.Col("pipelines", "", report.Count(r.Pipelines)),
+			report.Col("series", "", report.Count(r.Series)),
+			report.Col("block bytes", "", report.Bytes(r.Bytes.Total)),
+			report.Col("monthly bill", "", report.Money(billOf(r.Price))),
+			report.Col("method", "", report.Text(r.Accuracy())),
+		})
 	}
 
 	return table
 }
 
-func (g *Grid) resultTable() report.Table {
-	table := report.Table{
-		Title: "Cost", Columns: []string{"ruleset", "rules", "fields", "pipelines", "series", "block bytes", "monthly bill", "method"},
-		Note: "Fields are those that the rules read. The bill is that of the most expensive service.",
-	}
-
-	for _, r := range g.Results {
-		table.Add(report.Text(r.Ruleset), report.Count(r.Rules), report.Count(r.Fields), report.Count(r.Pipelines),
-			report.Count(r.Series), report.Bytes(r.Bytes.Total), report.Money(billOf(r.Price)), report.Text(bench.MethodText(r.Price)))
-	}
-
-	return g.withLabels(table, func(row int) []string { return g.Results[row].Labels })
-}
-
 func (g *Grid) fitTable() report.Table {
 	table := report.Table{
-		Title:   "Fitted growth: a fixed part, and a part per pipeline",
-		Columns: []string{"ruleset", "fixed series", "series per pipeline", "fixed bytes", "bytes per pipeline", "largest error"},
-		Note:    "The error is the largest gap between the fitted line and a size that was priced. A fixed part within that error, or below 0, stands for none.",
+		Title: "Fitted growth: a fixed part, and a part per pipeline",
+		Note: "The error is the largest gap between the fitted line and a size that was priced. " +
+			"A fixed part within that error, or below 0, stands for none.",
 	}
 
 	for _, f := range g.Fits {
-		table.Add(report.Text(f.Ruleset), report.Count(f.Series.Fixed), report.Decimal(f.Series.PerPipeline, 2),
-			report.Bytes(f.Bytes.Fixed), report.Bytes(f.Bytes.PerPipeline), report.Percent(max(f.Series.Residual, f.Bytes.Residual)))
+		report.AddRow(&table, g.rowHead(f.Ruleset, f.Labels), []report.Column{
+			report.Col("fixed series", "", report.Count(f.Series.Fixed)),
+			report.Col("series per pipeline", "", report.Decimal(f.Series.PerPipeline, 2)),
+			report.Col("fixed bytes", "", report.Bytes(f.Bytes.Fixed)),
+			report.Col("bytes per pipeline", "", report.Bytes(f.Bytes.PerPipeline)),
+			report.Col("largest error", "", report.Percent(max(f.Series.Residual, f.Bytes.Residual))),
+		})
 	}
 
-	return g.withLabels(table, func(row int) []string { return g.Fits[row].Labels })
+	return table
 }

@@ -3,7 +3,6 @@ package sweep
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -27,13 +26,13 @@ type Options struct {
 	// Pipelines are counts for every set. Left out, they are 100, 1,000 and 10,000,
 	// unless the documents hold only single pipelines.
 	Pipelines []int
-	// Rulesets are as in [Options].
+	// Rulesets are as in [bench.Options].
 	Rulesets []string
 	// Rules adds to Rulesets the generated ruleset of each size, from 1 to 50, named like "generated-10".
 	Rules []int
 	// Labels, left out, is the default selection alone.
 	Labels []metrics.Selection
-	// Set is as in [Options].
+	// Set is as in [bench.Options].
 	Set []controller.Setting
 }
 
@@ -50,7 +49,16 @@ type Grid struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// A GridResult is a [Price] with the size of its ruleset.
+// Prices returns the price of each result.
+func (g *Grid) Prices() (prices bench.PriceList) {
+	for _, r := range g.Results {
+		prices = append(prices, r.Price)
+	}
+
+	return prices
+}
+
+// A GridResult is a [bench.Price] with the size of its ruleset.
 type GridResult struct {
 	bench.Price
 
@@ -92,7 +100,7 @@ type Rung struct {
 
 // Run prices a grid over docs, which may be nil. Every cell is checked before any is priced.
 func Run(ctx context.Context, docs *spec.Documents, options Options, progress bench.Progress) (*Grid, error) {
-	resolved, err := bench.Resolve(options.CostOptions)
+	settings, err := options.Settings()
 	if err != nil {
 		return nil, err
 	}
@@ -102,18 +110,19 @@ func Run(ctx context.Context, docs *spec.Documents, options Options, progress be
 		return nil, err
 	}
 
-	grid := &Grid{Settings: bench.SettingsOf(resolved), Fits: []Fit{}, Warnings: docs.Warnings()}
+	grid := &Grid{Settings: settings, Fits: []Fit{}, Warnings: docs.Warnings()}
 
 	for _, row := range rows {
 		for _, trial := range row.trials {
 			progress.Report("sweep", int64(len(grid.Results)), int64(len(rows)*len(row.trials)))
 
-			price, err := trial.Price(ctx, row.labels, resolved)
+			price, err := trial.Price(ctx, row.labels, options.CostOptions)
 			if err != nil {
 				return nil, err
 			}
 
-			grid.Results = append(grid.Results, GridResult{Price: price, Rules: len(trial.Compiled().Rules()), Fields: len(trial.Compiled().Fields())})
+			ruleset := trial.Compiled()
+			grid.Results = append(grid.Results, GridResult{Price: price, Rules: len(ruleset.Rules()), Fields: len(ruleset.Fields())})
 		}
 
 		if len(row.trials) > 1 {
@@ -124,7 +133,9 @@ func Run(ctx context.Context, docs *spec.Documents, options Options, progress be
 	richest := slices.MaxFunc(rows, func(a, b sweepRow) int {
 		return len(a.trials[0].Compiled().Rules()) - len(b.trials[0].Compiled().Rules())
 	})
-	grid.Ladder = ladderOf(richest.trials[len(richest.trials)-1], resolved)
+	if grid.Ladder, err = ladderOf(richest.trials[len(richest.trials)-1], options.CostOptions); err != nil {
+		return nil, err
+	}
 
 	return grid, nil
 }
@@ -252,35 +263,29 @@ func lineThrough(results []GridResult, amount func(bench.Price) float64) Line {
 
 // ladderOf counts series from no label to all. The pipelines' own labels come
 // before the pipeline label, after which they would add nothing.
-func ladderOf(trial *bench.Trial, options bench.CostOptions) Ladder {
-	own := map[string]string{}
-
-	for _, p := range trial.Documents().Pipelines {
-		maps.Copy(own, p.Metadata.Labels)
-	}
-
-	for _, set := range trial.Documents().Sets {
-		maps.Copy(own, set.Member(0).Metadata.Labels)
-	}
-
-	fleet := bench.FleetOf(trial, metrics.Selection{}, options)
-	ladder := []Rung{{Series: int64(fleet.Size().Series), Times: 1}}
+func ladderOf(trial *bench.Trial, options bench.CostOptions) (Ladder, error) {
+	rungs, selections := []Rung{{}}, []metrics.Selection{{}}
 
 	for _, label := range slices.Concat(
 		[]string{metrics.LabelRuleset, metrics.LabelField, metrics.LabelAction, metrics.LabelRule},
-		slices.Sorted(maps.Keys(own)),
+		trial.OwnLabels(),
 		[]string{metrics.LabelPipeline, metrics.LabelRound},
 	) {
 		// A label that cannot be exported has no rung.
-		more, err := metrics.ParseSelection(strings.Join(append(fleet.Labels.Names(), label), ","))
-		if err != nil || fleet.Labels.Has(label) {
-			continue
+		last := selections[len(selections)-1]
+		if more, err := metrics.ParseSelection(strings.Join(append(last.Names(), label), ",")); err == nil && !last.Has(label) {
+			rungs, selections = append(rungs, Rung{Label: label}), append(selections, more)
 		}
-
-		fleet.Labels = more
-		series := min(fleet.Size().Series, bench.MostCounted)
-		ladder = append(ladder, Rung{Label: label, Series: int64(series), Times: report.RoundTo(series/float64(ladder[len(ladder)-1].Series), 2)})
 	}
 
-	return Ladder{Ruleset: trial.Name(), Pipelines: trial.Len(), Rungs: ladder}
+	counts, err := trial.Series(selections, options)
+	for i, series := range counts {
+		rungs[i].Series, rungs[i].Times = series, report.RoundTo(float64(series)/float64(counts[max(0, i-1)]), 2)
+	}
+
+	return Ladder{Ruleset: trial.Name(), Pipelines: trial.Len(), Rungs: rungs}, err
 }
+
+func seriesOf(p bench.Price) float64 { return float64(p.Series) }
+
+func bytesOf(p bench.Price) float64 { return float64(p.Bytes.Total) }

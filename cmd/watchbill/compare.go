@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/internal/gate"
 )
 
 // builtinRunbook is the value of a --manual that names no file.
@@ -75,7 +74,7 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 	}
 
 	if f.trace == "" {
-		if err := f.gate.open(cmd, &f.output, func() (*gate.Study, error) { return f.study.revision(study).CompareGate() }, "pipelines", "rounds"); err != nil {
+		if err := f.gate.open(cmd, &f.output, f.study.revision(study).CompareGate, "pipelines", "rounds"); err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,10 @@ func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	describe := func() (*gate.Study, error) { return c.study.revision(study).CostGate(options) }
-	if err := c.gate.open(cmd, &c.output, describe, "pipelines", "retention", "scrape-interval", "nodes", "jitter", "late-scrapes", "failovers-per-day", "effort", "exact"); err != nil {
+
+	err = c.gate.open(cmd, &c.output, describe,
+		"pipelines", "retention", "scrape-interval", "nodes", "jitter", "late-scrapes", "failovers-per-day", "effort", "exact")
+	if err != nil {
 		return err
 	}
 
@@ -117,19 +120,14 @@ func (c *costCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
-	var over []error
-	for _, result := range costing.Results {
-		over = append(over, priceOverBudget(result.Price))
-	}
-
-	return writeGated(cmd, &c.gate, &c.output, costing, costing.Page(), errors.Join(over...))
+	return writeGated(cmd, &c.gate, &c.output, costing, costing.Page(), costing.Prices().Err())
 }
 
 func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, samplesFile string) (_ *bench.Costing, err error) {
 	var writeSamples func(context.Context, io.Writer) error
 
 	if samplesFile != "" {
-		if writeSamples, err = bench.OpenMetrics(study, options); err != nil {
+		if writeSamples, err = study.OpenMetrics(options); err != nil {
 			return nil, fmt.Errorf("--openmetrics: %w", err)
 		}
 	}
@@ -155,12 +153,4 @@ func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, 
 	cmd.PrintErrf("wrote %s\n", samplesFile)
 
 	return costing, nil
-}
-
-func priceOverBudget(price bench.Price) error {
-	if err := overBudget(price.Budget); err != nil {
-		return fmt.Errorf("ruleset %q at %d pipelines: %w", price.Ruleset, price.Pipelines, err)
-	}
-
-	return nil
 }

@@ -42,7 +42,8 @@ that they avoid against the reads, series and bytes that they add.`,
 	flags.study.register(cmd)
 	flags.output.register(cmd)
 	cmd.Flags().Var(&flags.fix, "write-fix", "write each ruleset that a remedy helps, with the best applied")
-	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "", "add this to the names of the rulesets written, to compare them with the originals")
+	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "",
+		"add this to the names of the rulesets written, to compare them with the originals")
 	cmd.Flags().BoolVar(&flags.fail, "fail", false, "exit 1 unless every ruleset settles")
 
 	return cmd
@@ -75,19 +76,15 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	var failures []error
-
 	if f.fix != "" {
-		failures = append(failures, f.writeFix(cmd, explanation))
+		err = f.writeFix(cmd, explanation)
 	}
 
-	for _, result := range explanation.Results {
-		if f.fail && result.Verdict != explain.Settles {
-			failures = append(failures, fmt.Errorf("ruleset %q does not settle: its verdict is %s", result.Ruleset, result.Verdict))
-		}
+	if f.fail {
+		err = errors.Join(err, explanation.Err())
 	}
 
-	return errors.Join(failures...)
+	return err
 }
 
 // checkFixSparesInput refuses to overwrite a file that was read, whose comments and other documents would be lost.
@@ -110,14 +107,11 @@ func (f *explainFlags) checkFixSparesInput() error {
 
 func (f *explainFlags) writeFix(cmd *cobra.Command, explanation *explain.Explanation) error {
 	fixes, err := explanation.Fixes(f.fixSuffix)
-
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(fixes) > 0:
-	case slices.ContainsFunc(explanation.Results, func(r explain.Result) bool { return r.Verdict != explain.Settles }):
-		return errors.New("no remedy helps, so no fix was written")
-	default:
+	}
+
+	if len(fixes) == 0 {
 		cmd.PrintErrln("nothing to fix, so no file was written")
 
 		return nil

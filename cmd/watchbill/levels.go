@@ -7,7 +7,6 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/levels"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 type levelsFlags struct {
@@ -52,7 +51,9 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 		return badInput(err)
 	}
 
-	options := bench.CostOptions{Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.budget.limits}
+	options := bench.CostOptions{
+		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.budget.limits,
+	}
 
 	progress, finish := showProgress(cmd)
 	progression, err := levels.Run(cmd.Context(), study, options, progress)
@@ -63,10 +64,5 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	var verdicts []cost.Verdict
-	for _, level := range progression.Results {
-		verdicts = append(verdicts, level.Budget...)
-	}
-
-	return errors.Join(f.output.write(cmd, progression, progression.Page()), overBudget(verdicts))
+	return errors.Join(f.output.write(cmd, progression, progression.Page()), overBudget(progression.Budget()))
 }

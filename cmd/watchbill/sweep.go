@@ -57,9 +57,12 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 
 	flags := cmd.Flags()
 	flags.Var((*countsFlag)(&f.grid.Pipelines), "pipelines", "numbers of pipelines in each set (default 100,1000,10000)")
-	flags.StringSliceVar(&f.grid.Rulesets, "ruleset", nil, "rulesets to price, by name or file (default: the documents' own, or the three built in)")
-	flags.Var((*countsFlag)(&f.grid.Rules), "rules", "price the generated rulesets of so many rules, from 1 to 50, with any that --ruleset names")
-	flags.Var((*labelSetsFlag)(&f.grid.Labels), "labels", "one set of labels that the series carry; repeat for more (default "+metrics.DefaultSelection().String()+")")
+	flags.StringSliceVar(&f.grid.Rulesets, "ruleset", nil,
+		"rulesets to price, by name or file (default: the documents' own, or the three built in)")
+	flags.Var((*countsFlag)(&f.grid.Rules), "rules",
+		"price the generated rulesets of so many rules, from 1 to 50, with any that --ruleset names")
+	flags.Var((*labelSetsFlag)(&f.grid.Labels), "labels",
+		"one set of labels that the series carry; repeat for more (default "+metrics.DefaultSelection().String()+")")
 	(*setFlag)(&f.grid.Set).register(flags)
 	f.cost.register(cmd)
 	f.budget.register(cmd)
@@ -112,12 +115,7 @@ cost and the cost of one more pipeline, and show by what each label multiplies t
 				return err
 			}
 
-			var over []error
-			for _, result := range grid.Results {
-				over = append(over, priceOverBudget(result.Price))
-			}
-
-			return errors.Join(over...)
+			return grid.Prices().Err()
 		},
 	}
 

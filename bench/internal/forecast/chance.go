@@ -93,13 +93,14 @@ func (m *model) forcings(p *spec.PipelineSpec, round int64) []forcing {
 		}
 	}
 
-	if percent := p.Simulation.Migration.FailPercent; percent > 0 {
-		all = append(all, forcing{chanceEvent{count: float64(percent) / 100, once: true}, func(s *spec.Simulation) { s.Migration.FailPercent = 100 }})
+	migration := func(percent int64, force func(*spec.Simulation)) {
+		if percent > 0 {
+			all = append(all, forcing{chanceEvent{count: float64(percent) / 100, once: true}, force})
+		}
 	}
 
-	if percent := p.Simulation.Migration.HangPercent; percent > 0 {
-		all = append(all, forcing{chanceEvent{count: float64(percent) / 100, once: true}, func(s *spec.Simulation) { s.Migration.HangPercent = 100 }})
-	}
+	migration(p.Simulation.Migration.FailPercent, func(s *spec.Simulation) { s.Migration.FailPercent = 100 })
+	migration(p.Simulation.Migration.HangPercent, func(s *spec.Simulation) { s.Migration.HangPercent = 100 })
 
 	return all
 }
@@ -144,7 +145,8 @@ func (m *model) probe(ctx context.Context, typical member) ([]chanceEvent, error
 
 		// A lasting effect goes on for the whole retention or, after an incident, for half of it on average.
 		if event.lasting {
-			if event.share = 0.5; event.once {
+			event.share = 0.5
+			if event.once {
 				event.share = 1
 			}
 
@@ -157,13 +159,13 @@ func (m *model) probe(ctx context.Context, typical member) ([]chanceEvent, error
 	return events, nil
 }
 
-// runProbe runs one pipeline with no chance events but those that force adds.
+// runProbe runs pipeline i with no chance events but those that force adds.
 // It returns the chunk bytes and the final world, which after a stall is the zero World.
-func (m *model) runProbe(ctx context.Context, index int, span time.Duration, force func(*spec.Simulation)) (float64, pipeline.World, error) {
+func (m *model) runProbe(ctx context.Context, i int, span time.Duration, force func(*spec.Simulation)) (float64, pipeline.World, error) {
 	var seen observations
 
 	out := storeSink{store: new(cost.Store)}
-	only := member{index: index, weight: 1, events: func(s *spec.Simulation) {
+	only := member{index: i, weight: 1, events: func(s *spec.Simulation) {
 		s.Incidents = slices.DeleteFunc(slices.Clone(s.Incidents), func(i spec.Incident) bool { return i.At == nil })
 		s.Migration.FailPercent, s.Migration.HangPercent = 0, 0
 		force(s)
@@ -250,7 +252,8 @@ func (m *model) splitRareEvents(members []member, horizon time.Duration) (sample
 		// The extra member takes its weight from this one, so that the sum counts the right number of rounds.
 		if i%2 == 0 && members[i].weight > 1 {
 			members[i].weight--
-			extra = append(extra, member{index: members[i].index, weight: 1, events: func(s *spec.Simulation) { scale(p, s, pipelines/float64(extras)) }})
+			frequent := func(s *spec.Simulation) { scale(p, s, pipelines/float64(extras)) }
+			extra = append(extra, member{index: members[i].index, weight: 1, events: frequent})
 		}
 	}
 

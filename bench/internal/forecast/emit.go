@@ -71,7 +71,7 @@ func (m *model) runTo(ctx context.Context, r *runner, rounds int64, outcome *pip
 		}
 
 		if err := r.Step(outcome); err != nil {
-			return &StallError{Pipeline: r.Document().Metadata.Name, Err: err}
+			return fmt.Errorf("pipeline %q is stalled in %w", r.Document().Metadata.Name, err)
 		}
 
 		m.meter.Record(r.tally, r.Pipeline, outcome)
@@ -85,18 +85,6 @@ func (m *model) runTo(ctx context.Context, r *runner, rounds int64, outcome *pip
 
 	return nil
 }
-
-// A StallError says that a pipeline met a round that it cannot run.
-type StallError struct {
-	Pipeline string
-	Err      error
-}
-
-func (e *StallError) Error() string {
-	return fmt.Sprintf("pipeline %q is stalled in %v", e.Pipeline, e.Err)
-}
-
-func (e *StallError) Unwrap() error { return e.Err }
 
 // A frame holds a batch of scrapes of one set of series.
 type frame struct {
@@ -208,15 +196,15 @@ func (m *model) emit(ctx context.Context, u *unit, p *plan, out sink, seen *obse
 		}
 	}
 
-	if seen != nil {
-		seen.growing = slices.ContainsFunc(runners, m.isStillGrowing)
-	}
+	seen.growing = slices.ContainsFunc(runners, m.isStillGrowing)
 
 	return nil
 }
 
 // scrapeInto runs the runners through the frame's scrapes, and folds their tallies into each.
-func (m *model) scrapeInto(ctx context.Context, f *frame, runners []runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges) error {
+func (m *model) scrapeInto(
+	ctx context.Context, f *frame, runners []runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges,
+) error {
 	for i := range runners {
 		r := &runners[i]
 

@@ -73,7 +73,8 @@ func (f Fleet) model() *model {
 
 	f.Roster.docs.EachSpec(func(s *spec.PipelineSpec) { exported |= s.Exported() })
 
-	m := &model{Fleet: f, meter: meter.NewExporting(f.Name, f.Ruleset, exported), byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
+	m := &model{Fleet: f, byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
+	m.meter = meter.NewExporting(f.Name, f.Ruleset, exported)
 	m.view = f.Labels.View(m.meter.Shape())
 	m.needs = m.exportsNeeded(exported)
 	m.groups = f.Roster.groups(m.view, m.byPipeline)
@@ -106,7 +107,7 @@ func (m *model) schedule(node int, until time.Duration) schedule {
 
 // A Size is how large a fleet's telemetry is, as far as arithmetic can tell.
 type Size struct {
-	Series, EverSeen, Samples float64
+	Series, EverSeen float64
 
 	// Steps is the work of measuring all of it; see [Fleet.Forecast].
 	Steps float64
@@ -117,7 +118,7 @@ func (f Fleet) Size() Size {
 	m := f.model()
 	counts := m.census()
 
-	return Size{Series: counts.active, EverSeen: counts.everSeen, Samples: counts.samples, Steps: m.wholeSteps(counts)}
+	return Size{Series: counts.active, EverSeen: counts.everSeen, Steps: m.wholeSteps(counts)}
 }
 
 // Forecast measures the fleet if that takes up to twice the given steps, and
@@ -161,7 +162,7 @@ func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 		EverSeen:      int64(counts.everSeen),
 		Samples:       int64(counts.samples),
 		Reads:         m.readsOf(found.seen),
-		Measured:      found.whole,
+		Measured:      found.plan.whole,
 		Pipelines:     found.plan.pipelines(),
 		Horizon:       found.plan.horizon,
 		Extrapolation: found.extrapolation,
@@ -174,7 +175,7 @@ func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 		forecast.Load.WALBytesPerSample, forecast.SeriesByMetric = m.walBytesPerSample(found.seen, counts.active/nodes), m.seriesByMetric()
 	}
 
-	if found.whole {
+	if found.plan.whole {
 		forecast.Samples, forecast.Pipelines, forecast.Horizon = found.blocks.Samples, m.Roster.size, m.Retention
 	}
 

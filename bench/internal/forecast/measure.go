@@ -24,7 +24,6 @@ type measurement struct {
 	sinks  []storeSink    // for each of the plan's units
 	seen   []observations // likewise
 	blocks cost.Blocks
-	whole  bool
 
 	errorBound, extrapolation, roundLabelBytes float64
 }
@@ -55,7 +54,7 @@ func (m *model) measure(ctx context.Context, work budget, counts census, whole b
 	}
 
 	if p.horizon < m.Retention && slices.ContainsFunc(found.seen, func(o observations) bool { return o.growing }) {
-		if found, err = m.runForLonger(ctx, work, found); err != nil || found.whole {
+		if found, err = m.runForLonger(ctx, work, found); err != nil || found.plan.whole {
 			return found, err
 		}
 	}
@@ -96,8 +95,8 @@ func (m *model) measureRounds(ctx context.Context, work budget, counts census, w
 		rounds, err = m.projectRounds(ctx, work.steps, counts, found.seen[0].last())
 	}
 
-	found.blocks, found.errorBound, found.extrapolation, found.whole = rounds.blocks, rounds.errorBound, rounds.extrapolation, whole
-	found.plan.stepsToBound = 0
+	found.blocks, found.errorBound, found.extrapolation = rounds.blocks, rounds.errorBound, rounds.extrapolation
+	found.plan.whole, found.plan.stepsToBound = whole, 0
 	found.roundLabelBytes = float64(len(`round="",`)) + math.Ceil(math.Log10(counts.everSeen/float64(m.unitCount()*len(m.view.Series()))+1))
 
 	return found, err
@@ -113,7 +112,8 @@ func (m *model) run(ctx context.Context, p plan) (measurement, error) {
 	}
 
 	found.extrapolation = float64(m.Roster.size) / float64(p.pipelines()) * float64(m.Retention) / float64(p.horizon)
-	found.blocks, err = store.BlocksContext(ctx, m.Retention, cost.Projection{Values: m.valueCopies(p.units), Measured: p.horizon, Span: m.Retention, Repeated: p.repeated})
+	projection := cost.Projection{Values: m.valueCopies(p.units), Measured: p.horizon, Span: m.Retention, Repeated: p.repeated}
+	found.blocks, err = store.BlocksContext(ctx, m.Retention, projection)
 
 	return found, err
 }
@@ -122,7 +122,7 @@ func (m *model) run(ctx context.Context, p plan) (measurement, error) {
 func (m *model) encode(ctx context.Context, p plan, store *cost.Store) (measurement, error) {
 	const mostDetailed = 2048
 
-	found := measurement{plan: p, whole: p.whole, sinks: make([]storeSink, len(p.units)), seen: make([]observations, len(p.units))}
+	found := measurement{plan: p, sinks: make([]storeSink, len(p.units)), seen: make([]observations, len(p.units))}
 
 	return found, parallel.Each(ctx, len(p.units), func(i int) error {
 		found.sinks[i].store, found.seen[i].lastOnly = store, i%(len(p.units)/mostDetailed+1) != 0
@@ -161,7 +161,9 @@ func (s *storeSink) add(times []int64, values [][]float64) {
 }
 
 func (s *storeSink) end() error {
-	if s.sets++; s.bySeries == nil {
+	s.sets++
+
+	if s.bySeries == nil {
 		s.bySeries = make([]float64, len(s.open))
 	}
 

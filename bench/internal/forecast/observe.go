@@ -15,7 +15,6 @@ import (
 const keptScrapes = 8
 
 // observations are what simulating one unit shows beside its samples.
-// A nil *observations notes nothing.
 type observations struct {
 	rounds, reads, idleReads float64        // weighted
 	entries                  []float64      // weighted sums of the tallies' counters
@@ -29,10 +28,6 @@ type observations struct {
 
 // counted notes what r has counted since its counters were cleared.
 func (o *observations) counted(m *model, r *runner, unitWeight float64) {
-	if o == nil {
-		return
-	}
-
 	if o.entries == nil {
 		o.entries = make([]float64, len(r.tally))
 	}
@@ -53,10 +48,6 @@ func (o *observations) counted(m *model, r *runner, unitWeight float64) {
 
 // scraped keeps those of the frame's scrapes that are chosen, out of so many in all.
 func (o *observations) scraped(f *frame, first, scrapes int) {
-	if o == nil {
-		return
-	}
-
 	for kept := range keptScrapes {
 		at := int((float64(kept) + uniform(kept)) / keptScrapes * float64(scrapes))
 		if kept == keptScrapes-1 {

@@ -145,7 +145,9 @@ func (m *model) samplePlan(work budget, neverSteady bool) (plan, error) {
 	}
 
 	p := m.planFor(max(least, int(min(work.steps/m.stepsOver(horizon), float64(m.Roster.size)))), horizon)
-	if p.stepsToBound = stepsToBound; horizon < m.Retention {
+	p.stepsToBound = stepsToBound
+
+	if horizon < m.Retention {
 		p.repeated, p.misfit = calendar.repeated(horizon, leastRepeated)
 	}
 
@@ -188,7 +190,9 @@ func (m *model) planFor(pipelines int, horizon time.Duration) plan {
 // sumUnit returns the unit of a group, with a sample of about so many of its members.
 func (m *model) sumUnit(g drawnGroup, members int, horizon time.Duration) unit {
 	u := unit{group: g.group, weight: g.weight, members: m.Roster.sample(g.cells, members)}
-	if u.scaleUp = float64(g.size) / float64(len(u.members)); u.scaleUp == 1 {
+	u.scaleUp = float64(g.size) / float64(len(u.members))
+
+	if u.scaleUp == 1 {
 		return u
 	}
 

@@ -189,7 +189,14 @@ func (f *randomFleet) ofSize(pipelines int) (forecast.Fleet, error) {
 		return forecast.Fleet{}, err
 	}
 
-	return bench.FleetOf(s.Trials[0], labels, f.options), nil
+	trial, o := s.Trials[0], f.options
+
+	return forecast.Fleet{
+		Scraping: forecast.Scraping{
+			Retention: o.Retention, Interval: o.ScrapeInterval, Jitter: o.Jitter, LateShare: o.LateShare, FailoversPerDay: o.FailoversPerDay,
+		},
+		Roster: forecast.NewRoster(trial.Documents(), o.Nodes), Name: trial.Name(), Ruleset: trial.Compiled(), Labels: labels,
+	}, nil
 }
 
 // project grows the fleet, or under the round label shrinks the sample, until the fleet

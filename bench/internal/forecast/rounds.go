@@ -137,7 +137,9 @@ func (m *model) projectRounds(ctx context.Context, steps float64, counts census,
 	}
 
 	// Each set stands for a stretch of rounds, over which the bytes fall by 1 ÷ count of the first set's.
-	return measurement{blocks: blocks, errorBound: indexAllowance + samplingError(draws) + 1/float64(count), extrapolation: sets / float64(len(roundSets))}, err
+	bound := indexAllowance + samplingError(draws) + 1/float64(count)
+
+	return measurement{blocks: blocks, errorBound: bound, extrapolation: sets / float64(len(roundSets))}, err
 }
 
 // drawRoundSets returns up to count round sets, earliest first, that together stand for so many sets of series.

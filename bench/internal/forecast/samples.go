@@ -23,7 +23,7 @@ func (f Fleet) Samples(ctx context.Context, visit func(cost.Series) error) error
 	p := m.wholePlan()
 
 	for i := range p.units {
-		if err := m.emit(ctx, &p.units[i], &p, &collector{visit: visit}, nil); err != nil {
+		if err := m.emit(ctx, &p.units[i], &p, &collector{visit: visit}, &observations{lastOnly: true}); err != nil {
 			return err
 		}
 	}

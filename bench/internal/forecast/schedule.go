@@ -10,9 +10,9 @@ import (
 
 const day = 24 * time.Hour
 
-// Epoch is when round 0 of every forecast is due, in Unix milliseconds:
+// epoch is when round 0 of every forecast is due, in Unix milliseconds:
 // 2026-01-01T00:00:00Z, the start of a head range.
-const Epoch = 1_767_225_600_000
+const epoch = 1_767_225_600_000
 
 // lateTolerance is the delay up to which Prometheus stamps a scrape as on time.
 const lateTolerance = 2 * time.Millisecond
@@ -68,7 +68,7 @@ func (s schedule) roundsBy(scrape int, interval time.Duration) int64 {
 func (s schedule) fillTimestamps(times []int64, first int) {
 	interval, jitter := s.Interval.Milliseconds(), uint64(s.Jitter.Milliseconds())
 	tolerance := min(s.Interval/100, lateTolerance).Milliseconds()
-	due := Epoch + s.offset.Milliseconds() + int64(first)*interval
+	due := epoch + s.offset.Milliseconds() + int64(first)*interval
 
 	for i := range times {
 		times[i] = due + int64(i)*interval

@@ -255,7 +255,7 @@ func retimedChunkBytes(b *testing.B, study *bench.Study, options bench.CostOptio
 func writeSamples(tb testing.TB, fleet pricedFleet) string {
 	tb.Helper()
 
-	write, err := bench.OpenMetrics(fleet.study(tb), fleet.options)
+	write, err := fleet.study(tb).OpenMetrics(fleet.options)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -24,21 +24,18 @@ type member struct {
 // stratify returns the pipelines of the cells in strata, which are sampled apart: one for each set,
 // and one for the single pipelines. If count pipelines are too few to sample every set, all form one stratum.
 func (r *Roster) stratify(cells [][]int32, count int) [][]int32 {
-	var (
-		strata [][]int32
-		all    = slices.Concat(cells...)
-		from   int
-		to     int
-	)
+	var strata [][]int32
 
 	for i, members := range cells {
-		if to += len(members); i == len(cells)-1 || setOf(r.docs, int(cells[i+1][0])) != setOf(r.docs, int(members[0])) {
-			strata, from = append(strata, all[from:to]), to
+		if i == 0 || setOf(r.docs, int(members[0])) != setOf(r.docs, int(cells[i-1][0])) {
+			strata = append(strata, nil)
 		}
+
+		strata[len(strata)-1] = append(strata[len(strata)-1], members...)
 	}
 
 	if len(strata) > max(3, count/leastPerStratum) {
-		return [][]int32{all}
+		return [][]int32{slices.Concat(strata...)}
 	}
 
 	return strata

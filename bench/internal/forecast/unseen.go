@@ -150,7 +150,8 @@ func (l *counterLog) addChanges(values []float64, ran *[batch]int32, scaleUp flo
 	)
 
 	for i := range values {
-		if receives[i] = l.increasers[i] == 1 || l.increasers[i] == 0 && ran[i] > 0 && uniform(seed+i) < chance; receives[i] {
+		receives[i] = l.increasers[i] == 1 || l.increasers[i] == 0 && ran[i] > 0 && uniform(seed+i) < chance
+		if receives[i] {
 			receivers++
 		}
 	}
@@ -187,7 +188,8 @@ func addGaugeChanges(values []float64, ran *[batch]int32, scaleUp, possible floa
 			continue
 		}
 
-		if values[i] = raised[done%len(raised)]; ran[i] == 0 && i > 0 {
+		values[i] = raised[done%len(raised)]
+		if ran[i] == 0 && i > 0 {
 			values[i] = values[i-1]
 		}
 

@@ -6,10 +6,10 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -17,7 +17,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/tsdb"
+	"github.com/prometheus/prometheus/tsdb/fileutil"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -25,13 +27,6 @@ import (
 
 // longestBlock is the server's at its default retention: a tenth of 15 days.
 const longestBlock = 36 * time.Hour
-
-// A Target is a node to scrape.
-type Target struct {
-	// Instance is the value of the instance label.
-	Instance string
-	URL      string
-}
 
 // A Recorder is a TSDB in a temporary folder, and the scrapes that fill it. It is not safe for concurrent use.
 type Recorder struct {
@@ -83,20 +78,13 @@ func (r *Recorder) Close() (err error) {
 	return r.db.Close()
 }
 
-// Scrape scrapes the targets, and marks the series of any earlier target that is not among them as stale.
-func (r *Recorder) Scrape(ctx context.Context, at time.Time, targets []Target) error {
-	if r.first.IsZero() {
-		r.first = at
-	}
+// Scrape scrapes the URLs, which are keyed by instance label, and marks the series of any other earlier instance as stale.
+func (r *Recorder) Scrape(ctx context.Context, at time.Time, urls map[string]string) error {
+	r.first, r.last = cmp.Or(r.first, at), at
 
-	r.last = at
-	urls := make(map[string]string, len(targets))
-
-	for _, target := range targets {
-		urls[target.Instance] = target.URL
-
-		if r.scrapers[target.Instance] == nil {
-			r.scrapers[target.Instance] = newScraper(target.Instance)
+	for instance := range urls {
+		if r.scrapers[instance] == nil {
+			r.scrapers[instance] = &scraper{instance: instance, known: map[string]*series{}, symbols: labels.NewSymbolTable()}
 		}
 	}
 
@@ -146,8 +134,8 @@ func (r *Recorder) Finish(ctx context.Context) (Stored, error) {
 	}
 
 	for _, block := range r.db.Blocks() {
-		chunks, chunksErr := sizeOf(filepath.Join(block.Dir(), "chunks"))
-		index, indexErr := sizeOf(filepath.Join(block.Dir(), "index"))
+		chunks, chunksErr := fileutil.DirSize(filepath.Join(block.Dir(), "chunks"))
+		index, indexErr := fileutil.DirSize(filepath.Join(block.Dir(), "index"))
 
 		if err := errors.Join(chunksErr, indexErr); err != nil {
 			return Stored{}, fmt.Errorf("measure a block: %w", err)
@@ -189,23 +177,4 @@ func (r *Recorder) CopyBlocks(dir string) (err error) {
 	}
 
 	return nil
-}
-
-func sizeOf(path string) (int64, error) {
-	var total int64
-
-	err := filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-
-		info, err := entry.Info()
-		if err == nil {
-			total += info.Size()
-		}
-
-		return err
-	})
-
-	return total, err
 }

@@ -39,10 +39,6 @@ type series struct {
 	stale     bool
 }
 
-func newScraper(instance string) *scraper {
-	return &scraper{instance: instance, known: make(map[string]*series), symbols: labels.NewSymbolTable()}
-}
-
 // scrape stores what url exposes. An empty url is a target that is gone, and exposes nothing.
 func (s *scraper) scrape(ctx context.Context, url string, at int64, db storage.Appendable) error {
 	s.body.Reset()

@@ -1,6 +1,6 @@
-// Package audit judges a pipeline's rounds as they pass, without keeping them:
+// Package review judges a pipeline's rounds as they pass, without keeping them:
 // which actions did no good, and how long each incident lasted.
-package audit
+package review
 
 import (
 	"github.com/watchbill/watchbill/fleet/pipeline"

@@ -1,4 +1,4 @@
-package audit
+package review
 
 import (
 	"maps"
@@ -28,17 +28,18 @@ func (l Lengths) Count() int64 {
 func (l Lengths) Unrecovered() int64 { return l[never] }
 
 // Percentile returns the least length that the given percentage of the incidents
-// do not exceed. Unrecovered ones count as the longest; if it falls on one, ok is false.
-func (l Lengths) Percentile(percent int64) (rounds int64, ok bool) {
+// do not exceed. Unrecovered ones count as the longest; if it falls on one, it is nil.
+func (l Lengths) Percentile(percent int64) *int64 {
 	left := (l.Count()*percent + 99) / 100
 
 	for _, length := range slices.Sorted(maps.Keys(l)) {
-		if left -= l[length]; left <= 0 {
-			return length, length != never
+		left -= l[length]
+		if left <= 0 && length != never {
+			return &length
 		}
 	}
 
-	return 0, false
+	return nil
 }
 
 // Merge counts in the incidents of other.

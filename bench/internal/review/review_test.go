@@ -1,7 +1,9 @@
-package audit
+package review
 
 import (
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -53,12 +55,12 @@ func TestPercentilesCountUnrecoveredIncidentsAsLongest(t *testing.T) {
 	lengths := Lengths{1: 10, 7: 8, never: 2}
 
 	for percent, want := range map[int64]int64{50: 1, 51: 7, 90: 7} {
-		if got, ok := lengths.Percentile(percent); got != want || !ok {
-			t.Errorf("percentile %d is %d, %v; want %d", percent, got, ok, want)
+		if got := lengths.Percentile(percent); !cmp.Equal(got, &want) {
+			t.Errorf("percentile %d (-want +got):\n%s", percent, cmp.Diff(&want, got))
 		}
 	}
 
-	if got, ok := lengths.Percentile(95); ok {
-		t.Errorf("percentile 95 is %d, though a tenth never recovered", got)
+	if got := lengths.Percentile(95); got != nil {
+		t.Errorf("percentile 95 is %d, though a tenth never recovered", *got)
 	}
 }

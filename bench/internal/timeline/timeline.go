@@ -1,4 +1,5 @@
-package history
+// Package timeline charts the rounds of one pipeline under several rulesets.
+package timeline
 
 import (
 	"math"
@@ -32,8 +33,8 @@ type Timeline struct {
 	lastBand map[string]int
 }
 
-// NewTimeline returns an empty timeline for so many rounds of doc.
-func NewTimeline(name string, doc *spec.Pipeline, rounds int64) *Timeline {
+// New returns an empty timeline for so many rounds of doc.
+func New(name string, doc *spec.Pipeline, rounds int64) *Timeline {
 	t := &Timeline{Name: name, spec: &doc.Spec, rounds: rounds, each: 1, perRound: 1, lastBand: map[string]int{}}
 
 	if rounds > 2*mostIntervals {

@@ -1,0 +1,148 @@
+package bench
+
+import (
+	"slices"
+
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/setting"
+)
+
+// trialsOfEach runs each named ruleset over all the pipelines.
+func trialsOfEach(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
+	var trials []*Trial
+
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return nil, setting.Errorf("{ruleset} names %q twice", name)
+		}
+
+		trial, err := namedTrial(name, available, docs.Pipelines, docs.Sets)
+		if err != nil {
+			return nil, err
+		}
+
+		trials = append(trials, trial)
+	}
+
+	return trials, nil
+}
+
+// trialsAsWritten runs each pipeline under the ruleset that it names.
+func trialsAsWritten(available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
+	if err := docs.CheckRulesets(spec.BuiltinNames()); err != nil {
+		return nil, err
+	}
+
+	if err := expandCanaries(docs); err != nil {
+		return nil, err
+	}
+
+	var names []string
+
+	docs.EachSpec(func(s *spec.PipelineSpec) {
+		if !slices.Contains(names, s.Ruleset) {
+			names = append(names, s.Ruleset)
+		}
+	})
+
+	var trials []*Trial
+
+	for _, name := range names {
+		pipelines := slices.DeleteFunc(slices.Clone(docs.Pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
+		sets := slices.DeleteFunc(slices.Clone(docs.Sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
+
+		trial, err := namedTrial(name, available, pipelines, sets)
+		if err != nil {
+			return nil, err
+		}
+
+		if trial.Len() > 0 {
+			trials = append(trials, trial)
+		}
+	}
+
+	return trials, nil
+}
+
+// expandCanaries replaces each set that has a canary by its members, since they run two rulesets and a trial has one.
+func expandCanaries(docs *spec.Documents) error {
+	const mostMembers = 100_000
+
+	hasCanary := func(set spec.PipelineSet) bool { return set.Spec.Canary != nil }
+
+	for _, set := range docs.Sets {
+		if !hasCanary(set) {
+			continue
+		}
+
+		if len(docs.Pipelines)+set.Spec.Count > mostMembers {
+			return setting.Errorf("PipelineSet %q has a canary, which a study takes in up to %d pipelines; "+
+				"lower {pipelines}, or set {ruleset} to %s,%s to run both over all of them",
+				set.Metadata.Name, mostMembers, set.Spec.Template.Spec.Ruleset, set.Spec.Canary.Ruleset)
+		}
+
+		for i := range set.Spec.Count {
+			docs.Pipelines = append(docs.Pipelines, set.Member(i))
+		}
+	}
+
+	docs.Sets = slices.DeleteFunc(docs.Sets, hasCanary)
+
+	return nil
+}
+
+func namedTrial(name string, available []spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
+	index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
+	if index < 0 {
+		return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, rulesetNames(available)))
+	}
+
+	return newTrial(available[index], pipelines, sets)
+}
+
+// setParams gives each trial the settings that its ruleset has params for.
+func (s *Study) setParams(settings []controller.Setting) error {
+	var known []string
+
+	for i, trial := range s.Trials {
+		ruleset := trial.Ruleset()
+
+		var own []controller.Setting
+
+		for _, param := range ruleset.Spec.Params {
+			known = append(known, param.Name)
+			own = append(own, slices.DeleteFunc(slices.Clone(settings), func(s controller.Setting) bool { return s.Name != param.Name })...)
+		}
+
+		if len(own) == 0 {
+			continue
+		}
+
+		// Compiling has found the types of params that kubectl wrote as integers.
+		ruleset.Spec.Params = trial.Compiled().Params()
+
+		var err error
+		if ruleset.Spec, err = ruleset.Spec.With(own...); err == nil {
+			s.Trials[i], err = trial.Under(ruleset)
+		}
+
+		if err != nil {
+			return setting.Errorf("{set}: ruleset %q: %w", trial.Name(), err)
+		}
+	}
+
+	slices.Sort(known)
+
+	for _, unused := range settings {
+		switch {
+		case len(known) == 0:
+			return setting.Errorf("{set} %s: no ruleset of the study has params", unused)
+		case !slices.Contains(known, unused.Name):
+			return setting.Errorf("{set}: unknown param %q%s", unused.Name, hint.For(unused.Name, slices.Compact(known)))
+		}
+	}
+
+	return nil
+}

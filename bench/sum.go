@@ -1,0 +1,82 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Sum is what some pipelines did.
+type Sum struct {
+	Totals pipeline.Totals
+	// Rounds counts the rounds of all the pipelines, and WorkerRounds sums the workers of each.
+	Rounds, WorkerRounds int64
+
+	// These are model time, since pipelines can differ in their round length.
+	seconds, exceededSeconds, workerSeconds float64
+	usd                                     float64
+	// unpriced says that some pipeline has no worker price, so that usd is not the whole cost.
+	unpriced bool
+}
+
+// SumOf returns the sum of one pipeline that has run from round 0 with so many worker-rounds.
+func SumOf(s *spec.PipelineSpec, totals pipeline.Totals, rounds, workerRounds int64) Sum {
+	length := float64(s.Simulation.RoundSeconds())
+
+	return Sum{
+		Totals: totals, Rounds: rounds, WorkerRounds: workerRounds,
+		seconds:         length * float64(rounds),
+		exceededSeconds: length * float64(totals.ExceededRounds),
+		workerSeconds:   length * float64(workerRounds),
+		usd:             length * float64(workerRounds) / 3600 * s.WorkerPrice,
+		unpriced:        s.WorkerPrice == 0,
+	}
+}
+
+// Add adds other to s.
+func (s *Sum) Add(other Sum) {
+	s.Totals.Add(other.Totals)
+	s.Rounds += other.Rounds
+	s.WorkerRounds += other.WorkerRounds
+	s.seconds += other.seconds
+	s.exceededSeconds += other.exceededSeconds
+	s.workerSeconds += other.workerSeconds
+	s.usd += other.usd
+	s.unpriced = s.unpriced || other.unpriced
+}
+
+// Score returns the two figures by which the pipelines' ruleset is judged.
+func (s *Sum) Score() Score {
+	score := Score{ExceededShare: s.exceededSeconds / max(1, s.seconds), WorkerHours: s.workerSeconds / 3600}
+
+	if !s.unpriced {
+		score.WorkerUSD = math.Round(s.usd*1e6) / 1e6 // so that the order of the pipelines does not show
+	}
+
+	return score
+}
+
+// RunPipeline runs p from round 0 to its end. After each round, which it leaves in
+// scratch, it calls observe unless that is nil. It is the inner loop of every study.
+func RunPipeline(ctx context.Context, p *pipeline.Pipeline, scratch *pipeline.Outcome, observe func()) (Sum, error) {
+	const roundsBetweenChecks = 4096
+
+	for round, rounds := p.Round(), p.Document().Spec.Simulation.Rounds; round < rounds || rounds == 0; round++ {
+		if uint64(round+1)%roundsBetweenChecks == 0 && ctx.Err() != nil {
+			return Sum{}, ctx.Err()
+		}
+
+		if err := p.Step(scratch); err != nil {
+			return Sum{}, fmt.Errorf("pipeline %q is stalled in %w", p.Document().Metadata.Name, err)
+		}
+
+		if observe != nil {
+			observe()
+		}
+	}
+
+	return SumOf(&p.Document().Spec, p.Totals(), p.Round(), p.Period().WorkerRounds), nil
+}
