@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"cel.dev/cel-go/common/ast"
+
 	"github.com/watchbill/watchbill/internal/hint"
 )
 
@@ -24,23 +26,43 @@ func Compile(def Definition, schema Schema) (*Ruleset, error) {
 type compiler struct {
 	scope
 
-	def    Definition
-	out    *checkedRules
-	params []Param
+	def Definition
+	out *Ruleset
+	// steps is the order in which cells, values and windows are computed before the rules.
+	steps []step
 	// retyped names the numbers that have the other type than their literals give.
 	retyped []string
 	// resolving holds the values and windows being compiled, each named by the one before.
 	resolving []string
 }
 
-// compileWith takes the names in retyped as the other type of number than their literals give.
-func compileWith(def Definition, schema Schema, retyped []string) (*Ruleset, error) {
-	c := &compiler{scope: scope{schema: schema, byName: map[string]*symbol{}}, def: def, out: &checkedRules{schema: schema}, retyped: retyped}
+// newCompiler takes the names in retyped as the other type of number than their literals give.
+func newCompiler(def Definition, schema Schema, retyped []string) *compiler {
+	c := &compiler{def: def, out: &Ruleset{schema: schema}, retyped: retyped}
+	c.scope = scope{schema: schema, byName: map[string]*symbol{}, trees: map[*expression]*ast.AST{}}
 	c.addSymbols()
 
+	return c
+}
+
+// checkAll type-checks every expression.
+func (c *compiler) checkAll() error {
 	for _, stage := range []func() error{c.open, c.compileMemory, c.compileDerived, c.compileRules, c.bindFields} {
 		if err := stage(); err != nil {
-			return nil, err
+			return err
+		}
+	}
+
+	return nil
+}
+
+// ruleset makes the ruleset of a definition that has passed checkAll.
+func (c *compiler) ruleset() (*Ruleset, error) {
+	c.out.frame = make([]int64, c.slots)
+
+	for _, field := range c.schema.Fields {
+		for _, word := range field.OneOf {
+			c.out.vocabulary.add(word)
 		}
 	}
 
@@ -50,12 +72,12 @@ func compileWith(def Definition, schema Schema, retyped []string) (*Ruleset, err
 
 	for _, cell := range c.out.cells {
 		c.out.kept = append(c.out.kept, cell.symbol.slot)
+		c.out.constantOf(cell.initial)
 	}
 
 	c.out.symbols = c.symbols
-	c.out.timed = len(def.Windows) > 0 || slices.ContainsFunc(c.symbols[c.out.timeSlot:][:timeSlots], func(s *symbol) bool { return s.named })
-	c.out.extended = c.extended || c.out.timed || len(retyped)+len(def.Params)+len(def.Values) > 0 ||
-		slices.ContainsFunc(def.Memory, func(cell Cell) bool { return cell.Type != "" })
+	c.out.timed = len(c.def.Windows) > 0 ||
+		slices.ContainsFunc(c.symbols[c.out.timeSlot:][:timeSlots], func(s *symbol) bool { return s.named })
 
 	for _, symbol := range c.symbols[int(c.out.timeSlot)+timeSlots:] {
 		if symbol.named {
@@ -63,7 +85,9 @@ func compileWith(def Definition, schema Schema, retyped []string) (*Ruleset, err
 		}
 	}
 
-	return c.out.instantiate(c.params)
+	generate(c.out, &c.scope, c.steps)
+
+	return c.out.withParams(c.out.params)
 }
 
 // The slots of the time, from timeSlot on.
@@ -92,10 +116,10 @@ func (c *compiler) addSymbols() {
 		c.out.cells = append(c.out.cells, cell{name: written.Name, symbol: symbol, initial: written.Initial.as(symbol.kind)})
 	}
 
-	c.out.stored, c.out.paramSlot = len(c.symbols), slot(len(c.symbols))
+	c.out.stored = len(c.symbols)
 
 	for _, written := range c.def.Params {
-		c.params = append(c.params, written.typed(addTyped(paramsQualifier+written.Name, written.kind()).kind))
+		c.out.params = append(c.out.params, written.typed(addTyped(paramsQualifier+written.Name, written.kind()).kind))
 	}
 
 	c.out.timeSlot = slot(len(c.symbols))
@@ -104,16 +128,14 @@ func (c *compiler) addSymbols() {
 		c.add(name, IntType)
 	}
 
-	c.out.windowSlot = slot(len(c.symbols) + len(c.def.Values))
 	c.addDerived()
 }
 
-// own tells an expression what its errors are about, and lists it for the instructions that interpret it.
-func (c *compiler) own(owner string, expressions ...*expression) {
+// own tells expressions, which may be nil, what their errors are about.
+func own(owner string, expressions ...*expression) {
 	for _, e := range expressions {
 		if e != nil {
-			e.owner, e.index = owner, slot(len(c.out.expressions))
-			c.out.expressions = append(c.out.expressions, e)
+			e.owner = owner
 		}
 	}
 }
@@ -133,8 +155,8 @@ func (c *compiler) compileMemory() error {
 		}
 
 		if update != nil {
-			c.own(owner, update)
-			c.out.steps = append(c.out.steps, step{target: target, value: update})
+			own(owner, update)
+			c.steps = append(c.steps, step{target: target, value: update})
 		}
 	}
 
@@ -150,11 +172,11 @@ func (c *compiler) compileRules() error {
 			return fault(fmt.Errorf("%s: %w", owner, err), "rules", i, key...)
 		}
 
-		c.own(owner, compiled.when)
-		c.own(owner, compiled.args...)
+		own(owner, compiled.when)
+		own(owner, compiled.args...)
 
 		for _, a := range slices.Concat(compiled.set, compiled.record) {
-			c.own(owner, a.value)
+			own(owner, a.value)
 		}
 
 		c.out.rules = append(c.out.rules, compiled)
@@ -162,7 +184,9 @@ func (c *compiler) compileRules() error {
 
 	for i, w := range c.out.windows {
 		if w.writers == 0 && w.seed == nil {
-			return fault(fmt.Errorf("window %q: nothing makes an entry in it; give it of, or name it in a rule's record", w.name), "windows", i, "name")
+			err := fmt.Errorf("window %q: nothing makes an entry in it; give it of, or name it in a rule's record", w.name)
+
+			return fault(err, "windows", i, "name")
 		}
 	}
 
@@ -213,14 +237,9 @@ func (c *compiler) compileRule(written Rule) (compiled rule, key []string, err e
 }
 
 func (c *compiler) compileSet(name string, source Expression) (assignment, error) {
-	names := make([]string, len(c.out.cells))
-	for i, cell := range c.out.cells {
-		names[i] = cell.name
-	}
-
-	index := slices.Index(names, name)
-	if index < 0 {
-		return assignment{}, fmt.Errorf("set: unknown memory cell %q%s", name, hint.For(name, names))
+	index, err := find("memory cell", name, c.def.Memory, func(cell Cell) string { return cell.Name })
+	if err != nil {
+		return assignment{}, fmt.Errorf("set: %w", err)
 	}
 
 	value, err := c.compile(source, c.out.cells[index].symbol.kind)
@@ -228,7 +247,21 @@ func (c *compiler) compileSet(name string, source Expression) (assignment, error
 		return assignment{}, fmt.Errorf("set %s: %w", name, assignedTo(name, source, err))
 	}
 
-	return assignment{target: index, value: value}, nil
+	return assignment{target: c.out.cells[index].symbol.slot, value: value}, nil
+}
+
+// find returns the index of the item that has a name, or an error that calls it a noun and hints at the others.
+func find[T any](noun, name string, items []T, nameOf func(T) string) (int, error) {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = nameOf(item)
+	}
+
+	if index := slices.Index(names, name); index >= 0 {
+		return index, nil
+	}
+
+	return 0, fmt.Errorf("unknown %s %q%s", noun, name, hint.For(name, names))
 }
 
 // bindFields derives the read set from the names that the checked expressions used.

@@ -5,9 +5,9 @@
 // [Schema]. The same state, round and readings always give the same decision,
 // and the fields it reads are exactly those that the ruleset's expressions name.
 //
-// CEL's interpreter defines what an expression means. For speed, a ruleset is also
-// translated into instructions over a frame of 64-bit slots. An expression that has
-// no translation, or whose instructions fail, is given to the interpreter.
+// CEL checks the expressions, and its interpreter defines what they mean. For speed, the checked
+// trees are also translated, once, into instructions over a frame of 64-bit slots. An expression
+// that has no translation, or whose instructions fail, is given to the interpreter.
 package controller
 
 import (

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // addDerived adds the symbols of the values and windows. Each is compiled when an expression
@@ -20,16 +18,19 @@ func (c *compiler) addDerived() {
 	}
 
 	c.out.windows = make([]window, len(c.def.Windows))
+	suffixes := [statistics]string{statMax: ".max", statMin: ".min", statMean: ".mean", statSum: ".sum", statCount: ".count"}
 
 	for i, written := range c.def.Windows {
 		w := &c.out.windows[i]
-		w.name, w.index = written.Name, slot(i)
+		w.name, w.index, w.slot = written.Name, slot(i), c.slots
 		resolve := c.guard(windowsQualifier+w.name, func() error { return c.compileWindow(w, written) })
 
-		for statistic, suffix := range [statistics]string{statMax: ".max", statMin: ".min", statMean: ".mean", statSum: ".sum", statCount: ".count"} {
+		for statistic, suffix := range suffixes {
 			w.statistics[statistic] = c.add(windowsQualifier+w.name+suffix, 0)
 			w.statistics[statistic].resolve = resolve
 		}
+
+		c.slots += summarySlots - statistics
 	}
 }
 
@@ -80,8 +81,8 @@ func (c *compiler) compileValue(i int, target *symbol) error {
 		return fault(fmt.Errorf("%s: %w", owner, err), "values", i, "value")
 	}
 
-	c.own(owner, when, value)
-	c.out.steps = append(c.out.steps, step{target: target, when: when, value: value})
+	own(owner, when, value)
+	c.steps = append(c.steps, step{target: target, when: when, value: value})
 	target.kind = value.kind
 
 	return c.declare(target)
@@ -102,7 +103,7 @@ func (c *compiler) compileWindow(w *window, written Window) (err error) {
 	}
 
 	for _, symbol := range w.seconds.names {
-		if !c.out.isParam(symbol.slot) {
+		if !c.out.isParam(symbol) {
 			return faultIn("seconds", fmt.Errorf("the length can depend only on params, and %s is not one", symbol.name))
 		}
 	}
@@ -126,10 +127,11 @@ func (c *compiler) compileWindow(w *window, written Window) (err error) {
 	}
 
 	w.kind = cmp.Or(w.kind, IntType)
-	c.own(owner, w.when, w.of, w.seed)
-	c.out.steps = append(c.out.steps, step{window: w})
+	own(owner, w.when, w.of, w.seed)
+	c.steps = append(c.steps, step{window: w})
 
-	for statistic, kind := range [statistics]Type{statMax: w.kind, statMin: w.kind, statMean: DoubleType, statSum: w.kind, statCount: IntType} {
+	kinds := [statistics]Type{statMax: w.kind, statMin: w.kind, statMean: DoubleType, statSum: w.kind, statCount: IntType}
+	for statistic, kind := range kinds {
 		w.statistics[statistic].kind = kind
 	}
 
@@ -147,14 +149,9 @@ func (c *compiler) compileNumber(source Expression, want Type) (*expression, err
 }
 
 func (c *compiler) compileRecord(name string, source Expression) (assignment, error) {
-	names := make([]string, len(c.out.windows))
-	for i, w := range c.out.windows {
-		names[i] = w.name
-	}
-
-	index := slices.Index(names, name)
-	if index < 0 {
-		return assignment{}, fmt.Errorf("record: unknown window %q%s", name, hint.For(name, names))
+	index, err := find("window", name, c.def.Windows, func(w Window) string { return w.Name })
+	if err != nil {
+		return assignment{}, fmt.Errorf("record: %w", err)
 	}
 
 	w := &c.out.windows[index]
@@ -165,7 +162,5 @@ func (c *compiler) compileRecord(name string, source Expression) (assignment, er
 		return assignment{}, fmt.Errorf("record %s: %w", name, err)
 	}
 
-	return assignment{target: index, value: value}, nil
+	return assignment{target: w.index, value: value}, nil
 }
-
-func (c *checkedRules) isParam(s slot) bool { return c.paramSlot <= s && s < c.timeSlot }

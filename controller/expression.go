@@ -7,6 +7,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 )
 
 // errMissing is the value of a missing name to the interpreter. CEL carries an error through
@@ -18,15 +19,11 @@ type expression struct {
 	kind    Type
 	program cel.Program
 	names   []*symbol
-	// tree is nil if some part of the expression has no instruction.
-	tree *node
 	// cost is CEL's estimate of the most operations that the expression can take.
 	cost int64
 
 	// owner opens the message of an error, as in: rule "grow".
 	owner string
-	// index is the expression's place in the ruleset's list.
-	index slot
 }
 
 // interpret returns the zero Value if the expression needs something that is missing.
@@ -40,24 +37,28 @@ func (e *expression) interpret(d *Decision) (Value, error) {
 		return Value{}, err
 	}
 
-	var value Value
-
-	switch result := result.(type) {
-	case types.Bool:
-		value = Bool(bool(result))
-	case types.Int:
-		value = Int(int64(result))
-	case types.Double:
-		value = Double(float64(result))
-	case types.String:
-		value = String(string(result))
-	}
-
+	value := fromCEL(result)
 	if value.kind != e.kind {
 		return Value{}, fmt.Errorf("the result %v is not %s", result, describeType(e.kind))
 	}
 
 	return value, value.checkStorable()
+}
+
+// fromCEL returns the zero Value for what no Value can hold.
+func fromCEL(value ref.Val) Value {
+	switch value := value.(type) {
+	case types.Bool:
+		return Bool(bool(value))
+	case types.Int:
+		return Int(int64(value))
+	case types.Double:
+		return Double(float64(value))
+	case types.String:
+		return String(string(value))
+	default:
+		return Value{}
+	}
 }
 
 // An activation shows a frame to CEL's interpreter.

@@ -1,356 +1,176 @@
 package controller
 
-import "slices"
+import (
+	"slices"
 
-// A label stands for an address until all the instructions are placed. Label 0 is never jumped to.
-type label = uint32
+	"cel.dev/cel-go/common/ast"
+)
 
-// A generator writes the instructions of a round.
+// A step updates a window if it has one, and otherwise assigns a cell or a value.
+type step struct {
+	window      *window
+	target      *symbol
+	when, value *expression
+}
+
+// A generator writes the instructions of a round. It works from the end to the start: each method takes
+// the instructions that are to follow, and returns the first of its own. So there are no labels and no jumps.
 type generator struct {
 	*Ruleset
 
+	scope     *scope
 	constants map[int64]slot
-	// fixed holds the values that depend on nothing but params, as literals.
-	fixed map[slot]*node
-	// temporaries are reused from one expression to the next, which takes them from taken on.
-	temporaries []slot
-	taken       int
-
-	// hopeful says which of the round's two versions is being written.
-	hopeful bool
-
-	code      []instruction
-	addresses []uint32
-	used      []bool
-	// rare writes the instructions that seldom run, which go after the end.
-	rare []func()
-	// fail is where the instructions being written go if they fail.
-	fail label
-
-	// mayMiss says of each symbol whether it can be missing, and present lists those that cannot be at this point.
-	mayMiss []bool
-	present []slot
 }
 
-// generate writes the round twice, and adds the constants and temporaries to the ruleset's frame.
-//
-// The code at address 0 is hopeful: it takes every field to be there and every window to have begun. At the
-// first value or entry that turns out to be missing, it jumps to the same place in the general code, which checks everything.
-// Only a value with a condition and one reader is checked in both.
-func generate(r *Ruleset) (code []instruction, general uint32) {
-	g := generator{Ruleset: r, constants: map[int64]slot{}, fixed: map[slot]*node{}, addresses: []uint32{0}, used: []bool{false}}
+// generate gives r its instructions, and adds their constants and temporaries to its frame.
+func generate(r *Ruleset, s *scope, steps []step) {
+	g := generator{Ruleset: r, scope: s, constants: map[int64]slot{}}
+	end := g.emit(&instruction{op: opEnd})
 
-	afterStep := make([]label, len(g.steps))
-	for i := range afterStep {
-		afterStep[i] = g.newLabel()
+	r.start, r.setup = end, end
+	for i := range slices.Backward(r.rules) {
+		r.start = g.rule(i, r.start, end)
 	}
 
-	g.round(true, afterStep)
-	general = uint32(len(g.code))
-	g.round(false, afterStep)
-
-	for i := range g.code {
-		in := &g.code[i]
-		if in.fail = g.addresses[in.fail]; in.op.jumps() {
-			in.c = g.addresses[in.c]
-		}
+	for _, step := range slices.Backward(steps) {
+		r.start = g.step(step, r.start)
 	}
-
-	return slices.Clip(g.code), general
 }
 
-// round writes one version of the round. The labels afterStep belong to the general one.
-func (g *generator) round(hopeful bool, afterStep []label) {
-	g.hopeful, g.rare, g.mayMiss = hopeful, nil, make([]bool, len(g.symbols))
-
-	for field := range g.schema.Fields {
-		g.mayMiss[field] = !hopeful
+func (g *generator) step(s step, next *instruction) *instruction {
+	switch {
+	case s.window != nil:
+		return g.window(s.window, next)
+	case int(s.target.slot) < g.stored: // a cell, which keeps its value if the new one is missing
+		return g.evaluate(s.value, s.target.slot, next, next)
+	default:
+		return g.assign(s.when, s.value, s.target.slot, next)
 	}
+}
 
-	for i, step := range g.steps {
-		switch g.present = nil; {
-		case step.window != nil:
-			g.updateWindow(step.window, afterStep[i])
-		case int(step.target.slot) < g.stored:
-			g.unlessMissing(func(keep label) { g.evaluate(step.value, step.target.slot, keep) })
-		case !g.fix(step):
-			g.computeValue(step, afterStep[i])
+func (g *generator) window(w *window, next *instruction) *instruction {
+	enter := func(e *expression, next *instruction) *instruction {
+		// The entry is often just a name, which needs no copy.
+		if tree := g.scope.trees[e]; tree != nil && tree.Expr().Kind() == ast.IdentKind && e.kind == IntType {
+			return g.emit(&instruction{op: opEnter, c: w.index, next: next, missing: next}, e.names[0].slot)
 		}
 
-		if !hopeful {
-			g.place(afterStep[i])
-		}
-	}
+		entry := g.newSlots(1)
 
-	for i := range g.rules {
-		g.present = nil
-		g.rule(slot(i))
-	}
-
-	g.emit(instruction{op: opEnd})
-
-	for _, write := range g.rare {
-		write()
-	}
-}
-
-// fix computes a value now, if it is the same in every round, and reports whether it did.
-func (g *generator) fix(s step) bool {
-	variable := func(name *symbol) bool { return !g.isParam(name.slot) && g.fixed[name.slot] == nil }
-	if s.when != nil || s.value.tree == nil || s.value.kind == StringType || slices.ContainsFunc(s.value.names, variable) {
-		return false
-	}
-
-	folded := g.fold(s.value.tree)
-	if folded.form != formLiteral || !g.isStorable(folded, s.value.kind) {
-		return false
-	}
-
-	g.frame[s.target.slot], g.fixed[s.target.slot] = folded.literal.number, folded
-
-	return true
-}
-
-// computeValue relies on the value's flag having been cleared as the round began.
-func (g *generator) computeValue(s step, after label) {
-	absent := g.newLabel()
-
-	g.require(s.when, absent)
-	g.evaluate(s.value, s.target.slot, absent)
-
-	if g.used[absent] {
-		// For a value with one reader, a check of its flag costs less than a round in the general code.
-		stays := g.hopeful && s.when != nil && g.readersOf(s.target) <= 1
-		if stays {
-			after = g.newLabel()
-			g.place(after)
-		}
-
-		g.mayMiss[s.target.slot] = !g.hopeful || stays
-		g.rare = append(g.rare, func() {
-			g.place(absent)
-			g.emit(instruction{op: opMove, a: g.constant(1), c: g.missingFlag(s.target)})
-			g.jump(after)
-		})
-	}
-}
-
-func (g *generator) readersOf(value *symbol) (count int) {
-	for _, e := range g.expressions {
-		if slices.Contains(e.names, value) {
-			count++
-		}
-	}
-
-	return count
-}
-
-func (g *generator) updateWindow(w *window, after label) {
-	if !g.hopeful && w.seed != nil && g.spans[w.index] > 0 {
-		g.unlessMissing(func(seeded label) {
-			g.emit(instruction{op: opIfBegun, b: w.index, c: seeded})
-			g.record(opEnter, w.index, w.seed, seeded)
-		})
-	}
-
-	skip := after
-	if !g.hopeful {
-		skip = g.newLabel()
-		defer g.place(skip)
+		return g.evaluate(e, entry, g.emit(&instruction{op: opEnter, c: w.index, next: next}, entry), next)
 	}
 
 	if w.of != nil {
-		g.require(w.when, skip)
-		g.record(opEnter, w.index, w.of, skip)
+		next = g.require(w.when, enter(w.of, next), next)
 	}
 
-	for _, statistic := range []int{statMax, statMin, statMean} {
-		g.mayMiss[w.statistics[statistic].slot] = w.of == nil || !g.hopeful && g.used[skip]
+	if w.seed != nil {
+		next = g.test(w.slot+wantsSeed, enter(w.seed, next), next, next)
 	}
+
+	return next
 }
 
-func (g *generator) record(op opcode, window slot, entry *expression, skip label) {
-	g.emit(instruction{op: op, a: g.evaluate(entry, anywhere, skip), b: window})
-}
-
-func (g *generator) rule(index slot) {
-	rule, next := &g.rules[index], g.newLabel()
-	g.require(rule.when, next)
-
-	args := g.newSlots(len(rule.args))
-	for i, arg := range rule.args {
-		g.evaluate(arg, args+slot(i), next)
-	}
-
-	g.emit(instruction{op: opFire, a: index, b: args})
-
-	// An entry shows in the statistics only once it is published, and the cells are
-	// assigned last, so every expression sees the values from before any of them.
-	for _, record := range rule.record {
-		g.unlessMissing(func(skip label) { g.record(opRecord, slot(record.target), record.value, skip) })
-	}
-
-	g.assign(rule.set)
-
-	if len(rule.record) > 0 {
-		g.emit(instruction{op: opPublish})
-	}
-
+func (g *generator) rule(index int, next, end *instruction) *instruction {
+	rule, then := &g.rules[index], next
 	if rule.hold {
-		g.emit(instruction{op: opEnd})
+		then = end
 	}
 
-	g.place(next)
+	then = g.emit(&instruction{op: opFire, c: slot(index), next: g.changes(rule, then)})
+	rule.firstArg = g.newSlots(len(rule.args))
+
+	for i, arg := range slices.Backward(rule.args) {
+		then = g.evaluate(arg, rule.firstArg+slot(i), then, next)
+	}
+
+	return g.require(rule.when, then, next)
 }
 
-// assign computes all the values but the last aside, and the last in place.
-func (g *generator) assign(set []assignment) {
-	if len(set) == 0 {
-		return
-	}
+// changes computes all of a rule's entries and new values of cells aside, and then stores those that are not missing.
+func (g *generator) changes(rule *rule, next *instruction) *instruction {
+	changes := slices.Concat(rule.record, rule.set)
+	aside := g.newSlots(len(changes))
 
-	last := len(set) - 1
-	aside := g.newSlots(last)
-
-	for i, a := range set {
-		into := g.cells[a.target].symbol.slot
-		if i < last {
-			g.emit(instruction{op: opMove, a: into, c: aside + slot(i)})
-			into = aside + slot(i)
+	for i, change := range slices.Backward(changes) {
+		op := opMove
+		if i < len(rule.record) {
+			op = opEnter
 		}
 
-		g.unlessMissing(func(keep label) { g.evaluate(a.value, into, keep) })
+		next = g.emit(&instruction{op: op, c: change.target, next: next, missing: next}, aside+slot(i))
 	}
 
-	for i, a := range set[:last] {
-		g.emit(instruction{op: opMove, a: aside + slot(i), c: g.cells[a.target].symbol.slot})
+	for i, change := range slices.Backward(changes) {
+		next = g.assign(nil, change.value, aside+slot(i), next)
 	}
+
+	return next
 }
 
-// unlessMissing writes instructions that may jump past their own end.
-func (g *generator) unlessMissing(write func(skip label)) {
-	skip, known := g.newLabel(), len(g.present)
-	write(skip)
-	g.place(skip)
-	g.present = g.present[:known]
+// assign puts a value in a slot. It makes the slot missing if the value is, or if the condition does not hold.
+func (g *generator) assign(when, value *expression, into slot, next *instruction) *instruction {
+	missing := g.emit(&instruction{op: opMiss, c: into, next: next})
+
+	return g.require(when, g.evaluate(value, into, next, missing), missing)
 }
 
-// require goes on if the condition holds or is nil, and jumps to otherwise if it is false or missing.
-func (g *generator) require(condition *expression, otherwise label) {
+// require goes on to holds if the condition is true or nil, and to otherwise if it is false or missing.
+func (g *generator) require(condition *expression, holds, otherwise *instruction) *instruction {
 	if condition == nil {
-		return
+		return holds
 	}
 
-	g.taken = 0
-	result, holds := g.temporary(), g.newLabel()
-	interpret := func() {
-		g.interpret(condition, result, otherwise)
-		g.emit(instruction{op: opIfEqual, a: result, b: g.constant(0), c: otherwise})
-	}
+	result := g.newSlots(1)
+	interpret := &instruction{op: opInterpret, expression: condition, c: result, missing: otherwise}
+	interpret.next = g.test(result, holds, otherwise, otherwise)
 
-	if condition.tree == nil {
-		interpret()
-
-		return
-	}
-
-	tree := g.fold(condition.tree)
-	g.fallBack(interpret, holds)
-	g.branch(tree, false, otherwise, otherwise)
-	g.place(holds)
-
-	g.assume(tree, true)
+	return g.translate(interpret, func(t *translation) *instruction { return t.branch(t.tree.Expr(), holds, otherwise, otherwise) })
 }
 
-// evaluate puts the expression's value in the slot into, which it returns. If the
-// value is missing, it jumps to missing and leaves the slot as it was.
-func (g *generator) evaluate(e *expression, into slot, missing label) slot {
-	if into == anywhere && e.tree != nil && e.tree.form == formName && g.isStorable(e.tree, e.kind) {
-		return g.leaf(e.tree, missing)
-	}
+// evaluate puts the expression's value in a slot. If the value is missing, it leaves the slot as it was.
+func (g *generator) evaluate(e *expression, into slot, next, missing *instruction) *instruction {
+	interpret := &instruction{op: opInterpret, expression: e, c: into, next: next, missing: missing}
 
-	if g.taken = 0; into == anywhere {
-		into = g.temporary()
-	}
-
-	interpret := func() { g.interpret(e, into, missing) }
-
-	if e.tree == nil {
-		interpret()
-
-		return into
-	}
-
-	tree, done, known := g.fold(e.tree), g.newLabel(), len(g.present)
-	g.fallBack(interpret, done)
-
-	switch {
-	case g.isStorable(tree, e.kind):
-		g.value(tree, into, missing)
-	case e.kind == DoubleType:
-		g.emit(instruction{op: opMoveFinite, a: g.value(tree, anywhere, missing), c: into, fail: g.fail})
-	default:
-		g.emit(instruction{op: opMoveText, a: g.value(tree, anywhere, missing), c: into, fail: g.fail})
-	}
-
-	g.place(done)
-	g.present = g.present[:known]
-
-	return into
+	return g.translate(interpret, func(t *translation) *instruction { return t.value(t.tree.Expr(), into, next, missing) })
 }
 
-// isStorable reports whether n's result needs no check that it is finite, or short enough.
-func (g *generator) isStorable(n *node, kind Type) bool {
-	switch {
-	case kind == IntType || kind == BoolType:
-		return true
-	case n.form == formLiteral:
-		return Value{kind: kind, number: n.literal.number, text: n.literal.text}.checkStorable() == nil
-	case n.form == formName:
-		return int(n.symbol.slot) >= len(g.schema.Fields) && n.symbol.slot < g.windowSlot
-	case n.form == formChoice:
-		return g.isStorable(n.args[1], kind) && g.isStorable(n.args[2], kind)
-	default:
-		return n.op == opToDouble || opAddDouble <= n.op && n.op <= opDivideDouble
-	}
-}
+// translate returns the instructions that write makes of an expression, which fall back on interpret.
+// If some part of the expression has no instruction, it returns interpret itself.
+func (g *generator) translate(interpret *instruction, write func(*translation) *instruction) *instruction {
+	const perInterpretedOperation = 10
 
-// fallBack makes the instructions that follow fail to interpret, and go on from there at resume.
-func (g *generator) fallBack(interpret func(), resume label) {
-	fail := g.newLabel()
-	g.fail = fail
-	g.rare = append(g.rare, func() {
-		if g.used[fail] {
-			g.place(fail)
-			interpret()
-			g.jump(resume)
+	e, costBefore := interpret.expression, g.cost
+	t := &translation{generator: g, tree: g.scope.trees[e], interpret: g.emit(interpret)}
+
+	if t.tree != nil {
+		if first := write(t); !t.incomplete {
+			return first
 		}
-	})
-}
-
-func (g *generator) interpret(e *expression, into slot, missing label) {
-	wasUsed := g.used[missing]
-	g.emit(instruction{op: opInterpret, a: e.index, c: into, fail: missing})
-	g.used[missing] = wasUsed || slices.ContainsFunc(e.names, func(s *symbol) bool { return g.mayMiss[s.slot] })
-}
-
-func (g *generator) emit(in instruction) {
-	if g.used[in.fail] = true; in.op.jumps() {
-		g.used[in.c] = true
 	}
 
-	g.code = append(g.code, in)
+	g.cost = costBefore + perInterpretedOperation*e.cost
+
+	return interpret
 }
 
-func (g *generator) jump(to label) { g.emit(instruction{op: opJump, c: to}) }
-
-func (g *generator) newLabel() label {
-	g.addresses, g.used = append(g.addresses, 0), append(g.used, false)
-
-	return label(len(g.addresses) - 1)
+// test branches on a slot that holds a boolean.
+func (g *generator) test(boolean slot, yes, no, missing *instruction) *instruction {
+	return g.emit(&instruction{op: opCompare, less: yes, next: no, greater: yes, missing: missing}, boolean, g.constant(Bool(false)))
 }
 
-func (g *generator) place(l label) { g.addresses[l] = uint32(len(g.code)) }
+// emit gives an instruction its operands. The machine loads two for each, so a constant stands in for none, and one serves as both.
+func (g *generator) emit(in *instruction, operands ...slot) *instruction {
+	if len(operands) == 0 {
+		operands = []slot{g.constant(Int(0))}
+	}
+
+	in.a, in.b = operands[0], operands[len(operands)-1]
+	in.operands = filterOf(in.a) | filterOf(in.b)
+	g.cost++
+
+	return in
+}
 
 // newSlots returns the first of count slots in a row.
 func (g *generator) newSlots(count int) slot {
@@ -359,17 +179,8 @@ func (g *generator) newSlots(count int) slot {
 	return slot(len(g.frame) - count)
 }
 
-func (g *generator) missingFlag(s *symbol) slot { return slot(len(g.symbols)) + s.slot }
-
-func (g *generator) temporary() slot {
-	if g.taken++; g.taken > len(g.temporaries) {
-		g.temporaries = append(g.temporaries, g.newSlots(1))
-	}
-
-	return g.temporaries[g.taken-1]
-}
-
-func (g *generator) constant(number int64) slot {
+func (g *generator) constant(value Value) slot {
+	number := g.constantOf(value)
 	if _, found := g.constants[number]; !found {
 		g.constants[number] = slot(len(g.frame))
 		g.frame = append(g.frame, number)

@@ -21,11 +21,16 @@ type inference struct {
 
 // compile changes the type of the names in retyped, and adds to them while a type error points to another.
 func (in *inference) compile(retyped []string) (*Ruleset, error) {
-	r, err := compileWith(in.def, in.schema, retyped)
+	c := newCompiler(in.def, in.schema, retyped)
+
+	err := c.checkAll()
+	if err == nil {
+		return c.ruleset()
+	}
 
 	fault, ok := errors.AsType[*mismatch](err)
 	if !ok {
-		return r, err
+		return nil, err
 	}
 
 	for _, name := range in.suspects(fault) {
@@ -69,15 +74,13 @@ func mayBeRewritten(literal Value) bool {
 // namesIn lists what the faulty expression assigns or uses, directly or through values.
 // It leaves out a name inside double(), which was meant to be an integer.
 func (in *inference) namesIn(fault *mismatch) []string {
-	pattern := regexp.MustCompile(`(?:double\()?(?:memory|params|values)\.\w+\)?`)
-	name := regexp.MustCompile(`(?:memory|params|values)\.\w+`)
-	converted := regexp.MustCompile(`^double\(.*\)$`)
+	use := regexp.MustCompile(`(double\()?((?:memory|params|values)\.\w+)(\))?`)
 
 	names := []string{fault.cell}
 	collect := func(source Expression) {
-		for _, use := range pattern.FindAllString(string(source), -1) {
-			if !converted.MatchString(use) && !slices.Contains(names, name.FindString(use)) {
-				names = append(names, name.FindString(use))
+		for _, parts := range use.FindAllStringSubmatch(string(source), -1) {
+			if name, converted := parts[2], parts[1] != "" && parts[3] != ""; !converted && !slices.Contains(names, name) {
+				names = append(names, name)
 			}
 		}
 	}

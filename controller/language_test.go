@@ -75,8 +75,10 @@ func TestASettingChangesAParamWithinItsRange(t *testing.T) {
 
 func TestValuesAreComputedOnceInAnOrderThatWorks(t *testing.T) {
 	r := newRig(t, parse(t, `{
-		'values': [{'name': 'twice', 'value': '2 * values.next'}, {'name': 'next', 'value': 'box.a + 1'}, {'name': 'never', 'when': 'box.a < 0', 'value': 1}],
-		'rules': [{'name': 'first', 'when': '!has(values.never)', 'do': 'put(values.twice)'}, {'name': 'second', 'when': true, 'do': 'put(values.twice)'}]}`))
+		'values': [{'name': 'twice', 'value': '2 * values.next'}, {'name': 'next', 'value': 'box.a + 1'},
+			{'name': 'never', 'when': 'box.a < 0', 'value': 1}],
+		'rules': [{'name': 'first', 'when': '!has(values.never)', 'do': 'put(values.twice)'},
+			{'name': 'second', 'when': true, 'do': 'put(values.twice)'}]}`))
 	r.a = 4
 	r.step(t)
 
@@ -86,7 +88,8 @@ func TestValuesAreComputedOnceInAnOrderThatWorks(t *testing.T) {
 
 func TestWhatNeedsAMissingFieldDoesNotHappen(t *testing.T) {
 	r := newRig(t, parse(t, `{
-		'memory': [{'name': 'last', 'initial': 0, 'update': 'box.b'}, {'name': 'rounds', 'initial': 0, 'update': 'memory.rounds + 1'}, {'name': 'copy', 'initial': 0}],
+		'memory': [{'name': 'last', 'initial': 0, 'update': 'box.b'},
+			{'name': 'rounds', 'initial': 0, 'update': 'memory.rounds + 1'}, {'name': 'copy', 'initial': 0}],
 		'windows': [{'name': 'w', 'seconds': 600, 'of': 'box.b'}],
 		'rules': [
 			{'name': 'above', 'when': 'box.b > 0', 'do': 'put(1)'},
@@ -118,7 +121,8 @@ func TestADoubleSurvivesBeingRewrittenAsAnInteger(t *testing.T) {
 	r.b = 3
 	r.step(t)
 
-	expect(t, "memory", r.memory(), values{"mean": controller.Double(1.5), "count": controller.Int(2_000_002), "reset": controller.Double(0)})
+	expect(t, "memory", r.memory(),
+		values{"mean": controller.Double(1.5), "count": controller.Int(2_000_002), "reset": controller.Double(0)})
 }
 
 func TestAValueThatIsABareDoubleSurvivesBeingRewritten(t *testing.T) {
@@ -140,17 +144,53 @@ func TestATypeErrorIsReportedWhereTheAuthorMadeIt(t *testing.T) {
 	}
 }
 
-func TestOnlyTheNewerLanguageIsExtended(t *testing.T) {
-	const hold = `'rules': [{'name': 'r', 'hold': true, 'when': `
+func TestAnErrorInTheParamsFailsOnlyTheRoundsThatMeetIt(t *testing.T) {
+	r := newRig(t, parse(t, `{'params': [{'name': 'parts', 'default': 0}],
+		'rules': [{'name': 'r', 'when': 'box.b > 0', 'do': 'put(int(double(12 / params.parts)))'}]}`))
+	broken := r.ruleset
+	r.step(t)
 
-	for text, want := range map[string]bool{
-		`{'memory': [{'name': 'm', 'initial': 0.0, 'update': 'memory.m + 0.5'}], ` + hold + `'box.a > 0'}]}`: false,
-		`{'memory': [{'name': 'm', 'initial': 0, 'update': 'memory.m + 0.5'}]}`:                              true,
-		`{'params': [{'name': 'p', 'default': 1}]}`:                                                          true,
-		`{` + hold + `'has(box.a)'}]}`:                                                                       true,
-		`{` + hold + `'time.now > 0'}]}`:                                                                     true,
+	mended, err := broken.With(controller.Setting{Name: "parts", Value: controller.Int(4)})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	r.ruleset, r.state, r.b = mended, mended.Resume(controller.Snapshot{}), 1
+	r.step(t)
+	expect(t, "puts", r.puts, []int64{3})
+
+	r.ruleset, r.state = broken, broken.Resume(controller.Snapshot{})
+	if err := r.try(); err == nil || !strings.Contains(err.Error(), "division by zero") {
+		t.Errorf("error is %v, want a division by zero", err)
+	}
+}
+
+func TestOfAnErrorAndAMissingValueTheFirstCounts(t *testing.T) {
+	for when, fails := range map[string]bool{
+		"double(1 / params.zero) < double(box.b)": true,
+		"double(box.b) < double(1 / params.zero)": false,
+		"1 / box.a < box.b":                       true,
+		"box.b < 1 / box.a":                       false,
 	} {
-		expect(t, text, newRig(t, parse(t, text)).ruleset.Extended(), want)
+		r := newRig(t, parse(t, `{'params': [{'name': 'zero', 'default': 0}], 'rules': [{'name': 'r', 'hold': true, 'when': '`+when+`'}]}`))
+		r.blind = true
+
+		expect(t, when, r.try() != nil, fails)
+	}
+}
+
+func TestADeepNestOfMissingSidesIsSettledAndStaysSmall(t *testing.T) {
+	const depth = 25
+
+	nest := strings.Repeat("(box.b > 0 && ", depth) + "box.a > 0" + strings.Repeat(" && false ? true : false)", depth)
+	r := newRig(t, definition{Rules: rules{{Name: "r", When: controller.Expression("!" + nest), Do: "put(1)"}}})
+	r.blind = true
+	r.step(t)
+
+	expect(t, "puts", r.puts, []int64{1})
+
+	if cost := r.ruleset.Cost(); cost > 100*depth {
+		t.Errorf("a round costs %d instructions", cost)
 	}
 }
 
@@ -160,7 +200,8 @@ func TestAWindowEqualsAListOfAllItsEntries(t *testing.T) {
 
 	def := parse(t, `{'params': [{'name': 'length', 'default': 0}],
 		'windows': [{'name': 'w', 'seconds': 'params.length', 'of': 'box.b', 'when': 'box.b % 5 != 0', 'seed': 99}],
-		'values': [{'name': 'max', 'value': 'windows.w.max'}, {'name': 'min', 'value': 'windows.w.min'}, {'name': 'mean', 'value': 'windows.w.mean'},
+		'values': [{'name': 'max', 'value': 'windows.w.max'}, {'name': 'min', 'value': 'windows.w.min'},
+			{'name': 'mean', 'value': 'windows.w.mean'},
 			{'name': 'sum', 'value': 'windows.w.sum'}, {'name': 'count', 'value': 'windows.w.count'}],
 		'rules': [{'name': 'r', 'when': 'box.b % 7 == 0', 'record': {'w': 'time.now - box.b'}}]}`)
 	base := newRig(t, def).ruleset
@@ -180,15 +221,19 @@ func TestAWindowEqualsAListOfAllItsEntries(t *testing.T) {
 			now := round * roundLength
 			entries = slices.DeleteFunc(entries, func(e entry) bool { return now-e.at >= length })
 
-			if r.b = random.Int64N(30) - round; r.b%5 != 0 {
+			r.b = random.Int64N(30) - round
+			if r.b%5 != 0 {
 				entries = append(entries, entry{now, r.b})
 			}
 
-			if err := ruleset.Plan(controller.Clock{Round: round, Now: now, Length: time.Duration(roundLength) * time.Second}, &r.state, &r.box, &r.Decision); err != nil {
+			clock := controller.Clock{Round: round, Now: now, Length: time.Duration(roundLength) * time.Second}
+			if err := ruleset.Plan(clock, &r.state, &r.box, &r.Decision); err != nil {
 				t.Fatal(err)
 			}
 
-			if r.state.Commit(&r.Decision); random.IntN(10) == 0 {
+			r.state.Commit(&r.Decision)
+
+			if random.IntN(10) == 0 {
 				r.state = ruleset.Resume(ruleset.Save(&r.state))
 			}
 

@@ -1,13 +1,19 @@
 package controller
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
-// An opcode says what an instruction does with the slots a and b.
+// An opcode says what an instruction does with the slots a and b. A result goes to slot c.
 type opcode uint8
 
-// The opcodes that compute runs. They store their result in slot c, or jump to address c.
 const (
-	opMove opcode = iota
+	// opCompare and opCompareDouble go on to less, next or greater.
+	opCompare opcode = iota
+	opCompareDouble
+
+	opMove
 	opAdd
 	opSubtract
 	opMultiply
@@ -15,193 +21,211 @@ const (
 	opModulo
 	opMin
 	opMax
+	opToInt
 
-	opMoveFinite
+	opToDouble
+	opMoveDouble
 	opAddDouble
 	opSubtractDouble
 	opMultiplyDouble
 	opDivideDouble
 	opMinDouble
 	opMaxDouble
-	opNegateDouble
 	opAbsDouble
 	opCeil
 	opFloor
-	opToDouble
-	opToInt
 
-	// Each comparison is next to its opposite, and those of doubles are in the same order.
-	opIfEqual
-	opIfNotEqual
-	opIfLess
-	opIfGreaterOrEqual
-	opIfGreater
-	opIfLessOrEqual
-	opIfEqualDouble
-	opIfNotEqualDouble
-	opIfLessDouble
-	opIfGreaterOrEqualDouble
-	opIfGreaterDouble
-	opIfLessOrEqualDouble
-	opJump
-
-	// The opcodes from here on call out, so Decision.run runs them.
-
-	opNumber    // c = function(a, b)
-	opText      // c = function(a, b), of strings
-	opWord      // c = the number of the string in field a
-	opMoveText  // c = a, if it is short enough to store
-	opInterpret // c = expression a; goes to fail if it is missing
-	opIfBegun   // jumps if window b has had its first round
-	opRecord    // makes a an entry of window b
-	opPublish   // lets the statistics show the entries made so far
-	opEnter     // opRecord and opPublish in one
-	opFire      // fires rule a, with its action's arguments in the slots from b on
+	opCall      // c = function(a, b)
+	opMiss      // makes c missing for the rest of the round
+	opInterpret // c = expression, by CEL's interpreter
+	opEnter     // makes a an entry of window c
+	opFire      // fires rule c, with the arguments in its slots
 	opEnd
 )
 
-func (op opcode) opposite() opcode { return opIfEqual + ((op - opIfEqual) ^ 1) }
-
-func (op opcode) compares() bool { return opIfEqual <= op && op < opJump }
-
-func (op opcode) jumps() bool { return opIfEqual <= op && op <= opJump || op == opIfBegun }
-
-// An instruction never reports an error. Where CEL might, and where arithmetic leaves the finite
-// numbers, it stores nothing and goes to the address fail, where the interpreter runs the whole expression.
+// An instruction is one step of a round, and points to those that can follow it. Instructions never
+// change, and all the controllers of a ruleset share them, each with a frame of its own.
+//
+// Arithmetic reports no error. Where CEL might, where a result is not finite, and where an
+// operand is a NaN, it stores nothing and goes to fail, where the interpreter runs the whole expression.
 type instruction struct {
-	op       opcode
-	function function
-	a, b, c  slot
-	fail     uint32
+	op      opcode
+	a, b, c slot
+	// operands has the bits of a and b.
+	operands slotFilter
+
+	next, less, greater *instruction
+	// missing follows if a or b is missing. The instruction then does nothing.
+	missing *instruction
+	fail    *instruction
+
+	function   function
+	expression *expression
 }
 
-// compute runs links from l on, and returns the first that it cannot run. It is one
-// long switch with no call in it, so that all its variables stay in registers.
-func compute(l *link) *link {
+// A slotFilter has a bit for each slot, which slots 64 apart share. A clear bit says that a slot is not in a set.
+type slotFilter uint64
+
+func filterOf(s slot) slotFilter { return 1 << (s % 64) }
+
+// run follows the instructions to the end of the round. It is one long switch, so that arithmetic needs no call.
+func (d *Decision) run(in *instruction, resource Panel) error {
+	frame := d.frame
+
 	for {
-		// Most of a round is comparisons of integers, which so need no jump through the switch.
-		for l.op == opIfEqual {
-			switch a, b := *l.a, *l.b; {
-			case a > b:
-				l = l.greater
-			case a < b:
-				l = l.less
-			default:
-				l = l.next
-			}
+		if in.operands&d.suspects != 0 && (d.missing[in.a] || d.missing[in.b]) {
+			in = in.missing
+
+			continue
 		}
 
-		result, b := *l.a, *l.b
+		a, b := frame[in.a], frame[in.b]
 
-		switch a, x, y := result, toDouble(result), toDouble(b); l.op {
+		// Most of a round is comparisons of integers, which so need no jump through the switch.
+		if in.op == opCompare {
+			in = branch(in, a, b)
+
+			continue
+		}
+
+		switch in.op {
+		case opCompareDouble:
+			in = branch(in, toDouble(a), toDouble(b))
+		case opMiss:
+			d.miss(in.c)
+			in = in.next
 		case opMove:
+			in = in.store(frame, a, true)
 		case opAdd:
-			if result = a + b; (result^a)&(result^b) < 0 {
-				goto fail
-			}
+			in = in.store(frame, a+b, ((a+b)^a)&((a+b)^b) >= 0)
 		case opSubtract:
-			if result = a - b; (a^b)&(a^result) < 0 {
-				goto fail
-			}
+			in = in.store(frame, a-b, (a^b)&(a^(a-b)) >= 0)
 		case opMultiply:
 			// The product of the doubles is far closer to the true one than the margin of a half.
-			if result = a * b; math.Abs(float64(a)*float64(b)) >= 1<<62 {
-				goto fail
-			}
+			in = in.store(frame, a*b, math.Abs(float64(a)*float64(b)) < 1<<62)
 		case opDivide:
-			if b == 0 || b == -1 {
-				goto fail
-			} else if uint64(a|b)>>32 == 0 { // several times as fast on many processors
-				result = int64(uint32(a) / uint32(b))
-			} else {
-				result = a / b
+			switch {
+			case b == 0 || b == -1:
+				in = in.fail
+			case uint64(a|b)>>32 == 0: // several times as fast on many processors
+				in = in.store(frame, int64(uint32(a)/uint32(b)), true)
+			default:
+				in = in.store(frame, a/b, true)
 			}
 		case opModulo:
 			if b == 0 || b == -1 {
-				goto fail
+				in = in.fail
+			} else {
+				in = in.store(frame, a%b, true)
 			}
-
-			result = a % b
 		case opMin:
-			result = min(a, b)
+			in = in.store(frame, min(a, b), true)
 		case opMax:
-			result = max(a, b)
-		case opMoveFinite:
-			goto finite
-		case opAddDouble:
-			result = toBits(x + y)
-
-			goto finite
-		case opSubtractDouble:
-			result = toBits(x - y)
-
-			goto finite
-		case opMultiplyDouble:
-			result = toBits(x * y)
-
-			goto finite
-		case opDivideDouble:
-			result = toBits(x / y)
-
-			goto finite
-		case opMinDouble:
-			if math.IsNaN(x) || math.IsNaN(y) {
-				goto fail
-			} else if y < x {
-				result = b
-			}
-		case opMaxDouble:
-			if math.IsNaN(x) || math.IsNaN(y) {
-				goto fail
-			} else if y > x {
-				result = b
-			}
-		case opNegateDouble:
-			result = toBits(-x)
-		case opAbsDouble:
-			result = toBits(math.Abs(x))
-		case opCeil:
-			result = toBits(math.Ceil(x))
-		case opFloor:
-			result = toBits(math.Floor(x))
-		case opToDouble:
-			result = toBits(float64(a))
+			in = in.store(frame, max(a, b), true)
 		case opToInt:
-			if result = int64(x); !(math.Abs(x) < 1<<63) {
-				goto fail
-			}
-		case opIfEqualDouble:
-			switch {
-			case x > y:
-				l = l.greater
-			case x < y:
-				l = l.less
-			case x == y:
-				l = l.next
-			default:
-				l = l.fail
+			in = in.store(frame, int64(toDouble(a)), math.Abs(toDouble(a)) < 1<<63)
+		case opToDouble:
+			in = in.store(frame, toBits(float64(a)), true)
+		case opMoveDouble:
+			in = in.store(frame, a, isFinite(a))
+		case opAddDouble:
+			in = in.storeDouble(frame, toDouble(a)+toDouble(b))
+		case opSubtractDouble:
+			in = in.storeDouble(frame, toDouble(a)-toDouble(b))
+		case opMultiplyDouble:
+			in = in.storeDouble(frame, toDouble(a)*toDouble(b))
+		case opDivideDouble:
+			in = in.storeDouble(frame, toDouble(a)/toDouble(b))
+		case opMinDouble:
+			in = in.storeEither(frame, a, b, toDouble(b) < toDouble(a))
+		case opMaxDouble:
+			in = in.storeEither(frame, a, b, toDouble(b) > toDouble(a))
+		case opAbsDouble:
+			in = in.storeDouble(frame, math.Abs(toDouble(a)))
+		case opCeil:
+			in = in.storeDouble(frame, math.Ceil(toDouble(a)))
+		case opFloor:
+			in = in.storeDouble(frame, math.Floor(toDouble(a)))
+		case opCall:
+			result, ok := in.function(d, a, b)
+			in = in.store(frame, result, ok)
+		case opInterpret:
+			next, err := d.interpret(in)
+			if err != nil {
+				return err
 			}
 
-			continue
+			in = next
+		case opEnter:
+			if err := d.enter(in.c, a); err != nil {
+				return err
+			}
+
+			in = in.next
+		case opFire:
+			if err := d.fire(int(in.c), resource); err != nil {
+				return err
+			}
+
+			in = in.next
 		default:
-			return l
+			return nil
 		}
-
-		*l.c, l = result, l.next
-
-		continue
-
-	finite:
-		if result&exponentBits != exponentBits {
-			*l.c, l = result, l.next
-
-			continue
-		}
-
-	fail:
-		l = l.fail
 	}
 }
 
-// exponentBits are all set in a double that is not finite.
-const exponentBits = 0x7ff << 52
+// interpret runs an instruction's expression in CEL's interpreter, and returns the instruction that follows.
+func (d *Decision) interpret(in *instruction) (*instruction, error) {
+	value, err := in.expression.interpret(d)
+
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", in.expression.owner, err)
+	case value.kind == 0:
+		return in.missing, nil
+	default:
+		return in.store(d.frame, d.number(value), true), nil
+	}
+}
+
+// branch returns the instruction that follows a comparison.
+func branch[N int64 | float64](in *instruction, a, b N) *instruction {
+	switch {
+	case a > b:
+		return in.greater
+	case a < b:
+		return in.less
+	case a == b:
+		return in.next
+	default: // a NaN
+		return in.fail
+	}
+}
+
+// store keeps a result if it is ok, and returns the instruction that follows.
+func (in *instruction) store(frame []int64, result int64, ok bool) *instruction {
+	if !ok {
+		return in.fail
+	}
+
+	frame[in.c] = result
+
+	return in.next
+}
+
+func (in *instruction) storeDouble(frame []int64, result float64) *instruction {
+	return in.store(frame, toBits(result), isFinite(toBits(result)))
+}
+
+// storeEither stores one of two doubles. Of 0 and -0, CEL takes the first, unlike Go's min and max.
+func (in *instruction) storeEither(frame []int64, first, second int64, takeSecond bool) *instruction {
+	ok := isFinite(first) && isFinite(second)
+	if takeSecond {
+		first = second
+	}
+
+	return in.store(frame, first, ok)
+}
+
+// isFinite takes a double as a slot holds it, whose 11 bits of exponent are not all set.
+func isFinite(bits int64) bool { return uint64(bits)<<1>>53 != 0x7ff }

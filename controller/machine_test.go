@@ -75,20 +75,25 @@ func (a *author) patterns(kind Type) []string {
 	case BoolType:
 		return []string{
 			"#B && #B", "#B || #B", "#B && #B", "#B || #B", "!#B", "#B ? #B : #B", has, has + " && #B", "!" + has + " || #B",
-			"#I " + compare + " #I", "#D " + compare + " #D", "#S " + order + " #S", "(#B ? #S : #S) " + compare + " box.note", "box.mode " + compare + " memory.of_string", "#B " + compare + " #B", "#I " + order + " #D", "#D " + order + " #I",
+			"#I " + compare + " #I", "#D " + compare + " #D", "#S " + order + " #S",
+			"(#B ? #S : #S) " + compare + " box.note", "box.mode " + compare + " memory.of_string",
+			"#B " + compare + " #B", "#I " + order + " #D", "#D " + order + " #I",
 			`box.mode == "busy"`, `box.mode in ["idle", "busy"]`, "box.a in [1, 60]",
-			"#S." + pick(a.Rand, "contains", "startsWith", "endsWith") + "(#S)", "math." + pick(a.Rand, "isInf", "isNaN", "isFinite") + "(#D)",
+			"#S." + pick(a.Rand, "contains", "startsWith", "endsWith") + "(#S)",
+			"math." + pick(a.Rand, "isInf", "isNaN", "isFinite") + "(#D)",
 		}
 	case IntType:
 		return []string{
-			"#I " + arithmetic + " #I", "#I " + arithmetic + " #I", "#I % #I", "-#I", "#B ? #I : #I", has + " ? #I : #I", "int(#D)", "size(#S)",
+			"#I " + arithmetic + " #I", "#I " + arithmetic + " #I", "#I % #I", "-#I", "#B ? #I : #I", has + " ? #I : #I",
+			"int(#D)", "size(#S)",
 			extreme + "(#I, #I)", extreme + "(#I, #I, #I)", "math." + pick(a.Rand, "abs", "sign", "bitNot") + "(#I)",
 			"math.bit" + pick(a.Rand, "And", "Or", "Xor", "ShiftLeft", "ShiftRight") + "(#I, #I)",
 		}
 	case DoubleType:
 		return []string{
 			"#D " + arithmetic + " #D", "#D " + arithmetic + " #D", "-#D", "#B ? #D : #D", "double(#I)", "math.sqrt(#I)",
-			extreme + "(#D, #D)", extreme + "(#D, #D, #D)", "math." + pick(a.Rand, "abs", "sign", "ceil", "floor", "round", "trunc", "sqrt") + "(#D)",
+			extreme + "(#D, #D)", extreme + "(#D, #D, #D)",
+			"math." + pick(a.Rand, "abs", "sign", "ceil", "floor", "round", "trunc", "sqrt") + "(#D)",
 		}
 	default:
 		return []string{"#B ? #S : #S"}
@@ -118,7 +123,9 @@ func (a *author) definition() (def Definition) {
 		a.names[kind] = append(a.names[kind], "values."+name, "values."+name)
 	}
 
-	def.Windows = []Window{{Name: "w", Seconds: "150", Of: a.expression(DoubleType, 1), When: sometimes(BoolType), Seed: sometimes(DoubleType)}}
+	def.Windows = []Window{
+		{Name: "w", Seconds: "150", Of: a.expression(DoubleType, 1), When: sometimes(BoolType), Seed: sometimes(DoubleType)},
+	}
 	a.names[DoubleType] = append(a.names[DoubleType], "windows.w."+pick(a.Rand, "max", "min", "mean", "sum"))
 
 	cell := &def.Memory[a.IntN(len(kinds))]
@@ -126,10 +133,12 @@ func (a *author) definition() (def Definition) {
 
 	for i := range 2 {
 		first, second := pick(a.Rand, kinds...), pick(a.Rand, kinds...)
-		rule := Rule{Name: fmt.Sprint("r", i), When: a.expression(BoolType, 3), Set: map[string]Expression{"of_" + first.String(): a.expression(first, 2)}}
+		rule := Rule{Name: fmt.Sprint("r", i), When: a.expression(BoolType, 3)}
+		rule.Set = map[string]Expression{"of_" + first.String(): a.expression(first, 2)}
 		rule.Set["of_"+second.String()] = a.expression(second, 2)
 
-		if rule.Hold = a.IntN(4) == 0; !rule.Hold {
+		rule.Hold = a.IntN(4) == 0
+		if !rule.Hold {
 			rule.Do, rule.Record = "put("+a.expression(IntType, 2)+")", map[string]Expression{"w": a.expression(DoubleType, 1)}
 		}
 
@@ -142,7 +151,8 @@ func (a *author) definition() (def Definition) {
 func randomBoxSchema() Schema {
 	return Schema{
 		Fields: []Field{
-			{Name: "box.a", Type: IntType}, {Name: "box.b", Type: IntType}, {Name: "box.x", Type: DoubleType}, {Name: "box.on", Type: BoolType},
+			{Name: "box.a", Type: IntType}, {Name: "box.b", Type: IntType},
+			{Name: "box.x", Type: DoubleType}, {Name: "box.on", Type: BoolType},
 			{Name: "box.mode", Type: StringType, OneOf: []string{"idle", "busy"}}, {Name: "box.note", Type: StringType},
 		},
 		Actions: []Action{{Name: "put", Args: []Type{IntType}, Changes: []string{"box.a"}}},
@@ -175,8 +185,38 @@ func (b *randomBox) Do(_ int, args []Value) error {
 	return nil
 }
 
-// interpreted returns r with every expression left to CEL's interpreter.
+// interpreted compiles def with every expression left to CEL's interpreter.
 func interpreted(t *testing.T, def Definition) *Ruleset {
+	t.Helper()
+
+	c := newCompiler(def, randomBoxSchema(), nil)
+	if err := c.checkAll(); err != nil {
+		t.Fatal(err)
+	}
+
+	clear(c.trees)
+
+	r, err := c.ruleset()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return r
+}
+
+// interprets reports whether a round from in on can reach the interpreter when nothing fails or is missing.
+func interprets(in *instruction, seen map[*instruction]bool) bool {
+	if in == nil || seen[in] {
+		return false
+	}
+
+	seen[in] = true
+
+	return in.op == opInterpret || interprets(in.next, seen) || interprets(in.less, seen) || interprets(in.greater, seen)
+}
+
+// translated compiles def, all of which must have instructions.
+func translated(t *testing.T, def Definition) *Ruleset {
 	t.Helper()
 
 	r, err := Compile(def, randomBoxSchema())
@@ -184,16 +224,8 @@ func interpreted(t *testing.T, def Definition) *Ruleset {
 		t.Fatal(err)
 	}
 
-	for _, e := range r.expressions {
-		if e.tree == nil {
-			t.Fatalf("an expression of %s has no instructions in %+v", e.owner, def)
-		}
-
-		e.tree = nil
-	}
-
-	if r, err = r.With(); err != nil {
-		t.Fatal(err)
+	if interprets(r.start, map[*instruction]bool{}) {
+		t.Fatalf("an expression has no instructions in %+v", def)
 	}
 
 	return r
@@ -207,8 +239,8 @@ type transcript struct {
 	State         Snapshot
 }
 
-func transcribe(r *Ruleset, state *State, d *Decision, round int64, fields []Value) (seen transcript) {
-	box := &randomBox{fields: slices.Clone(fields), gauged: r.expressions[0].tree != nil}
+func transcribe(r *Ruleset, state *State, d *Decision, round int64, fields []Value, gauged bool) (seen transcript) {
+	box := &randomBox{fields: slices.Clone(fields), gauged: gauged}
 
 	if err := r.Plan(Clock{Round: round, Now: round * 60, Length: time.Minute}, state, box, d); err != nil {
 		seen.Error = err.Error()
@@ -237,8 +269,18 @@ func TestTheInstructionsNeverDifferFromCEL(t *testing.T) {
 		a := &author{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), tame: seed%2 == 0}
 		def := a.definition()
 
+		settings := []Setting{{Name: "of_int", Value: a.literal(IntType)}, {Name: "of_double", Value: a.literal(DoubleType)}}
+
+		fast, err := translated(t, def).With(settings...)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if def, err = def.With(settings...); err != nil {
+			t.Fatal(err)
+		}
+
 		slow := interpreted(t, def)
-		fast, _ := Compile(def, randomBoxSchema())
 		fastState, slowState := fast.Resume(Snapshot{}), slow.Resume(Snapshot{})
 
 		var fastDecision, slowDecision Decision
@@ -255,16 +297,22 @@ func TestTheInstructionsNeverDifferFromCEL(t *testing.T) {
 				fields[4], fields[5] = String(pick(a.Rand, "idle", "busy")), String("idle")
 			}
 
-			got, want := transcribe(fast, &fastState, &fastDecision, round, fields), transcribe(slow, &slowState, &slowDecision, round, fields)
+			got := transcribe(fast, &fastState, &fastDecision, round, fields, true)
+			want := transcribe(slow, &slowState, &slowDecision, round, fields, false)
+
 			if !reflect.DeepEqual(got, want) {
-				t.Fatalf("seed %d, round %d, fields %v:\n%+v\nthe instructions give %+v\nCEL gives %+v", seed, round, fields, def, got, want)
+				t.Fatalf("seed %d, round %d, fields %v:\n%+v\nthe instructions give %+v\nCEL gives %+v",
+					seed, round, fields, def, got, want)
 			}
 
-			failed, fired, missing = failed+min(1, len(want.Error)), fired+len(want.Fired), missing+int(bit(slices.Contains(want.Derived, Value{})))
+			failed += min(1, len(want.Error))
+			fired += len(want.Fired)
+			missing += int(bit(slices.Contains(want.Derived, Value{})))
 		}
 	}
 
 	if least := rulesets * int(rounds) / 20; min(failed, fired, missing) < least {
-		t.Errorf("%d failed rounds, %d fired rules and %d missing values: the rulesets no longer try each %d times", failed, fired, missing, least)
+		t.Errorf("%d failed rounds, %d fired rules and %d missing values: the rulesets do not try each %d times",
+			failed, fired, missing, least)
 	}
 }

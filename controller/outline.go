@@ -23,6 +23,17 @@ const (
 	maxExpressionCost  = 10_000
 )
 
+// A DefinitionError is a fault in a [Definition].
+type DefinitionError struct {
+	// Path leads to the fault by JSON keys and list indexes, such as rules, 2, when.
+	Path []string
+	Err  error
+}
+
+func (e *DefinitionError) Error() string { return e.Err.Error() }
+
+func (e *DefinitionError) Unwrap() error { return e.Err }
+
 // fault places err in a definition. An err that has a place keeps it: it is the fault of a value
 // or window that was compiled because this expression named it.
 func fault(err error, list string, index int, keys ...string) error {

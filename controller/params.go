@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // A Setting gives a param another value.
@@ -49,15 +47,15 @@ func (d Definition) With(settings ...Setting) (Definition, error) {
 	return d, nil
 }
 
-// With returns the ruleset that [Definition.With] would compile to. It parses and
-// checks no expression, so a search can afford one for each of its candidates.
+// With returns the ruleset that [Definition.With] would compile to. It compiles
+// no expression again, so a search can afford one for each of its candidates.
 func (r *Ruleset) With(settings ...Setting) (*Ruleset, error) {
 	params, err := applySettings(r.params, settings)
 	if err != nil {
 		return nil, err
 	}
 
-	return r.instantiate(params)
+	return r.withParams(params)
 }
 
 // Params returns the params. Each has its Type, and its default and bounds are of that type.
@@ -66,19 +64,14 @@ func (r *Ruleset) Params() []Param { return slices.Clone(r.params) }
 func applySettings(params []Param, settings []Setting) ([]Param, error) {
 	params = slices.Clone(params)
 
-	names := make([]string, len(params))
-	for i, p := range params {
-		names[i] = p.Name
-	}
-
 	for _, setting := range settings {
-		index := slices.Index(names, setting.Name)
-
-		switch {
-		case len(params) == 0:
+		if len(params) == 0 {
 			return nil, fmt.Errorf("unknown param %q; the ruleset has no params", setting.Name)
-		case index < 0:
-			return nil, fmt.Errorf("unknown param %q%s", setting.Name, hint.For(setting.Name, names))
+		}
+
+		index, err := find("param", setting.Name, params, func(p Param) string { return p.Name })
+		if err != nil {
+			return nil, err
 		}
 
 		p := &params[index]

@@ -110,11 +110,13 @@ func TestTheReadSetIsWhatTheExpressionsName(t *testing.T) {
 		def  definition
 		want []int
 	}{
-		"when":              {definition{Rules: rules{{Name: "r", When: "box.b > 0 && box.b < 9", Hold: true}}}, []int{1}},
-		"argument":          {definition{Rules: rules{{Name: "r", When: "false", Do: "put(box.b)"}}}, []int{1}},
-		"set":               {definition{Memory: memory, Rules: rules{{Name: "r", When: "false", Set: set{"x": "box.a"}}}}, []int{0}},
-		"update":            {definition{Memory: cells{{Name: "x", Initial: controller.Int(0), Update: "box.b + box.a"}}}, []int{0, 1}},
-		"inside a macro":    {definition{Rules: rules{{Name: "r", When: "true", Do: "put([1, 2].exists(n, n == box.b) ? 1 : 0)"}}}, []int{1}},
+		"when":     {definition{Rules: rules{{Name: "r", When: "box.b > 0 && box.b < 9", Hold: true}}}, []int{1}},
+		"argument": {definition{Rules: rules{{Name: "r", When: "false", Do: "put(box.b)"}}}, []int{1}},
+		"set":      {definition{Memory: memory, Rules: rules{{Name: "r", When: "false", Set: set{"x": "box.a"}}}}, []int{0}},
+		"update":   {definition{Memory: cells{{Name: "x", Initial: controller.Int(0), Update: "box.b + box.a"}}}, []int{0, 1}},
+		"inside a macro": {
+			definition{Rules: rules{{Name: "r", When: "true", Do: "put([1, 2].exists(n, n == box.b) ? 1 : 0)"}}}, []int{1},
+		},
 		"spec and memory":   {definition{Memory: memory, Rules: rules{{Name: "r", When: "spec.goal > memory.x", Hold: true}}}, []int{}},
 		"inside a string":   {definition{Rules: rules{{Name: "r", When: `"box.a" == "" // box.b`, Hold: true}}}, []int{}},
 		"only under reads:": {definition{Reads: []controller.Read{{Field: "box.a", Every: 2}}}, []int{}},
@@ -179,7 +181,11 @@ func TestLaterRulesSeeEarlierActionsAtNoRead(t *testing.T) {
 
 func TestSetFollowsTheActionAndAssignsAtOnce(t *testing.T) {
 	r := newRig(t, definition{
-		Memory: cells{{Name: "x", Initial: controller.Int(1)}, {Name: "y", Initial: controller.Int(2)}, {Name: "z", Initial: controller.Int(0)}},
+		Memory: cells{
+			{Name: "x", Initial: controller.Int(1)},
+			{Name: "y", Initial: controller.Int(2)},
+			{Name: "z", Initial: controller.Int(0)},
+		},
 		Rules: rules{
 			{Name: "swap", When: "true", Do: "put(memory.x + 40)", Set: set{"x": "memory.y", "y": "memory.x", "z": "box.a"}},
 			{Name: "next", When: "memory.x == 2", Do: "put(memory.y)"},
@@ -208,13 +214,14 @@ func TestHoldRunsItsSetAndEndsTheRules(t *testing.T) {
 	expect(t, "puts", r.puts, []int64{1, 1, 2})
 }
 
-func TestObserveOnlyReads(t *testing.T) {
+func TestPlanReadsOnlyReads(t *testing.T) {
 	r := newRig(t, definition{
 		Memory: cells{{Name: "n", Initial: controller.Int(0), Update: "memory.n + 1"}},
 		Rules:  rules{{Name: "act", When: "box.b == 3", Do: "put(1)"}},
 	})
 	r.b = 3
-	r.ruleset.Observe(0, &r.state, &r.box, &r.Decision)
+	r.ruleset.PlanReads(controller.Clock{}, &r.state, &r.box, &r.Decision)
+	r.state.Commit(&r.Decision)
 
 	expect(t, "puts", r.puts, nil)
 	expect(t, "memory", r.memory(), values{"n": controller.Int(0)})
@@ -250,9 +257,12 @@ func TestAFailedRoundLeavesTheStateAlone(t *testing.T) {
 
 func TestASnapshotResumesThroughJSON(t *testing.T) {
 	def := definition{
-		Reads:  []controller.Read{{Field: "box.a", Every: 10}},
-		Memory: cells{{Name: "half", Initial: controller.Double(1), Update: "memory.half * 2.0"}, {Name: "word", Initial: controller.String(`"1"`)}},
-		Rules:  rules{{Name: "climb", When: "true", Do: "put(box.a + 1)"}},
+		Reads: []controller.Read{{Field: "box.a", Every: 10}},
+		Memory: cells{
+			{Name: "half", Initial: controller.Double(1), Update: "memory.half * 2.0"},
+			{Name: "word", Initial: controller.String(`"1"`)},
+		},
+		Rules: rules{{Name: "climb", When: "true", Do: "put(box.a + 1)"}},
 	}
 
 	first, second := newRig(t, def), newRig(t, def)
@@ -278,11 +288,17 @@ func TestASnapshotResumesThroughJSON(t *testing.T) {
 
 func TestAnotherRulesetTakesCellsByNameAndType(t *testing.T) {
 	r := newRig(t, definition{
-		Reads:  []controller.Read{{Field: "box.b", Every: 10}},
-		Memory: cells{{Name: "new", Initial: controller.Int(1)}, {Name: "retyped", Initial: controller.Bool(true)}, {Name: "kept", Initial: controller.Int(0)}},
-		Rules:  rules{{Name: "copy", When: "true", Do: "put(box.b)"}},
+		Reads: []controller.Read{{Field: "box.b", Every: 10}},
+		Memory: cells{
+			{Name: "new", Initial: controller.Int(1)},
+			{Name: "retyped", Initial: controller.Bool(true)},
+			{Name: "kept", Initial: controller.Int(0)},
+		},
+		Rules: rules{{Name: "copy", When: "true", Do: "put(box.b)"}},
 	})
-	r.state = r.ruleset.Resume(controller.Snapshot{Memory: values{"kept": controller.Int(5), "retyped": controller.Int(0), "gone": controller.Int(9)}})
+	r.state = r.ruleset.Resume(controller.Snapshot{
+		Memory: values{"kept": controller.Int(5), "retyped": controller.Int(0), "gone": controller.Int(9)},
+	})
 	r.round, r.b = 3, 8
 	r.step(t)
 

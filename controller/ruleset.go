@@ -1,59 +1,50 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
 
 // A Ruleset is a compiled [Definition]. It never changes, and is safe for concurrent use.
 type Ruleset struct {
-	*checkedRules
+	schema Schema
 
-	params []Param
-	// spans holds the length of each window.
-	spans []time.Duration
-	// shortestRound is the least length of a round at which the windows stay within their limit.
-	shortestRound time.Duration
-
-	// code is the round's instructions, and general the address of their second version. See [generate].
-	code    []instruction
-	general uint32
-	// frame is what a round's frame starts as. It holds the params and the constants.
-	frame      []int64
+	// frame is what a round's frame starts as. It has a slot for each field of the schema, then for each cell,
+	// param, time and value, then a summary of each window, and then the instructions' constants and temporaries.
+	frame []int64
+	// stored is the number of slots, those of fields and cells, that a [State] keeps. The params follow them.
+	stored   int
+	timeSlot slot
+	// symbols is indexed by slot, as far as the windows.
+	symbols    []*symbol
 	vocabulary vocabulary
-}
-
-// checkedRules is the part of a ruleset that does not depend on the values of its params.
-//
-// A frame has a slot for each field of the schema, then for each cell, param, time, value and
-// window statistic. Then comes a flag for each of these symbols, which is 1 while it
-// is missing, and then the instructions' constants and temporaries.
-type checkedRules struct {
-	schema  Schema
-	symbols []*symbol
-	// stored is the number of slots, those of fields and cells, that a [State] keeps.
-	stored int
-	// These are the first slots of their kinds.
-	paramSlot, timeSlot, windowSlot slot
 
 	reads []read
 	free  []*symbol
-	// kept holds the slots of the reads, and then those of the cells.
+	// kept holds the slots that matter in a later round: those of the reads and the cells.
 	kept []slot
 	// hasSlowReads is whether some field is not read in every round.
 	hasSlowReads bool
 	// timed is whether the ruleset has windows or names the time.
 	timed bool
 
+	params  []Param
 	cells   []cell
 	windows []window
-	// steps is the order in which cells, values and windows are computed before the rules.
-	steps []step
-	rules []rule
+	rules   []rule
+	derived []*symbol
 
-	expressions []*expression
-	derived     []*symbol
-	extended    bool
+	// spans holds the length of each window.
+	spans []time.Duration
+	// shortestRound is the least length of a round at which the windows stay within their limit.
+	shortestRound time.Duration
+
+	// start is the first instruction of a round, and cost the work of them all. They serve any values of the params.
+	start *instruction
+	cost  int64
+	// setup is the first of the instructions that run once for each set of params, to fill the frame with what follows from them.
+	setup *instruction
 }
 
 type read struct {
@@ -68,16 +59,9 @@ type cell struct {
 	initial Value
 }
 
-// A step updates a window if it has one, and otherwise assigns a cell or a value.
-type step struct {
-	window      *window
-	target      *symbol
-	when, value *expression
-}
-
 type assignment struct {
-	// target is an index into the cells or the windows.
-	target int
+	// target is the slot of a cell, or the index of a window.
+	target slot
 	value  *expression
 }
 
@@ -89,6 +73,8 @@ type rule struct {
 	hold   bool
 	action int
 	args   []*expression
+	// firstArg is where the slots of the arguments begin.
+	firstArg slot
 	// changes holds the fields that the action may alter and that an expression names.
 	changes     []*symbol
 	set, record []assignment
@@ -115,24 +101,10 @@ func (r *Ruleset) Fields() []int {
 // Names reports whether an expression names the field at this index of the schema, be it read or free.
 func (r *Ruleset) Names(field int) bool { return r.symbols[field].named }
 
-// Extended reports whether the ruleset needs more of the language than reads, memory and rules over
-// fields that are always there: params, values, windows, has(), the time, or a type that no literal gives.
-func (r *Ruleset) Extended() bool { return r.extended }
-
 // Cost estimates the most work that one round can be, in instructions, each a few nanoseconds.
 func (r *Ruleset) Cost() int64 {
-	const perInterpretedOperation = 10
-
 	// A window may have to go through all its entries, of which rounds of a second make the most.
-	cost := int64(len(r.code)/2) + int64(min(r.shortestRound, time.Second)*maxEntries/time.Second)
-
-	for _, e := range r.expressions {
-		if e.tree == nil {
-			cost += perInterpretedOperation * e.cost
-		}
-	}
-
-	return cost
+	return r.cost + int64(min(r.shortestRound, time.Second)*maxEntries/time.Second)
 }
 
 // Rules describes the rules, in order.
@@ -162,35 +134,31 @@ func (r *Ruleset) Derived() []string {
 // DerivedType returns the type of the value at index i of [Ruleset.Derived].
 func (r *Ruleset) DerivedType(i int) Type { return r.derived[i].kind }
 
-// instantiate makes the instructions for these values of the params.
-func (c *checkedRules) instantiate(params []Param) (*Ruleset, error) {
-	r := &Ruleset{checkedRules: c, params: params, frame: make([]int64, 2*len(c.symbols))}
-
-	for _, field := range c.schema.Fields {
-		for _, word := range field.OneOf {
-			r.vocabulary.add(word)
-		}
-	}
-
-	for _, cell := range c.cells {
-		r.constantOf(cell.initial)
-	}
+// withParams returns a ruleset that shares r's instructions, and has these values of the params.
+func (r *Ruleset) withParams(params []Param) (*Ruleset, error) {
+	next := *r
+	next.params, next.frame, next.vocabulary = params, slices.Clone(r.frame), r.vocabulary.clone()
 
 	for i, p := range params {
-		r.frame[int(c.paramSlot)+i] = r.constantOf(p.Default)
+		next.frame[r.stored+i] = next.constantOf(p.Default)
 	}
 
-	if err := r.measureWindows(); err != nil {
+	var d Decision
+
+	d.adopt(&next)
+
+	if err := cmp.Or(d.run(r.setup, nil), next.measureWindows(&d)); err != nil {
 		return nil, err
 	}
 
-	r.code, r.general = generate(r)
-	r.frame = slices.Clip(r.frame)
+	next.frame = d.frame
 
-	return r, nil
+	return &next, nil
 }
 
-// constantOf returns a literal as a slot holds it.
+func (r *Ruleset) isParam(s *symbol) bool { return r.stored <= int(s.slot) && s.slot < r.timeSlot }
+
+// constantOf returns a literal or a param as a slot holds it.
 func (r *Ruleset) constantOf(value Value) int64 {
 	if value.kind == StringType {
 		return r.vocabulary.add(value.text)

@@ -47,14 +47,17 @@ type scope struct {
 	names   []string // all that expressions may use
 	symbols []*symbol
 	byName  map[string]*symbol
-	// extended is whether an expression needed more than the first release's language.
-	extended bool
+	// slots is the number of slots that are taken.
+	slots slot
+	// trees holds each expression as checked, for the generator. A ruleset does not keep them.
+	trees map[*expression]*ast.AST
 }
 
 // add gives a name the next slot. If the schema has that name already, the field keeps it.
 func (s *scope) add(name string, kind Type) *symbol {
-	added := &symbol{name: name, slot: slot(len(s.symbols)), kind: kind}
+	added := &symbol{name: name, slot: s.slots, kind: kind}
 	s.symbols = append(s.symbols, added)
+	s.slots++
 
 	if s.byName[name] == nil {
 		s.byName[name] = added
@@ -109,8 +112,6 @@ func (s *scope) expandHas(factory cel.MacroExprFactory, target ast.Expr, args []
 		return parser.MakeHas(factory, target, args)
 	}
 
-	s.extended = true
-
 	return factory.NewCall(hasFunction, args[0]), nil
 }
 
@@ -151,7 +152,7 @@ func typeOf(t *cel.Type) Type {
 func (s *scope) compile(source Expression, want Type) (*expression, error) {
 	// kubectl rewrites a bare 0.0 as 0.
 	if _, err := strconv.ParseInt(string(source), 10, 64); err == nil && want == DoubleType {
-		source, s.extended = source+".0", true
+		source += ".0"
 	}
 
 	checked, err := s.check(source)
@@ -197,7 +198,7 @@ func (s *scope) compile(source Expression, want Type) (*expression, error) {
 		}
 	}
 
-	e.tree = lowering{scope: s, checked: tree}.lower(tree.Expr())
+	s.trees[e] = tree
 
 	return e, nil
 }

@@ -9,20 +9,27 @@ import (
 type memory struct {
 	// frame holds the fields as the controller knows them, and the cells. A decision's goes on with the other slots.
 	frame []int64
-	// read holds each field as last read, if split. Otherwise frame does.
-	read []int64
-	// unread says which fields have no such value, if incomplete. Otherwise all have one.
-	unread            []bool
-	split, incomplete bool
-	words             words
+	// readings lists the fields whose last read the frame does not show, because they were
+	// missing or an action has changed them since. Of two readings of one field, the first counts.
+	readings []reading
+	words    words
 }
 
-func (m *memory) lastRead(field slot) (held int64, wasRead bool) {
-	if held = m.frame[field]; m.split {
-		held = m.read[field]
+// A reading is what a read of a field gave, as the field's slot holds it.
+type reading struct {
+	field   slot
+	missing bool
+	held    int64
+}
+
+func (m *memory) lastRead(field slot) reading {
+	for _, r := range m.readings {
+		if r.field == field {
+			return r
+		}
 	}
 
-	return held, !m.incomplete || !m.unread[field]
+	return reading{field: field, held: m.frame[field]}
 }
 
 // A State is what one controller carries from round to round. It belongs to the
@@ -37,10 +44,9 @@ type State struct {
 
 // CopyFrom makes s an independent copy of other, in the storage that s has.
 func (s *State) CopyFrom(other *State) {
-	s.ruleset, s.split, s.incomplete, s.clock = other.ruleset, other.split, other.incomplete, other.clock
+	s.ruleset, s.clock = other.ruleset, other.clock
 	s.frame = append(s.frame[:0], other.frame...)
-	s.read = append(s.read[:0], other.read...)
-	s.unread = append(s.unread[:0], other.unread...)
+	s.readings = append(s.readings[:0], other.readings...)
 	s.words = append(s.words[:0], other.words...)
 	s.histories = slices.Grow(s.histories[:0], len(other.histories))[:len(other.histories)]
 
@@ -52,29 +58,16 @@ func (s *State) CopyFrom(other *State) {
 
 // Commit ends the round that [Ruleset.Plan] or [Ruleset.PlanReads] began on s and left in d, without an error.
 func (s *State) Commit(d *Decision) {
-	copySlots(s.frame, d.frame, s.ruleset.kept)
-
-	if s.split, s.incomplete = d.split, d.incomplete; d.split || len(d.words)+len(s.histories) > 0 {
-		s.commitRest(d)
-	}
-}
-
-// copySlots serves the few slots that matter in a later round. They were stored
-// one by one a moment ago, which a copy of the whole frame would have to wait for.
-func copySlots(to, from []int64, slots []slot) {
-	from = from[:len(to)]
-	for _, slot := range slots {
+	// These few slots were stored one by one a moment ago, which a copy of the whole frame would have to wait for.
+	to, from := s.frame, d.frame[:len(s.frame)]
+	for _, slot := range s.ruleset.kept {
 		to[slot] = from[slot]
 	}
-}
 
-func (s *State) commitRest(d *Decision) {
-	if s.split {
-		copySlots(s.read, d.read, s.ruleset.kept[:len(s.ruleset.reads)])
-	}
-
-	if s.incomplete {
-		copy(s.unread, d.unread)
+	// There are mostly none, or too few to repay a call of memmove.
+	s.readings = s.readings[:0]
+	for _, r := range d.readings {
+		s.readings = append(s.readings, r)
 	}
 
 	if len(d.words) > 0 {
@@ -100,30 +93,38 @@ func (s *State) keepWords(d *Decision) {
 	}
 
 	for _, read := range r.reads {
-		if _, wasRead := s.lastRead(read.slot); wasRead {
-			if renumber(read.symbol, &s.frame[read.slot]); s.split {
-				renumber(read.symbol, &s.read[read.slot])
-			}
+		if !s.lastRead(read.slot).missing {
+			renumber(read.symbol, &s.frame[read.slot])
+		}
+	}
+
+	for i, reading := range s.readings {
+		if !s.lastRead(reading.field).missing {
+			renumber(r.symbols[reading.field], &s.readings[i].held)
 		}
 	}
 }
 
 func (s *State) advanceWindows(d *Decision) {
-	windows, spans := s.ruleset.windows, s.ruleset.spans
+	r, histories := s.ruleset, s.histories
 
 	for _, made := range d.pending {
 		// An entry that the next round would not see is not kept.
-		if spans[made.window] > d.length {
-			s.histories[made.window].add(windows[made.window].kind, entry{at: s.clock, value: made.value})
+		if r.spans[made.window] > d.length {
+			histories[made.window].add(d.windows[made.window].kind, entry{at: s.clock, value: made.value})
 		}
 	}
 
 	s.clock += d.length
 
-	for i := range s.histories {
-		h := &s.histories[i]
-		if h.begun = h.begun || d.decided; h.summary.count > 0 {
-			h.expire(&windows[i], s.clock, spans[i])
+	for i := range histories {
+		h := &histories[i]
+		if !h.begun && d.decided {
+			h.begun, h.summary[wantsSeed] = true, 0
+		}
+
+		if h.summary[statCount] > 0 {
+			h.expire(&r.windows[i], s.clock, r.spans[i])
 		}
 	}
 }
@@ -133,12 +134,12 @@ func (s *State) advanceWindows(d *Decision) {
 func (s *State) LastRead(i int) Value {
 	field := s.ruleset.reads[i].symbol
 
-	held, wasRead := s.lastRead(field.slot)
-	if !wasRead {
+	last := s.lastRead(field.slot)
+	if last.missing {
 		return Value{}
 	}
 
-	return s.words.decode(&s.ruleset.vocabulary, field, held)
+	return s.words.decode(&s.ruleset.vocabulary, field, last.held)
 }
 
 // A Snapshot is a [State] by name, which can be stored and given to any ruleset.
@@ -259,14 +260,8 @@ func (r *Ruleset) Resume(saved Snapshot) (state State) {
 
 // ResumeInto is [Ruleset.Resume] in the storage that state has, for a caller that runs many states in turn.
 func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
-	// A fleet holds a million states, so each has room only as far as the last field that is read.
-	fields := 0
-	for _, read := range r.reads {
-		fields = max(fields, int(read.slot)+1)
-	}
-
-	state.ruleset, state.split, state.incomplete, state.clock, state.words = r, true, true, 0, state.words[:0]
-	state.frame, state.read, state.unread = zeroed(state.frame, r.stored), zeroed(state.read, fields), zeroed(state.unread, fields)
+	state.ruleset, state.clock = r, 0
+	state.frame, state.readings, state.words = zeroed(state.frame, r.stored), slices.Grow(state.readings[:0], len(r.reads)), state.words[:0]
 	state.histories = slices.Grow(state.histories[:0], len(r.windows))[:len(r.windows)]
 
 	for _, cell := range r.cells {
@@ -280,13 +275,14 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 
 	for _, read := range r.reads {
 		value := saved.Read[read.name]
-		if state.unread[read.slot] = value.kind != read.kind; state.unread[read.slot] {
+		if value.kind != read.kind {
+			state.readings = append(state.readings, reading{field: read.slot, missing: true})
+
 			continue
 		}
 
-		state.read[read.slot] = state.words.encode(&r.vocabulary, read.symbol, value)
-
 		if changed := saved.Changed[read.name]; changed.kind == read.kind {
+			state.readings = append(state.readings, reading{field: read.slot, held: state.words.encode(&r.vocabulary, read.symbol, value)})
 			value = changed
 		}
 
@@ -299,6 +295,7 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 
 		entries, found := saved.Windows[w.name]
 		h.begun = found && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Value.kind != w.kind })
+		h.summary[wantsSeed] = bit(!h.begun && r.spans[i] > 0)
 
 		for _, e := range entries {
 			if h.begun && e.Age < r.spans[i] {

@@ -15,20 +15,30 @@ const (
 	maxSpan         = 366 * 24 * time.Hour
 )
 
-// The statistics of a window, in the order of their slots.
+// The slots of a [summary].
 const (
 	statMax = iota
 	statMin
 	statMean
 	statSum
 	statCount
-	statistics
+
+	// maxAt and minAt are the times of those entries.
+	maxAt
+	minAt
+	// wantsSeed is 1 before the first round of a window that has a length.
+	wantsSeed
+	summarySlots
+
+	// statistics is the number of those that expressions can name.
+	statistics = statCount + 1
 )
 
 // A window is a compiled [Window].
 type window struct {
-	name                    string
-	index                   slot
+	name string
+	// index is the window's place in the ruleset, and slot that of its summary in a frame.
+	index, slot             slot
 	kind                    Type
 	seconds, of, when, seed *expression
 	statistics              [statistics]*symbol
@@ -36,18 +46,15 @@ type window struct {
 	writers int
 }
 
-// measureWindows computes the windows' lengths from the params.
-func (r *Ruleset) measureWindows() error {
-	var d Decision
-
-	d.adopt(r)
-
+// measureWindows computes the windows' lengths from the params, which d holds.
+func (r *Ruleset) measureWindows(d *Decision) error {
 	entrySeconds := 0.0
+	r.spans = nil
 
 	for i := range r.windows {
 		w := &r.windows[i]
 
-		length, err := w.seconds.interpret(&d)
+		length, err := w.seconds.interpret(d)
 		seconds := length.as(DoubleType).Double()
 
 		if err == nil && (seconds < 0 || seconds > maxSpan.Seconds()) {
@@ -73,7 +80,8 @@ func (r *Ruleset) CheckRoundLength(length time.Duration) error {
 		return nil
 	}
 
-	return fmt.Errorf("with rounds of %s the windows could hold %.0f entries, past the limit of %d; shorten the windows, or use rounds of %s or more",
+	return fmt.Errorf("with rounds of %s the windows could hold %.0f entries, past the limit of %d; "+
+		"shorten the windows, or use rounds of %s or more",
 		length, math.Ceil(maxEntries*r.shortestRound.Seconds()/length.Seconds()), maxEntries, r.shortestRound)
 }
 
@@ -95,36 +103,39 @@ type entry struct {
 
 // A summary holds the statistics of some entries. Of equal extremes it has the newest, and a sum
 // of doubles is taken from the oldest on, so it depends on the entries alone, and not on how they came.
-type summary struct {
-	count, sum int64
-	min, max   entry
-}
+type summary [summarySlots]int64
 
 func (s *summary) add(kind Type, e entry) {
-	if s.count == 0 || !less(kind, s.min.value, e.value) {
-		s.min = e
+	if s[statCount] == 0 || !less(kind, s[statMin], e.value) {
+		s[statMin], s[minAt] = e.value, int64(e.at)
 	}
 
-	if s.count == 0 || !less(kind, e.value, s.max.value) {
-		s.max = e
+	if s[statCount] == 0 || !less(kind, e.value, s[statMax]) {
+		s[statMax], s[maxAt] = e.value, int64(e.at)
 	}
 
-	s.sum = plus(kind, s.sum, e.value)
-	s.count++
+	if kind == DoubleType {
+		s[statSum] = toBits(toDouble(s[statSum]) + toDouble(e.value))
+	} else {
+		s[statSum] += e.value
+	}
+
+	s[statCount]++
 }
 
-// plus adds two numbers of one kind as slots hold them.
-func plus(kind Type, a, b int64) int64 {
-	if kind == DoubleType {
-		return toBits(toDouble(a) + toDouble(b))
+// average computes the mean from the sum and the count.
+func (s *summary) average(kind Type) {
+	sum := toDouble(s[statSum])
+	if kind == IntType {
+		sum = float64(s[statSum])
 	}
 
-	return a + b
+	s[statMean] = toBits(sum / float64(s[statCount]))
 }
 
 // A history is the state of one window between rounds.
 type history struct {
-	// summary is exact in the statistics that expressions name.
+	// summary is exact in the statistics that expressions name, but for the mean, which only a frame has.
 	summary summary
 	// entries holds the window's from index oldest on.
 	entries []entry
@@ -147,16 +158,16 @@ func (h *history) expire(w *window, now, span time.Duration) {
 	s, before := &h.summary, h.oldest
 
 	for ; h.oldest < len(h.entries) && now-h.entries[h.oldest].at >= span; h.oldest++ {
-		s.count--
-		s.sum -= h.entries[h.oldest].value
+		s[statCount]--
+		s[statSum] -= h.entries[h.oldest].value
 	}
 
 	switch {
 	case h.oldest == before:
 	case h.oldest == len(h.entries):
 		h.summary, h.entries, h.oldest = summary{}, h.entries[:0], 0
-	case w.statistics[statMax].named && now-s.max.at >= span,
-		w.statistics[statMin].named && now-s.min.at >= span,
+	case w.statistics[statMax].named && now-time.Duration(s[maxAt]) >= span,
+		w.statistics[statMin].named && now-time.Duration(s[minAt]) >= span,
 		w.kind == DoubleType && (w.statistics[statSum].named || w.statistics[statMean].named):
 		*s = summary{}
 		for _, e := range h.entries[h.oldest:] {
@@ -171,90 +182,61 @@ type pendingEntry struct {
 	value  int64
 }
 
-// loadWindows puts the windows' statistics in the frame, and reports whether all have had their first round.
-func (d *Decision) loadWindows(state *State) (begun bool) {
-	d.pending = d.pending[:0]
-	d.published, begun = 0, true
+// A windowView is one window in a decision's frame.
+type windowView struct {
+	*summary
 
-	for i := range state.histories {
-		h, w := &state.histories[i], &d.windows[i]
-		frame, missing := w.frame, w.missing
-		s, empty := &h.summary, bit(h.summary.count == 0)
-
-		// A short window is mostly empty, and the frame then shows that already.
-		if begun = begun && h.begun; empty&missing[statMax] != 0 {
-			continue
-		}
-
-		frame[statMax], frame[statMin], frame[statSum], frame[statCount] = s.max.value, s.min.value, s.sum, s.count
-		missing[statMax], missing[statMin], missing[statMean] = empty, empty, empty
-
-		if w.averaged {
-			w.average()
-		}
-	}
-
-	return begun
-}
-
-// windowSlots are the statistics of one window in a frame, and their flags.
-type windowSlots struct {
-	frame, missing *[statistics]int64
-	kind           Type
+	// missing holds the flags of the max, min and mean, which an empty window lacks, and lacking is their bits.
+	missing *[statSum]bool
+	lacking slotFilter
+	kind    Type
 	// averaged says that an expression names the mean.
 	averaged bool
 }
 
-// average computes the mean from the sum and the count.
-func (w *windowSlots) average() {
-	sum := toDouble(w.frame[statSum])
-	if w.kind == IntType {
-		sum = float64(w.frame[statSum])
-	}
-
-	w.frame[statMean] = toBits(sum / float64(w.frame[statCount]))
-}
-
-// show takes a new entry into the statistics, as [summary.add] will.
-func (w *windowSlots) show(value int64) {
-	frame, missing := w.frame, w.missing
-
-	switch {
-	case frame[statCount] == 0:
-		frame[statMin], frame[statMax] = value, value
-		missing[statMax], missing[statMin], missing[statMean] = 0, 0, 0
-	case w.kind == IntType:
-		frame[statMin], frame[statMax] = min(frame[statMin], value), max(frame[statMax], value)
-	default:
-		if toDouble(frame[statMin]) >= toDouble(value) {
-			frame[statMin] = value
-		}
-
-		if toDouble(value) >= toDouble(frame[statMax]) {
-			frame[statMax] = value
-		}
-	}
-
-	frame[statSum] = plus(w.kind, frame[statSum], value)
-	if frame[statCount]++; w.averaged {
-		w.average()
+func (d *Decision) viewOf(w *window) windowView {
+	return windowView{
+		summary:  (*summary)(d.frame[w.slot:]),
+		missing:  (*[statSum]bool)(d.missing[w.slot:]),
+		lacking:  filterOf(w.slot+statMax) | filterOf(w.slot+statMin) | filterOf(w.slot+statMean),
+		kind:     w.kind,
+		averaged: w.statistics[statMean].named,
 	}
 }
 
-func (d *Decision) record(window slot, value int64) error {
-	if (value < -maxIntegerEntry || value > maxIntegerEntry) && d.windows[window].kind == IntType {
-		return fmt.Errorf("window %q: the entry %d is past the limit of %d for integers; record it as a double", d.ruleset.windows[window].name, value, maxIntegerEntry)
+// loadWindows puts the windows' summaries in the frame.
+func (d *Decision) loadWindows(state *State) {
+	histories := state.histories[:len(d.windows)]
+
+	for i := range histories {
+		w := &d.windows[i]
+		*w.summary = histories[i].summary
+
+		if w.summary[statCount] == 0 {
+			*w.missing = [...]bool{true, true, true}
+			d.suspects |= w.lacking
+		} else if w.averaged {
+			w.average(w.kind)
+		}
+	}
+}
+
+// enter makes an entry, which the expressions that follow see at once, and the state when the round is committed.
+func (d *Decision) enter(window slot, value int64) error {
+	w := &d.windows[window]
+	if (value < -maxIntegerEntry || value > maxIntegerEntry) && w.kind == IntType {
+		return fmt.Errorf("window %q: the entry %d is past the limit of %d for integers; record it as a double",
+			d.ruleset.windows[window].name, value, maxIntegerEntry)
 	}
 
 	d.pending = append(d.pending, pendingEntry{window: window, value: value})
 
-	return nil
-}
+	w.add(w.kind, entry{value: value})
+	*w.missing = [statSum]bool{}
 
-// publish shows the new entries to the expressions that follow.
-func (d *Decision) publish() {
-	for ; d.published < len(d.pending); d.published++ {
-		made := &d.pending[d.published]
-		d.windows[made.window].show(made.value)
+	if w.averaged {
+		w.average(w.kind)
 	}
+
+	return nil
 }

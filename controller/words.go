@@ -1,6 +1,9 @@
 package controller
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // A vocabulary numbers the strings that a ruleset knows before it runs, so that a slot
 // can hold a string, and equal strings are equal numbers.
@@ -21,6 +24,10 @@ func (v *vocabulary) add(text string) int64 {
 	}
 
 	return number
+}
+
+func (v *vocabulary) clone() vocabulary {
+	return vocabulary{texts: slices.Clone(v.texts), numbers: maps.Clone(v.numbers)}
 }
 
 // words numbers the other strings of one state or round, after those of the vocabulary.
