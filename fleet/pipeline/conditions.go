@@ -51,7 +51,8 @@ func (p *Pipeline) assess() (holds, reason, message string) {
 
 	switch {
 	case world.Migration.Failed:
-		return pending, "MigrationFailed", fmt.Sprintf("the migration to version %d failed; nothing is processed until a restore", world.Migration.To)
+		return pending, "MigrationFailed",
+			fmt.Sprintf("the migration to version %d failed; nothing is processed until a restore", world.Migration.To)
 	case world.Migration.To != 0:
 		return pending, "Migrating", fmt.Sprintf("migrating from version %d to %d", world.Version, world.Migration.To)
 	case world.Version != wanted && world.RolledBack == wanted:

@@ -21,7 +21,10 @@ type Measurement struct {
 }
 
 func (w *World) measure() Measurement {
-	return Measurement{Latency: w.Latency, Queue: w.Queue, Arrivals: w.Arrivals, Processed: w.Processed, Dropped: w.Dropped, Ready: w.Workers - w.Starting}
+	return Measurement{
+		Latency: w.Latency, Queue: w.Queue, Ready: w.Workers - w.Starting,
+		Arrivals: w.Arrivals, Processed: w.Processed, Dropped: w.Dropped,
+	}
 }
 
 // utilization returns the share, from 0 to 1, of the ready workers' capacity that a round used.

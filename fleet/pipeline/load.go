@@ -36,7 +36,9 @@ func (p *Pipeline) arrivalsIn(round, carry int64) (items, carried int64, fits bo
 	}
 
 	items, fraction, parts := p.splitRate(&arrivals)
-	if carried = carry + fraction; carried >= parts {
+
+	carried = carry + fraction
+	if carried >= parts {
 		items, carried = items+1, carried-parts
 	}
 

@@ -114,7 +114,8 @@ func (r *resource) advanceMigration() {
 		return
 	}
 
-	if m.RoundsLeft--; m.RoundsLeft > 0 {
+	m.RoundsLeft--
+	if m.RoundsLeft > 0 {
 		return
 	}
 

@@ -168,7 +168,8 @@ func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved
 	ruleset.ResumeInto(&saved.Controller, &p.state)
 	p.resumeRealism(saved)
 
-	if p.indirect = p.named & computedFields; p.realism != nil {
+	p.indirect = p.named & computedFields
+	if p.realism != nil {
 		p.indirect = p.named & measuredFields
 	}
 }
@@ -263,7 +264,9 @@ func (p *Pipeline) Step(o *Outcome) error {
 
 	if p.shaped || doc.Simulation.Load.Trace != nil {
 		var fits bool
-		if r.arriving, r.carrying, fits = p.arrivalsIn(p.round, p.world.Carry); !fits {
+
+		r.arriving, r.carrying, fits = p.arrivalsIn(p.round, p.world.Carry)
+		if !fits {
 			return r.undo(errOverflow)
 		}
 	}
@@ -303,7 +306,9 @@ func (p *Pipeline) Step(o *Outcome) error {
 // undo gives up the round, and returns why.
 func (r *resource) undo(cause error) error {
 	p := r.pipeline
-	if p.calmUntil = 0; r.changed {
+	p.calmUntil = 0
+
+	if r.changed {
 		p.world = r.before
 	}
 

@@ -89,7 +89,8 @@ func (x *realism) advance(r *resource, putBack int64) {
 	if x.delay > 0 {
 		x.measured[x.oldest] = r.measure()
 
-		if x.oldest++; x.oldest == len(x.measured) {
+		x.oldest++
+		if x.oldest == len(x.measured) {
 			x.oldest = 0
 		}
 	}

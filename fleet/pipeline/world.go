@@ -190,7 +190,8 @@ func (r *resource) advance() bool {
 }
 
 // nominalLatency is the queue ÷ the nominal arrivals × the round length, rounded half up. A division takes as long as a tenth of
-// a round, so for 32 bits it multiplies by the reciprocal, which is exact (Lemire, Kaser and Kurz, "Faster Remainder by Direct Computation").
+// a round, so for 32 bits it multiplies by the reciprocal, which is exact
+// (Lemire, Kaser and Kurz, "Faster Remainder by Direct Computation").
 func (p *Pipeline) nominalLatency(queue int64) int64 {
 	arrivals := p.doc.Spec.Simulation.Arrivals
 
