@@ -64,9 +64,8 @@ func (s *State) Commit(d *Decision) {
 		to[slot] = from[slot]
 	}
 
-	// There are mostly none, or too few to repay a call of memmove.
 	s.readings = s.readings[:0]
-	for _, r := range d.readings {
+	for _, r := range d.readings { //nolint:staticcheck // they are too few to repay a call of memmove
 		s.readings = append(s.readings, r)
 	}
 
