@@ -217,10 +217,10 @@ type FallbackBehavior string
 
 // The fallback behaviors that are modelled.
 const (
-	FallbackStatic   FallbackBehavior = "static"
-	FallbackCurrent  FallbackBehavior = "currentReplicas"
-	FallbackIfHigher FallbackBehavior = "currentReplicasIfHigher"
-	FallbackIfLower  FallbackBehavior = "currentReplicasIfLower"
+	fallbackStatic   FallbackBehavior = "static"
+	fallbackCurrent  FallbackBehavior = "currentReplicas"
+	fallbackIfHigher FallbackBehavior = "currentReplicasIfHigher"
+	fallbackIfLower  FallbackBehavior = "currentReplicasIfLower"
 )
 
 // ID returns namespace/name, or the name alone if there is no namespace.
@@ -232,40 +232,40 @@ func (a *Autoscaler) ID() string {
 	return a.Namespace + "/" + a.Name
 }
 
-// Clone returns a copy that shares nothing with a.
+// Clone returns a copy whose metrics and behavior can be changed. It shares its triggers, KEDA's settings and its containers with a.
 func (a *Autoscaler) Clone() *Autoscaler {
 	c := *a
-	c.Workload.Containers = slices.Clone(a.Workload.Containers)
 	c.Metrics = slices.Clone(a.Metrics)
 
-	for i := range c.Metrics {
-		c.Metrics[i].Trigger = copyOf(c.Metrics[i].Trigger)
-	}
-
-	if c.Behavior = copyOf(a.Behavior); c.Behavior != nil {
+	if a.Behavior != nil {
+		c.Behavior = new(*a.Behavior)
 		c.Behavior.Up.Policies = slices.Clone(a.Behavior.Up.Policies)
 		c.Behavior.Down.Policies = slices.Clone(a.Behavior.Down.Policies)
-	}
-
-	if c.KEDA = copyOf(a.KEDA); c.KEDA != nil {
-		c.KEDA.Idle, c.KEDA.Fallback = copyOf(a.KEDA.Idle), copyOf(a.KEDA.Fallback)
 	}
 
 	return &c
 }
 
-func copyOf[T any](p *T) *T {
-	if p == nil {
-		return nil
-	}
+// Blame returns err with the autoscaler's name, and the place where its manifest starts.
+func (a *Autoscaler) Blame(err error) error { return a.errorAt(a.Line, err) }
 
-	return new(*p)
-}
-
-// errorAt names the autoscaler and a line of its file.
 func (a *Autoscaler) errorAt(line int, err error) error {
 	return &spec.Error{File: a.File, Line: line, Err: fmt.Errorf("%s %q: %w", a.Kind, a.ID(), err)}
 }
+
+// QueueIndex returns the index of the metric that is the backlog of a queue which the replicas drain, or -1.
+func (a *Autoscaler) QueueIndex() int {
+	return slices.IndexFunc(a.Metrics, func(m Metric) bool { return m.Backlog && !m.PerPod() })
+}
+
+// LoadIndex returns the index of the metric that a pipeline's own load stands for.
+func (a *Autoscaler) LoadIndex() int { return max(0, a.QueueIndex()) }
+
+// LoadMetric returns the metric at [Autoscaler.LoadIndex].
+func (a *Autoscaler) LoadMetric() *Metric { return &a.Metrics[a.LoadIndex()] }
+
+// IsResource reports whether the metric is the pods' use of [CPU], or of [Memory].
+func (m *Metric) IsResource(name string) bool { return m.Kind == Resource && m.Name == name }
 
 // PerPod reports whether each pod has its own sample of the metric.
 func (m *Metric) PerPod() bool { return m.Kind == Resource || m.Kind == Pods }

@@ -15,7 +15,8 @@ const change = "values.desired - values.current"
 func (w *writer) writeOlderAlgorithm() {
 	down := w.writeWindow("down", DefaultDownWindow, "The controller's --horizontal-pod-autoscaler-downscale-stabilization, in seconds.")
 
-	w.value("wish", "With no behavior, the largest recent proposal wins, even one above the present replicas.", "has(values.proposal)", "%s.max", down)
+	w.value("wish", "With no behavior, the largest recent proposal wins, even one above the present replicas.",
+		"has(values.proposal)", "%s.max", down)
 	w.value("allowed", "Each sync may double the replicas, or go to 4.", "",
 		"has(values.wish) ? math.least(values.wish, math.greatest(2 * values.current, 4)) : values.current")
 	w.writeDesired()
@@ -32,7 +33,7 @@ func (w *writer) writeWindow(direction string, length time.Duration, comment str
 	seconds := controller.Int(int64(length / time.Second))
 
 	// Without a behavior the window is the cluster's, and no search should move it.
-	low, high := controller.Int(0), controller.Int(int64(MaxWindow/time.Second))
+	low, high := controller.Int(0), controller.Int(int64(maxWindow/time.Second))
 	if w.a.Behavior == nil {
 		low, high = controller.Value{}, controller.Value{}
 	}
@@ -238,8 +239,10 @@ func (w *writer) writeSlots(d *direction) {
 		}
 	}
 
-	comment := fmt.Sprintf("The controller's list of changes %s, which the other direction's policies count. It reuses an entry that is older than "+
-		"the scale-%[1]s periods. With those periods and syncs every %v s, its length is %d.", d.name, w.options.syncPeriod().Seconds(), d.slots)
+	longest := strings.ReplaceAll(call("math.greatest", periods), "\n  ", "")
+	comment := fmt.Sprintf("The controller's list of changes %s, which the other direction's policies count. "+
+		"It reuses an entry that is older than the scale-%[1]s periods. With those periods and syncs every %v s, its length is %d.",
+		d.name, w.options.syncPeriod().Seconds(), d.slots)
 
 	for slot := 1; slot <= d.slots; slot++ {
 		name := d.slotName(slot)
@@ -254,7 +257,7 @@ func (w *writer) writeSlots(d *direction) {
 
 		d.rule.Set[name] = expression("values.%sEntry == %d ? %s : %s", d.name, slot, change, size)
 		d.rule.Set[name+"At"] = expression("values.%sEntry == %d ? time.now : %s", d.name, slot, at)
-		reused = append(reused, fmt.Sprintf("%s != 0 && time.now - %s >= %s ? %d", size, at, strings.ReplaceAll(call("math.greatest", periods), "\n  ", ""), slot))
+		reused = append(reused, fmt.Sprintf("%s != 0 && time.now - %s >= %s ? %d", size, at, longest, slot))
 		unused = append(unused, fmt.Sprintf("%s == 0 ? %d", size, slot))
 	}
 

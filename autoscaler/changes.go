@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,9 +23,10 @@ type Change struct {
 type edit struct {
 	Change
 
-	// A metric's target has that metric, and its index in path.
-	// Any other path is beneath the behavior if inBehavior, and otherwise beneath the spec.
-	metric     *Metric
+	// A metric's target has that metric and its index.
+	metric *Metric
+	index  int
+	// Any other setting has a path: beneath the behavior if inBehavior, and otherwise beneath the spec.
 	inBehavior bool
 	path       []string
 	value      *yaml.Node
@@ -63,7 +63,7 @@ func edits(from, to *Autoscaler) (list []edit) {
 	for i := range min(len(from.Metrics), len(to.Metrics)) {
 		if old, m := &from.Metrics[i], &to.Metrics[i]; thousandths(old.Target) != thousandths(m.Target) {
 			setting := strings.TrimSpace(m.Container+" "+m.Name) + " target"
-			list = append(list, edit{Change: Change{setting, old.TargetText(), m.TargetText()}, metric: m, path: []string{strconv.Itoa(i)}})
+			list = append(list, edit{Change: Change{setting, old.targetText(), m.targetText()}, metric: m, index: i})
 		}
 	}
 
@@ -91,7 +91,8 @@ const windowKey = "stabilizationWindowSeconds"
 func (r *Rules) edits(to *Rules, direction string) (list []edit) {
 	add := func(key, from, to string, value *yaml.Node) {
 		if from != to {
-			list = append(list, edit{Change: Change{direction + "." + key, from, to}, inBehavior: true, path: []string{direction, key}, value: value})
+			change := Change{direction + "." + key, from, to}
+			list = append(list, edit{Change: change, inBehavior: true, path: []string{direction, key}, value: value})
 		}
 	}
 
@@ -107,10 +108,8 @@ func (r *Rules) policiesNode() *yaml.Node {
 	policies := &yaml.Node{Kind: yaml.SequenceNode}
 
 	for _, p := range r.Policies {
-		policies.Content = append(policies.Content, &yaml.Node{Kind: yaml.MappingNode, Content: slices.Concat(
-			mapping("type", scalar("!!str", string(p.Type))).Content,
-			mapping("value", integer(p.Value)).Content,
-			mapping("periodSeconds", wholeSeconds(p.Period)).Content)})
+		policy := labelled("type", string(p.Type), mapping("value", integer(p.Value)), mapping("periodSeconds", wholeSeconds(p.Period)))
+		policies.Content = append(policies.Content, policy)
 	}
 
 	return policies
@@ -137,8 +136,8 @@ func (p Policy) String() string {
 	return fmt.Sprintf("%d%s per %v s", p.Value, unit, p.Period.Seconds())
 }
 
-// TargetText gives the target as people write it: 70%, 500m, 2Gi or 12.5.
-func (m *Metric) TargetText() string {
+// targetText gives the target as people write it: 70%, 500m, 2Gi or 12.5.
+func (m *Metric) targetText() string {
 	switch {
 	case m.TargetType == Utilization:
 		return decimal(m.Target) + "%"
@@ -151,7 +150,7 @@ func (m *Metric) TargetText() string {
 
 // quantity gives the target in Kubernetes's notation.
 func (m *Metric) quantity() string {
-	if m.Kind == Resource && m.Name == Memory {
+	if m.IsResource(Memory) {
 		return resource.NewMilliQuantity(thousandths(m.Target), resource.BinarySI).String()
 	}
 

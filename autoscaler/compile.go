@@ -10,9 +10,6 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// Compile compiles the ruleset. For many translations, a [Compiler] is faster.
-func (t *Translation) Compile() (*controller.Ruleset, error) { return t.Ruleset.Compile() }
-
 // A Compiler compiles once all the translations that differ only in their
 // params, as a search's candidates and most of a cluster's autoscalers do.
 // The zero Compiler is ready, and safe for concurrent use.

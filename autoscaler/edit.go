@@ -30,7 +30,7 @@ func Edit(file []byte, from, to *Autoscaler) ([]byte, error) {
 			return nil, errors.New("the file has changed since it was read")
 		}
 
-		e := &editor{text: text, index: index, keda: from.KEDA != nil, version: root(before[index]).get("apiVersion").text()}
+		e := &editor{text: text, index: index, node: before[index]}
 		if err := e.applyAll(edits(from, to), to.Behavior); err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func Edit(file []byte, from, to *Autoscaler) ([]byte, error) {
 		return e.text, e.verify(before, func(node *yaml.Node) bool { return says(node, to) })
 	})
 	if err != nil {
-		return nil, from.errorAt(from.Line, fmt.Errorf("write its settings: %w", err))
+		return nil, from.Blame(fmt.Errorf("write its settings: %w", err))
 	}
 
 	return edited, nil
@@ -83,7 +83,9 @@ func documents(text []byte) (nodes []*yaml.Node, err error) {
 // says reports whether node is a's manifest, with a's settings.
 func says(node *yaml.Node, a *Autoscaler) bool {
 	m := newManifests()
-	if m.add(a.File, node); len(m.Autoscalers) == 0 {
+	m.add(a.File, node)
+
+	if len(m.Autoscalers) == 0 {
 		return false
 	}
 
@@ -93,22 +95,17 @@ func says(node *yaml.Node, a *Autoscaler) bool {
 		(read.Behavior == nil) == (a.Behavior == nil) && len(edits(read, a)) == 0
 }
 
-// An editor changes one document of a text, and parses the text again for each change.
+// An editor changes one document of a text, and parses the text again after each change.
 type editor struct {
-	text    []byte
-	index   int
-	keda    bool
-	version string
+	text []byte
+	// node is the document, and index its place among those of the text.
+	node  *yaml.Node
+	index int
 }
 
-func (e *editor) document() (*yaml.Node, error) {
-	nodes, err := documents(e.text)
-	if err != nil || e.index >= len(nodes) {
-		return nil, errors.New("the file's layout cannot be edited in place; change it by hand")
-	}
+func (e *editor) version() string { return root(e.node).get("apiVersion").text() }
 
-	return nodes[e.index], nil
-}
+func (e *editor) isKEDA() bool { return root(e.node).get("kind").text() == string(KindScaledObject) }
 
 // verify catches what an anchor carries to other places, and any change that Edit does not write.
 func (e *editor) verify(before []*yaml.Node, isAsMeant func(*yaml.Node) bool) error {
@@ -138,51 +135,39 @@ func (e *editor) applyAll(changes []edit, behavior *Behavior) error {
 }
 
 func (e *editor) apply(change edit) error {
-	node, err := e.document()
-	if err != nil {
-		return err
-	}
-
-	doc := root(node)
-
 	switch {
 	case change.metric != nil:
-		return e.setTarget(doc, change.metric, change.path[0])
+		return e.setTarget(change.metric, change.index)
 	case change.value == nil:
 		return nil
-	case !change.inBehavior:
-		return e.set(place{path: append([]string{"spec"}, change.path...)}, change.value)
+	case change.inBehavior:
+		return e.setInList(e.behavior().to(change.path...), change.value)
+	default:
+		return e.set(inSpec(change.path...), change.value)
 	}
+}
 
-	behavior, at := doc.get("spec", "behavior"), place{path: []string{"spec", "behavior"}}
-
-	if e.keda {
-		at.path = []string{"spec", "advanced", "horizontalPodAutoscalerConfig", "behavior"}
-		behavior = doc.get(at.path...)
-	} else if e.version == apiV1 || e.version == apiV2beta1 {
-		behavior, at = doc.get("metadata", "annotations", behaviorAnnotation).embedded(), place{annotation: behaviorAnnotation}
+func (e *editor) behavior() place {
+	switch {
+	case e.isKEDA():
+		return inSpec("advanced", "horizontalPodAutoscalerConfig", "behavior")
+	case e.version() == apiV1, e.version() == apiV2beta1:
+		return place{annotation: behaviorAnnotation}
+	default:
+		return inSpec("behavior")
 	}
-
-	return e.setInList(at.to(change.path...), behavior.get(change.path...), change.value)
 }
 
 // completeAnnotation writes out the policies of each direction that a behavior's annotation
 // names. The API server fills in no defaults there, and refuses a direction without policies.
 func (e *editor) completeAnnotation(behavior *Behavior) error {
-	if behavior == nil || e.version != apiV1 && e.version != apiV2beta1 {
+	if behavior == nil || e.behavior().annotation == "" {
 		return nil
 	}
 
-	node, err := e.document()
-	if err != nil {
-		return err
-	}
-
-	written := root(node).get("metadata", "annotations", behaviorAnnotation).embedded()
-
 	for direction, rules := range map[string]*Rules{"scaleUp": &behavior.Up, "scaleDown": &behavior.Down} {
-		if written.get(direction).given() && !written.get(direction, "policies").given() {
-			if err := e.set(place{behaviorAnnotation, []string{direction, "policies"}}, rules.policiesNode()); err != nil {
+		if at := e.behavior().to(direction); e.get(at).given() && !e.get(at.to("policies")).given() {
+			if err := e.set(at.to("policies"), rules.policiesNode()); err != nil {
 				return err
 			}
 		}
@@ -192,7 +177,8 @@ func (e *editor) completeAnnotation(behavior *Behavior) error {
 }
 
 // setInList changes a list of policies value by value if it keeps its length, so that its comments stay.
-func (e *editor) setInList(at place, old field, value *yaml.Node) error {
+func (e *editor) setInList(at place, value *yaml.Node) error {
+	old := e.get(at)
 	if value.Kind != yaml.SequenceNode || len(old.items()) != len(value.Content) {
 		return e.set(at, value)
 	}
@@ -212,58 +198,53 @@ func (e *editor) setInList(at place, old field, value *yaml.Node) error {
 	return nil
 }
 
-func (e *editor) setTarget(doc field, m *Metric, index string) error {
+func (e *editor) setTarget(m *Metric, i int) error {
 	value := scalar("!!str", m.quantity())
 	if _, err := strconv.ParseInt(value.Value, 10, 64); err == nil {
 		value.Tag = "!!int"
 	}
 
-	source := sourceKey(m.Kind)
+	index, source := strconv.Itoa(i), sourceKey(m.Kind)
 	if m.Container != "" {
 		source = sourceKey(containerResource)
 	}
 
-	i, _ := strconv.Atoi(index) // edits wrote it with Itoa
-	metrics := place{path: []string{"spec", "metrics"}}
+	annotated := place{annotation: metricsAnnotation}
 
-	switch {
-	case e.keda:
-		trigger := doc.get("spec", "triggers").items()[i]
+	switch version := e.version(); {
+	case e.isKEDA():
+		trigger := e.get(inSpec("triggers")).items()[i]
 		s, _ := scalerOf(triggerType(trigger), trigger.get("metadata"))
 
 		// A trigger's settings are strings, and only those of CPU and memory take a unit.
-		if value.Tag = "!!str"; m.Kind != Resource {
+		if m.Kind != Resource {
 			value.Value = decimal(m.Target)
 		}
 
-		return e.set(place{path: []string{"spec", "triggers", index, "metadata", s.target}}, value)
-	case e.version == apiV1 && i < len(doc.get("metadata", "annotations", metricsAnnotation).embedded().items()):
-		return e.set(place{metricsAnnotation, []string{index, source, oldTargetKey(m)}}, value)
-	case e.version == apiV1:
-		return e.set(place{path: []string{"spec", "targetCPUUtilizationPercentage"}}, value)
-	case len(doc.get("spec", "metrics").items()) == 0:
-		return e.set(metrics, cpuMetric(e.version, value))
-	case e.version == apiV2beta1:
-		return e.set(metrics.to(index, source, oldTargetKey(m)), value)
+		return e.set(inSpec("triggers", index, "metadata", s.target), scalar("!!str", value.Value))
+	case version == apiV1 && i < len(e.get(annotated).items()):
+		return e.set(annotated.to(index, source, oldTargetKey(m)), value)
+	case version == apiV1:
+		return e.set(inSpec("targetCPUUtilizationPercentage"), value)
+	case len(e.get(inSpec("metrics")).items()) == 0:
+		return e.set(inSpec("metrics"), cpuMetric(version, value))
+	case version == apiV2beta1:
+		return e.set(inSpec("metrics", index, source, oldTargetKey(m)), value)
 	default:
-		return e.set(metrics.to(index, source, "target", targetKey(m.TargetType)), value)
+		return e.set(inSpec("metrics", index, source, "target", targetKey(m.TargetType)), value)
 	}
 }
 
 // cpuMetric writes out the list of metrics that an HPA has by default.
 func cpuMetric(version string, percent *yaml.Node) *yaml.Node {
-	withKey := func(key, value string, rest *yaml.Node) *yaml.Node {
-		rest.Content = append(mapping(key, scalar("!!str", value)).Content, rest.Content...)
-
-		return rest
-	}
-
-	target := mapping("target", withKey("type", string(Utilization), mapping(targetKey(Utilization), percent)))
+	target := mapping("target", labelled("type", string(Utilization), mapping(targetKey(Utilization), percent)))
 	if version == apiV2beta1 {
 		target = mapping("targetAverageUtilization", percent)
 	}
 
-	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{withKey("type", string(Resource), mapping("resource", withKey("name", CPU, target)))}}
+	metric := labelled("type", string(Resource), mapping("resource", labelled("name", CPU, target)))
+
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{metric}}
 }
 
 // A place is a path in the document or, if an annotation is named, in the JSON that it holds.
@@ -272,27 +253,42 @@ type place struct {
 	path       []string
 }
 
+func inSpec(steps ...string) place { return place{path: []string{"spec"}}.to(steps...) }
+
 func (p place) to(steps ...string) place { return place{p.annotation, slices.Concat(p.path, steps)} }
 
-func (e *editor) set(at place, value *yaml.Node) error {
-	node, err := e.document()
-	if err != nil {
-		return err
+// get takes a place whose steps are all keys.
+func (e *editor) get(at place) field {
+	if at.annotation != "" {
+		return root(e.node).get("metadata", "annotations", at.annotation).embedded().get(at.path...)
 	}
 
+	return root(e.node).get(at.path...)
+}
+
+func (e *editor) set(at place, value *yaml.Node) (err error) {
 	if at.annotation != "" {
 		outer := []string{"metadata", "annotations", at.annotation}
 
-		if value, err = setInJSON(root(node).get(outer...).text(), at.path, value); err != nil {
+		if value, err = setInJSON(root(e.node).get(outer...).text(), at.path, value); err != nil {
 			return err
 		}
 
 		at.path = outer
 	}
 
-	e.text, err = newSource(e.text).set(node, at.path, value)
+	if e.text, err = newSource(e.text).set(e.node, at.path, value); err != nil {
+		return err
+	}
 
-	return err
+	nodes, err := documents(e.text)
+	if err != nil || e.index >= len(nodes) {
+		return errors.New("the file's layout cannot be edited in place; change it by hand")
+	}
+
+	e.node = nodes[e.index]
+
+	return nil
 }
 
 func setInJSON(text string, path []string, value *yaml.Node) (*yaml.Node, error) {

@@ -16,34 +16,36 @@ const (
 	mostPerRound = 1e9
 )
 
-// Example returns pipelines to try the ruleset on, and a description of them. Their load
+// example returns pipelines to try the ruleset on, and a description of them. Their load
 // is made up: one day that keeps the autoscaler within its range, but for one burst.
-func (t *Translation) Example() (set spec.PipelineSet, description string, err error) {
+func (t *Translation) example() (set spec.PipelineSet, description string, err error) {
 	a, sync := t.a, t.options.syncPeriod()
 	replicas := max(1, a.Min, (a.Min+a.Max)/2*4/5)
 	rounds := int64(24 * time.Hour / sync)
-	burst := spec.Window{From: rounds / 3, To: rounds/3 + int64(10*time.Minute/sync)}
+	burst := spec.Burst{Window: spec.Window{From: rounds / 3, To: rounds/3 + int64(10*time.Minute/sync)}, Percent: 200}
 
 	p := spec.DefaultPipelineSpec()
 	p.Ruleset, p.Workers, p.LatencyLimit = t.Ruleset.Metadata.Name, replicas, spec.Duration(time.Minute)
 	p.Simulation = spec.Simulation{
 		Rounds: rounds, RoundLength: spec.Duration(sync), Startup: spec.Duration(exampleStartup),
 		Initial: spec.Initial{Workers: &replicas}, Latency: spec.WaitLatency,
-		Load: spec.LoadShape{Wave: &spec.Wave{Percent: 50, Peak: rounds / 2}, Bursts: []spec.Burst{{Window: burst, Percent: 200}}, NoisePercent: 5},
+		Load: spec.LoadShape{Wave: &spec.Wave{Percent: 50, Peak: rounds / 2}, Bursts: []spec.Burst{burst}, NoisePercent: 5},
 	}
 
 	perReplica := t.examplePerReplica(replicas)
 	amounts := []float64{math.Ceil(perReplica * float64(replicas)), math.Ceil(perReplica / exampleBusy)}
 	p.Simulation.Arrivals, p.Simulation.PerWorker = int64(amounts[0]), int64(amounts[1])
 
-	description = fmt.Sprintf("a day of demand for about %d replicas, which swings by half and doubles for 10 minutes; pods start in %v s, are %.0f%% busy at their target",
+	description = fmt.Sprintf("a day of demand for about %d replicas, which swings by half and doubles for 10 minutes; "+
+		"pods start in %v s, are %.0f%% busy at their target",
 		replicas, exampleStartup.Seconds(), 100*exampleBusy)
 
 	if a.QueueIndex() < 0 {
 		p.Simulation.QueueLimit, p.Simulation.CurrentArrivals = new(int64), true
 		description += ", and drop what they cannot serve"
 	} else {
-		description = fmt.Sprintf("a day of about %d items per %v s, which swings by half and doubles for 10 minutes; pods start in %v s, and each clears %d items per %[2]v s",
+		description = fmt.Sprintf("a day of about %d items per %v s, which swings by half and doubles for 10 minutes; "+
+			"pods start in %v s, and each clears %d items per %[2]v s",
 			p.Simulation.Arrivals, sync.Seconds(), exampleStartup.Seconds(), p.Simulation.PerWorker)
 	}
 
@@ -61,7 +63,7 @@ func (t *Translation) Example() (set spec.PipelineSet, description string, err e
 
 	for _, amount := range amounts {
 		if amount > mostPerRound {
-			return set, "", a.errorAt(a.Line, fmt.Errorf("a load that suits its targets would pass a pipeline's limit of %.0f per round", mostPerRound))
+			return set, "", a.Blame(fmt.Errorf("a load that suits its targets would pass a pipeline's limit of %.0f per round", mostPerRound))
 		}
 	}
 

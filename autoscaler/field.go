@@ -18,6 +18,10 @@ import (
 
 // A field is a place in a manifest, which may be empty. Reading one never
 // fails: the first fault of the whole manifest is kept in a shared place.
+//
+// Manifests are not decoded into the types of k8s.io/api. Those lack v2beta1, v2beta2, the JSON in v1's annotations
+// and ScaledObjects, and their decoders give neither a line nor the key that was meant. Nor does strictyaml suit:
+// it refuses every unknown key, and a manifest has many that do not matter here, such as its status and a trigger's metadata.
 type field struct {
 	node *yaml.Node // nil if the manifest leaves the field out, or gives null
 	path string
@@ -123,14 +127,6 @@ func (f field) get(keys ...string) field {
 	}
 
 	return f
-}
-
-func (f field) keys() (keys []string) {
-	for _, entry := range f.entries() {
-		keys = append(keys, entry.Key.Value)
-	}
-
-	return keys
 }
 
 // only refuses other keys, as kubectl does: a misspelt setting must not pass for its default.

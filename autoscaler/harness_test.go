@@ -58,7 +58,7 @@ func must(t testing.TB, err error) {
 func parse(t testing.TB, manifest string) *autoscaler.Autoscaler {
 	t.Helper()
 
-	manifests, err := autoscaler.Parse("hpa.yaml", []byte(manifest))
+	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
 	must(t, err)
 	must(t, manifests.Err())
 
@@ -68,10 +68,9 @@ func parse(t testing.TB, manifest string) *autoscaler.Autoscaler {
 func compile(t testing.TB, manifest string, options autoscaler.Options) *controller.Ruleset {
 	t.Helper()
 
-	translation, err := autoscaler.Translate(parse(t, manifest), options)
-	must(t, err)
+	translation := autoscaler.Translate(parse(t, manifest), options)
 
-	ruleset, err := translation.Compile()
+	ruleset, err := translation.Ruleset.Compile()
 	must(t, err)
 
 	return ruleset
@@ -124,9 +123,9 @@ func run(t *testing.T, doc *spec.Pipeline, ruleset *controller.Ruleset) (replica
 
 	var outcome pipeline.Outcome
 
-	for p, reader := pipeline.New(doc, ruleset), autoscaler.Limits(ruleset); !p.Done(); {
+	for p, limitOf := pipeline.New(doc, ruleset), autoscaler.Limits(ruleset); !p.Done(); {
 		must(t, p.Step(&outcome))
-		replicas, limits = append(replicas, p.Workers()), append(limits, reader.Of(&outcome.Decision))
+		replicas, limits = append(replicas, p.Workers()), append(limits, limitOf(&outcome.Decision))
 	}
 
 	return replicas, limits

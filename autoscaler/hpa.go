@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // The older versions of the API keep in annotations what they have no field for.
@@ -186,8 +188,10 @@ func readSelector(selector field) string {
 	}
 
 	labels := selector.only("matchLabels", "matchExpressions").get("matchLabels")
-	for _, label := range slices.Sorted(slices.Values(labels.keys())) {
-		match(label, "=", labels.get(label).text())
+	byKey := func(a, b yamlfile.Entry) int { return cmp.Compare(a.Key.Value, b.Key.Value) }
+
+	for _, label := range slices.SortedFunc(slices.Values(labels.entries()), byKey) {
+		match(label.Key.Value, "=", labels.get(label.Key.Value).text())
 	}
 
 	for _, expression := range selector.get("matchExpressions").items() {

@@ -33,7 +33,8 @@ func (w *writer) writeKEDA(readings []reading) {
 		}
 	}
 
-	w.value("active", "Triggers on CPU and memory have no say, unless there is no other.", "", "%s", cmp.Or(strings.Join(active, " ||\n"), "true"))
+	w.value("active", "Triggers on CPU and memory have no say, unless there is no other.", "",
+		"%s", cmp.Or(strings.Join(active, " ||\n"), "true"))
 	w.value("triggerFails", "", "", "%s", cmp.Or(strings.Join(failed, " || "), "false"))
 	w.writeActivation()
 }
@@ -43,7 +44,8 @@ func (w *writer) writeTrigger(r *reading) string {
 	activation := w.param(r.name+"Activation", "The trigger is active above this value.", controller.Double(r.Trigger.Activation))
 
 	if r.Trigger.NullIsZero || r.Trigger.Type == prometheusTrigger {
-		ignore := w.param(r.name+"IgnoreNullValues", "Whether a missing value counts as 0, or as a failure.", controller.Bool(r.Trigger.NullIsZero))
+		ignore := w.param(r.name+"IgnoreNullValues", "Whether a missing value counts as 0, or as a failure.",
+			controller.Bool(r.Trigger.NullIsZero))
 		r.total = w.value(r.name+"Result", "", fmt.Sprintf("has(%s) || %s", r.total, ignore), "has(%s) ? %[1]s : 0", r.total)
 	}
 
@@ -60,17 +62,18 @@ func (w *writer) writeTrigger(r *reading) string {
 
 func (w *writer) writeFallback(r *reading) {
 	fallback := w.a.KEDA.Fallback
-	threshold := w.param("failureThreshold", "After more failures in a row than this, KEDA falls back.", controller.Int(fallback.FailureThreshold))
+	threshold := w.param("failureThreshold", "After more failures in a row than this, KEDA falls back.",
+		controller.Int(fallback.FailureThreshold))
 	replicas := w.param("fallbackReplicas", "", controller.Int(fallback.Replicas))
 
 	switch fallback.Behavior {
-	case FallbackCurrent:
+	case fallbackCurrent:
 		replicas = "values.current"
-	case FallbackIfHigher:
+	case fallbackIfHigher:
 		replicas = "math.greatest(values.current, " + replicas + ")"
-	case FallbackIfLower:
+	case fallbackIfLower:
 		replicas = "math.least(values.current, " + replicas + ")"
-	case FallbackStatic:
+	case fallbackStatic:
 	}
 
 	failures := w.cell(r.name+"Failures", "Failures in a row. KEDA's polls and the HPA's requests both count.", 0, expression(
@@ -112,7 +115,8 @@ func (w *writer) writeActivation() {
 		"values.polls && values.active && (values.wakes || !values.triggerFails) ? 0\n"+
 			": memory.inactiveFor < 0 ? -1\n"+
 			": math.least(memory.inactiveFor + time.roundLength, params.cooldownPeriod + 1)")
-	w.value("coolsDown", "No trigger is active or failing, and there are replicas to take away.", "", "!values.active && %s && %s", healthy, canRest)
+	w.value("coolsDown", "No trigger is active or failing, and there are replicas to take away.", "",
+		"!values.active && %s && %s", healthy, canRest)
 	w.value("kedaSets", "KEDA sets the replicas itself, past every window and policy, to activate or after the cooldown.",
 		"values.wakes || values.polls && values.coolsDown &&\n"+
 			"(memory.inactiveFor < 0 ? time.now >= params.initialCooldownPeriod : memory.inactiveFor > params.cooldownPeriod)",

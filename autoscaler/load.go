@@ -23,11 +23,10 @@ type Manifests struct {
 	Autoscalers []*Autoscaler
 	// Refused has a *[spec.Error] for each autoscaler that is wrong or not modelled, and each file that is not YAML.
 	Refused []error
-	// Skipped counts the objects of other kinds.
-	Skipped int
 	// Unreadable is how many of Refused are files, which may have held no autoscaler.
 	Unreadable int
 
+	otherObjects  int
 	workloads     map[string][]placedWorkload // by name
 	scaledObjects map[[2]string]bool          // by namespace and name, refused or not
 }
@@ -43,16 +42,6 @@ type placedWorkload struct {
 func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
 	m := newManifests()
 	if err := input.ReadEach(stdin, yamlfile.Beneath, paths, m.read); err != nil {
-		return nil, err
-	}
-
-	return m.link(), nil
-}
-
-// Parse reads the manifests in data, which messages call name.
-func Parse(name string, data []byte) (*Manifests, error) {
-	m := newManifests()
-	if err := m.read(name, bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
 
@@ -103,7 +92,7 @@ func (m *Manifests) add(file string, node *yaml.Node) {
 	default:
 		group, _, _ := strings.Cut(doc.get("apiVersion").text(), "/")
 		if group != "autoscaling" && group != "keda.sh" || !root(node).get("spec", "scaleTargetRef").given() {
-			m.Skipped++
+			m.otherObjects++
 			m.addWorkload(a, doc)
 
 			return
@@ -196,5 +185,7 @@ func (m *Manifests) Err() error {
 		return nil
 	}
 
-	return cmp.Or(errors.Join(m.Refused...), fmt.Errorf("found no %s or %s (objects of other kinds: %d)", KindHPA, KindScaledObject, m.Skipped))
+	none := fmt.Errorf("found no %s or %s (objects of other kinds: %d)", KindHPA, KindScaledObject, m.otherObjects)
+
+	return cmp.Or(errors.Join(m.Refused...), none)
 }

@@ -42,7 +42,7 @@ func TestEveryFormOfAManifestReadsTheSame(t *testing.T) {
 
 func TestWhatIsNotModelledIsNamedAndTheRestGoOn(t *testing.T) {
 	for want, manifest := range map[string]string{
-		`hpa.yaml:6: ScaledObject "web": spec.triggers[0].type: a trigger of type "cron" is not modelled`: scaledObject("triggers: [{type: cron, metadata: {}}]"),
+		`<stdin>:6: ScaledObject "web": spec.triggers[0].type: a trigger of type "cron" is not modelled`: scaledObject("triggers: [{type: cron, metadata: {}}]"),
 
 		"a formula is not modelled":           scaledObject(trigger(""), "advanced: {scalingModifiers: {formula: a + b, target: '2'}}"),
 		"this override is not modelled":       strings.Replace(scaledObject(trigger("")), "{name: web}", "{name: web, annotations: {autoscaling.keda.sh/paused: 'true'}}", 1),
@@ -57,7 +57,7 @@ func TestWhatIsNotModelledIsNamedAndTheRestGoOn(t *testing.T) {
 		"render it first, as with helm":       hpa("maxReplicas: {{ .Values.max }}"),
 		"the key maxReplicas is given twice;": hpa("maxReplicas: 5", "maxReplicas: 6"),
 	} {
-		manifests, err := autoscaler.Parse("hpa.yaml", []byte(manifest+"---\n"+hpa("maxReplicas: 7")))
+		manifests, err := autoscaler.Load(strings.NewReader(manifest+"---\n"+hpa("maxReplicas: 7")), "-")
 		must(t, err)
 
 		if refused := errors.Join(manifests.Refused...); len(manifests.Refused) != 1 || !strings.Contains(refused.Error(), want) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/controller"
@@ -29,7 +28,7 @@ type reading struct {
 }
 
 // writeReadings adds each metric's params, and the values that lead from its field to its total.
-func (w *writer) writeReadings() ([]reading, error) {
+func (w *writer) writeReadings() []reading {
 	readings, names := make([]reading, len(w.a.Metrics)), w.a.metricNames()
 
 	for i := range readings {
@@ -38,15 +37,11 @@ func (w *writer) writeReadings() ([]reading, error) {
 
 		w.writeSource(r, input)
 		w.writeTarget(r, input)
-
-		if err := w.writeRequest(r, input); err != nil {
-			return nil, err
-		}
-
+		w.writeRequest(r, input)
 		w.writeCeiling(r, input, i == 0)
 	}
 
-	return readings, nil
+	return readings
 }
 
 // metricNames returns a distinct identifier for each metric, such as httpRequests for http_requests.
@@ -64,15 +59,10 @@ func (a *Autoscaler) metricNames() []string {
 		}
 
 		name := cmp.Or(strings.Join(words, ""), "metric")
-		name = name[:min(len(name), longest)]
-
-		names[i] = name
-		for n := 2; slices.Contains(names[:i], names[i]); n++ {
-			names[i] = fmt.Sprint(name, n)
-		}
+		names[i] = name[:min(len(name), longest)]
 	}
 
-	return names
+	return numberRepeats(names, "")
 }
 
 func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
@@ -95,13 +85,15 @@ func (w *writer) writeSource(r *reading, input Input) {
 		return
 	}
 
-	size := w.param("itemSize", "What one item of the pipeline counts for in the backlog, in thousandths.", controller.Int(int64(1000/input.Scale)))
+	size := w.param("itemSize", "What one item of the pipeline counts for in the backlog, in thousandths.",
+		controller.Int(int64(1000/input.Scale)))
 
 	if input.Field == spec.FieldQueue {
 		w.units = append(w.units, fmt.Sprintf("%s is the backlog that the metric %q measures. The replicas drain it.", r.total, r.Name))
 		r.total = w.value(r.name+"Backlog", "", "", "%s * %s", r.total, size)
 	} else {
-		w.units = append(w.units, fmt.Sprintf("%s is the items that join the backlog in a round, whose rate the metric %q measures.", r.total, r.Name))
+		w.units = append(w.units, fmt.Sprintf("%s is the items that join the backlog in a round, whose rate the metric %q measures.",
+			r.total, r.Name))
 		r.total = w.value(r.name+"PerSecond", "The rate at which items join the queue.", "", "%s * %s / time.roundLength", r.total, size)
 	}
 }
@@ -124,7 +116,8 @@ func (w *writer) writeTarget(r *reading, input Input) {
 		comment = "For the whole workload, in the metric's own unit."
 	}
 
-	param := w.rangedParam(name, comment, controller.Double(r.Target), controller.Double(max(r.Target/searched, 0.001)), controller.Double(r.Target*searched))
+	low, high := max(r.Target/searched, 0.001), r.Target*searched
+	param := w.rangedParam(name, comment, controller.Double(r.Target), controller.Double(low), controller.Double(high))
 
 	if input.Scale < 1 {
 		r.target = w.value(name, "", "", "%s / 1024.0", param)
@@ -133,27 +126,23 @@ func (w *writer) writeTarget(r *reading, input Input) {
 	}
 }
 
-func (w *writer) writeRequest(r *reading, input Input) error {
+func (w *writer) writeRequest(r *reading, input Input) {
 	if r.TargetType != Utilization {
-		return nil
+		return
 	}
 
 	containers := w.options.containersFor(w.a, r.Metric)
-	comment := fmt.Sprintf("What one pod requests, in %s. With 0 the metric fails, as it does if a container has no request.", unitOf(r.Metric))
+	comment := fmt.Sprintf("What one pod requests, in %s. With 0 the metric fails, as it does if a container has no request.",
+		unitOf(r.Metric))
 
 	if len(w.options.containersOf(w.a)) == 0 {
-		if !w.options.AssumeRequests {
-			return &RequestError{Resource: r.Name, Workload: w.a.Workload.Kind + " " + w.a.Workload.Name}
-		}
-
 		comment = "ASSUMED, since the workload's manifest was not given. " + comment
-		w.Assumed = append(w.Assumed, fmt.Sprintf("The pods' %s request is not known, so the param %sRequest assumes %.0f %s. Set it, or give the manifest of %s %s too.",
-			r.Name, r.name, r.Request(containers)*input.Scale, unitOf(r.Metric), w.a.Workload.Kind, w.a.Workload.Name))
+		w.assumed = append(w.assumed,
+			fmt.Sprintf("The pods' %s request is not known, so the param %sRequest assumes %.0f %s. Set it, or give the manifest of %s %s too.",
+				r.Name, r.name, r.Request(containers)*input.Scale, unitOf(r.Metric), w.a.Workload.Kind, w.a.Workload.Name))
 	}
 
 	r.request = w.param(r.name+"Request", comment, controller.Int(int64(math.Round(r.Request(containers)*input.Scale))))
-
-	return nil
 }
 
 // writeCeiling keeps saturated pods from showing demand that they cannot serve.
@@ -163,13 +152,15 @@ func (w *writer) writeCeiling(r *reading, input Input, first bool) {
 	switch {
 	case first && r.PerPod() && w.options.Ceiling > 0:
 		ceiling = w.options.Ceiling
-	case r.Kind == Resource && r.Name == CPU:
+	case r.IsResource(CPU):
 		ceiling = r.Limit(w.options.containersOf(w.a))
 	}
 
 	if ceiling > 0 {
-		param := w.param(r.name+"Ceiling", fmt.Sprintf("The most that one pod can use, in %s.", unitOf(r.Metric)), controller.Int(int64(math.Ceil(ceiling*input.Scale-1e-6))))
-		r.total = w.value(r.name+"Usage", "Saturated pods hide the rest of the demand.", "", "math.least(%s, pipeline.ready * %s)", r.total, param)
+		param := w.param(r.name+"Ceiling", fmt.Sprintf("The most that one pod can use, in %s.", unitOf(r.Metric)),
+			controller.Int(int64(math.Ceil(ceiling*input.Scale-1e-6))))
+		r.total = w.value(r.name+"Usage", "Saturated pods hide the rest of the demand.", "",
+			"math.least(%s, pipeline.ready * %s)", r.total, param)
 	}
 }
 
@@ -177,7 +168,8 @@ func (w *writer) writeCeiling(r *reading, input Input, first bool) {
 // nothing, and values.needed, which is what it would be with no tolerance.
 func (w *writer) writeProposal(readings []reading) {
 	behavior := cmp.Or(w.a.Behavior, DefaultBehavior())
-	w.param("upTolerance", "How far the ratio of metric to target may be above 1, and below it, with no change.", controller.Double(behavior.Up.Tolerance))
+	w.param("upTolerance", "How far the ratio of metric to target may be above 1, and below it, with no change.",
+		controller.Double(behavior.Up.Tolerance))
 	w.param("downTolerance", "", controller.Double(behavior.Down.Tolerance))
 
 	inRange := fmt.Sprintf("values.current >= %s && values.current <= params.maxReplicas", w.floor)
@@ -234,7 +226,8 @@ func (w *writer) writeMetric(r *reading, neededName, proposalName, when string) 
 	case r.PerPod():
 		ratio, needed = w.writePerPod(r, neededName)
 	case r.TargetType == AverageValue:
-		unchanged += " + " + w.param("surgePods", "Pods beyond spec.replicas, as in a rollout. Within the tolerance, an AverageValue target adopts them.", controller.Int(0))
+		unchanged += " + " + w.param("surgePods",
+			"Pods beyond spec.replicas, as in a rollout. Within the tolerance, an AverageValue target adopts them.", controller.Int(0))
 		ratio = w.value(r.name+"Ratio", "", "values.current > 0", "double(%s) / (%s * double(%s))", r.total, r.target, unchanged)
 		needed = w.value(neededName, "", "", "int(math.ceil(double(%s) / %s))", r.total, r.target)
 	default:
@@ -262,7 +255,8 @@ func (w *writer) writePerPod(r *reading, neededName string) (ratio, needed strin
 	ratio = w.value(r.name+"Ratio", "On the way up, pods that are still starting count as idle.", "",
 		"%s > 1.0 && values.current > pipeline.ready\n? %s : %[1]s", ready, over("values.current"))
 	needed = w.value(neededName, "", "",
-		"%s > 1.0\n? math.greatest(values.current, int(math.ceil(%s * double(values.current))))\n: int(math.ceil(%[2]s * double(pipeline.ready)))", ready, ratio)
+		"%s > 1.0\n? math.greatest(values.current, int(math.ceil(%s * double(values.current))))\n"+
+			": int(math.ceil(%[2]s * double(pipeline.ready)))", ready, ratio)
 
 	return ratio, needed
 }

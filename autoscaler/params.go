@@ -16,12 +16,14 @@ import (
 // EditParams is [Edit] for a file that holds the named Ruleset: the settings become its params' defaults.
 func EditParams(file []byte, ruleset string, settings []controller.Setting) ([]byte, error) {
 	edited, err := editText(file, func(text []byte, before []*yaml.Node) ([]byte, error) {
-		e := &editor{text: text, index: slices.IndexFunc(before, func(node *yaml.Node) bool {
+		index := slices.IndexFunc(before, func(node *yaml.Node) bool {
 			return root(node).get("kind").text() == string(spec.KindRuleset) && root(node).get("metadata", "name").text() == ruleset
-		})}
-		if e.index < 0 {
+		})
+		if index < 0 {
 			return nil, errors.New("the file does not hold it")
 		}
+
+		e := &editor{text: text, index: index, node: before[index]}
 
 		return e.setParams(before, settings)
 	})
@@ -33,7 +35,7 @@ func EditParams(file []byte, ruleset string, settings []controller.Setting) ([]b
 }
 
 func (e *editor) setParams(before []*yaml.Node, settings []controller.Setting) ([]byte, error) {
-	old, err := definitionIn(before[e.index])
+	old, err := definitionIn(e.node)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +55,7 @@ func (e *editor) setParams(before []*yaml.Node, settings []controller.Setting) (
 			continue
 		}
 
-		if err := e.set(place{path: []string{"spec", "params", strconv.Itoa(i), "default"}}, literal(param.Default)); err != nil {
+		if err := e.set(inSpec("params", strconv.Itoa(i), "default"), literal(param.Default)); err != nil {
 			return nil, fmt.Errorf("%s: %w", param.Name, err)
 		}
 	}

@@ -3,26 +3,76 @@ package autoscaler
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/stream"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
+
+// Print returns the autoscalers as YAML documents with comments: each as a ruleset and, if
+// withPipelines, as pipelines with a made-up load too. Warn is told what is assumed or left out.
+func (m *Manifests) Print(syncPeriod time.Duration, withPipelines bool, warn func(string)) ([]byte, error) {
+	if err := m.Err(); err != nil {
+		return nil, err
+	}
+
+	for _, refused := range m.Refused {
+		warn("skipped " + refused.Error())
+	}
+
+	var documents [][]byte
+
+	for i, name := range rulesetNames(m.Autoscalers) {
+		t := convert(m.Autoscalers[i], name, syncPeriod)
+
+		for _, assumed := range t.assumed {
+			warn(name + ": " + assumed)
+		}
+
+		ruleset, err := t.YAML()
+		if err != nil {
+			return nil, err
+		}
+
+		documents = append(documents, ruleset)
+
+		if !withPipelines {
+			continue
+		}
+
+		if example, err := t.exampleYAML(); err != nil {
+			warn("no pipelines for " + err.Error())
+		} else {
+			documents = append(documents, example)
+		}
+	}
+
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+func (t *Translation) exampleYAML() ([]byte, error) {
+	set, description, err := t.example()
+	if err != nil {
+		return nil, err
+	}
+
+	return document(set, []string{"A made-up load to start from: " + description + "."}, func(*yaml.Node) {})
+}
 
 // YAML returns the ruleset as a document with comments.
 func (t *Translation) YAML() ([]byte, error) {
 	a := t.a
 	heading := append([]string{
 		fmt.Sprintf("%s %s (%s:%d), which scales %s %s.", a.Kind, a.ID(), a.File, a.Line, a.Workload.Kind, a.Workload.Name),
-		fmt.Sprintf("A worker is a replica and a round is a sync, so run it with simulation.roundLength: %s.", spec.Duration(t.options.syncPeriod())),
+		fmt.Sprintf("A worker is a replica and a round is a sync, so run it with simulation.roundLength: %s.",
+			spec.Duration(t.options.syncPeriod())),
 	}, t.units...)
 
 	if a.KEDA != nil {
@@ -46,30 +96,15 @@ func (t *Translation) YAML() ([]byte, error) {
 	})
 }
 
-// ExampleYAML returns [Translation.Example] as a document with comments.
-func (t *Translation) ExampleYAML() ([]byte, error) {
-	set, description, err := t.Example()
-	if err != nil {
-		return nil, err
-	}
-
-	return document(set, []string{"A made-up load to start from: " + description + "."}, func(*yaml.Node) {})
-}
-
 // document writes doc under a heading of comments, once annotate has had its spec.
 func document[T spec.Ruleset | spec.PipelineSet](doc T, heading []string, annotate func(spec *yaml.Node)) ([]byte, error) {
-	encoded, err := json.Marshal(doc)
-	if err != nil {
+	var plain bytes.Buffer
+	if err := stream.YAML(&plain, doc); err != nil {
 		return nil, fmt.Errorf("encode the document: %w", err)
 	}
 
-	plain, err := yamlfile.FromJSON(encoded)
-	if err != nil {
-		return nil, err
-	}
-
 	var tree yaml.Node
-	if err := yaml.Unmarshal(plain, &tree); err != nil {
+	if err := yaml.Unmarshal(plain.Bytes(), &tree); err != nil {
 		return nil, fmt.Errorf("read the document back: %w", err)
 	}
 
@@ -106,60 +141,4 @@ func wrap(text string) string {
 	}
 
 	return strings.Join(lines, "\n")
-}
-
-// rulesetName keeps of name what a document's name may hold.
-func rulesetName(name string) string {
-	const longest = 190
-
-	name = regexp.MustCompile(`[^A-Za-z0-9_.-]+`).ReplaceAllString(name, "-")
-
-	return cmp.Or(strings.Trim(name[:min(len(name), longest)], "-_."), "autoscaler")
-}
-
-// Names returns a distinct ruleset name for each autoscaler. Those that share
-// a name are told apart by namespace, or else by file, folder or number.
-func Names(autoscalers []*Autoscaler) []string {
-	groups, names := make(map[string][]int), make([]string, len(autoscalers))
-
-	for i, a := range autoscalers {
-		names[i] = rulesetName(a.Name)
-		groups[names[i]] = append(groups[names[i]], i)
-	}
-
-	for name, group := range groups {
-		for _, longer := range []func(*Autoscaler) string{
-			func(*Autoscaler) string { return name },
-			func(a *Autoscaler) string { return a.Namespace + "." + name },
-			func(a *Autoscaler) string {
-				return name + "." + strings.TrimSuffix(filepath.Base(a.File), filepath.Ext(a.File))
-			},
-			func(a *Autoscaler) string { return name + "." + filepath.Base(filepath.Dir(a.File)) },
-		} {
-			tried := make([]string, len(group))
-			for j, i := range group {
-				tried[j] = rulesetName(longer(autoscalers[i]))
-			}
-
-			if len(slices.Compact(slices.Sorted(slices.Values(tried)))) == len(group) {
-				for j, i := range group {
-					names[i] = tried[j]
-				}
-
-				break
-			}
-		}
-	}
-
-	taken := make(map[string]bool, len(names))
-
-	for i, name := range names {
-		for n := 2; taken[names[i]]; n++ {
-			names[i] = fmt.Sprint(name, "-", n)
-		}
-
-		taken[names[i]] = true
-	}
-
-	return names
 }

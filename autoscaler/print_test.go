@@ -26,8 +26,7 @@ func TestEveryWayToARulesetDecidesAlike(t *testing.T) {
 		scaledObject(trigger(nullFails), "cooldownPeriod: 30", "fallback: {failureThreshold: 3, replicas: 6}"),
 		scaledObject("triggers: [{type: prometheus, name: \"a\\nb: {c\", metadata: {query: up, threshold: '2.5'}}]"),
 	} {
-		translation, err := autoscaler.Convert(parse(t, manifest), "web", autoscaler.DefaultSyncPeriod)
-		must(t, err)
+		translation := autoscaler.Convert(parse(t, manifest), "web", autoscaler.DefaultSyncPeriod)
 
 		text, err := translation.YAML()
 		must(t, err)

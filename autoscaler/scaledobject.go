@@ -44,7 +44,7 @@ func (a *Autoscaler) readScaledObject(doc field) {
 		a.KEDA.Fallback = &Fallback{
 			FailureThreshold: f.get("failureThreshold").required().whole(0),
 			Replicas:         f.get("replicas").required().whole(0),
-			Behavior:         choice(f.get("behavior"), FallbackStatic, FallbackCurrent, FallbackIfHigher, FallbackIfLower),
+			Behavior:         choice(f.get("behavior"), fallbackStatic, fallbackCurrent, fallbackIfHigher, fallbackIfLower),
 		}
 	}
 

@@ -22,7 +22,9 @@ func scalerOf(kind string, metadata field) (scaler, bool) {
 	case kind == "gcp-pubsub" && has("subscriptionSize"):
 		return scaler{"subscriptionSize", "activationValue", 0, true}, true
 	case kind == "gcp-pubsub":
-		return scaler{"value", "activationValue", 10, slices.Contains([]string{"", "SubscriptionSize", "NumUndeliveredMessages"}, metadata.get("mode").text())}, true
+		backlog := slices.Contains([]string{"", "SubscriptionSize", "NumUndeliveredMessages"}, metadata.get("mode").text())
+
+		return scaler{"value", "activationValue", 10, backlog}, true
 	case kind == "datadog" && has("queryValue"):
 		return scaler{"queryValue", "activationQueryValue", 0, false}, true
 	case kind == "redis-streams" && has("lagCount"):
@@ -31,34 +33,32 @@ func scalerOf(kind string, metadata field) (scaler, bool) {
 		return scaler{"streamLength", "activationLagCount", 0, true}, true
 	}
 
-	if s, found := queueScaler(kind); found {
+	if s, found := queueScalers[kind]; found {
+		s.backlog = true
+
 		return s, true
 	}
 
 	return gaugeScaler(kind)
 }
 
-// queueScaler knows the triggers that measure a backlog.
-func queueScaler(kind string) (scaler, bool) {
-	s, found := map[string]scaler{
-		"activemq":         {"targetQueueSize", "activationTargetQueueSize", 10, true},
-		"aws-sqs-queue":    {"queueLength", "activationQueueLength", 5, true},
-		"azure-eventhub":   {"unprocessedEventThreshold", "activationUnprocessedEventThreshold", 64, true},
-		"azure-queue":      {"queueLength", "activationQueueLength", 5, true},
-		"azure-servicebus": {"messageCount", "activationMessageCount", 5, true},
-		"beanstalkd":       {"value", "activationValue", 0, true},
-		"gcp-cloudtasks":   {"value", "activationValue", 100, true},
-		"ibmmq":            {"queueDepth", "activationQueueDepth", 20, true},
-		"kafka":            {"lagThreshold", "activationLagThreshold", 10, true},
-		"nats-jetstream":   {"lagThreshold", "activationLagThreshold", 10, true},
-		"nsq":              {"depthThreshold", "activationDepthThreshold", 10, true},
-		"pulsar":           {"msgBacklogThreshold", "activationMsgBacklogThreshold", 10, true},
-		"redis":            {"listLength", "activationListLength", 5, true},
-		"redis-streams":    {"pendingEntriesCount", "activationLagCount", 5, true},
-		"temporal":         {"targetQueueSize", "activationTargetQueueSize", 5, true},
-	}[kind]
-
-	return s, found
+// queueScalers are the triggers that measure a backlog.
+var queueScalers = map[string]scaler{
+	"activemq":         {target: "targetQueueSize", activation: "activationTargetQueueSize", otherwise: 10},
+	"aws-sqs-queue":    {target: "queueLength", activation: "activationQueueLength", otherwise: 5},
+	"azure-eventhub":   {target: "unprocessedEventThreshold", activation: "activationUnprocessedEventThreshold", otherwise: 64},
+	"azure-queue":      {target: "queueLength", activation: "activationQueueLength", otherwise: 5},
+	"azure-servicebus": {target: "messageCount", activation: "activationMessageCount", otherwise: 5},
+	"beanstalkd":       {target: "value", activation: "activationValue"},
+	"gcp-cloudtasks":   {target: "value", activation: "activationValue", otherwise: 100},
+	"ibmmq":            {target: "queueDepth", activation: "activationQueueDepth", otherwise: 20},
+	"kafka":            {target: "lagThreshold", activation: "activationLagThreshold", otherwise: 10},
+	"nats-jetstream":   {target: "lagThreshold", activation: "activationLagThreshold", otherwise: 10},
+	"nsq":              {target: "depthThreshold", activation: "activationDepthThreshold", otherwise: 10},
+	"pulsar":           {target: "msgBacklogThreshold", activation: "activationMsgBacklogThreshold", otherwise: 10},
+	"redis":            {target: "listLength", activation: "activationListLength", otherwise: 5},
+	"redis-streams":    {target: "pendingEntriesCount", activation: "activationLagCount", otherwise: 5},
+	"temporal":         {target: "targetQueueSize", activation: "activationTargetQueueSize", otherwise: 5},
 }
 
 // gaugeScaler knows the triggers whose value can mean anything.

@@ -55,7 +55,9 @@ func (s *source) end(node *yaml.Node) int {
 	case node.Kind == yaml.AliasNode:
 		return at + len("*"+node.Value)
 	case node.Style&yaml.FlowStyle != 0:
-		if at++; len(node.Content) > 0 {
+		at++ // the opening bracket
+
+		if len(node.Content) > 0 {
 			at = s.end(node.Content[len(node.Content)-1])
 		}
 
@@ -96,6 +98,16 @@ func scalar(tag, value string) *yaml.Node {
 
 func mapping(key string, value *yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("!!str", key), value}}
+}
+
+// labelled returns a mapping that begins with a word under a key, and goes on with the entries of others.
+func labelled(key, word string, others ...*yaml.Node) *yaml.Node {
+	joined := mapping(key, scalar("!!str", word))
+	for _, other := range others {
+		joined.Content = append(joined.Content, other.Content...)
+	}
+
+	return joined
 }
 
 var errShared = errors.New("the value is shared through a YAML anchor; write it out first")
@@ -229,6 +241,9 @@ func block(node *yaml.Node, margin int) string {
 	return text.String()
 }
 
+// plainWord matches the strings that manifests write without quotes.
+var plainWord = regexp.MustCompile(`^(Max|Min|Disabled|Pods|Percent|Resource|Utilization|cpu|\d+[A-Za-z]+)$`)
+
 // flow writes node on one line: as JSON if quoted.
 func flow(node *yaml.Node, quoted bool) string {
 	var parts []string
@@ -246,7 +261,7 @@ func flow(node *yaml.Node, quoted bool) string {
 		}
 
 		return "{" + strings.Join(parts, ", ") + "}"
-	case node.Tag != "!!str", !quoted && regexp.MustCompile(`^(Max|Min|Disabled|Pods|Percent|Resource|Utilization|cpu|\d+[A-Za-z]+)$`).MatchString(node.Value):
+	case node.Tag != "!!str", !quoted && plainWord.MatchString(node.Value):
 		return node.Value
 	case !quoted && strings.Contains(node.Value, `"`):
 		return "'" + strings.ReplaceAll(node.Value, "'", "''") + "'"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -38,13 +39,13 @@ func LoadStudy(stdin io.Reader, paths, chosen []string) (docs *spec.Documents, r
 		docs.Warn("skipped " + refused.Error())
 	}
 
-	s := &study{docs: docs, chosen: chosen, autoscalers: manifests.Autoscalers, names: Names(manifests.Autoscalers)}
+	s := &study{docs: docs, chosen: chosen, autoscalers: manifests.Autoscalers, names: rulesetNames(manifests.Autoscalers)}
 	s.avoidTakenNames()
 
 	switch {
 	case len(s.autoscalers) == 0:
 	case len(docs.Pipelines)+len(docs.Sets) > 0:
-		err = s.overOwnPipelines()
+		s.overOwnPipelines()
 	default:
 		err = s.overExamples()
 	}
@@ -71,83 +72,60 @@ func (s *study) avoidTakenNames() {
 	}
 }
 
-func (s *study) translate(syncPeriod time.Duration) ([]*Translation, error) {
-	translations := make([]*Translation, len(s.autoscalers))
-
+func (s *study) translate(syncPeriod time.Duration) (translations []*Translation) {
 	for i, a := range s.autoscalers {
-		t, err := Convert(a, s.names[i], syncPeriod)
-		if err != nil {
-			return nil, err
+		t := convert(a, s.names[i], syncPeriod)
+		translations, s.docs.Rulesets = append(translations, t), append(s.docs.Rulesets, t.Ruleset)
+	}
+
+	return translations
+}
+
+// convert translates a for a pipeline that a person writes: one item of the pipeline's queue is one item of a backlog.
+func convert(a *Autoscaler, name string, syncPeriod time.Duration) *Translation {
+	t := Translate(a, Options{SyncPeriod: syncPeriod, WholeItems: true})
+	t.Ruleset.Metadata.Name = name
+
+	return t
+}
+
+func (s *study) overOwnPipelines() {
+	running, shortest := slices.Clone(s.chosen), int64(math.MaxInt64)
+
+	s.docs.EachSpec(func(p *spec.PipelineSpec) {
+		shortest = min(shortest, p.Simulation.RoundSeconds())
+
+		if len(s.chosen) == 0 {
+			running = append(running, p.Ruleset)
 		}
+	})
 
-		translations[i], s.docs.Rulesets = t, append(s.docs.Rulesets, t.Ruleset)
-	}
-
-	return translations, nil
-}
-
-// Convert translates a for a pipeline that a person writes: it assumes requests
-// that are not known, and one item of the pipeline's queue is one item of a backlog.
-func Convert(a *Autoscaler, name string, syncPeriod time.Duration) (*Translation, error) {
-	t, err := Translate(a, Options{SyncPeriod: syncPeriod, AssumeRequests: true, WholeItems: true})
-	if err == nil {
-		t.Ruleset.Metadata.Name = name
-	}
-
-	return t, err
-}
-
-func (s *study) overOwnPipelines() error {
-	var specs []*spec.PipelineSpec
-
-	running := slices.Clone(s.chosen)
-
-	for i := range s.docs.Pipelines {
-		specs = append(specs, &s.docs.Pipelines[i].Spec)
-	}
-
-	for i, set := range s.docs.Sets {
-		if specs = append(specs, &s.docs.Sets[i].Spec.Template.Spec); set.Spec.Canary != nil && len(s.chosen) == 0 {
+	for _, set := range s.docs.Sets {
+		if set.Spec.Canary != nil && len(s.chosen) == 0 {
 			running = append(running, set.Spec.Canary.Ruleset)
 		}
 	}
 
-	shortest := specs[0].Simulation.RoundSeconds()
-
-	for _, p := range specs {
-		if shortest = min(shortest, p.Simulation.RoundSeconds()); len(s.chosen) == 0 {
-			running = append(running, p.Ruleset)
-		}
-	}
-
-	translations, err := s.translate(time.Duration(shortest) * time.Second)
-	if err != nil {
-		return err
-	}
-
-	for i, t := range translations {
+	for i, t := range s.translate(time.Duration(shortest) * time.Second) {
 		if slices.Contains(running, s.names[i]) {
-			s.docs.Warn(fmt.Sprintf("%s: %s", s.names[i], strings.Join(slices.Concat(t.units, t.Assumed), " ")))
+			s.docs.Warn(fmt.Sprintf("%s: %s", s.names[i], strings.Join(slices.Concat(t.units, t.assumed), " ")))
 		} else if len(s.chosen) == 0 {
 			s.docs.Warn(fmt.Sprintf("no pipeline names the ruleset %q, so %s %s is not run", s.names[i], t.a.Kind, t.a.ID()))
 		}
 	}
 
 	if time.Duration(shortest)*time.Second != DefaultSyncPeriod {
-		s.docs.Warn(fmt.Sprintf("an autoscaler syncs once per round, here every %d s; for Kubernetes's default, set simulation.roundLength to 15s", shortest))
+		s.docs.Warn(fmt.Sprintf("an autoscaler syncs once per round, here every %d s; "+
+			"for Kubernetes's default, set simulation.roundLength to 15s", shortest))
 	}
-
-	return nil
 }
 
 // overExamples gives the versions of one workload's autoscaler the same pipelines, and otherwise gives each its own.
 func (s *study) overExamples() error {
-	all, err := s.translate(DefaultSyncPeriod)
-	if err != nil {
-		return err
-	}
+	all := s.translate(DefaultSyncPeriod)
+	notChosen := func(t *Translation) bool { return !slices.Contains(s.chosen, t.Ruleset.Metadata.Name) }
 
-	translations := slices.DeleteFunc(slices.Clone(all), func(t *Translation) bool { return !slices.Contains(s.chosen, t.Ruleset.Metadata.Name) })
+	translations := slices.DeleteFunc(slices.Clone(all), notChosen)
 	if len(translations) == 0 {
 		translations = all
 	}
@@ -157,11 +135,12 @@ func (s *study) overExamples() error {
 	}
 
 	if len(s.chosen) > 0 || len(s.docs.Rulesets) > len(all) {
-		return errors.New("the autoscalers scale different workloads or on different metrics, so no made-up load suits all the rulesets; give one workload's manifests, or a Pipeline")
+		return errors.New("the autoscalers scale different workloads or on different metrics, so no made-up load suits all the rulesets; " +
+			"give one workload's manifests, or a Pipeline")
 	}
 
 	for _, t := range translations {
-		set, _, err := t.Example()
+		set, _, err := t.example()
 		if err != nil {
 			s.docs.Warn("skipped " + err.Error())
 		} else {
@@ -169,7 +148,8 @@ func (s *study) overExamples() error {
 		}
 	}
 
-	s.docs.Warn("no pipeline was given, so each autoscaler runs on a made-up day of load that suits its own target and range; " + backtestInstead)
+	s.docs.Warn("no pipeline was given, so each autoscaler runs on a made-up day of load that suits its own target and range; " +
+		backtestInstead)
 
 	return nil
 }
@@ -177,7 +157,7 @@ func (s *study) overExamples() error {
 const backtestInstead = "a backtest replays the real load"
 
 func (s *study) overOneExample(t *Translation) error {
-	set, description, err := t.Example()
+	set, description, err := t.example()
 	if err != nil {
 		return err
 	}
@@ -197,11 +177,8 @@ func (s *study) overOneExample(t *Translation) error {
 	return nil
 }
 
-// LoadIndex returns the index of the metric that a pipeline's own load stands for.
-func (a *Autoscaler) LoadIndex() int { return max(0, a.QueueIndex()) }
-
 func (a *Autoscaler) sharesLoadWith(b *Autoscaler) bool {
-	mine, theirs := &a.Metrics[a.LoadIndex()], &b.Metrics[b.LoadIndex()]
+	mine, theirs := a.LoadMetric(), b.LoadMetric()
 
 	return a.Namespace == b.Namespace && a.Workload.Name == b.Workload.Name &&
 		mine.Backlog == theirs.Backlog && (mine.Backlog || mine.Name == theirs.Name)

@@ -2,7 +2,6 @@ package autoscaler
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/watchbill/watchbill/bench/ruletest"
@@ -16,14 +15,11 @@ func ReadSubjects(files []string) (subjects []ruletest.Subject, refused, err err
 		return nil, nil, err
 	}
 
-	for i, name := range Names(manifests.Autoscalers) {
-		translate := func(roundLength time.Duration) (ruletest.Translation, error) {
-			t, err := Convert(manifests.Autoscalers[i], name, roundLength)
-			if err != nil {
-				return ruletest.Translation{}, err
-			}
+	for i, name := range rulesetNames(manifests.Autoscalers) {
+		translate := func(roundLength time.Duration) ruletest.Translation {
+			t := convert(manifests.Autoscalers[i], name, roundLength)
 
-			return ruletest.Translation{Ruleset: t.Ruleset, Metrics: t.testedMetrics(), Assumed: t.Assumed}, nil
+			return ruletest.Translation{Ruleset: t.Ruleset, Metrics: t.testedMetrics(), Assumed: t.assumed}
 		}
 
 		subjects = append(subjects, ruletest.Subject{Name: name, RoundLength: DefaultSyncPeriod, Translate: translate})
@@ -34,13 +30,15 @@ func ReadSubjects(files []string) (subjects []ruletest.Subject, refused, err err
 
 // testedMetrics names each metric as its manifest does. The second of one name is NAME2.
 func (t *Translation) testedMetrics() map[string]ruletest.Metric {
-	metrics := make(map[string]ruletest.Metric, len(t.Inputs))
+	var names []string
+	for _, m := range t.a.Metrics {
+		names = append(names, m.Name)
+	}
 
-	for i, input := range t.Inputs {
-		name := t.a.Metrics[i].Name
-		for n := 2; metrics[name].Scale != 0; n++ {
-			name = fmt.Sprint(t.a.Metrics[i].Name, n)
-		}
+	metrics := make(map[string]ruletest.Metric, len(names))
+
+	for i, name := range numberRepeats(names, "") {
+		input := t.Inputs[i]
 
 		// Beside a queue, the arrivals are the items of a round, and the metric is their rate.
 		if t.a.QueueIndex() >= 0 && input.Field == spec.FieldArrivals {

@@ -65,21 +65,21 @@ func TestAGapOfTenMinutesAtThePeak(t *testing.T) {
 }
 
 func TestQueriesPerSecond(t *testing.T) {
-	manifests, err := autoscaler.Parse("all.yaml", []byte(strings.Join([]string{
+	manifests, err := autoscaler.Load(strings.NewReader(strings.Join([]string{
 		scaledObject(trigger("")),                       // 2 polls and 4 syncs per minute
 		scaledObject(trigger(""), "pollingInterval: 5"), // 12 and 4
 		scaledObject("triggers: [{type: prometheus, useCachedMetrics: true, metadata: {query: up, threshold: '1'}}]"), // 2 polls
 		scaledObject("triggers: [{type: kafka, metadata: {}}]"),
 		hpa(tenPerReplica, "maxReplicas: 5"), // 4 requests to an adapter
 		hpa("maxReplicas: 5"),
-	}, "---\n")))
+	}, "---\n")), "-")
 	must(t, err)
 
 	var queries, requests float64
 
 	for _, a := range manifests.Autoscalers {
-		queries += 60 * a.QueriesPerSecond(15*time.Second)
-		requests += 60 * a.AdapterRequestsPerSecond(15*time.Second)
+		queries += 60 * a.QueryLoad(15*time.Second).QueriesPerSecond
+		requests += 60 * a.QueryLoad(15*time.Second).AdapterRequestsPerSecond
 	}
 
 	if math.Round(queries) != 24 || math.Round(requests) != 4 {

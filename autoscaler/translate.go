@@ -15,10 +15,8 @@ type Options struct {
 	// SyncPeriod is the length of the rounds that the ruleset will run in, since
 	// one round is one sync. Zero is [DefaultSyncPeriod].
 	SyncPeriod time.Duration
-	// Containers, if given, replace those of the workload's manifest.
+	// Containers, if given, replace those of the workload's manifest. With neither, a pod is taken to request 1 core and 1 GiB.
 	Containers []Container
-	// AssumeRequests takes 1 core and 1 GiB for requests that are not known, which are otherwise a *[RequestError].
-	AssumeRequests bool
 	// Ceiling, if given, is the most that one pod can show of the first metric, in the
 	// metric's own unit, if each pod has a sample of it. Otherwise a CPU limit is a ceiling.
 	Ceiling float64
@@ -48,26 +46,17 @@ func (o *Options) containersFor(a *Autoscaler, m *Metric) []Container {
 	return []Container{{Name: m.Container, Requests: Resources{CPU: 1, Memory: 1 << 30}}}
 }
 
-// A RequestError is a utilization target whose pods' requests are not known.
-type RequestError struct{ Resource, Workload string }
-
-func (e *RequestError) Error() string {
-	return fmt.Sprintf("its %s target is a share of the pods' request, which is not known; give the manifest of %s too", e.Resource, e.Workload)
-}
-
 // A Translation is an autoscaler as a ruleset.
 type Translation struct {
 	Ruleset spec.Ruleset
 	// Inputs says how a pipeline carries each of the autoscaler's metrics, in their order.
 	Inputs []Input
-	// Assumed has a sentence for each request that was assumed.
-	Assumed []string
 
 	a       *Autoscaler
 	options Options
-	// units has a sentence for each field that carries a metric.
-	units    []string
-	comments map[string]string // by list and name, as values.wish
+	// units has a sentence for each field that carries a metric, and assumed one for each request that was assumed.
+	units, assumed []string
+	comments       map[string]string // by list and name, as values.wish
 }
 
 // An Input is the field of a pipeline that carries a metric: its total over all pods.
@@ -84,25 +73,15 @@ type Input struct {
 	Scale float64
 }
 
-// Translate returns the ruleset that decides as a does, with one sync per round.
-func Translate(a *Autoscaler, options Options) (*Translation, error) {
-	if err := a.Validate(); err != nil {
-		return nil, err
-	}
-
+// Translate returns the ruleset that decides as a does, with one sync per round. It needs an autoscaler that
+// was loaded, or that has passed [Autoscaler.Validate].
+func Translate(a *Autoscaler, options Options) *Translation {
 	w := &writer{Translation: &Translation{Inputs: a.inputs(options), a: a, options: options, comments: make(map[string]string)}}
 	w.Ruleset.Header = spec.Header{APIVersion: spec.APIVersion, Kind: spec.KindRuleset, Metadata: spec.Metadata{Name: rulesetName(a.Name)}}
 
-	if err := w.write(); err != nil {
-		return nil, a.errorAt(a.Line, err)
-	}
+	w.write()
 
-	return w.Translation, nil
-}
-
-// QueueIndex returns the index of the metric that is the backlog of a queue which the replicas drain, or -1.
-func (a *Autoscaler) QueueIndex() int {
-	return slices.IndexFunc(a.Metrics, func(m Metric) bool { return m.Backlog && !m.PerPod() })
+	return w.Translation
 }
 
 func (a *Autoscaler) inputs(options Options) []Input {
@@ -120,7 +99,7 @@ func (a *Autoscaler) inputs(options Options) []Input {
 			signals++
 		}
 
-		if m.Kind == Resource && m.Name == Memory {
+		if m.IsResource(Memory) {
 			input.Scale = 1.0 / 1024
 		} else if queue >= 0 && input.Signal == 0 && options.WholeItems {
 			input.Scale = 1
@@ -140,7 +119,7 @@ type writer struct {
 	floor string
 }
 
-func (w *writer) write() error {
+func (w *writer) write() {
 	w.floor = "params.minReplicas"
 	if w.a.KEDA != nil {
 		w.floor = "math.greatest(params.minReplicas, 1)"
@@ -154,10 +133,7 @@ func (w *writer) write() error {
 		controller.Rule{Name: "deploy", When: "pipeline.workers != values.current", Do: "scale(values.current)"})
 	w.rule("", controller.Rule{Name: "start", When: `pipeline.status == "stopped"`, Do: "start()"})
 
-	metrics, err := w.writeReadings()
-	if err != nil {
-		return err
-	}
+	metrics := w.writeReadings()
 
 	if w.a.KEDA != nil {
 		w.writeKEDA(metrics)
@@ -172,8 +148,6 @@ func (w *writer) write() error {
 	}
 
 	w.writeLimit(metrics)
-
-	return nil
 }
 
 func (w *writer) comment(list, name, text string) {
@@ -210,7 +184,8 @@ func (w *writer) secondsParam(name, comment string, d time.Duration) string {
 
 // value adds a named value, and returns its name in expressions.
 func (w *writer) value(name, comment, when, format string, args ...any) string {
-	w.Ruleset.Spec.Values = append(w.Ruleset.Spec.Values, controller.NamedValue{Name: name, When: controller.Expression(when), Value: expression(format, args...)})
+	value := controller.NamedValue{Name: name, When: controller.Expression(when), Value: expression(format, args...)}
+	w.Ruleset.Spec.Values = append(w.Ruleset.Spec.Values, value)
 	w.comment("values", name, comment)
 
 	return "values." + name

@@ -25,11 +25,14 @@ func (a *Autoscaler) Traps(options Options) []string {
 	}
 
 	t.add(a.Min == a.Max, "The minimum and the maximum are both %d, so it never scales.", a.Max)
-	t.add(a.Behavior == nil && a.Min < a.Max, "It has no behavior, so the controller's older algorithm applies: one high sample goes on doubling the replicas "+
-		"after the load has gone, until they reach that sample's count. Even `behavior: {}`%s prevents that.", place)
+	t.add(a.Behavior == nil && a.Min < a.Max,
+		"It has no behavior, so the controller's older algorithm applies: one high sample goes on doubling the replicas "+
+			"after the load has gone, until they reach that sample's count. Even `behavior: {}`%s prevents that.", place)
 	t.add(a.KEDA == nil && a.Min == 0, "minReplicas: 0 needs the feature gate HPAScaleToZero, which is off by default before Kubernetes 1.37.")
-	t.add(a.MadeBy != "", "KEDA made this HPA from the ScaledObject %q, and undoes changes to it. Give that manifest to include scaling to zero and the triggers' queries.", a.MadeBy)
-	t.add(a.Workload.Replicas > 0 && a.Min < a.Max, "The manifest of %s %s sets replicas: %d. If that is the file you apply, every apply resets the replicas to it.",
+	t.add(a.MadeBy != "", "KEDA made this HPA from the ScaledObject %q, and undoes changes to it. "+
+		"Give that manifest to include scaling to zero and the triggers' queries.", a.MadeBy)
+	t.add(a.Workload.Replicas > 0 && a.Min < a.Max,
+		"The manifest of %s %s sets replicas: %d. If that is the file you apply, every apply resets the replicas to it.",
 		a.Workload.Kind, a.Workload.Name, a.Workload.Replicas)
 	t.add(len(a.Metrics) > 1, "It has several metrics. While any one of them fails, it cannot scale down.")
 
@@ -59,11 +62,12 @@ func (t *traps) addMetric(a *Autoscaler, i int, containers []Container) {
 
 		t.add(request == 0, "A measured container has no %s request, so the %[1]s metric always fails.", m.Name)
 		t.add(request > 0 && limit > 0 && 100*limit/request <= m.Target*(1+tolerance),
-			"The %s limit is %.0f%% of the request, so utilization can never pass the target of %v%% and its tolerance. This metric never scales up.",
+			"The %s limit is %.0f%% of the request, so utilization can never pass the target of %v%% and its tolerance. "+
+				"This metric never scales up.",
 			m.Name, 100*limit/request, m.Target)
 	}
 
-	t.add(m.Kind == Resource && m.Name == Memory, "Memory seldom falls when pods are added, so a memory target tends to scale up and stay there. "+
+	t.add(m.IsResource(Memory), "Memory seldom falls when pods are added, so a memory target tends to scale up and stay there. "+
 		"The model assumes that the total is shared among the pods.")
 	t.add(m.TargetType == Value, "The target of %s is a Value: every sync multiplies the ready pods by the metric's ratio to it. "+
 		"If more pods do not lower the metric at once, as in a replay of its record, the replicas run to the maximum or the minimum.", m.Name)
@@ -73,7 +77,8 @@ func (t *traps) addMetric(a *Autoscaler, i int, containers []Container) {
 	if m.Backlog {
 		t.add(len(a.Metrics) == 1, "It scales on a backlog alone. Once the queue is drained it scales down, however many items arrive, "+
 			"so it can swing under steady load. A second metric on the rate of arrival prevents that.")
-		t.add(true, "A backlog also grows while the service that the pods write to is down, and the replicas then climb to the maximum of %d to no effect.", a.Max)
+		t.add(true, "A backlog also grows while the service that the pods write to is down, "+
+			"and the replicas then climb to the maximum of %d to no effect.", a.Max)
 		t.add(i != a.QueueIndex(), "Only the first backlog is modelled as a queue that the replicas drain. %s is replayed as recorded.", m.Name)
 	}
 }
@@ -81,18 +86,24 @@ func (t *traps) addMetric(a *Autoscaler, i int, containers []Container) {
 func (t *traps) addBehavior(b *Behavior, sync time.Duration) {
 	t.add(b.Up.Select == SelectDisabled, "scaleUp is Disabled, so it never scales up.")
 	t.add(b.Down.Select == SelectDisabled, "scaleDown is Disabled, so it never scales down.")
-	t.add(b.Up.Window > sync, "The scale-up window is not a cooldown: every sync of the last %v s must ask for more replicas before any is added.", b.Up.Window.Seconds())
-	t.add(b.Down.Window <= sync && b.Down.Select != SelectDisabled, "The scale-down window is no longer than one sync, so one low sample removes replicas.")
-	t.add(b.Up.Tolerance != DefaultTolerance || b.Down.Tolerance != DefaultTolerance, "Before Kubernetes 1.35, a behavior's tolerance is ignored unless the feature gate HPAConfigurableTolerance is on.")
+	t.add(b.Up.Window > sync, "The scale-up window is not a cooldown: "+
+		"every sync of the last %v s must ask for more replicas before any is added.", b.Up.Window.Seconds())
+	t.add(b.Down.Window <= sync && b.Down.Select != SelectDisabled,
+		"The scale-down window is no longer than one sync, so one low sample removes replicas.")
+	t.add(b.Up.Tolerance != DefaultTolerance || b.Down.Tolerance != DefaultTolerance,
+		"Before Kubernetes 1.35, a behavior's tolerance is ignored unless the feature gate HPAConfigurableTolerance is on.")
 	t.add(max(listLength(&b.Up, &b.Down, sync), listLength(&b.Down, &b.Up, sync)) > maxSlots,
-		"The periods of scaleUp and scaleDown differ, and both are long. The controller then forgets some changes early, which is not modelled, so a step after a change of direction can differ.")
+		"The periods of scaleUp and scaleDown differ, and both are long. "+
+			"The controller then forgets some changes early, which is not modelled, so a step after a change of direction can differ.")
 }
 
 func (t *traps) addKEDA(a *Autoscaler) {
 	keda, toZero := a.KEDA, a.Min == 0 || a.KEDA.Idle != nil
 
-	t.add(!toZero && keda.Cooldown != defaultCooldown, "cooldownPeriod only delays scaling to zero, and the minimum is %d, so it has no effect. The scale-down window governs the rest.", a.Min)
-	t.add(keda.Idle != nil && *keda.Idle > 0, "idleReplicaCount is above 0, so the HPA keeps raising the replicas to the minimum and KEDA keeps lowering them.")
+	t.add(!toZero && keda.Cooldown != defaultCooldown,
+		"cooldownPeriod only delays scaling to zero, and the minimum is %d, so it has no effect. The scale-down window governs the rest.", a.Min)
+	t.add(keda.Idle != nil && *keda.Idle > 0,
+		"idleReplicaCount is above 0, so the HPA keeps raising the replicas to the minimum and KEDA keeps lowering them.")
 
 	cached := slices.ContainsFunc(a.Metrics, func(m Metric) bool { return m.Trigger != nil && m.Trigger.Cached })
 	t.add(!toZero && !cached && keda.PollingInterval != defaultPollingInterval,
@@ -103,41 +114,15 @@ func (t *traps) addKEDA(a *Autoscaler) {
 			continue
 		}
 
-		t.add(m.Trigger.NullIsZero, "ignoreNullValues is on, so an empty result of %s counts as 0, and a gap in the metric scales the workload down.", m.Name)
-		t.add(m.Trigger.NullIsZero && keda.Fallback != nil, "An empty result is no failure while ignoreNullValues is on, so it never starts the fallback.")
-		t.add(toZero && m.Trigger.Activation > 0, "At or below its activation threshold of %v, %s is inactive, and its demand can go unserved with no replicas.", m.Trigger.Activation, m.Name)
-		t.add(!toZero && m.Trigger.Activation > 0, "An activation threshold only governs scaling from and to zero, and the minimum is %d, so it has no effect.", a.Min)
-		t.add(m.Trigger.Type == "kafka", "Unless allowIdleConsumers is on, KEDA caps the replicas at the topic's partitions. The manifest does not give their number, so the model has no such cap.")
+		t.add(m.Trigger.NullIsZero,
+			"ignoreNullValues is on, so an empty result of %s counts as 0, and a gap in the metric scales the workload down.", m.Name)
+		t.add(m.Trigger.NullIsZero && keda.Fallback != nil,
+			"An empty result is no failure while ignoreNullValues is on, so it never starts the fallback.")
+		t.add(toZero && m.Trigger.Activation > 0, "At or below its activation threshold of %v, %s is inactive, "+
+			"and its demand can go unserved with no replicas.", m.Trigger.Activation, m.Name)
+		t.add(!toZero && m.Trigger.Activation > 0,
+			"An activation threshold only governs scaling from and to zero, and the minimum is %d, so it has no effect.", a.Min)
+		t.add(m.Trigger.Type == "kafka", "Unless allowIdleConsumers is on, KEDA caps the replicas at the topic's partitions. "+
+			"The manifest does not give their number, so the model has no such cap.")
 	}
-}
-
-// QueriesPerSecond returns the load of a's prometheus triggers on their server while the
-// workload has replicas: one query per poll of KEDA's and, unless it is cached, one per sync.
-// An HPA's metrics come through an adapter that the manifest does not name: see [Autoscaler.AdapterRequestsPerSecond].
-func (a *Autoscaler) QueriesPerSecond(sync time.Duration) (rate float64) {
-	for _, m := range a.Metrics {
-		if a.KEDA == nil || m.Trigger == nil || m.Trigger.Type != prometheusTrigger {
-			continue
-		}
-
-		rate += 1 / a.KEDA.PollingInterval.Seconds()
-
-		if !m.Trigger.Cached {
-			rate += 1 / sync.Seconds()
-		}
-	}
-
-	return rate
-}
-
-// AdapterRequestsPerSecond returns how often an HPA asks for Pods, Object and
-// External metrics. If prometheus-adapter serves them, each request is a query.
-func (a *Autoscaler) AdapterRequestsPerSecond(sync time.Duration) (rate float64) {
-	for _, m := range a.Metrics {
-		if a.KEDA == nil && m.Kind != Resource {
-			rate += 1 / sync.Seconds()
-		}
-	}
-
-	return rate
 }

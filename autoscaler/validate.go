@@ -13,8 +13,8 @@ import (
 
 // The API server's limits on a behavior.
 const (
-	MaxWindow = time.Hour
-	MaxPeriod = 30 * time.Minute
+	maxWindow = time.Hour
+	maxPeriod = 30 * time.Minute
 )
 
 // The model's own limits. A pipeline has its load and four signals.
@@ -32,7 +32,7 @@ func (a *Autoscaler) Validate() error {
 	}
 
 	if err != nil {
-		return a.errorAt(a.Line, err)
+		return a.Blame(err)
 	}
 
 	return nil
@@ -76,8 +76,8 @@ func (a *Autoscaler) validateMetrics() error {
 
 func (r *Rules) validate(direction string) error {
 	switch {
-	case r.Window < 0 || r.Window > MaxWindow || r.Window%time.Second != 0:
-		return fmt.Errorf("the %s window is %v s; it must be whole seconds from 0 to %v", direction, r.Window.Seconds(), MaxWindow.Seconds())
+	case r.Window < 0 || r.Window > maxWindow || r.Window%time.Second != 0:
+		return fmt.Errorf("the %s window is %v s; it must be whole seconds from 0 to %v", direction, r.Window.Seconds(), maxWindow.Seconds())
 	case len(r.Policies) == 0 || len(r.Policies) > maxPolicies:
 		return fmt.Errorf("%s has %d policies; from 1 to %d are modelled", direction, len(r.Policies), maxPolicies)
 	case !(r.Tolerance >= 0):
@@ -89,8 +89,9 @@ func (r *Rules) validate(direction string) error {
 			return fmt.Errorf("a %s policy has the value %d; it must be 1 or more", direction, p.Value)
 		}
 
-		if p.Period < time.Second || p.Period > MaxPeriod || p.Period%time.Second != 0 {
-			return fmt.Errorf("a %s policy has a period of %v s; it must be whole seconds from 1 to %v", direction, p.Period.Seconds(), MaxPeriod.Seconds())
+		if p.Period < time.Second || p.Period > maxPeriod || p.Period%time.Second != 0 {
+			return fmt.Errorf("a %s policy has a period of %v s; it must be whole seconds from 1 to %v",
+				direction, p.Period.Seconds(), maxPeriod.Seconds())
 		}
 	}
 

@@ -41,11 +41,15 @@ func Run(ctx context.Context, source Source, manifests *autoscaler.Manifests, op
 
 	groups, compiler := groupByWorkload(manifests.Autoscalers), &autoscaler.Compiler{}
 
+	build := func(autoscalers ...*autoscaler.Autoscaler) (*Model, error) {
+		m := &Model{options: &options, compiler: compiler}
+
+		return m, m.build(ctx, source, autoscalers)
+	}
+
 	_, err := parallel.WithState(ctx, len(groups), func(timeline *Timeline, i int) error {
-		err := groups[i].run(ctx, source, &Model{options: &options, compiler: compiler}, timeline)
-		if options.Progress != nil {
-			options.Progress("workloads", done.Add(1), int64(len(groups)))
-		}
+		err := groups[i].run(ctx, build, timeline)
+		options.Progress.Report("workloads", done.Add(1), int64(len(groups)))
 
 		return err
 	})
@@ -58,10 +62,7 @@ func Run(ctx context.Context, source Source, manifests *autoscaler.Manifests, op
 
 // A group is the autoscalers of one workload, and what came of them.
 type group struct {
-	all []*autoscaler.Autoscaler
-	// members are indexes into all.
-	members []int
-
+	members  []*autoscaler.Autoscaler
 	workload *Workload
 	skipped  []error
 }
@@ -69,64 +70,46 @@ type group struct {
 func groupByWorkload(all []*autoscaler.Autoscaler) (groups []*group) {
 	byWorkload := map[[3]string]*group{}
 
-	for i, a := range all {
+	for _, a := range all {
 		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
 		if byWorkload[key] == nil {
-			byWorkload[key] = &group{all: all}
+			byWorkload[key] = &group{}
 			groups = append(groups, byWorkload[key])
 		}
 
-		byWorkload[key].members = append(byWorkload[key].members, i)
+		byWorkload[key].members = append(byWorkload[key].members, a)
 	}
 
 	return groups
 }
 
-// run fills in the group from a model that has only its options and its compiler. Its error ends the whole backtest.
-func (g *group) run(ctx context.Context, source Source, blank *Model, timeline *Timeline) error {
-	m, err := g.model(ctx, source, *blank, g.members)
+// A builder reads the history of some autoscalers' workload.
+type builder func(...*autoscaler.Autoscaler) (*Model, error)
 
-	// Find the manifests that are at fault, and go on with the rest.
-	if err != nil && !endsAll(ctx, err) && len(g.members) > 1 {
-		var sound []int
-
-		for _, member := range g.members {
-			if _, err := g.model(ctx, source, *blank, []int{member}); endsAll(ctx, err) {
-				return err
-			} else if !g.skip(member, err) {
-				sound = append(sound, member)
-			}
-		}
-
-		if g.members = sound; len(sound) == 0 {
-			return ctx.Err()
-		}
-
-		m, err = g.model(ctx, source, *blank, g.members)
-	}
-
+// run fills in the group. Its error ends the whole backtest.
+func (g *group) run(ctx context.Context, build builder, timeline *Timeline) error {
+	m, err := g.model(ctx, build)
 	if endsAll(ctx, err) {
 		return err
 	}
 
 	if err != nil {
-		for _, member := range g.members {
-			g.skip(member, err)
+		for _, a := range g.members {
+			g.skip(a, err)
 		}
 
 		return nil
 	}
 
 	w := m.Describe()
+	w.warnings = m.Warnings
 
-	for i, member := range g.members {
-		if result, err := m.replay(ctx, i, w, timeline); !g.skip(member, err) {
-			result.order, w.results = member, append(w.results, result)
+	for i, a := range g.members {
+		if result, err := m.replay(ctx, i, w, timeline); err != nil {
+			g.skip(a, err)
+		} else {
+			result.manifest, w.results, g.workload = a, append(w.results, result), w
 		}
-	}
-
-	if w.warnings = m.Warnings; len(w.results) > 0 {
-		g.workload = w
 	}
 
 	if m.options.Charts {
@@ -136,22 +119,36 @@ func (g *group) run(ctx context.Context, source Source, blank *Model, timeline *
 	return ctx.Err()
 }
 
-func (g *group) model(ctx context.Context, source Source, m Model, members []int) (*Model, error) {
-	autoscalers := make([]*autoscaler.Autoscaler, len(members))
-	for i, member := range members {
-		autoscalers[i] = g.all[member]
+// model builds the members' model. If that fails, it skips those that fail on their own, and goes on with the rest.
+func (g *group) model(ctx context.Context, build builder) (*Model, error) {
+	m, err := build(g.members...)
+	if err == nil || endsAll(ctx, err) || len(g.members) == 1 {
+		return m, err
 	}
 
-	return &m, m.build(ctx, source, autoscalers)
+	all := g.members
+	g.members = nil
+
+	for _, a := range all {
+		switch _, err := build(a); {
+		case endsAll(ctx, err):
+			return nil, err
+		case err != nil:
+			g.skip(a, err)
+		default:
+			g.members = append(g.members, a)
+		}
+	}
+
+	if len(g.members) == 0 {
+		return nil, err
+	}
+
+	return build(g.members...)
 }
 
-// skip notes why a member is not replayed, unless err is nil.
-func (g *group) skip(member int, err error) bool {
-	if err != nil {
-		g.skipped = append(g.skipped, Blame(g.all[member], err))
-	}
-
-	return err != nil
+func (g *group) skip(a *autoscaler.Autoscaler, err error) {
+	g.skipped = append(g.skipped, Blame(a, err))
 }
 
 // Blame names the autoscaler that an error is about, unless the error has a place already.
@@ -160,7 +157,7 @@ func Blame(a *autoscaler.Autoscaler, err error) error {
 		return err
 	}
 
-	return &spec.Error{File: a.File, Line: a.Line, Err: fmt.Errorf("%s %q: %w", a.Kind, a.ID(), err)}
+	return a.Blame(err)
 }
 
 // IsServerFailure reports whether a server or the network failed. A query that the server refuses is the input's fault.
@@ -178,7 +175,9 @@ func gather(groups []*group, manifests *autoscaler.Manifests, options *Options) 
 	b, skipped := &Backtest{Skipped: []string{}, Warnings: []string{}}, slices.Clone(manifests.Refused)
 
 	for _, g := range groups {
-		if skipped = append(skipped, g.skipped...); g.workload == nil {
+		skipped = append(skipped, g.skipped...)
+
+		if g.workload == nil {
 			continue
 		}
 
@@ -196,8 +195,13 @@ func gather(groups []*group, manifests *autoscaler.Manifests, options *Options) 
 		b.Warnings = append(b.Warnings, "skipped "+options.describe(err))
 	}
 
-	slices.SortFunc(b.Results, func(x, y *Result) int { return cmp.Compare(x.order, y.order) })
-	b.identify(manifests.Autoscalers)
+	order := map[*autoscaler.Autoscaler]int{}
+	for i, a := range manifests.Autoscalers {
+		order[a] = i
+	}
+
+	slices.SortFunc(b.Results, func(x, y *Result) int { return cmp.Compare(order[x.manifest], order[y.manifest]) })
+	b.identify()
 	b.gatherWarnings()
 
 	for _, w := range b.ranked(byWaste) {
@@ -214,11 +218,11 @@ func gather(groups []*group, manifests *autoscaler.Manifests, options *Options) 
 func (w *Workload) first() *Result { return w.results[0] }
 
 // identify gives each result the shortest ID that no other has.
-func (b *Backtest) identify(autoscalers []*autoscaler.Autoscaler) {
-	forms := func(r *Result) [3]string {
+func (b *Backtest) identify() {
+	forms := func(r *Result) []string {
 		name := strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 
-		return [...]string{name, fmt.Sprintf("%s (%s)", name, r.File), fmt.Sprintf("%s (%s:%d)", name, r.File, autoscalers[r.order].Line)}
+		return []string{name, fmt.Sprintf("%s (%s)", name, r.File), fmt.Sprintf("%s (%s:%d)", name, r.File, r.manifest.Line)}
 	}
 
 	uses := map[string]int{}
@@ -230,45 +234,51 @@ func (b *Backtest) identify(autoscalers []*autoscaler.Autoscaler) {
 	}
 
 	for i, r := range b.Results {
-		// Manifests on one line, as in a JSON list, differ only by their place.
-		r.ID = fmt.Sprintf("%s (%d)", forms(r)[0], i+1)
+		unique := slices.DeleteFunc(forms(r), func(form string) bool { return uses[form] > 1 })
 
-		for _, form := range slices.Backward(new(forms(r))[:]) {
-			if uses[form] == 1 {
-				r.ID = form
-			}
-		}
+		// Manifests on one line, as in a JSON list, differ only by their place.
+		r.ID = append(unique, fmt.Sprintf("%s (%d)", forms(r)[0], i+1))[0]
 	}
 }
 
 // gatherWarnings gives a warning that several workloads have once, with their names.
 func (b *Backtest) gatherWarnings() {
-	var texts []string
-
-	holders := map[string][]string{}
+	warnings := remarks{about: map[string][]string{}}
 
 	for _, w := range b.Workloads {
 		if f := w.first().Fidelity; f != nil && !f.Trusted {
-			w.warnings = slices.Insert(w.warnings, 0, "The replay is too far from the recorded replicas to trust. "+Distrust)
+			warnings.add(w.first().ID, tooFar+". "+Distrust)
 		}
 
-		for _, text := range w.warnings {
-			if holders[text] == nil {
-				texts = append(texts, text)
-			}
-
-			holders[text] = append(holders[text], w.first().ID)
-		}
+		warnings.add(w.first().ID, w.warnings...)
 	}
 
-	for _, text := range texts {
+	for _, text := range warnings.texts {
 		if len(b.Workloads) > 1 {
-			text = someOf(holders[text]) + ": " + text
+			text = warnings.named(text)
 		}
 
 		b.Warnings = append(b.Warnings, text)
 	}
 }
+
+// remarks are texts, each once and in the order in which they were added, with the IDs of the results that each is about.
+type remarks struct {
+	texts []string
+	about map[string][]string
+}
+
+func (r *remarks) add(id string, texts ...string) {
+	for _, text := range texts {
+		if r.about[text] == nil {
+			r.texts = append(r.texts, text)
+		}
+
+		r.about[text] = append(r.about[text], id)
+	}
+}
+
+func (r *remarks) named(text string) string { return someOf(r.about[text]) + ": " + text }
 
 // ranked returns the workloads in descending order of their first results.
 func (b *Backtest) ranked(compare func(x, y *Result) int) []*Workload {
@@ -279,9 +289,11 @@ func (b *Backtest) ranked(compare func(x, y *Result) int) []*Workload {
 func byWaste(x, y *Result) int {
 	unpriced := new(-1.0)
 
-	return cmp.Or(cmp.Compare(*cmp.Or(x.Waste.USD, unpriced), *cmp.Or(y.Waste.USD, unpriced)), cmp.Compare(x.Waste.ReplicaHours, y.Waste.ReplicaHours))
+	return cmp.Or(cmp.Compare(*cmp.Or(x.Waste.USD, unpriced), *cmp.Or(y.Waste.USD, unpriced)),
+		cmp.Compare(x.Waste.ReplicaHours, y.Waste.ReplicaHours))
 }
 
 func byRisk(x, y *Result) int {
-	return cmp.Or(cmp.Compare(x.ShortShare, y.ShortShare), cmp.Compare(x.Outage.ShortSeconds, y.Outage.ShortSeconds), cmp.Compare(x.Flaps, y.Flaps))
+	return cmp.Or(cmp.Compare(x.ShortShare, y.ShortShare), cmp.Compare(x.Outage.ShortSeconds, y.Outage.ShortSeconds),
+		cmp.Compare(x.Flaps, y.Flaps))
 }

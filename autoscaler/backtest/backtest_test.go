@@ -101,7 +101,7 @@ func filesOf(tb testing.TB, demand, recorded []float64) *workload.Files {
 func parse(tb testing.TB, text string) *autoscaler.Manifests {
 	tb.Helper()
 
-	manifests, err := autoscaler.Parse("hpa.yaml", []byte(text))
+	manifests, err := autoscaler.Load(strings.NewReader(text), "-")
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -148,7 +148,7 @@ func TestReplayMatchesSyncsWorkedOutByHand(t *testing.T) {
 		replicas, ready []int32
 		// These three are in steps.
 		paid, short, foresight float64
-		events, flaps          int
+		events, flaps          int64
 	}{
 		"the older algorithm doubles": {
 			manifest: hpa("web"), demand: held(1000, 6), options: backtest.Options{Replicas: new(int64(1))},

@@ -22,16 +22,6 @@ type Case struct {
 	recorded bool
 }
 
-// A yardstick measures a timeline. It counts in steps, of which a round has one or more.
-type yardstick struct {
-	step            time.Duration
-	steps, perRound int
-	// need has the ready replicas that each step's demand needs. Without it, a round is short if the pipeline exceeded it.
-	need []int32
-	// price is in USD per replica and hour, or nil if it is not known.
-	price *float64
-}
-
 // CaseOf returns the case of an ordinary pipeline that ends. It is short of capacity in the rounds that it exceeds.
 func CaseOf(doc *spec.Pipeline) *Case {
 	s := &doc.Spec.Simulation
@@ -54,7 +44,8 @@ type Timeline struct {
 	replicas, ready []int32
 	exceeded        []bool
 
-	// A detailed timeline also has what bound each decision and, for a queue, its items and their longest wait in seconds.
+	// A detailed timeline also has what bound each decision of a translated ruleset
+	// and, for a queue, its items and their longest wait in seconds.
 	detailed      bool
 	limits        []autoscaler.Limit
 	backlog, wait []int64
@@ -81,7 +72,8 @@ func (c *Case) Run(ctx context.Context, ruleset *controller.Ruleset, rounds int,
 // begin makes room for so many rounds from p's next.
 func (t *Timeline) begin(p *pipeline.Pipeline, rounds int) {
 	t.first = int32(p.Workers())
-	t.replicas, t.ready, t.exceeded = slices.Grow(t.replicas[:0], rounds), slices.Grow(t.ready[:0], rounds), slices.Grow(t.exceeded[:0], rounds)
+	t.replicas, t.ready = slices.Grow(t.replicas[:0], rounds), slices.Grow(t.ready[:0], rounds)
+	t.exceeded = slices.Grow(t.exceeded[:0], rounds)
 	t.limits, t.backlog, t.wait = t.limits[:0], t.backlog[:0], t.wait[:0]
 }
 
@@ -89,7 +81,7 @@ func (t *Timeline) begin(p *pipeline.Pipeline, rounds int) {
 func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *controller.Ruleset, until int) error {
 	const roundsBetweenChecks = 1 << 14
 
-	limits, queues := autoscaler.Limits(ruleset), p.Document().Spec.Simulation.QueueLimit == nil
+	limitOf, queues := autoscaler.Limits(ruleset), p.Document().Spec.Simulation.QueueLimit == nil
 
 	for round := int(p.Round()); round < until; round++ {
 		if round%roundsBetweenChecks == 0 && ctx.Err() != nil {
@@ -108,96 +100,13 @@ func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *co
 			continue
 		}
 
-		if t.limits = append(t.limits, limits.Of(&t.outcome.Decision)); queues {
+		t.limits = append(t.limits, limitOf(&t.outcome.Decision))
+
+		if queues {
 			world := p.World()
 			t.backlog, t.wait = append(t.backlog, world.Queue), append(t.wait, world.Latency)
 		}
 	}
 
 	return nil
-}
-
-// flapWindow is how soon a scale event must undo the direction of the one before to be a flap.
-const flapWindow = 10 * time.Minute
-
-// Usage is what some rounds came to, in sums that can be added.
-type Usage struct {
-	seconds, shortSeconds, replicaSeconds float64
-	usd                                   float64
-	unpriced                              bool
-	scaleEvents, flaps                    int
-}
-
-// Measure sums up t's rounds from one to just before another.
-func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
-	var (
-		u                           Usage
-		steps, short, replicaSteps  int
-		lastChange, lastChangeRound int
-	)
-
-	soon := int(flapWindow / (y.step * time.Duration(y.perRound)))
-
-	for round := from; round < to; round++ {
-		first, end := round*y.perRound, min((round+1)*y.perRound, y.steps)
-		steps += end - first
-		replicaSteps += (end - first) * int(t.replicas[round])
-
-		for step := first; step < end; step++ {
-			if y.isShort(t, round, step) {
-				short++
-			}
-		}
-
-		if change := int(t.replicas[round] - t.before(round)); change != 0 {
-			if u.scaleEvents++; change*lastChange < 0 && round-lastChangeRound <= soon {
-				u.flaps++
-			}
-
-			lastChange, lastChangeRound = change, round
-		}
-	}
-
-	seconds := y.step.Seconds()
-	u.seconds, u.shortSeconds, u.replicaSeconds = float64(steps)*seconds, float64(short)*seconds, float64(replicaSteps)*seconds
-
-	if u.unpriced = y.price == nil; !u.unpriced {
-		u.usd = *y.price * u.replicaSeconds / time.Hour.Seconds()
-	}
-
-	return u
-}
-
-func (y *yardstick) isShort(t *Timeline, round, step int) bool {
-	if y.need == nil {
-		return t.exceeded[round]
-	}
-
-	return t.ready[round] < y.need[step]
-}
-
-// Add takes other in.
-func (u *Usage) Add(other Usage) {
-	u.seconds += other.seconds
-	u.shortSeconds += other.shortSeconds
-	u.replicaSeconds += other.replicaSeconds
-	u.usd += other.usd
-	u.unpriced = u.unpriced || other.unpriced
-	u.scaleEvents += other.scaleEvents
-	u.flaps += other.flaps
-}
-
-// Figures returns the usage as it is reported.
-func (u *Usage) Figures() Figures {
-	f := Figures{
-		Cost:       Cost{ReplicaHours: u.replicaSeconds / time.Hour.Seconds()},
-		ShortShare: u.shortSeconds / max(u.seconds, 1), ShortSeconds: u.shortSeconds,
-		ScaleEvents: u.scaleEvents, Flaps: u.flaps,
-	}
-
-	if !u.unpriced {
-		f.USD = new(u.usd)
-	}
-
-	return f
 }

@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ func (b *Backtest) presentCluster(page *report.Page) {
 	wasteful, risky := b.ranked(byWaste), b.ranked(byRisk)
 	first := b.Workloads[0]
 
-	page.Subject = fmt.Sprintf("%s over %s, from %s", report.Quantity(len(b.Workloads), "workload", "workloads"), span(first.To.Sub(first.From)), report.Moment(first.From))
+	page.Subject = report.Quantity(len(b.Workloads), "workload", "workloads") + first.period()
 	page.Answer = b.clusterAnswer(wasteful[0].first(), risky[0])
 	page.Tables = []report.Table{wasteTable(wasteful), riskTable(risky)}
 
@@ -43,14 +44,14 @@ func (b *Backtest) presentCluster(page *report.Page) {
 
 	page.Tables = append(page.Tables, limits, b.settingsTable())
 	page.Listings = first.QueryListings("Queries for " + first.ID + " (the JSON has every workload's)")
-	page.Notes = append(b.trapNotes(), b.queryNotes("This set of autoscalers")...)
+	page.Notes = append(b.trapNotes(), queryNotes(b.QueryLoad, "This set of autoscalers")...)
 }
 
 func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []string {
 	var (
-		checked, untrusted, oscillating []string
-		cost, waste                     Cost
-		unpriced                        int
+		untrusted, oscillating []string
+		cost, waste            Cost
+		checked, unpriced      int
 	)
 
 	for _, w := range b.Workloads {
@@ -63,7 +64,9 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 		}
 
 		if r.Fidelity != nil {
-			if checked = append(checked, r.ID); !r.Fidelity.Trusted {
+			checked++
+
+			if !r.Fidelity.Trusted {
 				untrusted = append(untrusted, r.ID)
 			}
 		}
@@ -93,30 +96,26 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 }
 
 func (c *Cost) add(other Cost) {
-	if c.ReplicaHours += other.ReplicaHours; other.USD == nil {
-		return
-	}
+	c.ReplicaHours += other.ReplicaHours
 
-	if c.USD == nil {
-		c.USD = new(0.0)
+	if other.USD != nil {
+		c.USD = new(*cmp.Or(c.USD, new(0.0)) + *other.USD)
 	}
-
-	*c.USD += *other.USD
 }
 
-func fidelitySentence(workloads int, checked, untrusted []string) string {
-	if len(checked) == 0 {
+func fidelitySentence(workloads, checked int, untrusted []string) string {
+	if checked == 0 {
 		return (*Fidelity)(nil).Sentence()
 	}
 
 	sentence := fmt.Sprintf("For %s of the %s workloads, the replay follows the recorded replicas within %s.",
-		report.Count(len(checked)-len(untrusted)), report.Count(workloads), report.Percent(trustedError))
+		report.Count(checked-len(untrusted)), report.Count(workloads), report.Percent(trustedError))
 	if len(untrusted) > 0 {
 		sentence += " It is too far off to trust for " + someOf(untrusted) + "."
 	}
 
-	if len(checked) < workloads {
-		sentence += fmt.Sprintf(" No replicas were recorded for %s.", report.Quantity(workloads-len(checked), "workload", "workloads"))
+	if checked < workloads {
+		sentence += fmt.Sprintf(" No replicas were recorded for %s.", report.Quantity(workloads-checked, "workload", "workloads"))
 	}
 
 	return sentence
@@ -127,13 +126,13 @@ func someOf(names []string) string { return report.SomeOf(names, 3) }
 func wasteTable(ranked []*Workload) report.Table {
 	table := report.Table{
 		Title: "By money wasted", Top: rankedInText,
-		Columns: []string{"Autoscaler", "Wasted hours", "Wasted", "Replica-hours", "Cost", "At the minimum", "Replay error"},
-		Note:    "Waste is what perfect foresight would not have needed. Some of it is the headroom that a real controller must keep.",
+		Note: "Waste is what perfect foresight would not have needed. Some of it is the headroom that a real controller must keep.",
 	}
 
 	for _, w := range ranked {
 		r := w.first()
-		table.Add(slices.Concat(texts(r.ID), r.Waste.costCells(), r.costCells(), []report.Cell{report.Percent(r.LimitedBy["min"]), r.errorCell()})...)
+		report.AddRow(&table, []report.Column{r.idColumn()}, r.wasteColumns(), r.columns(),
+			[]report.Column{report.Col("At the minimum", "", report.Percent(r.LimitedBy["min"])), r.errorColumn()})
 	}
 
 	return table
@@ -142,21 +141,27 @@ func wasteTable(ranked []*Workload) report.Table {
 func riskTable(ranked []*Workload) report.Table {
 	table := report.Table{
 		Title: "By risk", Top: rankedInText,
-		Columns: []string{"Autoscaler", "Time short", "Short in an outage", "At the maximum", "Scale events", "Flaps", "Under steady demand", "Replay error"},
-		Note:    "The outage is 10 minutes without metrics at the peak of the demand.",
+		Note: "The outage is 10 minutes without metrics at the peak of the demand.",
 	}
 
 	for _, w := range ranked {
 		r := w.first()
-		table.Add(report.Text(r.ID), report.Percent(r.ShortShare), seconds(r.Outage.ShortSeconds), report.Percent(r.LimitedBy["max"]),
-			report.Count(r.ScaleEvents), report.Count(r.Flaps), report.Text(string(r.Verdict)), r.errorCell())
+		short, events, flaps := r.riskColumns()
+		report.AddRow(&table, []report.Column{
+			r.idColumn(), short,
+			report.Col("Short in an outage", "", seconds(r.Outage.ShortSeconds)),
+			report.Col("At the maximum", "", report.Percent(r.LimitedBy["max"])),
+			events, flaps, VerdictColumn(r.Verdict), r.errorColumn(),
+		})
 	}
 
 	return table
 }
 
 func (b *Backtest) settingsTable() report.Table {
-	table := report.Table{Title: "Settings of the replays", Columns: []string{"Workload", "Setting", "Value", "From"}, Top: rankedInText, HTMLOnly: true}
+	table := report.Table{
+		Title: "Settings of the replays", Columns: []string{"Workload", "Setting", "Value", "From"}, Top: rankedInText, HTMLOnly: true,
+	}
 
 	for _, w := range b.Workloads {
 		for _, origin := range w.Origins {
@@ -169,29 +174,20 @@ func (b *Backtest) settingsTable() report.Table {
 
 // trapNotes gives the traps that most autoscalers have, each once.
 func (b *Backtest) trapNotes() []string {
-	var traps []string
-
-	holders := map[string][]string{}
-
+	traps := remarks{about: map[string][]string{}}
 	for _, r := range b.Results {
-		for _, trap := range r.Traps {
-			if holders[trap] == nil {
-				traps = append(traps, trap)
-			}
-
-			holders[trap] = append(holders[trap], r.ID)
-		}
+		traps.add(r.ID, r.Traps...)
 	}
 
-	slices.SortStableFunc(traps, func(x, y string) int { return len(holders[y]) - len(holders[x]) })
+	slices.SortStableFunc(traps.texts, func(x, y string) int { return len(traps.about[y]) - len(traps.about[x]) })
 
 	var notes []string
 
-	for _, trap := range traps[:min(len(traps), rankedInText)] {
-		notes = append(notes, someOf(holders[trap])+": "+trap)
+	for _, trap := range traps.texts[:min(len(traps.texts), rankedInText)] {
+		notes = append(notes, traps.named(trap))
 	}
 
-	if more := len(traps) - len(notes); more > 0 {
+	if more := len(traps.texts) - len(notes); more > 0 {
 		notes = append(notes, "The JSON has "+report.Quantity(more, "more trap", "more traps")+".")
 	}
 

@@ -2,47 +2,38 @@ package backtest
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"fmt"
 
-	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
-	"github.com/watchbill/watchbill/internal/yamlfile"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // Documents returns, as YAML, the first autoscaler's ruleset and the pipeline that it is replayed over.
 // Any study can run them, and a rule that a user adds then meets the real demand.
-func (m *Model) Documents() ([]byte, error) {
+func (r *Revision) Documents(ctx context.Context) ([]byte, error) {
+	m, err := NewModel(ctx, r.Source, r.Manifests.Autoscalers, &r.Options)
+	if err != nil {
+		return nil, err
+	}
+
 	c, err := m.Case(0)
 	if err != nil {
 		return nil, err
 	}
 
-	translation, err := autoscaler.Translate(m.current(), m.translationOptions(m.current()))
+	ruleset, err := m.translate(m.current()).YAML()
 	if err != nil {
 		return nil, err
 	}
 
-	ruleset, err := translation.YAML()
-	if err != nil {
-		return nil, err
-	}
-
-	encoded, err := json.Marshal(c.Pipeline)
-	if err != nil {
+	text := bytes.NewBuffer(fmt.Appendf(ruleset, "---\n# The history from %s.\n", report.Moment(m.History.Start)))
+	if err := stream.YAML(text, c.Pipeline); err != nil {
 		return nil, fmt.Errorf("encode the history: %w", err)
 	}
 
-	history, err := yamlfile.FromJSON(encoded)
-	if err != nil {
-		return nil, err
-	}
+	_, err = spec.Parse("the history as a pipeline", text.Bytes())
 
-	text := bytes.Join([][]byte{ruleset, fmt.Appendf(nil, "---\n# The history from %s.\n", report.Moment(m.History.Start)), history}, nil)
-	if _, err := spec.Parse("the history as a pipeline", text); err != nil {
-		return nil, err
-	}
-
-	return text, nil
+	return text.Bytes(), err
 }

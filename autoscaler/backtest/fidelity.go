@@ -130,23 +130,7 @@ func (m *Model) compare(t *Timeline, from, to int) *Fidelity {
 
 	share := errorSum / max(recordedSum, 1)
 
-	return &Fidelity{Error: share, ExactShare: exact / steps, WithinOneShare: withinOne / steps, Trusted: share <= trustedError, From: m.History.Time(from)}
-}
-
-// Sentence says how far the replay can be trusted. A nil Fidelity says that this is not known.
-func (f *Fidelity) Sentence() string {
-	if f == nil {
-		return "No replicas were recorded, so the replay could not be checked against what really happened."
+	return &Fidelity{
+		Error: share, ExactShare: exact / steps, WithinOneShare: withinOne / steps, Trusted: share <= trustedError, From: m.History.Time(from),
 	}
-
-	figures := "on average it is off by " + report.Percent(f.Error).String() + ", and it is exact " + report.Percent(f.ExactShare).String() +
-		" of the time and within one replica " + report.Percent(f.WithinOneShare).String() + " of the time."
-	if f.Trusted {
-		return "The replay follows the recorded replicas: " + figures
-	}
-
-	return "The replay is too far from the recorded replicas to trust: " + figures
 }
-
-// Distrust is what to check when a replay is not trusted.
-const Distrust = "Check that this manifest was in force all the time, that nothing else set the replicas, and that the demand and the requests are the workload's."

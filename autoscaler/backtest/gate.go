@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,16 @@ type Revision struct {
 	EndGiven bool
 }
 
+// Unchecked returns an error if the result skips more autoscalers than the baseline did.
+// An edit must not pass a budget by making its manifest unreadable.
+func (r *Revision) Unchecked(result *Backtest) error {
+	if earlier := r.Options.Earlier; earlier != nil && len(result.Skipped) > len(earlier.Skipped) {
+		return errors.New("more autoscalers were skipped than in the baseline, and those cannot be checked")
+	}
+
+	return nil
+}
+
 // A manifest is an autoscaler as a baseline records it: without its place, and with its ID for a name.
 type manifest struct {
 	Name       string                `json:"name"`
@@ -54,7 +65,9 @@ func (r *Revision) Gate() (*gate.Study, error) {
 	var docs manifests
 
 	for _, a := range r.Manifests.Autoscalers {
-		docs.Manifests = append(docs.Manifests, manifest{a.ID(), placed(*a, "", 0)})
+		m := manifest{a.ID(), *a}
+		m.Autoscaler.File, m.Autoscaler.Line = "", 0
+		docs.Manifests = append(docs.Manifests, m)
 	}
 
 	text, err := json.Marshal(docs)
@@ -89,12 +102,6 @@ func (r *Revision) Gate() (*gate.Study, error) {
 	return study, err
 }
 
-func placed(a autoscaler.Autoscaler, file string, line int) autoscaler.Autoscaler {
-	a.File, a.Line = file, line
-
-	return a
-}
-
 // rerun replays only the workloads whose manifests differ from the current ones.
 func (r *Revision) rerun(ctx context.Context, source Source, text json.RawMessage) ([]gate.Subject, error) {
 	var (
@@ -112,12 +119,16 @@ func (r *Revision) rerun(ctx context.Context, source Source, text json.RawMessag
 	}
 
 	for i, current := range r.Manifests.Autoscalers {
-		a := placed(docs.Manifests[i].Autoscaler, current.File, current.Line)
+		a := docs.Manifests[i].Autoscaler
+		a.File, a.Line = current.File, current.Line
+
 		if err := a.Validate(); err != nil {
 			return nil, err
 		}
 
-		if all = append(all, &a); identity(a) != identity(*current) {
+		all = append(all, &a)
+
+		if identity(a) != identity(*current) {
 			differing = append(differing, &a)
 		}
 	}
@@ -183,7 +194,9 @@ func replayed(b *Backtest) (subjects []gate.Subject) {
 			return nil
 		}
 
-		figures := gate.Figures{"shortShare": r.ShortShare, "replicaHours": r.ReplicaHours, "scaleEvents": float64(r.ScaleEvents), "flaps": float64(r.Flaps)}
+		figures := gate.Figures{
+			"shortShare": r.ShortShare, "replicaHours": r.ReplicaHours, "scaleEvents": float64(r.ScaleEvents), "flaps": float64(r.Flaps),
+		}
 		if r.USD != nil {
 			figures["usd"] = *r.USD
 		}
@@ -207,7 +220,8 @@ func placeInManifest(path []string) gate.Place {
 
 	names := map[string]string{
 		"Min": "minReplicas", "Max": "maxReplicas", "Up": "scaleUp", "Down": "scaleDown", "Window": "stabilizationWindow",
-		"Select": "selectPolicy", "Cooldown": "cooldownPeriod", "InitialCooldown": "initialCooldownPeriod", "Idle": "idleReplicaCount", "KEDA": "keda", "CPU": "cpu",
+		"Select": "selectPolicy", "Cooldown": "cooldownPeriod", "InitialCooldown": "initialCooldownPeriod",
+		"Idle": "idleReplicaCount", "KEDA": "keda", "CPU": "cpu",
 	}
 
 	var words []string
@@ -218,7 +232,8 @@ func placeInManifest(path []string) gate.Place {
 	place := gate.Place{Kind: "setting", Name: gate.Dotted(words) + " of " + path[1]}
 
 	if slices.Contains(path[3:], "Containers") {
-		place.Note = "The pods of " + path[1] + " changed in size, so replica-hours, and their cost at one price per replica, do not show what is saved."
+		place.Note = "The pods of " + path[1] + " changed in size, so replica-hours, and their cost at one price per replica, " +
+			"do not show what is saved."
 	}
 
 	if slices.Contains([]string{"Window", "Period", "PollingInterval", "Cooldown", "InitialCooldown"}, path[len(path)-1]) {

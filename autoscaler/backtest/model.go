@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -25,8 +26,6 @@ type Model struct {
 
 	options  *Options
 	compiler *autoscaler.Compiler
-	// wholeItems makes an item of the pipeline's queue one unit of the backlog, and not a thousandth.
-	wholeItems bool
 
 	containers []autoscaler.Container
 	// capacities has, for each metric of the first autoscaler, what one pod can serve, or 0 if that is not known.
@@ -45,30 +44,6 @@ func NewModel(ctx context.Context, source Source, autoscalers []*autoscaler.Auto
 	return m, m.build(ctx, source, autoscalers)
 }
 
-// NewModelFor is [NewModel] for a ruleset that is no autoscaler's. If the ruleset reads the queue or its latency,
-// the demand is items per second, which wait. Otherwise it is pipeline.arrivals, in thousandths, and does not wait.
-func NewModelFor(ctx context.Context, source Source, name string, ruleset *controller.Ruleset, options Options) (*Model, error) {
-	queues := ruleset.Names(spec.FieldQueue) || ruleset.Names(spec.FieldLatency)
-	if options.Backlog == nil {
-		options.Backlog = &queues
-	}
-
-	m := &Model{options: &options, compiler: &autoscaler.Compiler{}, wholeItems: true}
-	if options.MetricDelay == nil {
-		options.MetricDelay = new(time.Duration) // a fit would be the stand-in's
-	}
-
-	return m, m.build(ctx, source, []*autoscaler.Autoscaler{StandIn(name, options.Capacity)})
-}
-
-// StandIn returns the autoscaler whose history is read for a ruleset that is no autoscaler's. Its one metric is named demand.
-func StandIn(name string, capacity float64) *autoscaler.Autoscaler {
-	return &autoscaler.Autoscaler{
-		Kind: autoscaler.KindHPA, Name: name, Workload: autoscaler.Workload{Kind: "Deployment", Name: name}, Min: 1, Max: spec.MaxWorkers,
-		Metrics: []autoscaler.Metric{{Kind: autoscaler.External, Name: "demand", TargetType: autoscaler.AverageValue, Target: capacity}},
-	}
-}
-
 func (m *Model) build(ctx context.Context, source Source, autoscalers []*autoscaler.Autoscaler) (err error) {
 	for _, a := range autoscalers {
 		a, recorded, err := m.options.withLoop(source, a)
@@ -76,9 +51,7 @@ func (m *Model) build(ctx context.Context, source Source, autoscalers []*autosca
 			return err
 		}
 
-		if m.Autoscalers = append(m.Autoscalers, a); recorded != "" {
-			m.RecordedBacklog = recorded
-		}
+		m.Autoscalers, m.RecordedBacklog = append(m.Autoscalers, a), cmp.Or(recorded, m.RecordedBacklog)
 	}
 
 	if m.History, err = source.Read(ctx, m.Autoscalers); err != nil {
@@ -87,8 +60,10 @@ func (m *Model) build(ctx context.Context, source Source, autoscalers []*autosca
 
 	m.Warnings = slices.Clone(m.History.Warnings)
 	if m.RecordedBacklog != "" {
-		m.Warn("%s seems to be a backlog, and is replayed as it was recorded. The replicas of the time caused that record, so it holds for no other settings. "+
-			"To replay the queue itself, set {backlog}, and give the items that arrive per second as the {load} or as {query} 'arrivals=PROMQL'.", m.RecordedBacklog)
+		m.Warn("%s seems to be a backlog, and is replayed as it was recorded. "+
+			"The replicas of the time caused that record, so it holds for no other settings. "+
+			"To replay the queue itself, set {backlog}, and give the items that arrive per second as the {load} or as {query} 'arrivals=PROMQL'.",
+			m.RecordedBacklog)
 	}
 
 	if err := m.settle(); err != nil {
@@ -131,10 +106,13 @@ func (m *Model) RoundTime(round int) time.Time {
 func (m *Model) translationOptions(a *autoscaler.Autoscaler) autoscaler.Options {
 	const halfMillicore = 0.0005 // a sum of requests is not exact
 
-	options := autoscaler.Options{SyncPeriod: m.options.SyncPeriod, Containers: m.containers, WholeItems: m.wholeItems, WasActive: true}
+	options := autoscaler.Options{
+		SyncPeriod: m.options.SyncPeriod, Containers: m.containers, WholeItems: m.options.WholeItems, WasActive: true,
+	}
 
 	// A pod can always use its request, so a capacity below that only says where it slows down.
-	if first := &a.Metrics[0]; isCPU(first) && isCPU(&m.current().Metrics[m.current().LoadIndex()]) && m.options.Capacity >= first.Request(m.containers)-halfMillicore {
+	first := &a.Metrics[0]
+	if isCPU(first) && isCPU(m.current().LoadMetric()) && m.options.Capacity >= first.Request(m.containers)-halfMillicore {
 		options.Ceiling = m.options.Capacity
 	}
 
@@ -143,25 +121,24 @@ func (m *Model) translationOptions(a *autoscaler.Autoscaler) autoscaler.Options 
 
 // Compile returns the ruleset of one of the autoscalers, or of a version of one with other settings. It is safe for concurrent use.
 func (m *Model) Compile(a *autoscaler.Autoscaler) (*controller.Ruleset, error) {
-	translation, err := autoscaler.Translate(a, m.translationOptions(a))
-	if err != nil {
+	if err := a.Validate(); err != nil {
 		return nil, err
 	}
 
-	return m.compiler.Compile(translation)
+	return m.compiler.Compile(m.translate(a))
+}
+
+func (m *Model) translate(a *autoscaler.Autoscaler) *autoscaler.Translation {
+	return autoscaler.Translate(a, m.translationOptions(a))
 }
 
 // Case returns the history as the pipeline that the autoscaler at an index reads.
 func (m *Model) Case(index int) (*Case, error) {
 	a := m.Autoscalers[index]
+	translation := m.translate(a)
 
-	translation, err := autoscaler.Translate(a, m.translationOptions(a))
-	if err != nil {
-		return nil, err
-	}
-
-	name := translation.Ruleset.Metadata.Name
-	doc := &spec.Pipeline{Header: spec.Header{APIVersion: spec.APIVersion, Kind: spec.KindPipeline, Metadata: spec.Metadata{Name: name}}, Spec: m.emptySpec(name)}
+	doc := &spec.Pipeline{Header: translation.Ruleset.Header, Spec: m.emptySpec(translation.Ruleset.Metadata.Name)}
+	doc.Kind = spec.KindPipeline
 
 	for metric, input := range translation.Inputs {
 		if metric != a.LoadIndex() && input.Signal == 0 {
@@ -180,14 +157,16 @@ func (m *Model) Case(index int) (*Case, error) {
 		}
 	}
 
-	c := &Case{Pipeline: doc, recorded: true}
-	c.yardstick = yardstick{step: m.History.Step, steps: m.History.Len(), perRound: m.perRound(), need: m.need, price: m.Settings.ReplicaPrice}
-
+	c := &Case{Pipeline: doc, yardstick: m.yardstick(m.perRound()), recorded: true}
 	if m.options.MaxWait > 0 && a.QueueIndex() >= 0 {
 		c.need = nil
 	}
 
 	return c, nil
+}
+
+func (m *Model) yardstick(perRound int) yardstick {
+	return yardstick{step: m.History.Step, steps: m.History.Len(), perRound: perRound, need: m.need, price: m.Settings.ReplicaPrice}
 }
 
 func (m *Model) emptySpec(ruleset string) spec.PipelineSpec {
@@ -223,16 +202,17 @@ func (m *Model) setLoad(s *spec.Simulation, a *autoscaler.Autoscaler, trace spec
 	s.CurrentArrivals = !queues || m.perRound() == 1
 
 	if !queues {
-		s.PerWorker, s.QueueLimit, s.Latency = max(1, int64(math.Round(min(capacity, mostPerRound)))), new(int64), spec.NominalLatency
+		s.PerWorker, s.QueueLimit, s.Latency = perWorker(capacity), new(int64), spec.NominalLatency
 
 		return nil
 	}
 
-	if capacity *= m.options.SyncPeriod.Seconds(); capacity == 0 {
-		return fmt.Errorf("it scales on a backlog and %s does not, so what one pod can clear is not known; give this manifest first", m.current().File)
+	if capacity == 0 {
+		return fmt.Errorf("it scales on a backlog and %s does not, so what one pod can clear is not known; give this manifest first",
+			m.current().File)
 	}
 
-	s.PerWorker, s.Latency = max(1, int64(math.Round(min(capacity, mostPerRound)))), spec.WaitLatency
+	s.PerWorker, s.Latency = perWorker(capacity*m.options.SyncPeriod.Seconds()), spec.WaitLatency
 	if backlog := m.History.Backlog; backlog != nil {
 		s.Initial.Queue = int64(min(backlog.Values[0]*scale, mostPerRound))
 	}
@@ -242,7 +222,7 @@ func (m *Model) setLoad(s *spec.Simulation, a *autoscaler.Autoscaler, trace spec
 
 // capacityOf returns what one pod can serve of a's own load. It is 0 for a queue that the first autoscaler does not have.
 func (m *Model) capacityOf(a *autoscaler.Autoscaler) float64 {
-	load := &a.Metrics[a.LoadIndex()]
+	load := a.LoadMetric()
 
 	switch queues := a.QueueIndex() >= 0; {
 	case queues && m.Settings.ClosedLoop:
@@ -261,10 +241,13 @@ func (m *Model) capacityOf(a *autoscaler.Autoscaler) float64 {
 // mostPerRound keeps a rule's arithmetic on a metric within int64.
 const mostPerRound = 1e15
 
+func perWorker(capacity float64) int64 { return max(1, int64(math.Round(min(capacity, mostPerRound)))) }
+
 // trace returns a series as a pipeline's field has it: what each sync reads or, for a queue, the items that join it in each round.
 func (m *Model) trace(series *workload.Series, input autoscaler.Input) (spec.Trace, error) {
 	if most := slices.Max(series.Values); most*input.Scale*m.options.SyncPeriod.Seconds() > mostPerRound {
-		return spec.Trace{}, fmt.Errorf("the demand reaches %g, which is past the limit of %.3g", most, mostPerRound/input.Scale/m.options.SyncPeriod.Seconds())
+		return spec.Trace{}, fmt.Errorf("the demand reaches %g, which is past the limit of %.3g",
+			most, mostPerRound/input.Scale/m.options.SyncPeriod.Seconds())
 	}
 
 	perRound := m.perRound()

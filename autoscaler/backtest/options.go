@@ -11,6 +11,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/setting"
 )
@@ -42,6 +43,8 @@ type Options struct {
 	Backlog *bool
 	// MaxWait makes a queue short of capacity while its oldest item has waited longer than this.
 	MaxWait time.Duration
+	// WholeItems makes an item of the pipeline's queue one unit of the backlog, and not a thousandth.
+	WholeItems bool
 
 	// Earlier, if set, is a backtest of the manifests that were in force. The recorded replicas say nothing of
 	// manifests edited since, so each workload keeps the metric delay and the fidelity that it had there.
@@ -51,8 +54,7 @@ type Options struct {
 	Trace, Charts bool
 	// Describe turns an error that names settings into the text of a warning. Left out, it is Error.
 	Describe func(error) string
-	// Progress, if set, is told from any goroutine how much of a task is done.
-	Progress func(task string, done, total int64)
+	Progress bench.Progress
 }
 
 // longestLag is the limit on the start-up time and on the metric delay.
@@ -60,14 +62,6 @@ const longestLag = time.Hour
 
 // Check refuses settings that are out of range.
 func (o *Options) Check() error {
-	amount := func(name string, value float64) error {
-		if value >= 0 && !math.IsInf(value, 0) {
-			return nil
-		}
-
-		return setting.Errorf("{"+name+"} %v is out of range; it must be a number that is not negative", value)
-	}
-
 	lag := func(name string, d *time.Duration) error {
 		if d == nil || *d <= longestLag {
 			return nil
@@ -84,10 +78,13 @@ func (o *Options) Check() error {
 		return setting.Errorf("{max wait} must be whole seconds")
 	}
 
+	if price := o.ReplicaPrice; price != nil && (!(*price >= 0) || math.IsInf(*price, 0)) {
+		return setting.Errorf("{replica price} %v is out of range; it must be a number that is not negative", *price)
+	}
+
 	_, err := workload.StepFor(o.SyncPeriod)
 
-	return cmp.Or(err, amount("capacity", o.Capacity), amount("replica price", *cmp.Or(o.ReplicaPrice, new(0.0))),
-		lag("startup", o.Startup), lag("metric delay", o.MetricDelay))
+	return cmp.Or(err, lag("startup", o.Startup), lag("metric delay", o.MetricDelay))
 }
 
 func (o *Options) describe(err error) string {
@@ -117,7 +114,8 @@ func (o *Options) withLoop(source Source, a *autoscaler.Autoscaler) (_ *autoscal
 	case *o.Backlog && queue >= 0:
 		return a, "", nil
 	case *o.Backlog:
-		if queue = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return !m.PerPod() }); queue < 0 {
+		queue = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return !m.PerPod() })
+		if queue < 0 {
 			return nil, "", setting.Errorf("{backlog} needs an External or Object metric, and it has none")
 		}
 

@@ -48,10 +48,9 @@ func (m *Model) recorded() *Figures {
 	t := &Timeline{replicas: counts(h.Replicas), ready: counts(cmp.Or(h.Ready, h.Replicas))}
 	t.first = t.replicas[0]
 
-	y := yardstick{step: h.Step, steps: h.Len(), perRound: 1, need: m.need, price: m.Settings.ReplicaPrice}
-	usage := y.Measure(t, 0, h.Len())
+	y := m.yardstick(1)
 
-	return new(usage.Figures())
+	return new(y.Measure(t, 0, h.Len()).Figures())
 }
 
 // foresight returns the cost of the fewest replicas that are never short. A replica must be paid for from its
@@ -114,7 +113,8 @@ func (m *Model) gaps() time.Duration {
 	}
 
 	longest := slices.MaxFunc(merged, func(a, b spec.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
-	m.Warn("The demand has %s, %s in all; the longest begins at %s. A gap is replayed as a metric outage, with the demand held at its last value.",
+	m.Warn("The demand has %s, %s in all; the longest begins at %s. "+
+		"A gap is replayed as a metric outage, with the demand held at its last value.",
 		report.Quantity(len(merged), "gap", "gaps"), report.Duration(sum), report.Moment(m.History.Time(int(longest.From))))
 
 	return sum
@@ -145,7 +145,8 @@ func (m *Model) saturated() time.Duration {
 	}
 
 	if sum > 0 {
-		m.Warn("The recorded pods were at their CPU limit for %s. The record hides the demand above that, so the real shortfall was larger than the replay shows.", report.Duration(sum))
+		m.Warn("The recorded pods were at their CPU limit for %s. "+
+			"The record hides the demand above that, so the real shortfall was larger than the replay shows.", report.Duration(sum))
 	}
 
 	return sum

@@ -50,13 +50,12 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 		return nil, err
 	}
 
-	usage, sync := r.Measure(timeline, 0, r.Rounds()), m.options.SyncPeriod
 	result = &Result{
 		Name: a.Name, Namespace: cmp.Or(a.Namespace, m.History.Namespace), Kind: string(a.Kind), File: a.File, Workload: w.ID,
-		Figures: usage.Figures(), Verdict: r.Verdict(ctx, r.ruleset), Fidelity: m.Fidelity(timeline),
+		Figures: r.Measure(timeline, 0, r.Rounds()).Figures(), Verdict: r.Verdict(ctx, r.ruleset), Fidelity: m.Fidelity(timeline),
 		MinReplicas: int(slices.Min(timeline.replicas)), MaxReplicas: int(slices.Max(timeline.replicas)),
 		Queue: r.queue(), LimitedBy: r.limitShares(), Traps: append([]string{}, a.Traps(m.translationOptions(a))...),
-		QueryLoad: QueryLoad{a.QueriesPerSecond(sync), a.AdapterRequestsPerSecond(sync)},
+		QueryLoad: a.QueryLoad(m.options.SyncPeriod),
 	}
 	result.Waste = m.cost(max(0, result.ReplicaHours-w.Foresight.ReplicaHours))
 
@@ -68,11 +67,9 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 		result.sketch = r.sketch()
 	}
 
-	if result.Outage, err = r.outage(ctx); err != nil {
-		return nil, err
-	}
+	result.Outage, err = r.outage(ctx)
 
-	return result, ctx.Err()
+	return result, cmp.Or(err, ctx.Err())
 }
 
 // run records the whole history, and saves the state before the outage on the way.
@@ -102,7 +99,7 @@ func (r *replay) roundsIn(d time.Duration) int {
 func (r *replay) outage(ctx context.Context) (Outage, error) {
 	t, from := r.timeline, r.outageFrom
 	to := min(from+r.roundsIn(outageLength+outageAftermath), r.Rounds())
-	without := r.Measure(t, from, to)
+	without := r.Measure(t, from, to).Figures()
 
 	doc := *r.Pipeline
 	doc.Spec.Simulation.Incidents = []spec.Incident{{Kind: spec.MetricOutage, At: new(int64(from)), Rounds: int64(r.roundsIn(outageLength))}}
@@ -114,7 +111,7 @@ func (r *replay) outage(ctx context.Context) (Outage, error) {
 
 	return Outage{
 		From: r.model.RoundTime(from), ReplicasBefore: int(t.before(from)), FewestReplicas: int(slices.Min(t.replicas[from:])),
-		ShortSeconds: r.Measure(t, from, to).shortSeconds, ShortSecondsWithout: without.shortSeconds,
+		ShortSeconds: r.Measure(t, from, to).Figures().ShortSeconds, ShortSecondsWithout: without.ShortSeconds,
 	}, nil
 }
 
@@ -153,7 +150,9 @@ func (r *replay) syncs() []Sync {
 
 	for round := range syncs {
 		step := round * r.perRound
-		syncs[round] = Sync{Time: h.Time(step), Demand: demand[step], Replicas: t.replicas[round], Ready: t.ready[round], LimitedBy: t.limits[round].String()}
+		syncs[round] = Sync{
+			Time: h.Time(step), Demand: demand[step], Replicas: t.replicas[round], Ready: t.ready[round], LimitedBy: t.limits[round].String(),
+		}
 
 		if h.Replicas != nil {
 			syncs[round].Recorded = &h.Replicas.Values[step]

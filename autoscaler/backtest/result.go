@@ -3,6 +3,7 @@ package backtest
 import (
 	"time"
 
+	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/bench/explain"
 )
@@ -16,38 +17,11 @@ type Backtest struct {
 	ByWaste []string `json:"byWaste"`
 	ByRisk  []string `json:"byRisk"`
 	// QueryLoad is that of each workload's first autoscaler together.
-	QueryLoad
+	autoscaler.QueryLoad
 
 	// Skipped says why each of the other autoscalers was not replayed.
 	Skipped  []string `json:"skipped"`
 	Warnings []string `json:"warnings"`
-}
-
-// Cost is replicas over time.
-type Cost struct {
-	ReplicaHours float64 `json:"replicaHours"`
-	// USD is nil if the price of a replica is not known.
-	USD *float64 `json:"usd"`
-}
-
-// Figures sum up a run.
-type Figures struct {
-	Cost
-
-	// ShortShare is the share of the time, from 0 to 1, in which the demand was above the ready pods' capacity.
-	ShortShare   float64 `json:"shortShare"`
-	ShortSeconds float64 `json:"shortSeconds"`
-	ScaleEvents  int     `json:"scaleEvents"`
-	// Flaps counts the scale events that reverse the one before within 10 minutes.
-	Flaps int `json:"flaps"`
-}
-
-// QueryLoad is what autoscalers ask of a Prometheus.
-type QueryLoad struct {
-	// QueriesPerSecond are those of KEDA's prometheus triggers.
-	QueriesPerSecond float64 `json:"queriesPerSecond"`
-	// AdapterRequestsPerSecond are an HPA's for custom and external metrics. Under prometheus-adapter each is a query.
-	AdapterRequestsPerSecond float64 `json:"adapterRequestsPerSecond"`
 }
 
 // A Result is one autoscaler's replay.
@@ -75,13 +49,12 @@ type Result struct {
 	LimitedBy map[string]float64 `json:"limitedBy"`
 	Outage    Outage             `json:"outage"`
 	Traps     []string           `json:"traps"`
-	QueryLoad
+	autoscaler.QueryLoad
 
 	Trace []Sync `json:"trace,omitempty"`
 
-	// order is the autoscaler's place among those given.
-	order  int
-	sketch *sketch
+	manifest *autoscaler.Autoscaler
+	sketch   *sketch
 }
 
 // Fidelity is how closely a replay follows the recorded replicas.

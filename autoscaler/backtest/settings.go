@@ -22,12 +22,15 @@ const (
 	assumedStartup = 30 * time.Second
 
 	gib = 1 << 30
+
+	fromCapacity = "taken to be the {capacity}"
+	fromTarget   = "assumed: the target and its tolerance"
 )
 
 // settle finds the settings but for the metric delay: each from the options, or else from the history, or else by assumption.
 func (m *Model) settle() error {
 	a := m.current()
-	m.Settings.Metric, m.Settings.ClosedLoop = a.Metrics[a.LoadIndex()].Name, a.QueueIndex() >= 0
+	m.Settings.Metric, m.Settings.ClosedLoop = a.LoadMetric().Name, a.QueueIndex() >= 0
 	m.Settings.SyncPeriodSeconds = m.options.SyncPeriod.Seconds()
 
 	if m.Settings.ClosedLoop {
@@ -56,13 +59,11 @@ func (m *Model) note(name, value, from string) {
 	m.Settings.Origins = append(m.Settings.Origins, Origin{name, value, from})
 }
 
-func isCPU(metric *autoscaler.Metric) bool {
-	return metric.Kind == autoscaler.Resource && metric.Name == autoscaler.CPU
-}
+func isCPU(metric *autoscaler.Metric) bool { return metric.IsResource(autoscaler.CPU) }
 
 func (m *Model) findRequests() error {
 	a, options := m.current(), m.options
-	load := &a.Metrics[a.LoadIndex()]
+	load := a.LoadMetric()
 	containers, from := a.Workload.Containers, "the manifest of the "+a.Workload.Kind
 
 	if len(containers) == 0 {
@@ -70,17 +71,20 @@ func (m *Model) findRequests() error {
 	}
 
 	requests := options.Requests
-	if len(containers) == 0 && load.Kind == autoscaler.Resource && load.Request([]autoscaler.Container{{Name: load.Container, Requests: requests}}) == 0 && options.Capacity > 0 {
-		if from = options.sayf("taken to be the {capacity}"); isCPU(load) {
-			requests.CPU = options.Capacity
-		} else {
-			requests.Memory = options.Capacity
-		}
-	} else if requests != (autoscaler.Resources{}) {
+	isGiven := load.Request([]autoscaler.Container{{Name: load.Container, Requests: requests}}) > 0
+
+	switch standsIn := len(containers) == 0 && !isGiven && options.Capacity > 0; {
+	case standsIn && isCPU(load):
+		requests.CPU, from = options.Capacity, options.sayf(fromCapacity)
+	case standsIn && load.IsResource(autoscaler.Memory):
+		requests.Memory, from = options.Capacity, options.sayf(fromCapacity)
+	case requests != autoscaler.Resources{}:
 		from = "given"
 	}
 
-	if m.containers = containers; requests != (autoscaler.Resources{}) {
+	m.containers = containers
+
+	if requests != (autoscaler.Resources{}) {
 		own := total(containers)
 		requests.CPU, requests.Memory = cmp.Or(requests.CPU, own.CPU), cmp.Or(requests.Memory, own.Memory)
 		m.containers = []autoscaler.Container{{Name: load.Container, Requests: requests}}
@@ -94,7 +98,8 @@ func (m *Model) findRequests() error {
 	for _, a := range m.Autoscalers {
 		for _, metric := range a.Metrics {
 			if metric.TargetType == autoscaler.Utilization && metric.Request(m.containers) == 0 && (len(containers) == 0 || from == "given") {
-				return setting.Errorf("its %s target is a share of the pods' request, which is not known; give the manifest of %s %s too, or set {"+metric.Name+" request}",
+				return setting.Errorf("its %s target is a share of the pods' request, which is not known; "+
+					"give the manifest of %s %s too, or set {"+metric.Name+" request}",
 					metric.Name, a.Workload.Kind, a.Workload.Name)
 			}
 		}
@@ -135,17 +140,20 @@ func number(value float64) string {
 // findCapacity finds what one pod can serve of the load and, if the autoscaler also scales on CPU, of that.
 func (m *Model) findCapacity() error {
 	a := m.current()
-	load, capacity, from := &a.Metrics[a.LoadIndex()], m.options.Capacity, "given"
+	load, capacity, from := a.LoadMetric(), m.options.Capacity, "given"
 
 	switch {
 	case capacity > 0:
 	case m.Settings.ClosedLoop:
-		if capacity, from = m.observedThroughput(), "the 95th percentile of what a recorded pod cleared"; capacity == 0 {
+		capacity, from = m.observedThroughput(), "the 95th percentile of what a recorded pod cleared"
+		if capacity == 0 {
 			return setting.Errorf("its queue can be replayed only with the items that one pod clears per second; give them as {capacity}")
 		}
 	default:
-		if capacity, from = m.impliedCapacity(a, load); from == fromTarget {
-			m.Warn("What one pod can serve is not known, so any demand above the target and its tolerance counts as short of capacity. If a pod can serve more, give {capacity}.")
+		capacity, from = m.impliedCapacity(a, load)
+		if from == fromTarget {
+			m.Warn("What one pod can serve is not known, so any demand above the target and its tolerance counts as short of capacity. " +
+				"If a pod can serve more, give {capacity}.")
 		}
 	}
 
@@ -163,7 +171,7 @@ func (m *Model) findCapacity() error {
 }
 
 func (m *Model) demandUnit() string {
-	switch load := &m.current().Metrics[m.current().LoadIndex()]; {
+	switch load := m.current().LoadMetric(); {
 	case m.Settings.ClosedLoop:
 		return "items per second"
 	case isCPU(load):
@@ -174,8 +182,6 @@ func (m *Model) demandUnit() string {
 		return "of " + load.Name
 	}
 }
-
-const fromTarget = "assumed: the target and its tolerance"
 
 // impliedCapacity returns the least that a pod is meant to serve: its request, or its limit
 // if the autoscaler aims at more than that, or else as much as the autoscaler tolerates.
@@ -242,22 +248,24 @@ func (m *Model) observedThroughput() float64 {
 
 func (m *Model) findNeed() {
 	m.need = make([]int32, m.History.Len())
-
-	for metric, capacity := range m.capacities {
-		if capacity == 0 {
-			continue
-		}
-
-		for step, demand := range m.History.Demand[0][metric].Values {
-			m.need[step] = max(m.need[step], podsFor(demand, capacity))
-		}
+	for step := range m.need {
+		m.need[step] = wholePods(m.needed(step))
 	}
 }
 
-// podsFor rounds up, but not for the last digit of a division: 0.3 ÷ 0.1 needs 3.
-func podsFor(demand, perPod float64) int32 {
-	return int32(min(math.Ceil(demand/perPod*(1-1e-12)), math.MaxInt32))
+// needed returns the replicas, with fractions, that a step's demand would keep fully busy.
+func (m *Model) needed(step int) (most float64) {
+	for metric, capacity := range m.capacities {
+		if capacity > 0 {
+			most = max(most, m.History.Demand[0][metric].Values[step]/capacity)
+		}
+	}
+
+	return most
 }
+
+// wholePods rounds up, but not for the last digit of a division: 0.3 ÷ 0.1 needs 3.
+func wholePods(pods float64) int32 { return int32(min(math.Ceil(pods*(1-1e-12)), math.MaxInt32)) }
 
 func (m *Model) findPrice() {
 	h, requests := m.History, total(m.containers)
@@ -267,14 +275,17 @@ func (m *Model) findPrice() {
 		core, perGiB := cmp.Or(h.CorePrice, assumedCorePrice), cmp.Or(h.GiBPrice, assumedGiBPrice)
 		price = new(requests.CPU*core + requests.Memory/gib*perGiB)
 
-		if from = "assumed"; h.CorePrice > 0 {
+		from = "assumed"
+		if h.CorePrice > 0 {
 			from = "recorded"
 		}
 
 		from += fmt.Sprintf(": its requests at $%s per CPU and $%s per GiB", number(core), number(perGiB))
 	}
 
-	if m.Settings.ReplicaPrice = price; price == nil {
+	m.Settings.ReplicaPrice = price
+
+	if price == nil {
 		m.note("Price of a replica", "not known", m.options.sayf("give {replica price} for dollars"))
 	} else {
 		m.note("Price of a replica", "$"+number(*price)+" per hour", from)
@@ -284,7 +295,7 @@ func (m *Model) findPrice() {
 func (m *Model) findReplicas() {
 	a, from := m.current(), "given"
 
-	switch load := &a.Metrics[a.LoadIndex()]; {
+	switch load := a.LoadMetric(); {
 	case m.options.Replicas != nil:
 		m.Settings.Replicas = *m.options.Replicas
 	case m.History.Replicas != nil:
@@ -296,7 +307,7 @@ func (m *Model) findReplicas() {
 			perPod = target
 		}
 
-		m.Settings.Replicas, from = min(max(int64(podsFor(m.load().Values[0], perPod)), a.Min), a.Max), "assumed: what the first demand asks for"
+		m.Settings.Replicas, from = min(max(int64(wholePods(m.load().Values[0]/perPod)), a.Min), a.Max), "assumed: what the first demand asks for"
 	}
 
 	m.note("Replicas at the start", report.Count(m.Settings.Replicas).String(), from)

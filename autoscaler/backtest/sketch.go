@@ -95,17 +95,6 @@ const (
 	gapBand   = "Not recorded"
 )
 
-// needed returns the replicas, with fractions, that a step's demand would keep fully busy.
-func (m *Model) needed(step int) (most float64) {
-	for metric, capacity := range m.capacities {
-		if capacity > 0 {
-			most = max(most, m.History.Demand[0][metric].Values[step]/capacity)
-		}
-	}
-
-	return most
-}
-
 func (m *Model) sketch() *demandSketch {
 	h := m.History
 	s := &demandSketch{needed: outlineOf(h.Start, h.Step, 0, h.Len(), m.needed)}
@@ -218,7 +207,10 @@ func (r *replay) bands(shortfalls []shortfall, drawn int) (bands []report.Band) 
 	return bands
 }
 
-const demandSeries = "Demand, in replicas at full capacity"
+const (
+	demandSeries   = "Demand, in replicas at full capacity"
+	replayedSeries = "Replayed replicas"
+)
 
 // charts draws a workload's replays, each with its shortfalls. A brief form leaves out the details.
 func (w *Workload) charts(brief bool) (charts []report.Chart) {
@@ -232,8 +224,10 @@ func (w *Workload) charts(brief bool) (charts []report.Chart) {
 		s := r.sketch
 		charts = append(charts, report.Lines{
 			Title: r.ID + ": demand and replicas", X: timeAxis, Y: replicasAxis, Steps: true, Wide: true,
-			Series: []report.Series{w.demand.needed.series(demandSeries), w.demand.recorded.series("Recorded replicas"), s.replicas.series("Replayed replicas")},
-			Bands:  slices.Concat(w.demand.gaps, s.shortfalls),
+			Series: []report.Series{
+				w.demand.needed.series(demandSeries), w.demand.recorded.series("Recorded replicas"), s.replicas.series(replayedSeries),
+			},
+			Bands: slices.Concat(w.demand.gaps, s.shortfalls),
 		})
 
 		if brief {
@@ -245,8 +239,10 @@ func (w *Workload) charts(brief bool) (charts []report.Chart) {
 			Series: []report.Series{s.wait.series("Wait")},
 		}, report.Lines{
 			Title: r.ID + ": the longest shortfall", X: timeAxis, Y: replicasAxis, Steps: true, Wide: true,
-			Series: []report.Series{s.closeUp.needed.series(demandSeries), s.closeUp.replicas.series("Replayed replicas"), s.closeUp.ready.series("Ready replicas")},
-			Bands:  s.closeUp.shortfalls,
+			Series: []report.Series{
+				s.closeUp.needed.series(demandSeries), s.closeUp.replicas.series(replayedSeries), s.closeUp.ready.series("Ready replicas"),
+			},
+			Bands: s.closeUp.shortfalls,
 		})
 	}
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/internal/sample"
@@ -27,11 +28,12 @@ const (
 // then one with less risk. So the winner is within the limit on both parts, and its saving was not searched for.
 func (s *search) choose(ctx context.Context, t *Tuning) error {
 	today := s.today()
-	if err := s.report(ctx, today, &backtest.Timeline{}); err != nil {
+	if err := s.report(ctx, today, &t.today); err != nil {
 		return err
 	}
 
-	if t.Current = today.outcome; s.isWithinLimit(t.Current) {
+	t.Current = today.outcome
+	if s.isWithinLimit(t.Current) {
 		t.Best = t.Current
 	}
 
@@ -76,7 +78,8 @@ func (s *search) findWinner(ctx context.Context, t *Tuning) error {
 			return err
 		}
 
-		if c.outcome == nil || c.outcome.Verdict != explain.Settles && c.outcome.Verdict != t.Current.Verdict || c.outcome.Verdict == explain.Oscillates && t.Best != nil {
+		if c.outcome == nil || c.outcome.Verdict != explain.Settles && c.outcome.Verdict != t.Current.Verdict ||
+			c.outcome.Verdict == explain.Oscillates && t.Best != nil {
 			t.Unsettled++
 
 			continue
@@ -124,7 +127,8 @@ func (s *search) simplify(ctx context.Context, winner *candidate) (*candidate, e
 		}
 
 		simpler := s.byKey[fmt.Sprint(p)]
-		if simpler == s.today() || simpler.failure != nil || simpler.risk > max(winner.risk, s.options.MaxShort) || simpler.tuning.ReplicaHours > mostHours {
+		if simpler == s.today() || simpler.failure != nil || simpler.risk > max(winner.risk, s.options.MaxShort) ||
+			simpler.tuning.ReplicaHours > mostHours {
 			continue
 		}
 
@@ -132,7 +136,8 @@ func (s *search) simplify(ctx context.Context, winner *candidate) (*candidate, e
 			return winner, err
 		}
 
-		if o := simpler.outcome; o != nil && s.isWithinLimit(o) && o.Verdict == winner.outcome.Verdict && o.ReplicaHours <= winner.outcome.ReplicaHours*(1+leastSaving) {
+		if o := simpler.outcome; o != nil && s.isWithinLimit(o) && o.Verdict == winner.outcome.Verdict &&
+			o.ReplicaHours <= winner.outcome.ReplicaHours*(1+leastSaving) {
 			winner = simpler
 		}
 	}
@@ -164,7 +169,8 @@ func (s *search) report(ctx context.Context, c *candidate, timeline *backtest.Ti
 		heldOut.Add(each.Measure(timeline, tuningRounds(each.Rounds()), each.Rounds()))
 	}
 
-	outcome := &Setting{Changes: append([]autoscaler.Change{}, s.space.changes(c.point)...), Figures: heldOut.Figures(), Tuning: c.tuning, Verdict: explain.Settles}
+	changes := append([]autoscaler.Change{}, s.space.changes(c.point)...)
+	outcome := &Setting{Changes: changes, Figures: heldOut.Figures(), Tuning: c.tuning, Verdict: explain.Settles}
 
 	// A few pipelines of many are enough to show a cycle that is the ruleset's own.
 	for _, i := range sample.Spaced(len(s.cases), 3) {
@@ -180,7 +186,7 @@ func (s *search) report(ctx context.Context, c *candidate, timeline *backtest.Ti
 
 // drawFrontier reports the frontier of the tuning part, less what is far over the limit or is beaten on the held-out part.
 func (s *search) drawFrontier(ctx context.Context, t *Tuning) error {
-	front := paretoFront(s.runnable(), func(c *candidate) (float64, float64) { return c.tuning.ReplicaHours, c.tuning.ShortShare })
+	front := distinctFrontier(s.runnable(), func(c *candidate) bench.Score { return c.tuning.Score() })
 	farOver := max(0.05, 3*s.options.MaxShort, t.Current.Tuning.ShortShare, front[len(front)-1].tuning.ShortShare)
 	front = slices.DeleteFunc(front, func(c *candidate) bool { return c.tuning.ShortShare > farOver })
 
@@ -190,7 +196,9 @@ func (s *search) drawFrontier(ctx context.Context, t *Tuning) error {
 		chosen = append(chosen, front[i])
 	}
 
-	_, err := parallel.WithState(ctx, len(chosen), func(timeline *backtest.Timeline, i int) error { return s.report(ctx, chosen[i], timeline) })
+	_, err := parallel.WithState(ctx, len(chosen), func(timeline *backtest.Timeline, i int) error {
+		return s.report(ctx, chosen[i], timeline)
+	})
 
 	outcomes := []*Setting{t.Best, t.Current}
 	for _, c := range chosen {
@@ -198,7 +206,7 @@ func (s *search) drawFrontier(ctx context.Context, t *Tuning) error {
 	}
 
 	outcomes = slices.DeleteFunc(outcomes, func(o *Setting) bool { return o == nil })
-	t.Frontier = paretoFront(outcomes, func(o *Setting) (float64, float64) { return o.ReplicaHours, o.ShortShare })
+	t.Frontier = distinctFrontier(outcomes, (*Setting).Score)
 
 	return err
 }

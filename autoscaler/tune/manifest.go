@@ -17,20 +17,19 @@ import (
 // would not outlive the loss of a pod, a scale-down window under a minute, and a higher maximum.
 type manifestSpace struct {
 	model *backtest.Model
-	// read is the manifest as it was read, and today is the model's copy of it.
-	read, today *autoscaler.Autoscaler
+	today *autoscaler.Autoscaler
 
 	dims []dimension
 	// setters has, for each dimension, what gives an autoscaler one of its levels.
 	setters []func(a *autoscaler.Autoscaler, level int)
 }
 
-func newManifestSpace(model *backtest.Model, read *autoscaler.Autoscaler, varied []string) (*manifestSpace, error) {
+func newManifestSpace(model *backtest.Model, varied []string) (*manifestSpace, error) {
 	if err := checkVaried(varied, []string{"target", "min", "windows", "policies"}); err != nil {
 		return nil, err
 	}
 
-	s := &manifestSpace{model: model, read: read, today: model.Autoscalers[0]}
+	s := &manifestSpace{model: model, today: model.Autoscalers[0]}
 
 	for i := range s.today.Metrics {
 		if isVaried(varied, "target") && model.Judges(i) {
@@ -50,7 +49,8 @@ func newManifestSpace(model *backtest.Model, read *autoscaler.Autoscaler, varied
 	if isVaried(varied, "policies") {
 		s.addPolicies(up, podsOrPercent(2, 25, time.Minute), podsOrPercent(4, 50, time.Minute), autoscaler.DefaultBehavior().Up.Policies,
 			podsOrPercent(8, 200, 15*time.Second), podsOrPercent(16, 400, 15*time.Second))
-		s.addPolicies(down, percent(5, time.Minute), percent(10, time.Minute), percent(25, time.Minute), percent(50, time.Minute), autoscaler.DefaultBehavior().Down.Policies)
+		s.addPolicies(down, percent(5, time.Minute), percent(10, time.Minute), percent(25, time.Minute), percent(50, time.Minute),
+			autoscaler.DefaultBehavior().Down.Policies)
 	}
 
 	// Having a behavior at all changes the controller's algorithm.
@@ -86,7 +86,7 @@ func (s *manifestSpace) addTarget(metric int) {
 
 	// The controller counts in thousandths, and memory in whole mebibytes reads best.
 	grain := 0.001
-	if m.Name == autoscaler.Memory && m.Kind == autoscaler.Resource && m.TargetType != autoscaler.Utilization {
+	if m.IsResource(autoscaler.Memory) && m.TargetType != autoscaler.Utilization {
 		grain = 1 << 20
 	}
 
@@ -188,14 +188,6 @@ func (s *manifestSpace) changes(p point) []autoscaler.Change {
 	return autoscaler.Changes(s.today, s.at(p))
 }
 
-// edit starts from the manifest as it was read, since the model's copy may differ in what it takes for a backlog.
 func (s *manifestSpace) edit(file []byte, p point) ([]byte, error) {
-	tuned, edited := s.at(p), s.read.Clone()
-	edited.Min, edited.Behavior = tuned.Min, tuned.Behavior
-
-	for i := range edited.Metrics {
-		edited.Metrics[i].Target = tuned.Metrics[i].Target
-	}
-
-	return autoscaler.Edit(file, s.read, edited)
+	return autoscaler.Edit(file, s.today, s.at(p))
 }

@@ -20,8 +20,10 @@ func (t *Tuning) Page() report.Page {
 		Tables: []report.Table{t.changesTable(), t.figuresTable(), t.frontierTable()},
 		Notes:  t.notes(),
 		Method: []string{
-			"The search is an evolution strategy. It sees the first two thirds of the history, and a setting should be within the limit in each of them.",
-			"The last third is held out, and gives the figures. It can turn a finalist down, and the next finalist is then one that had less risk in tuning.",
+			"The search is an evolution strategy. " +
+				"It sees the first two thirds of the history, and a setting should be within the limit in each of them.",
+			"The last third is held out, and gives the figures. " +
+				"It can turn a finalist down, and the next finalist is then one that had less risk in tuning.",
 		},
 	}
 
@@ -63,13 +65,17 @@ func (t *Tuning) answer() (answer []string) {
 	case best == nil:
 		safest := t.Frontier[len(t.Frontier)-1]
 
-		return append(answer, fmt.Sprintf("No setting that was tried is within the limit of %s on both parts of the history. Today's is %s, and the safest is %s; in tuning they came to %s and %s. "+
-			"Raise the limit or the maximum, or make pods start sooner.", limit, t.short(today.ShortShare), t.short(safest.ShortShare), report.Percent(today.Tuning.ShortShare), report.Percent(safest.Tuning.ShortShare)))
+		return append(answer, fmt.Sprintf("No setting that was tried is within the limit of %s on both parts of the history. "+
+			"Today's is %s, and the safest is %s; in tuning they came to %s and %s. "+
+			"Raise the limit or the maximum, or make pods start sooner.", limit, t.short(today.ShortShare), t.short(safest.ShortShare),
+			report.Percent(today.Tuning.ShortShare), report.Percent(safest.Tuning.ShortShare)))
 	case !t.Improved:
-		return append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s, and is %s.", limit, today.Cost, t.short(today.ShortShare)))
+		return append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s, and is %s.",
+			limit, today.Cost, t.short(today.ShortShare)))
 	default:
 		if worst := max(today.ShortShare, today.Tuning.ShortShare); worst > t.MaxShort {
-			answer = append(answer, fmt.Sprintf("Today's setting misses the limit of %s: in one part of the history it is %s.", limit, t.short(worst)))
+			answer = append(answer, fmt.Sprintf("Today's setting misses the limit of %s: in one part of the history it is %s.",
+				limit, t.short(worst)))
 		}
 
 		return append(answer, fmt.Sprintf("The best setting uses %s than today's: %s against %s. It is %s, against %s today and a limit of %s.",
@@ -87,7 +93,8 @@ func (t *Tuning) notes() []string {
 	notes := []string{"The figures are for the last third " + heldOut + ", which the search did not see."}
 
 	if w := t.Workload; w != nil && t.Improved && !w.ClosedLoop {
-		notes = append(notes, "Time short is not latency. If pods slow down before they are full, search again with the same requests and a lower capacity.")
+		notes = append(notes,
+			"Time short is not latency. If pods slow down before they are full, search again with the same requests and a lower capacity.")
 	}
 
 	if t.keda {
@@ -95,15 +102,17 @@ func (t *Tuning) notes() []string {
 	}
 
 	if t.TurnedDown > 0 {
-		notes = append(notes, fmt.Sprintf("That part turned down %s, which had been within the limit in tuning.", report.Quantity(t.TurnedDown, "cheaper setting", "cheaper settings")))
+		notes = append(notes, fmt.Sprintf("That part turned down %s, which had been within the limit in tuning.",
+			report.Quantity(t.TurnedDown, "cheaper setting", "cheaper settings")))
 	}
 
 	if t.Unsettled > 0 {
-		notes = append(notes, report.Quantity(t.Unsettled, "cheaper setting was", "cheaper settings were")+" passed over for not settling under steady demand.")
+		notes = append(notes,
+			report.Quantity(t.Unsettled, "cheaper setting was", "cheaper settings were")+" passed over for not settling under steady demand.")
 	}
 
 	if t.Best != nil && t.Best.Verdict == explain.Oscillates {
-		notes = append(notes, "Like today's, the best setting oscillates: even under steady demand it would keep adding and removing replicas.")
+		notes = append(notes, "Like today's, the best setting "+backtest.Oscillates)
 	}
 
 	return notes
@@ -122,13 +131,16 @@ func (t *Tuning) changesTable() report.Table {
 }
 
 func (t *Tuning) figuresTable() report.Table {
-	table := report.Table{Title: "Cost and risk", Columns: slices.Concat([]string{""}, backtest.FigureColumns(), []string{"Time short in tuning", "Under steady demand"})}
+	table := report.Table{Title: "Cost and risk"}
 
 	add := func(name string, s *Setting) {
-		table.Add(slices.Concat([]report.Cell{report.Text(name)}, s.Cells(), []report.Cell{report.Percent(s.Tuning.ShortShare), report.Text(string(s.Verdict))})...)
+		inTuning := report.Col("Time short in tuning", "", report.Percent(s.Tuning.ShortShare))
+		backtest.AddNamedRow(&table, name, append(s.Columns(), inTuning, backtest.VerdictColumn(s.Verdict))...)
 	}
 
-	if add("Today", t.Current); t.Improved {
+	add("Today", t.Current)
+
+	if t.Improved {
 		add("Best", t.Best)
 	}
 
@@ -150,17 +162,16 @@ func (t *Tuning) label(s *Setting) string {
 }
 
 func (t *Tuning) frontierTable() report.Table {
-	table := report.Table{
-		Title: "The frontier: the least that each level of risk costs", Columns: slices.Concat([]string{""}, backtest.FigureColumns()[:4], []string{"Changes"}),
-	}
+	table := report.Table{Title: "The frontier: the least that each level of risk costs"}
 
-	if t.Best != nil && slices.ContainsFunc(t.Frontier, func(s *Setting) bool { return s.ReplicaHours < t.Best.ReplicaHours && s.ShortShare <= t.MaxShort }) {
-		table.Note = "A cheaper setting here is not the best if it missed the limit in tuning, does not settle, or saves too little for its changes. " +
-			"The best is chosen by its cost in tuning, and not by these figures."
+	seemsBetter := func(s *Setting) bool { return s.ReplicaHours < t.Best.ReplicaHours && s.ShortShare <= t.MaxShort }
+	if t.Best != nil && slices.ContainsFunc(t.Frontier, seemsBetter) {
+		table.Note = "A cheaper setting here is not the best if it missed the limit in tuning, does not settle, " +
+			"or saves too little for its changes. The best is chosen by its cost in tuning, and not by these figures."
 	}
 
 	for _, s := range t.Frontier {
-		table.Add(slices.Concat([]report.Cell{report.Text(t.label(s))}, s.Cells()[:4], []report.Cell{report.Text(brief(s.Changes))})...)
+		backtest.AddNamedRow(&table, t.label(s), append(s.Columns()[:4], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
 	}
 
 	return table
@@ -188,25 +199,26 @@ func brief(changes []autoscaler.Change) string {
 
 func (t *Tuning) chart() report.Scatter {
 	chart := report.Scatter{
-		Title: "Cost against time short", Note: "The line is the frontier. Lower and further left is better. The table gives each setting's changes.",
-		X: report.Axis{Label: "Time short", Unit: report.UnitPercent}, Y: report.Axis{Label: "Replica-hours"},
+		Title: "Cost against time short",
+		Note:  "The line is the frontier. Lower and further left is better. The table gives each setting's changes.",
+		X:     report.Axis{Label: "Time short", Unit: report.UnitPercent}, Y: report.Axis{Label: "Replica-hours"},
 	}
 
 	for _, s := range append(slices.Clone(t.Frontier), t.Best, t.Current) {
 		if s != nil && !slices.ContainsFunc(chart.Marks, func(m report.Mark) bool { return m.Label == t.label(s) }) {
-			chart.Marks = append(chart.Marks, report.Mark{Label: t.label(s), X: s.ShortShare, Y: s.ReplicaHours, Frontier: slices.Contains(t.Frontier, s)})
+			mark := report.Mark{Label: t.label(s), X: s.ShortShare, Y: s.ReplicaHours, Frontier: slices.Contains(t.Frontier, s)}
+			chart.Marks = append(chart.Marks, mark)
 		}
 	}
 
 	return chart
 }
 
-func (t *Tuning) records() report.Table {
-	table := report.Table{Columns: []string{"setting", "replicaHours", "usd", "shortShare", "scaleEvents", "flaps", "verdict", "changes"}}
-
+func (t *Tuning) records() (table report.Table) {
 	add := func(role string, s *Setting) {
 		if s != nil {
-			table.Add(slices.Concat([]report.Cell{report.Text(role)}, s.Cells(), []report.Cell{report.Text(string(s.Verdict)), report.Text(describe(s.Changes))})...)
+			report.AddRecord(&table, []report.Column{report.Col("", "setting", report.Text(role))}, s.Columns(),
+				[]report.Column{backtest.VerdictColumn(s.Verdict), report.Col("", "changes", report.Text(describe(s.Changes)))})
 		}
 	}
 

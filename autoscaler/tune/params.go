@@ -2,10 +2,12 @@ package tune
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -19,10 +21,23 @@ type paramSpace struct {
 	levels [][]controller.Setting
 }
 
-func newParamSpace(name string, ruleset *controller.Ruleset, varied []string) (*paramSpace, error) {
-	s, params := &paramSpace{name: name, today: ruleset}, ruleset.Params()
+func newParamSpace(doc *spec.Ruleset, varied []string) (*paramSpace, error) {
+	ruleset, err := doc.Compile()
+	if err != nil {
+		return nil, err
+	}
+
+	s := &paramSpace{name: doc.Metadata.Name, today: ruleset}
+	if err := s.addAll(ruleset.Params(), varied); err != nil {
+		return nil, fmt.Errorf("ruleset %q: %w", s.name, err)
+	}
+
+	return s, nil
+}
+
+func (s *paramSpace) addAll(params []controller.Param, varied []string) error {
 	if len(params) == 0 {
-		return nil, errors.New("it has no params; declare the numbers to search under params, each with a min and a max")
+		return errors.New("it has no params; declare the numbers to search under params, each with a min and a max")
 	}
 
 	names := make([]string, len(params))
@@ -31,59 +46,44 @@ func newParamSpace(name string, ruleset *controller.Ruleset, varied []string) (*
 	}
 
 	if err := checkVaried(varied, names); err != nil {
-		return nil, err
+		return err
 	}
 
 	for _, param := range params {
 		named, ranged := slices.Contains(varied, param.Name), param.Min.Type() != 0 && param.Max.Type() != 0
 
-		switch {
-		case named && param.Default.Type() == controller.BoolType:
-			s.add(param.Name, dimension{levels: 2}, param.Default, controller.Bool(param.Default != controller.Bool(true)))
+		switch kind := param.Default.Type(); {
+		case named && kind == controller.BoolType:
+			today := param.Default == controller.Bool(true)
+			addParam(s, param.Name, controller.Bool, dimension{levels: 2}, []bool{today, !today})
 		case named && !ranged:
-			return nil, setting.Errorf("{vary}: the param %s has no range to search; give it a min and a max", param.Name)
-		case ranged && isVaried(varied, param.Name):
-			s.addNumber(param)
+			return setting.Errorf("{vary}: the param %s has no range to search; give it a min and a max", param.Name)
+		case !ranged || !isVaried(varied, param.Name):
+		case kind == controller.IntType:
+			d, values := dimensionOf(integers(param.Min.Int(), param.Max.Int()), param.Default.Int())
+			addParam(s, param.Name, controller.Int, d, values)
+		default:
+			d, values := dimensionOf(spread(param.Min.Double(), param.Max.Double(), 101, 3), param.Default.Double())
+			addParam(s, param.Name, controller.Double, d, values)
 		}
 	}
 
 	if len(s.dims) == 0 {
-		return nil, errors.New("none of its params has a range to search; give them a min and a max")
+		return errors.New("none of its params has a range to search; give them a min and a max")
 	}
 
-	return s, nil
+	return nil
 }
 
-func (s *paramSpace) addNumber(param controller.Param) {
-	var values []controller.Value
-
-	if param.Default.Type() == controller.IntType {
-		d, numbers := dimensionOf(integers(param.Min.Int(), param.Max.Int()), param.Default.Int())
-		for _, number := range numbers {
-			values = append(values, controller.Int(number))
-		}
-
-		s.add(param.Name, d, values...)
-
-		return
-	}
-
-	d, numbers := dimensionOf(spread(param.Min.Double(), param.Max.Double(), 101, 3), param.Default.Double())
-	for _, number := range numbers {
-		values = append(values, controller.Double(number))
-	}
-
-	s.add(param.Name, d, values...)
-}
-
-func (s *paramSpace) add(name string, d dimension, values ...controller.Value) {
+// addParam leaves out a param that has no other level.
+func addParam[T any](s *paramSpace, name string, valueOf func(T) controller.Value, d dimension, values []T) {
 	if d.levels < 2 {
 		return
 	}
 
 	settings := make([]controller.Setting, len(values))
 	for i, value := range values {
-		settings[i] = controller.Setting{Name: name, Value: value}
+		settings[i] = controller.Setting{Name: name, Value: valueOf(value)}
 	}
 
 	s.dims, s.levels = append(s.dims, d), append(s.levels, settings)

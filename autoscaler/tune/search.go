@@ -42,7 +42,9 @@ type search struct {
 }
 
 func newSearch(space space, cases []*backtest.Case, options *Options) *search {
-	return &search{space: space, cases: cases, options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), byKey: map[string]*candidate{}}
+	random := rand.New(rand.NewPCG(options.Seed, 0))
+
+	return &search{space: space, cases: cases, options: options, random: random, byKey: map[string]*candidate{}}
 }
 
 func (s *search) today() *candidate { return s.tried[0] }
@@ -67,9 +69,7 @@ func (s *search) explore(ctx context.Context) error {
 			return err
 		}
 
-		if s.options.Progress != nil {
-			s.options.Progress("settings", int64(len(s.tried)), int64(s.options.Candidates))
-		}
+		s.options.Progress.Report("settings", int64(len(s.tried)), int64(s.options.Candidates))
 	}
 
 	return nil
@@ -94,7 +94,9 @@ func (s *search) propose() (batch []*candidate) {
 	const attempts, elite = 50 * generation, 4
 
 	spreading := len(s.tried) <= s.options.Candidates/5
-	best, frontier := s.ranked(), paretoFront(s.runnable(), func(c *candidate) (float64, float64) { return c.tuning.ReplicaHours, c.risk })
+	best, frontier := s.ranked(), distinctFrontier(s.runnable(), func(c *candidate) bench.Score {
+		return bench.Score{WorkerHours: c.tuning.ReplicaHours, ExceededShare: c.risk}
+	})
 
 	for attempt := 0; attempt < attempts && len(batch) < generation && len(s.tried) < s.options.Candidates; attempt++ {
 		switch {
@@ -183,17 +185,12 @@ func (s *search) runnable() []*candidate {
 func (s *search) ranked() []*candidate {
 	return slices.SortedStableFunc(slices.Values(s.runnable()), func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(max(a.risk, s.options.MaxShort), max(b.risk, s.options.MaxShort)),
-			cmp.Compare(a.tuning.ReplicaHours, b.tuning.ReplicaHours), cmp.Compare(a.risk, b.risk), cmp.Compare(a.tuning.ScaleEvents, b.tuning.ScaleEvents))
+			cmp.Compare(a.tuning.ReplicaHours, b.tuning.ReplicaHours), cmp.Compare(a.risk, b.risk),
+			cmp.Compare(a.tuning.ScaleEvents, b.tuning.ScaleEvents))
 	})
 }
 
-// paretoFront returns those that no other beats in both cost and risk, the cheapest first. Of equals it keeps the first.
-func paretoFront[T any](all []T, figures func(T) (cost, risk float64)) []T {
-	score := func(each T) bench.Score {
-		cost, risk := figures(each)
-
-		return bench.Score{WorkerHours: cost, ExceededShare: risk}
-	}
-
+// distinctFrontier is [bench.Frontier] with only the first of those that have one score.
+func distinctFrontier[T any](all []T, score func(T) bench.Score) []T {
 	return slices.CompactFunc(bench.Frontier(all, score), func(a, b T) bool { return score(a) == score(b) })
 }

@@ -83,6 +83,8 @@ type Tuning struct {
 	keda  bool
 	// winner is nil unless Improved.
 	winner point
+	// today is the run of today's settings over the last case.
+	today backtest.Timeline
 }
 
 // A Setting is some changes to today's settings, and their figures on the held-out part.
@@ -96,12 +98,20 @@ type Setting struct {
 	Tuning backtest.Figures `json:"tuning"`
 }
 
-// Manifest tunes an autoscaler on its workload's history.
-func Manifest(ctx context.Context, source backtest.Source, a *autoscaler.Autoscaler, options Options) (*Tuning, error) {
+// OverHistory tunes the subject on its workload's history. For a ruleset, the options must give a pod's capacity.
+func (s *Subject) OverHistory(ctx context.Context, source backtest.Source, options Options) (*Tuning, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
 
+	if s.Ruleset != nil {
+		return s.tuneParams(ctx, source, options)
+	}
+
+	return tuneManifest(ctx, source, s.Autoscaler, options)
+}
+
+func tuneManifest(ctx context.Context, source backtest.Source, a *autoscaler.Autoscaler, options Options) (*Tuning, error) {
 	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{a}, &options.Options)
 	if err != nil {
 		return nil, backtest.Blame(a, err)
@@ -109,11 +119,13 @@ func Manifest(ctx context.Context, source backtest.Source, a *autoscaler.Autosca
 
 	if model.RecordedBacklog != "" {
 		return nil, backtest.Blame(a, setting.Errorf("%s seems to be a backlog, whose record says nothing of other settings; "+
-			"set {backlog} and give the items that arrive per second as the {load} or as {query} 'arrivals=PROMQL', or set {backlog}=false if it is no backlog", model.RecordedBacklog))
+			"set {backlog} and give the items that arrive per second as the {load} or as {query} 'arrivals=PROMQL', "+
+			"or set {backlog}=false if it is no backlog", model.RecordedBacklog))
 	}
 
 	if model.Settings.ClosedLoop && options.MaxWait == 0 {
-		model.Warn("A queue is meant to hold what its pods cannot clear at once. To limit how long items wait, and not how often arrivals outrun the pods, give {max wait}.")
+		model.Warn("A queue is meant to hold what its pods cannot clear at once. " +
+			"To limit how long items wait, and not how often arrivals outrun the pods, give {max wait}.")
 	}
 
 	for _, m := range model.Autoscalers[0].Metrics {
@@ -123,7 +135,7 @@ func Manifest(ctx context.Context, source backtest.Source, a *autoscaler.Autosca
 		}
 	}
 
-	space, err := newManifestSpace(model, a, options.Vary)
+	space, err := newManifestSpace(model, options.Vary)
 	if err != nil {
 		return nil, err
 	}
@@ -138,27 +150,36 @@ func Manifest(ctx context.Context, source backtest.Source, a *autoscaler.Autosca
 	return t, nil
 }
 
-// RulesetOverHistory tunes a ruleset's params on a recorded demand. The options must give a pod's capacity.
-func RulesetOverHistory(ctx context.Context, source backtest.Source, doc *spec.Ruleset, options Options) (*Tuning, error) {
-	if err := options.check(); err != nil {
-		return nil, err
-	}
-
+// tuneParams gives a ruleset that reads the queue or its latency the demand as items per second, which wait.
+// For any other the demand is pipeline.arrivals, in thousandths, and does not wait.
+func (s *Subject) tuneParams(ctx context.Context, source backtest.Source, options Options) (*Tuning, error) {
 	if options.Capacity == 0 {
 		return nil, setting.Errorf("a ruleset does not say what one worker can serve; give that as {capacity}")
 	}
 
-	space, err := paramsOf(doc, options.Vary)
+	space, err := newParamSpace(s.Ruleset, options.Vary)
 	if err != nil {
 		return nil, err
 	}
 
-	model, err := backtest.NewModelFor(ctx, source, doc.Metadata.Name, space.today, options.Options)
+	standIn := s.Autoscaler.Clone()
+	standIn.Metrics[0].Target = options.Capacity
+
+	if err := standIn.Validate(); err != nil {
+		return nil, err
+	}
+
+	replay := options.Options
+	replay.Backlog = cmp.Or(replay.Backlog, new(space.today.Names(spec.FieldQueue) || space.today.Names(spec.FieldLatency)))
+	replay.MetricDelay = cmp.Or(replay.MetricDelay, new(time.Duration)) // a fit would be the stand-in's
+	replay.WholeItems = true
+
+	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{standIn}, &replay)
 	if err != nil {
 		return nil, err
 	}
 
-	return overHistory(ctx, doc.Metadata.Name, space, model, &options)
+	return overHistory(ctx, space.name, space, model, &options)
 }
 
 func overHistory(ctx context.Context, name string, space space, model *backtest.Model, options *Options) (*Tuning, error) {
@@ -172,26 +193,19 @@ func overHistory(ctx context.Context, name string, space space, model *backtest.
 		return nil, err
 	}
 
-	today, err := space.compile(todayOf(space))
-	if err != nil {
-		return nil, err
-	}
-
-	var timeline backtest.Timeline
-	if err := c.Run(ctx, today, c.Rounds(), &timeline); err != nil {
-		return nil, err
-	}
-
-	if t.Fidelity = model.Fidelity(&timeline); t.Fidelity != nil && !t.Fidelity.Trusted {
+	t.Fidelity = model.Fidelity(&t.today)
+	if t.Fidelity != nil && !t.Fidelity.Trusted {
 		model.Warn("The replay of today's settings is too far from the recorded replicas to trust, and so is this search. %s", backtest.Distrust)
 	}
 
 	if options.MetricDelay == nil && model.History.Replicas == nil {
-		model.Warn("Metrics are taken to reach the controller at once, which favours settings with little headroom. Give their real age as {metric delay}.")
+		model.Warn("Metrics are taken to reach the controller at once, which favours settings with little headroom. " +
+			"Give their real age as {metric delay}.")
 	}
 
 	if length := t.Workload.To.Sub(t.Workload.From); length < 3*24*time.Hour {
-		model.Warn("The history is shorter than 3 days, so the held-out part does not cover a whole day. Settings that suit it may not suit the next peak.")
+		model.Warn("The history is shorter than 3 days, so the held-out part does not cover a whole day. " +
+			"Settings that suit it may not suit the next peak.")
 	}
 
 	t.Warnings = append(t.Warnings, model.Warnings...)
@@ -199,19 +213,26 @@ func overHistory(ctx context.Context, name string, space space, model *backtest.
 	return t, nil
 }
 
-// Ruleset tunes a ruleset's params on the pipelines of a trial, which must end. Time short is time over the latency limit.
-func Ruleset(ctx context.Context, trial *bench.Trial, options Options) (*Tuning, error) {
-	if err := options.check(); err != nil {
-		return nil, err
-	}
-
-	space, err := paramsOf(new(trial.Ruleset()), options.Vary)
+// OverPipelines tunes a ruleset's params on the pipelines of its files, which must end. Time short is time over the latency limit.
+func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, error) {
+	study, err := bench.NewStudy(s.docs, bench.Options{Rulesets: []string{s.Ruleset.Metadata.Name}})
 	if err != nil {
 		return nil, err
 	}
 
+	if err := cmp.Or(study.CheckFinite(), options.check()); err != nil {
+		return nil, err
+	}
+
+	space, err := newParamSpace(s.Ruleset, options.Vary)
+	if err != nil {
+		return nil, err
+	}
+
+	trial := study.Trials[0]
 	if trial.Rounds() > workload.MaxSteps {
-		return nil, setting.Errorf("a pipeline of %s rounds is past a search's limit of %s; lower its simulation.rounds", report.Count(trial.Rounds()), report.Count(workload.MaxSteps))
+		return nil, setting.Errorf("a pipeline of %s rounds is past a search's limit of %s; lower its simulation.rounds",
+			report.Count(trial.Rounds()), report.Count(workload.MaxSteps))
 	}
 
 	var cases []*backtest.Case
@@ -227,30 +248,20 @@ func Ruleset(ctx context.Context, trial *bench.Trial, options Options) (*Tuning,
 	}
 
 	if len(cases) < trial.Len() {
-		t.Warnings = append(t.Warnings, "The figures are those of a sample of "+report.Count(len(cases)).String()+" of the "+report.Count(trial.Len()).String()+" pipelines.")
+		t.Warnings = append(t.Warnings,
+			fmt.Sprintf("The figures are those of a sample of %s of the %s pipelines.", report.Count(len(cases)), report.Count(trial.Len())))
 	}
+
+	t.Warnings = append(t.Warnings, study.Warnings...)
 
 	return t, nil
-}
-
-func paramsOf(doc *spec.Ruleset, varied []string) (*paramSpace, error) {
-	ruleset, err := doc.Compile()
-	if err != nil {
-		return nil, err
-	}
-
-	space, err := newParamSpace(doc.Metadata.Name, ruleset, varied)
-	if err != nil {
-		return nil, fmt.Errorf("ruleset %q: %w", doc.Metadata.Name, err)
-	}
-
-	return space, nil
 }
 
 func (t *Tuning) search(ctx context.Context, cases []*backtest.Case, options *Options) error {
 	for _, c := range cases {
 		if c.Rounds() < leastRounds {
-			return fmt.Errorf("%s cannot be split into a part to tune on and a part to report on; give at least %d", report.Quantity(c.Rounds(), "round", "rounds"), leastRounds)
+			return fmt.Errorf("%s cannot be split into a part to tune on and a part to report on; give at least %d",
+				report.Quantity(c.Rounds(), "round", "rounds"), leastRounds)
 		}
 	}
 
@@ -272,19 +283,11 @@ func (t *Tuning) search(ctx context.Context, cases []*backtest.Case, options *Op
 
 	if failed := slices.IndexFunc(s.tried, func(c *candidate) bool { return c.failure != nil }); failed >= 0 {
 		t.Warnings = append(t.Warnings, fmt.Sprintf("%s could not run. With %s, %v.",
-			report.Quantity(len(s.tried)-len(s.runnable()), "setting", "settings"), describe(t.space.changes(s.tried[failed].point)), s.tried[failed].failure))
+			report.Quantity(len(s.tried)-len(s.runnable()), "setting", "settings"),
+			describe(t.space.changes(s.tried[failed].point)), s.tried[failed].failure))
 	}
 
 	return nil
-}
-
-// Edit returns the file that was tuned with the best settings, and with nothing else changed.
-func (t *Tuning) Edit(file []byte) ([]byte, error) {
-	if !t.Improved {
-		return file, nil
-	}
-
-	return t.space.edit(file, t.winner)
 }
 
 // Err returns an error if no setting is within the limit.

@@ -49,7 +49,7 @@ func optionsOf(candidates int, vary ...string) Options {
 func parse(tb testing.TB, manifest string) *autoscaler.Manifests {
 	tb.Helper()
 
-	manifests, err := autoscaler.Parse("hpa.yaml", []byte(manifest))
+	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
 	if err != nil || len(manifests.Autoscalers) != 1 {
 		tb.Fatalf("parse %s: %v %v", manifest, err, manifests.Refused)
 	}
@@ -57,10 +57,21 @@ func parse(tb testing.TB, manifest string) *autoscaler.Manifests {
 	return manifests
 }
 
+func find(tb testing.TB, manifest string) *Subject {
+	tb.Helper()
+
+	subject, err := Find(strings.NewReader(manifest), []string{"-"}, "")
+	if err != nil {
+		tb.Fatal(err)
+	}
+
+	return subject
+}
+
 func tuned(tb testing.TB, manifest string, source demand, options Options) *Tuning {
 	tb.Helper()
 
-	t, err := Manifest(tb.Context(), source, parse(tb, manifest).Autoscalers[0], options)
+	t, err := find(tb, manifest).OverHistory(tb.Context(), source, options)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -93,7 +104,7 @@ func TestTheWrittenManifestGivesTheReportedFigures(t *testing.T) {
 	manifest, source, options := workloadtest.CPUManifest("web", 10, 30, ""), fastDays(1), optionsOf(120)
 	result := tuned(t, manifest, source, options)
 
-	written, err := result.Edit([]byte(manifest))
+	written, err := find(t, manifest).Edited(result)
 	if err != nil || !strings.Contains(string(written), " # the minimum\n") {
 		t.Fatalf("wrote %s: %v", written, err)
 	}
@@ -163,7 +174,7 @@ func TestTheSearchNeverSeesTheHeldOutPart(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		space, err := newManifestSpace(model, a, nil)
+		space, err := newManifestSpace(model, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -207,7 +218,7 @@ func TestItSaysWhenNothingBeatsTodayAndWhenNothingIsWithinTheLimit(t *testing.T)
 	steady, manifest := slices.Repeat(demand{4.6}, 600), workloadtest.CPUManifest("web", 2, 92, "")
 
 	result := tuned(t, manifest, steady, optionsOf(60))
-	if written, err := result.Edit([]byte(manifest)); result.Improved || result.Best != result.Current || result.Err() != nil || string(written) != manifest || err != nil ||
+	if written, err := find(t, manifest).Edited(result); result.Improved || result.Best != result.Current || result.Err() != nil || string(written) != manifest || err != nil ||
 		!strings.HasPrefix(result.Page().Answer[1], "Nothing beats today's") {
 		t.Errorf("the best is %+v, and the answer is %q", result.Best, result.Page().Answer)
 	}

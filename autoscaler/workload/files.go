@@ -186,7 +186,9 @@ func (f *Files) Read(_ context.Context, autoscalers []*autoscaler.Autoscaler) (*
 				position = f.place(m, wanted, held, positions)
 			}
 
-			if positions[m], demand[i] = position, f.loads[position]; position == len(held) {
+			positions[m], demand[i] = position, f.loads[position]
+
+			if position == len(held) {
 				held = append(held, m)
 			} else if other := held[position]; other != m && (other.resource || m.resource) {
 				h.warn("One load stands for both %s and %s, which have different units. Give each its own.", other.name, m.name)

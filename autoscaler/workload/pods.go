@@ -22,14 +22,16 @@ func (r *reader) locate(ctx context.Context) error {
 	gauges, _ := r.gauges()
 	own, w := gauges[0], &r.current.Workload
 
-	if r.namespace = cmp.Or(r.current.Namespace, r.options.Namespace); r.namespace == "" {
+	r.namespace = cmp.Or(r.current.Namespace, r.options.Namespace)
+	if r.namespace == "" {
 		found, err := r.labelValues(ctx, "namespace", r.anywhere(own.metric, own.matcher))
 		if err != nil {
 			return err
 		}
 
 		if len(found) > 1 {
-			return setting.Errorf("its manifest gives no namespace, and %s each have one of that name; choose with {namespace}", report.List(found...))
+			return setting.Errorf("its manifest gives no namespace, and %s each have one of that name; choose with {namespace}",
+				report.List(found...))
 		}
 
 		r.namespace = append(found, "default")[0]
@@ -43,14 +45,18 @@ func (r *reader) locate(ctx context.Context) error {
 	}
 
 	if len(clusters) > 1 {
-		return setting.Errorf("the server has it in the clusters %s; choose one with {match} '%s'", report.List(clusters...), equals("cluster", clusters[0]))
+		return setting.Errorf("the server has it in the clusters %s; choose one with {match} '%s'",
+			report.List(clusters...), equals("cluster", clusters[0]))
 	}
 
-	if r.pods = podsByName(w); w.Kind == "StatefulSet" || w.Kind == "ReplicaSet" {
+	r.pods = podsByName(w)
+	if w.Kind == "StatefulSet" || w.Kind == "ReplicaSet" {
 		return nil
 	}
 
-	replicaSets, err := r.labelValues(ctx, "replicaset", r.selector("kube_replicaset_owner", equals("owner_kind", w.Kind), equals("owner_name", w.Name)))
+	owned := r.selector("kube_replicaset_owner", equals("owner_kind", w.Kind), equals("owner_name", w.Name))
+
+	replicaSets, err := r.labelValues(ctx, "replicaset", owned)
 	if len(replicaSets) > 0 {
 		r.pods = podsOf(replicaSets)
 	}
@@ -64,9 +70,7 @@ func (r *reader) labelValues(ctx context.Context, label, selector string) ([]str
 		return nil, fmt.Errorf("look up %s in %s: %w", label, selector, err)
 	}
 
-	for _, warning := range warnings {
-		r.history.warn("The server's answer for %s may be incomplete: %s", selector, warning)
-	}
+	r.history.warnIncomplete(selector, warnings)
 
 	return values, nil
 }
@@ -163,7 +167,8 @@ func (r *reader) value(ctx context.Context, query Query, at time.Time) (value fl
 		return 0, false, fmt.Errorf("the query for %s gives %d series, and must give one: %s", query.Name, len(answer), query.PromQL)
 	}
 
-	if value = answer[0].Values[0]; !(value >= 0) || math.IsInf(value, 0) {
+	value = answer[0].Values[0]
+	if !(value >= 0) || math.IsInf(value, 0) {
 		return 0, false, nil
 	}
 
@@ -234,7 +239,8 @@ func (r *reader) readResources(ctx context.Context, kind string, of func(*autosc
 		}
 
 		if slices.Min(series.Values) != slices.Max(series.Values) {
-			h.warn("The %s %s of container %s changed in this history. The replay uses the newest throughout.", resource, strings.TrimSuffix(kind, "s"), name)
+			h.warn("The %s %s of container %s changed in this history. The replay uses the newest throughout.",
+				resource, strings.TrimSuffix(kind, "s"), name)
 		}
 	}
 

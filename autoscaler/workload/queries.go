@@ -12,12 +12,23 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 // A Query is PromQL with the name under which a user can replace it.
 type Query struct {
 	Name   string `json:"name"`
 	PromQL string `json:"promql"`
+}
+
+// ParseQuery reads NAME=PROMQL.
+func ParseQuery(text string) (Query, error) {
+	name, promQL, _ := strings.Cut(text, "=")
+	if strings.TrimSpace(promQL) == "" || strings.ContainsAny(name, "{(") {
+		return Query{}, setting.Errorf("{query} %q is not NAME=PROMQL", text)
+	}
+
+	return Query{Name: strings.TrimSpace(name), PromQL: strings.TrimSpace(promQL)}, nil
 }
 
 // The names of the queries that are not a metric's.
@@ -90,7 +101,9 @@ func (t *target) ofPods(metric string, matchers ...string) string {
 func (t *target) expand(query string) string {
 	inside := func(text string) string { return strings.TrimSuffix(strconv.Quote(text)[1:], `"`) }
 
-	return strings.NewReplacer("$namespace", inside(t.namespace), "$workload", inside(t.current.Workload.Name), "$pods", inside(t.pods)).Replace(query)
+	variables := strings.NewReplacer("$namespace", inside(t.namespace), "$workload", inside(t.current.Workload.Name), "$pods", inside(t.pods))
+
+	return variables.Replace(query)
 }
 
 // A gauge is a metric of kube-state-metrics, and the matcher that picks this workload's.

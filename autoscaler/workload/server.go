@@ -49,7 +49,8 @@ func NewServer(client *promapi.Client, options ServerOptions, autoscalers []*aut
 		return nil, setting.Errorf("{last}: %w", err)
 	}
 
-	if options.Match = strings.Trim(options.Match, "{}, "); options.Match != "" {
+	options.Match = strings.Trim(options.Match, "{}, ")
+	if options.Match != "" {
 		if _, err := parser.NewParser(parser.Options{}).ParseMetricSelector("{" + options.Match + "}"); err != nil {
 			return nil, setting.Errorf(`{match} takes label matchers, such as cluster="eu": %w`, err)
 		}
@@ -178,7 +179,8 @@ func (r *reader) readSeries(ctx context.Context, autoscalers []*autoscaler.Autos
 
 	for i, a := range autoscalers {
 		for metric, values := range demand[i] {
-			if h.Demand[i] = append(h.Demand[i], cut(values)); h.Demand[i][metric] == nil {
+			h.Demand[i] = append(h.Demand[i], cut(values))
+			if h.Demand[i][metric] == nil {
 				return fmt.Errorf("%s was not recorded at any time at which %s was", queryName(a, metric), queryName(r.current, 0))
 			}
 		}
@@ -207,7 +209,8 @@ func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric in
 
 	if !carriesArrivals(a, metric) || !given {
 		if metric == a.QueueIndex() {
-			if metric = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow }); metric < 0 {
+			metric = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow })
+			if metric < 0 {
 				return nil, setting.Errorf("%s is a backlog, which the replicas of the time caused, so its record says nothing of other replicas; "+
 					"give the items that arrive per second as {query} 'arrivals=PROMQL'", queryName(a, a.QueueIndex()))
 			}
@@ -225,7 +228,8 @@ func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric in
 	}
 
 	if values == nil {
-		return nil, setting.Errorf("the query for %s found nothing in the %s up to %s: %s; check {namespace}, {last} and {end}, or replace it with {query} '%[1]s=PROMQL'",
+		return nil, setting.Errorf("the query for %s found nothing in the %s up to %s: %s; "+
+			"check {namespace}, {last} and {end}, or replace it with {query} '%[1]s=PROMQL'",
 			query.Name, model.Duration(r.options.Last), r.span.End.Format(time.RFC3339), query.PromQL)
 	}
 
@@ -313,11 +317,15 @@ func (r *reader) answered(query Query, warnings promapi.Warnings, err error) err
 		r.history.Queries = append(r.history.Queries, query)
 	}
 
-	for _, warning := range warnings {
-		r.history.warn("The server's answer for %s may be incomplete: %s", query.Name, warning)
-	}
+	r.history.warnIncomplete(query.Name, warnings)
 
 	return nil
+}
+
+func (h *History) warnIncomplete(subject string, warnings promapi.Warnings) {
+	for _, warning := range warnings {
+		h.warn("The server's answer for %s may be incomplete: %s", subject, warning)
+	}
 }
 
 // values returns a query's value at each step, or nil if it has none at all.
@@ -340,7 +348,8 @@ func (r *reader) values(ctx context.Context, query Query) ([]float64, error) {
 			switch {
 			case step < 0 || step >= len(values) || math.IsInf(value, 0) || math.IsNaN(value):
 			case isRecorded(values[step]):
-				return nil, fmt.Errorf("the query for %s gives several series at once, and must give the workload's total; put sum(…) around it: %s", query.Name, query.PromQL)
+				return nil, fmt.Errorf("the query for %s gives several series at once, and must give the workload's total; put sum(…) around it: %s",
+					query.Name, query.PromQL)
 			default:
 				values[step] = max(0, value)
 			}

@@ -23,17 +23,19 @@ type builder struct {
 	written *writtenTest
 	library *library
 
-	test Test
+	test test
 	// docs are what the test runs: its ruleset, and its pipeline if it has one.
 	docs     spec.Documents
 	warnings []string
 }
 
-func (b *builder) build(fileRuleset string) (*Test, error) {
-	b.test = Test{Name: b.written.Name, position: b.Find(b.at), verdict: explain.Verdict(b.written.Expect.Verdict), verdictLine: b.Find(b.at.To("expect.verdict")).Line}
+func (b *builder) build(fileRuleset string) (*test, error) {
+	verdictAt := b.at.To("expect.verdict")
+	b.test = test{name: b.written.Name, position: b.Find(b.at)}
+	b.test.verdict, b.test.verdictLine = explain.Verdict(b.written.Expect.Verdict), b.Find(verdictAt).Line
 
-	if at := b.at.To("expect.verdict"); b.Has(at) && b.test.verdict == "" {
-		return nil, b.Errorf(at, "the value is missing")
+	if b.Has(verdictAt) && b.test.verdict == "" {
+		return nil, b.Errorf(verdictAt, "the value is missing")
 	}
 
 	at := b.at.To("ruleset")
@@ -69,7 +71,8 @@ func (b *builder) build(fileRuleset string) (*Test, error) {
 
 // chooseSubject finds what the test is about. Unless it is named, it is the only one of the files, or else the pipeline's own.
 func (b *builder) chooseSubject(name string) (Subject, error) {
-	if _, pipeline, err := b.library.pipelines(b.written.Pipeline); err == nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
+	_, pipeline, err := b.library.pipelines(b.written.Pipeline)
+	if err == nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
 		name = pipeline.Ruleset
 	}
 
@@ -114,11 +117,7 @@ func (b *builder) chooseWorld(s Subject) error {
 
 // compile makes the ruleset with the test's params and memory.
 func (b *builder) compile(subject Subject) error {
-	t, err := subject.Translate(b.test.roundLength)
-	if err != nil {
-		return err
-	}
-
+	t := subject.Translate(b.test.roundLength)
 	b.test.metrics = t.Metrics
 
 	if !slices.ContainsFunc(b.written.Params.names(), func(name string) bool { return strings.HasSuffix(name, "Request") }) {
@@ -208,12 +207,14 @@ func (b *builder) buildStudy() (err error) {
 		return nil
 	}
 
-	if b.test.study, err = bench.NewStudy(&b.docs, bench.Options{Rulesets: []string{b.docs.Rulesets[0].Metadata.Name}}); err != nil {
+	b.test.study, err = bench.NewStudy(&b.docs, bench.Options{Rulesets: []string{b.docs.Rulesets[0].Metadata.Name}})
+	if err != nil {
 		return b.Errorf(b.at.To("pipeline"), "%w", err)
 	}
 
 	if trial := b.test.study.Trials[0]; len(b.written.Rounds) > 0 && trial.Len() > 1 {
-		return b.Errorf(b.at.To("rounds"), "rounds are those of one pipeline; name a member of the set, such as %s", trial.Pipeline(0).Metadata.Name)
+		return b.Errorf(b.at.To("rounds"), "rounds are those of one pipeline; name a member of the set, such as %s",
+			trial.Pipeline(0).Metadata.Name)
 	}
 
 	return nil

@@ -9,19 +9,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // An expectation is one thing that must hold of a round, or of a whole run.
-type expectation[T any] struct {
+type expectation struct {
 	subject, expected string
 	line              int
-	check             func(*T) (got string, holds bool)
+	check             func(*observation) (got string, holds bool)
 }
 
-func unmet[T any](expectations []expectation[T], of *T) (mismatches []Mismatch) {
+func unmet(expectations []expectation, of *observation) (mismatches []Mismatch) {
 	for _, e := range expectations {
 		if got, holds := e.check(of); !holds {
 			mismatches = append(mismatches, Mismatch{Line: e.line, Subject: e.subject, Expected: e.expected, Got: got})
@@ -36,7 +35,7 @@ type step struct {
 	first, last int64
 	inputs      []given
 	// each must hold in every one of the rounds, and final after the last.
-	each, final []expectation[observation]
+	each, final []expectation
 }
 
 func (b *builder) buildSteps() error {
@@ -59,7 +58,10 @@ func (b *builder) buildSteps() error {
 			}
 		}
 
-		if err := cmp.Or(b.addInputs(&s, at.To("input"), written.Input), b.expectLists(&s, at.To("expect"), written), b.expectState(&s, at.To("expect"), written)); err != nil {
+		expectAt := at.To("expect")
+
+		err := cmp.Or(b.addInputs(&s, at.To("input"), written.Input), b.expectLists(&s, expectAt, written), b.expectState(&s, expectAt, written))
+		if err != nil {
 			return err
 		}
 
@@ -88,7 +90,7 @@ func (b *builder) expectLists(s *step, at path, written *writtenRound) error {
 
 	expect := func(key string, want []string, got func(*observation) []string) {
 		if b.Has(at.To(key)) {
-			s.each = append(s.each, expectation[observation]{key, list(want), b.Find(at.To(key)).Line, func(o *observation) (string, bool) {
+			s.each = append(s.each, expectation{key, list(want), b.Find(at.To(key)).Line, func(o *observation) (string, bool) {
 				return list(got(o)), slices.Equal(got(o), want)
 			}})
 		}
@@ -141,19 +143,13 @@ func call(action int, workers int64) string {
 
 // expectState adds the workers, the memory and the values.
 func (b *builder) expectState(s *step, at path, written *writtenRound) error {
-	expect := func(at path, subject string, want literal, kind controller.Type, get func(*observation) controller.Value) error {
-		e, err := expectValue(b, at, subject, want, kind, get)
-		s.final = append(s.final, e)
-
-		return err
-	}
-
 	if want := written.Expect.Workers; b.Has(at.To("workers")) {
 		if want.node == nil {
 			return b.Errorf(at.To("workers"), "the value is missing")
 		}
 
-		if err := expect(at.To("workers"), "workers", want, controller.IntType, func(o *observation) controller.Value { return controller.Int(o.workers) }); err != nil {
+		workers := func(o *observation) controller.Value { return controller.Int(o.workers) }
+		if err := b.expectValue(&s.final, at.To("workers"), "workers", want, controller.IntType, workers); err != nil {
 			return err
 		}
 	}
@@ -166,7 +162,8 @@ func (b *builder) expectState(s *step, at path, written *writtenRound) error {
 			return b.unknown(at, "memory cell", name, slices.Sorted(maps.Keys(cells)))
 		}
 
-		if err := expect(at, "memory."+name, written.Expect.Memory[name], cells[name].Type(), func(o *observation) controller.Value { return o.state.Memory[name] }); err != nil {
+		cell := func(o *observation) controller.Value { return o.state.Memory[name] }
+		if err := b.expectValue(&s.final, at, "memory."+name, written.Expect.Memory[name], cells[name].Type(), cell); err != nil {
 			return err
 		}
 	}
@@ -179,7 +176,8 @@ func (b *builder) expectState(s *step, at path, written *writtenRound) error {
 			return b.unknown(at, "value", name, valueNames(b.test.ruleset))
 		}
 
-		if err := expect(at, derived[i], written.Expect.Values[name], b.test.ruleset.DerivedType(i), func(o *observation) controller.Value { return o.decision.Derived(i) }); err != nil {
+		value := func(o *observation) controller.Value { return o.decision.Derived(i) }
+		if err := b.expectValue(&s.final, at, derived[i], written.Expect.Values[name], b.test.ruleset.DerivedType(i), value); err != nil {
 			return err
 		}
 	}
@@ -197,17 +195,24 @@ func valueNames(ruleset *controller.Ruleset) []string {
 	return names
 }
 
-func expectValue[T any](b *builder, at path, subject string, want literal, kind controller.Type, get func(*T) controller.Value) (expectation[T], error) {
+// A getter finds one value in what a round or a run did.
+type getter func(*observation) controller.Value
+
+// expectValue adds to a list that a value of some type is as written.
+func (b *builder) expectValue(list *[]expectation, at path, subject string, want literal, kind controller.Type, get getter) error {
 	matches, err := want.matcher(kind)
 
 	switch {
 	case want.text() == missing && want.node.Style == 0:
 		matches = func(got controller.Value) bool { return got.Type() == 0 }
 	case err != nil:
-		return expectation[T]{}, b.Errorf(at, "%w", err)
+		return b.Errorf(at, "%w", err)
 	}
 
-	return expectation[T]{subject, want.text(), b.Find(at).Line, func(of *T) (string, bool) { return show(get(of)), matches(get(of)) }}, nil
+	check := func(o *observation) (string, bool) { return show(get(o)), matches(get(o)) }
+	*list = append(*list, expectation{subject, want.text(), b.Find(at).Line, check})
+
+	return nil
 }
 
 // A total is a figure of a whole run, named as in the JSON of compare.
@@ -215,24 +220,22 @@ type total struct {
 	name string
 	// scripted says that inputs given round by round have it too.
 	scripted bool
-	of       func(*bench.Assessment) controller.Value
+	of       getter
 }
 
 func allTotals() []total {
-	type result = bench.Assessment
-
 	return []total{
-		{"actions", true, func(r *result) controller.Value { return controller.Int(r.Totals.Actions) }},
-		{"restarts", true, func(r *result) controller.Value { return controller.Int(r.Totals.Restarts) }},
-		{"workerChanges", true, func(r *result) controller.Value { return controller.Int(r.Totals.WorkerChanges) }},
-		{"reads", true, func(r *result) controller.Value { return controller.Int(r.Totals.Reads) }},
-		{"peakQueue", false, func(r *result) controller.Value { return controller.Int(r.Totals.PeakQueue) }},
-		{"exceededRounds", false, func(r *result) controller.Value { return controller.Int(r.Totals.ExceededRounds) }},
-		{"dropped", false, func(r *result) controller.Value { return controller.Int(r.Totals.Dropped) }},
-		{"futileActions", false, func(r *result) controller.Value { return controller.Int(r.FutileActions) }},
-		{"exceededShare", false, func(r *result) controller.Value { return controller.Double(r.ExceededShare) }},
-		{"workerHours", false, func(r *result) controller.Value { return controller.Double(r.WorkerHours) }},
-		{"workerUsd", false, func(r *result) controller.Value { return controller.Double(r.WorkerUSD) }},
+		{"actions", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Actions) }},
+		{"restarts", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Restarts) }},
+		{"workerChanges", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.WorkerChanges) }},
+		{"reads", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Reads) }},
+		{"peakQueue", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.PeakQueue) }},
+		{"exceededRounds", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.ExceededRounds) }},
+		{"dropped", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Dropped) }},
+		{"futileActions", false, func(o *observation) controller.Value { return controller.Int(o.run.FutileActions) }},
+		{"exceededShare", false, func(o *observation) controller.Value { return controller.Double(o.run.ExceededShare) }},
+		{"workerHours", false, func(o *observation) controller.Value { return controller.Double(o.run.WorkerHours) }},
+		{"workerUsd", false, func(o *observation) controller.Value { return controller.Double(o.run.WorkerUSD) }},
 	}
 }
 
@@ -245,7 +248,7 @@ func (b *builder) buildTotals() error {
 	}
 
 	for _, name := range b.written.Expect.Totals.names() {
-		at, i := b.at.To("expect.totals").To(name), slices.Index(names, name)
+		at, want, i := b.at.To("expect.totals").To(name), b.written.Expect.Totals[name], slices.Index(names, name)
 
 		switch {
 		case i < 0:
@@ -259,16 +262,14 @@ func (b *builder) buildTotals() error {
 		}
 
 		// "at most 5" would always hold.
-		if low, high, _ := parseRange(b.written.Expect.Totals[name].text()); name == "exceededShare" && (low > 1 || high > 1 && !math.IsInf(high, 1)) {
+		low, high, _ := parseRange(want.text())
+		if name == "exceededShare" && (low > 1 || high > 1 && !math.IsInf(high, 1)) {
 			return b.Errorf(at, "this is more than all the time; write a share like 5%%")
 		}
 
-		e, err := expectValue(b, at, "totals."+name, b.written.Expect.Totals[name], totals[i].of(&bench.Assessment{}).Type(), totals[i].of)
-		if err != nil {
+		if err := b.expectValue(&b.test.totals, at, "totals."+name, want, totals[i].of(&observation{}).Type(), totals[i].of); err != nil {
 			return err
 		}
-
-		b.test.totals = append(b.test.totals, e)
 	}
 
 	return nil

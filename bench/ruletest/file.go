@@ -7,15 +7,15 @@
 package ruletest
 
 import (
-	"errors"
-	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/internal/strictyaml"
 )
 
@@ -76,49 +76,66 @@ func scalarReader(target any) func(*yaml.Node) error {
 	}
 }
 
-// A Suite is the tests of one file, ready to run.
+// A Suite is tests that are ready to run.
 type Suite struct {
-	Tests []*Test
+	tests []*test
 	// Warnings say where the files that the tests name may not mean what their author intends.
 	Warnings []string
 }
 
-// Load reads a file of tests, and the files that it names. Every error is a fault in one of them.
-func Load(name string, read Reader) (*Suite, error) {
-	whole := input.Position{File: name}
-
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return nil, whole.Errorf("it is a folder; name the files of tests in it")
-	}
-
-	file, err := os.Open(name)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, whole.Errorf("%w", pathErr.Err)
-	}
-	defer file.Close()
-
+// Load reads files of tests, and the files that they name. It keeps the tests whose names match only.
+// Every error is a fault in one of the files, or says that no test is left.
+func Load(files []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	suite := &Suite{}
 
-	for doc, err := range strictyaml.Documents(name, file, strictyaml.Options{Scalar: scalarReader}) {
-		if err == nil {
-			err = suite.add(doc, read)
-		}
-
-		if err != nil {
+	for _, name := range files {
+		if err := suite.addFile(name, read); err != nil {
 			return nil, err
 		}
 	}
 
-	if len(suite.Tests) == 0 {
-		return nil, whole.Errorf("the file holds no tests")
+	suite.tests = slices.DeleteFunc(suite.tests, func(t *test) bool { return !only.MatchString(t.name) })
+	if len(suite.tests) == 0 {
+		return nil, setting.Errorf("{run} %s matches the name of no test", only)
 	}
 
 	return suite, nil
 }
 
+func (s *Suite) addFile(name string, read Reader) error {
+	whole, before := input.Position{File: name}, len(s.tests)
+
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return whole.Errorf("it is a folder; name the files of tests in it")
+	}
+
+	file, err := os.Open(name)
+	if err != nil {
+		return input.FileError(name, err)
+	}
+	defer file.Close()
+
+	for doc, err := range strictyaml.Documents(name, file, strictyaml.Options{Scalar: scalarReader}) {
+		if err == nil {
+			err = s.add(doc, read)
+		}
+
+		if err != nil {
+			return err
+		}
+	}
+
+	if len(s.tests) == before {
+		return whole.Errorf("the file holds no tests")
+	}
+
+	return nil
+}
+
 func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
 	if kind, _ := doc.Peek("kind"); kind != "" { // Decode reports the same error
-		return doc.Find("kind").Errorf("this is a %s, and not a file of tests; write the tests in another file, which lists this one under files", kind)
+		return doc.Find("kind").Errorf("this is a %s, and not a file of tests; "+
+			"write the tests in another file, which lists this one under files", kind)
 	}
 
 	var written writtenFile
@@ -139,17 +156,14 @@ func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
 			return err
 		}
 
-		s.Tests = append(s.Tests, test)
-		s.warn(b.warnings)
+		s.tests = append(s.tests, test)
+
+		for _, warning := range b.warnings {
+			if !slices.Contains(s.Warnings, warning) {
+				s.Warnings = append(s.Warnings, warning)
+			}
+		}
 	}
 
 	return nil
-}
-
-func (s *Suite) warn(warnings []string) {
-	for _, warning := range warnings {
-		if !slices.Contains(s.Warnings, warning) {
-			s.Warnings = append(s.Warnings, warning)
-		}
-	}
 }

@@ -3,6 +3,7 @@ package ruletest_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func load(t *testing.T, text string) (*ruletest.Suite, error) {
 		t.Fatal(err)
 	}
 
-	return ruletest.Load(name, func([]string) ([]ruletest.Subject, error, error) { return nil, nil, nil })
+	return ruletest.Load([]string{name}, regexp.MustCompile(""), func([]string) (_ []ruletest.Subject, _, _ error) { return nil, nil, nil })
 }
 
 func TestATestThatCouldNotMeanWhatItSaysIsRefused(t *testing.T) {
@@ -76,8 +77,8 @@ func TestANumberMatchesItsRangeAndNothingBeyond(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		if result, err := suite.Tests[0].Run(t.Context()); err != nil || result.Passed != want {
-			t.Errorf("4 workers against %s: passed is %t (%v), want %t", expected, result.Passed, err, want)
+		if report, err := suite.Run(t.Context()); err != nil || report.Results[0].Passed != want {
+			t.Errorf("4 workers against %s: the report is %+v (%v), want passed to be %t", expected, report, err, want)
 		}
 	}
 }

@@ -101,7 +101,8 @@ func parseField(index int, written literal) (controller.Value, error) {
 		value = controller.Int(length.Seconds())
 	}
 
-	if err == nil && index < spec.FieldSignal1 && (value.Type() == controller.IntType && value.Int() < 0 || value.Type() == controller.DoubleType && value.Double() < 0) {
+	negative := value.Type() == controller.IntType && value.Int() < 0 || value.Type() == controller.DoubleType && value.Double() < 0
+	if err == nil && index < spec.FieldSignal1 && negative {
 		err = fmt.Errorf("%s is below 0", written.text())
 	}
 
@@ -133,7 +134,8 @@ func (b *builder) checkFirstInputs() error {
 
 	for _, field := range b.test.ruleset.Fields() {
 		if isMeasured(field) && !slices.ContainsFunc(first.inputs, func(in given) bool { return in.field == field }) {
-			return b.Errorf(at, "the ruleset reads %s; give it under input, as a number or as %s", cmp.Or(names[field], spec.Schema().Fields[field].Name), missing)
+			return b.Errorf(at, "the ruleset reads %s; give it under input, as a number or as %s",
+				cmp.Or(names[field], spec.Schema().Fields[field].Name), missing)
 		}
 	}
 

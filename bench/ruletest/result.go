@@ -2,6 +2,7 @@ package ruletest
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,39 @@ import (
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
+
+// A Report says how the tests of a suite went.
+type Report struct {
+	Results  []Result `json:"results"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Err returns an error if a test failed.
+func (r *Report) Err() error {
+	failed := slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool { return result.Passed })
+	if len(failed) == 0 {
+		return nil
+	}
+
+	return fmt.Errorf("%d of %d tests failed", len(failed), len(r.Results))
+}
+
+// WriteText writes a line for each test that passed, and describes each of the others.
+func (r *Report) WriteText(w io.Writer) error {
+	var text strings.Builder
+
+	for _, result := range r.Results {
+		if result.Passed {
+			fmt.Fprintf(&text, "ok   %s:%d: %s\n", result.File, result.Line, result.Name)
+		} else {
+			result.writeFailure(&text)
+		}
+	}
+
+	_, err := io.WriteString(w, text.String())
+
+	return err
+}
 
 // A Result says how one test went.
 type Result struct {
@@ -47,32 +81,27 @@ type Round struct {
 	Memory map[string]controller.Value `json:"memory"`
 }
 
-// Failure describes a test that did not pass, in lines.
-func (r *Result) Failure() string {
-	var text strings.Builder
-
-	fmt.Fprintf(&text, "FAIL %s:%d: %s\n", r.File, r.Line, r.Name)
+func (r *Result) writeFailure(text *strings.Builder) {
+	fmt.Fprintf(text, "FAIL %s:%d: %s\n", r.File, r.Line, r.Name)
 
 	if r.Round != nil {
-		fmt.Fprintf(&text, "  in round %d, at %s:\n", r.Round.Round, r.Round.Time)
+		fmt.Fprintf(text, "  in round %d, at %s:\n", r.Round.Round, r.Round.Time)
 	}
 
 	for _, m := range r.Mismatches {
-		fmt.Fprintf(&text, "  line %d: %s: expected %s, got %s\n", m.Line, m.Subject, m.Expected, m.Got)
+		fmt.Fprintf(text, "  line %d: %s: expected %s, got %s\n", m.Line, m.Subject, m.Expected, m.Got)
 	}
 
 	if r.Round != nil {
-		writeItems(&text, "read", assignments(r.Round.Read))
-		writeItems(&text, "values", assignments(r.Round.Values))
-		writeItems(&text, "fired", r.Round.Rules)
-		writeItems(&text, "actions", r.Round.Actions)
-		writeItems(&text, "memory", assignments(r.Round.Memory))
+		writeItems(text, "read", assignments(r.Round.Read))
+		writeItems(text, "values", assignments(r.Round.Values))
+		writeItems(text, "fired", r.Round.Rules)
+		writeItems(text, "actions", r.Round.Actions)
+		writeItems(text, "memory", assignments(r.Round.Memory))
 	}
 
-	writeItems(&text, "why", strings.Fields(r.Explanation))
-	writeItems(&text, "error", strings.Fields(r.Error))
-
-	return text.String()
+	writeItems(text, "why", strings.Fields(r.Explanation))
+	writeItems(text, "error", strings.Fields(r.Error))
 }
 
 func assignments(values map[string]controller.Value) (items []string) {

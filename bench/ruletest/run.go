@@ -12,10 +12,9 @@ import (
 	"github.com/watchbill/watchbill/internal/input"
 )
 
-// A Test is one test, with every name in it checked.
-type Test struct {
-	Name string
-
+// A test has had every name in it checked.
+type test struct {
+	name        string
 	position    input.Position
 	ruleset     *controller.Ruleset
 	roundLength time.Duration
@@ -25,36 +24,42 @@ type Test struct {
 	study *bench.Study
 
 	steps       []step
-	totals      []expectation[bench.Assessment]
+	totals      []expectation
 	verdict     explain.Verdict
 	verdictLine int
 }
 
-func (t *Test) expectsAnything() bool {
+func (t *test) expectsAnything() bool {
 	return t.verdict != "" || len(t.totals) > 0 || slices.ContainsFunc(t.steps, func(s step) bool { return len(s.each)+len(s.final) > 0 })
 }
 
-// Run runs the test as far as the first round that fails it. The only error is the context's.
-func (t *Test) Run(ctx context.Context) (Result, error) {
-	result := Result{File: t.position.File, Line: t.position.Line, Name: t.Name}
+// Run runs each test as far as the first round that fails it. The only error is the context's.
+func (s *Suite) Run(ctx context.Context) (*Report, error) {
+	report := &Report{Warnings: s.Warnings}
 
-	if err := t.run(ctx, &result); err != nil {
-		result.Error = err.Error()
+	for _, t := range s.tests {
+		result := Result{File: t.position.File, Line: t.position.Line, Name: t.name}
+		if err := t.run(ctx, &result); ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			result.Error = err.Error()
+		}
+
+		result.Passed = result.Error == "" && len(result.Mismatches) == 0
+		report.Results = append(report.Results, result)
 	}
 
-	result.Passed = result.Error == "" && len(result.Mismatches) == 0
-
-	return result, ctx.Err()
+	return report, nil
 }
 
-func (t *Test) run(ctx context.Context, result *Result) error {
+func (t *test) run(ctx context.Context, result *Result) error {
 	if t.study == nil {
 		s := newScript(t.ruleset, t.roundLength, t.steps[0].inputs)
 		if err := t.play(ctx, s, result); err != nil || result.Round != nil {
 			return err
 		}
 
-		result.Mismatches = unmet(t.totals, &bench.Assessment{Result: bench.Result{Totals: s.totals}})
+		result.Mismatches = unmet(t.totals, &observation{run: bench.Assessment{Result: bench.Result{Totals: s.totals}}})
 
 		return nil
 	}
@@ -69,7 +74,7 @@ func (t *Test) run(ctx context.Context, result *Result) error {
 			return err
 		}
 
-		result.Mismatches = unmet(t.totals, &comparison.Results[0])
+		result.Mismatches = unmet(t.totals, &observation{run: comparison.Results[0]})
 	}
 
 	if t.verdict == "" {
@@ -79,7 +84,7 @@ func (t *Test) run(ctx context.Context, result *Result) error {
 	return t.checkVerdict(ctx, result)
 }
 
-func (t *Test) checkVerdict(ctx context.Context, result *Result) error {
+func (t *test) checkVerdict(ctx context.Context, result *Result) error {
 	explanation, err := explain.Explain(ctx, t.study, nil)
 	if err != nil {
 		return err
@@ -87,14 +92,14 @@ func (t *Test) checkVerdict(ctx context.Context, result *Result) error {
 
 	if got := explanation.Results[0]; got.Verdict != t.verdict {
 		result.Explanation = got.Summary
-		result.Mismatches = append(result.Mismatches, Mismatch{Line: t.verdictLine, Subject: "verdict", Expected: string(t.verdict), Got: string(got.Verdict)})
+		result.Mismatches = append(result.Mismatches, Mismatch{t.verdictLine, "verdict", string(t.verdict), string(got.Verdict)})
 	}
 
 	return nil
 }
 
 // play runs the steps. It stops at a round that is not as expected, which it puts in the result.
-func (t *Test) play(ctx context.Context, w world, result *Result) error {
+func (t *test) play(ctx context.Context, w world, result *Result) error {
 	o := observation{ruleset: t.ruleset}
 
 	for _, s := range t.steps {
@@ -131,7 +136,7 @@ func (t *Test) play(ctx context.Context, w world, result *Result) error {
 	return nil
 }
 
-func (t *Test) describe(o *observation) *Round {
+func (t *test) describe(o *observation) *Round {
 	round := &Round{
 		Round: o.round, Time: spec.Duration(time.Duration(o.round) * t.roundLength), Rules: o.fired(), Actions: append([]string{}, o.actions...),
 		Read: map[string]controller.Value{}, Memory: o.state.Memory, Values: map[string]controller.Value{},
@@ -152,7 +157,7 @@ func (t *Test) describe(o *observation) *Round {
 }
 
 // asInput gives a field that was read as a test's inputs do: an autoscaler's metric by its name and in its own unit.
-func (t *Test) asInput(field int, read map[string]controller.Value) (string, controller.Value) {
+func (t *test) asInput(field int, read map[string]controller.Value) (string, controller.Value) {
 	name := spec.Schema().Fields[field].Name
 
 	for metricName, m := range t.metrics {

@@ -16,7 +16,7 @@ type Subject struct {
 	// RoundLength is that of a test which gives neither a length nor a pipeline.
 	RoundLength time.Duration
 	// Translate returns the subject as a ruleset for rounds of a length.
-	Translate func(roundLength time.Duration) (Translation, error)
+	Translate func(roundLength time.Duration) Translation
 }
 
 // A Translation is a subject as a ruleset.
@@ -38,7 +38,7 @@ type Metric struct {
 
 func subjectsOf(rulesets []spec.Ruleset) (subjects []Subject) {
 	for _, ruleset := range rulesets {
-		itself := func(time.Duration) (Translation, error) { return Translation{Ruleset: ruleset}, nil }
+		itself := func(time.Duration) Translation { return Translation{Ruleset: ruleset} }
 		subjects = append(subjects, Subject{Name: ruleset.Metadata.Name, RoundLength: time.Minute, Translate: itself})
 	}
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -15,7 +16,7 @@ type world interface {
 	play(inputs []given, o *observation) error
 }
 
-// An observation is what one round did.
+// An observation is what one round did, or a whole run.
 type observation struct {
 	ruleset  *controller.Ruleset
 	round    int64
@@ -24,6 +25,8 @@ type observation struct {
 	workers  int64
 	// state is the controller's after the round.
 	state controller.Snapshot
+
+	run bench.Assessment
 }
 
 func (o *observation) fired() []string {
@@ -82,16 +85,15 @@ func newScript(ruleset *controller.Ruleset, roundLength time.Duration, first []g
 
 	doc.Spec.Simulation.Initial.Workers = &doc.Spec.Workers
 
-	s := &script{fields: make([]controller.Value, len(spec.Schema().Fields)), roundLength: roundLength, state: ruleset.Resume(controller.Snapshot{})}
-	start := pipeline.New(doc, ruleset)
+	start, fields := pipeline.New(doc, ruleset), make([]controller.Value, len(spec.Schema().Fields))
 
-	for field := range s.fields {
+	for field := range fields {
 		if !isMeasured(field) {
-			s.fields[field] = start.Field(field)
+			fields[field] = start.Field(field)
 		}
 	}
 
-	return s
+	return &script{fields: fields, roundLength: roundLength, state: ruleset.Resume(controller.Snapshot{})}
 }
 
 func (s *script) play(inputs []given, o *observation) error {

@@ -39,7 +39,8 @@ requests and start-up time by itself, and the flags override them. Of several ma
 	flags.history.register(cmd)
 	flags.output.register(cmd)
 	cmd.Flags().BoolVar(&flags.trace, "trace", false, "also show every sync")
-	cmd.Flags().Var(&flags.documents, "write-documents", "also save the one manifest and its history as a Ruleset and a Pipeline, for the other studies")
+	cmd.Flags().Var(&flags.documents, "write-documents",
+		"also save the one manifest and its history as a Ruleset and a Pipeline, for the other studies")
 	flags.gate.register(cmd, backtest.Measures(), "exit 1 above a limit, such as shortShare=1% or, from the baseline, replicaHours=+5%")
 	cmd.MarkFlagsMutuallyExclusive("trace", "baseline")
 
@@ -60,12 +61,14 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		return badInput(errors.New("--write-documents takes one autoscaler, and the files hold several"))
 	}
 
-	source, err := f.history.source(cmd, manifests.Autoscalers)
+	source, err := f.history.source(cmd, manifests.Autoscalers...)
 	if err != nil {
 		return err
 	}
 
-	replay := &backtest.Revision{Source: source, Manifests: manifests, Options: f.history.replayOptions(cmd), EndGiven: cmd.Flags().Changed("end")}
+	replay := &backtest.Revision{
+		Source: source, Manifests: manifests, Options: f.history.replayOptions(cmd), EndGiven: cmd.Flags().Changed("end"),
+	}
 
 	err = f.gate.open(cmd, &f.output, replay.Gate, "last", "namespace", "match", "query",
 		"replicas", "capacity", "cpu-request", "memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait")
@@ -73,38 +76,30 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	source, options := replay.Source, replay.Options
-	options.Trace, options.Charts = f.trace, f.output.report != ""
-
 	progress, finish := showProgress(cmd)
-	options.Progress = progress
-	result, err := backtest.Run(cmd.Context(), source, manifests, options)
+	replay.Options.Trace, replay.Options.Charts, replay.Options.Progress = f.trace, f.output.report != "", progress
+	result, err := backtest.Run(cmd.Context(), replay.Source, manifests, replay.Options)
 
-	if finish(); err != nil {
+	finish()
+
+	if err != nil {
 		return replayError(err)
 	}
 
 	printWarnings(cmd, result.Warnings)
 
-	// An edit must not pass a budget by making its manifest unreadable.
 	var unchecked error
-
-	if earlier := options.Earlier; earlier != nil && len(f.gate.budget.limits) > 0 && len(result.Skipped) > len(earlier.Skipped) {
-		unchecked = errors.New("more autoscalers were skipped than in the baseline, and those cannot be checked")
+	if len(f.gate.budget.limits) > 0 {
+		unchecked = replay.Unchecked(result)
 	}
 
 	if err := writeGated(cmd, &f.gate, &f.output, result, result.Page(), unchecked); err != nil || f.documents == "" {
 		return err
 	}
 
-	model, err := backtest.NewModel(cmd.Context(), source, manifests.Autoscalers, &options)
+	documents, err := replay.Documents(cmd.Context())
 	if err != nil {
 		return replayError(err)
-	}
-
-	documents, err := model.Documents()
-	if err != nil {
-		return err
 	}
 
 	return writeFile(cmd, f.documents, documents)

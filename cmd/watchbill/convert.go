@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"time"
 
@@ -33,7 +32,8 @@ comments, to read or to add rules to. It names those that it cannot model, and g
 	}
 
 	cmd.Flags().StringArrayVarP(&flags.paths, "filename", "f", nil, "a file or folder of manifests, or - for standard input; may repeat")
-	cmd.Flags().BoolVar(&flags.withPipeline, "with-pipeline", false, "also print pipelines with a made-up load, so that the output runs by itself")
+	cmd.Flags().BoolVar(&flags.withPipeline, "with-pipeline", false,
+		"also print pipelines with a made-up load, so that the output runs by itself")
 	durationVar(cmd.Flags(), &flags.syncPeriod, "sync-period", autoscaler.DefaultSyncPeriod, "time between the controller's syncs")
 
 	return cmd
@@ -49,57 +49,18 @@ func (f *convertFlags) run(cmd *cobra.Command) error {
 	}
 
 	manifests, err := autoscaler.Load(cmd.InOrStdin(), f.paths...)
-	if err == nil {
-		err = manifests.Err()
-	}
-
 	if err != nil {
 		return badInput(err)
 	}
 
-	for _, refused := range manifests.Refused {
-		printWarnings(cmd, []string{"skipped " + refused.Error()})
+	text, err := manifests.Print(f.syncPeriod, f.withPipeline, func(warning string) { printWarnings(cmd, []string{warning}) })
+	if err != nil {
+		return badInput(err)
 	}
 
-	var documents [][]byte
-
-	for i, name := range autoscaler.Names(manifests.Autoscalers) {
-		converted, err := f.convert(cmd, manifests.Autoscalers[i], name)
-		if err != nil {
-			return err
-		}
-
-		documents = append(documents, converted...)
-	}
-
-	_, err = cmd.OutOrStdout().Write(bytes.Join(documents, []byte("---\n")))
+	_, err = cmd.OutOrStdout().Write(text)
 
 	return err
-}
-
-func (f *convertFlags) convert(cmd *cobra.Command, a *autoscaler.Autoscaler, name string) ([][]byte, error) {
-	translation, err := autoscaler.Convert(a, name, f.syncPeriod)
-	if err != nil {
-		return nil, err
-	}
-
-	for _, assumed := range translation.Assumed {
-		printWarnings(cmd, []string{name + ": " + assumed})
-	}
-
-	ruleset, err := translation.YAML()
-	if err != nil || !f.withPipeline {
-		return [][]byte{ruleset}, err
-	}
-
-	example, err := translation.ExampleYAML()
-	if err != nil {
-		printWarnings(cmd, []string{"no pipelines for " + err.Error()})
-
-		return [][]byte{ruleset}, nil
-	}
-
-	return [][]byte{ruleset, example}, nil
 }
 
 // loadStudy is load for the commands that take autoscalers as rulesets. It returns the rulesets to run, given those chosen.

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +34,8 @@ func (f *historyFlags) register(cmd *cobra.Command) {
 
 	f.prometheus.register(cmd)
 	durationVar(flags, &f.server.Last, "last", 14*24*time.Hour, "length of the history to read from the server")
-	flags.TimeVar(&f.server.End, "end", time.Time{}, []string{time.RFC3339, time.DateOnly}, "when that history ends, as 2026-03-01 or in RFC 3339 (default: now)")
+	flags.TimeVar(&f.server.End, "end", time.Time{}, []string{time.RFC3339, time.DateOnly},
+		"when that history ends, as 2026-03-01 or in RFC 3339 (default: now)")
 	flags.StringVarP(&f.server.Namespace, "namespace", "n", "", "the namespace of manifests that give none (default: look it up)")
 	flags.StringVar(&f.server.Match, "match", "", "label `matchers` for every standard query, such as 'cluster=\"eu\"'")
 	flags.StringArrayVar(&f.queries, "query", nil, "replace a query that the output lists, as `NAME=PROMQL`; may repeat")
@@ -78,7 +79,7 @@ func (f *historyFlags) replayOptions(cmd *cobra.Command) backtest.Options {
 }
 
 // source returns the files or the server that the flags name, for the given autoscalers.
-func (f *historyFlags) source(cmd *cobra.Command, autoscalers []*autoscaler.Autoscaler) (backtest.Source, error) {
+func (f *historyFlags) source(cmd *cobra.Command, autoscalers ...*autoscaler.Autoscaler) (backtest.Source, error) {
 	step, err := workload.StepFor(f.options.SyncPeriod)
 	if err != nil {
 		return nil, badInput(err)
@@ -109,18 +110,15 @@ func (f *historyFlags) source(cmd *cobra.Command, autoscalers []*autoscaler.Auto
 	}
 
 	for _, text := range f.queries {
-		name, promQL, _ := strings.Cut(text, "=")
-		if strings.TrimSpace(promQL) == "" || strings.ContainsAny(name, "{(") {
-			return nil, badInput(fmt.Errorf("--query %q is not NAME=PROMQL", text))
+		query, err := workload.ParseQuery(text)
+		if err != nil {
+			return nil, badInput(err)
 		}
 
-		f.server.Queries = append(f.server.Queries, workload.Query{Name: strings.TrimSpace(name), PromQL: strings.TrimSpace(promQL)})
+		f.server.Queries = append(f.server.Queries, query)
 	}
 
-	if f.server.Step = step; f.server.End.IsZero() {
-		f.server.End = time.Now()
-	}
-
+	f.server.Step, f.server.End = step, cmp.Or(f.server.End, time.Now())
 	server, err := workload.NewServer(client, f.server, autoscalers)
 
 	return server, badInput(err)

@@ -1,11 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +28,6 @@ type testFlags struct {
 	format testFormat
 }
 
-type testReport struct {
-	Results  []ruletest.Result `json:"results"`
-	Warnings []string          `json:"warnings,omitempty"`
-}
-
 func newTestCommand() *cobra.Command {
 	flags := testFlags{format: testFormat{formatTable}}
 
@@ -54,75 +48,26 @@ over a pipeline, and checks its actions, memory, totals or verdict.`,
 }
 
 func (f *testFlags) run(cmd *cobra.Command, files []string) error {
-	var report testReport
+	only, err := regexp.Compile(f.only)
+	if err != nil {
+		return badInput(fmt.Errorf("--run: %w", err))
+	}
 
-	tests, err := f.load(files, &report)
+	suite, err := ruletest.Load(files, only, autoscaler.ReadSubjects)
 	if err != nil {
 		return badInput(err)
 	}
 
-	printWarnings(cmd, report.Warnings)
+	printWarnings(cmd, suite.Warnings)
 
-	failed := 0
-
-	for _, test := range tests {
-		result, err := test.Run(cmd.Context())
-		if err != nil {
-			return err
-		}
-
-		report.Results = append(report.Results, result)
-
-		if !result.Passed {
-			failed++
-		}
-	}
-
-	if err := f.write(cmd.OutOrStdout(), report); err != nil || failed == 0 {
+	report, err := suite.Run(cmd.Context())
+	if err != nil {
 		return err
 	}
 
-	return fmt.Errorf("%d of %d tests failed", failed, len(tests))
-}
-
-func (f *testFlags) load(files []string, report *testReport) (tests []*ruletest.Test, err error) {
-	only, err := regexp.Compile(f.only)
-	if err != nil {
-		return nil, fmt.Errorf("--run: %w", err)
+	if f.format.format == formatTable {
+		return cmp.Or(report.WriteText(cmd.OutOrStdout()), report.Err())
 	}
 
-	for _, file := range files {
-		suite, err := ruletest.Load(file, autoscaler.ReadSubjects)
-		if err != nil {
-			return nil, err
-		}
-
-		report.Warnings = append(report.Warnings, suite.Warnings...)
-		tests = append(tests, slices.DeleteFunc(suite.Tests, func(t *ruletest.Test) bool { return !only.MatchString(t.Name) })...)
-	}
-
-	if len(tests) == 0 {
-		return nil, fmt.Errorf("--run %s matches the name of no test", f.only)
-	}
-
-	return tests, nil
-}
-
-func (f *testFlags) write(w io.Writer, report testReport) error {
-	if f.format.format != formatTable {
-		return f.format.write(w, report, nil)
-	}
-
-	for _, result := range report.Results {
-		text := fmt.Sprintf("ok   %s:%d: %s\n", result.File, result.Line, result.Name)
-		if !result.Passed {
-			text = result.Failure()
-		}
-
-		if _, err := io.WriteString(w, text); err != nil {
-			return err
-		}
-	}
-
-	return nil
+	return cmp.Or(f.format.write(cmd.OutOrStdout(), report, nil), report.Err())
 }

@@ -1,22 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/watchbill/watchbill/autoscaler"
-	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/autoscaler/tune"
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 type tuneFlags struct {
@@ -26,9 +16,6 @@ type tuneFlags struct {
 	output  outputFlags
 	options tune.Options
 	write   outputPath
-
-	// stdin is kept, since it is read as manifests, as documents, and as the file to edit.
-	stdin []byte
 }
 
 func newTuneCommand() *cobra.Command {
@@ -60,15 +47,14 @@ of a history, and reports on the last third. It exits with 1 if no setting is wi
 	return cmd
 }
 
-func (f *tuneFlags) run(cmd *cobra.Command) (err error) {
+func (f *tuneFlags) run(cmd *cobra.Command) error {
 	if len(f.paths) == 0 {
 		return badInput(errors.New("name the manifest or the ruleset with -f"))
 	}
 
-	if slices.Contains(f.paths, "-") {
-		if f.stdin, err = io.ReadAll(cmd.InOrStdin()); err != nil {
-			return badInput(fmt.Errorf("read standard input: %w", err))
-		}
+	subject, err := tune.Find(cmd.InOrStdin(), f.paths, f.name)
+	if err != nil {
+		return badInput(err)
 	}
 
 	progress, finish := showProgress(cmd)
@@ -78,9 +64,11 @@ func (f *tuneFlags) run(cmd *cobra.Command) (err error) {
 
 	f.options.Options = f.history.replayOptions(cmd)
 	f.options.Progress = progress
-	result, file, err := f.search(cmd)
+	result, err := f.search(cmd, subject)
 
-	if finish(); err != nil {
+	finish()
+
+	if err != nil {
 		return replayError(err)
 	}
 
@@ -93,7 +81,7 @@ func (f *tuneFlags) run(cmd *cobra.Command) (err error) {
 	}
 
 	// The file comes first, since a reader that leaves, as head does, ends the process.
-	return errors.Join(f.save(cmd, result, file), f.output.write(cmd, result, page), result.Err())
+	return errors.Join(f.save(cmd, subject, result), f.output.write(cmd, result, page), result.Err())
 }
 
 // logSearch is for where no bar can be drawn: it writes a line at each quarter of the search.
@@ -108,126 +96,32 @@ func logSearch(cmd *cobra.Command) bench.Progress {
 	}
 }
 
-// search tunes an autoscaler if the files hold one, and otherwise a ruleset. It also returns the file that holds it.
-func (f *tuneFlags) search(cmd *cobra.Command) (_ *tune.Tuning, file string, err error) {
-	manifests, err := autoscaler.Load(bytes.NewReader(f.stdin), f.paths...)
-	if err != nil {
-		return nil, "", err
-	}
-
-	if len(manifests.Autoscalers) == 0 && len(manifests.Refused) == manifests.Unreadable {
-		return f.searchRuleset(cmd)
-	}
-
-	if err := manifests.Err(); err != nil {
-		return nil, "", err
-	}
-
-	a, err := chooseOne(manifests.Autoscalers, f.name, (*autoscaler.Autoscaler).ID)
-	if err != nil {
-		return nil, "", errors.Join(append(manifests.Refused, err)...)
-	}
-
-	source, err := f.history.source(cmd, []*autoscaler.Autoscaler{a})
-	if err != nil {
-		return nil, "", err
-	}
-
-	result, err := tune.Manifest(cmd.Context(), source, a, f.options)
-
-	return result, a.File, err
-}
-
-func (f *tuneFlags) searchRuleset(cmd *cobra.Command) (_ *tune.Tuning, file string, err error) {
-	docs, err := spec.Load(bytes.NewReader(f.stdin), f.paths...)
-	if err != nil {
-		return nil, "", err
-	}
-
-	rulesets := slices.DeleteFunc(slices.Clone(docs.Rulesets), func(r spec.Ruleset) bool { return f.name == "" && len(r.Spec.Params) == 0 })
-	if len(rulesets) == 0 {
-		return nil, "", errors.New("the files hold no HorizontalPodAutoscaler, no ScaledObject and no Ruleset with params")
-	}
-
-	ruleset, err := chooseOne(rulesets, f.name, func(r spec.Ruleset) string { return r.Metadata.Name })
-	if err != nil {
-		return nil, "", err
-	}
-
-	result, err := f.tuneRuleset(cmd, docs, &ruleset)
-
-	return result, docs.FileOf(ruleset.Header), err
-}
-
-func (f *tuneFlags) tuneRuleset(cmd *cobra.Command, docs *spec.Documents, ruleset *spec.Ruleset) (*tune.Tuning, error) {
-	if f.history.isNamed() {
-		source, err := f.history.source(cmd, []*autoscaler.Autoscaler{backtest.StandIn(ruleset.Metadata.Name, 0)})
+func (f *tuneFlags) search(cmd *cobra.Command, subject *tune.Subject) (*tune.Tuning, error) {
+	if subject.Ruleset != nil && !f.history.isNamed() {
+		err := refuseFlags(cmd, "--load or --prometheus; a Pipeline has its own settings",
+			"replicas", "capacity", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait")
 		if err != nil {
 			return nil, err
 		}
 
-		return tune.RulesetOverHistory(cmd.Context(), source, ruleset, f.options)
+		return subject.OverPipelines(cmd.Context(), f.options)
 	}
 
-	err := refuseFlags(cmd, "--load or --prometheus; a Pipeline has its own settings",
-		"replicas", "capacity", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait")
+	source, err := f.history.source(cmd, subject.Autoscaler)
 	if err != nil {
 		return nil, err
 	}
 
-	study, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{ruleset.Metadata.Name}})
-	if err != nil {
-		return nil, err
-	}
-
-	if err := study.CheckFinite(); err != nil {
-		return nil, err
-	}
-
-	result, err := tune.Ruleset(cmd.Context(), study.Trials[0], f.options)
-	if err == nil {
-		result.Warnings = append(result.Warnings, study.Warnings...)
-	}
-
-	return result, err
+	return subject.OverHistory(cmd.Context(), source, f.options)
 }
 
-// chooseOne returns the one that has a name, with or without its namespace, or else the only one.
-func chooseOne[T any](all []T, name string, nameOf func(T) string) (chosen T, err error) {
-	var names, matches []string
-
-	for _, each := range all {
-		own := nameOf(each)
-		if names = append(names, own); name == "" || own == name || strings.HasSuffix(own, "/"+name) {
-			chosen, matches = each, append(matches, own)
-		}
-	}
-
-	switch {
-	case len(matches) == 1:
-		return chosen, nil
-	case len(matches) == 0:
-		return chosen, fmt.Errorf("--name %s is none of %s", name, report.SomeOf(names, 5))
-	case len(slices.Compact(slices.Clone(matches))) == 1:
-		return chosen, fmt.Errorf("the files hold %d versions of %s; give only today's", len(matches), matches[0])
-	default:
-		return chosen, fmt.Errorf("a search tunes one at a time, and the files hold %s; choose with --name", report.SomeOf(matches, 5))
-	}
-}
-
-func (f *tuneFlags) save(cmd *cobra.Command, result *tune.Tuning, file string) (err error) {
+func (f *tuneFlags) save(cmd *cobra.Command, subject *tune.Subject, result *tune.Tuning) error {
 	if f.write == "" || result.Best == nil {
 		return nil
 	}
 
-	text := f.stdin
-	if file != "<stdin>" {
-		if text, err = os.ReadFile(file); err != nil {
-			return err
-		}
-	}
-
-	if text, err = result.Edit(text); err != nil {
+	text, err := subject.Edited(result)
+	if err != nil {
 		return err
 	}
 

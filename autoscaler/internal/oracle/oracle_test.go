@@ -190,7 +190,7 @@ func compare(t *testing.T, scenarios []scenario, recorded recording) {
 func parse(t *testing.T, manifest string) []*autoscaler.Autoscaler {
 	t.Helper()
 
-	manifests, err := autoscaler.Parse("hpa.yaml", []byte(manifest))
+	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
 	must(t, err)
 
 	if len(manifests.Refused) > 0 {
@@ -203,11 +203,10 @@ func parse(t *testing.T, manifest string) []*autoscaler.Autoscaler {
 func translate(t *testing.T, compiler *autoscaler.Compiler, s *scenario) *controller.Ruleset {
 	a := parse(t, s.manifest())[0]
 
-	translation, err := autoscaler.Translate(a, autoscaler.Options{SyncPeriod: syncPeriod, Containers: []autoscaler.Container{
+	translation := autoscaler.Translate(a, autoscaler.Options{SyncPeriod: syncPeriod, Containers: []autoscaler.Container{
 		{Name: "app", Requests: autoscaler.Resources{CPU: appMillicores / 1000.0, Memory: appKiB << 10}},
 		{Name: "sidecar", Requests: autoscaler.Resources{CPU: sidecarMillicores / 1000.0, Memory: sidecarKiB << 10}},
 	}})
-	must(t, err)
 
 	ruleset, err := compiler.Compile(translation)
 	must(t, err)

@@ -1,0 +1,130 @@
+package backtest
+
+import (
+	"time"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// Cost is replicas over time.
+type Cost struct {
+	ReplicaHours float64 `json:"replicaHours"`
+	// USD is nil if the price of a replica is not known.
+	USD *float64 `json:"usd"`
+}
+
+// Figures sum up a run.
+type Figures struct {
+	Cost
+
+	// ShortShare is the share of the time, from 0 to 1, in which the demand was above the ready pods' capacity.
+	ShortShare   float64 `json:"shortShare"`
+	ShortSeconds float64 `json:"shortSeconds"`
+	ScaleEvents  int64   `json:"scaleEvents"`
+	// Flaps counts the scale events that reverse the one before within 10 minutes.
+	Flaps int64 `json:"flaps"`
+}
+
+// Score returns what runs are compared by. It leaves out the dollars, so that the replica-hours decide.
+func (f *Figures) Score() bench.Score {
+	return bench.Score{ExceededShare: f.ShortShare, WorkerHours: f.ReplicaHours}
+}
+
+// Usage is what some rounds came to, in sums that can be added.
+type Usage struct {
+	// sum counts in rounds of one second, since a case is measured in steps of its own.
+	sum   bench.Sum
+	flaps int64
+	// The dollars are not the sum's, which rounds them, and takes a price of 0 for one that is not known.
+	usd      float64
+	unpriced bool
+}
+
+// Add takes other in.
+func (u *Usage) Add(other Usage) {
+	u.sum.Add(other.sum)
+	u.flaps += other.flaps
+	u.usd += other.usd
+	u.unpriced = u.unpriced || other.unpriced
+}
+
+// Figures returns the usage as it is reported.
+func (u Usage) Figures() Figures {
+	score := u.sum.Score()
+	f := Figures{
+		Cost:       Cost{ReplicaHours: score.WorkerHours},
+		ShortShare: score.ExceededShare, ShortSeconds: float64(u.sum.Totals.ExceededRounds),
+		ScaleEvents: u.sum.Totals.WorkerChanges, Flaps: u.flaps,
+	}
+
+	if !u.unpriced {
+		f.USD = &u.usd
+	}
+
+	return f
+}
+
+// A yardstick measures a timeline. It counts in steps of whole seconds, of which a round has one or more.
+type yardstick struct {
+	step            time.Duration
+	steps, perRound int
+	// need has the ready replicas that each step's demand needs. Without it, a round is short if the pipeline exceeded it.
+	need []int32
+	// price is in USD per replica and hour, or nil if it is not known.
+	price *float64
+}
+
+// flapWindow is how soon a scale event must undo the direction of the one before to be a flap.
+const flapWindow = 10 * time.Minute
+
+// Measure sums up t's rounds from one to just before another.
+func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
+	var (
+		steps, short, replicaSteps, events, flaps int64
+		lastChange, lastChangeRound               int
+	)
+
+	soon := int(flapWindow / (y.step * time.Duration(y.perRound)))
+
+	for round := from; round < to; round++ {
+		first, end := round*y.perRound, min((round+1)*y.perRound, y.steps)
+		steps += int64(end - first)
+		replicaSteps += int64(end-first) * int64(t.replicas[round])
+
+		for step := first; step < end; step++ {
+			if y.isShort(t, round, step) {
+				short++
+			}
+		}
+
+		if change := int(t.replicas[round] - t.before(round)); change != 0 {
+			if change*lastChange < 0 && round-lastChangeRound <= soon {
+				flaps++
+			}
+
+			events++
+			lastChange, lastChangeRound = change, round
+		}
+	}
+
+	seconds := int64(y.step / time.Second)
+	bySecond := &spec.PipelineSpec{Simulation: spec.Simulation{RoundLength: spec.Duration(time.Second)}}
+	totals := pipeline.Totals{ExceededRounds: short * seconds, WorkerChanges: events}
+
+	u := Usage{sum: bench.SumOf(bySecond, totals, steps*seconds, replicaSteps*seconds), flaps: flaps, unpriced: y.price == nil}
+	if y.price != nil {
+		u.usd = *y.price * float64(u.sum.WorkerRounds) / time.Hour.Seconds()
+	}
+
+	return u
+}
+
+func (y *yardstick) isShort(t *Timeline, round, step int) bool {
+	if y.need == nil {
+		return t.exceeded[round]
+	}
+
+	return t.ready[round] < y.need[step]
+}

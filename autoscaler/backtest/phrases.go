@@ -1,0 +1,163 @@
+package backtest
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/internal/report"
+)
+
+// This file holds the sentences, columns and tables that the pages of a backtest and of a search share.
+
+const (
+	// KEDANote belongs on every page about a ScaledObject.
+	KEDANote = "KEDA is modelled from its source, and has not been checked against a running KEDA."
+	// Distrust is what to check when a replay is not trusted.
+	Distrust = "Check that this manifest was in force all the time, that nothing else set the replicas, " +
+		"and that the demand and the requests are the workload's."
+	// Oscillates completes a sentence about a setting whose verdict is that.
+	Oscillates = "oscillates: even under steady demand it would keep adding and removing replicas."
+
+	tooFar = "The replay is too far from the recorded replicas to trust"
+)
+
+// Sentence says how far the replay can be trusted. A nil Fidelity says that this is not known.
+func (f *Fidelity) Sentence() string {
+	if f == nil {
+		return "No replicas were recorded, so the replay could not be checked against what really happened."
+	}
+
+	verdict := tooFar
+	if f.Trusted {
+		verdict = "The replay follows the recorded replicas"
+	}
+
+	return fmt.Sprintf("%s: on average it is off by %s, and it is exact %s of the time and within one replica %s of the time.",
+		verdict, report.Percent(f.Error), report.Percent(f.ExactShare), report.Percent(f.WithinOneShare))
+}
+
+// String gives the replica-hours, and the dollars if they are known.
+func (c Cost) String() string {
+	hours := report.Quantity(c.ReplicaHours, "replica-hour", "replica-hours")
+	if c.USD == nil {
+		return hours
+	}
+
+	return fmt.Sprintf("%s (%s)", hours, report.Money(*c.USD))
+}
+
+// ShortPhrase completes "it is …" with a share of the time.
+func (s *Settings) ShortPhrase(share float64) string {
+	state := "short of capacity"
+	if s.MaxWaitSeconds > 0 {
+		state = "over the wait of " + seconds(s.MaxWaitSeconds).String()
+	}
+
+	if share == 0 {
+		return "never " + state
+	}
+
+	return state + " " + report.Percent(share).String() + " of the time"
+}
+
+// Columns returns the replica-hours, their cost, the time short, the scale events and the flaps.
+func (f *Figures) Columns() []report.Column {
+	short, events, flaps := f.riskColumns()
+
+	return append(f.columns(), short, events, flaps)
+}
+
+func (f *Figures) riskColumns() (short, events, flaps report.Column) {
+	return report.Col("Time short", "shortShare", report.Percent(f.ShortShare)),
+		report.Col("Scale events", "scaleEvents", report.Count(f.ScaleEvents)),
+		report.Col("Flaps", "flaps", report.Count(f.Flaps))
+}
+
+func (c Cost) columns() []report.Column {
+	return []report.Column{
+		report.Col("Replica-hours", "replicaHours", report.Decimal(c.ReplicaHours, 1)),
+		report.Col("Cost", "usd", optional(c.USD, report.Money)),
+	}
+}
+
+// VerdictColumn returns what a setting does under steady demand.
+func VerdictColumn(verdict explain.Verdict) report.Column {
+	return report.Col("Under steady demand", "verdict", report.Text(string(verdict)))
+}
+
+// AddNamedRow is [report.AddRow] for a table whose first column names the rows, and has no heading. The longest row gives the headings.
+func AddNamedRow(table *report.Table, name string, columns ...report.Column) {
+	headings, row := []string{""}, texts(name)
+	for _, c := range columns {
+		headings, row = append(headings, c.Heading), append(row, c.Cell)
+	}
+
+	if len(headings) > len(table.Columns) {
+		table.Columns = headings
+	}
+
+	table.Add(row...)
+}
+
+// SettingsTable says what the replay took for true, and why.
+func (s *Settings) SettingsTable() report.Table {
+	table := report.Table{Title: "Settings of the replay", Columns: []string{"Setting", "Value", "From"}}
+	for _, origin := range s.Origins {
+		table.Add(texts(origin.Setting, origin.Value, origin.From)...)
+	}
+
+	if s.ClosedLoop {
+		table.Note = "The backlog of " + s.Metric + " is replayed in closed loop: the demand is the items that arrive, " +
+			"and the replayed pods clear them."
+	}
+
+	return table
+}
+
+// QueryListings gives each query as NAME=PROMQL, which is how a user replaces it. Files have no listing.
+func (w *Workload) QueryListings(title string) []report.Listing {
+	if len(w.Queries) == 0 {
+		return nil
+	}
+
+	listing := report.Listing{Title: title}
+	for _, q := range w.Queries {
+		listing.Lines = append(listing.Lines, q.Name+"="+strings.ReplaceAll(strings.TrimSpace(q.PromQL), "\n", " "))
+	}
+
+	return []report.Listing{listing}
+}
+
+func optional(value *float64, cell func(float64) report.Cell) report.Cell {
+	if value == nil {
+		return report.Cell{}
+	}
+
+	return cell(*value)
+}
+
+func texts(words ...string) (cells []report.Cell) {
+	for _, word := range words {
+		cells = append(cells, report.Text(word))
+	}
+
+	return cells
+}
+
+func seconds(count float64) report.Cell {
+	return report.Duration(time.Duration(count * float64(time.Second)))
+}
+
+// span says a long time in days or hours.
+func span(d time.Duration) string {
+	switch {
+	case d >= 48*time.Hour:
+		return report.Quantity(d.Hours()/24, "day", "days")
+	case d >= 2*time.Hour:
+		return report.Quantity(d.Hours(), "hour", "hours")
+	default:
+		return report.Quantity(d.Minutes(), "minute", "minutes")
+	}
+}

@@ -1,0 +1,6 @@
+package autoscaler
+
+var (
+	Convert = convert
+	Names   = rulesetNames
+)
