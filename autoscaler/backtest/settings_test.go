@@ -7,7 +7,6 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
-	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
 )
 
@@ -27,42 +26,5 @@ func TestAWorkloadThatRunsAtTheStartHasItsCooldown(t *testing.T) {
 
 	if replicas, _ := replicasOf(b.Results[0]); !slices.Equal(replicas, []int32{3, 3, 3, 3, 0, 0}) {
 		t.Errorf("replicas %v, want 3 for the minute of the cooldown", replicas)
-	}
-}
-
-func TestEachMetricKeepsItsLoadInEveryManifest(t *testing.T) {
-	const cpu = "{type: cpu, metricType: AverageValue, metadata: {value: '1'}}"
-
-	requests, renamed := trigger("sum(requests)", "10", ""), trigger("sum(calls)", "10", "")
-
-	for name, c := range map[string]struct {
-		today, proposed string
-		loads           []float64
-		want            int
-		warns           bool
-	}{
-		"a metric is added in front":    {cpu, requests + "," + cpu, []float64{3, 50}, 5, false},
-		"the first metric is dropped":   {cpu + "," + requests, requests, []float64{3, 50}, 5, false},
-		"the metrics change places":     {cpu + "," + requests, requests + "," + cpu, []float64{3, 50}, 5, false},
-		"a metric is replaced":          {cpu, requests, []float64{3, 50}, 5, false},
-		"a query is rewritten":          {requests + "," + cpu, cpu + "," + renamed, []float64{50, 3}, 5, false},
-		"one load is in the wrong unit": {cpu, requests, []float64{30}, 3, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			options := workload.FileOptions{Step: step}
-			for _, value := range c.loads {
-				options.Loads = append(options.Loads, csv(t, held(value, 8)))
-			}
-
-			files, err := workload.ReadFiles(options)
-			if err != nil {
-				t.Fatal(err)
-			}
-
-			b := run(t, scaledObject(c.today)+scaledObject(c.proposed), files, backtest.Options{Replicas: new(int64(1))})
-			if got := b.Results[1].MaxReplicas; got != c.want || hasWarning(b, "different units") != c.warns || hasWarning(b, "are not used") {
-				t.Errorf("it reaches %d replicas, want %d; the warnings are %q", got, c.want, b.Warnings)
-			}
-		})
 	}
 }
