@@ -92,7 +92,8 @@ func TestReduceAgreesWithCost(t *testing.T) {
 		t.Logf("%s: bytes are %+.1f%% of cost's", name, 100*off)
 
 		if got.Series != want.Series || got.Samples != want.Samples || math.Abs(off) > 0.05 {
-			t.Errorf("%s: %d series, %d samples, %d bytes; cost has %d, %d, %d", name, got.Series, got.Samples, got.Bytes.Total, want.Series, want.Samples, want.Bytes.Total)
+			t.Errorf("%s: %d series, %d samples, %d bytes; cost has %d, %d, %d",
+				name, got.Series, got.Samples, got.Bytes.Total, want.Series, want.Samples, want.Bytes.Total)
 		}
 	}
 
@@ -176,7 +177,8 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 	server := promtest.Start(t, read("prometheus.yml"))
 	server.Await(fmt.Sprintf(`count({pipeline!=""}) == %d and sum(watchbill_node_pipelines_held) == 24`, result.Emitted.Series))
 
-	if kept := result.Emitted.Series / 4; result.Emitted.Series%4 != 0 || kept < 6 || kept > 18 || result.Emitted.Series != result.Option(result.Chosen).Series {
+	if kept := result.Emitted.Series / 4; result.Emitted.Series%4 != 0 || kept < 6 || kept > 18 ||
+		result.Emitted.Series != result.Option(result.Chosen).Series {
 		t.Errorf("promised %d series", result.Emitted.Series)
 	}
 }

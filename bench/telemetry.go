@@ -37,7 +37,8 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (*reduce.Dat
 	case s.Labels.Has(metrics.LabelRound):
 		return nil, PastLimit("{labels}: round makes series without bound, so leave it out; watchbill cost prices it")
 	case len(s.Trials) > 1 && !s.Labels.Has(metrics.LabelRuleset):
-		return nil, PastLimit("without the ruleset label, the series of %d rulesets cannot be told apart; choose one with {ruleset}", len(s.Trials))
+		return nil, PastLimit("without the ruleset label, the series of %d rulesets cannot be told apart; "+
+			"choose one with {ruleset}", len(s.Trials))
 	}
 
 	data := emptyTelemetry(s, options.ScrapeInterval)

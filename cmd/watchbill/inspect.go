@@ -52,14 +52,17 @@ Prometheus data folder or block. It changes none of them.`,
 	flags.StringArrayVar(&f.options.Why, "why", nil, "list everything that reads this `metric`; may repeat")
 	flags.StringVar(&f.emit, "emit", "", "write the rules that drop the unread metrics into this `folder`")
 
-	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil, "a label whose series grow with the resources, such as pod; may repeat")
+	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil,
+		"a label whose series grow with the resources, such as pod; may repeat")
 	flags.Float64Var(&f.options.Scale, "scale", 1, "project to this many times the resources")
 	flags.BoolVar(&f.options.Fit, "fit", false, "take several dumps for one program at different sizes, and learn how each metric grows")
-	flags.IntSliceVar(&f.options.Sizes, "sizes", nil, "the number of resources in each dump, as in 10,100, if no label counts them; implies --fit")
+	flags.IntSliceVar(&f.options.Sizes, "sizes", nil,
+		"the number of resources in each dump, as in 10,100, if no label counts them; implies --fit")
 	flags.IntVar(&f.options.SampleLimit, "sample-limit", 0, "hold every target against this sample_limit (default: the server's own)")
 
 	flags.BoolVar(&f.options.SameTarget, "same-target", false, "take several dumps for scrapes of one target, not one target each")
-	flags.BoolVar(&f.options.NativeHistograms, "native-histograms", false, "count a histogram that a URL exposes in both forms as a native one")
+	flags.BoolVar(&f.options.NativeHistograms, "native-histograms", false,
+		"count a histogram that a URL exposes in both forms as a native one")
 	durationVar(flags, &f.options.Timeout, "timeout", inspect.DefaultTimeout, "most time for each URL")
 	flags.StringVar(&f.maxSize, "max-size", humanize.IBytes(inspect.DefaultMaxBytes), "most bytes from each URL, after decompression")
 
@@ -104,7 +107,8 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
 	}
 
 	describe := func() (*gate.Study, error) { return inspect.Gate(f.options.Prices), nil }
-	if err := f.gate.open(cmd, &f.output, describe, "retention", "scrape-interval", "match", "resource-label", "scale", "fit", "sizes", "same-target", "native-histograms"); err != nil {
+	if err := f.gate.open(cmd, &f.output, describe, "retention", "scrape-interval", "match", "resource-label",
+		"scale", "fit", "sizes", "same-target", "native-histograms"); err != nil {
 		return err
 	}
 

@@ -25,7 +25,8 @@ func (f *pricingFlags) register(cmd *cobra.Command) {
 
 	durationVar(flags, &f.retention, "retention", pricing.DefaultRetention, "how long Prometheus keeps samples")
 	durationVar(flags, &f.scrapeInterval, "scrape-interval", pricing.DefaultScrapeInterval, "time between scrapes")
-	flags.StringVar(&f.priceFile, "prices", "", "a price file to use instead of the built-in one, which 'watchbill cost --print-prices' prints")
+	flags.StringVar(&f.priceFile, "prices", "",
+		"a price file to use instead of the built-in one, which 'watchbill cost --print-prices' prints")
 	flags.StringVar(&f.service, "service", "", "price only the service whose name starts with this")
 }
 

@@ -47,15 +47,18 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 	durationVar(flags, &f.options.Window, "window", 0, "of your own samples, how much of the latest to read (default: a day, or what fits)")
 
 	durationVar(flags, &f.options.MaxDelay, "max-delay", 0, "how late an alert may be and still count as kept")
-	durationVar(flags, &f.options.EvaluationInterval, "evaluation-interval", 0, "time between evaluations of a rule group that sets none (default: the scrape interval)")
+	durationVar(flags, &f.options.EvaluationInterval, "evaluation-interval", 0,
+		"time between evaluations of a rule group that sets none (default: the scrape interval)")
 	durationVar(flags, &f.options.RawRetention, "raw-retention", reduce.DefaultRawRetention, "age from which windows replace the samples")
 	flags.StringVar(&f.options.ResourceLabel, "resource-label", "", "the label of whose values to keep one in N (default pipeline)")
 	flags.StringVar(&f.options.Gauges, "gauges", "max", "how gauges in your own samples are aggregated: max, min, sum or avg")
 	flags.StringVar(&f.options.Option, "option", "", "choose this option, such as interval=30s+without=field, in place of the recommended one")
 
 	flags.StringVar(&f.destination.Folder, "emit", "", "write the chosen option's node flags, Prometheus config and rules to this folder")
-	flags.StringSliceVar(&f.destination.Targets, "target", nil, "addresses for the emitted config to scrape (default "+reduce.DefaultTarget+", or the instances in your own samples)")
-	flags.StringVar(&f.destination.StoreURL, "store-url", reduce.DefaultStoreURL, "where the emitted config forwards to, if the option needs a second server")
+	flags.StringSliceVar(&f.destination.Targets, "target", nil,
+		"addresses for the emitted config to scrape (default "+reduce.DefaultTarget+", or the instances in your own samples)")
+	flags.StringVar(&f.destination.StoreURL, "store-url", reduce.DefaultStoreURL,
+		"where the emitted config forwards to, if the option needs a second server")
 
 	f.nodes = 3
 	flags.Var(&f.nodes, "nodes", "number of nodes that are scraped")

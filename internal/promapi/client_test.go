@@ -76,7 +76,8 @@ func TestFormsOfAnAnswer(t *testing.T) {
 		client := serve(t, promapi.Config{}, answering(http.StatusOK, `{"status":"success","data":{"result":`+result+`},"infos":["fine"]}`))
 
 		got, warnings, err := client.Query(t.Context(), "a", time.Time{})
-		if diff := cmp.Diff([]promapi.Series{want}, got, cmpopts.EquateNaNs(), cmp.Comparer(labels.Equal)); diff != "" || err != nil || len(warnings) > 0 {
+		if diff := cmp.Diff([]promapi.Series{want}, got, cmpopts.EquateNaNs(), cmp.Comparer(labels.Equal)); diff != "" || err != nil ||
+			len(warnings) > 0 {
 			t.Errorf("%s: %v, warnings %q\n%s", result, err, warnings, diff)
 		}
 	}
@@ -86,7 +87,8 @@ func TestPartialAnswersWarn(t *testing.T) {
 	for extra, want := range map[string]string{`"warnings":["store 3 is down"]`: "store 3 is down", `"isPartial":true`: "partial"} {
 		client := serve(t, promapi.Config{}, answering(http.StatusOK, `{"status":"success","data":[],`+extra+`}`))
 
-		if _, warnings, err := client.LabelNames(t.Context(), "", promapi.Range{}); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+		if _, warnings, err := client.LabelNames(t.Context(), "", promapi.Range{}); err != nil || len(warnings) != 1 ||
+			!strings.Contains(warnings[0], want) {
 			t.Errorf("%s: %v, warnings %q", extra, err, warnings)
 		}
 	}

@@ -2,7 +2,6 @@ package cost
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
@@ -30,16 +29,14 @@ func (p Prices) Subject(name string, load Load, bytes int64, bills []Bill) gate.
 			"series": float64(load.Series), "bytes": float64(bytes), "samplesPerSecond": load.SamplesPerSecond,
 			"usd": bill.USD, "usageUSD": p.Metered(load, bytes),
 		},
-		Notes: []string{fmt.Sprintf("The bill is that of %s, the most expensive service priced. The cost of usage leaves out monthly fees and free allowances.", bill.Service)},
+		Notes: []string{fmt.Sprintf("The bill is that of %s, the most expensive service priced. "+
+			"The cost of usage leaves out monthly fees and free allowances.", bill.Service)},
 	}
 }
 
 // GateSettings names the services, with a checksum of their prices that the file's layout does not change.
 func (p Prices) GateSettings() map[string]string {
-	var names []string
-	for _, bill := range p.Bills(Load{}, 0) {
-		names = append(names, bill.Service)
-	}
+	list := fmt.Sprintf("%s (%s)", p.names(), gate.Checksum(fmt.Append(nil, p)))
 
-	return map[string]string{"the price list (--prices, --service)": strings.Join(names, ", ") + " (" + gate.Checksum(fmt.Append(nil, p)) + ")"}
+	return map[string]string{"the price list (--prices, --service)": list}
 }

@@ -141,10 +141,7 @@ func isAmount(x float64) bool {
 // Only returns the prices of the one service whose name starts with the given
 // text, in any case.
 func (p Prices) Only(name string) (Prices, error) {
-	var (
-		names   []string
-		matches []service
-	)
+	var matches []service
 
 	for _, s := range p.services {
 		if strings.EqualFold(s.Name, name) {
@@ -154,15 +151,22 @@ func (p Prices) Only(name string) (Prices, error) {
 		if strings.HasPrefix(strings.ToLower(s.Name), strings.ToLower(name)) {
 			matches = append(matches, s)
 		}
-
-		names = append(names, s.Name)
 	}
 
 	if len(matches) != 1 {
-		return Prices{}, fmt.Errorf("%q does not name one service; choose from %s", name, strings.Join(names, ", "))
+		return Prices{}, fmt.Errorf("%q does not name one service; choose from %s", name, p.names())
 	}
 
 	return Prices{services: matches}, nil
+}
+
+func (p Prices) names() string {
+	var names []string
+	for _, s := range p.services {
+		names = append(names, s.Name)
+	}
+
+	return strings.Join(names, ", ")
 }
 
 // A Bill is one service's charge for a [Month], in US dollars.

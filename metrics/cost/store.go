@@ -181,7 +181,8 @@ func newTimeline(series []*Appender, projection Projection) (timeline, error) {
 	}
 
 	if projection.Repeated < 0 || projection.Repeated > projection.Measured || projection.Repeated%HeadRange != 0 {
-		return timeline{}, fmt.Errorf("repeat %s of %s of samples: need a part of them that is a multiple of %s", projection.Repeated, projection.Measured, HeadRange)
+		return timeline{}, fmt.Errorf("repeat %s of %s of samples: need a part of them that is a multiple of %s",
+			projection.Repeated, projection.Measured, HeadRange)
 	}
 
 	start := rangeStart(line.firsts[0])

@@ -19,7 +19,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/inspect"
-	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // podSeries returns a counter and a gauge for each pod, and one series more, every 15 seconds.
@@ -117,7 +116,10 @@ func TestProjectionFromBlocks(t *testing.T) {
 	const retention = 3 * 24 * time.Hour
 
 	db := ingest(t, podSeries(21, 8*time.Hour))
-	result := run(t, inspect.Options{Inputs: from(db.DB.Dir()), ResourceLabels: []string{"pod"}, Scale: 10, Settings: pricing.Settings{Retention: retention}})
+	options := inspect.Options{Inputs: from(db.DB.Dir()), ResourceLabels: []string{"pod"}, Scale: 10}
+	options.Retention = retention
+
+	result := run(t, options)
 
 	want, err := cost.Measure(retention, slices.Values(podSeries(210, retention)))
 	if err != nil {
@@ -128,7 +130,8 @@ func TestProjectionFromBlocks(t *testing.T) {
 	t.Logf("projected %d bytes with an error of %v, measured %d", got.Bytes.High.Total, got.BytesError, want.Bytes.Total)
 
 	// The counters' values go on growing, which changes their cost a little.
-	if off := float64(got.Bytes.High.Total)/float64(want.Bytes.Total) - 1; math.Abs(off) > min(0.05, got.BytesError) || got.BytesError > 0.1 || got.Series != 421 || got.Bytes.Low != got.Bytes.High {
+	if off := float64(got.Bytes.High.Total)/float64(want.Bytes.Total) - 1; math.Abs(off) > min(0.05, got.BytesError) ||
+		got.BytesError > 0.1 || got.Series != 421 || got.Bytes.Low != got.Bytes.High {
 		t.Errorf("%d series, and %+v is off by %.3f", got.Series, got.Bytes, off)
 	}
 }

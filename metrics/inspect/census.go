@@ -55,7 +55,8 @@ func (c *census) add(series labels.Labels, value float64, facts pricing.Facts) b
 
 func (c *census) checkSize() error {
 	if c.active.Len()+c.ended.Len() > maxSeries {
-		return setting.Errorf("more than the limit of %s series; inspect one block or target at a time, or narrow them with {match}", humanize.Comma(maxSeries))
+		return setting.Errorf("more than the limit of %s series; inspect one block or target at a time, or narrow them with {match}",
+			humanize.Comma(maxSeries))
 	}
 
 	return nil

@@ -91,7 +91,8 @@ func parseDump(ctx context.Context, name string, dump io.Reader, batches chan<- 
 
 		series.lineBytes, series.commentBytes, comments = len(line)+1, comments, 0
 
-		if batch = append(batch, series); len(batch) == batchSeries {
+		batch = append(batch, series)
+		if len(batch) == batchSeries {
 			batches <- batch
 			batch = nil
 		}

@@ -28,7 +28,7 @@ func Gate(prices cost.Prices) *gate.Study {
 // inspected gives the figures at the projected scale, which is what a budget holds.
 func inspected(result *Result, prices cost.Prices) gate.Subject {
 	name, at := result.Sources[0].Name, result.Projected
-	if result.Sources[0].Kind == "dump" {
+	if result.Sources[0].Kind == kindDump {
 		name = filepath.Base(name)
 	}
 
@@ -36,10 +36,11 @@ func inspected(result *Result, prices cost.Prices) gate.Subject {
 		name += fmt.Sprintf(" and %d more", others)
 	}
 
-	subject := prices.Subject(name, cost.Load{Series: at.ActiveSeries, SamplesPerSecond: at.SamplesPerSecond}, at.Bytes.High.Total, at.Bills)
+	load := cost.Load{Series: at.ActiveSeries, SamplesPerSecond: at.SamplesPerSecond}
+	subject := prices.Subject(name, load, at.Bytes.High.Total, at.Bills)
 	subject.Basis = "a server's stored samples"
 
-	if slices.Contains([]string{"dump", "url"}, result.Sources[0].Kind) {
+	if slices.Contains([]string{kindDump, kindURL}, result.Sources[0].Kind) {
 		subject.Basis = "scrapes of /metrics"
 		subject.Notes = append(subject.Notes, "Block bytes are an upper bound, since a scrape does not show how values change.")
 	}
@@ -52,7 +53,8 @@ func inspected(result *Result, prices cost.Prices) gate.Subject {
 	for _, m := range result.Metrics {
 		if m.ActiveSeries > 0 {
 			grown := 1 + (at.Scale-1)*float64(m.ResourceSeries)/float64(m.ActiveSeries)
-			subject.Parts = append(subject.Parts, gate.Part{Kind: "metric", Name: m.Name, Labels: m.Labels, Figures: shareOf(m.ActiveSeries, m.Cost, grown)})
+			figures := shareOf(m.ActiveSeries, m.Cost, grown)
+			subject.Parts = append(subject.Parts, gate.Part{Kind: "metric", Name: m.Name, Labels: m.Labels, Figures: figures})
 		}
 	}
 
@@ -66,7 +68,8 @@ func inspected(result *Result, prices cost.Prices) gate.Subject {
 
 	for _, label := range result.Labels {
 		if len(label.Names) == 1 {
-			subject.Parts = append(subject.Parts, gate.Part{Kind: "label", Name: label.Names[0], Values: label.Values, Figures: gate.Figures{"series": float64(label.SeriesSaved)}})
+			figures := gate.Figures{"series": float64(label.SeriesSaved)}
+			subject.Parts = append(subject.Parts, gate.Part{Kind: "label", Name: label.Names[0], Values: label.Values, Figures: figures})
 		}
 	}
 
@@ -81,5 +84,8 @@ func inspected(result *Result, prices cost.Prices) gate.Subject {
 
 // shareOf leaves out dollars: a part's share of a fee falls when any other part grows.
 func shareOf(series int, share Cost, grown float64) gate.Figures {
-	return gate.Figures{"series": math.Round(float64(series) * grown), "bytes": math.Round(float64(share.Bytes) * grown), "samplesPerSecond": share.SamplesPerSecond * grown}
+	return gate.Figures{
+		"series": math.Round(float64(series) * grown), "bytes": math.Round(float64(share.Bytes) * grown),
+		"samplesPerSecond": share.SamplesPerSecond * grown,
+	}
 }

@@ -104,13 +104,11 @@ func (r *reader) metrics(prices allocation) []Metric {
 		}
 
 		metrics = append(metrics, Metric{
-			Name: metric.Name, Series: metric.Len(), ActiveSeries: metric.Len(), Labels: append([]string{}, metric.Labels()...),
-			ResourceSeries: min(metric.Len(), int(math.Round(growing.Series))), NativeBuckets: int(all.Histograms.NativeBuckets), Cost: prices.of(all),
+			Name: metric.Name, Labels: append([]string{}, metric.Labels()...),
+			Series: metric.Len() + r.ended.Metric(metric.Name).Len(), ActiveSeries: metric.Len(),
+			ResourceSeries: min(metric.Len(), int(math.Round(growing.Series))),
+			NativeBuckets:  int(all.Histograms.NativeBuckets), Cost: prices.of(all),
 		})
-
-		if ended := r.ended.Metric(metric.Name); ended != nil {
-			metrics[len(metrics)-1].Series += ended.Len()
-		}
 	}
 
 	for _, metric := range r.ended.Metrics() {

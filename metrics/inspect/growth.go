@@ -77,7 +77,7 @@ func (r *reader) fit(dumps []*census) error {
 
 		// The growth falls on the series that carry a resource label, or on all if none does.
 		carriers, rows := metric.Carrying(r.ResourceLabels...), r.rows[metric.Name]
-		for i, carries := range carrying(metric, r.ResourceLabels) {
+		for i, carries := range metric.Carries(r.ResourceLabels...) {
 			if carries || carriers == 0 {
 				rows[i].growth = line.PerResource * float64(largest) / float64(cmp.Or(carriers, metric.Len()))
 			}
@@ -98,13 +98,15 @@ func (r *reader) fit(dumps []*census) error {
 		r.warn("in %s, the resource label is shared by something that does not grow; those series count as fixed", someOf(shared))
 	}
 	if len(faster) > 0 {
-		r.warn("the series of %s grow faster than the resources, as when two labels multiply; the high end of the projected range shows that", someOf(faster))
+		r.warn("the series of %s grow faster than the resources, as when two labels multiply; "+
+			"the high end of the projected range shows that", someOf(faster))
 	}
 
 	if len(dumps) == 2 {
 		r.assume("Each metric grows along a straight line. Any two sizes fit one, so a third is needed to test that.")
 	} else {
-		r.assume("Each metric grows along a straight line. The projected range comes from the least and the greatest slope between neighbouring sizes.")
+		r.assume("Each metric grows along a straight line. " +
+			"The projected range comes from the least and the greatest slope between neighbouring sizes.")
 	}
 
 	return nil
@@ -175,7 +177,9 @@ func fitMetric(name string, sizes []int, dumps map[int]*census) MetricGrowth {
 // sooner than the straight line does, to which the budget is held.
 func (p pricer) warnOfFasterGrowth(verdict cost.Verdict) {
 	faster := p.growth != nil && slices.ContainsFunc(p.growth.Metrics, func(m MetricGrowth) bool { return m.Exponent > 0 })
-	if multiplied := p.growth == nil && p.known != nil && p.known.MultipliedSeries > 0; verdict.Resource != cost.ResourceSeries || !faster && !multiplied {
+	multiplied := p.growth == nil && p.known != nil && p.known.MultipliedSeries > 0
+
+	if verdict.Resource != cost.ResourceSeries || !faster && !multiplied {
 		return
 	}
 
@@ -188,7 +192,8 @@ func (p pricer) warnOfFasterGrowth(verdict cost.Verdict) {
 		return cost.Usage{Series: high}
 	})
 	if soonest > today && (soonest < verdict.ExceededAtResources || verdict.ExceededAtResources == 0) {
-		p.warn("the budget is held to a straight line; if the series keep multiplying, it is exceeded from %s resources", humanize.Comma(soonest))
+		p.warn("the budget is held to a straight line; if the series keep multiplying, it is exceeded from %s resources",
+			humanize.Comma(soonest))
 	}
 }
 

@@ -29,7 +29,8 @@ func checkProjection(t *testing.T, result *inspect.Result, low, series, high int
 	t.Helper()
 
 	if got := result.Projected; got.ActiveSeriesLow != low || got.ActiveSeries != series || got.ActiveSeriesHigh != high {
-		t.Errorf("projected %d series, from %d to %d; want %d, from %d to %d", got.ActiveSeries, got.ActiveSeriesLow, got.ActiveSeriesHigh, series, low, high)
+		t.Errorf("projected %d series, from %d to %d; want %d, from %d to %d",
+			got.ActiveSeries, got.ActiveSeriesLow, got.ActiveSeriesHigh, series, low, high)
 	}
 	if got := strings.Join(result.Warnings, "\n"); !strings.Contains(got, warning) {
 		t.Errorf("the warnings are %q, want %q", got, warning)

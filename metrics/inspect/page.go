@@ -45,10 +45,13 @@ func (r *Result) Page(top int) report.Page {
 		Notes:   append(p.budgetNotes(), "Assumptions. "+strings.Join(p.Assumptions, " ")),
 		Records: p.records(),
 		Method: []string{
-			"Series are counted exactly, with empty labels left out as Prometheus does. A label's saving is the series less the distinct label sets that remain without it, over all metrics.",
+			"Series are counted exactly, with empty labels left out as Prometheus does. " +
+				"A label's saving is the series less the distinct label sets that remain without it, over all metrics.",
 			"Labels are listed together if the group saves more than its parts do apart, as when a pod's UID still tells apart what its name did.",
-			"Bytes come from encoding a sample of the series as Prometheus would, with its chunks, index and compaction, and scaling to all of them and to the retention.",
-			"A row's dollars are its share of the bill, by what the service meters, so rows add up to the bill. With a fee or tiers, dropping a row can save less than its share.",
+			"Bytes come from encoding a sample of the series as Prometheus would, with its chunks, index and compaction, " +
+				"and scaling to all of them and to the retention.",
+			"A row's dollars are its share of the bill, by what the service meters, so rows add up to the bill. " +
+				"With a fee or tiers, dropping a row can save less than its share.",
 		},
 	}
 }
@@ -92,7 +95,8 @@ func (p page) unreadAnswer() string {
 	case len(unused.Withheld) > 0:
 		return "Nothing is offered for dropping, because " + strings.Join(unused.Withheld, ", and ") + "."
 	case savings.Series == 0 && len(unused.KeptBy) > 0:
-		return fmt.Sprintf("No metric can be dropped: something reads or mentions each. The most series are kept by %s.", unused.KeptBy[0].Reason)
+		return fmt.Sprintf("No metric can be dropped: something reads or mentions each. The most series are kept by %s.",
+			unused.KeptBy[0].Reason)
 	case savings.Series == 0:
 		return "No metric can be dropped."
 	}
@@ -121,7 +125,8 @@ func (p page) activeMetrics() []Metric {
 func (p page) totalAnswer() string {
 	now := p.Current
 
-	text := fmt.Sprintf("%s active series in %s", report.Count(now.ActiveSeries), report.Quantity(len(p.activeMetrics()), "metric", "metrics"))
+	text := fmt.Sprintf("%s active series in %s",
+		report.Count(now.ActiveSeries), report.Quantity(len(p.activeMetrics()), "metric", "metrics"))
 	if p.Service != "" {
 		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.Dearest(now.Bills).USD), p.Service)
 	}
@@ -130,7 +135,8 @@ func (p page) totalAnswer() string {
 
 	if len(p.Jobs) > 1 && p.Jobs[0].Labels["job"] != "" {
 		job := p.Jobs[0]
-		text += fmt.Sprintf(" The most expensive job is %s, with %s of the series and %s per month.", job.Labels["job"], p.share(job.Series), report.Money(job.USD))
+		text += fmt.Sprintf(" The most expensive job is %s, with %s of the series and %s per month.",
+			job.Labels["job"], p.share(job.Series), report.Money(job.USD))
 	}
 	if ended := int64(p.Series) - now.ActiveSeries; ended > 0 {
 		text += fmt.Sprintf(" Another %s series have ended, so dropping them saves nothing.", report.Count(ended))
@@ -208,10 +214,12 @@ func (p page) limitAnswer() string {
 
 	target := p.Targets[0]
 
-	text := fmt.Sprintf("One scrape of %s has %s, which is %s of its sample_limit of %s.", strings.TrimSpace(target.Job+" "+target.Instance),
-		report.Quantity(target.Samples, "sample", "samples"), report.Percent(float64(target.Samples)/float64(target.SampleLimit)), report.Count(target.SampleLimit))
+	text := fmt.Sprintf("One scrape of %s has %s, which is %s of its sample_limit of %s.",
+		strings.TrimSpace(target.Job+" "+target.Instance), report.Quantity(target.Samples, "sample", "samples"),
+		report.Percent(float64(target.Samples)/float64(target.SampleLimit)), report.Count(target.SampleLimit))
 	if target.ExceededAtResources > 0 {
-		text += fmt.Sprintf(" It has %s, and every scrape fails from %s.", report.Quantity(target.Resources, "resource", "resources"), report.Count(target.ExceededAtResources))
+		text += fmt.Sprintf(" It has %s, and every scrape fails from %s.",
+			report.Quantity(target.Resources, "resource", "resources"), report.Count(target.ExceededAtResources))
 	}
 
 	return text
@@ -222,7 +230,8 @@ func (p page) labelAnswer() string {
 
 	if at := slices.IndexFunc(p.Labels, func(label Label) bool { return !label.Structural && label.SeriesSaved > 0 }); at >= 0 {
 		label := p.Labels[at]
-		text = fmt.Sprintf("Of the labels, %s adds the most series: aggregating it away would save %s (%s).", label, report.Count(label.SeriesSaved), p.share(label.SeriesSaved))
+		text = fmt.Sprintf("Of the labels, %s adds the most series: aggregating it away would save %s (%s).",
+			label, report.Count(label.SeriesSaved), p.share(label.SeriesSaved))
 	}
 	if p.Unused != nil && len(p.Unused.Labels) > 0 {
 		text += " No query needs these labels: " + report.SomeOf(p.Unused.Labels, p.top) + "."
@@ -242,7 +251,9 @@ func (p page) figures() []report.Figure {
 	}
 
 	if s := p.Savings; s != nil && len(p.Unused.Withheld) == 0 {
-		return slices.Insert(figures, 0, report.Figure{Label: "Read by nothing", Value: report.Percent(s.Share), Note: series(s.Series) + ", " + report.Money(s.USD).String() + " per month"})
+		note := fmt.Sprintf("%s, %s per month", series(s.Series), report.Money(s.USD))
+
+		return slices.Insert(figures, 0, report.Figure{Label: "Read by nothing", Value: report.Percent(s.Share), Note: note})
 	}
 
 	return append(figures, report.Figure{Label: "One scrape of all targets", Value: report.Bytes(then.ScrapeBytes), Note: "as text, " + when})
@@ -256,7 +267,8 @@ func (p page) budgetNotes() []string {
 
 		switch {
 		case verdict.ExceededAtResources > 0:
-			note += fmt.Sprintf(" It is exceeded from %s, which is %s times today's size.", report.Quantity(verdict.ExceededAtResources, "resource", "resources"),
+			note += fmt.Sprintf(" It is exceeded from %s, which is %s times today's size.",
+				report.Quantity(verdict.ExceededAtResources, "resource", "resources"),
 				report.Decimal(float64(verdict.ExceededAtResources)/float64(p.Current.Resources), 2))
 		case verdict.ExceededAt > 0:
 			note += fmt.Sprintf(" It is exceeded from %s times today's size.", report.Count(verdict.ExceededAt))
@@ -308,7 +320,8 @@ func (p page) groupRecords() report.Table {
 			row = append(row, report.Text(group.Labels[name]))
 		}
 
-		table.Add(append(row, report.Count(group.Series), report.Decimal(group.SamplesPerSecond, 1), report.Bytes(group.Bytes), report.Money(group.USD), report.Count(group.UnusedSeries))...)
+		table.Add(append(row, report.Count(group.Series), report.Decimal(group.SamplesPerSecond, 1),
+			report.Bytes(group.Bytes), report.Money(group.USD), report.Count(group.UnusedSeries))...)
 	}
 
 	return table

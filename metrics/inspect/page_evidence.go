@@ -51,13 +51,15 @@ func (p page) unusedTables() []report.Table {
 	labels.Columns = []string{"Metric", "Labels", "Aggregate by", "Series saved"}
 
 	for _, a := range p.Unused.Aggregations {
-		labels.Add(report.Text(a.Metric), report.Text(strings.Join(a.Labels, ", ")), report.Text(queries.FoldName(a.Function)), report.Count(a.SeriesSaved))
+		labels.Add(report.Text(a.Metric), report.Text(strings.Join(a.Labels, ", ")),
+			report.Text(queries.FoldName(a.Function)), report.Count(a.SeriesSaved))
 	}
 
 	return []report.Table{p.unreadTable(), labels, p.unreadRuleTable(), p.keeperTable()}
 }
 
-// unreadTable shares out the fall of the bill, as the emitted drops do. With a fee or tiers, that differs from the metrics' share of the bill.
+// unreadTable shares out the fall of the bill, as the emitted drops do.
+// With a fee or tiers, that differs from the metrics' share of the bill.
 func (p page) unreadTable() report.Table {
 	metrics := slices.DeleteFunc(slices.Clone(p.Metrics), func(metric Metric) bool { return !p.unread[metric.Name] })
 
@@ -80,7 +82,9 @@ func (p page) unreadTable() report.Table {
 }
 
 func reasonCells(reason queries.Reason) []report.Cell {
-	return []report.Cell{report.Text(queries.Reason{Kind: reason.Kind, Name: reason.Name}.String()), report.Text(reason.Place), report.Text(reason.Through)}
+	reader := queries.Reason{Kind: reason.Kind, Name: reason.Name}
+
+	return []report.Cell{report.Text(reader.String()), report.Text(reason.Place), report.Text(reason.Through)}
 }
 
 func (p page) keeperTable() report.Table {

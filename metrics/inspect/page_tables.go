@@ -69,7 +69,8 @@ func (p page) costColumns(series int, cost Cost) []report.Column {
 		bytes = "Bytes at most"
 	}
 
-	return slices.Concat(column("Series", report.Count(series)), column("Share", p.share(series)), column(bytes, report.Bytes(cost.Bytes)), column("Per month", report.Money(cost.USD)))
+	return slices.Concat(column("Series", report.Count(series)), column("Share", p.share(series)),
+		column(bytes, report.Bytes(cost.Bytes)), column("Per month", report.Money(cost.USD)))
 }
 
 func (p page) groupTable(groups []Group) report.Table {
@@ -87,7 +88,8 @@ func (p page) groupTable(groups []Group) report.Table {
 		}
 
 		report.AddRow(&table, values, p.costColumns(group.Series, group.Cost),
-			column("Interval", report.Duration(time.Duration(group.IntervalSeconds*float64(time.Second)))), columnIf(p.Unused != nil, "Unread series", report.Count(group.UnusedSeries)))
+			column("Interval", report.Duration(time.Duration(group.IntervalSeconds*float64(time.Second)))),
+			columnIf(p.Unused != nil, "Unread series", report.Count(group.UnusedSeries)))
 	}
 
 	return table
@@ -134,7 +136,8 @@ func (p page) growthTable() report.Table {
 }
 
 func (p page) labelTable() report.Table {
-	table := p.ranking("What aggregating a label away saves", "To aggregate is to add series up. Dropping a label by relabelling makes duplicates instead.")
+	table := p.ranking("What aggregating a label away saves",
+		"To aggregate is to add series up. Dropping a label by relabelling makes duplicates instead.")
 	table.Columns = []string{"Label", "Values", "On series", "Series saved", "Share", ""}
 
 	alone := map[string]int{}
@@ -156,7 +159,8 @@ func (p page) labelTable() report.Table {
 			remark = "apart: " + strings.Join(savings, " + ")
 		}
 
-		table.Add(report.Text(label.String()), countOrBlank(label.Values), report.Count(label.Series), report.Count(label.SeriesSaved), p.share(label.SeriesSaved), report.Text(remark))
+		table.Add(report.Text(label.String()), countOrBlank(label.Values), report.Count(label.Series),
+			report.Count(label.SeriesSaved), p.share(label.SeriesSaved), report.Text(remark))
 	}
 
 	return table
@@ -202,7 +206,8 @@ func (p page) targetTable() report.Table {
 
 		report.AddRow(&table, text("Job", target.Job), text("Instance", target.Instance), column("Samples", report.Count(target.Samples)),
 			columnIf(limited, "sample_limit", countOrBlank(target.SampleLimit)), columnIf(limited, "Headroom", headroom),
-			columnIf(grows, "Resources", countOrBlank(target.Resources)), columnIf(grows && limited, "Fails from", countOrBlank(target.ExceededAtResources)))
+			columnIf(grows, "Resources", countOrBlank(target.Resources)),
+			columnIf(grows && limited, "Fails from", countOrBlank(target.ExceededAtResources)))
 	}
 
 	return table

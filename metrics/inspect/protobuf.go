@@ -45,7 +45,9 @@ func (r *reader) readProtobuf(ctx context.Context, name string, input io.Reader,
 			}
 		}
 
-		switch held = nil; {
+		held = nil
+
+		switch {
 		case err != nil:
 			return nil
 		case sample.native != nil:

@@ -25,25 +25,12 @@ type Resources struct {
 	MultipliedSeries int `json:"multipliedSeries,omitempty"`
 }
 
-// carrying reports, for each row, whether it has any of the labels.
-func carrying(metric *cardinality.Metric, names []string) []bool {
-	carries := make([]bool, metric.Len())
-
-	for _, name := range names {
-		for i, value := range metric.Column(name) {
-			carries[i] = carries[i] || value != ""
-		}
-	}
-
-	return carries
-}
-
 // growByLabel lets the series that carry a resource label grow in proportion.
 func (r *reader) growByLabel() {
 	for _, metric := range r.active.Metrics() {
 		rows := r.rows[metric.Name]
 
-		for i, carries := range carrying(metric, r.ResourceLabels) {
+		for i, carries := range metric.Carries(r.ResourceLabels...) {
 			if carries {
 				rows[i].growth = 1
 			}
@@ -51,7 +38,8 @@ func (r *reader) growByLabel() {
 	}
 
 	if len(r.ResourceLabels) > 0 {
-		r.assume("Series that carry %s grow in proportion to the resources, and the others stay as they are.", strings.Join(r.ResourceLabels, " or "))
+		r.assume("Series that carry %s grow in proportion to the resources, and the others stay as they are.",
+			strings.Join(r.ResourceLabels, " or "))
 	}
 }
 
@@ -101,7 +89,8 @@ func (r *reader) findMultiplied() int {
 					}
 				}
 
-				if !counted[metric.Name] && float64(len(pairs)) >= independent*float64(max(len(valueSet(firsts)), len(valueSet(seconds)))) {
+				values := max(len(valueSet(firsts)), len(valueSet(seconds)))
+				if !counted[metric.Name] && float64(len(pairs)) >= independent*float64(values) {
 					counted[metric.Name], names = true, append(names, metric.Name)
 					series += metric.Carrying(first)
 				}
@@ -129,7 +118,8 @@ func (r *reader) findShared() int {
 		var largest map[string]bool
 
 		for i, metric := range carriers {
-			if sets[i] = valueSet(metric.Column(label)); len(sets[i]) > len(largest) {
+			sets[i] = valueSet(metric.Column(label))
+			if len(sets[i]) > len(largest) {
 				largest = sets[i]
 			}
 		}

@@ -84,7 +84,7 @@ func (r *reader) choose(count int) []pick {
 
 	// Ended series stand for churn, which goes on only in a metric that is still written.
 	for _, metric := range r.ended.Metrics() {
-		for i, grows := range carrying(metric, r.ResourceLabels) {
+		for i, grows := range metric.Carries(r.ResourceLabels...) {
 			if key := (stratum{grows: grows, ended: true}); r.active.Has(metric.Name) {
 				strata[key] = append(strata[key], candidate{metric: metric, index: int32(i)})
 				total++
@@ -222,12 +222,13 @@ func (r *reader) readSample(ctx context.Context, source promdata.Source) error {
 	first, last := w.to, w.from
 
 	err := source.Read(ctx, selection, func(found promapi.Series) error {
-		if found = found.WithoutMarkers(); len(found.Times) == 0 {
+		found = found.WithoutMarkers()
+		if len(found.Times) == 0 {
 			return nil
 		}
 
-		series := pricing.Series{Series: cost.Series{Labels: found.Labels, Times: slices.Clone(found.Times), Values: slices.Clone(found.Values)}}
-		series.Counter = promdata.IsCounter(found.Labels.Get(model.MetricNameLabel), r.active.Has)
+		series := pricing.Series{Counter: promdata.IsCounter(found.Labels.Get(model.MetricNameLabel), r.active.Has)}
+		series.Labels, series.Times, series.Values = found.Labels, slices.Clone(found.Times), slices.Clone(found.Values)
 
 		if found.Native() {
 			series.HistogramBytes = pricing.HistogramBytes(found.Times, found.Histograms)
@@ -242,7 +243,8 @@ func (r *reader) readSample(ctx context.Context, source promdata.Source) error {
 		return err
 	}
 
-	w.stretch = pricing.Stretch{Start: first, Length: time.Duration(last-first)*time.Millisecond + w.interval, Interval: w.interval, Values: r.labelValues()}
+	length := time.Duration(last-first)*time.Millisecond + w.interval
+	w.stretch = pricing.Stretch{Start: first, Length: length, Interval: w.interval, Values: r.labelValues()}
 
 	for _, picked := range picks {
 		if series, found := read[picked.labels.Hash()]; found {

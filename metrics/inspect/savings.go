@@ -60,7 +60,8 @@ func (r *reader) originOf(t *target, job string) origin {
 	case job == "":
 		return origin{}
 	case t == nil && r.Match == "" && len(r.scrapes.targets) > 0:
-		return origin{[]string{job}, "No target has this job and instance. Use the job with honor_labels that brings them in, or the sender's write_relabel_configs."}
+		return origin{[]string{job}, "No target has this job and instance. " +
+			"Use the job with honor_labels that brings them in, or the sender's write_relabel_configs."}
 	}
 
 	return origin{[]string{job}, "This is the job label. If relabelling or honor_labels sets it, use the job_name that scrapes these series."}

@@ -122,7 +122,8 @@ func TestServer(t *testing.T) {
 	// through reads the server behind a proxy. With a selector it needs few requests.
 	through := func(t *testing.T, match string, intercept proxytest.Interceptor) (*inspect.Result, error) {
 		proxy, options := proxytest.Start(t, server.URL, intercept), options
-		options.Server = clientOf(t, promapi.Config{URL: proxy.URL, Header: http.Header{"X-Scope-Orgid": {"tenant-7"}}, Backoff: time.Millisecond})
+		tenant := http.Header{"X-Scope-Orgid": {"tenant-7"}}
+		options.Server = clientOf(t, promapi.Config{URL: proxy.URL, Header: tenant, Backoff: time.Millisecond})
 		options.Match = match
 
 		result, err := inspect.Run(t.Context(), options)
@@ -188,7 +189,8 @@ func TestServer(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			if len(result.Unused.Metrics)+len(result.Unused.Aggregations)+len(result.Unused.Labels) > 0 || !strings.Contains(fmt.Sprint(result.Warnings), "a store is down") {
+			if len(result.Unused.Metrics)+len(result.Unused.Aggregations)+len(result.Unused.Labels) > 0 ||
+				!strings.Contains(fmt.Sprint(result.Warnings), "a store is down") {
 				t.Errorf("offered %+v, with the warnings %q", result.Unused, result.Warnings)
 			}
 		})
@@ -335,7 +337,8 @@ scrape_configs:
 
 	before := look("the offer", func(r *inspect.Result) error {
 		// The targets give 28 series and have 5 each of the server's. The rules record 2, and each of 2 alerts has 2.
-		if want := []string{"junk", "llm:spare", "pushed_junk"}; !slices.Equal(r.Unused.Metrics, want) || r.Savings.Droppable != 13 || r.Current.ActiveSeries != 44 {
+		if want := []string{"junk", "llm:spare", "pushed_junk"}; !slices.Equal(r.Unused.Metrics, want) || r.Savings.Droppable != 13 ||
+			r.Current.ActiveSeries != 44 {
 			return fmt.Errorf("offered %q of %d series, to save %+v", r.Unused.Metrics, r.Current.ActiveSeries, r.Savings)
 		}
 
@@ -380,7 +383,8 @@ scrape_configs:
 
 	look("the promised series", func(after *inspect.Result) error {
 		if after.Current.ActiveSeries != int64(before.Savings.SeriesAfter) || after.Savings.Series != 0 {
-			return fmt.Errorf("promised %d, but there are %d, and %q are still offered", before.Savings.SeriesAfter, after.Current.ActiveSeries, after.Unused.Metrics)
+			return fmt.Errorf("promised %d, but there are %d, and %q are still offered",
+				before.Savings.SeriesAfter, after.Current.ActiveSeries, after.Unused.Metrics)
 		}
 
 		return nil

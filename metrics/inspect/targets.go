@@ -208,12 +208,14 @@ func (r *reader) describeTargets() []Target {
 	}
 
 	slices.SortFunc(described, func(a, b Target) int {
-		return cmp.Or(cmp.Compare(used(b), used(a)), cmp.Compare(b.Samples, a.Samples), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Instance, b.Instance))
+		return cmp.Or(cmp.Compare(used(b), used(a)), cmp.Compare(b.Samples, a.Samples),
+			cmp.Compare(a.Job, b.Job), cmp.Compare(a.Instance, b.Instance))
 	})
 
 	for _, t := range described[:min(len(described), 3)] {
 		if t.Headroom < 0 {
-			r.warn("the target %s has %d samples, which is over its sample_limit of %d: every scrape of it fails", t.Instance, t.Samples, t.SampleLimit)
+			r.warn("the target %s has %d samples, which is over its sample_limit of %d: every scrape of it fails",
+				t.Instance, t.Samples, t.SampleLimit)
 		}
 	}
 
@@ -243,7 +245,8 @@ func (r *reader) describeTarget(t *target) Target {
 		described.Headroom = described.SampleLimit - described.Samples
 
 		if described.SamplesPerResource > 0 {
-			described.ExceededAtResources = max(1, described.Resources+int64(math.Floor(float64(described.Headroom)/described.SamplesPerResource+1e-6))+1)
+			fitting := int64(math.Floor(float64(described.Headroom)/described.SamplesPerResource + 1e-6))
+			described.ExceededAtResources = max(1, described.Resources+fitting+1)
 		}
 	}
 

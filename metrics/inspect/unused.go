@@ -92,7 +92,7 @@ func (r *Result) unread() map[string]bool {
 func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []string) error {
 	r.Skipped = used.Skipped
 
-	if !used.Given() {
+	if !used.Given {
 		if len(why) > 0 {
 			return setting.Errorf("{why} needs queries to look in: give {rules}, {dashboards}, {grafana} or a {query log}")
 		}
@@ -100,22 +100,20 @@ func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []s
 		return nil
 	}
 
-	series := map[string]int{}
-	for _, metric := range table.Metrics() {
-		series[metric.Name] = metric.Len()
-	}
-
 	r.Unused = unusedOf(table, used)
 	r.Warnings = append(r.Warnings, used.Warnings()...)
 
 	for _, rule := range used.UnreadRules() {
-		r.Unused.RecordingRules = append(r.Unused.RecordingRules, UnreadRule{Name: rule.Name, Place: rule.Place, Series: series[rule.Name]})
+		unread := UnreadRule{Name: rule.Name, Place: rule.Place, Series: table.Metric(rule.Name).Len()}
+		r.Unused.RecordingRules = append(r.Unused.RecordingRules, unread)
 	}
 	slices.SortStableFunc(r.Unused.RecordingRules, func(a, b UnreadRule) int { return cmp.Compare(b.Series, a.Series) })
 
 	for _, metric := range why {
-		r.Why = append(r.Why, Why{Metric: metric, Series: series[metric], Reasons: append([]queries.Reason{}, used.Reasons(metric)...)})
-		if series[metric] == 0 {
+		reasons := append([]queries.Reason{}, used.Reasons(metric)...)
+		r.Why = append(r.Why, Why{Metric: metric, Series: table.Metric(metric).Len(), Reasons: reasons})
+
+		if !table.Has(metric) {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("no active series is named %q", metric))
 		}
 	}

@@ -28,7 +28,8 @@ type bucketCount struct {
 	count        float64
 }
 
-// Empty takes each series once, in any order, with its latest value. It reports true for as many series of a histogram as it has empty buckets.
+// Empty takes each series once, in any order, with its latest value.
+// It reports true for as many series of a histogram as it has empty buckets.
 func (b *Buckets) Empty(series labels.Labels, value float64) bool {
 	name := series.Get(model.MetricNameLabel)
 	if !strings.HasSuffix(name, "_bucket") || !series.Has(model.BucketLabel) {

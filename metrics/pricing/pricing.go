@@ -24,9 +24,9 @@ const (
 
 // The limits on what is priced.
 const (
-	MinScrapeInterval = 100 * time.Millisecond
-	MaxScrapeInterval = cost.HeadRange
-	MaxRetention      = 10 * 365 * 24 * time.Hour
+	minScrapeInterval = 100 * time.Millisecond
+	maxScrapeInterval = cost.HeadRange
+	maxRetention      = 10 * 365 * 24 * time.Hour
 )
 
 // Settings say how series are priced, and what they may cost.
@@ -43,12 +43,12 @@ func (s Settings) Resolve() (Settings, error) {
 	s.ScrapeInterval = cmp.Or(s.ScrapeInterval, DefaultScrapeInterval)
 
 	switch {
-	case s.ScrapeInterval < MinScrapeInterval || s.ScrapeInterval > MaxScrapeInterval || s.ScrapeInterval%time.Millisecond != 0:
+	case s.ScrapeInterval < minScrapeInterval || s.ScrapeInterval > maxScrapeInterval || s.ScrapeInterval%time.Millisecond != 0:
 		return s, setting.Errorf("{scrape interval} %s is out of range; it must be whole milliseconds from %s to the limit of %s",
-			s.ScrapeInterval, model.Duration(MinScrapeInterval), model.Duration(MaxScrapeInterval))
-	case s.Retention < s.ScrapeInterval || s.Retention > MaxRetention:
+			s.ScrapeInterval, model.Duration(minScrapeInterval), model.Duration(maxScrapeInterval))
+	case s.Retention < s.ScrapeInterval || s.Retention > maxRetention:
 		return s, setting.Errorf("{retention} %s is out of range; it must be from the scrape interval, %s, to the limit of %s",
-			model.Duration(s.Retention), model.Duration(s.ScrapeInterval), model.Duration(MaxRetention))
+			model.Duration(s.Retention), model.Duration(s.ScrapeInterval), model.Duration(maxRetention))
 	}
 
 	return s, nil

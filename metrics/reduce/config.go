@@ -213,11 +213,12 @@ func forwarding(all []reduced, url string, interval time.Duration) []remoteWrite
 	}
 
 	replaced, name := "("+strings.Join(names, "|")+")", []string{model.MetricNameLabel}
+	replacements := replaced + "(?:" + aggregateSuffix + "|" + windowSuffix + ")"
 	deadline := min(max(interval/50, 10*time.Millisecond), 5*time.Second)
 
 	return []remoteWrite{{URL: url, NativeHistograms: true, Queue: queueConfig{model.Duration(deadline)}, Relabelling: []relabelStep{
 		{Action: relabel.Drop, SourceLabels: name, Regex: replaced + "(?:" + settledSuffix + ")?"},
-		{Action: relabel.Replace, SourceLabels: name, Regex: replaced + "(?:" + aggregateSuffix + "|" + windowSuffix + ")", TargetLabel: model.MetricNameLabel},
+		{Action: relabel.Replace, SourceLabels: name, Regex: replacements, TargetLabel: model.MetricNameLabel},
 	}}}
 }
 

@@ -239,7 +239,8 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 		options := Options{Inputs: audit.Inputs{Server: client, Match: `{job="app"}`}}
 
 		result := mustRun(t, nil, options)
-		if !slices.Equal(result.UnusedMetrics, []string{"build.info", "debug"}) || result.Recommended != "drop-unused" || len(result.Alerts) != 2 {
+		if !slices.Equal(result.UnusedMetrics, []string{"build.info", "debug"}) || result.Recommended != "drop-unused" ||
+			len(result.Alerts) != 2 {
 			t.Errorf("%s is recommended, %v are unused, and the alerts are %v", result.Recommended, result.UnusedMetrics, result.Alerts)
 		}
 

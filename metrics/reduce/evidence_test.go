@@ -134,7 +134,8 @@ func TestPanelsThatTheReplayDoesNotShowAreRead(t *testing.T) {
 	} {
 		options := Options{Inputs: audit.Inputs{Dashboards: []audit.File{{Name: name, Data: []byte(dashboard)}}}, Option: "without=pod"}
 
-		if got := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options).Option("without=pod"); len(got.Queries.Changed) != 1 || got.Loss == 0 {
+		if got := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options).Option("without=pod"); len(got.Queries.Changed) != 1 ||
+			got.Loss == 0 {
 			t.Errorf("%s: the loss is %v, of the panels %+v", name, got.Loss, got.Queries)
 		}
 	}
@@ -145,7 +146,8 @@ func TestPartialEvidenceRecommendsNothing(t *testing.T) {
 	options.Dashboards = append(options.Dashboards, audit.File{Name: "cut.json", Data: []byte(`{"panels": [{"title": "a`)})
 
 	result := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options)
-	if err := result.Emit(Destination{Folder: t.TempDir()}); result.Recommended != fullName || !strings.Contains(fmt.Sprint(err), "cut.json is cut short") {
+	if err := result.Emit(Destination{Folder: t.TempDir()}); result.Recommended != fullName ||
+		!strings.Contains(fmt.Sprint(err), "cut.json is cut short") {
 		t.Errorf("%s is recommended, and emitting gives %v", result.Recommended, err)
 	}
 }
@@ -161,7 +163,8 @@ func TestEachJobGetsOnlyItsOwnDrops(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(folder, scraperFile))
 	first, second, _ := strings.Cut(string(text), "job_name: b")
 
-	if !strings.Contains(first, "of_a") || strings.Contains(first, "of_b") || !strings.Contains(second, "of_b") || strings.Contains(second, "of_a") || strings.Contains(first, "global") {
+	if !strings.Contains(first, "of_a") || strings.Contains(first, "of_b") || !strings.Contains(second, "of_b") ||
+		strings.Contains(second, "of_a") || strings.Contains(first, "global") {
 		t.Errorf("%v\n%s", err, text)
 	}
 }

@@ -52,7 +52,8 @@ func TestGoogleBillsOnlyTheBucketsThatAreNotEmpty(t *testing.T) {
 
 	result := mustRun(t, data, Options{Settings: pricing.Settings{Prices: googlePrices(t)}, Option: "without=pod"})
 
-	if full, merged := billedByGoogle(t, result.Options[0]), billedByGoogle(t, result.Option("without=pod")); full != 20*(2+2) || merged != 2+2 {
+	if full, merged := billedByGoogle(t, result.Options[0]), billedByGoogle(t, result.Option("without=pod")); full != 20*(2+2) ||
+		merged != 2+2 {
 		t.Errorf("20 histograms are billed as %v samples per scrape, and their sum as %v", full, merged)
 	}
 }
@@ -85,8 +86,10 @@ func TestNativeHistogramsArePricedAndDropped(t *testing.T) {
 	if full, dropped := billedByGoogle(t, result.Options[0]), billedByGoogle(t, result.Option("drop-unused")); full != 2*pods*(2+buckets) || dropped != full/2 {
 		t.Errorf("billed %v samples per scrape, and %v without the junk", full, dropped)
 	}
-	if result.Recommended != "drop-unused" || !slices.Equal(result.UnusedMetrics, []string{"junk"}) || result.Option("keep=1/2").Alerts.AtRisk != 1 {
-		t.Errorf("%s is recommended, %v are unused, and sampling loses %+v", result.Recommended, result.UnusedMetrics, result.Option("keep=1/2").Alerts)
+	if result.Recommended != "drop-unused" || !slices.Equal(result.UnusedMetrics, []string{"junk"}) ||
+		result.Option("keep=1/2").Alerts.AtRisk != 1 {
+		t.Errorf("%s is recommended, %v are unused, and sampling loses %+v",
+			result.Recommended, result.UnusedMetrics, result.Option("keep=1/2").Alerts)
 	}
 	if data.Length != scrapes*15*time.Second {
 		t.Errorf("read %s", data.Length)

@@ -174,7 +174,8 @@ func (s *study) example(options []Option) *Example {
 
 	for _, m := range s.metrics {
 		for _, series := range m.series {
-			if m.scraped && !m.unused && !m.ended && series.oscillation.swings > 0 && (longest == nil || series.oscillation.swings > longest.oscillation.swings) {
+			if m.scraped && !m.unused && !m.ended && series.oscillation.swings > 0 &&
+				(longest == nil || series.oscillation.swings > longest.oscillation.swings) {
 				longest = series
 			}
 		}

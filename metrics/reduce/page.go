@@ -61,9 +61,11 @@ func (r *Result) answer() []string {
 	case len(r.Withheld) > 0:
 		answer = append(answer, "Recommended: keep everything, because the evidence is incomplete: "+strings.Join(r.Withheld, "; ")+".")
 	case r.Recommended == r.Options[0].Name:
-		answer = append(answer, "Recommended: keep everything. Each option that was tried puts an alert at risk, or saves too little to be worth a change or a second server.")
+		answer = append(answer, "Recommended: keep everything. "+
+			"Each option that was tried puts an alert at risk, or saves too little to be worth a change or a second server.")
 	case !checked:
-		answer = append(answer, "Recommended, with no alert to check, as the cheapest that changes no panel: "+r.summary(r.Option(r.Recommended)))
+		answer = append(answer, "Recommended, with no alert to check, as the cheapest that changes no panel: "+
+			r.summary(r.Option(r.Recommended)))
 	default:
 		answer = append(answer, "Recommended, as the cheapest that loses no alert: "+r.summary(r.Option(r.Recommended)))
 	}
@@ -80,7 +82,8 @@ func (r *Result) answer() []string {
 	}
 
 	if r.Emitted != nil {
-		promise := fmt.Sprintf("Wrote %s. Loaded with them, Prometheus holds %s of these series", strings.Join(r.Emitted.Files, ", "), report.Count(r.Emitted.Series))
+		promise := fmt.Sprintf("Wrote %s. Loaded with them, Prometheus holds %s of these series",
+			strings.Join(r.Emitted.Files, ", "), report.Count(r.Emitted.Series))
 		if r.Emitted.StoreSeries > 0 {
 			promise += fmt.Sprintf(", and the store that it forwards to %s", report.Count(r.Emitted.StoreSeries))
 		}
@@ -90,7 +93,8 @@ func (r *Result) answer() []string {
 	return answer
 }
 
-// smallest returns the option that keeps the alerts in the fewest bytes, if it saves enough more than the recommended one to be worth a second server.
+// smallest returns the option that keeps the alerts in the fewest bytes,
+// if it saves enough more than the recommended one to be worth a second server.
 func (r *Result) smallest() (Option, bool) {
 	const worthAServer = 10e9
 
@@ -193,14 +197,18 @@ func (r *Result) notes() []string {
 	notes.addIf(len(fired) > 0, "Fired on the full data: %s.", report.SomeOf(fired, 8))
 	notes.addIf(len(quiet) > 0, "These did not fire or cannot be replayed, so only their queries were checked: %s.", report.SomeOf(quiet, 8))
 	notes.addIf(len(absent) > 0, "These read no metric in this data, so only their queries were checked: %s.", report.SomeOf(absent, 8))
-	notes.addIf(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show that it loses nothing. Give your own with --rules and --dashboards.")
+	notes.addIf(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show "+
+		"that it loses nothing. Give your own with --rules and --dashboards.")
 	notes.addIf(len(r.UnusedMetrics) > 0, "Nothing reads or mentions these metrics: %s.", report.SomeOf(r.UnusedMetrics, 8))
-	notes.addIf(len(r.UnusedMetrics) > 0 && r.Queries == 0, "No dashboard was read, so a metric that only your dashboards show counts as unused. Give them with --dashboards or --grafana.")
+	notes.addIf(len(r.UnusedMetrics) > 0 && r.Queries == 0, "No dashboard was read, so a metric that only your dashboards "+
+		"show counts as unused. Give them with --dashboards or --grafana.")
 	notes.addIf(len(r.Skipped) > 0, "%s not read as queries, and every metric that they mention is kept. The report and -o json list them.",
 		report.Quantity(len(r.Skipped), "input was", "inputs were"))
 
-	notes.addIf(r.Options[0].BytesRange != nil, "Bytes are projected by repeating %s of samples over the retention. Projecting from half of the samples gives %s. "+
-		"That is no bound, since series that come and go more slowly are not seen. With your own samples, a --window as long as the retention measures the bytes.",
+	notes.addIf(r.Options[0].BytesRange != nil, "Bytes are projected by repeating %s of samples over the retention. "+
+		"Projecting from half of the samples gives %s. "+
+		"That is no bound, since series that come and go more slowly are not seen. "+
+		"With your own samples, a --window as long as the retention measures the bytes.",
 		report.Seconds(r.SampledSeconds), r.byteRanges())
 	notes = append(notes, "Prices are list prices, dated and unconfirmed unless your price file says otherwise.")
 
@@ -228,13 +236,18 @@ func (r *Result) method() []string {
 	return []string{
 		"Each option is applied to the samples, which are then encoded as Prometheus would, with its chunks, index and compaction. " +
 			"Counters are aggregated by the sum of their increases, so that a reset loses nothing, and gauges by " + r.Gauges + ".",
-		"Prometheus's rule engine runs the rules on the full and on the reduced samples, with evaluations placed just before the longer interval's scrapes. " +
-			"Firing periods are paired by labels and overlap. An alert is at risk if its query needs a series, a label or a resolution that the option removes, whether or not it fired.",
-		fmt.Sprintf("Of the dashboards' %s, %s return data and were compared at 12 instants. One has changed if its series differ or its values are off by more than 5%%.",
+		"Prometheus's rule engine runs the rules on the full and on the reduced samples, with evaluations " +
+			"placed just before the longer interval's scrapes. " +
+			"Firing periods are paired by labels and overlap. An alert is at risk if its query needs a series, a label " +
+			"or a resolution that the option removes, whether or not it fired.",
+		fmt.Sprintf("Of the dashboards' %s, %s return data and were compared at 12 instants. "+
+			"One has changed if its series differ or its values are off by more than 5%%.",
 			report.Quantity(r.Queries, "query", "queries"), report.Count(r.QueriesCompared)),
-		"Peak and total errors are those of the worst metric. A gauge oscillates if four cycles in a row are alike; it is hidden if under three swings are left, and distorted if under 80% are. " +
+		"Peak and total errors are those of the worst metric. A gauge oscillates if four cycles in a row are alike; " +
+			"it is hidden if under three swings are left, and distorted if under 80% are. " +
 			"Under windows, alerts run on the recent raw samples, and everything else is judged on the older data.",
-		"Loss is a score for ranking: half for alerts, and an eighth each for panels, oscillations, peaks and totals. The frontier is the options that no other beats on both cost and loss.",
+		"Loss is a score for ranking: half for alerts, and an eighth each for panels, oscillations, peaks and totals. " +
+			"The frontier is the options that no other beats on both cost and loss.",
 		"Options are ranked by the monthly bill, and then by bytes. Of those within $5 or 5% of the largest saving, the simplest is recommended.",
 	}
 }

@@ -33,12 +33,12 @@ func (r *Result) tables() []report.Table {
 	everyPanel := panelTable("Panels that each change empties or changes", explained)
 	everyPanel.HTMLOnly = true
 
-	firstAlerts, otherAlerts := alertTable(explained), report.Table{}
+	firstAlerts, otherAlerts := alertTable(explained), report.Table{Title: "More alerts that are affected", HTMLOnly: true}
 
 	if rows := firstAlerts.Rows; len(rows) > alertsInText {
 		firstAlerts.Rows = rows[:alertsInText]
 		firstAlerts.Note = fmt.Sprintf("The first %d of %s; the report and -o json have the rest.", alertsInText, report.Count(len(rows)))
-		otherAlerts = report.Table{Title: "More alerts that are affected", Columns: firstAlerts.Columns, Rows: rows[alertsInText:], HTMLOnly: true}
+		otherAlerts.Columns, otherAlerts.Rows = firstAlerts.Columns, rows[alertsInText:]
 	}
 
 	skipped := queries.SkippedTable(r.Skipped)
@@ -74,15 +74,16 @@ func (r *Result) frontierTable() report.Table {
 			bytes = bytes.Against(report.Bytes(full.Bytes.Total))
 		}
 
-		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Servers), report.Count(option.Series), report.Count(option.Samples), bytes, report.Money(option.USD),
-			report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
+		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Servers), report.Count(option.Series),
+			report.Count(option.Samples), bytes, report.Money(option.USD), report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
 	}
 
 	return table
 }
 
 func (r *Result) optionTable(title string, options []Option) report.Table {
-	table := report.Table{Title: title, Columns: []string{"Option", "Series", "Bytes", "Per month", "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}}
+	table := report.Table{Title: title}
+	table.Columns = []string{"Option", "Series", "Bytes", "Per month", "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}
 
 	for _, option := range options {
 		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), report.Money(option.USD),

@@ -108,7 +108,8 @@ func parseWay(text string) (plan, error) {
 		return plan{without: strings.Split(value, ",")}, nil
 	}
 
-	return plan{}, fmt.Errorf("cannot read %q; join with + any of interval=1m, keep=1/10, without=a,b, unused-labels, drop-unused, windows=5m", text)
+	return plan{}, fmt.Errorf("cannot read %q; join with + any of "+
+		"interval=1m, keep=1/10, without=a,b, unused-labels, drop-unused, windows=5m", text)
 }
 
 // check says why a plan cannot be put into effect.
@@ -121,7 +122,8 @@ func (s *study) check(p plan) error {
 
 	switch {
 	case p.interval > 0 && (p.interval <= s.Interval || p.interval >= replay.Lookback || 2*p.interval > s.Length):
-		return fmt.Errorf("an interval must be longer than the data's %s, at most half the time read, and under 5m, after which a series goes stale",
+		return fmt.Errorf("an interval must be longer than the data's %s, at most half the time read, "+
+			"and under 5m, after which a series goes stale",
 			model.Duration(s.Interval))
 	case p.oneIn > 0 && len(s.table.Values(s.ResourceLabel)) < 2:
 		return setting.Errorf("keeping one in N needs a {resource label} with several values")

@@ -91,7 +91,8 @@ func chooseWindow(ctx context.Context, stored promdata.Source, matchers labels.S
 }
 
 func tooMany(window time.Duration) error {
-	return setting.Errorf("%s of it is more than the limit of %s samples; read less time with {window}, or fewer series with {match}, such as %s",
+	return setting.Errorf("%s of it is more than the limit of %s samples; "+
+		"read less time with {window}, or fewer series with {match}, such as %s",
 		model.Duration(window.Round(time.Second)), humanize.Comma(MaxSamples), `'{job="api"}'`)
 }
 

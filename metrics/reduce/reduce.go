@@ -212,7 +212,8 @@ func (o Options) withDefaults(data *Data) (_ Options, err error) {
 	case o.Retention < cost.HeadRange || o.RawRetention < cost.HeadRange:
 		return o, setting.Errorf("{retention} and {raw retention} must be at least 2h, which is what one block holds")
 	case o.EvaluationInterval < data.Interval/15:
-		return o, setting.Errorf("{evaluation interval} %s is too short for samples %s apart", model.Duration(o.EvaluationInterval), model.Duration(data.Interval))
+		return o, setting.Errorf("{evaluation interval} %s is too short for samples %s apart",
+			model.Duration(o.EvaluationInterval), model.Duration(data.Interval))
 	case !slices.Contains([]string{"max", "min", "sum", "avg"}, o.Gauges):
 		return o, setting.Errorf("{gauges} %s: choose from max, min, sum, avg", o.Gauges)
 	case data.Fleet != nil && o.Gauges != "max":

@@ -235,7 +235,8 @@ func TestSearch(t *testing.T) {
 
 	// Errors never fires, so only reading its query, through the recording rule, shows the loss.
 	blind := result.Option("without=code")
-	if want := []RuleLoss{{Name: "Errors", Risk: "it needs the label code of errors_total"}}; !slices.Equal(blind.Alerts.Rules, want) || blind.KeepsAlerts {
+	if want := []RuleLoss{{Name: "Errors", Risk: "it needs the label code of errors_total"}}; !slices.Equal(blind.Alerts.Rules, want) ||
+		blind.KeepsAlerts {
 		t.Errorf("without code: %+v", blind.Alerts)
 	}
 	if !slices.Equal(blind.Queries.Empty, []string{"B / Missing"}) || len(blind.Queries.Changed) > 0 {

@@ -117,7 +117,9 @@ func combinations(ways [][]plan, singles []Option) []plan {
 				// Settings that are each safe may not be so together.
 				partial = append(partial, setting.and(plan{dropUnused: true}))
 			}
-			if option.KeepsAlerts && (setting.dropUnused || setting.unusedLabels || option.Loss == 0 && len(setting.without) > 0 && !harmless.aggregates()) {
+
+			freeLabel := option.Loss == 0 && len(setting.without) > 0 && !harmless.aggregates()
+			if option.KeepsAlerts && (setting.dropUnused || setting.unusedLabels || freeLabel) {
 				harmless = harmless.and(setting)
 			} else {
 				rest = append(rest, setting)

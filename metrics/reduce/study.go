@@ -220,7 +220,7 @@ func (s *study) arrange() {
 		}
 
 		m.ended = s.Fleet == nil && !slices.ContainsFunc(m.series, func(series *source) bool { return series.active })
-		m.unused = m.scraped && !m.ended && (s.queries.Given() || ofPipelines(name)) && s.queries.Unused(name)
+		m.unused = m.scraped && !m.ended && (s.queries.Given || ofPipelines(name)) && s.queries.Unused(name)
 
 		if reason, found := s.queries.Unclear(name); found && m.scraped {
 			m.unclear = reason.String()

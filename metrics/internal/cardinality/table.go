@@ -130,32 +130,29 @@ func (t *Table) intern(label labels.Label) pair {
 
 		known.numbers[value] = number
 		known.values = append(known.values, value)
-		known.hashes = append(known.hashes, xxhash.Sum64String(label.Name+"\xff"+value))
+		known.hashes = append(known.hashes, hashOf(label))
 	}
 
 	return pair{dictionary: known, value: number}
 }
 
+func hashOf(label labels.Label) uint64 {
+	return xxhash.Sum64String(label.Name + "\xff" + label.Value)
+}
+
 // Contains reports whether the series is in the table.
 func (t *Table) Contains(series labels.Labels) bool {
-	hash, known := xxhash.Sum64String(series.Get(model.MetricNameLabel)), true
+	hash := xxhash.Sum64String(series.Get(model.MetricNameLabel))
 
 	series.Range(func(label labels.Label) {
-		if label.Name == model.MetricNameLabel || !known {
-			return
-		}
-
-		var number uint32
-		if values := t.labels[label.Name]; values == nil {
-			known = false
-		} else if number, known = values.numbers[label.Value]; known {
-			hash += values.hashes[number]
+		if label.Name != model.MetricNameLabel {
+			hash += hashOf(label)
 		}
 	})
 
 	_, found := t.seen[hash]
 
-	return known && found
+	return found
 }
 
 // Metric returns the metric of a name, or nil.
@@ -232,7 +229,9 @@ func (t *Table) Suggest(name string) string {
 	}
 
 	distance := func(known string) int { return levenshtein.ComputeDistance(name, known) }
-	if nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= min(nearMiss, len(name)/2) {
+	nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) })
+
+	if distance(nearest) <= min(nearMiss, len(name)/2) {
 		return "did you mean " + nearest + "?"
 	}
 
@@ -243,8 +242,12 @@ func (t *Table) Suggest(name string) string {
 	return "the labels are " + strings.Join(names, ", ")
 }
 
-// Len returns the number of the metric's series.
+// Len returns the number of the metric's series, which is 0 if it is nil.
 func (m *Metric) Len() int {
+	if m == nil {
+		return 0
+	}
+
 	return len(m.hashes)
 }
 
@@ -263,19 +266,20 @@ func (m *Metric) Carrying(names ...string) int {
 		return len(columns[0].cells)
 	}
 
-	count := 0
+	return len(slices.DeleteFunc(m.Carries(names...), func(carries bool) bool { return !carries }))
+}
+
+// Carries reports, for each row, whether it has any of the labels.
+func (m *Metric) Carries(names ...string) []bool {
 	carries := make([]bool, m.Len())
 
-	for _, column := range columns {
+	for _, column := range m.appendColumns(nil, names) {
 		for _, cell := range column.cells {
-			if !carries[cell.row] {
-				carries[cell.row] = true
-				count++
-			}
+			carries[cell.row] = true
 		}
 	}
 
-	return count
+	return carries
 }
 
 // Hash returns a number that identifies a row's series, whatever the order in which series were added.

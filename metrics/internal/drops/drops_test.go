@@ -74,7 +74,8 @@ func TestPrometheusDropsOnlyWhatMatches(t *testing.T) {
 		series := labels.FromStrings(strings.Fields(pairs)...)
 		builder := labels.NewBuilder(series)
 
-		if got := relabel.ProcessBuilder(builder, loaded.ScrapeConfigs[0].MetricRelabelConfigs...); got != kept || (kept && !labels.Equal(builder.Labels(), series)) {
+		if got := relabel.ProcessBuilder(builder, loaded.ScrapeConfigs[0].MetricRelabelConfigs...); got != kept ||
+			(kept && !labels.Equal(builder.Labels(), series)) {
 			t.Errorf("%s: kept is %t, as %s", series, got, builder.Labels())
 		}
 	}

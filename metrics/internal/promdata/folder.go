@@ -93,7 +93,8 @@ func (f *Folder) open(paths []string) error {
 	case len(f.streams) == 0:
 		return fmt.Errorf("%s: no samples: every block is marked for deletion", name)
 	case downsampled > 0:
-		f.info.Warnings = append(f.info.Warnings, fmt.Sprintf("%s: downsampled blocks hold no samples, and are left out (%d of them)", name, downsampled))
+		f.info.Warnings = append(f.info.Warnings,
+			fmt.Sprintf("%s: downsampled blocks hold no samples, and are left out (%d of them)", name, downsampled))
 	}
 
 	return nil

@@ -82,7 +82,8 @@ func TestThanosBucket(t *testing.T) {
 		t.Errorf("the warnings are %q", warnings)
 	}
 
-	if _, err := promdata.OpenFolder(time.Time{}, addBlock(t, t.TempDir(), "aggregates", 0, downsampled)); err == nil || !strings.Contains(err.Error(), "give the raw blocks") {
+	if _, err := promdata.OpenFolder(time.Time{}, addBlock(t, t.TempDir(), "aggregates", 0, downsampled)); err == nil ||
+		!strings.Contains(err.Error(), "give the raw blocks") {
 		t.Errorf("a downsampled block alone gave %v", err)
 	}
 }

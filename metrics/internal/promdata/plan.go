@@ -292,7 +292,9 @@ func (s *Server) divide(ctx context.Context, p part, count int) ([]part, error) 
 // many slices, which keeps selectors short, or else the label with the most.
 func (s *Server) dividingLabel(ctx context.Context, p part, count int) (best string, bestValues []string, err error) {
 	names, warnings, err := s.client.LabelNames(ctx, p.selector(), p.span())
-	if s.note(warnings); err != nil {
+	s.note(warnings)
+
+	if err != nil {
 		return "", nil, err
 	}
 
@@ -312,7 +314,8 @@ func (s *Server) dividingLabel(ctx context.Context, p part, count int) (best str
 		}
 
 		// Some servers list values that the selector does not match.
-		if values = append(values, ""); narrowed {
+		values = append(values, "")
+		if narrowed {
 			values = slices.DeleteFunc(values, func(text string) bool { _, found := slices.BinarySearch(allowed, text); return !found })
 		}
 		slices.Sort(values)
@@ -326,8 +329,11 @@ func (s *Server) dividingLabel(ctx context.Context, p part, count int) (best str
 	return best, bestValues, nil
 }
 
+// A fetcher makes the requests for one part.
+type fetcher[T any] func(context.Context, part) ([]T, error)
+
 // fetchPart fetches a part, in halves if it hits a limit.
-func fetchPart[T any](ctx context.Context, s *Server, p part, fetch func(context.Context, part) ([]T, error)) ([]T, error) {
+func fetchPart[T any](ctx context.Context, s *Server, p part, fetch fetcher[T]) ([]T, error) {
 	found, refusal := fetch(ctx, p)
 	if !errors.Is(refusal, promapi.ErrLimit) || !p.one.IsEmpty() {
 		return found, refusal
@@ -359,8 +365,9 @@ func fetchPart[T any](ctx context.Context, s *Server, p part, fetch func(context
 	return found, nil
 }
 
-// fetchAll fetches a few parts at a time, and visits what they hold in their order. No more answers wait in memory than requests may be in flight.
-func fetchAll[T any](ctx context.Context, s *Server, task string, parts []part, fetch func(context.Context, part) ([]T, error), visit func(T) error) error {
+// fetchAll fetches a few parts at a time, and visits what they hold in their order.
+// No more answers wait in memory than requests may be in flight.
+func fetchAll[T any](ctx context.Context, s *Server, task string, parts []part, fetch fetcher[T], visit func(T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(promapi.MaxInFlight)
 

@@ -144,7 +144,8 @@ func valuesOf(kind, query string, settings *node) []string {
 	slices.Sort(values)
 
 	// An empty option counts, as in an optional prefix. If it is the only one, the values are filled in elsewhere.
-	if values = slices.Compact(values); len(values) == 1 && values[0] == "" {
+	values = slices.Compact(values)
+	if len(values) == 1 && values[0] == "" {
 		return nil
 	}
 
@@ -181,7 +182,7 @@ func (f *finder) readVariableQuery(definition *node, in scope) {
 		return
 	}
 	if otherLanguage(in.datasource) {
-		f.skip(at, NotPromQL, "%s is a %s query", in.name(), in.datasource)
+		f.skip(at, notPromQL, "%s is a %s query", in.name(), in.datasource)
 		f.search(text, at, wordsOnly)
 
 		return
@@ -243,7 +244,8 @@ func (in scope) datasourceOf(n *node, key string) string {
 	}
 
 	// The type that is saved beside a variable can be out of date.
-	if reference := variablePattern.FindStringSubmatch(cmp.Or(n.str("datasource"), n.str("datasource", "uid"))); reference != nil && in.dashboard != nil {
+	reference := variablePattern.FindStringSubmatch(cmp.Or(n.str("datasource"), n.str("datasource", "uid")))
+	if reference != nil && in.dashboard != nil {
 		own = cmp.Or(in.dashboard.variables[reference[1]+reference[2]+reference[4]].plugin, own)
 	}
 
@@ -288,7 +290,8 @@ func (f *finder) noteLibrary(n *node, in scope) {
 func (s *Set) noteMissingLibraries() {
 	for _, wanted := range s.libraries.wanted {
 		if !slices.Contains(s.libraries.found, wanted.uid) {
-			s.skip(wanted.place, NotUnderstood, "%s is a library panel whose queries were not given; export the dashboard for sharing, or read it from Grafana", wanted.name)
+			s.skip(wanted.place, notUnderstood, "%s is a library panel whose queries were not given; "+
+				"export the dashboard for sharing, or read it from Grafana", wanted.name)
 			s.MarkPartial("the queries of some library panels were not given")
 		}
 	}

@@ -2,6 +2,7 @@ package queries
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,29 +59,17 @@ func (n *node) get(path ...string) *node {
 
 // str returns the scalar at a path, or "".
 func (n *node) str(path ...string) string {
-	if found := n.get(path...); found != nil {
-		return found.text
-	}
-
-	return ""
+	return cmp.Or(n.get(path...), &node{}).text
 }
 
 // list returns the items at a path.
 func (n *node) list(path ...string) []*node {
-	if found := n.get(path...); found != nil {
-		return found.items
-	}
-
-	return nil
+	return cmp.Or(n.get(path...), &node{}).items
 }
 
 // object returns the fields at a path.
 func (n *node) object(path ...string) []field {
-	if found := n.get(path...); found != nil {
-		return found.fields
-	}
-
-	return nil
+	return cmp.Or(n.get(path...), &node{}).fields
 }
 
 func (n *node) explain() {

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"regexp"
@@ -38,7 +39,8 @@ type references struct {
 // generatedFromURL matches a file that Kustomize's configMapGenerator downloads, if it looks like a dashboard.
 var generatedFromURL = regexp.MustCompile(`^(?:[^=]+\.json=https?://|https?://.*\.json$)`)
 
-// noteReferences notes the dashboards that grafana-operator, Grafana's Helm chart or Kustomize would fetch, and the rules that Prometheus would load.
+// noteReferences notes the dashboards that grafana-operator, Grafana's Helm chart or Kustomize would fetch,
+// and the rules that Prometheus would load.
 func (f *finder) noteReferences(n *node, key string, in scope) {
 	note := func(name string, at *node, from source) {
 		f.references.dashboards = append(f.references.dashboards, reference{name, f.at(at, in), from})
@@ -59,8 +61,7 @@ func (f *finder) noteReferences(n *node, key string, in scope) {
 
 	switch {
 	case n.str("kind") == "GrafanaDashboard":
-		fetched := slices.ContainsFunc([]string{"url", "grafanaCom", "oci", "configMapRef"}, func(key string) bool { return n.get("spec", key) != nil })
-		if fetched {
+		if spec := n.get("spec"); cmp.Or(spec.get("url"), spec.get("grafanaCom"), spec.get("oci"), spec.get("configMapRef")) != nil {
 			from := source{n.str("spec", "configMapRef", "name"), n.str("spec", "grafanaCom", "id")}
 			note(strings.TrimSpace("GrafanaDashboard "+n.str("metadata", "name")), n, from)
 		}
@@ -98,7 +99,7 @@ func (s *Set) noteMissingDashboards() {
 	})
 
 	for _, r := range missing {
-		s.skip(r.place, NotUnderstood, "%s is fetched from elsewhere; read it from Grafana, or give its JSON in place of this", r.name)
+		s.skip(r.place, notUnderstood, "%s is fetched from elsewhere; read it from Grafana, or give its JSON in place of this", r.name)
 	}
 
 	if len(missing) > 0 && !s.fromGrafana {
@@ -106,8 +107,8 @@ func (s *Set) noteMissingDashboards() {
 	}
 }
 
-// noteMissingRuleFiles makes the evidence partial if a configuration loads a rule file that was not given, unless a server listed its rules.
-// Paths differ between a server and a checkout, so only the last element is compared.
+// noteMissingRuleFiles makes the evidence partial if a configuration loads a rule file that was not given,
+// unless a server listed its rules. Paths differ between a server and a checkout, so only the last element is compared.
 func (s *Set) noteMissingRuleFiles() {
 	for _, r := range s.references.ruleFiles {
 		given := slices.ContainsFunc(s.references.ruleHolders, func(name string) bool {
@@ -117,7 +118,7 @@ func (s *Set) noteMissingRuleFiles() {
 		})
 
 		if !given && !s.fromServer {
-			s.skip(r.place, NotUnderstood, "rule_files loads %s; give that too, or leave this file out", r.name)
+			s.skip(r.place, notUnderstood, "rule_files loads %s; give that too, or leave this file out", r.name)
 			s.MarkPartial("some rule files were not given, as at " + r.place.String())
 		}
 	}
@@ -168,13 +169,14 @@ func (s *Set) addServerForwarding(ctx context.Context, server *promapi.Client) {
 		}
 	}
 
-	s.warnings = append(s.warnings, "the server has remote_write, whose receiver also loses what is dropped; give that side's rules and dashboards too")
+	s.warnings = append(s.warnings, "the server has remote_write, whose receiver also loses what is dropped; "+
+		"give that side's rules and dashboards too")
 }
 
 // unknownAlerts returns the alerts that the data shows to have been pending or firing, and that no given rule defines.
 func (u *Usage) unknownAlerts() []string {
 	alerts := u.metrics["ALERTS"]
-	if alerts == nil || !u.given {
+	if alerts == nil || !u.Given {
 		return nil
 	}
 

@@ -92,7 +92,8 @@ func TestGrafana(t *testing.T) {
 		}
 	}
 
-	if _, err := read("wrong-token", "", ""); err == nil || !strings.Contains(err.Error(), "401") || strings.Contains(err.Error(), "wrong-token") {
+	if _, err := read("wrong-token", "", ""); err == nil || !strings.Contains(err.Error(), "401") ||
+		strings.Contains(err.Error(), "wrong-token") {
 		t.Errorf("with a wrong token: %v", err)
 	}
 }
@@ -170,12 +171,14 @@ func TestQueryLogs(t *testing.T) {
 		}
 
 		warnings := fmt.Sprint(u.Warnings())
-		if kept(u) != "shop_queue shop_carts" || !strings.Contains(warnings, ":3: this line is not an entry") || !strings.Contains(warnings, "covers only") {
+		if kept(u) != "shop_queue shop_carts" || !strings.Contains(warnings, ":3: this line is not an entry") ||
+			!strings.Contains(warnings, "covers only") {
 			t.Errorf("%s: keeps %q, and warns %s", name, kept(u), warnings)
 		}
 	}
 
-	if u, err := read("shipped", []byte(strings.ReplaceAll(entry("sum(shop_queue)"), "T00", " 00"))); err != nil || kept(u) != "shop_queue" || len(u.Skipped) > 0 {
+	if u, err := read("shipped", []byte(strings.ReplaceAll(entry("sum(shop_queue)"), "T00", " 00"))); err != nil ||
+		kept(u) != "shop_queue" || len(u.Skipped) > 0 {
 		t.Errorf("a log with other times is not understood: %v", err)
 	}
 

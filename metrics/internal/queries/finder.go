@@ -18,7 +18,8 @@ var (
 
 	// helmHidesQueries matches a template that takes whole queries, rules or dashboards from elsewhere.
 	helmHidesQueries = regexp.MustCompile(`\b(?:expr|query):[\s|>"'-]*\{\{|\.Files\.|` +
-		`(?s:(?:\bgroups|(?:PrometheusRule|VMRule|groups:).*\b(?:spec|rules)):\s*(?:\{\{[^}]*\}\}\s*)*\{\{[^}]*\b(?:toYaml|tpl|include|n?indent)\b)`)
+		`(?s:(?:\bgroups|(?:PrometheusRule|VMRule|groups:).*\b(?:spec|rules)):\s*` +
+		`(?:\{\{[^}]*\}\}\s*)*\{\{[^}]*\b(?:toYaml|tpl|include|n?indent)\b)`)
 
 	adapterLabels = regexp.MustCompile(`<<\s*\.(?:GroupBy|LabelMatchers)\s*>>`)
 
@@ -71,7 +72,7 @@ func (s *Set) addFile(file audit.File) {
 
 	data, err := unpack(file.Data)
 	if err != nil {
-		s.skip(whole, NotUnderstood, "it cannot be read: %v", err)
+		s.skip(whole, notUnderstood, "it cannot be read: %v", err)
 		s.MarkPartial(file.Name + " cannot be read")
 
 		return
@@ -81,7 +82,7 @@ func (s *Set) addFile(file audit.File) {
 	documents, err := decode(text)
 
 	if standIn := standInFor(file.Name, text); standIn != "" {
-		s.skip(whole, NotUnderstood, "it is %s", standIn)
+		s.skip(whole, notUnderstood, "it is %s", standIn)
 		s.MarkPartial(file.Name + " is " + standIn)
 
 		return
@@ -94,9 +95,9 @@ func (s *Set) addFile(file audit.File) {
 		switch {
 		case err != nil || f.found > before || len(s.Skipped) > skipped || len(s.references.dashboards) > referred:
 		case strings.Contains(document.text, `"expr"`): // YAML takes JSON with a comment before it for one string.
-			s.skip(place{file.Name, document.line}, NotUnderstood, "it has text around its JSON, such as a comment")
+			s.skip(place{file.Name, document.line}, notUnderstood, "it has text around its JSON, such as a comment")
 		default:
-			s.skip(place{file.Name, document.line}, NotPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
+			s.skip(place{file.Name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
 		}
 	}
 
@@ -118,7 +119,7 @@ func (s *Set) addFile(file audit.File) {
 		}
 		f.unreadable(whole, text, err)
 	} else if len(documents) == 0 {
-		s.skip(whole, NotPromQL, "it is empty")
+		s.skip(whole, notPromQL, "it is empty")
 	}
 
 	if len(s.Rules)+len(s.Others) > readersBefore {
@@ -132,17 +133,17 @@ func (s *Set) addFile(file audit.File) {
 func (f *finder) unreadable(at place, text string, err error) {
 	switch {
 	case helmAction.MatchString(text):
-		f.skip(at, NotUnderstood, renderAdvice)
+		f.skip(at, notUnderstood, renderAdvice)
 		if helmHidesQueries.MatchString(text) {
 			f.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
 		}
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		f.skip(at, NotUnderstood, "its JSON is cut short (%v)", err)
+		f.skip(at, notUnderstood, "its JSON is cut short (%v)", err)
 		f.MarkPartial(at.file + " is cut short")
 	case strings.Contains(text, "\x00"):
-		f.skip(at, NotUnderstood, "it is not text")
+		f.skip(at, notUnderstood, "it is not text")
 	default:
-		f.skip(at, NotUnderstood, "it is neither JSON nor YAML (%v)", err)
+		f.skip(at, notUnderstood, "it is neither JSON nor YAML (%v)", err)
 	}
 }
 
@@ -237,7 +238,7 @@ func (f *finder) scalar(n *node, key string, in scope) {
 
 	switch {
 	case (certain || likely) && (otherLanguage(in.datasource) || isLogQL(n.text)):
-		f.skip(at, NotPromQL, "%s is a %s query", in.name(), cmp.Or(in.datasource, "LogQL"))
+		f.skip(at, notPromQL, "%s is a %s query", in.name(), cmp.Or(in.datasource, "LogQL"))
 		f.search(n.text, at, wordsOnly)
 	case certain || likely && in.datasource != expressionDatasource:
 		f.addQuery(n.text, at, in)
@@ -279,7 +280,11 @@ func (f *finder) addQuery(text string, at place, in scope) {
 		text = filled
 	}
 
-	panel := Panel{Name: in.name(), text: text, place: at, dashboard: in.dashboard}
+	panel := Panel{Name: in.name(), text: text, place: at}
+	if in.dashboard != nil {
+		panel.variables, panel.filters = in.dashboard.variables, in.dashboard.filters
+	}
+
 	panel.Uses = f.usesOfPanel(panel)
 
 	switch {
@@ -295,12 +300,12 @@ func (f *finder) addQuery(text string, at place, in scope) {
 // notParsed accounts for a query that is not PromQL, and returns everything that it might read.
 func (s *Set) notParsed(name, text string, at place, err error) []Use {
 	if helmAction.MatchString(text) {
-		s.skip(at, NotUnderstood, "%s: %s", name, renderAdvice)
+		s.skip(at, notUnderstood, "%s: %s", name, renderAdvice)
 		if strings.HasPrefix(strings.TrimSpace(text), "{{") {
 			s.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
 		}
 	} else {
-		s.skip(at, NotUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
+		s.skip(at, notUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
 	}
 
 	s.search(text, at, wordsOnly)
@@ -312,7 +317,9 @@ func (s *Set) notParsed(name, text string, at place, err error) []Use {
 // reports whether that held queries, in which case the string needs no search of its own.
 func (f *finder) embedded(n *node, in scope) bool {
 	text, at := n.text, f.at(n, in)
-	if in.depth++; in.depth > maxEmbedding {
+
+	in.depth++
+	if in.depth > maxEmbedding {
 		return false
 	}
 
@@ -331,7 +338,9 @@ func (f *finder) embedded(n *node, in scope) bool {
 	}
 
 	before := f.found
-	if in.offset = at.line; !n.literal {
+
+	in.offset = at.line
+	if !n.literal {
 		in.line = at.line
 	}
 
@@ -377,7 +386,8 @@ func (f *finder) readAutoscaler(n *node, in scope) {
 
 			f.found++
 			f.Others = append(f.Others, Reader{Reason{Kind: KindManifest, Name: in.resource, Place: at.String()}, []Use{namesMatching(pattern)}})
-			f.skip(at, NotUnderstood, "%s reads %s through an adapter; give the adapter's configuration too, since it holds the query", in.resource, name)
+			f.skip(at, notUnderstood, "%s reads %s through an adapter; give the adapter's configuration too, since it holds the query",
+				in.resource, name)
 		}
 	}
 }

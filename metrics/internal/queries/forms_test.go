@@ -92,28 +92,29 @@ func TestInputsThatAreSkippedAreListedAndSearched(t *testing.T) {
 	goType := regexp.MustCompile(`unmarshal|\b(?:rulefmt|yaml|json|queries|parser|model)\.[A-Za-z]|interface ?\{|map\[`)
 
 	for name, test := range map[string]struct{ text, kept, kind, skipped string }{
-		"unknown key":       {queueRule + "  shiny: 1\n", "shop_queue", NotUnderstood, `file:5: the key "shiny" is unknown`},
-		"bad duration":      {queueRule + "  interval: soon\n", "shop_queue", NotUnderstood, `file:5: interval: "soon" is not a duration`},
-		"unknown function":  {strings.Replace(queueRule, "shop_queue", "rollup(shop_queue)", 1), "shop_queue", NotUnderstood, "file:4: rule Deep has a query that does not parse"},
-		"wrong shape":       {"groups: {name: g, rules: shop_queue}", "shop_queue", NotUnderstood, `file:1: the rules of group "g" are not a list`},
-		"misspelt expr":     {strings.Replace(queueRule, "expr", "exp", 1), "shop_queue", NotUnderstood, `file:4: a rule of group "g" has no expr`},
-		"unit test":         {"rule_files: [a]\ntests: [{input_series: [{series: shop_queue}]}]", "shop_queue", NotPromQL, "file:1: it holds no rule"},
-		"other manifest":    {"apiVersion: v1\nkind: Service\nmetadata: {name: s}", "", NotPromQL, "file:1: Service s holds no rule"},
-		"Loki by name":      {`{"panels": [{"targets": [{"expr": "{job=\"shop\"} |= \"a\""}]}]}`, "", NotPromQL, "is a LogQL query"},
-		"Loki by type":      {`{"panels": [{"datasource": {"type": "loki"}, "targets": [{"expr": "{job=\"shop\"}"}]}]}`, "", NotPromQL, "is a loki query"},
-		"Helm":              {"name: {{ .Release.Name }}\n" + queueRule, "shop_queue", NotUnderstood, "render it with `helm template`"},
-		"Terraform":         {"resource \"a\" \"b\" {\n  expr = \"max(shop_queue)\"\n  labels = { team = \"a\" }\n  rule {\n    on = \"b: c\"\n  }\n}", "shop_queue", NotUnderstood, "neither JSON nor YAML"},
-		"comment in JSON":   {"// exported\n" + strings.ReplaceAll(queuePanel, " ", ""), "shop_queue", NotUnderstood, "text around its JSON"},
-		"Terraform as YAML": {"provider \"a\" {\n  version = \"1\"\n  q = <<EOT\nup or { job = \"shop\" }\nEOT\n}", "shop_queue shop_carts", NotPromQL, "it holds no rule"},
-		"Jsonnet":           {"{ expr: 'rate(shop_%(what)s[5m])' % $._config, }", "shop_queue shop_carts", NotUnderstood, "neither JSON nor YAML"},
-		"joined strings":    {"{ query(name):: 'sum(shop_' + name + ')' }", "shop_queue shop_carts", NotUnderstood, "neither JSON nor YAML"},
-		"f-string":          {"query = f'sum({prefix}_queue)'", "shop_queue", NotPromQL, "it holds no rule"},
-		"picture":           {"\x89PNG\x00$a{", "", NotUnderstood, "it is not text"},
-		"empty":             {"", "", NotPromQL, "file: it is empty"},
+		"unknown key":       {queueRule + "  shiny: 1\n", "shop_queue", notUnderstood, `file:5: the key "shiny" is unknown`},
+		"bad duration":      {queueRule + "  interval: soon\n", "shop_queue", notUnderstood, `file:5: interval: "soon" is not a duration`},
+		"unknown function":  {strings.Replace(queueRule, "shop_queue", "rollup(shop_queue)", 1), "shop_queue", notUnderstood, "file:4: rule Deep has a query that does not parse"},
+		"wrong shape":       {"groups: {name: g, rules: shop_queue}", "shop_queue", notUnderstood, `file:1: the rules of group "g" are not a list`},
+		"misspelt expr":     {strings.Replace(queueRule, "expr", "exp", 1), "shop_queue", notUnderstood, `file:4: a rule of group "g" has no expr`},
+		"unit test":         {"rule_files: [a]\ntests: [{input_series: [{series: shop_queue}]}]", "shop_queue", notPromQL, "file:1: it holds no rule"},
+		"other manifest":    {"apiVersion: v1\nkind: Service\nmetadata: {name: s}", "", notPromQL, "file:1: Service s holds no rule"},
+		"Loki by name":      {`{"panels": [{"targets": [{"expr": "{job=\"shop\"} |= \"a\""}]}]}`, "", notPromQL, "is a LogQL query"},
+		"Loki by type":      {`{"panels": [{"datasource": {"type": "loki"}, "targets": [{"expr": "{job=\"shop\"}"}]}]}`, "", notPromQL, "is a loki query"},
+		"Helm":              {"name: {{ .Release.Name }}\n" + queueRule, "shop_queue", notUnderstood, "render it with `helm template`"},
+		"Terraform":         {"resource \"a\" \"b\" {\n  expr = \"max(shop_queue)\"\n  labels = { team = \"a\" }\n  rule {\n    on = \"b: c\"\n  }\n}", "shop_queue", notUnderstood, "neither JSON nor YAML"},
+		"comment in JSON":   {"// exported\n" + strings.ReplaceAll(queuePanel, " ", ""), "shop_queue", notUnderstood, "text around its JSON"},
+		"Terraform as YAML": {"provider \"a\" {\n  version = \"1\"\n  q = <<EOT\nup or { job = \"shop\" }\nEOT\n}", "shop_queue shop_carts", notPromQL, "it holds no rule"},
+		"Jsonnet":           {"{ expr: 'rate(shop_%(what)s[5m])' % $._config, }", "shop_queue shop_carts", notUnderstood, "neither JSON nor YAML"},
+		"joined strings":    {"{ query(name):: 'sum(shop_' + name + ')' }", "shop_queue shop_carts", notUnderstood, "neither JSON nor YAML"},
+		"f-string":          {"query = f'sum({prefix}_queue)'", "shop_queue", notPromQL, "it holds no rule"},
+		"picture":           {"\x89PNG\x00$a{", "", notUnderstood, "it is not text"},
+		"empty":             {"", "", notPromQL, "file: it is empty"},
 	} {
 		u := shop(t, test.text)
 
-		if kept(u) != test.kept || len(u.Skipped) == 0 || u.Skipped[0].Kind != test.kind || !strings.Contains(u.Skipped[0].String(), test.skipped) {
+		if kept(u) != test.kept || len(u.Skipped) == 0 || u.Skipped[0].Kind != test.kind ||
+			!strings.Contains(u.Skipped[0].String(), test.skipped) {
 			t.Errorf("%s: keeps %q, and skips %+v", name, kept(u), u.Skipped)
 		}
 		if said := fmt.Sprint(u.Skipped, u.Warnings()); goType.MatchString(said) {
@@ -138,7 +139,8 @@ func TestMissingQueriesWithholdAllAdvice(t *testing.T) {
 	} {
 		u := shop(t, text)
 
-		if spare, _ := u.Spare("shop_queue", []string{"pod"}); u.Unused("till_junk") || spare != nil || !strings.Contains(fmt.Sprint(u.Warnings()), want) {
+		if spare, _ := u.Spare("shop_queue", []string{"pod"}); u.Unused("till_junk") || spare != nil ||
+			!strings.Contains(fmt.Sprint(u.Warnings()), want) {
 			t.Errorf("%s: keeps %q, and warns %q", text, kept(u), u.Warnings())
 		}
 	}

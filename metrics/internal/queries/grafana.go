@@ -130,7 +130,9 @@ func (c grafanaClient) libraryPanels(ctx context.Context) ([]audit.File, error) 
 			}
 		}
 
-		file, err := c.get(ctx, "api/library-elements", url.Values{"perPage": {strconv.Itoa(grafanaPageSize)}, "page": {strconv.Itoa(page)}}, &answer)
+		query := url.Values{"perPage": {strconv.Itoa(grafanaPageSize)}, "page": {strconv.Itoa(page)}}
+
+		file, err := c.get(ctx, "api/library-elements", query, &answer)
 		if page == 1 && hasStatus(err, http.StatusNotFound) {
 			return nil, nil // A dashboard that refers to one is noticed in any case.
 		} else if err != nil {

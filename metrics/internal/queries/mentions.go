@@ -77,9 +77,6 @@ func (s *Set) search(text string, at place, how depth) {
 	if text == "" || m.seen[text] >= how {
 		return
 	}
-	if m.seen == nil {
-		m.seen, m.words = map[string]depth{}, map[string]place{}
-	}
 	m.seen[text] = how
 
 	for _, form := range formsOf(text) {
@@ -109,9 +106,6 @@ func (s *Set) searchKey(key string, at place) {
 
 // addMetricName adds a word that keeps a metric of that name, but not a label.
 func (m *mentions) addMetricName(word string, at place) {
-	if m.metricNames == nil {
-		m.metricNames = map[string]place{}
-	}
 	if _, known := m.metricNames[word]; !known {
 		m.metricNames[word] = at
 	}
@@ -208,7 +202,7 @@ func guessUses(text string) []Use {
 
 	for _, form := range formsOf(text) {
 		for _, word := range nameInText.FindAllString(form, -1) {
-			uses = append(uses, Use{Matchers: []*labels.Matcher{labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, word)}, Guessed: true})
+			uses = append(uses, Use{Matchers: []*labels.Matcher{named(word)}, Guessed: true})
 		}
 
 		// A word that begins or ends with an underscore is the rest of a name, beside a placeholder of an unknown kind.
@@ -268,7 +262,7 @@ func guessSelectors(text string) []Use {
 			partOfName := strings.Contains(written, "_") && strings.Trim(written, "_:") != ""
 
 			if partOfName || match[2] != "" && match[2] == strings.TrimSpace(match[2]) {
-				add(labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, match[1]))
+				add(named(match[1]))
 			}
 		}
 	}
@@ -322,7 +316,9 @@ func guessMatchers(text string, add func(...*labels.Matcher)) {
 
 // guessMatcher builds a matcher from its parts. One that is malformed matches anything.
 func guessMatcher(name, operator, value string) *labels.Matcher {
-	types := map[string]labels.MatchType{"=": labels.MatchEqual, "!=": labels.MatchNotEqual, "=~": labels.MatchRegexp, "!~": labels.MatchNotRegexp}
+	types := map[string]labels.MatchType{
+		"=": labels.MatchEqual, "!=": labels.MatchNotEqual, "=~": labels.MatchRegexp, "!~": labels.MatchNotRegexp,
+	}
 
 	if value, err := strutil.Unquote(placeholder.ReplaceAllString(value, anyValue)); err == nil {
 		if matcher, err := labels.NewMatcher(types[operator], name, value); err == nil {
@@ -331,6 +327,10 @@ func guessMatcher(name, operator, value string) *labels.Matcher {
 	}
 
 	return labels.MustNewMatcher(labels.MatchRegexp, name, ".*")
+}
+
+func named(metric string) *labels.Matcher {
+	return labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, metric)
 }
 
 // namesMatching returns a use of every label of the metrics whose names match. A malformed pattern matches them all.

@@ -70,8 +70,8 @@ func (r Reason) String() string {
 
 // The kinds of [Skipped].
 const (
-	NotPromQL     = "not PromQL"
-	NotUnderstood = "not understood"
+	notPromQL     = "not PromQL"
+	notUnderstood = "not understood"
 )
 
 // Skipped is an input, or a part of one, that was not read as a query. It was still searched for names.
@@ -115,6 +115,9 @@ type Set struct {
 	Panels []Panel
 	Others []Reader
 
+	// Given is set if there was any input to look for queries in.
+	Given bool
+
 	Skipped []Skipped
 
 	// Partial says why queries are known to be missing. If it says anything, nothing is unused.
@@ -125,12 +128,9 @@ type Set struct {
 	references references
 	warnings   []string
 
-	// given is set if there was any input, recognized if one held rules, a dashboard
-	// or a query, and fromServer if one was a server's own list of its rules.
-	given, recognized, fromServer bool
-
-	// fromGrafana is set if a Grafana server was read.
-	fromGrafana bool
+	// recognized is set if an input held rules, a dashboard or a query, fromServer
+	// if one was a server's own list of its rules, and fromGrafana if a Grafana server was read.
+	recognized, fromServer, fromGrafana bool
 }
 
 // Load finds the queries in files. It is [Gather] with no other evidence.
@@ -141,7 +141,8 @@ func Load(ruleFiles, dashboards []audit.File) (*Set, error) {
 // Gather finds the queries in all the evidence. A file that cannot be read is listed as skipped, and is an error only if no other can.
 func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	files := slices.Concat(in.Rules, in.Dashboards)
-	set := &Set{Skipped: []Skipped{}, given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
+	set := &Set{Skipped: []Skipped{}, Given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
+	set.mentions = mentions{words: map[string]place{}, metricNames: map[string]place{}, seen: map[string]depth{}}
 
 	for _, pattern := range in.Keep {
 		if _, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern); err != nil {
@@ -170,7 +171,7 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	set.noteMissingDashboards()
 
 	if len(files) > 0 && !set.recognized && len(set.Skipped) > 0 && in.Server == nil && len(in.QueryLogs) == 0 {
-		first := set.Skipped[max(0, slices.IndexFunc(set.Skipped, Skipped.notUnderstood))]
+		first := set.Skipped[max(0, slices.IndexFunc(set.Skipped, Skipped.unclear))]
 
 		return nil, errors.New("no rules or dashboards found: " + first.String())
 	}
@@ -207,13 +208,8 @@ func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFi
 	}
 }
 
-func (s Skipped) notUnderstood() bool {
-	return s.Kind == NotUnderstood
-}
-
-// Given reports whether there was any input to look for queries in.
-func (s *Set) Given() bool {
-	return s.given
+func (s Skipped) unclear() bool {
+	return s.Kind == notUnderstood
 }
 
 // MarkPartial records that some queries or series could not be read, so that nothing is called unused.

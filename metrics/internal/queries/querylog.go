@@ -122,7 +122,7 @@ func (r *logReader) finish(path string) error {
 	}
 
 	if r.unread > 0 {
-		r.skip(place{path, r.firstUnread}, NotUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
+		r.skip(place{path, r.firstUnread}, notUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
 	}
 	if span := r.last.Sub(r.first).Abs(); span < week && !r.first.IsZero() {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s covers only %s, so it lacks the queries that are run less often",

@@ -92,11 +92,11 @@ func (f *finder) readGroup(n *node, in scope) *group {
 	f.listUnknownKeys(n, groupKeys, in)
 
 	if rules := n.get("rules"); rules.text != "" || rules.fields != nil {
-		f.skip(f.at(rules, in), NotUnderstood, "the rules of group %q are not a list", n.str("name"))
+		f.skip(f.at(rules, in), notUnderstood, "the rules of group %q are not a list", n.str("name"))
 	}
 	for _, rule := range n.list("rules") {
 		if cmp.Or(rule.str("expr"), rule.str("query")) == "" && cmp.Or(rule.get("data"), rule.get("grafana_alert")) == nil {
-			f.skip(f.at(rule, in), NotUnderstood, "a rule of group %q has no expr", n.str("name"))
+			f.skip(f.at(rule, in), notUnderstood, "a rule of group %q has no expr", n.str("name"))
 		}
 	}
 
@@ -133,7 +133,8 @@ func (f *finder) readRule(n *node, in scope) {
 	rule.place = f.at(query, in)
 
 	// What a rule writes is no use of it.
-	if name := cmp.Or(n.get("record"), n.get("name")); !rule.Alerting && name.str() == rule.Name && model.LegacyValidation.IsValidMetricName(rule.Name) {
+	name := cmp.Or(n.get("record"), n.get("name"))
+	if !rule.Alerting && name.str() == rule.Name && model.LegacyValidation.IsValidMetricName(rule.Name) {
 		name.explain()
 	}
 
@@ -146,7 +147,7 @@ func (f *finder) readRule(n *node, in scope) {
 	}
 
 	if shared.language != "" || isLogQL(query.text) {
-		f.skip(rule.place, NotPromQL, "rule %s is a %s query", rule.Name, cmp.Or(shared.language, "LogQL"))
+		f.skip(rule.place, notPromQL, "rule %s is a %s query", rule.Name, cmp.Or(shared.language, "LogQL"))
 		f.search(query.text, rule.place, wordsOnly)
 
 		return
@@ -202,7 +203,7 @@ func (f *finder) noteGrafanaRecording(n *node) {
 func (f *finder) listUnknownKeys(n *node, known string, in scope) {
 	for _, field := range n.fields {
 		if !strings.Contains(known, " "+field.key+" ") {
-			f.skip(f.at(field.value, in), NotUnderstood, "the key %q is unknown, and was ignored", field.key)
+			f.skip(f.at(field.value, in), notUnderstood, "the key %q is unknown, and was ignored", field.key)
 		}
 	}
 }
@@ -221,7 +222,7 @@ func (f *finder) duration(n *node, in scope, keys ...string) time.Duration {
 
 		duration, err := model.ParseDuration(text)
 		if err != nil {
-			f.skip(f.at(n.get(key), in), NotUnderstood, "%s: %q is not a duration such as 5m, and was ignored", key, text)
+			f.skip(f.at(n.get(key), in), notUnderstood, "%s: %q is not a duration such as 5m, and was ignored", key, text)
 		}
 
 		return time.Duration(duration)

@@ -59,7 +59,7 @@ func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 
 	for _, reader := range readers {
 		for _, use := range reader.Uses {
-			if name := use.name(); name != "" {
+			if name := use.Name(); name != "" {
 				u.addNamed(name, read{use, reader.Reason})
 			} else if !use.Census {
 				u.addSelected(read{use, reader.Reason}, selected)
@@ -175,7 +175,7 @@ func escaped(name string) string {
 
 // Unrecorded returns the metric that a selector names, if that looks like a recording rule's and no rule here writes it.
 func (u *Usage) Unrecorded(use Use) string {
-	name := use.name()
+	name := use.Name()
 	if use.Guessed || !strings.Contains(name, ":") || u.recorded[name] || u.Scraped(name) {
 		return ""
 	}
@@ -300,7 +300,9 @@ func (u *Usage) Reasons(metric string) []Reason {
 	case MadeByPrometheus(metric):
 		reasons = append(reasons, Reason{Kind: KindServer, Name: "Prometheus writes it, so relabelling cannot drop it"})
 	case !u.Scraped(metric):
-		reasons = append(reasons, Reason{Kind: KindServer, Name: "a recording rule writes it, or its name is like one's, so relabelling cannot drop it"})
+		const why = "a recording rule writes it, or its name is like one's, so relabelling cannot drop it"
+
+		reasons = append(reasons, Reason{Kind: KindServer, Name: why})
 	case len(reasons) == 0:
 		for _, why := range u.Withheld() {
 			reasons = append(reasons, Reason{Kind: KindWithheld, Name: why})
@@ -389,7 +391,7 @@ func (u *Usage) UnreadRules() []Reason {
 	}
 
 	// Rules can feed each other, so only the selectors that could name one are followed.
-	uses = u.Behind(slices.DeleteFunc(uses, func(use Use) bool { return use.name() != "" && !u.recorded[use.name()] }))
+	uses = u.Behind(slices.DeleteFunc(uses, func(use Use) bool { return use.Name() != "" && !u.recorded[use.Name()] }))
 
 	var unread []Reason
 

@@ -84,17 +84,6 @@ func (u Use) Reads(metric string) bool {
 	return true
 }
 
-// Selects reports whether the selector matches the series.
-func (u Use) Selects(series labels.Labels) bool {
-	for _, matcher := range u.Matchers {
-		if !matcher.Matches(series.Get(matcher.Name)) {
-			return false
-		}
-	}
-
-	return true
-}
-
 // Needs reports whether the query's result depends on the label: it filters or
 // groups by it, shows it, or treats the series that it tells apart one by one.
 func (u Use) Needs(label string) bool {
@@ -188,7 +177,8 @@ func UsesOf(expression parser.Expr) []Use {
 }
 
 func useOf(selector *parser.VectorSelector, path []parser.Node) Use {
-	use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset, watchesFall: slices.ContainsFunc(path, needsTheCount)}
+	use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset}
+	use.watchesFall = slices.ContainsFunc(path, needsTheCount)
 	use.inverts = slices.ContainsFunc(path, mayInvert)
 	function := ""
 
@@ -207,7 +197,7 @@ func useOf(selector *parser.VectorSelector, path []parser.Node) Use {
 	}
 
 	// rate() and arithmetic take the name off, and fail if the series of two metrics then have the same labels.
-	if len(path) > 0 && use.name() == "" {
+	if len(path) > 0 && use.Name() == "" {
 		if _, direct := path[len(path)-1].(*parser.AggregateExpr); !direct {
 			use.demand = demand{}
 		}
@@ -241,7 +231,9 @@ func mayInvert(node parser.Node) bool {
 	case *parser.UnaryExpr:
 		return true
 	case *parser.Call:
-		return !slices.Contains([]string{"sort", "sort_desc", "label_replace", "avg_over_time", "max_over_time", "min_over_time", "last_over_time"}, node.Func.Name)
+		monotonic := []string{"sort", "sort_desc", "label_replace", "avg_over_time", "max_over_time", "min_over_time", "last_over_time"}
+
+		return !slices.Contains(monotonic, node.Func.Name)
 	case *parser.BinaryExpr:
 		number, byNumber := node.RHS.(*parser.NumberLiteral)
 
@@ -262,7 +254,7 @@ func infoUse(call *parser.Call) Use {
 
 	switch {
 	case len(names) == 0:
-		names = append(names, labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, "target_info"))
+		names = append(names, named("target_info"))
 	case !slices.ContainsFunc(names, isPositive):
 		names = append(names, labels.MustNewMatcher(labels.MatchRegexp, model.MetricNameLabel, ".+_info"))
 	}
@@ -284,8 +276,8 @@ func isPositive(matcher *labels.Matcher) bool {
 	return matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchRegexp
 }
 
-// name returns the one metric that the selector names, or "".
-func (u Use) name() string {
+// Name returns the one metric that the selector names, or "".
+func (u Use) Name() string {
 	if at := slices.IndexFunc(u.Matchers, namesOneMetric); at >= 0 {
 		return u.Matchers[at].Value
 	}

@@ -59,9 +59,12 @@ type Panel struct {
 	Name string
 	Uses []Use
 
-	text      string
-	place     place
-	dashboard *dashboard // nil for a library panel
+	text  string
+	place place
+
+	// These are its dashboard's. A library panel has none.
+	variables map[string]variable
+	filters   []*labels.Matcher
 }
 
 // Expr returns the query as Grafana would send it with every filter set to
@@ -76,29 +79,13 @@ func (p Panel) Expr(scrapeInterval, timeRange time.Duration) (parser.Expr, bool)
 	parser.Inspect(expression, func(node parser.Node, _ []parser.Node) error {
 		if selector, ok := node.(*parser.VectorSelector); ok {
 			selectAll(selector)
-			selector.LabelMatchers = append(selector.LabelMatchers, p.filters()...)
+			selector.LabelMatchers = append(selector.LabelMatchers, p.filters...)
 		}
 
 		return nil
 	})
 
 	return expression, !hasVariable(expression.String())
-}
-
-func (p Panel) filters() []*labels.Matcher {
-	if p.dashboard == nil {
-		return nil
-	}
-
-	return p.dashboard.filters
-}
-
-func (p Panel) variable(name string) variable {
-	if p.dashboard == nil {
-		return variable{}
-	}
-
-	return p.dashboard.variables[name]
 }
 
 // usesOfPanel returns what a query reads with any values of its variables.
@@ -123,7 +110,7 @@ func (s *Set) usesOfPanel(p Panel) []Use {
 
 	// A user can take a saved filter off, so it narrows nothing. It still needs its label.
 	for i := range uses {
-		for _, filter := range p.filters() {
+		for _, filter := range p.filters {
 			uses[i].Matchers = append(slices.Clip(uses[i].Matchers), labels.MustNewMatcher(labels.MatchRegexp, filter.Name, ".*"))
 		}
 	}
@@ -141,7 +128,7 @@ func (p Panel) combinations() []map[string]string {
 	for next := 0; next < len(texts); next++ {
 		for _, match := range variablePattern.FindAllStringSubmatch(texts[next], -1) {
 			name := match[1] + match[2] + match[4]
-			values := p.variable(name).values
+			values := p.variables[name].values
 
 			if _, known := all[0][name]; known || len(values) == 0 || len(all)*len(values) > maxCombinations {
 				continue
@@ -207,7 +194,7 @@ func (f filler) value(name, format, before, after string) string {
 
 	outside := strings.TrimSpace(stringOrComment.ReplaceAllString(before, "s"))
 	inString := strings.ContainsAny(outside, "\"'`")
-	v := f.variable(name)
+	v := f.variables[name]
 
 	value, known := f.chosen[name]
 	if f.chosen == nil && !inString && len(v.values) > 0 {

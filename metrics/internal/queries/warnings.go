@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // listed is how many inputs or names a warning shows.
@@ -18,7 +19,7 @@ func (u *Usage) Warnings() []string {
 		warnings = append(warnings, "nothing is offered for dropping, because "+reason)
 	}
 
-	unclear := slices.DeleteFunc(slices.Clone(u.Skipped), func(s Skipped) bool { return !s.notUnderstood() })
+	unclear := slices.DeleteFunc(slices.Clone(u.Skipped), func(s Skipped) bool { return !s.unclear() })
 
 	// A place inside a file comes before a whole file, which is most often a README or a script.
 	slices.SortStableFunc(unclear, func(a, b Skipped) int { return cmp.Compare(min(b.Line, 1), min(a.Line, 1)) })
@@ -37,22 +38,14 @@ func (u *Usage) Warnings() []string {
 	}
 
 	if len(u.missing) > 0 {
-		warnings = append(warnings, "queries read "+firstOf(u.missing)+
+		warnings = append(warnings, "queries read "+report.SomeOf(u.missing, listed)+
 			", which no given rule records, so the metrics behind them may look unused; give the recording rules too")
 	}
 
 	if unknown := u.unknownAlerts(); len(unknown) > 0 {
-		warnings = append(warnings, "the data shows alerts that no given rule defines ("+firstOf(unknown)+
+		warnings = append(warnings, "the data shows alerts that no given rule defines ("+report.SomeOf(unknown, listed)+
 			"), so the metrics that they read may look unused; give their rules too")
 	}
 
 	return warnings
-}
-
-func firstOf(names []string) string {
-	if len(names) <= listed {
-		return strings.Join(names, ", ")
-	}
-
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
 }

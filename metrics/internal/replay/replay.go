@@ -40,8 +40,8 @@ type Config struct {
 	// WriteAlerts asks for the ALERTS series even if no rule reads them.
 	WriteAlerts bool
 
-	// Stepwise asks for an instant query at each evaluation, as a server does. The result is the same.
-	Stepwise bool
+	// stepwise asks for an instant query at each evaluation, as a server does. Tests hold the faster way to its result.
+	stepwise bool
 }
 
 // A Replayer runs one set of rules over many stores. It is safe for concurrent use.

@@ -37,7 +37,7 @@ func firings(t *testing.T, rules string, stepwise bool, series ...*cost.Series) 
 		t.Fatal(err)
 	}
 
-	replayer := New(Config{Rules: set.Rules, End: int64(len(series[0].Times)) * minute, Interval: time.Minute, Stepwise: stepwise})
+	replayer := New(Config{Rules: set.Rules, End: int64(len(series[0].Times)) * minute, Interval: time.Minute, stepwise: stepwise})
 
 	outcomes, _, err := replayer.Run(t.Context(), Store{"x": {Series: series}})
 	if err != nil {

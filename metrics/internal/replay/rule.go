@@ -76,7 +76,7 @@ func (r *Replayer) start(ctx context.Context, rule queries.Rule, store Store, al
 	}
 	run.next = r.Start + run.interval
 
-	if offset := rule.QueryOffset.Milliseconds(); alone && !r.Stepwise && run.next <= r.End && !readsItsRange(rule.Expr) {
+	if offset := rule.QueryOffset.Milliseconds(); alone && !r.stepwise && run.next <= r.End && !readsItsRange(rule.Expr) {
 		// After an error the instant queries find out which evaluations fail.
 		if answer := r.over(ctx, store, rule.Expr.String(), run.next-offset, r.End-offset, run.interval); answer.Err == nil {
 			run.query = answerFrom(answer.Series, rule.Expr.String(), run.query)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/storage"
@@ -62,10 +61,8 @@ type querier struct {
 func (q querier) Select(_ context.Context, sorted bool, _ *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
 	selector := queries.Use{Matchers: matchers}
 
-	var names []string
-	if at := slices.IndexFunc(matchers, namesMetric); at >= 0 {
-		names = []string{matchers[at].Value}
-	} else {
+	names := []string{selector.Name()}
+	if names[0] == "" {
 		names = slices.Sorted(maps.Keys(q.store))
 	}
 
@@ -77,7 +74,7 @@ func (q querier) Select(_ context.Context, sorted bool, _ *storage.SelectHints, 
 		}
 
 		for _, series := range q.store[name].Series {
-			if selector.Selects(series.Labels) {
+			if labels.Selector(matchers).Matches(series.Labels) {
 				found = append(found, series)
 			}
 		}
@@ -88,10 +85,6 @@ func (q querier) Select(_ context.Context, sorted bool, _ *storage.SelectHints, 
 	}
 
 	return &seriesSet{rest: found}
-}
-
-func namesMetric(matcher *labels.Matcher) bool {
-	return matcher.Name == model.MetricNameLabel && matcher.Type == labels.MatchEqual
 }
 
 type seriesSet struct {
