@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,15 +65,8 @@ func (a Axis) linearTicks(low, high float64) []float64 {
 		}
 	}
 
-	step := steps[len(steps)-1]
-
-	for _, candidate := range steps {
-		if candidate >= 0.8*rough {
-			step = candidate
-
-			break
-		}
-	}
+	enough, _ := slices.BinarySearch(steps, 0.8*rough)
+	step := steps[min(enough, len(steps)-1)]
 
 	var values []float64
 

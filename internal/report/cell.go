@@ -109,26 +109,25 @@ func (c Cell) String() string {
 
 // change returns the signed difference from the baseline, or "".
 func (c Cell) change() string {
-	if c.difference == 0 || !finite(c.difference) {
+	if c.difference == 0 {
 		return ""
 	}
 
-	size := c.unit.format(math.Abs(c.difference), c.places)
-
-	switch {
-	case !strings.ContainsAny(size, "123456789"):
-		return ""
-	case c.difference < 0:
-		return "-" + size
-	default:
-		return "+" + size
+	c.value = c.difference
+	if text := c.Signed().String(); !isZero(text) {
+		return text
 	}
+
+	return ""
 }
+
+// isZero reports whether a number as written shows no size.
+func isZero(number string) bool { return !strings.ContainsAny(number, "123456789") }
 
 func (u Unit) format(value float64, places int) string {
 	if value < 0 {
 		size := u.format(-value, places)
-		if !strings.ContainsAny(size, "123456789") {
+		if isZero(size) {
 			return size
 		}
 

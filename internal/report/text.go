@@ -67,9 +67,15 @@ type textWriter struct {
 	err     error
 }
 
-func (out *textWriter) write(text string) { _, out.err = out.w.WriteString(text) }
+func (out *textWriter) line(text string) {
+	_, out.err = out.w.WriteString(strings.TrimRight(text, " ") + "\n")
+}
 
-func (out *textWriter) line(text string) { out.write(strings.TrimRight(text, " ") + "\n") }
+func (out *textWriter) paragraph(indent, text string) {
+	for _, line := range wrap(text) {
+		out.line(indent + line)
+	}
+}
 
 // block starts a block with a paragraph.
 func (out *textWriter) block(paragraph string) {
@@ -78,7 +84,7 @@ func (out *textWriter) block(paragraph string) {
 	}
 
 	out.started = true
-	out.write(wrap(paragraph))
+	out.paragraph("", paragraph)
 }
 
 func (out *textWriter) table(t Table) {
@@ -116,9 +122,7 @@ func (out *textWriter) table(t Table) {
 	}
 
 	for paragraph := range strings.Lines(t.Note) {
-		for line := range strings.Lines(wrap(paragraph)) {
-			out.write(indent + line)
-		}
+		out.paragraph(indent, paragraph)
 	}
 }
 
@@ -181,38 +185,19 @@ func isPlain(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// wrap breaks a paragraph into lines, each ended by a newline.
-func wrap(paragraph string) string {
-	var out strings.Builder
-
-	used := 0
-
+// wrap breaks a paragraph into lines.
+func wrap(paragraph string) (lines []string) {
 	for _, word := range strings.Fields(paragraph) {
 		word = printable(word)
-		width := textWidth(word)
 
-		switch {
-		case used == 0:
-		case used+1+width > proseWidth:
-			out.WriteByte('\n')
-
-			used = 0
-		default:
-			out.WriteByte(' ')
-
-			used++
+		if last := len(lines) - 1; last >= 0 && textWidth(lines[last])+1+textWidth(word) <= proseWidth {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
 		}
-
-		out.WriteString(word)
-
-		used += width
 	}
 
-	if out.Len() > 0 {
-		out.WriteByte('\n')
-	}
-
-	return out.String()
+	return lines
 }
 
 // printable spells out, as Go would, the characters that move a terminal's
