@@ -136,21 +136,10 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 			v.Bytes = int64(math.Round(float64(v.Bytes) * scale))
 		}
 
-		v.USD = usdAt(service, p.options.Prices.Bills(found.Load, v.Bytes))
+		v.USD = cost.BillAt(p.options.Prices.Bills(found.Load, v.Bytes), service).USD
 	}
 
 	return nil
-}
-
-// usdAt returns a service's bill, or 0 if it has none.
-func usdAt(service string, bills []cost.Bill) float64 {
-	for _, bill := range bills {
-		if bill.Service == service {
-			return bill.USD
-		}
-	}
-
-	return 0
 }
 
 func savings(price Price, variants []*variant, service string) []Saving {
@@ -160,7 +149,7 @@ func savings(price Price, variants []*variant, service string) []Saving {
 		all[i] = Saving{Name: v.Change, Series: price.Series - v.Series, Unpriced: v.Unpriced}
 
 		if v.Unpriced == "" {
-			all[i].Bytes, all[i].USD = price.Bytes.Total-v.Bytes, report.RoundTo(usdAt(service, price.Bills)-v.USD, 2)
+			all[i].Bytes, all[i].USD = price.Bytes.Total-v.Bytes, report.RoundTo(cost.BillAt(price.Bills, service).USD-v.USD, 2)
 		}
 	}
 

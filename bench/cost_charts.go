@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/metrics/cost"
+
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -47,7 +49,7 @@ func (c *Costing) charts() []report.Chart {
 
 // scenarios returns things as they are, and then each change.
 func (c *Costing) scenarios(r CostResult) []Scenario {
-	usd := usdAt(c.Service, r.Bills)
+	usd := cost.BillAt(r.Bills, c.Service).USD
 	asPriced := Scenario{Change: "as priced", Series: r.Series, SeriesEverSeen: r.SeriesEverSeen, Bytes: r.Bytes.Total, USD: usd}
 
 	return append([]Scenario{asPriced}, r.WhatIf...)

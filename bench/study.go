@@ -9,6 +9,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,11 +48,7 @@ type Study struct {
 // NewStudy resolves options against docs, which may be nil and which it does not change.
 // Any error is a fault in one or the other.
 func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
-	var own spec.Documents
-	if docs != nil {
-		own = *docs
-	}
-
+	own := *cmp.Or(docs, &spec.Documents{})
 	own.Pipelines, own.Sets = slices.Clone(own.Pipelines), slices.Clone(own.Sets)
 	available := slices.Concat(own.Rulesets, spec.BuiltinRulesets()) // the first of a name wins
 	names := options.Rulesets
@@ -82,13 +79,7 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 	}
 
 	var err error
-	if len(names) > 0 {
-		study.Trials, err = trialsOfEach(names, available, &own)
-	} else {
-		study.Trials, err = trialsAsWritten(available, &own)
-	}
-
-	if err != nil {
+	if study.Trials, err = trialsOf(names, available, &own); err != nil {
 		return nil, err
 	}
 

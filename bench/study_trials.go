@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/watchbill/watchbill/controller"
@@ -9,51 +10,40 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
-// trialsOfEach runs each named ruleset over all the pipelines.
-func trialsOfEach(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
-	var trials []*Trial
-
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			return nil, setting.Errorf("{ruleset} names %q twice", name)
-		}
-
-		trial, err := namedTrial(name, available, docs.Pipelines, docs.Sets)
-		if err != nil {
+// trialsOf runs each named ruleset over all the pipelines or, if none is named, each pipeline under the one that it names.
+func trialsOf(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
+	asWritten := len(names) == 0
+	if asWritten {
+		if err := cmp.Or(docs.CheckRulesets(spec.BuiltinNames()), expandCanaries(docs)); err != nil {
 			return nil, err
 		}
 
-		trials = append(trials, trial)
+		docs.EachSpec(func(s *spec.PipelineSpec) {
+			if !slices.Contains(names, s.Ruleset) {
+				names = append(names, s.Ruleset)
+			}
+		})
 	}
-
-	return trials, nil
-}
-
-// trialsAsWritten runs each pipeline under the ruleset that it names.
-func trialsAsWritten(available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
-	if err := docs.CheckRulesets(spec.BuiltinNames()); err != nil {
-		return nil, err
-	}
-
-	if err := expandCanaries(docs); err != nil {
-		return nil, err
-	}
-
-	var names []string
-
-	docs.EachSpec(func(s *spec.PipelineSpec) {
-		if !slices.Contains(names, s.Ruleset) {
-			names = append(names, s.Ruleset)
-		}
-	})
 
 	var trials []*Trial
 
-	for _, name := range names {
-		pipelines := slices.DeleteFunc(slices.Clone(docs.Pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
-		sets := slices.DeleteFunc(slices.Clone(docs.Sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
+	for i, name := range names {
+		index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
 
-		trial, err := namedTrial(name, available, pipelines, sets)
+		switch {
+		case slices.Contains(names[:i], name):
+			return nil, setting.Errorf("{ruleset} names %q twice", name)
+		case index < 0:
+			return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, rulesetNames(available)))
+		}
+
+		pipelines, sets := docs.Pipelines, docs.Sets
+		if asWritten {
+			pipelines = slices.DeleteFunc(slices.Clone(pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
+			sets = slices.DeleteFunc(slices.Clone(sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
+		}
+
+		trial, err := newTrial(available[index], pipelines, sets)
 		if err != nil {
 			return nil, err
 		}
@@ -91,15 +81,6 @@ func expandCanaries(docs *spec.Documents) error {
 	docs.Sets = slices.DeleteFunc(docs.Sets, hasCanary)
 
 	return nil
-}
-
-func namedTrial(name string, available []spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
-	index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
-	if index < 0 {
-		return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, rulesetNames(available)))
-	}
-
-	return newTrial(available[index], pipelines, sets)
 }
 
 // setParams gives each trial the settings that its ruleset has params for.

@@ -107,12 +107,7 @@ func (d *diagnosis) backoffs() []candidate {
 
 	for _, rule := range few(d.rulesToBlame()) {
 		definition, since := addClock(d.definition, "sinceAttempt", rule)
-		wait := freeCellName(definition, "backoff")
-
-		definition.Memory = append(definition.Memory, controller.Cell{
-			Name: wait, Initial: controller.Int(first),
-			Update: expressionf("memory.%s > %d ? %d : memory.%s", since, 2*longest, first, wait),
-		})
+		definition, wait := addCell(definition, "backoff", first, fmt.Sprintf("memory.%s > %d ? %d : {}", since, 2*longest, first))
 
 		slowed := &definition.Rules[rule]
 		slowed.When = expressionf("memory.%s >= memory.%s && (%s)", since, wait, slowed.When)

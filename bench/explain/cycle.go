@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -93,8 +92,8 @@ func (s swing) falls(rounds []keptRound) (count int64) {
 }
 
 // cycleOf describes an experiment's cycle, or returns nil if it has none or it is dying away.
-func (e *examination) cycleOf(x experiment) *cycle {
-	at := reversals(x.rounds)
+func (e *examination) cycleOf(experiment []keptRound) *cycle {
+	at := reversals(experiment)
 	if len(at) < provingReversals || len(at) < enoughReversals && isBackingOff(at) {
 		return nil
 	}
@@ -102,10 +101,19 @@ func (e *examination) cycleOf(x experiment) *cycle {
 	// The first and the last repetition may be untypical.
 	at = at[1 : len(at)-1]
 	from, to, repetitions := at[0]+1, at[len(at)-1]+1, len(at)-1
-	rounds := x.rounds[from:to]
+	rounds := experiment[from:to]
 
-	c := &cycle{length: float64(len(rounds)) / float64(repetitions), swing: e.swingOf(rounds), stale: staleFields(rounds, x.readings[from:to])}
-	c.measure(rounds, e.ruleset.Rules(), repetitions)
+	c := &cycle{
+		length: float64(len(rounds)) / float64(repetitions),
+		// A rule belongs to the cycle if it acts in a third of the repetitions.
+		rules:    rulesWith(rounds, e.ruleset.Rules(), (repetitions+2)/3, hasEffect),
+		stale:    staleFields(rounds),
+		swing:    e.swingOf(rounds),
+		busy:     share(rounds, acts),
+		late:     share(rounds, exceeds),
+		idle:     all(rounds, func(round *keptRound) bool { return round.Queue == 0 && round.Dropped == 0 }),
+		disrupts: slices.ContainsFunc(rounds, func(round keptRound) bool { return slices.ContainsFunc(round.moves, disrupts) }),
+	}
 
 	seconds, falls := int64(len(rounds))*e.doc.Spec.Simulation.RoundSeconds(), c.falls(rounds)
 	c.scheduled = e.scheduleRounds() > 0 && c.isWide() && (falls <= 1 || seconds >= falls*shortestSchedule)
@@ -125,57 +133,24 @@ func isBackingOff(at []int) bool {
 	return 2*second >= 3*first && 2*third >= 3*second && at[4]-at[3] >= third
 }
 
-func (c *cycle) measure(rounds []keptRound, rules []controller.RuleInfo, repetitions int) {
-	var busy, late float64
-
-	acts := make([]int, len(rules))
-
-	for i := range rounds {
-		round := &rounds[i]
-
-		for rule, move := range movesByRule(round, rules) {
-			if hasEffect(move) {
-				acts[rule]++
-				c.disrupts = c.disrupts || disrupts(move)
-			}
-		}
-
-		if slices.ContainsFunc(round.moves, hasEffect) {
-			busy++
-		}
-
-		late += float64(round.totals.ExceededRounds)
-	}
-
-	c.busy, c.late = busy/float64(len(rounds)), late/float64(len(rounds))
-	c.idle = all(rounds, func(round *keptRound) bool { return round.Queue == 0 && round.Dropped == 0 })
-
-	// A rule belongs to the cycle if it acts in a third of the repetitions.
-	for rule, count := range acts {
-		if count > 0 && 3*count >= repetitions {
-			c.rules = append(c.rules, rule)
-		}
-	}
-}
-
 // staleFields returns the fields for which two thirds of the rounds that act use a reading
 // that was acted on before, and one third a reading that is no longer true. A controller that
 // reads seldom, but waits for a new reading before it acts again, has none.
-func staleFields(rounds []keptRound, used []readings) []string {
+func staleFields(rounds []keptRound) []string {
 	var stale []string
 
 	for index, field := range spec.Schema().Fields {
-		var acts, reused, outdated uint64
+		var acting, reused, outdated uint64
 
 		for i := range rounds {
-			if slices.ContainsFunc(rounds[i].moves, hasEffect) {
-				acts++
-				reused += used[i].reused >> index & 1
-				outdated += used[i].outdated >> index & 1
+			if acts(&rounds[i]) {
+				acting++
+				reused += rounds[i].reused >> index & 1
+				outdated += rounds[i].outdated >> index & 1
 			}
 		}
 
-		if 3*reused >= 2*acts && 3*outdated >= acts {
+		if 3*reused >= 2*acting && 3*outdated >= acting {
 			stale = append(stale, field.Name)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/watchbill/watchbill/controller"
 )
@@ -33,12 +34,6 @@ func freeName(name string, taken func(string) bool) string {
 	return free
 }
 
-func freeCellName(definition controller.Definition, name string) string {
-	return freeName(name, func(name string) bool {
-		return slices.ContainsFunc(definition.Memory, func(c controller.Cell) bool { return c.Name == name })
-	})
-}
-
 func insertRule(definition controller.Definition, position int, rule controller.Rule) controller.Definition {
 	rule.Name = freeName(rule.Name, func(name string) bool {
 		return slices.ContainsFunc(definition.Rules, func(r controller.Rule) bool { return r.Name == name })
@@ -48,15 +43,28 @@ func insertRule(definition controller.Definition, position int, rule controller.
 	return definition
 }
 
-// addClock returns a copy of definition with a cell that counts the rounds since one of the rules fired.
-func addClock(definition controller.Definition, name string, rules ...int) (_ controller.Definition, cell string) {
-	cell = freeCellName(definition, name)
-
-	definition.Rules = slices.Clone(definition.Rules)
+// addCell returns a copy of definition with one more cell, and the name that the cell got. In update, {} stands for the cell.
+func addCell(definition controller.Definition, name string, initial int64, update string) (controller.Definition, string) {
+	name = freeName(name, func(name string) bool {
+		return slices.ContainsFunc(definition.Memory, func(c controller.Cell) bool { return c.Name == name })
+	})
 	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
-		Name: cell, Initial: controller.Int(longAgo), Update: expressionf("math.least(memory.%s + 1, %d)", cell, longAgo),
+		Name: name, Initial: controller.Int(initial), Update: controller.Expression(strings.ReplaceAll(update, "{}", "memory."+name)),
 	})
 
+	return definition, name
+}
+
+// addStreak adds a cell that counts the rounds in a row in which condition holds.
+func addStreak(definition controller.Definition, name, condition string) (controller.Definition, string) {
+	return addCell(definition, name, 0, condition+" ? {} + 1 : 0")
+}
+
+// addClock adds a cell that counts the rounds since one of the rules fired.
+func addClock(definition controller.Definition, name string, rules ...int) (controller.Definition, string) {
+	definition, cell := addCell(definition, name, longAgo, fmt.Sprintf("math.least({} + 1, %d)", longAgo))
+
+	definition.Rules = slices.Clone(definition.Rules)
 	for _, rule := range rules {
 		definition.Rules[rule].Set = assign(definition.Rules[rule].Set, cell, "0")
 	}
@@ -71,14 +79,4 @@ func readEvery(definition controller.Definition, field string, every int64) cont
 	}
 
 	return definition
-}
-
-// addStreak returns a copy of definition with a cell that counts the rounds in a row in which condition holds.
-func addStreak(definition controller.Definition, name, condition string) (_ controller.Definition, cell string) {
-	cell = freeCellName(definition, name)
-	definition.Memory = append(slices.Clone(definition.Memory), controller.Cell{
-		Name: cell, Initial: controller.Int(0), Update: expressionf("%s ? memory.%s + 1 : 0", condition, cell),
-	})
-
-	return definition, cell
 }

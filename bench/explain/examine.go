@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/review"
@@ -47,11 +46,11 @@ func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Rulese
 	e := &examination{finding: finding{doc: doc, verdict: Settles}, ctx: ctx, ruleset: ruleset}
 	p := pipeline.New(doc, ruleset)
 
-	run := e.experiment(p, int(doc.Spec.Simulation.Rounds), nil)
-	e.rounds, e.sum = run.rounds, bench.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
+	rounds, err := e.experiment(p, int(doc.Spec.Simulation.Rounds), nil)
+	e.rounds, e.sum = rounds, bench.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
 	e.count()
 
-	if err := run.err; err != nil {
+	if err != nil {
 		e.verdict, e.failed, e.cause = Unknown, true, "stalls in "+err.Error()
 
 		return e
@@ -99,10 +98,10 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 	}
 
 	calm, enoughCalm := 0, calmRounds+e.reactionTime()
-	ahead := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *keptRound) bool {
+	ahead, err := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *keptRound) bool {
 		calm++
 
-		if exceeds(round) || processesNothing(round) || round.Starting > 0 || slices.ContainsFunc(round.moves, hasEffect) {
+		if exceeds(round) || processesNothing(round) || round.Starting > 0 || acts(round) {
 			calm = 0
 		}
 
@@ -111,9 +110,9 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 
 	switch {
 	case calm >= enoughCalm:
-	case ahead.err != nil && e.verdict == Settles:
-		e.verdict, e.cause = Unknown, "would stall after its run, in "+ahead.err.Error()
-	case ahead.err == nil:
+	case err != nil && e.verdict == Settles:
+		e.verdict, e.cause = Unknown, "would stall after its run, in "+err.Error()
+	case err == nil:
 		e.judgeTail(ahead)
 	}
 
@@ -122,7 +121,7 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 	}
 
 	if e.verdict == Settles && calm < enoughCalm {
-		e.judgeWideCycle(e.findWideCycle(ahead.rounds, end, arrivals), ahead.rounds)
+		e.judgeWideCycle(e.findWideCycle(ahead, end, arrivals), ahead)
 	}
 
 	if e.verdict == Settles && end.World().TargetClosed {
@@ -142,12 +141,12 @@ func (e *examination) judgeWideCycle(wide *cycle, afterRun []keptRound) {
 }
 
 // judgeTail judges an experiment that never came to rest.
-func (e *examination) judgeTail(ahead experiment) {
-	tail := ahead.rounds[len(ahead.rounds)-e.tailLength():]
+func (e *examination) judgeTail(ahead []keptRound) {
+	tail := ahead[len(ahead)-e.tailLength():]
 	last := &tail[len(tail)-1]
 
 	// A pipeline that keeps retrying a migration is not stuck, though nothing gets processed.
-	if all(tail, processesNothing) && (last.Migration.To == 0 || !slices.ContainsFunc(tail, restores)) {
+	if all(tail, processesNothing) && (last.Migration.To == 0 || share(tail, restores) == 0) {
 		e.markStuck(whyNothingIsProcessed(last))
 
 		return
@@ -159,7 +158,7 @@ func (e *examination) judgeTail(ahead experiment) {
 
 	switch found := e.cycleOf(ahead); {
 	case found.isOscillation():
-		e.verdict, e.cycle, e.afterRun = Oscillates, found, ahead.rounds
+		e.verdict, e.cycle, e.afterRun = Oscillates, found, ahead
 	case all(tail, exceeds) && last.Queue >= tail[0].Queue:
 		e.markStuck(overload(last))
 	case len(reversals(tail)) == 0 && tail[0].Workers != last.Workers && last.Workers != tail[len(tail)-calmRounds].Workers:
@@ -195,24 +194,7 @@ func (e *examination) badRounds() []bool {
 
 // noOpRules returns the rules that, in most rounds, start what runs or scale to the workers already there.
 func (e *examination) noOpRules() []int {
-	rules := e.ruleset.Rules()
-	wasted := make([]int, len(rules))
-
-	for i := range e.rounds {
-		for rule, move := range movesByRule(&e.rounds[i], rules) {
-			if !hasEffect(move) && move.Action != spec.ActionBackup {
-				wasted[rule]++
-			}
-		}
-	}
-
-	var found []int
-
-	for rule, count := range wasted {
-		if 2*count > len(e.rounds) {
-			found = append(found, rule)
-		}
-	}
-
-	return found
+	return rulesWith(e.rounds, e.ruleset.Rules(), len(e.rounds)/2+1, func(move pipeline.Move) bool {
+		return !hasEffect(move) && move.Action != spec.ActionBackup
+	})
 }

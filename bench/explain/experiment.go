@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/watchbill/watchbill/controller"
@@ -13,19 +14,6 @@ const (
 	tailRounds       = 240 // the usual length of its end, by which it is judged
 	calmRounds       = 60  // so many healthy rounds without a change end an experiment early
 )
-
-// An experiment is the rounds of a pipeline under steady conditions.
-type experiment struct {
-	rounds   []keptRound
-	readings []readings // by round
-	err      error
-}
-
-// readings says which fields a round took from memory. Each set has a bit for a field of the schema.
-type readings struct {
-	// reused are those whose reading an earlier round had already acted on, and outdated those that had changed since.
-	reused, outdated uint64
-}
 
 // steady returns a pipeline that goes on from p under conditions that no longer change: the same
 // arrivals but for noise, the signals as they are, the target as given, and no incidents.
@@ -91,51 +79,32 @@ func (e *examination) tailLength() int {
 	return tailRounds + int(windowRounds(e.ruleset, &e.doc.Spec)) + e.scheduleRounds()
 }
 
-// step runs p's next round, unless the explanation has been cancelled.
-func (e *examination) step(p *pipeline.Pipeline) (keptRound, error) {
-	if err := e.ctx.Err(); err != nil {
-		return keptRound{}, err
-	}
-
-	if err := p.Step(&e.scratch); err != nil {
-		return keptRound{}, err
-	}
-
-	return keptRound{
-		World: p.World(), number: e.scratch.Round, totals: e.scratch.Totals,
-		incidents: slices.Clone(e.scratch.Incidents), fired: slices.Clone(e.scratch.Fired), moves: slices.Clone(e.scratch.Moves),
-	}, nil
-}
-
 // runTo runs p until it has done so many rounds, and keeps none of them.
 func (e *examination) runTo(p *pipeline.Pipeline, rounds int) (err error) {
 	for err == nil && p.Round() < int64(rounds) {
-		_, err = e.step(p)
+		err = cmp.Or(e.ctx.Err(), p.Step(&e.scratch))
 	}
 
 	return err
 }
 
 // experiment runs p for so many rounds, or until enough, if there is one, is true of a round.
-func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) experiment {
+// With an error it returns the rounds before that.
+func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) ([]keptRound, error) {
 	const usualRounds = calmRounds + 20
 
 	var actedOn uint64
 
-	x := experiment{rounds: make([]keptRound, 0, usualRounds), readings: make([]readings, 0, usualRounds)}
-	fields := e.ruleset.Fields()
+	rounds, fields := make([]keptRound, 0, usualRounds), e.ruleset.Fields()
 	truth := make([]controller.Value, len(fields))
 
-	for len(x.rounds) < length {
+	for len(rounds) < length {
 		for i, field := range fields {
 			truth[i] = p.Field(field)
 		}
 
-		round, err := e.step(p)
-		if err != nil {
-			x.err = err
-
-			break
+		if err := cmp.Or(e.ctx.Err(), p.Step(&e.scratch)); err != nil {
+			return rounds, err
 		}
 
 		var outdated uint64
@@ -148,18 +117,22 @@ func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*
 			}
 		}
 
-		x.rounds, x.readings = append(x.rounds, round), append(x.readings, readings{reused: actedOn, outdated: outdated})
+		rounds = append(rounds, keptRound{
+			World: p.World(), number: e.scratch.Round, totals: e.scratch.Totals, reused: actedOn, outdated: outdated,
+			incidents: slices.Clone(e.scratch.Incidents), fired: slices.Clone(e.scratch.Fired), moves: slices.Clone(e.scratch.Moves),
+		})
 
-		if slices.ContainsFunc(round.moves, hasEffect) {
+		last := &rounds[len(rounds)-1]
+		if acts(last) {
 			actedOn = ^uint64(0)
 		}
 
-		if enough != nil && enough(&x.rounds[len(x.rounds)-1]) {
+		if enough != nil && enough(last) {
 			break
 		}
 	}
 
-	return x
+	return rounds, nil
 }
 
 // steadyCycle runs p for as long as reversals come within maxGap rounds of each other, and returns its cycle.
@@ -171,7 +144,8 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 
 	length := max(e.experimentLength(), (provingReversals+1)*maxGap)
 
-	return e.cycleOf(e.experiment(p, length, func(round *keptRound) bool {
+	// A stall ends the cycle, and the rounds before it stand.
+	rounds, _ := e.experiment(p, length, func(round *keptRound) bool {
 		since++
 
 		if finder.isReversal(round) {
@@ -179,7 +153,9 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 		}
 
 		return count >= enoughReversals || since > maxGap
-	}))
+	})
+
+	return e.cycleOf(rounds)
 }
 
 // cycleUnder returns the cycle, if any, in which another ruleset ends when the conditions of the first bad round last.
@@ -196,10 +172,10 @@ func (e *examination) cycleUnder(ruleset *controller.Ruleset) (*cycle, error) {
 
 	arrivals := meanArrivals(e.rounds[onset:min(onset+fastExactCycle, len(e.rounds))])
 
-	x := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), nil)
-	if x.err != nil {
-		return nil, x.err
+	rounds, err := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), nil)
+	if err != nil {
+		return nil, err
 	}
 
-	return other.cycleOf(experiment{rounds: x.rounds[tailRounds:], readings: x.readings[tailRounds:]}), nil
+	return other.cycleOf(rounds[tailRounds:]), nil
 }

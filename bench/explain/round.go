@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/watchbill/watchbill/bench/internal/review"
@@ -20,6 +19,10 @@ type keptRound struct {
 	// fired holds indexes of the ruleset's rules.
 	fired []int
 	moves []pipeline.Move
+
+	// These have a bit for each field of the schema that the round took from memory. Reused are those
+	// whose reading an earlier round had already acted on, and outdated those that had changed since.
+	reused, outdated uint64
 }
 
 func processesNothing(round *keptRound) bool {
@@ -30,10 +33,6 @@ func exceeds(round *keptRound) bool { return round.totals.ExceededRounds > 0 }
 
 func restartsNeedlessly(round *keptRound) bool {
 	return slices.ContainsFunc(round.moves, review.NeedlessRestart)
-}
-
-func restores(round keptRound) bool {
-	return slices.ContainsFunc(round.moves, func(move pipeline.Move) bool { return move.Action == spec.ActionRestore })
 }
 
 // hasEffect is false for a move that leaves the pipeline as it was, as a routine backup does.
@@ -48,14 +47,54 @@ func hasEffect(move pipeline.Move) bool {
 	}
 }
 
-func all(rounds []keptRound, holds func(*keptRound) bool) bool {
+func acts(round *keptRound) bool { return slices.ContainsFunc(round.moves, hasEffect) }
+
+func restores(round *keptRound) bool {
+	return slices.ContainsFunc(round.moves, func(move pipeline.Move) bool { return move.Action == spec.ActionRestore })
+}
+
+// share returns the share of the rounds of which holds is true.
+func share(rounds []keptRound, holds func(*keptRound) bool) float64 {
+	count := 0
+
 	for i := range rounds {
-		if !holds(&rounds[i]) {
-			return false
+		if holds(&rounds[i]) {
+			count++
 		}
 	}
 
-	return true
+	return float64(count) / float64(len(rounds))
+}
+
+func all(rounds []keptRound, holds func(*keptRound) bool) bool { return share(rounds, holds) == 1 }
+
+// rulesWith returns the rules that made at least so many of the moves that count.
+func rulesWith(rounds []keptRound, rules []controller.RuleInfo, least int, counts func(pipeline.Move) bool) (found []int) {
+	made := make([]int, len(rules))
+
+	for i := range rounds {
+		moves := rounds[i].moves
+
+		for _, rule := range rounds[i].fired {
+			if rules[rule].Action == "" {
+				continue
+			}
+
+			if counts(moves[0]) {
+				made[rule]++
+			}
+
+			moves = moves[1:]
+		}
+	}
+
+	for rule, count := range made {
+		if count >= least {
+			found = append(found, rule)
+		}
+	}
+
+	return found
 }
 
 func meanArrivals(rounds []keptRound) float64 {
@@ -65,25 +104,6 @@ func meanArrivals(rounds []keptRound) float64 {
 	}
 
 	return float64(sum) / float64(len(rounds))
-}
-
-// movesByRule pairs a round's moves with the rules that made them.
-func movesByRule(round *keptRound, rules []controller.RuleInfo) iter.Seq2[int, pipeline.Move] {
-	return func(yield func(int, pipeline.Move) bool) {
-		moves := round.moves
-
-		for _, rule := range round.fired {
-			if rules[rule].Action == "" {
-				continue
-			}
-
-			if !yield(rule, moves[0]) {
-				return
-			}
-
-			moves = moves[1:]
-		}
-	}
 }
 
 func disrupts(move pipeline.Move) bool {

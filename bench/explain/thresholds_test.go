@@ -113,7 +113,7 @@ func TestWhichExperimentsHaveACycle(t *testing.T) {
 	} {
 		e := script(t, test.text)
 
-		got := e.cycleOf(experiment{rounds: e.rounds, readings: make([]readings, len(e.rounds))})
+		got := e.cycleOf(e.rounds)
 		if got == nil {
 			got = new(cycle)
 		}
@@ -129,17 +129,17 @@ func TestWhichReadingsAreStale(t *testing.T) {
 		reused, outdated int // of 6 actions
 		want             bool
 	}{{4, 2, true}, {3, 2, false}, {4, 1, false}} {
-		used := make([]readings, 6)
+		rounds := script(t, "+-+-+-").rounds
 
 		for i := range test.reused {
-			used[i].reused = 1 << spec.FieldQueue
+			rounds[i].reused = 1 << spec.FieldQueue
 		}
 
 		for i := range test.outdated {
-			used[i].outdated = 1 << spec.FieldQueue
+			rounds[i].outdated = 1 << spec.FieldQueue
 		}
 
-		if got := staleFields(script(t, "+-+-+-").rounds, used); slices.Equal(got, []string{"pipeline.queue"}) != test.want {
+		if got := staleFields(rounds); slices.Equal(got, []string{"pipeline.queue"}) != test.want {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}
@@ -207,7 +207,8 @@ func TestWhichRemediesHelp(t *testing.T) {
 
 func TestOnlyAStuckPipelineLacksWorkersThatNoRuleAimsAt(t *testing.T) {
 	doc, sum := &spec.Pipeline{Spec: spec.PipelineSpec{Workers: 30}}, bench.Sum{Rounds: 10, WorkerRounds: 100}
-	found := survey{ruleset: script(t, "").ruleset, findings: []finding{{doc: doc, sum: sum, verdict: Stuck}, {doc: doc, sum: sum, verdict: Oscillates}}}
+	findings := []finding{{doc: doc, sum: sum, verdict: Stuck}, {doc: doc, sum: sum, verdict: Oscillates}}
+	found := survey{ruleset: script(t, "").ruleset, findings: findings}
 
 	if got := found.score().lacking; got != 200 {
 		t.Errorf("%d worker-rounds are lacking, want 200", got)

@@ -2,9 +2,12 @@
 package levels
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/watchbill/watchbill/metrics"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/pipeline"
@@ -78,10 +81,7 @@ func (l *Progression) Budget() (verdicts []cost.Verdict) {
 // NewStudy is [bench.NewStudy] with the capability levels to stand in for what docs lack.
 // Unless the options name rulesets, each of the documents' runs over all the pipelines.
 func NewStudy(docs *spec.Documents, options bench.Options) (*bench.Study, error) {
-	levels, own := spec.Levels(), spec.Documents{}
-	if docs != nil {
-		own = *docs
-	}
+	levels, own := spec.Levels(), *cmp.Or(docs, &spec.Documents{})
 
 	for _, rulesets := range [][]spec.Ruleset{own.Rulesets, levels.Rulesets} {
 		if len(options.Rulesets) > 0 {
@@ -124,19 +124,10 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 	for i, trial := range s.Trials {
 		progress.Report("levels", int64(i), int64(len(s.Trials)))
 
-		level, err := runLevel(ctx, trial)
+		level, err := runLevel(ctx, trial, s.Labels, options)
 		if err != nil {
 			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
 		}
-
-		price, err := trial.Price(ctx, s.Labels, options)
-		if err != nil {
-			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
-		}
-
-		level.ReadsPerRound, level.Series, level.Bytes = price.Reads.PerRound, price.Series, price.Bytes
-		level.Method, level.Projection, level.Budget = price.Method, price.Projection, price.Budget
-		level.USD = cost.Dearest(price.Bills).USD
 
 		if i > 0 {
 			level.Standing = level.Score.Against(progression.Results[i-1].Score)
@@ -148,8 +139,8 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 	return progression, nil
 }
 
-// runLevel runs every round of the trial.
-func runLevel(ctx context.Context, trial *bench.Trial) (Level, error) {
+// runLevel runs every round of the trial, and prices it.
+func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection, options bench.CostOptions) (Level, error) {
 	type share struct {
 		outcome pipeline.Outcome
 		sum     bench.Sum
@@ -175,18 +166,22 @@ func runLevel(ctx context.Context, trial *bench.Trial) (Level, error) {
 		return Level{}, err
 	}
 
-	level := Level{Ruleset: trial.Name(), Rules: len(trial.Ruleset().Spec.Rules), Pipelines: trial.Len(), Rounds: trial.Rounds()}
-
-	var sum bench.Sum
+	var whole share
 
 	for _, s := range shares {
-		sum.Add(s.sum)
-		level.add(s.gains)
+		whole.sum.Add(s.sum)
+		whole.gains.add(s.gains)
 	}
 
-	level.Totals, level.WorkerRounds, level.Score = sum.Totals, sum.WorkerRounds, sum.Score()
+	whole.gains.WorkerRounds = whole.sum.WorkerRounds
+	price, err := trial.Price(ctx, labels, options)
 
-	return level, nil
+	return Level{
+		Ruleset: trial.Name(), Rules: len(trial.Ruleset().Spec.Rules), Pipelines: trial.Len(), Rounds: trial.Rounds(),
+		Totals: whole.sum.Totals, Gains: whole.gains, Score: whole.sum.Score(),
+		ReadsPerRound: price.Reads.PerRound, Series: price.Series, Bytes: price.Bytes, Method: price.Method, Projection: price.Projection,
+		USD: cost.Dearest(price.Bills).USD, Budget: price.Budget,
+	}, err
 }
 
 // countEnd counts how a pipeline that began on some version has ended.

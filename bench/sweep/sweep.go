@@ -2,6 +2,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -194,12 +195,7 @@ func (o Options) rows(docs *spec.Documents) ([]sweepRow, error) {
 }
 
 func (o Options) withGenerated(docs *spec.Documents) (*spec.Documents, []string, error) {
-	var own spec.Documents
-	if docs != nil {
-		own = *docs
-	}
-
-	names := slices.Clone(o.Rulesets)
+	own, names := *cmp.Or(docs, &spec.Documents{}), slices.Clone(o.Rulesets)
 
 	for _, rules := range slices.Compact(slices.Sorted(slices.Values(o.Rules))) {
 		ruleset, err := generatedRuleset(rules)

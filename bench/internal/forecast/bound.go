@@ -176,7 +176,7 @@ func (m *model) aggregationError(ctx context.Context, found measurement) (float6
 
 		if u.scaleUp > 1 {
 			uncertain += u.weight * found.seen[i].uncertain * changeBytes
-			coarse.units = append(coarse.units, m.sumUnit(drawnGroup{u.group, u.weight}, (len(u.members)+3)/4, coarse.horizon))
+			coarse.units = append(coarse.units, m.sumUnit(u, (len(u.members)+3)/4, coarse.horizon))
 			fine = append(fine, i)
 		}
 	}

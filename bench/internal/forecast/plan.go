@@ -187,8 +187,8 @@ func (m *model) planFor(pipelines int, horizon time.Duration) plan {
 	return p
 }
 
-// sumUnit returns the unit of a group, with a sample of about so many of its members.
-func (m *model) sumUnit(g drawnGroup, members int, horizon time.Duration) unit {
+// sumUnit returns the unit of a drawn group, with a sample of about so many of its members.
+func (m *model) sumUnit(g unit, members int, horizon time.Duration) unit {
 	u := unit{group: g.group, weight: g.weight, members: m.Roster.sample(g.cells, members)}
 	u.scaleUp = float64(g.size) / float64(len(u.members))
 
@@ -201,27 +201,20 @@ func (m *model) sumUnit(g drawnGroup, members int, horizon time.Duration) unit {
 	return m.withRareEvents(u, horizon)
 }
 
-// A drawnGroup stands for weight groups.
-type drawnGroup struct {
-	group
-
-	weight float64
-}
-
-// drawGroups returns up to count groups, whose weights sum to the number of groups.
+// drawGroups returns the units of up to count groups, without members, whose weights sum to the number of groups.
 // It is systematic sampling with unequal probabilities: half of a group's chance
 // follows its share of the rounds, so that a few busy groups among many quiet ones are not missed.
-func (m *model) drawGroups(count int) []drawnGroup {
-	groups := make([]drawnGroup, len(m.groups))
+func (m *model) drawGroups(count int) []unit {
+	groups := make([]unit, len(m.groups))
 	for i, g := range m.groups {
-		groups[i] = drawnGroup{group: g, weight: 1}
+		groups[i] = unit{group: g, weight: 1}
 	}
 
 	if count >= len(groups) {
 		return groups
 	}
 
-	slices.SortStableFunc(groups, func(a, b drawnGroup) int { return cmp.Compare(a.roundsPerDay, b.roundsPerDay) })
+	slices.SortStableFunc(groups, func(a, b unit) int { return cmp.Compare(a.roundsPerDay, b.roundsPerDay) })
 
 	var drawsBefore, total float64
 
@@ -232,7 +225,7 @@ func (m *model) drawGroups(count int) []drawnGroup {
 		total += groups[i].weight
 	}
 
-	groups = slices.DeleteFunc(groups, func(g drawnGroup) bool { return g.weight == 0 })
+	groups = slices.DeleteFunc(groups, func(g unit) bool { return g.weight == 0 })
 	for i := range groups {
 		groups[i].weight *= float64(len(m.groups)) / total
 	}

@@ -52,7 +52,8 @@ func newRandomFleet(seed uint64) *randomFleet {
 
 	f.ruleset = oneOf(f.Rand, "five", "six", "five-backoff", "four", "level-3", "level-5", "utilization", "scheduled")
 	f.labels = oneOf(f.Rand,
-		"pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action", "pipeline,region,rule", "pipeline",
+		"pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action", "pipeline,ruleset,field,rule,action",
+		"pipeline,region,rule", "pipeline",
 		"ruleset,region,field,rule,action", "ruleset,region", "region,team,field", "none")
 
 	scrape := oneOf(f.Rand, 15*time.Second, 30*time.Second, time.Minute, 2*time.Minute)
@@ -104,12 +105,15 @@ func (f *randomFleet) set(index int, interval time.Duration) string {
   template: {spec: {ruleset: five, version: 2, interval: %dms, %s simulation: {initial: {%s}, migration: {%s}, %s
     load: {%s},
     maintenance: [%s],
-    incidents: [%s]}}}}}`, index, f.IntN(1000), vary, interval.Milliseconds(), f.maybe(0.2, "export: [pipeline.latency, pipeline.queue]"), initial, migration, f.realism(), load, f.maintenance(), f.incidents())
+    incidents: [%s]}}}}}`, index, f.IntN(1000), vary, interval.Milliseconds(),
+		f.maybe(0.2, "export: [pipeline.latency, pipeline.queue]"),
+		initial, migration, f.realism(), load, f.maintenance(), f.incidents())
 }
 
 func (f *randomFleet) realism() string {
 	return f.maybe(0.25, "roundLength: %s", oneOf(f.Rand, "15s", "30s", "5m")) + f.maybe(0.3, "startup: %ds", f.between(30, 300)) +
-		f.maybe(0.3, "latency: wait") + f.maybe(0.2, "queueLimit: %d", int(f.spread(500, 50_000))) + f.maybe(0.3, "metricDelay: %ds", f.between(15, 180)) +
+		f.maybe(0.3, "latency: wait") + f.maybe(0.2, "queueLimit: %d", int(f.spread(500, 50_000))) +
+		f.maybe(0.3, "metricDelay: %ds", f.between(15, 180)) +
 		f.maybe(0.15, "currentArrivals: true") + f.maybe(0.3, "signals: [{%s}]", f.trace())
 }
 

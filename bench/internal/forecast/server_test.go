@@ -143,7 +143,8 @@ func BenchmarkCalibration(b *testing.B) {
 		b.Fatalf("forecast %d series, %v; the server has %g", price.Series, err, series)
 	}
 
-	b.Logf("real: chunks %.3f and WAL %.2f B per sample, heap %d, resident %d; forecast: %+v", chunks/samples, wal/samples, heap, resident, price.Memory)
+	b.Logf("real: chunks %.3f and WAL %.2f B per sample, heap %d, resident %d; forecast: %+v",
+		chunks/samples, wal/samples, heap, resident, price.Memory)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*late, "late-scrapes-%")
 	b.ReportMetric(100*float64(server.Query(`avg(changes((round(timestamp(up) * 1000) % 1000)[3m:1s])) / 360`)[0].Value), "late-by-query-%")
@@ -295,7 +296,9 @@ func TestPromtoolMakesThePricedBlocksOfTheFile(t *testing.T) {
 
 	dir, price := backfill(t, promtool, writeSamples(t, fleet)), fleet.price(t)
 
-	if chunks, index := promtest.BlockBytes(t, dir); chunks != price.Bytes.Chunks || index != price.Bytes.Index || samplesIn(t, dir) != price.Samples {
-		t.Errorf("promtool made %d of chunks and %d of index from %d samples; priced %+v from %d", chunks, index, samplesIn(t, dir), price.Bytes, price.Samples)
+	chunks, index := promtest.BlockBytes(t, dir)
+	if chunks != price.Bytes.Chunks || index != price.Bytes.Index || samplesIn(t, dir) != price.Samples {
+		t.Errorf("promtool made %d of chunks and %d of index from %d samples; priced %+v from %d",
+			chunks, index, samplesIn(t, dir), price.Bytes, price.Samples)
 	}
 }
