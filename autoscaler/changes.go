@@ -108,7 +108,7 @@ func (r *Rules) policiesNode() *yaml.Node {
 	policies := &yaml.Node{Kind: yaml.SequenceNode}
 
 	for _, p := range r.Policies {
-		policy := labelled("type", string(p.Type), mapping("value", integer(p.Value)), mapping("periodSeconds", wholeSeconds(p.Period)))
+		policy := parsed("{type: %s, value: %d, periodSeconds: %d}", p.Type, p.Value, p.Period/time.Second)
 		policies.Content = append(policies.Content, policy)
 	}
 

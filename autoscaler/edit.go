@@ -209,7 +209,10 @@ func (e *editor) setTarget(m *Metric, i int) error {
 		source = sourceKey(containerResource)
 	}
 
-	annotated := place{annotation: metricsAnnotation}
+	// An HPA that lists no metrics has this one by default.
+	const cpuMetric = "[{type: Resource, resource: {name: cpu, %s}}]"
+
+	annotated, isDefault := place{annotation: metricsAnnotation}, len(e.get(inSpec("metrics")).items()) == 0
 
 	switch version := e.version(); {
 	case e.isKEDA():
@@ -226,25 +229,15 @@ func (e *editor) setTarget(m *Metric, i int) error {
 		return e.set(annotated.to(index, source, oldTargetKey(m)), value)
 	case version == apiV1:
 		return e.set(inSpec("targetCPUUtilizationPercentage"), value)
-	case len(e.get(inSpec("metrics")).items()) == 0:
-		return e.set(inSpec("metrics"), cpuMetric(version, value))
+	case isDefault && version == apiV2beta1:
+		return e.set(inSpec("metrics"), parsed(cpuMetric, "targetAverageUtilization: "+value.Value))
+	case isDefault:
+		return e.set(inSpec("metrics"), parsed(cpuMetric, "target: {type: Utilization, averageUtilization: "+value.Value+"}"))
 	case version == apiV2beta1:
 		return e.set(inSpec("metrics", index, source, oldTargetKey(m)), value)
 	default:
 		return e.set(inSpec("metrics", index, source, "target", targetKey(m.TargetType)), value)
 	}
-}
-
-// cpuMetric writes out the list of metrics that an HPA has by default.
-func cpuMetric(version string, percent *yaml.Node) *yaml.Node {
-	target := mapping("target", labelled("type", string(Utilization), mapping(targetKey(Utilization), percent)))
-	if version == apiV2beta1 {
-		target = mapping("targetAverageUtilization", percent)
-	}
-
-	metric := labelled("type", string(Resource), mapping("resource", labelled("name", CPU, target)))
-
-	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{metric}}
 }
 
 // A place is a path in the document or, if an annotation is named, in the JSON that it holds.

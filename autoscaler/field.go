@@ -20,8 +20,8 @@ import (
 // fails: the first fault of the whole manifest is kept in a shared place.
 //
 // Manifests are not decoded into the types of k8s.io/api. Those lack v2beta1, v2beta2, the JSON in v1's annotations
-// and ScaledObjects, and their decoders give neither a line nor the key that was meant. Nor does strictyaml suit:
-// it refuses every unknown key, and a manifest has many that do not matter here, such as its status and a trigger's metadata.
+// and ScaledObjects, their decoder gives neither a line nor the key that was meant, and they add 7 MB to the binary.
+// Nor does strictyaml suit: it refuses every unknown key, and a manifest has many that do not matter here.
 type field struct {
 	node *yaml.Node // nil if the manifest leaves the field out, or gives null
 	path string

@@ -3,6 +3,7 @@ package autoscaler
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -96,18 +97,13 @@ func scalar(tag, value string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: value}
 }
 
-func mapping(key string, value *yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("!!str", key), value}}
-}
+// parsed returns the node of some YAML that the program wrote, and that is therefore valid.
+func parsed(format string, args ...any) *yaml.Node {
+	var tree yaml.Node
 
-// labelled returns a mapping that begins with a word under a key, and goes on with the entries of others.
-func labelled(key, word string, others ...*yaml.Node) *yaml.Node {
-	joined := mapping(key, scalar("!!str", word))
-	for _, other := range others {
-		joined.Content = append(joined.Content, other.Content...)
-	}
+	_ = yaml.Unmarshal(fmt.Appendf(nil, format, args...), &tree)
 
-	return joined
+	return tree.Content[0]
 }
 
 var errShared = errors.New("the value is shared through a YAML anchor; write it out first")
@@ -150,7 +146,7 @@ func (s *source) set(node *yaml.Node, path []string, value *yaml.Node) ([]byte, 
 
 func nest(path []string, value *yaml.Node) *yaml.Node {
 	for _, key := range slices.Backward(path) {
-		value = mapping(key, value)
+		value = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("!!str", key), value}}
 	}
 
 	return value

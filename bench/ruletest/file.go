@@ -89,9 +89,12 @@ func Load(files []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	suite := &Suite{}
 
 	for _, name := range files {
-		if err := suite.addFile(name, read); err != nil {
+		var own Suite
+		if err := own.readFile(name, read); err != nil {
 			return nil, err
 		}
+
+		suite.tests, suite.Warnings = append(suite.tests, own.tests...), append(suite.Warnings, own.Warnings...)
 	}
 
 	suite.tests = slices.DeleteFunc(suite.tests, func(t *test) bool { return !only.MatchString(t.name) })
@@ -102,8 +105,9 @@ func Load(files []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	return suite, nil
 }
 
-func (s *Suite) addFile(name string, read Reader) error {
-	whole, before := input.Position{File: name}, len(s.tests)
+// readFile fills an empty suite, and gives each warning once.
+func (s *Suite) readFile(name string, read Reader) error {
+	whole := input.Position{File: name}
 
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return whole.Errorf("it is a folder; name the files of tests in it")
@@ -125,7 +129,7 @@ func (s *Suite) addFile(name string, read Reader) error {
 		}
 	}
 
-	if len(s.tests) == before {
+	if len(s.tests) == 0 {
 		return whole.Errorf("the file holds no tests")
 	}
 
