@@ -96,7 +96,7 @@ func (t *Translation) atTarget(metric int, replicas int64) float64 {
 
 	switch m.TargetType {
 	case Utilization:
-		return max(1, m.Request(t.options.containersFor(t.a, m))*m.Target/100*scale)
+		return max(1, t.a.request(m)*m.Target/100*scale)
 	case Value:
 		return m.Target * scale / float64(replicas)
 	default:

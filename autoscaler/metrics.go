@@ -131,18 +131,18 @@ func (w *writer) writeRequest(r *reading, input Input) {
 		return
 	}
 
-	containers := w.options.containersFor(w.a, r.Metric)
+	request := w.a.request(r.Metric) * input.Scale
 	comment := fmt.Sprintf("What one pod requests, in %s. With 0 the metric fails, as it does if a container has no request.",
 		unitOf(r.Metric))
 
-	if len(w.options.containersOf(w.a)) == 0 {
+	if len(w.a.Workload.Containers) == 0 {
 		comment = "ASSUMED, since the workload's manifest was not given. " + comment
 		w.assumed = append(w.assumed,
 			fmt.Sprintf("The pods' %s request is not known, so the param %sRequest assumes %.0f %s. Set it, or give the manifest of %s %s too.",
-				r.Name, r.name, r.Request(containers)*input.Scale, unitOf(r.Metric), w.a.Workload.Kind, w.a.Workload.Name))
+				r.Name, r.name, request, unitOf(r.Metric), w.a.Workload.Kind, w.a.Workload.Name))
 	}
 
-	r.request = w.param(r.name+"Request", comment, controller.Int(int64(math.Round(r.Request(containers)*input.Scale))))
+	r.request = w.param(r.name+"Request", comment, controller.Int(int64(math.Round(request))))
 }
 
 // writeCeiling keeps saturated pods from showing demand that they cannot serve.
@@ -153,7 +153,7 @@ func (w *writer) writeCeiling(r *reading, input Input, first bool) {
 	case first && r.PerPod() && w.options.Ceiling > 0:
 		ceiling = w.options.Ceiling
 	case r.IsResource(CPU):
-		ceiling = r.Limit(w.options.containersOf(w.a))
+		ceiling = r.Limit(w.a.Workload.Containers)
 	}
 
 	if ceiling > 0 {

@@ -79,7 +79,7 @@ func (t *Translation) YAML() ([]byte, error) {
 		heading = append(heading, "KEDA's part follows its source, and has not been checked against a running KEDA.")
 	}
 
-	for _, trap := range a.Traps(t.options) {
+	for _, trap := range a.Traps(t.options.syncPeriod()) {
 		heading = append(heading, "", "Note: "+trap)
 	}
 

@@ -118,7 +118,7 @@ func TestACPULimitHidesDemand(t *testing.T) {
 func TestTraps(t *testing.T) {
 	const behavior = "behavior: {}"
 
-	if traps := parse(t, hpa(tenPerReplica, "maxReplicas: 5", behavior)).Traps(autoscaler.Options{}); len(traps) > 0 {
+	if traps := parse(t, hpa(tenPerReplica, "maxReplicas: 5", behavior)).Traps(autoscaler.DefaultSyncPeriod); len(traps) > 0 {
 		t.Errorf("a sound manifest has the traps %q", traps)
 	}
 
@@ -134,7 +134,7 @@ func TestTraps(t *testing.T) {
 		"It scales on a backlog alone":         scaledObject("triggers: [{type: redis, metadata: {}}]"),
 		"caps the replicas at the topic's pa":  scaledObject("triggers: [{type: kafka, metadata: {}}]"),
 	} {
-		if traps := strings.Join(parse(t, manifest).Traps(autoscaler.Options{}), "\n"); !strings.Contains(traps, want) {
+		if traps := strings.Join(parse(t, manifest).Traps(autoscaler.DefaultSyncPeriod), "\n"); !strings.Contains(traps, want) {
 			t.Errorf("want a trap that says %q; got:\n%s", want, traps)
 		}
 	}

@@ -15,8 +15,6 @@ type Options struct {
 	// SyncPeriod is the length of the rounds that the ruleset will run in, since
 	// one round is one sync. Zero is [DefaultSyncPeriod].
 	SyncPeriod time.Duration
-	// Containers, if given, replace those of the workload's manifest. With neither, a pod is taken to request 1 core and 1 GiB.
-	Containers []Container
 	// Ceiling, if given, is the most that one pod can show of the first metric, in the
 	// metric's own unit, if each pod has a sample of it. Otherwise a CPU limit is a ceiling.
 	Ceiling float64
@@ -29,21 +27,13 @@ type Options struct {
 
 func (o *Options) syncPeriod() time.Duration { return cmp.Or(o.SyncPeriod, DefaultSyncPeriod) }
 
-func (o *Options) containersOf(a *Autoscaler) []Container {
-	if len(o.Containers) > 0 {
-		return o.Containers
+// request returns what one pod requests of m. If the workload's containers are not known, that is 1 core or 1 GiB.
+func (a *Autoscaler) request(m *Metric) float64 {
+	if len(a.Workload.Containers) > 0 {
+		return m.Request(a.Workload.Containers)
 	}
 
-	return a.Workload.Containers
-}
-
-// containersFor is containersOf with the requests that are assumed for m if there are none.
-func (o *Options) containersFor(a *Autoscaler, m *Metric) []Container {
-	if containers := o.containersOf(a); len(containers) > 0 {
-		return containers
-	}
-
-	return []Container{{Name: m.Container, Requests: Resources{CPU: 1, Memory: 1 << 30}}}
+	return m.Request([]Container{{Name: m.Container, Requests: Resources{CPU: 1, Memory: 1 << 30}}})
 }
 
 // A Translation is an autoscaler as a ruleset.

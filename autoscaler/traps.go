@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ func (t *traps) add(applies bool, format string, args ...any) {
 
 // Traps says, in whole sentences, where the manifest is likely to do something
 // that its author did not mean, and where its model is less than exact.
-func (a *Autoscaler) Traps(options Options) []string {
+func (a *Autoscaler) Traps(syncPeriod time.Duration) []string {
 	var t traps
 
 	place := ""
@@ -37,11 +38,11 @@ func (a *Autoscaler) Traps(options Options) []string {
 	t.add(len(a.Metrics) > 1, "It has several metrics. While any one of them fails, it cannot scale down.")
 
 	for i := range a.Metrics {
-		t.addMetric(a, i, options.containersOf(a))
+		t.addMetric(a, i)
 	}
 
 	if a.Behavior != nil {
-		t.addBehavior(a.Behavior, options.syncPeriod())
+		t.addBehavior(a.Behavior, syncPeriod)
 	}
 
 	if a.KEDA != nil {
@@ -51,11 +52,9 @@ func (a *Autoscaler) Traps(options Options) []string {
 	return t
 }
 
-func (t *traps) addMetric(a *Autoscaler, i int, containers []Container) {
-	m, tolerance := &a.Metrics[i], DefaultTolerance
-	if a.Behavior != nil {
-		tolerance = a.Behavior.Up.Tolerance
-	}
+func (t *traps) addMetric(a *Autoscaler, i int) {
+	m, containers := &a.Metrics[i], a.Workload.Containers
+	tolerance := cmp.Or(a.Behavior, DefaultBehavior()).Up.Tolerance
 
 	if m.TargetType == Utilization && len(containers) > 0 {
 		request, limit := m.Request(containers), m.Limit(containers)

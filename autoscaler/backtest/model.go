@@ -103,20 +103,17 @@ func (m *Model) RoundTime(round int) time.Time {
 	return m.History.Time(min(round*m.perRound(), m.History.Len()))
 }
 
-func (m *Model) translationOptions(a *autoscaler.Autoscaler) autoscaler.Options {
+// ceiling returns the most that one pod can show of a's first metric, or 0 if the options do not say.
+func (m *Model) ceiling(a *autoscaler.Autoscaler) float64 {
 	const halfMillicore = 0.0005 // a sum of requests is not exact
-
-	options := autoscaler.Options{
-		SyncPeriod: m.options.SyncPeriod, Containers: m.containers, WholeItems: m.options.WholeItems, WasActive: true,
-	}
 
 	// A pod can always use its request, so a capacity below that only says where it slows down.
 	first := &a.Metrics[0]
 	if isCPU(first) && isCPU(m.current().LoadMetric()) && m.options.Capacity >= first.Request(m.containers)-halfMillicore {
-		options.Ceiling = m.options.Capacity
+		return m.options.Capacity
 	}
 
-	return options
+	return 0
 }
 
 // Compile returns the ruleset of one of the autoscalers, or of a version of one with other settings. It is safe for concurrent use.
@@ -129,7 +126,9 @@ func (m *Model) Compile(a *autoscaler.Autoscaler) (*controller.Ruleset, error) {
 }
 
 func (m *Model) translate(a *autoscaler.Autoscaler) *autoscaler.Translation {
-	return autoscaler.Translate(a, m.translationOptions(a))
+	return autoscaler.Translate(a, autoscaler.Options{
+		SyncPeriod: m.options.SyncPeriod, Ceiling: m.ceiling(a), WholeItems: m.options.WholeItems, WasActive: true,
+	})
 }
 
 // Case returns the history as the pipeline that the autoscaler at an index reads.

@@ -133,7 +133,7 @@ func (m *Model) saturated() time.Duration {
 
 	ceiling := a.Metrics[cpu].Limit(m.containers)
 	if cpu == 0 {
-		ceiling = cmp.Or(m.translationOptions(a).Ceiling, ceiling)
+		ceiling = cmp.Or(m.ceiling(a), ceiling)
 	}
 
 	var sum time.Duration

@@ -54,7 +54,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 		Name: a.Name, Namespace: cmp.Or(a.Namespace, m.History.Namespace), Kind: string(a.Kind), File: a.File, Workload: w.ID,
 		Figures: r.Measure(timeline, 0, r.Rounds()).Figures(), Verdict: r.Verdict(ctx, r.ruleset), Fidelity: m.Fidelity(timeline),
 		MinReplicas: int(slices.Min(timeline.replicas)), MaxReplicas: int(slices.Max(timeline.replicas)),
-		Queue: r.queue(), LimitedBy: r.limitShares(), Traps: append([]string{}, a.Traps(m.translationOptions(a))...),
+		Queue: r.queue(), LimitedBy: r.limitShares(), Traps: append([]string{}, a.Traps(m.options.SyncPeriod)...),
 		QueryLoad: a.QueryLoad(m.options.SyncPeriod),
 	}
 	result.Waste = m.cost(max(0, result.ReplicaHours-w.Foresight.ReplicaHours))

@@ -92,6 +92,10 @@ func (m *Model) findRequests() error {
 
 	if len(m.containers) > 0 {
 		m.note("Requests of a pod", describeResources(total(m.containers)), from)
+
+		for _, a := range m.Autoscalers {
+			a.Workload.Containers = m.containers
+		}
 	}
 
 	// Containers that were read and lack a request make the metric fail, as they do in a cluster.

@@ -202,13 +202,12 @@ func parse(t *testing.T, manifest string) []*autoscaler.Autoscaler {
 
 func translate(t *testing.T, compiler *autoscaler.Compiler, s *scenario) *controller.Ruleset {
 	a := parse(t, s.manifest())[0]
-
-	translation := autoscaler.Translate(a, autoscaler.Options{SyncPeriod: syncPeriod, Containers: []autoscaler.Container{
+	a.Workload.Containers = []autoscaler.Container{
 		{Name: "app", Requests: autoscaler.Resources{CPU: appMillicores / 1000.0, Memory: appKiB << 10}},
 		{Name: "sidecar", Requests: autoscaler.Resources{CPU: sidecarMillicores / 1000.0, Memory: sidecarKiB << 10}},
-	}})
+	}
 
-	ruleset, err := compiler.Compile(translation)
+	ruleset, err := compiler.Compile(autoscaler.Translate(a, autoscaler.Options{SyncPeriod: syncPeriod}))
 	must(t, err)
 
 	var settings []controller.Setting
