@@ -131,6 +131,8 @@ func listValues(values, before map[string]controller.Value, format func(controll
 type roundColumns func(result *Assessment, round, before *TracedRound) []report.Column
 
 // streamOf returns a table of the results' rounds, whose rows are made only as they are written.
+//
+//nolint:errcheck // A trace yields no error; see [Trial.traced].
 func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column), columns roundColumns) report.Table {
 	var table report.Table
 

@@ -171,7 +171,9 @@ func TestWhichCluesAreNamed(t *testing.T) {
 }
 
 func scoreOf(severity int, actions, exceeded, workerRounds int64) score {
-	return score{severity: severity, Sum: bench.Sum{Totals: pipeline.Totals{Actions: actions, ExceededRounds: exceeded}, WorkerRounds: workerRounds}}
+	totals := pipeline.Totals{Actions: actions, ExceededRounds: exceeded}
+
+	return score{severity: severity, Sum: bench.Sum{Totals: totals, WorkerRounds: workerRounds}}
 }
 
 func TestHarm(t *testing.T) {

@@ -130,7 +130,7 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 		}
 
 		if i > 0 {
-			level.Standing = level.Score.Against(progression.Results[i-1].Score)
+			level.Standing = level.Against(progression.Results[i-1].Score)
 		}
 
 		progression.Results = append(progression.Results, level)
