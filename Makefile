@@ -47,7 +47,7 @@ dist: ## Build the archives of VERSION for PLATFORMS, the chart and their checks
 		os=$${platform%/*}; arch=$${platform#*/}; name=watchbill-$(DIST_VERSION)-$$os-$$arch; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath \
 			-ldflags '-s -X main.releaseVersion=v$(DIST_VERSION)' -o dist/$$name/ ./cmd/watchbill ./cmd/watchbill-operator; \
-		cp -R LICENSE README.md docs dist/$$name/; \
+		cp -R LICENSE README.md CHANGELOG.md docs dist/$$name/; \
 		COPYFILE_DISABLE=1 tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 // The defaults of kube-controller-manager's flags.
@@ -250,7 +250,7 @@ func (a *Autoscaler) Clone() *Autoscaler {
 func (a *Autoscaler) Blame(err error) error { return a.errorAt(a.Line, err) }
 
 func (a *Autoscaler) errorAt(line int, err error) error {
-	return &spec.Error{File: a.File, Line: line, Err: fmt.Errorf("%s %q: %w", a.Kind, a.ID(), err)}
+	return &input.Error{File: a.File, Line: line, Err: fmt.Errorf("%s %q: %w", a.Kind, a.ID(), err)}
 }
 
 // QueueIndex returns the index of the metric that is the backlog of a queue which the replicas drain, or -1.

@@ -12,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
@@ -21,7 +20,7 @@ import (
 type Manifests struct {
 	// Autoscalers are valid. Several may have one name, or scale one workload.
 	Autoscalers []*Autoscaler
-	// Refused has a *[spec.Error] for each autoscaler that is wrong or not modelled, and each file that is not YAML.
+	// Refused has a *[input.Error] for each autoscaler that is wrong or not modelled, and each file that is not YAML.
 	Refused []error
 	// Unreadable is how many of Refused are files, which may have held no autoscaler.
 	Unreadable int
@@ -69,7 +68,7 @@ func (m *Manifests) read(file string, r io.Reader) error {
 			fault.Cause += "; " + renderFirst
 		}
 
-		m.Refused = append(m.Refused, &spec.Error{File: file, Line: fault.Line, Err: fault})
+		m.Refused = append(m.Refused, &input.Error{File: file, Line: fault.Line, Err: fault})
 		m.Unreadable++
 	}
 

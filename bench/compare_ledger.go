@@ -58,7 +58,7 @@ func (c *readCounts) add(read []int) {
 func newLedgers(trials []*Trial, labels metrics.Selection) (ledgers []*ledger) {
 	for _, trial := range trials {
 		views := map[spec.FieldSet]*metrics.View{}
-		for exported, shape := range trial.Shapes() {
+		for exported, shape := range trial.shapes() {
 			views[exported] = labels.View(shape)
 		}
 

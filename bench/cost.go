@@ -40,7 +40,7 @@ func Cost(ctx context.Context, s *Study, options CostOptions, progress Progress)
 		}
 
 		options = p.options // with the defaults
-		costing.Service = cmp.Or(costing.Service, cost.Dearest(result.Bills).Service)
+		costing.Service = cmp.Or(costing.Service, cost.MostExpensive(result.Bills).Service)
 		costing.Results = append(costing.Results, result)
 		costing.Warnings = append(costing.Warnings, PriceList{result.Price}.unboundedWarnings()...)
 	}
@@ -83,7 +83,7 @@ func (p *pricer) priceWithCauses(ctx context.Context, service string, progress P
 		return CostResult{}, err
 	}
 
-	service = cmp.Or(service, cost.Dearest(price.Bills).Service)
+	service = cmp.Or(service, cost.MostExpensive(price.Bills).Service)
 
 	if err := p.priceVariants(ctx, price, variants, service, progress); err != nil {
 		return CostResult{}, err

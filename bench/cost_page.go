@@ -15,7 +15,7 @@ import (
 // Page presents the costing. The words are about the first ruleset, and set the others against it.
 func (c *Costing) Page() report.Page {
 	first, prices := c.Results[0], c.Prices()
-	highest := cost.Dearest(first.Bills)
+	highest := cost.MostExpensive(first.Bills)
 
 	page := prices.Page("What the telemetry costs", c.Settings)
 	if slices.Contains(page.Answer, withinBudget) && c.totalWarnings() != nil {
@@ -54,11 +54,13 @@ func (c *Costing) totalAnswer() []string {
 
 // totalWarnings say that the sum is over the budget, which is held against each ruleset alone.
 func (c *Costing) totalWarnings() []string {
-	if c.total == nil || c.total.exceeded() == nil {
+	if c.total == nil || cost.Exceeded(c.total.Budget) == nil {
 		return nil
 	}
 
-	return []string{"The budget is checked for each ruleset alone. For the rulesets together, " + report.List(c.total.exceeded()...) + "."}
+	limits := report.List(cost.Exceeded(c.total.Budget)...)
+
+	return []string{"The budget is checked for each ruleset alone. For the rulesets together, " + limits + "."}
 }
 
 func (c *Costing) firstAnswer() string {

@@ -117,7 +117,7 @@ func TestCostCausesAgreeWithPricingTheChangedFleet(t *testing.T) {
 }
 
 func TestCostCausesAreAllPricedAtOneService(t *testing.T) {
-	// Amazon is the dearest for this fleet, and Grafana's monthly fee for any much smaller one.
+	// Amazon is the most expensive for this fleet, and Grafana's monthly fee for any much smaller one.
 	result := costOf(t, studyToPrice(t, nil, "five", 300, ""), bench.CostOptions{Retention: time.Minute})
 
 	// At $0.90 for 10 million, 4,200 series cost $65.32, the 42 left without the label $0.65, and a quarter of the samples $16.33.

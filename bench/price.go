@@ -108,7 +108,7 @@ func newPricer(t *Trial, labels metrics.Selection, options CostOptions) (*pricer
 
 // steps converts samples into the forecast's unit of work.
 func (p *pricer) steps(samples float64) float64 {
-	return samples / float64(len(p.trial.Meter().Shape().Series))
+	return samples / float64(len(p.trial.meter.Shape().Series))
 }
 
 // checkWhole refuses a fleet whose every sample is more work than the limit.

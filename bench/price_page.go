@@ -68,7 +68,7 @@ func (s CostSettings) String() string {
 }
 
 func (l PriceList) budgetAnswer() []string {
-	over := slices.DeleteFunc(slices.Clone(l), func(p Price) bool { return p.exceeded() == nil })
+	over := slices.DeleteFunc(slices.Clone(l), func(p Price) bool { return cost.Exceeded(p.Budget) == nil })
 
 	switch {
 	case len(l[0].Budget) == 0:
@@ -76,10 +76,10 @@ func (l PriceList) budgetAnswer() []string {
 	case len(over) == 0:
 		return []string{withinBudget}
 	case len(l) == 1:
-		return []string{"The budget is exceeded: " + report.List(over[0].exceeded()...) + "."}
+		return []string{"The budget is exceeded: " + report.List(cost.Exceeded(over[0].Budget)...) + "."}
 	default:
 		return []string{fmt.Sprintf("The budget is exceeded in %d of %d cases. With ruleset %s at %s, %s.",
-			len(over), len(l), over[0].Ruleset, words.Pipelines(over[0].Pipelines), report.List(over[0].exceeded()...))}
+			len(over), len(l), over[0].Ruleset, words.Pipelines(over[0].Pipelines), report.List(cost.Exceeded(over[0].Budget)...))}
 	}
 }
 

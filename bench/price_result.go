@@ -115,24 +115,13 @@ func (p Price) ReportTo(b MetricReporter) {
 	b.ReportMetric(float64(p.Bytes.Total), "retention-B")
 }
 
-// exceeded describes each limit of the budget that the price is above.
-func (p Price) exceeded() (limits []string) {
-	for _, verdict := range p.Budget {
-		if verdict.Exceeded {
-			limits = append(limits, verdict.String())
-		}
-	}
-
-	return limits
-}
-
 // A PriceList is prices under the same options.
 type PriceList []Price
 
 // Err names each limit of the budget that a price exceeds, if any does.
 func (l PriceList) Err() (err error) {
 	for _, p := range l {
-		if limits := p.exceeded(); limits != nil {
+		if limits := cost.Exceeded(p.Budget); limits != nil {
 			err = errors.Join(err, fmt.Errorf("ruleset %q at %d pipelines: %s", p.Ruleset, p.Pipelines, strings.Join(limits, "; ")))
 		}
 	}

@@ -141,7 +141,7 @@ func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 		copies += min(copies, int64(o.nodes())) * trial.Rounds()
 	}
 
-	if series := copies * int64(trial.MostSeries()); series > maxLiveSeries {
+	if series := copies * int64(trial.mostSeries()); series > maxLiveSeries {
 		return fmt.Errorf("%d series before aggregation are past a live run's limit of %d%s", series, maxLiveSeries, advice)
 	}
 

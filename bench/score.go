@@ -17,15 +17,15 @@ type Score struct {
 	WorkerUSD float64 `json:"workerUsd,omitempty"`
 }
 
-// Cost returns the dollars of a score that has them, and otherwise its worker-hours.
-func (s Score) Cost() float64 { return cmp.Or(s.WorkerUSD, s.WorkerHours) }
+// cost returns the dollars of a score that has them, and otherwise its worker-hours.
+func (s Score) cost() float64 { return cmp.Or(s.WorkerUSD, s.WorkerHours) }
 
 // Against compares the score with that of a baseline over the same pipelines.
 func (s Score) Against(baseline Score) pareto.Standing {
 	return pareto.Compare(s.figures(), baseline.figures())
 }
 
-func (s Score) figures() []float64 { return []float64{s.Cost(), s.ExceededShare} }
+func (s Score) figures() []float64 { return []float64{s.cost(), s.ExceededShare} }
 
 // Frontier returns those that no other is better than, the cheapest first.
 func Frontier[T any](all []T, score func(T) Score) []T {

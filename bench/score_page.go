@@ -106,7 +106,7 @@ func TradeOffChart(all []Scored) report.Scatter {
 			chart.X = report.Axis{Label: "worker cost", Unit: report.UnitMoney}
 		}
 
-		cost := s.Score.Cost()
+		cost := s.Score.cost()
 		costs, misses = append(costs, cost), append(misses, s.Score.ExceededShare)
 		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: cost, Y: s.Score.ExceededShare, Frontier: slices.Contains(frontier, s)})
 	}

@@ -46,7 +46,7 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (*reduce.Dat
 
 	var all, kept, series int
 	for _, trial := range s.Trials {
-		series += trial.Len() * trial.MostSeries()
+		series += trial.Len() * trial.mostSeries()
 	}
 	share := min(1, reduce.MaxSamples/float64(series)/float64(data.Length/data.Interval))
 

@@ -16,7 +16,7 @@ import (
 // set's members only when asked, so its size does not grow with theirs.
 type Trial struct {
 	compiled *controller.Ruleset
-	meter    *meter.Meter
+	meter    *meter.Meter   // less the gauges that a pipeline adds with spec.export
 	docs     spec.Documents // the ruleset alone, and the pipelines
 }
 
@@ -36,7 +36,7 @@ func newTrial(ruleset spec.Ruleset, pipelines []spec.Pipeline, sets []spec.Pipel
 		docs.Sets[i].Spec.Canary = nil
 	}
 
-	return &Trial{compiled: compiled, meter: meter.New(name, compiled), docs: docs}, nil
+	return &Trial{compiled: compiled, meter: meter.New(name, compiled, 0), docs: docs}, nil
 }
 
 // Under returns the trial of another ruleset over the same pipelines.
@@ -79,25 +79,22 @@ func (t *Trial) over(pipelines []spec.Pipeline) *Trial {
 // Compiled returns the ruleset, ready to run.
 func (t *Trial) Compiled() *controller.Ruleset { return t.compiled }
 
-// Meter returns what counts the ruleset's series, less the gauges that a pipeline adds with spec.export.
-func (t *Trial) Meter() *meter.Meter { return t.meter }
-
-// Shapes returns the series of the pipelines, by the fields that they export.
-func (t *Trial) Shapes() map[spec.FieldSet]metrics.Shape {
+// shapes returns the series of the pipelines, by the fields that they export.
+func (t *Trial) shapes() map[spec.FieldSet]metrics.Shape {
 	shapes := map[spec.FieldSet]metrics.Shape{0: t.meter.Shape()}
 
 	t.docs.EachSpec(func(s *spec.PipelineSpec) {
 		if exported := s.Exported(); shapes[exported].Series == nil {
-			shapes[exported] = meter.NewExporting(t.Name(), t.compiled, exported).Shape()
+			shapes[exported] = meter.New(t.Name(), t.compiled, exported).Shape()
 		}
 	})
 
 	return shapes
 }
 
-// MostSeries returns the greatest number of series that one of the pipelines has.
-func (t *Trial) MostSeries() (most int) {
-	for _, shape := range t.Shapes() {
+// mostSeries returns the greatest number of series that one of the pipelines has.
+func (t *Trial) mostSeries() (most int) {
+	for _, shape := range t.shapes() {
 		most = max(most, len(shape.Series))
 	}
 

@@ -64,7 +64,7 @@ func fillTSDB(b *testing.B, pipelines int) *promtest.TSDB {
 	compiled, err := five.Compile()
 	must(b, err)
 
-	shape := meter.New(five.Metadata.Name, compiled).Shape()
+	shape := meter.New(five.Metadata.Name, compiled, 0).Shape()
 	db := promtest.OpenTSDB(b, 24*time.Hour)
 
 	for i := range pipelines {

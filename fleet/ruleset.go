@@ -33,7 +33,7 @@ type rulesetKey struct {
 }
 
 func newMeteredRuleset(key rulesetKey, compiled *controller.Ruleset, labels metrics.Selection) *meteredRuleset {
-	counts := meter.NewExporting(key.name, compiled, key.exported)
+	counts := meter.New(key.name, compiled, key.exported)
 
 	return &meteredRuleset{
 		key:            key,

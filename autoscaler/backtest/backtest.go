@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/watchbill/watchbill/autoscaler"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/report"
@@ -153,7 +153,7 @@ func (g *group) skip(a *autoscaler.Autoscaler, err error) {
 
 // Blame names the autoscaler that an error is about, unless the error has a place already.
 func Blame(a *autoscaler.Autoscaler, err error) error {
-	if _, placed := errors.AsType[*spec.Error](err); placed || err == nil || IsServerFailure(err) {
+	if _, placed := errors.AsType[*input.Error](err); placed || err == nil || IsServerFailure(err) {
 		return err
 	}
 

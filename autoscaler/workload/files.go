@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/internal/tracecsv"
@@ -60,7 +60,7 @@ func ReadFiles(options FileOptions) (*Files, error) {
 
 		load, err := f.read(name, format)
 		if err != nil {
-			return nil, &spec.Error{File: name, Err: err}
+			return nil, &input.Error{File: name, Err: err}
 		}
 
 		f.loads = append(f.loads, load)
@@ -69,7 +69,7 @@ func ReadFiles(options FileOptions) (*Files, error) {
 	if options.Replicas != "" {
 		var err error
 		if f.replicas, err = f.read(options.Replicas, tracecsv.Options{}); err != nil {
-			return nil, &spec.Error{File: options.Replicas, Err: err}
+			return nil, &input.Error{File: options.Replicas, Err: err}
 		}
 	}
 

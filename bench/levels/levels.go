@@ -126,7 +126,7 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 
 		level, err := runLevel(ctx, trial, s.Labels, options)
 		if err != nil {
-			return nil, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
+			return nil, err
 		}
 
 		if i > 0 {
@@ -163,7 +163,7 @@ func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection,
 		return err
 	})
 	if err != nil {
-		return Level{}, err
+		return Level{}, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
 	}
 
 	var whole share
@@ -180,7 +180,7 @@ func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection,
 		Ruleset: trial.Name(), Rules: len(trial.Ruleset().Spec.Rules), Pipelines: trial.Len(), Rounds: trial.Rounds(),
 		Totals: whole.sum.Totals, Gains: whole.gains, Score: whole.sum.Score(),
 		ReadsPerRound: price.Reads.PerRound, Series: price.Series, Bytes: price.Bytes, Method: price.Method, Projection: price.Projection,
-		USD: cost.Dearest(price.Bills).USD, Budget: price.Budget,
+		USD: cost.MostExpensive(price.Bills).USD, Budget: price.Budget,
 	}, err
 }
 

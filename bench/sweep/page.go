@@ -32,7 +32,7 @@ func (g *Grid) Page() report.Page {
 	return page
 }
 
-func billOf(p bench.Price) float64 { return cost.Dearest(p.Bills).USD }
+func billOf(p bench.Price) float64 { return cost.MostExpensive(p.Bills).USD }
 
 func (g *Grid) labelSets() []string {
 	var sets []string

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -120,7 +120,7 @@ func badInput(err error) error {
 
 func isBadInput(err error) bool {
 	_, marked := errors.AsType[inputError](err)
-	_, inDocument := errors.AsType[*spec.Error](err)
+	_, inDocument := errors.AsType[*input.Error](err)
 	_, pastLimit := errors.AsType[bench.LimitError](err)
 
 	return marked || inDocument || pastLimit

@@ -70,14 +70,7 @@ func (f *pricingFlags) settings(budget gate.Budget) (pricing.Settings, error) {
 
 // overBudget returns an error that names each exceeded limit, or nil.
 func overBudget(verdicts []cost.Verdict) error {
-	var exceeded []string
-
-	for _, verdict := range verdicts {
-		if verdict.Exceeded {
-			exceeded = append(exceeded, verdict.String())
-		}
-	}
-
+	exceeded := cost.Exceeded(verdicts)
 	if len(exceeded) == 0 {
 		return nil
 	}

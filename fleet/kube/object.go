@@ -13,6 +13,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/kube/internal/status"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 func kinds() []spec.Kind {
@@ -70,7 +71,7 @@ func (o object) parse() (*spec.Documents, error) {
 
 // cause leaves out a fault's file and line, which an object does not have.
 func cause(err error) string {
-	if fault, ok := errors.AsType[*spec.Error](err); ok {
+	if fault, ok := errors.AsType[*input.Error](err); ok {
 		return fault.Err.Error()
 	}
 

@@ -37,11 +37,10 @@ type export struct {
 }
 
 // New returns the meter of a ruleset that was compiled against [spec.Schema].
-func New(name string, ruleset *controller.Ruleset) *Meter { return NewExporting(name, ruleset, 0) }
-
-// NewExporting is [New] for pipelines that also export some fields. One that the
-// ruleset reads has its gauge already. The others show their true value after the round.
-func NewExporting(name string, ruleset *controller.Ruleset, exported spec.FieldSet) *Meter {
+//
+// The pipelines may also export some fields. One that the ruleset reads has its gauge already.
+// The others show their true value after the round.
+func New(name string, ruleset *controller.Ruleset, exported spec.FieldSet) *Meter {
 	m := &Meter{shape: metrics.Shape{Ruleset: name}}
 
 	add := func(series metrics.Series) int {

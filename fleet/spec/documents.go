@@ -3,7 +3,7 @@
 // are checked against.
 //
 // A document that [Load] or [Parse] returns is valid and has its defaults
-// filled in. Anything else is refused with an [Error] that gives file, line and cause.
+// filled in. Anything else is refused with an error that gives file, line and cause.
 //
 // Beside json, two struct tags bind the decoder: range gives a number's bounds,
 // and required marks a key that may not be left out.

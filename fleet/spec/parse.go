@@ -17,9 +17,6 @@ import (
 	"github.com/watchbill/watchbill/internal/strictyaml"
 )
 
-// An Error is a fault in a user's documents, with its file and line.
-type Error = input.Error
-
 type (
 	locator  = strictyaml.Locator
 	path     = strictyaml.Path

@@ -15,6 +15,7 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -131,7 +132,7 @@ func TestBadInputGivesFileLineAndCause(t *testing.T) {
 	} {
 		_, err := spec.Parse("fleet.yaml", []byte(test.text))
 
-		fault, ok := errors.AsType[*spec.Error](err)
+		fault, ok := errors.AsType[*input.Error](err)
 		if !ok || fault.File != "fleet.yaml" || fault.Line != test.line || !strings.Contains(err.Error(), test.cause) {
 			t.Errorf("%.200q\n got %v\nwant line %d and %q", test.text, err, test.line, test.cause)
 		}

@@ -197,12 +197,22 @@ func TestNoSecretIsRepeated(t *testing.T) {
 				_, password, _ := r.BasicAuth()
 				echo := password + " " + r.Header.Get("X-Api-Key") + " " + r.Header.Get("Authorization")
 
-				answering(status, fmt.Sprintf(`{"status":"success","data":[],"warnings":[%q],"error":%q}`, echo, echo))(w, r)
+				data := "[]"
+				if strings.HasSuffix(r.URL.Path, "/rules") {
+					data = `{"groups":[]}`
+				}
+
+				answering(status, fmt.Sprintf(`{"status":"success","data":%s,"warnings":[%q],"error":%q}`, data, echo, echo))(w, r)
 			})
 
 			_, warnings, err := client.LabelNames(t.Context(), "", promapi.Range{})
 			if said := fmt.Sprint(client.Name(), warnings, err); strings.Contains(said, "hunter2") || !strings.Contains(said, "<secret>") {
 				t.Errorf("%s, status %d: %s", name, status, said)
+			}
+
+			rules, err := client.Rules(t.Context())
+			if said := fmt.Sprint(string(rules), err); strings.Contains(said, "hunter2") || !strings.Contains(said, "secret") {
+				t.Errorf("%s, status %d, the rules: %s", name, status, said)
 			}
 		}
 	}

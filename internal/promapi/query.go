@@ -2,6 +2,7 @@ package promapi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -126,9 +127,17 @@ func (c *Client) Rules(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 
-	_, _, err = decode(c, got, readValue[struct{}])
+	data, warnings, err := decode(c, got, readValue[json.RawMessage])
+	if err != nil || len(warnings) == 0 {
+		return got.body, err
+	}
 
-	return got.body, err
+	// The server's own text of a warning may repeat a credential.
+	return json.Marshal(struct {
+		Status   string          `json:"status"`
+		Data     json.RawMessage `json:"data"`
+		Warnings Warnings        `json:"warnings"`
+	}{"success", data, warnings})
 }
 
 // Configuration returns the server's prometheus.yml, in which it has hidden the secrets. Only Prometheus has it.

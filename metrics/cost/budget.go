@@ -103,3 +103,14 @@ func (v Verdict) String() string {
 
 	return fmt.Sprintf("%s is %s the budget of %s", v.Resource.format(v.Used), stands, v.Resource.format(v.Most))
 }
+
+// Exceeded describes each limit that is exceeded.
+func Exceeded(verdicts []Verdict) (limits []string) {
+	for _, verdict := range verdicts {
+		if verdict.Exceeded {
+			limits = append(limits, verdict.String())
+		}
+	}
+
+	return limits
+}

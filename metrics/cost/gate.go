@@ -21,7 +21,7 @@ func Measures() []gate.Measure {
 
 // Subject returns the figures of some series and their bills.
 func (p Prices) Subject(name string, load Load, bytes int64, bills []Bill) gate.Subject {
-	bill := Dearest(bills)
+	bill := MostExpensive(bills)
 
 	return gate.Subject{
 		Name: name,

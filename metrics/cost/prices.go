@@ -221,7 +221,7 @@ func (p Prices) Allocate(whole Load, storedBytes int64) func(part Load, partByte
 		return func(Load, int64) float64 { return 0 }
 	}
 
-	bill := Dearest(bills)
+	bill := MostExpensive(bills)
 	s := p.services[slices.Index(bills, bill)]
 	series, perSecond := s.billed(whole)
 
@@ -278,8 +278,8 @@ func (s service) metered(load Load) float64 {
 	return usd
 }
 
-// Dearest returns the highest of the bills, or the zero Bill if there are none.
-func Dearest(bills []Bill) Bill {
+// MostExpensive returns the highest of the bills, or the zero Bill if there are none.
+func MostExpensive(bills []Bill) Bill {
 	var highest Bill
 
 	for i, bill := range bills {

@@ -86,7 +86,7 @@ func (r *reader) price(ctx context.Context, result *Result) error {
 		}
 	}
 
-	result.Service = cost.Dearest(result.Current.Bills).Service
+	result.Service = cost.MostExpensive(result.Current.Bills).Service
 	p.stateAssumptions(result.Current.Bills)
 
 	return p.checkBudget(ctx, result)
@@ -95,7 +95,7 @@ func (r *reader) price(ctx context.Context, result *Result) error {
 func (p pricer) stateAssumptions(bills []cost.Bill) {
 	p.assume("A retention of %s, on one server with default settings.", model.Duration(p.Retention))
 
-	if bill := cost.Dearest(bills); bill.Service != "" {
+	if bill := cost.MostExpensive(bills); bill.Service != "" {
 		standing := "unconfirmed list prices"
 		if bill.Confirmed {
 			standing = "prices"

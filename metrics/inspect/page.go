@@ -128,7 +128,7 @@ func (p page) totalAnswer() string {
 	text := fmt.Sprintf("%s active series in %s",
 		report.Count(now.ActiveSeries), report.Quantity(len(p.activeMetrics()), "metric", "metrics"))
 	if p.Service != "" {
-		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.Dearest(now.Bills).USD), p.Service)
+		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.MostExpensive(now.Bills).USD), p.Service)
 	}
 
 	text += fmt.Sprintf(" need %s of disk for %s on your own server.", report.Bytes(now.Disk.Peak), report.Seconds(p.RetentionSeconds))
@@ -246,7 +246,10 @@ func (p page) figures() []report.Figure {
 
 	figures := []report.Figure{
 		{Label: "Active series", Value: report.Count(then.ActiveSeries), Note: when},
-		{Label: "Per month", Value: report.Money(cost.Dearest(then.Bills).USD), Note: "at " + cost.Dearest(then.Bills).Service + ", " + when},
+		{
+			Label: "Per month", Value: report.Money(cost.MostExpensive(then.Bills).USD),
+			Note: "at " + cost.MostExpensive(then.Bills).Service + ", " + when,
+		},
 		{Label: "Disk to provision", Value: report.Bytes(then.Disk.Peak), Note: "for " + report.Seconds(p.RetentionSeconds) + ", " + when},
 	}
 

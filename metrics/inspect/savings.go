@@ -141,7 +141,7 @@ func (r *reader) stateEvidence(savings *Savings) {
 
 // billFall returns how much less the most expensive service charges without some series.
 func (r *reader) billFall(prices allocation, dropped pricing.Tally, bytes int64) float64 {
-	before := cost.Dearest(r.Prices.Bills(prices.all.Load(), prices.bytes))
+	before := cost.MostExpensive(r.Prices.Bills(prices.all.Load(), prices.bytes))
 	after := cost.BillAt(r.Prices.Bills(prices.all.Plus(dropped, -1).Load(), prices.bytes-bytes), before.Service)
 
 	return roundUSD(before.USD - after.USD)

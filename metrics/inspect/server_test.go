@@ -234,7 +234,7 @@ func checkShop(t *testing.T, result *inspect.Result) {
 		sum.Bytes, sum.USD = sum.Bytes+group.Bytes, sum.USD+group.USD
 	}
 
-	bill := cost.Dearest(result.Current.Bills).USD
+	bill := cost.MostExpensive(result.Current.Bills).USD
 	if math.Abs(sum.USD-bill) > 0.01 || math.Abs(float64(sum.Bytes-result.Current.Bytes.High.Total)) > 4 || len(result.Namespaces) != 4 {
 		t.Errorf("%d namespaces add up to %+v, and the whole is $%.2f and %+v", len(result.Namespaces), sum, bill, result.Current.Bytes.High)
 	}

@@ -72,5 +72,5 @@ func (s Settings) Estimate(load cost.Load, blocks cost.Blocks) Estimate {
 
 // Usage returns what a budget is held against. Dollars are those of the most expensive service.
 func (s Settings) Usage(load cost.Load, bytes int64) cost.Usage {
-	return cost.Usage{Series: load.Series, Bytes: bytes, USD: cost.Dearest(s.Prices.Bills(load, bytes)).USD}
+	return cost.Usage{Series: load.Series, Bytes: bytes, USD: cost.MostExpensive(s.Prices.Bills(load, bytes)).USD}
 }

@@ -49,7 +49,7 @@ func (r *Result) Page() report.Page {
 
 // service names the one whose bills are shown: the most expensive for the full data.
 func (r *Result) service() string {
-	return cost.Dearest(r.Options[0].Bills).Service
+	return cost.MostExpensive(r.Options[0].Bills).Service
 }
 
 func (r *Result) answer() []string {

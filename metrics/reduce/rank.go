@@ -105,7 +105,7 @@ func (s *study) describe(options []Option) *Result {
 
 // setBills gives each option its bill at one service: the most expensive for the full data.
 func setBills(options []Option) {
-	service := cost.Dearest(options[0].Bills).Service
+	service := cost.MostExpensive(options[0].Bills).Service
 
 	for i, option := range options {
 		options[i].USD = cost.BillAt(option.Bills, service).USD

@@ -240,7 +240,7 @@ type column struct {
 	gauge         bool
 }
 
-// fold is [metrics.View.Fold] for one entry, with a weight.
+// fold takes one entry into its series, with a weight: counters by sum, gauges by max.
 func (c column) fold(into *float64, r *runner) {
 	if v := float64(r.tally[c.entry]); !c.gauge {
 		*into += r.weight * v

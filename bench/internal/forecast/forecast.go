@@ -74,7 +74,7 @@ func (f Fleet) model() *model {
 	f.Roster.docs.EachSpec(func(s *spec.PipelineSpec) { exported |= s.Exported() })
 
 	m := &model{Fleet: f, byPipeline: f.Labels.Has(metrics.LabelPipeline), byRound: f.Labels.Has(metrics.LabelRound)}
-	m.meter = meter.NewExporting(f.Name, f.Ruleset, exported)
+	m.meter = meter.New(f.Name, f.Ruleset, exported)
 	m.view = f.Labels.View(m.meter.Shape())
 	m.needs = m.exportsNeeded(exported)
 	m.groups = f.Roster.groups(m.view, m.byPipeline)

@@ -50,7 +50,7 @@ func exportingNodes(tb testing.TB, study *bench.Study, count int) []*exportingNo
 
 	nodes, names := make([]*exportingNode, count), make([]string, count)
 	for i := range nodes {
-		nodes[i], names[i] = &exportingNode{meter: meter.New(trial.Name(), compiled)}, placement.NodeName(i)
+		nodes[i], names[i] = &exportingNode{meter: meter.New(trial.Name(), compiled, 0)}, placement.NodeName(i)
 	}
 
 	table, view := placement.New(names), study.Labels.View(nodes[0].meter.Shape())

@@ -42,7 +42,7 @@ func Bills(bills []cost.Bill) string {
 		return "an unknown amount"
 	}
 
-	lowest, highest := slices.MinFunc(bills, func(a, b cost.Bill) int { return cmp.Compare(a.USD, b.USD) }), cost.Dearest(bills)
+	lowest, highest := slices.MinFunc(bills, func(a, b cost.Bill) int { return cmp.Compare(a.USD, b.USD) }), cost.MostExpensive(bills)
 	if len(bills) == 1 {
 		return fmt.Sprintf("%s per month at %s", report.Money(highest.USD), highest.Service)
 	}
