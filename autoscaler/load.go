@@ -40,7 +40,7 @@ type placedWorkload struct {
 // and .json files in and beneath it), or "-" for stdin. It fails only if a path cannot be read.
 func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
 	m := newManifests()
-	if err := input.ReadEach(stdin, yamlfile.Beneath, paths, m.read); err != nil {
+	if err := yamlfile.Beneath().ReadEach(stdin, paths, m.read); err != nil {
 		return nil, err
 	}
 

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/bench/internal/timeline"
-	"github.com/watchbill/watchbill/fleet/pipeline"
-
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/parallel"
 )

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
-
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/internal/report"
 )

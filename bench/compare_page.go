@@ -6,7 +6,6 @@ import (
 
 	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/pareto"
-
 	"github.com/watchbill/watchbill/internal/report"
 )
 

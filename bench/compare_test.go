@@ -196,6 +196,13 @@ func TestATraceHasEveryRoundInItsJSONAndOnItsPage(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	var compact bytes.Buffer
+
+	whole, err := json.Marshal(comparison)
+	if err := errors.Join(err, json.Compact(&compact, streamed.Bytes())); err != nil || !bytes.Equal(whole, compact.Bytes()) {
+		t.Errorf("encoding/json gives other text than the stream, or fails: %v", err)
+	}
+
 	if rows := slices.Collect(comparison.Page().Records.All()); len(decoded.Results) != 3 || len(rows) != 3*80 {
 		t.Fatalf("%d results and %d records", len(decoded.Results), len(rows))
 	}

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/metrics"
-
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/bench/internal/forecast"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 

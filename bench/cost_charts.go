@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/metrics/cost"
-
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 func (c *Costing) charts() []report.Chart {

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/watchbill/watchbill/metrics"
-
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/bench/internal/forecast"
 	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )

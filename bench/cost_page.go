@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/words"
-
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
 )

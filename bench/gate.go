@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/words"
-
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/gate"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
@@ -114,7 +115,7 @@ func chooseOne[T any](all []T, name string, nameOf func(T) string) (chosen T, er
 // Edited returns the subject's file with the best settings of a search, and with nothing else changed.
 func (s *Subject) Edited(t *Tuning) (text []byte, err error) {
 	text = s.stdin
-	if s.file != "<stdin>" {
+	if s.file != input.Stdin {
 		text, err = os.ReadFile(s.file)
 	}
 

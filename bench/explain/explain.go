@@ -14,9 +14,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/watchbill/watchbill/controller"
-
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics"

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/watchbill/watchbill/metrics"
-
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/internal/pareto"
+	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/watchbill/watchbill/bench/internal/words"
-
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/report"
 )
 

@@ -6,9 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/words"
-
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
 )

@@ -109,7 +109,7 @@ func blameInput(err error) error {
 func readFiles(paths []string) (files []audit.File, err error) {
 	const maxBytes = 256 << 20
 
-	for file, err := range input.Files(input.All, paths...) {
+	for file, err := range input.Everything().Files(paths...) {
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 
 const module = "github.com/watchbill/watchbill/"
 
-// floors is the layout, from the top. A package may import those on lower floors, and those beneath its own folder in the list.
+// floors is the layout, from the top. A package may import those on lower floors, and those under the same top folder.
 var floors = [][]string{
 	{"cmd"},
 	{"autoscaler"},

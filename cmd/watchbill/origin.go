@@ -39,13 +39,13 @@ func originOf(cmd *cobra.Command) []string {
 			paths = list.GetSlice()
 		}
 
-		filter := documentsAndTraces
+		walk := input.Walk{Take: isDocumentOrTrace}
 		if name == "rules" || name == "dashboards" {
-			filter = input.All
+			walk = input.Everything()
 		}
 
 		for _, path := range paths {
-			lines = append(lines, checksums(path, filter)...)
+			lines = append(lines, checksums(path, walk)...)
 		}
 	}
 
@@ -70,15 +70,15 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	return err
 }
 
-func documentsAndTraces(entry fs.DirEntry) bool {
-	return yamlfile.Beneath(entry) || strings.EqualFold(filepath.Ext(entry.Name()), ".csv")
+func isDocumentOrTrace(entry fs.DirEntry) bool {
+	return yamlfile.Beneath().Take(entry) || strings.EqualFold(filepath.Ext(entry.Name()), ".csv")
 }
 
 // checksums returns what sha256sum prints for the files found at root. It leaves out what it cannot read again, such as a pipe.
-func checksums(root string, filter input.Filter) (lines []string) {
+func checksums(root string, walk input.Walk) (lines []string) {
 	const most = 100
 
-	for file, err := range input.Files(filter, root) {
+	for file, err := range walk.Files(root) {
 		if err != nil || !file.Info.Mode().IsRegular() {
 			continue
 		}

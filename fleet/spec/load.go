@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/hint"
-	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -60,7 +59,7 @@ func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error)
 	for _, path := range paths {
 		found := false
 
-		err := input.ReadEach(stdin, yamlfile.InFolder, []string{path}, func(name string, r io.Reader) error {
+		err := yamlfile.InFolder().ReadEach(stdin, []string{path}, func(name string, r io.Reader) error {
 			found = true
 
 			return docs.read(name, filepath.Dir(name), r)

@@ -29,6 +29,7 @@ func newerFormat(found int) error {
 //
 // A node calls it before it runs any pipeline of the catalog. A node that reads only the older format then never gets
 // a record that it would misread: it waits until it has read the documents as far as the record's serial, and exits at the header.
+// So a node that loses the race to raise it must join again: its catalog is from before the header that protects its records.
 func (c *Catalog) RaiseFormat(ctx context.Context) error {
 	if c.header.Serial == 0 || c.header.Format >= writtenFormat {
 		return nil

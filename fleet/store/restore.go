@@ -39,7 +39,6 @@ func (s *Store) restoringKey() string {
 type restoration struct {
 	store  *Store
 	backup *Backup
-	format int
 	fence  []clientv3.Cmp
 	// shift lifts every serial above those that the prefix has seen. Otherwise a node that is still sweeping
 	// the deleted pipelines could take the restored ones for them.
@@ -70,8 +69,7 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 	}
 
 	// A node that joins after this check sees the header before any document, and exits.
-	format := max(backup.format, writtenFormat)
-	if _, err := s.checkMembers(ctx, format); err != nil {
+	if _, err := s.checkMembers(ctx, writtenFormat); err != nil {
 		return nil, err
 	}
 
@@ -84,7 +82,7 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 		operations = append(operations, clientv3.OpDelete(s.documentKey(kind, ""), clientv3.WithPrefix()))
 	}
 
-	r := &restoration{store: s, backup: backup, format: format, shift: catalog.nextSerial(), began: time.Now()}
+	r := &restoration{store: s, backup: backup, shift: catalog.nextSerial(), began: time.Now()}
 	r.fence = []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(s.headerKey()), "=", catalog.headerRevision)}
 
 	revision, err := r.commit(ctx, operations)
@@ -132,7 +130,7 @@ func (r *restoration) write(ctx context.Context) error {
 		batch, bytes = append(batch, clientv3.OpPut(key, string(value))), bytes+len(key)+len(value)
 	}
 
-	value, err := json.Marshal(header{Format: r.format, Serial: r.backup.serial + r.shift})
+	value, err := json.Marshal(header{Format: writtenFormat, Serial: r.backup.serial + r.shift})
 	if err != nil {
 		return err
 	}

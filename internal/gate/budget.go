@@ -80,7 +80,8 @@ func (m Measure) parseLimit(amount string) (Limit, error) {
 	case err != nil || math.IsNaN(most) || math.IsInf(most, 0) || most < -1:
 		return Limit{}, fmt.Errorf("%s=%s is not a limit; write it like 300, 100k, 50GB for bytes, or +5%% for a change", m.Key, amount)
 	case signed != isPercent && (signed || !isShare):
-		return Limit{}, fmt.Errorf("%s=%s is ambiguous; a change from the baseline has a sign and is in percent, like %[1]s=+5%%", m.Key, amount)
+		return Limit{}, fmt.Errorf("%s=%s is ambiguous; an absolute limit has no sign, "+
+			"and a change from the baseline has a sign and is in percent, like %[1]s=+5%%", m.Key, amount)
 	case isShare && !signed && most > 1:
 		return Limit{}, fmt.Errorf("%s=%s is more than all the time; write a share like %[1]s=1%%", m.Key, amount)
 	}

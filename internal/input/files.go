@@ -21,34 +21,47 @@ type File struct {
 	Info fs.FileInfo
 }
 
-// A Filter says whether to take an entry of a folder. A link is not a folder to it, whatever the link leads to.
-type Filter func(fs.DirEntry) bool
-
-// All takes everything but version control, editors' locks, and the ..data folders behind a mounted ConfigMap's links.
-func All(entry fs.DirEntry) bool {
-	name := entry.Name()
-
-	return !slices.Contains([]string{".git", ".hg", ".terraform"}, name) && !strings.HasPrefix(name, "..") && !strings.HasPrefix(name, ".#")
+// A Walk says how folders are read.
+type Walk struct {
+	// Take chooses among a folder's entries. A link is not a folder to it, whatever the link leads to.
+	Take func(fs.DirEntry) bool
+	// FollowLinks enters linked folders, and takes a file once however many links lead to it.
+	// Otherwise a link is a file of its own, since its place matters to what it is read with.
+	FollowLinks bool
 }
 
-// ReadEach gives read each file that [Files] finds at paths, or stdin for the path "-". It stops at the first error.
-func ReadEach(stdin io.Reader, filter Filter, paths []string, read func(name string, r io.Reader) error) error {
-	for file, err := range Files(filter, paths...) {
-		switch {
-		case file.Path == "-":
-			err = read(Stdin, stdin)
-		case err != nil:
-			err = FileError(file.Path, err)
-		default:
+// Everything takes all but version control, editors' locks, and the ..data folders behind a mounted ConfigMap's links.
+func Everything() Walk {
+	return Walk{FollowLinks: true, Take: func(entry fs.DirEntry) bool {
+		name := entry.Name()
+
+		return !slices.Contains([]string{".git", ".hg", ".terraform"}, name) && !strings.HasPrefix(name, "..") && !strings.HasPrefix(name, ".#")
+	}}
+}
+
+// ReadEach gives read each file at paths, or stdin for the path "-". It stops at the first error.
+func (w Walk) ReadEach(stdin io.Reader, paths []string, read func(name string, r io.Reader) error) error {
+	var err error
+
+	visitor := walker{Walk: w, seen: map[string]bool{}, yield: func(file File, fault error) bool {
+		if fault != nil {
+			err = FileError(file.Path, fault)
+		} else {
 			err = readFile(file.Path, read)
 		}
 
-		if err != nil {
-			return err
+		return err == nil
+	}}
+
+	for i := 0; i < len(paths) && err == nil; i++ {
+		if paths[i] == "-" {
+			err = read(Stdin, stdin)
+		} else {
+			visitor.visit(paths[i], true)
 		}
 	}
 
-	return nil
+	return err
 }
 
 func readFile(path string, read func(name string, r io.Reader) error) error {
@@ -61,14 +74,14 @@ func readFile(path string, read func(name string, r io.Reader) error) error {
 	return read(path, file)
 }
 
-// Files yields the files at paths, and those in and beneath the folders among them that pass the filter, each once.
-// It follows links, and goes on after an error. A pipe is yielded only if it was named, as by <(helm template .).
-func Files(filter Filter, paths ...string) iter.Seq2[File, error] {
+// Files yields the files at paths, and those that it takes in the folders among them. It yields no path twice,
+// and goes on after an error. A pipe is yielded only if it was named, as by <(helm template .).
+func (w Walk) Files(paths ...string) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
-		w := walker{filter: filter, yield: yield, seen: map[string]bool{}}
+		visitor := walker{Walk: w, yield: yield, seen: map[string]bool{}}
 
 		for _, path := range paths {
-			if !w.visit(path, true) {
+			if !visitor.visit(path, true) {
 				return
 			}
 		}
@@ -77,10 +90,10 @@ func Files(filter Filter, paths ...string) iter.Seq2[File, error] {
 
 // A walker's methods report whether the walk is to go on.
 type walker struct {
-	filter Filter
-	yield  func(File, error) bool
-	// seen has the paths with their links resolved, so that nothing is yielded twice and no loop is followed.
-	seen map[string]bool
+	Walk
+
+	yield func(File, error) bool
+	seen  map[string]bool
 }
 
 func (w *walker) visit(path string, named bool) bool {
@@ -93,22 +106,31 @@ func (w *walker) visit(path string, named bool) bool {
 		return w.yield(File{Path: path}, err)
 	}
 
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		if w.seen[resolved] {
-			return true
-		}
-
-		w.seen[resolved] = true
+	identity := filepath.Clean(path)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && w.FollowLinks {
+		identity = resolved
 	}
 
+	if w.seen[identity] {
+		return true
+	}
+
+	w.seen[identity] = true
+
 	switch {
-	case info.IsDir():
+	case info.IsDir() && (named || w.FollowLinks || !isLink(path)):
 		return w.visitFolder(path)
 	case named || info.Mode().IsRegular():
 		return w.yield(File{Path: path, Info: info}, nil)
 	default:
 		return true
 	}
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+
+	return err == nil
 }
 
 func (w *walker) visitFolder(path string) bool {
@@ -118,7 +140,7 @@ func (w *walker) visitFolder(path string) bool {
 	}
 
 	for _, entry := range entries {
-		if w.filter(entry) && !w.visit(filepath.Join(path, entry.Name()), false) {
+		if w.Take(entry) && !w.visit(filepath.Join(path, entry.Name()), false) {
 			return false
 		}
 	}

@@ -51,3 +51,6 @@ func (l List[T]) MarshalJSONTo(encoder *jsontext.Encoder) error {
 
 	return encoder.WriteToken(jsontext.EndArray)
 }
+
+// MarshalJSON is for encoding/json, which holds the whole list in memory.
+func (l List[T]) MarshalJSON() ([]byte, error) { return json.Marshal(l, jsonv1.DefaultOptionsV1()) }

@@ -137,15 +137,27 @@ func (d *decoder) entries(node *yaml.Node, at Path) ([]yamlfile.Entry, error) {
 		return nil, d.Errorf(at, "%w", err)
 	}
 
-	lines := make(map[string]int, len(entries))
+	// The mapping's own keys include "<<", which is no entry.
+	var keys []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		keys = append(keys, pair[0])
+	}
 
 	for _, e := range entries {
-		if first, seen := lines[e.Key.Value]; seen {
-			return nil, d.at(e.Key).Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it",
-				e.Key.Value, first)
+		if e.Merged {
+			keys = append(keys, e.Key)
+		}
+	}
+
+	lines := make(map[string]int, len(keys))
+
+	for _, key := range keys {
+		if first, seen := lines[key.Value]; seen {
+			return nil, d.at(key).Errorf("duplicate key %q, first on line %d; if a new document starts here, put --- before it",
+				key.Value, first)
 		}
 
-		lines[e.Key.Value] = e.Key.Line
+		lines[key.Value] = key.Line
 	}
 
 	return entries, nil

@@ -50,12 +50,10 @@ func (m *merger) add(mapping *yaml.Node) (err error) {
 			if !overridden[key.Value] {
 				m.entries = append(m.entries, Entry{Key: key, Value: pair[1], Merged: m.merges > 0})
 			}
-		case sources != nil:
-			err = errors.New("<< is given twice; give it one list, as in <<: [*first, *second]")
 		case value.Kind == yaml.SequenceNode:
-			sources = value.Content
+			sources = append(sources, value.Content...)
 		default:
-			sources = []*yaml.Node{value}
+			sources = append(sources, value)
 		}
 	}
 

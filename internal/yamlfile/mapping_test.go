@@ -9,6 +9,17 @@ import (
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
+func TestAMappingMayHaveTwoMergeKeysAsInKubernetes(t *testing.T) {
+	var tree yaml.Node
+	if err := yaml.Unmarshal([]byte("{<<: {a: 1}, <<: {b: 2}}"), &tree); err != nil {
+		t.Fatal(err)
+	}
+
+	if entries, err := yamlfile.Entries(tree.Content[0]); err != nil || len(entries) != 2 || entries[1].Key.Value != "b" {
+		t.Errorf("got %v, %v", entries, err)
+	}
+}
+
 func TestEntriesMergeAsTheLibraryDoes(t *testing.T) {
 	const anchors = "deep: &deep {a: deep, b: deep}\nfirst: &first {<<: *deep, c: first}\nsecond: &second {a: second, c: second, d: second}\n"
 

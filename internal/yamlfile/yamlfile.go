@@ -26,12 +26,16 @@ func Named(name string) bool {
 }
 
 // InFolder takes the files of documents in a folder, but none in its subfolders.
-func InFolder(entry fs.DirEntry) bool { return !entry.IsDir() && Named(entry.Name()) }
+func InFolder() input.Walk { return input.Walk{Take: isFile} }
 
 // Beneath takes those in its subfolders too, unless these are hidden.
-func Beneath(entry fs.DirEntry) bool {
-	return InFolder(entry) || entry.IsDir() && !strings.HasPrefix(entry.Name(), ".")
+func Beneath() input.Walk {
+	return input.Walk{Take: func(entry fs.DirEntry) bool {
+		return isFile(entry) || entry.IsDir() && !strings.HasPrefix(entry.Name(), ".")
+	}}
 }
+
+func isFile(entry fs.DirEntry) bool { return !entry.IsDir() && Named(entry.Name()) }
 
 // Read returns the text to give to [Documents]. Its lines are those of the file.
 func Read(r io.Reader) ([]byte, error) {

@@ -41,7 +41,7 @@ func oldBinary(t *testing.T) string {
 	must(t, unpack.Run())
 
 	if output, err := exec.Command("go", "build", "-C", dir, "-buildvcs=false", "./cmd/watchbill").CombinedOutput(); err != nil {
-		t.Skipf("needs the modules of commit %s, or %s: %v\n%s", oldRelease, oldBinaryVariable, err, output)
+		t.Fatalf("build commit %s, or set %s: %v\n%s", oldRelease, oldBinaryVariable, err, output)
 	}
 
 	return filepath.Join(dir, "watchbill")

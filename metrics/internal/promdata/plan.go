@@ -266,7 +266,8 @@ func (s *Server) divide(ctx context.Context, p part, count int) ([]part, error) 
 	if len(values) == 1 {
 		var err error
 
-		if label, values, err = s.dividingLabel(ctx, p, count); err != nil || label == "" {
+		label, values, err = s.dividingLabel(ctx, p, count)
+		if err != nil || label == "" {
 			return nil, err
 		}
 	}

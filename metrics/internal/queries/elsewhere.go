@@ -133,6 +133,8 @@ func standInFor(name, text string) string {
 		return ""
 	case strings.HasPrefix(text, "version https://git-lfs."):
 		return "a Git LFS pointer, which `git lfs pull` replaces"
+	case path.Ext(name) == ".json" && strings.TrimSpace(text) == "":
+		return "empty, as after an export that failed"
 	case webPage.MatchString(text):
 		return "a web page, such as a login page that was saved in its place"
 	}

@@ -150,6 +150,7 @@ func TestAFailedDownloadWithholdsAllAdvice(t *testing.T) {
 	for text, want := range map[string]string{
 		"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n": "shop.json is a Git LFS pointer",
 		"<!DOCTYPE html>\n<title>Sign in</title>":                             "shop.json is a web page",
+		"": "shop.json is empty",
 	} {
 		withheld := mustLoad(t, ruleFile("up == 0"), []audit.File{{Name: "shop.json", Data: []byte(text)}}).Withheld()
 		if len(withheld) != 1 || !strings.HasPrefix(withheld[0], want) {

@@ -101,7 +101,8 @@ func (c grafanaClient) dashboards(ctx context.Context, uids []string) ([]audit.F
 		group.Go(func() (err error) {
 			var answer struct{ Dashboard json.RawMessage }
 
-			if files[i], err = c.get(ctx, "api/dashboards/uid/"+uid, nil, &answer); err == nil && answer.Dashboard == nil {
+			files[i], err = c.get(ctx, "api/dashboards/uid/"+uid, nil, &answer)
+			if err == nil && answer.Dashboard == nil {
 				err = fmt.Errorf("/api/dashboards/uid/%s: the answer holds no dashboard", uid)
 			}
 			files[i].Name = "Grafana /d/" + uid
