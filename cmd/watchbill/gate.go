@@ -46,6 +46,11 @@ func (b *budgetFlag) isRelative() bool {
 	return slices.ContainsFunc(b.limits, func(l gate.Limit) bool { return l.Relative })
 }
 
+// forGate leaves out the limits that the result holds itself.
+func (b *budgetFlag) forGate() gate.Budget {
+	return slices.DeleteFunc(slices.Clone(b.limits), func(l gate.Limit) bool { return l.IsHeld(b.measures) })
+}
+
 // register is for a command that prices series and takes no baseline.
 func (b *budgetFlag) register(cmd *cobra.Command) {
 	b.measures = slices.DeleteFunc(cost.Measures(), func(m gate.Measure) bool { return !m.Held })
@@ -77,7 +82,7 @@ func (f *gateFlags) open(cmd *cobra.Command, output *outputFlags, describe func(
 		return badInput(errors.New("a --budget with a sign is a change from an earlier run; give that run's -o json as --baseline"))
 	}
 
-	if !hasBaseline && len(f.budget.limits) == 0 && !output.format.structured() {
+	if !hasBaseline && len(f.budget.forGate()) == 0 && !output.format.structured() {
 		return nil
 	}
 
@@ -109,13 +114,18 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 		return errors.Join(output.write(cmd, result, page), over)
 	}
 
+	limits := f.budget.forGate()
+	if f.baseline == nil && len(limits) == 0 {
+		return errors.Join(output.write(cmd, gate.NewRecord(f.study, result), page), over)
+	}
+
 	var text bytes.Buffer
 	if err := stream.JSON(&text, result); err != nil {
 		return err
 	}
 
 	if f.baseline != nil {
-		changes, err := f.study.Compare(cmd.Context(), f.baseline, text.Bytes(), f.budget.limits)
+		changes, err := f.study.Compare(cmd.Context(), f.baseline, text.Bytes(), limits)
 		if err != nil {
 			return badInput(err)
 		}
@@ -125,7 +135,7 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 		return errors.Join(output.write(cmd, changes, changes.Page()), changes.Err())
 	}
 
-	overGate, err := f.study.Check(text.Bytes(), f.budget.limits)
+	overGate, err := f.study.Check(text.Bytes(), limits)
 	if err != nil {
 		return badInput(err)
 	}

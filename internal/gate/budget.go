@@ -117,13 +117,9 @@ type Verdict struct {
 	before  float64
 }
 
-// holds reports whether it is the gate's job to hold a measure to the limit.
-func (l Limit) holds(m Measure) bool {
-	if l.Relative {
-		return l.Figure == m.Key || l.Figure == m.Under
-	}
-
-	return l.Figure == m.Key && !m.Held
+// IsHeld reports whether the limit is an absolute one on a measure that is [Measure.Held], and so is not for a gate.
+func (l Limit) IsHeld(measures []Measure) bool {
+	return !l.Relative && slices.ContainsFunc(measures, func(m Measure) bool { return m.Held && m.Key == l.Figure })
 }
 
 // judge holds the figures to the limits. What the baseline lacks counts as 0 there, so that nothing new passes unseen.
@@ -134,7 +130,7 @@ func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 
 	for _, limit := range limits {
 		for _, m := range s.Measures {
-			if !limit.holds(m) {
+			if m.Key != limit.Figure && (m.Under != limit.Figure || !limit.Relative) {
 				continue
 			}
 
@@ -161,10 +157,6 @@ func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 // Check holds a result to absolute limits, with no baseline.
 // It returns what is over the budget, and apart from that any fault in the limits.
 func (s *Study) Check(result []byte, limits Budget) (over, err error) {
-	if len(limits) == 0 {
-		return nil, nil
-	}
-
 	subjects, err := s.Subjects(result)
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package cost
 import (
 	"fmt"
 	"math"
-	"slices"
 	"sort"
 
 	"github.com/dustin/go-humanize"
@@ -58,9 +57,8 @@ func (u Usage) Check(budget gate.Budget) []Verdict {
 	var verdicts []Verdict
 
 	for _, limit := range budget {
-		resource := Resource(limit.Figure)
-
-		if !limit.Relative && slices.Contains([]Resource{ResourceSeries, ResourceBytes, ResourceUSD}, resource) {
+		if limit.IsHeld(Measures()) {
+			resource := Resource(limit.Figure)
 			used := u.of(resource)
 			verdicts = append(verdicts, Verdict{Resource: resource, Most: limit.Most, Used: used, Exceeded: used > limit.Most})
 		}

@@ -229,8 +229,6 @@ func (r *yamlReader) convert(from *yaml.Node) *node {
 
 // convertFields keeps "<<" itself as a field, so that what an object overrides is still searched.
 func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
-	entries, _ := yamlfile.Entries(from) // What cannot be merged stays under "<<".
-
 	for pair := range slices.Chunk(from.Content, 2) {
 		key, value := r.convert(pair[0]), r.convert(pair[1])
 		if key.fields != nil || key.items != nil {
@@ -239,6 +237,12 @@ func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
 
 		n.fields = append(n.fields, field{key.text, value})
 	}
+
+	if n.get("<<") == nil {
+		return
+	}
+
+	entries, _ := yamlfile.Entries(from) // What cannot be merged stays under "<<".
 
 	for _, entry := range entries {
 		if entry.Merged {
