@@ -197,27 +197,32 @@ func decodeYAML(text string) ([]*node, error) {
 		}
 
 		if root := document.Content[0]; root.Tag != "!!null" {
-			documents = append(documents, r.convert(root))
+			documents = append(documents, r.convert(root, false))
 		}
 	}
 }
 
-func (r *yamlReader) convert(from *yaml.Node) *node {
+// convert gives one node for a value that is reached twice. Shared says that it lies beneath an anchor or a "<<", and so may be.
+func (r *yamlReader) convert(from *yaml.Node, shared bool) *node {
 	from = yamlfile.Resolve(from)
 	if known := r.converted[from]; known != nil {
 		return known
 	}
 
 	n := &node{line: from.Line, literal: from.Style&yaml.LiteralStyle != 0}
-	r.converted[from] = n // A value that is merged in is reached again, like one with an anchor.
+
+	shared = shared || from.Anchor != ""
+	if shared {
+		r.converted[from] = n
+	}
 
 	switch from.Kind {
 	case yaml.SequenceNode:
 		for _, item := range from.Content {
-			n.items = append(n.items, r.convert(item))
+			n.items = append(n.items, r.convert(item, shared))
 		}
 	case yaml.MappingNode:
-		r.convertFields(from, n)
+		r.convertFields(from, n, shared)
 	default:
 		if from.Tag != "!!null" {
 			n.text = from.Value
@@ -228,9 +233,9 @@ func (r *yamlReader) convert(from *yaml.Node) *node {
 }
 
 // convertFields keeps "<<" itself as a field, so that what an object overrides is still searched.
-func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
+func (r *yamlReader) convertFields(from *yaml.Node, n *node, shared bool) {
 	for pair := range slices.Chunk(from.Content, 2) {
-		key, value := r.convert(pair[0]), r.convert(pair[1])
+		key, value := r.convert(pair[0], shared), r.convert(pair[1], shared || pair[0].Value == "<<")
 		if key.fields != nil || key.items != nil {
 			r.err = errTemplate
 		}
@@ -246,7 +251,7 @@ func (r *yamlReader) convertFields(from *yaml.Node, n *node) {
 
 	for _, entry := range entries {
 		if entry.Merged {
-			n.fields = append(n.fields, field{entry.Key.Value, r.convert(entry.Value)})
+			n.fields = append(n.fields, field{entry.Key.Value, r.convert(entry.Value, true)})
 		}
 	}
 }
