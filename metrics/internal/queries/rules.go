@@ -162,12 +162,16 @@ func (f *finder) readRule(n *node, in scope) {
 	rule.Uses = UsesOf(rule.Expr)
 
 	// The same rule often comes twice: from its file, and from the server that loaded it.
-	if !slices.ContainsFunc(f.Rules, rule.repeats) {
-		f.Rules = append(f.Rules, rule)
+	for i := range f.Rules {
+		if rule.repeats(&f.Rules[i]) {
+			return
+		}
 	}
+
+	f.Rules = append(f.Rules, rule)
 }
 
-func (r Rule) repeats(other Rule) bool {
+func (r *Rule) repeats(other *Rule) bool {
 	return r.Name == other.Name && r.For == other.For && r.KeepFiringFor == other.KeepFiringFor && r.place.file != other.place.file &&
 		labels.Equal(r.Labels, other.Labels) && r.Expr.String() == other.Expr.String()
 }
