@@ -105,6 +105,8 @@ func TestTwoSeriesAreNeverMerged(t *testing.T) {
 		{rows("", "10:00:00,a,10 10:01:00,a,10 10:00:05,b,90 10:01:05,b,90"), "", "several series"},
 		{rows("time,partition,value", "10:00,0,10 10:05,1,90 10:10,0,10"), "", "several series"},
 		{rows("time,value", "10:00:00,1 10:01:00,1 10:02:00,1 10:00:05,9 10:01:05,9 10:02:05,9"), "", "line 5: time goes back here"},
+		{inTurns(5*time.Minute, "north", "south"), "", "several series"},
+		{inTurns(time.Hour, "north", "south", "east"), "", "several series"},
 		{rows("time,value,value", "10:00,1,2"), "", `columns 2 and 3 are both headed "value"`},
 		{rows("time,web,api", "10:00,1,2"), "", "choose one with the column setting"},
 		{rows("time,web,api", "10:00,1,2"), "apy", `no column "apy" of values; did you mean api?`},
@@ -112,6 +114,25 @@ func TestTwoSeriesAreNeverMerged(t *testing.T) {
 	} {
 		if _, err := parse([]byte(test.file), Options{Column: test.column}); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q: got error %v, want %q", test.file, err, test.want)
+		}
+	}
+}
+
+// inTurns returns 24 rows, a step apart, whose second column holds the texts in turn.
+func inTurns(step time.Duration, texts ...string) string {
+	file := "time,what,value\n"
+	for i := range 24 {
+		at := time.Date(2024, 5, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(i) * step)
+		file += fmt.Sprintf("%s,%s,%d\n", at.Format(time.DateTime), texts[i%len(texts)], i)
+	}
+
+	return file
+}
+
+func TestColumnsOfTheCalendarNameNoSeries(t *testing.T) {
+	for _, file := range []string{inTurns(12*time.Hour, "night", "day"), inTurns(30*time.Minute, ":00", ":30")} {
+		if series, err := parse([]byte(file), Options{}); err != nil || len(series.Points) != 24 {
+			t.Errorf("%q: got %v, %v", file, series, err)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // checkOneSeries refuses a file that holds several series at different timestamps, whose points would be averaged or
@@ -30,12 +32,15 @@ func (t *table) checkOneSeries(offsets []time.Duration, order []int) error {
 	return nil
 }
 
+// shortestPartOfDay is the least time for which a word of the calendar holds, such as "morning" or "Monday".
+const shortestPartOfDay = 6 * time.Hour
+
 // mixedByColumn reports whether a column names several series, and returns the cells of its first change.
 func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) (a, b cell, mixed bool) {
 	var (
-		changes, withinAMinute int
-		returned               bool // a name came back after another
-		seen                   = map[string]bool{}
+		changes, withinAMinute, withinHours int
+		returned                            bool // a name came back after another
+		seen                                = map[string]bool{}
 	)
 
 	for n := 1; n < len(order); n++ {
@@ -50,8 +55,13 @@ func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) 
 
 		changes++
 
-		if offsets[order[n]]-offsets[order[n-1]] < time.Minute {
+		apart := offsets[order[n]] - offsets[order[n-1]]
+		if apart < time.Minute {
 			withinAMinute++
+		}
+
+		if apart < shortestPartOfDay {
+			withinHours++
 		}
 
 		if !returned {
@@ -70,7 +80,13 @@ func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) 
 		return a, b, returned || rapid
 	}
 
-	return a, b, rapid && !isNumber(a.text) && !isDate(a.text) && (returned || len(order) == 2)
+	// Further apart, the turns must be many and in nearly every row, which notes are not, and of words, which clock times are not.
+	const leastTurns = 10
+
+	first, _ := utf8.DecodeRuneInString(a.text)
+	wordsTakeTurns := returned && withinHours >= leastTurns && withinHours*10 >= (len(order)-1)*9 && unicode.IsLetter(first)
+
+	return a, b, !isNumber(a.text) && !isDate(a.text) && (wordsTakeTurns || rapid && (returned || len(order) == 2))
 }
 
 // samePeriodAgain cuts the rows into parts wherever time goes back. If, in order of time, the parts take turns

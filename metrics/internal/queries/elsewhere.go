@@ -133,13 +133,34 @@ func standInFor(name, text string) string {
 		return ""
 	case strings.HasPrefix(text, "version https://git-lfs."):
 		return "a Git LFS pointer, which `git lfs pull` replaces"
-	case path.Ext(name) == ".json" && strings.TrimSpace(text) == "":
+	case strings.TrimSpace(text) == "":
 		return "empty, as after an export that failed"
+	case isErrorAnswer(text):
+		return "a server's error message, which was saved in its place"
 	case webPage.MatchString(text):
 		return "a web page, such as a login page that was saved in its place"
 	}
 
 	return ""
+}
+
+// isErrorAnswer reports whether text is a JSON object with a message or an error, and nothing nested that could hold a query.
+func isErrorAnswer(text string) bool {
+	const longest = 4096
+
+	if len(text) > longest {
+		return false
+	}
+
+	documents, err := decodeJSON(text)
+	if err != nil || len(documents) != 1 {
+		return false
+	}
+
+	answer := documents[0]
+	isNested := func(f field) bool { return f.value.fields != nil || f.value.items != nil }
+
+	return cmp.Or(answer.str("message"), answer.str("error")) != "" && !slices.ContainsFunc(answer.fields, isNested)
 }
 
 // readForwarding reads a relabelling rule that chooses metrics for remote write. Whatever receives them has queries of its own.

@@ -151,10 +151,17 @@ func TestAFailedDownloadWithholdsAllAdvice(t *testing.T) {
 		"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n": "shop.json is a Git LFS pointer",
 		"<!DOCTYPE html>\n<title>Sign in</title>":                             "shop.json is a web page",
 		"": "shop.json is empty",
+		`{"message":"Unauthorized","traceID":""}`: "shop.json is a server's error message",
 	} {
 		withheld := mustLoad(t, ruleFile("up == 0"), []audit.File{{Name: "shop.json", Data: []byte(text)}}).Withheld()
 		if len(withheld) != 1 || !strings.HasPrefix(withheld[0], want) {
 			t.Errorf("advice is withheld for %q, want %q", withheld, want)
+		}
+	}
+
+	for text, want := range map[string]int{"\n": 1, "# No rules yet.\n": 0} {
+		if withheld := mustLoad(t, ruleFile("up == 0"), []audit.File{{Name: "more.yaml", Data: []byte(text)}}).Withheld(); len(withheld) != want {
+			t.Errorf("a YAML file of %q withholds for %q", text, withheld)
 		}
 	}
 }
