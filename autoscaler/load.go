@@ -36,11 +36,13 @@ type placedWorkload struct {
 	namespace, file string
 }
 
-// Load reads the manifests at paths. A path is a file, a folder (the .yaml, .yml
-// and .json files in and beneath it), or "-" for stdin. It fails only if a path cannot be read.
+// Load reads the manifests at paths. A path is a file, a folder with its subfolders, or "-" for stdin.
+// It fails only if a path cannot be read, or holds no file.
 func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
 	m := newManifests()
-	if err := yamlfile.Beneath().ReadEach(stdin, paths, m.read); err != nil {
+	read := func(file input.File, r io.Reader) error { return m.read(file.Path, r) }
+
+	if err := yamlfile.ReadEach(stdin, paths, read); err != nil {
 		return nil, err
 	}
 

@@ -7,9 +7,12 @@
 package ruletest
 
 import (
-	"os"
+	"fmt"
+	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/internal/strictyaml"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 type path = strictyaml.Path
@@ -83,18 +87,25 @@ type Suite struct {
 	Warnings []string
 }
 
-// Load reads files of tests, and the files that they name. It keeps the tests whose names match only.
-// Every error is a fault in one of the files, or says that no test is left.
-func Load(files []string, only *regexp.Regexp, read Reader) (*Suite, error) {
+// Load reads the files of tests at paths, and the files that they name. A path is a file, a folder with its subfolders, or "-" for stdin.
+// It keeps the tests whose names match only. Every error is a fault in one of the files, or says that no test is left.
+func Load(stdin io.Reader, paths []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	suite := &Suite{}
 
-	for _, name := range files {
+	err := yamlfile.ReadEach(stdin, paths, func(file input.File, r io.Reader) error {
 		var own Suite
-		if err := own.readFile(name, read); err != nil {
-			return nil, err
-		}
+		err := own.readFile(file, r, read)
 
 		suite.tests, suite.Warnings = append(suite.tests, own.tests...), append(suite.Warnings, own.Warnings...)
+
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if len(suite.tests) == 0 {
+		return nil, fmt.Errorf("no file in %s has the key tests", strings.Join(paths, " or "))
 	}
 
 	suite.tests = slices.DeleteFunc(suite.tests, func(t *test) bool { return !only.MatchString(t.name) })
@@ -105,22 +116,10 @@ func Load(files []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	return suite, nil
 }
 
-// readFile fills an empty suite, and gives each warning once.
-func (s *Suite) readFile(name string, read Reader) error {
-	whole := input.Position{File: name}
-
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return whole.Errorf("it is a folder; name the files of tests in it")
-	}
-
-	file, err := os.Open(name)
-	if err != nil {
-		return input.FileError(name, err)
-	}
-	defer file.Close()
-
-	for doc, err := range strictyaml.Documents(name, file, strictyaml.Options{Scalar: scalarReader}) {
-		if err == nil {
+// readFile fills an empty suite, and gives each warning once. In a folder it passes over what is not meant as tests.
+func (s *Suite) readFile(file input.File, r io.Reader, read Reader) error {
+	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Scalar: scalarReader}) {
+		if err == nil && (!file.InFolder || isMeantAsTests(file.Path, doc)) {
 			err = s.add(doc, read)
 		}
 
@@ -129,11 +128,16 @@ func (s *Suite) readFile(name string, read Reader) error {
 		}
 	}
 
-	if len(s.tests) == 0 {
-		return whole.Errorf("the file holds no tests")
+	if len(s.tests) == 0 && !file.InFolder {
+		return input.Position{File: file.Path}.Errorf("the file holds no tests")
 	}
 
 	return nil
+}
+
+// isMeantAsTests does not go by the key tests alone, so that a slip in it is an error, and skips no test.
+func isMeantAsTests(file string, doc *strictyaml.Document) bool {
+	return !doc.HasAny("kind") && (doc.HasAny("tests", "files", "ruleset") || strings.Contains(filepath.Base(file), "_test."))
 }
 
 func (s *Suite) add(doc *strictyaml.Document, read Reader) error {

@@ -18,7 +18,7 @@ func load(t *testing.T, text string) (*ruletest.Suite, error) {
 		t.Fatal(err)
 	}
 
-	return ruletest.Load([]string{name}, regexp.MustCompile(""), func([]string) (_ []ruletest.Subject, _, _ error) { return nil, nil, nil })
+	return ruletest.Load(nil, []string{name}, regexp.MustCompile(""), func([]string) (_ []ruletest.Subject, _, _ error) { return nil, nil, nil })
 }
 
 func TestATestThatCouldNotMeanWhatItSaysIsRefused(t *testing.T) {

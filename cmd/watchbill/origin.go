@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,8 +69,8 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	return err
 }
 
-func isDocumentOrTrace(entry fs.DirEntry) bool {
-	return yamlfile.Beneath().Take(entry) || strings.EqualFold(filepath.Ext(entry.Name()), ".csv")
+func isDocumentOrTrace(name string, isFolder bool) bool {
+	return yamlfile.Walk().Take(name, isFolder) || strings.EqualFold(filepath.Ext(name), ".csv")
 }
 
 // checksums returns what sha256sum prints for the files found at root. It leaves out what it cannot read again, such as a pipe.

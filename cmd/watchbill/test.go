@@ -32,13 +32,14 @@ func newTestCommand() *cobra.Command {
 	flags := testFlags{format: testFormat{formatTable}}
 
 	cmd := &cobra.Command{
-		Use:   "test FILE...",
+		Use:   "test FILE|FOLDER...",
 		Short: "Run the tests of a ruleset or an autoscaler",
 		Long: `Test gives a ruleset, an HPA or a ScaledObject its inputs round by round, or runs it
 over a pipeline, and checks its actions, memory, totals or verdict.`,
-		Example: `  watchbill test examples/tests/*_test.yaml`,
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    flags.run,
+		Example: `  watchbill test examples/tests
+  watchbill test examples/tests/five_test.yaml --run restart`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: flags.run,
 	}
 
 	cmd.Flags().StringVar(&flags.only, "run", "", "run only the tests whose names match this regular expression")
@@ -47,13 +48,13 @@ over a pipeline, and checks its actions, memory, totals or verdict.`,
 	return cmd
 }
 
-func (f *testFlags) run(cmd *cobra.Command, files []string) error {
+func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	only, err := regexp.Compile(f.only)
 	if err != nil {
 		return badInput(fmt.Errorf("--run: %w", err))
 	}
 
-	suite, err := ruletest.Load(files, only, autoscaler.ReadSubjects)
+	suite, err := ruletest.Load(cmd.InOrStdin(), paths, only, autoscaler.ReadSubjects)
 	if err != nil {
 		return badInput(err)
 	}

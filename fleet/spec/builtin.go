@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/watchbill/watchbill/examples"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 // BuiltinNames returns the names of the rulesets that exist without a document.
@@ -35,7 +36,7 @@ func example(pattern string) *Documents {
 	for _, name := range names {
 		data, err := fs.ReadFile(examples.Files(), name)
 		if err == nil {
-			err = docs.read(name, "", bytes.NewReader(data))
+			err = docs.read(input.File{Path: name}, "", bytes.NewReader(data))
 		}
 
 		if err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/hint"
+	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -24,9 +26,11 @@ type Documents struct {
 	skippedKinds []string
 	firstSkipped error
 	skipped      int
-	// firstTests is the error if there is nothing but files of tests, which may lie beside documents.
-	firstTests error
-	warnings   []string
+	// strangers are other programs' files, which may lie beside documents, as may files of tests.
+	// firstStranger is the error if there is nothing else.
+	strangers     []string
+	firstStranger error
+	warnings      []string
 }
 
 type identity struct {
@@ -42,9 +46,8 @@ func (docs *Documents) FileOf(h Header) string {
 	return docs.origins[identity{h.Kind, h.Metadata.Name}].name.File
 }
 
-// Load reads the documents at paths. A path is a file, a folder (its .yaml,
-// .yml and .json files, but not its subfolders), or "-" for stdin.
-// Other Kubernetes objects among the documents, as in a rendered chart, are skipped with a warning.
+// Load reads the documents at paths. A path is a file, a folder (the .yaml, .yml and .json files in and beneath it), or "-" for stdin.
+// Other Kubernetes objects, as in a rendered chart, and other programs' files in a folder are skipped with a warning.
 func Load(stdin io.Reader, paths ...string) (*Documents, error) {
 	return (&Documents{}).load(stdin, paths)
 }
@@ -56,21 +59,9 @@ func LoadAmong(stdin io.Reader, others func(file string, text []byte) (taken boo
 }
 
 func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error) {
-	for _, path := range paths {
-		found := false
-
-		err := yamlfile.InFolder().ReadEach(stdin, []string{path}, func(name string, r io.Reader) error {
-			found = true
-
-			return docs.read(name, filepath.Dir(name), r)
-		})
-		if err != nil {
-			return nil, err
-		}
-
-		if !found {
-			return nil, position{File: path}.Errorf("the folder holds no .yaml, .yml or .json file")
-		}
+	err := yamlfile.ReadEach(stdin, paths, func(file input.File, r io.Reader) error { return docs.read(file, filepath.Dir(file.Path), r) })
+	if err != nil {
+		return nil, err
 	}
 
 	return docs, docs.checkWhole()
@@ -78,8 +69,12 @@ func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error)
 
 // checkWhole checks what only all the files together can show.
 func (docs *Documents) checkWhole() error {
-	if docs.firstTests != nil && len(docs.origins)+docs.skipped == 0 {
-		return docs.firstTests
+	if docs.firstStranger != nil && len(docs.origins)+docs.skipped == 0 {
+		return docs.firstStranger
+	}
+
+	if len(docs.strangers) > 0 {
+		docs.warnings = append(docs.warnings, "skipped files that have no kind and no spec: "+report.SomeOf(docs.strangers, 5))
 	}
 
 	if docs.firstSkipped != nil && !docs.amongOthers {

@@ -26,7 +26,7 @@ type (
 // Parse reads the documents in data, which messages call name. They may not name other files.
 func Parse(name string, data []byte) (*Documents, error) {
 	docs := &Documents{}
-	if err := docs.read(name, "", bytes.NewReader(data)); err != nil {
+	if err := docs.read(input.File{Path: name}, "", bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
 
@@ -34,35 +34,44 @@ func Parse(name string, data []byte) (*Documents, error) {
 }
 
 // read adds the documents of one file. The files that they name are relative to dir.
-func (docs *Documents) read(name, dir string, r io.Reader) error {
+func (docs *Documents) read(file input.File, dir string, r io.Reader) error {
 	var text bytes.Buffer
 	if docs.others != nil {
 		r = io.TeeReader(r, &text)
 	}
 
-	empty, skippedBefore := true, docs.skipped
+	// stranger is the first error of what does not look like a document. Beside a document, that is a stray part of one.
+	var stranger error
 
-	for doc, err := range strictyaml.Documents(name, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
-		if errors.As(err, new(input.SizeError)) {
+	found, skippedBefore := false, docs.skipped
+
+	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
+		switch {
+		case errors.As(err, new(input.SizeError)):
 			return fmt.Errorf("%w, or use a PipelineSet", err)
-		}
-
-		if err == nil {
-			err = docs.add(doc, dir)
-		}
-
-		if err != nil {
+		case err != nil:
 			return err
+		case file.InFolder && !doc.HasAny("kind", "spec", "tests"):
+			stranger = cmp.Or(stranger, docs.add(doc, dir))
+		default:
+			if err := docs.add(doc, dir); err != nil {
+				return err
+			}
+
+			found = true
 		}
-
-		empty = false
 	}
 
-	if empty {
-		return position{File: name, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+	switch {
+	case stranger != nil && found:
+		return stranger
+	case stranger != nil:
+		docs.strangers, docs.firstStranger = append(docs.strangers, file.Path), cmp.Or(docs.firstStranger, stranger)
+	case !found:
+		return position{File: file.Path, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
 	}
 
-	if docs.others != nil && docs.skipped > skippedBefore && docs.others(name, text.Bytes()) {
+	if docs.others != nil && docs.skipped > skippedBefore && docs.others(file.Path, text.Bytes()) {
 		docs.amongOthers = true
 	}
 
@@ -138,7 +147,7 @@ func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
 
 	kinds := []string{string(KindRuleset), string(KindPipeline), string(KindPipelineSet)}
 	if _, err := doc.Peek("tests"); err == nil && kind == "" && doc.Has("tests") {
-		docs.firstTests = cmp.Or(docs.firstTests, doc.Find("tests").Errorf("the file holds tests; run them with watchbill test"))
+		docs.firstStranger = cmp.Or(docs.firstStranger, doc.Find("tests").Errorf("the file holds tests; run them with watchbill test"))
 
 		return nil
 	}

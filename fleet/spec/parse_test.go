@@ -231,7 +231,7 @@ func TestDocumentsSurviveBeingWritten(t *testing.T) {
 func TestLoadTakesFilesFoldersAndStandardInput(t *testing.T) {
 	dir := t.TempDir()
 
-	for name, text := range map[string]string{"a.yml": pipelineWith(""), "notes.txt": "not YAML: [", ".#a.yml": "[", "sub/b.yaml": "["} {
+	for name, text := range map[string]string{"a.yml": pipelineWith(""), "notes.txt": "not YAML: [", ".#a.yml": "[", ".sub/b.yaml": "["} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)

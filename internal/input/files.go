@@ -2,7 +2,6 @@ package input
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -17,71 +16,36 @@ const Stdin = "<stdin>"
 // A File is one that a user named, or that is in a folder that they named.
 type File struct {
 	Path string
+	// InFolder says that the user named only a folder above it, so it may be meant for another program.
+	InFolder bool
 	// Info is nil beside an error.
 	Info fs.FileInfo
 }
 
-// A Walk says how folders are read.
+// A Walk reads folders with their subfolders. It enters each once, however many links lead to it.
 type Walk struct {
-	// Take chooses among a folder's entries. A link is not a folder to it, whatever the link leads to.
-	Take func(fs.DirEntry) bool
-	// FollowLinks enters linked folders, and takes a file once however many links lead to it.
+	// Take chooses among a folder's entries. A broken link counts as a folder, since it may have led to one.
+	Take func(name string, isFolder bool) bool
+	// MergeLinks takes a file once however many links lead to it.
 	// Otherwise a link is a file of its own, since its place matters to what it is read with.
-	FollowLinks bool
+	MergeLinks bool
 }
 
 // Everything takes all but version control, editors' locks, and the ..data folders behind a mounted ConfigMap's links.
 func Everything() Walk {
-	return Walk{FollowLinks: true, Take: func(entry fs.DirEntry) bool {
-		name := entry.Name()
-
+	return Walk{MergeLinks: true, Take: func(name string, _ bool) bool {
 		return !slices.Contains([]string{".git", ".hg", ".terraform"}, name) && !strings.HasPrefix(name, "..") && !strings.HasPrefix(name, ".#")
 	}}
 }
 
-// ReadEach gives read each file at paths, or stdin for the path "-". It stops at the first error.
-func (w Walk) ReadEach(stdin io.Reader, paths []string, read func(name string, r io.Reader) error) error {
-	var err error
-
-	visitor := walker{Walk: w, seen: map[string]bool{}, yield: func(file File, fault error) bool {
-		if fault != nil {
-			err = FileError(file.Path, fault)
-		} else {
-			err = readFile(file.Path, read)
-		}
-
-		return err == nil
-	}}
-
-	for i := 0; i < len(paths) && err == nil; i++ {
-		if paths[i] == "-" {
-			err = read(Stdin, stdin)
-		} else {
-			visitor.visit(paths[i], true)
-		}
-	}
-
-	return err
-}
-
-func readFile(path string, read func(name string, r io.Reader) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return FileError(path, err)
-	}
-	defer file.Close()
-
-	return read(path, file)
-}
-
-// Files yields the files at paths, and those that it takes in the folders among them. It yields no path twice,
+// Files yields the files at paths, and those that it takes in the folders among them. It yields no file twice,
 // and goes on after an error. A pipe is yielded only if it was named, as by <(helm template .).
 func (w Walk) Files(paths ...string) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
 		visitor := walker{Walk: w, yield: yield, seen: map[string]bool{}}
 
 		for _, path := range paths {
-			if !visitor.visit(path, true) {
+			if !visitor.visit(File{Path: path}) {
 				return
 			}
 		}
@@ -96,19 +60,19 @@ type walker struct {
 	seen  map[string]bool
 }
 
-func (w *walker) visit(path string, named bool) bool {
-	info, err := os.Stat(path)
-	if err != nil {
-		if target, notLink := os.Readlink(path); notLink == nil {
-			err = &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("it is a broken link to %s; fix or remove it", target)}
+func (w *walker) visit(file File) bool {
+	var err error
+	if file.Info, err = os.Stat(file.Path); err != nil {
+		if target, notLink := os.Readlink(file.Path); notLink == nil {
+			err = &fs.PathError{Op: "read", Path: file.Path, Err: fmt.Errorf("it is a broken link to %s; fix or remove it", target)}
 		}
 
-		return w.yield(File{Path: path}, err)
+		return w.yield(file, err)
 	}
 
-	identity := filepath.Clean(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && w.FollowLinks {
-		identity = resolved
+	identity := Place(file.Path)
+	if w.MergeLinks || file.Info.IsDir() {
+		identity = resolve(file.Path)
 	}
 
 	if w.seen[identity] {
@@ -118,32 +82,51 @@ func (w *walker) visit(path string, named bool) bool {
 	w.seen[identity] = true
 
 	switch {
-	case info.IsDir() && (named || w.FollowLinks || !isLink(path)):
-		return w.visitFolder(path)
-	case named || info.Mode().IsRegular():
-		return w.yield(File{Path: path, Info: info}, nil)
+	case file.Info.IsDir():
+		return w.visitFolder(file.Path)
+	case !file.InFolder || file.Info.Mode().IsRegular():
+		return w.yield(file, nil)
 	default:
 		return true
 	}
 }
 
-func isLink(path string) bool {
-	_, err := os.Readlink(path)
-
-	return err == nil
-}
-
-func (w *walker) visitFolder(path string) bool {
-	entries, err := os.ReadDir(path)
+func (w *walker) visitFolder(folder string) bool {
+	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return w.yield(File{Path: path}, err)
+		return w.yield(File{Path: folder}, err)
 	}
 
 	for _, entry := range entries {
-		if w.Take(entry) && !w.visit(filepath.Join(path, entry.Name()), false) {
+		path, isFolder := filepath.Join(folder, entry.Name()), entry.IsDir()
+
+		if entry.Type() == fs.ModeSymlink {
+			target, err := os.Stat(path)
+			isFolder = err != nil || target.IsDir()
+		}
+
+		if w.Take(entry.Name(), isFolder) && !w.visit(File{Path: path, InFolder: true}) {
 			return false
 		}
 	}
 
 	return true
+}
+
+// Place returns one spelling for all the paths of an entry in a folder. The entry need not exist.
+func Place(path string) string {
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+// resolve returns an absolute path without links, as far as there is one. A pipe has none.
+func resolve(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+
+	return path
 }

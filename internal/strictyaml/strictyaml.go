@@ -12,6 +12,7 @@ import (
 	"io"
 	"iter"
 	"reflect"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -89,6 +90,11 @@ func (doc *Document) Decode(target any) error {
 	doc.decoder.Locator = doc.Locator
 
 	return doc.decoder.decode(doc.node, reflect.ValueOf(target).Elem(), "", "")
+}
+
+// HasAny reports whether the document, whatever else it is, has one of these as its own key.
+func (doc *Document) HasAny(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return yamlfile.Child(doc.node, key) != nil })
 }
 
 // Peek returns the text of one of the document's own keys, such as kind, or "" if it has none.

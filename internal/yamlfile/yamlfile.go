@@ -7,11 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -19,23 +15,6 @@ import (
 )
 
 const maxBytes = 32 << 20
-
-// Named reports whether a file in a folder is taken for documents, by its name.
-func Named(name string) bool {
-	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-}
-
-// InFolder takes the files of documents in a folder, but none in its subfolders.
-func InFolder() input.Walk { return input.Walk{Take: isFile} }
-
-// Beneath takes those in its subfolders too, unless these are hidden.
-func Beneath() input.Walk {
-	return input.Walk{Take: func(entry fs.DirEntry) bool {
-		return isFile(entry) || entry.IsDir() && !strings.HasPrefix(entry.Name(), ".")
-	}}
-}
-
-func isFile(entry fs.DirEntry) bool { return !entry.IsDir() && Named(entry.Name()) }
 
 // Read returns the text to give to [Documents]. Its lines are those of the file.
 func Read(r io.Reader) ([]byte, error) {
