@@ -38,7 +38,8 @@ func newNodeCommand() *cobra.Command {
 it exits within a second, and what it has not handed over moves when its lease runs out.
 It serves /metrics, /-/healthy and /-/ready, and waits, unready, for an etcd that it cannot reach.
 
-With no --endpoints it embeds an etcd on loopback, kept in --data-dir, where the other commands find it.
+With no --endpoints it embeds an etcd, kept in --data-dir, where the other commands find it. That etcd listens
+on a Unix socket, which only the user who runs the node can reach. The log gives its address.
 Each flag is also an environment variable, such as WATCHBILL_WEB_LISTEN_ADDRESS.`,
 		Example: `  watchbill node
   watchbill node --name node-1 --web.listen-address :9478 \
@@ -94,7 +95,8 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.daemon.WebAddress, "web.listen-address", "127.0.0.1:9478", "the `address` of /metrics, /-/healthy and /-/ready")
 	flags.StringVar(&f.daemon.WebConfigFile, "web.config.file", "",
 		"TLS and basic authentication for that address, as a Prometheus web configuration `file`")
-	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "", "the embedded etcd's loopback `address` (default: a free port)")
+	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "",
+		"open the embedded etcd to every user of the machine, on this loopback `address` (default: a private socket)")
 	flags.Int64Var(&f.daemon.EtcdQuota, "etcd.quota-backend-bytes", 0, "the embedded etcd's quota, in `bytes` (default: 2 GiB)")
 	flags.TextVar(&f.logLevel, "log.level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log.format", "logfmt", "the log's `format`: logfmt or json")

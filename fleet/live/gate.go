@@ -1,8 +1,10 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"net/url"
 	"sync"
 )
 
@@ -39,10 +41,16 @@ func (g *gate) wait() {
 	}
 }
 
+// dial takes an address as gRPC gives it: host:port, unix:///absolute/path or unix:relative/path.
 func (g *gate) dial(ctx context.Context, address string) (net.Conn, error) {
+	network := "tcp"
+	if socket, err := url.Parse(address); err == nil && socket.Scheme == "unix" {
+		network, address = "unix", cmp.Or(socket.Path, socket.Opaque)
+	}
+
 	var dialer net.Dialer
 
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,8 @@
 // Package embedded runs a real, single-member etcd inside the process.
 //
-// The server listens on loopback only, opens no peer port, logs nothing, and keeps itself within its
-// quota. A full disk is an error, not a panic. The package stands apart from the store so that a program
-// that only talks to an etcd does not link the server.
+// Unless it is given an address, the server opens no port: it listens on a Unix socket that only the process's
+// user can reach. It logs nothing, and keeps itself within its quota. A full disk is an error, not a panic.
+// The package stands apart from the store so that a program that only talks to an etcd does not link the server.
 package embedded
 
 import (
@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -26,14 +24,11 @@ import (
 
 const defaultRetention = time.Minute
 
-// ErrAddress is an address that is not a loopback one.
-var ErrAddress = errors.New("an embedded etcd has no authentication, so it takes only a loopback address such as 127.0.0.1:2379")
-
-// Config describes a server. The zero value is a throw-away one on a free port.
+// Config describes a server. The zero value is a throw-away one.
 type Config struct {
 	// Dir keeps the data over a restart. Left empty, it is a temporary folder that Close removes.
 	Dir string
-	// Address is the loopback host:port that clients dial. Left empty, the port is a free one.
+	// Address is a loopback host:port to listen on in place of the socket. Every user of the machine can reach it.
 	Address string
 	// NoFsync gives up surviving a crash of the machine for speed.
 	NoFsync bool
@@ -47,7 +42,8 @@ type Config struct {
 
 // A Server is a running etcd.
 type Server struct {
-	etcd *embed.Etcd
+	etcd    *embed.Etcd
+	address url.URL
 	// healthy ends, with the cause, if the server fails.
 	healthy context.Context
 	close   func() error
@@ -55,23 +51,17 @@ type Server struct {
 
 // Start returns once the server answers clients. The context bounds only that wait.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	config.Address = cmp.Or(config.Address, "127.0.0.1:0")
-	address, err := loopback(config.Address)
-	if err != nil {
-		return nil, fmt.Errorf("start etcd on %s: %w", config.Address, err)
-	}
-
-	dir, release, err := claimDir(config.Dir)
+	dir, address, release, err := claim(config)
 	if err != nil {
 		return nil, fmt.Errorf("start etcd: %w", err)
 	}
 
 	healthy, fail := context.WithCancelCause(context.Background())
-	server := &Server{healthy: healthy}
+	server := &Server{address: address, healthy: healthy}
 
 	err = server.unlessFailed(func() error { return server.start(ctx, serverConfig(config, dir, address, failureHook{dir, fail})) })
 	if err != nil {
-		return nil, errors.Join(explainFailure(dir, fmt.Errorf("start etcd on %s: %w", config.Address, err)), release())
+		return nil, errors.Join(explainFailure(dir, fmt.Errorf("start etcd in %s: %w", dir, err)), release())
 	}
 
 	var keeper sync.WaitGroup
@@ -119,7 +109,12 @@ func (s *Server) start(ctx context.Context, config *embed.Config) (err error) {
 
 // Endpoints returns what to put in a client's Endpoints.
 func (s *Server) Endpoints() []string {
-	return []string{"http://" + s.etcd.Clients[0].Addr().String()}
+	address := s.address
+	if address.Host != "" {
+		address.Host = s.etcd.Clients[0].Addr().String() // port 0 has become a free one
+	}
+
+	return []string{address.String()}
 }
 
 // Close stops the server. Close the clients first: it waits some seconds for open watches to end.
@@ -128,29 +123,31 @@ func (s *Server) Close() error {
 	return s.close()
 }
 
-// loopback refuses any other address, because the server asks no one for a password.
-func loopback(address string) (netip.AddrPort, error) {
-	host, port, err := net.SplitHostPort(address)
+// claim takes the data folder and the address to listen on, until release is called.
+func claim(config Config) (dir string, address url.URL, release func() error, err error) {
+	if config.Address != "" {
+		if address, err = loopback(config.Address); err != nil {
+			return "", url.URL{}, nil, fmt.Errorf("listen on %s: %w", config.Address, err)
+		}
+	}
+
+	dir, releaseDir, err := claimDir(config.Dir)
+	if err != nil || config.Address != "" {
+		return dir, address, releaseDir, err
+	}
+
+	address, removeSocket, err := privateSocket(dir)
 	if err != nil {
-		return netip.AddrPort{}, ErrAddress
+		return "", url.URL{}, nil, errors.Join(explainFailure(dir, err), releaseDir())
 	}
 
-	if host == "localhost" {
-		host = "127.0.0.1"
-	}
-
-	parsed, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
-	if err != nil || !parsed.Addr().IsLoopback() {
-		return netip.AddrPort{}, ErrAddress
-	}
-
-	return parsed, nil
+	return dir, address, func() error { return errors.Join(removeSocket(), releaseDir()) }, nil
 }
 
 // claimDir locks the data folder, since a second etcd on it would wait for the first in silence.
 func claimDir(dir string) (claimed string, release func() error, err error) {
 	if dir == "" {
-		dir, err = os.MkdirTemp("", "watchbill-etcd-")
+		dir, err = os.MkdirTemp("", "etcd-") // a short name leaves room for the socket's
 		return dir, func() error { return os.RemoveAll(dir) }, err
 	}
 
@@ -169,14 +166,14 @@ func claimDir(dir string) (claimed string, release func() error, err error) {
 	return dir, lock.Close, nil
 }
 
-func serverConfig(config Config, dir string, address netip.AddrPort, onFailure failureHook) *embed.Config {
+func serverConfig(config Config, dir string, address url.URL, onFailure failureHook) *embed.Config {
 	server := embed.NewConfig()
 	server.Dir = dir
 	server.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop().WithOptions(zap.WithPanicHook(onFailure), zap.WithFatalHook(onFailure)))
 	server.UnsafeNoFsync = config.NoFsync
 	server.QuotaBackendBytes = config.QuotaBytes
 
-	server.ListenClientUrls = []url.URL{{Scheme: "http", Host: address.String()}}
+	server.ListenClientUrls = []url.URL{address}
 	server.AdvertiseClientUrls = server.ListenClientUrls
 	server.ListenPeerUrls = nil
 	server.EnableGRPCGateway = false

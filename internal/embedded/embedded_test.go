@@ -72,7 +72,7 @@ func TestTemporaryFolderIsRemoved(t *testing.T) {
 	parent := t.TempDir()
 	t.Setenv("TMPDIR", parent)
 
-	client, stop := start(t, embedded.Config{NoFsync: true})
+	client, stop := start(t, embedded.Config{Address: "127.0.0.1:0", NoFsync: true})
 
 	taken := embedded.Config{Address: strings.TrimPrefix(client.Endpoints()[0], "http://")}
 	if _, err := embedded.Start(t.Context(), taken); err == nil {

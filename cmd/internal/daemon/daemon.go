@@ -30,7 +30,8 @@ type Daemon struct {
 	Node fleet.Config
 	// WebAddress serves metrics and health, with the TLS and passwords of WebConfigFile, if any.
 	WebAddress, WebConfigFile string
-	// Etcd must be resolved. If it has no endpoints, an etcd is embedded, which listens on EtcdAddress and is kept in DataDir.
+	// Etcd must be resolved. If it has no endpoints, an etcd is embedded and kept in DataDir.
+	// It listens on a socket that only this user can reach, or else on EtcdAddress, which every user can.
 	Etcd                 *etcdflags.Flags
 	EtcdAddress, DataDir string
 	// EtcdQuota bounds the embedded database, in bytes. Zero is etcd's default.
@@ -163,6 +164,7 @@ func (d *Daemon) embedAndRun(ctx context.Context, connected func(*fleet.Node)) e
 	defer withdraw()
 
 	d.Node.Logger.Info("embedded etcd started", "endpoint", d.Etcd.Endpoints[0], "dir", dir)
+	d.warnOfOtherUsers(dir)
 
 	return server.Run(ctx, func(ctx context.Context) error {
 		return d.connectAndRun(ctx, func(node *fleet.Node) {
@@ -175,4 +177,18 @@ func (d *Daemon) embedAndRun(ctx context.Context, connected func(*fleet.Node)) e
 			connected(node)
 		})
 	})
+}
+
+// warnOfOtherUsers logs the ways in which the user has opened the embedded etcd to others.
+func (d *Daemon) warnOfOtherUsers(dir string) {
+	if d.EtcdAddress != "" {
+		d.Node.Logger.Warn("every user of this machine can read and change the embedded etcd; "+
+			"without --etcd.listen-address, only this user can", "endpoint", d.Etcd.Endpoints[0])
+	}
+
+	const writableByOthers = 0o022
+
+	if info, err := os.Stat(dir); err == nil && info.Mode()&writableByOthers != 0 {
+		d.Node.Logger.Warn("other users can write to the data folder, and so replace what is in it; run chmod 700 on it", "dir", dir)
+	}
 }

@@ -1,7 +1,7 @@
-// Package datadir lets commands find the etcd that a node embeds, whose port differs from run to run.
+// Package datadir lets commands find the etcd that a node embeds, whose address may differ from run to run.
 //
 // The node writes a notice into its data folder and keeps it locked. The lock ends with the process, so
-// what a crash leaves behind never sends a command to a port that another program has taken since.
+// what a crash leaves behind never sends a command to an address that another program has taken since.
 package datadir
 
 import (
@@ -125,6 +125,10 @@ func Find(ctx context.Context, dir string) (Notice, error) {
 	look := func() (Notice, error) {
 		if notice, running := Read(resolved); running {
 			return notice, nil
+		}
+
+		if _, err := os.ReadFile(filepath.Join(resolved, noticeFile)); errors.Is(err, os.ErrPermission) {
+			return Notice{}, backoff.Permanent(fmt.Errorf("cannot reach etcd: %w; run this as the user who runs the node", err))
 		}
 
 		if dir == "" {

@@ -104,6 +104,10 @@ func (f *Flags) describe(message string) string {
 		return fmt.Sprintf("no answer within %v; is it up, and are most of its members?", f.dialTimeout)
 	case strings.Contains(cause, "connection refused"):
 		return "connection refused; is it running there?"
+	case strings.Contains(cause, "dial unix") && strings.Contains(cause, "no such file"):
+		return "there is no such socket; is it running there?"
+	case strings.Contains(cause, "dial unix") && strings.Contains(cause, "permission denied"):
+		return "permission denied; run this as the user who owns the socket"
 	case strings.Contains(cause, "x509:"):
 		return cause + "; check --cacert, and that the endpoint is a name in etcd's certificate"
 	case strings.Contains(message, "Error while dialing"):
