@@ -100,16 +100,19 @@ func isServerAddress(address *url.URL) bool {
 		!strings.Contains(address.Path+address.Fragment, "@")
 }
 
-// stayOnHost follows no redirect to another host, which would be sent the headers.
+// stayOnHost follows no redirect to another host, which would be sent the headers, and none from https to http, which would show them.
 func stayOnHost(next *http.Request, earlier []*http.Request) error {
 	const maxRedirects = 10
 
-	if next.URL.Host != earlier[0].URL.Host || len(earlier) >= maxRedirects {
+	last := earlier[len(earlier)-1].URL
+	if next.URL.Host != last.Host || dropsTLS(last, next.URL) || len(earlier) >= maxRedirects {
 		return http.ErrUseLastResponse
 	}
 
 	return nil
 }
+
+func dropsTLS(from, to *url.URL) bool { return from.Scheme == "https" && to.Scheme != "https" }
 
 // Name returns the server's URL without its user, password and parameters.
 func (c *Client) Name() string {

@@ -233,6 +233,32 @@ func TestCredentialsStayOnTheHost(t *testing.T) {
 	}
 }
 
+func TestCredentialsStayWithinTLS(t *testing.T) {
+	routes := http.NewServeMux()
+	routes.Handle("/moved/", http.RedirectHandler("/api/v1/query", http.StatusFound))
+	routes.Handle("/api/v1/query", answering(http.StatusOK, empty))
+	routes.HandleFunc("/plain/", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://"+r.Host+"/api/v1/query", http.StatusFound)
+	})
+
+	server := httptest.NewTLSServer(routes)
+	defer server.Close()
+
+	for path, want := range map[string]string{"/moved": "<nil>", "/plain": "redirects from https to http"} {
+		client, err := promapi.New(promapi.Config{
+			URL: server.URL + path, Header: http.Header{"X-Api-Key": {"hunter2"}},
+			HTTP: &config.HTTPClientConfig{FollowRedirects: true, TLSConfig: config.TLSConfig{InsecureSkipVerify: true}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if _, _, err := client.Query(t.Context(), "a", time.Time{}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
+}
+
 func TestPrivateCAAndPathPrefix(t *testing.T) {
 	server := httptest.NewTLSServer(http.StripPrefix("/prometheus/api/v1/query", answering(http.StatusOK, empty)))
 	defer server.Close()

@@ -53,6 +53,10 @@ func (c *Client) refusal(got answer) *Error {
 		detail = "the URL must be what comes before /api, with any path prefix"
 	case status/100 == 3:
 		detail = "it redirects elsewhere, perhaps to a login page"
+
+		if to, err := got.Location(); err == nil && dropsTLS(got.Request.URL, to) {
+			detail = "it redirects from https to http, which would show the credentials; check the URL's path, and the proxy's settings"
+		}
 	}
 
 	failure := c.failure(got, strings.TrimSuffix("the server answered "+got.Status+": "+detail, ": "))

@@ -35,6 +35,19 @@ func (r *reader) nameOf(address *url.URL) string {
 	return name
 }
 
+// withoutReferer follows a redirect without naming the URL before, whose parameters can hold a credential.
+func withoutReferer(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+
+	if len(earlier) >= maxRedirects {
+		return http.ErrUseLastResponse
+	}
+
+	next.Header.Del("Referer")
+
+	return nil
+}
+
 // fetch scrapes a URL once, within the limits of time and size.
 func (r *reader) fetch(ctx context.Context, source string) error {
 	address, err := url.Parse(source)
@@ -55,7 +68,7 @@ func (r *reader) fetch(ctx context.Context, source string) error {
 		"application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.9,"+
 		"text/plain;version=1.0.0;escaping=allow-utf-8;q=0.8,text/plain;version=0.0.4;q=0.5,*/*;q=0.1")
 
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{CheckRedirect: withoutReferer}).Do(request)
 	if errors.Is(err, ErrFetch) {
 		return fmt.Errorf("%s: %w", name, context.Cause(ctx))
 	}

@@ -170,7 +170,13 @@ func TestURLs(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/metrics", "/other":
+			if r.Referer() != "" {
+				t.Errorf("a redirect passed on %s", r.Referer())
+			}
+
 			fmt.Fprint(w, dump)
+		case "/moved":
+			http.Redirect(w, r, "/other", http.StatusFound)
 		case "/bomb":
 			w.Header().Set("Content-Encoding", "gzip")
 			fmt.Fprint(w, gzipped(strings.Repeat(dump, 1000)))
@@ -186,7 +192,7 @@ func TestURLs(t *testing.T) {
 	}))
 	defer server.Close()
 
-	both := inspect.Options{Inputs: from(server.URL+"/metrics", server.URL+"/other")}
+	both := inspect.Options{Inputs: from(server.URL+"/metrics", server.URL+"/moved?token=secret")}
 	if result := run(t, both); result.Series != 18 || savings(result)["instance"] != 9 {
 		t.Errorf("two targets have %d series", result.Series)
 	}
