@@ -1,14 +1,14 @@
 package explain
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
 
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/yamlfile"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 // Fixes returns, as YAML, each ruleset for which a remedy helps, with the best
@@ -24,21 +24,17 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 		fix := r.Remedies[0].ruleset
 		fix.Metadata.Name += suffix
 
-		encoded, err := json.Marshal(fix)
-		if err != nil {
+		var encoded bytes.Buffer
+		if err := stream.YAML(&encoded, fix); err != nil {
 			return nil, fmt.Errorf("encode the fix: %w", err)
 		}
 
-		if encoded, err = yamlfile.FromJSON(encoded); err != nil {
-			return nil, err
-		}
-
 		// Reading it back refuses a suffix that spoils the name.
-		if _, err := spec.Parse("the fix", encoded); err != nil {
+		if _, err := spec.Parse("the fix", encoded.Bytes()); err != nil {
 			return nil, err
 		}
 
-		documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", r.Ruleset, oneLine(r.Remedies[0].Description), encoded))
+		documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", r.Ruleset, oneLine(r.Remedies[0].Description), &encoded))
 	}
 
 	if len(documents) == 0 && x.Err() != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/input"
-	"github.com/watchbill/watchbill/internal/yamlfile"
+	"github.com/watchbill/watchbill/internal/stream"
 )
 
 func header(kind, name string) string {
@@ -218,13 +218,13 @@ func TestDocumentsSurviveBeingWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	written, err := yamlfile.FromJSON(encoded)
-	if err != nil {
+	var written strings.Builder
+	if err := stream.YAML(&written, want); err != nil {
 		t.Fatal(err)
 	}
 
-	if d := diff(want, decoded) + diff(want, parse(t, string(written)).Rulesets[0]); d != "" {
-		t.Errorf("%s\n%s", written, d)
+	if d := diff(want, decoded) + diff(want, parse(t, written.String()).Rulesets[0]); d != "" {
+		t.Errorf("%s\n%s", &written, d)
 	}
 }
 

@@ -4,14 +4,15 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/watchbill/watchbill/internal/yamlfile"
+	"go.yaml.in/yaml/v3"
 )
 
-// YAML writes the value's JSON as [yamlfile.FromJSON] would. No YAML library for Go writes a document without holding all of it.
+// YAML writes the value's JSON as block YAML, which readers of YAML 1.1 and 1.2 take for the same values.
+// No YAML library for Go writes a document without holding all of it.
 func YAML(w io.Writer, value any) error {
 	reader, writer := io.Pipe()
 	encoded := make(chan error)
@@ -100,7 +101,7 @@ func (c *converter) value(newline string, after byte) {
 			c.write(before + "-")
 			c.value(inner, '-')
 		} else {
-			c.write(before + c.key(c.read()) + ":")
+			c.write(before + c.key(c.read(), newline) + ":")
 			c.value(inner, ':')
 		}
 	}
@@ -108,21 +109,27 @@ func (c *converter) value(newline string, after byte) {
 	c.read()
 }
 
-// key stays on one line.
-func (c *converter) key(token string) string {
-	if text := c.scalar(token, "\n"); !strings.Contains(text, "\n") {
-		return text
+// key stays on one line. YAML wants a long one marked.
+func (c *converter) key(token, newline string) string {
+	const longestUnmarked = 1000
+
+	text := c.scalar(token, "\n")
+	if strings.Contains(text, "\n") {
+		text, c.err = yamlString(token, true)
 	}
 
-	return token
+	if len(text) > longestUnmarked {
+		return "? " + text + newline
+	}
+
+	return text
 }
 
-// scalar leaves to the YAML library how a string is quoted.
 func (c *converter) scalar(token, newline string) string {
 	const mostRemembered = 10_000
 
 	if c.err != nil || token[0] != '"' {
-		return token
+		return yamlLiteral(token)
 	}
 
 	text, known := c.strings[token]
@@ -131,12 +138,40 @@ func (c *converter) scalar(token, newline string) string {
 			clear(c.strings)
 		}
 
-		var list []byte
-
-		list, c.err = yamlfile.FromJSON([]byte("[" + token + "]"))
-		text = strings.TrimSuffix(strings.TrimPrefix(string(list), "- "), "\n")
+		text, c.err = yamlString(token, false)
 		c.strings[token] = text
 	}
 
 	return strings.ReplaceAll(text, "\n  ", newline)
+}
+
+// yamlLiteral spells a number, true, false or null. To YAML 1.1, 1e-7 without a point is a string.
+func yamlLiteral(token string) string {
+	if digits, exponent, has := strings.Cut(token, "e"); has && exponent != "" && !strings.Contains(digits, ".") {
+		return digits + ".0e" + exponent
+	}
+
+	return token
+}
+
+// misread matches what the library leaves unquoted although a reader would change it: what YAML 1.1 takes for a boolean,
+// a special key, a number or a date; lines that begin with a blank; and characters that only an escape keeps.
+var misread = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?0[box]\w+|[-+.]*\d[\d_.:]*(e[-+]?\d+)?)$|^\d{4}-\d\d?-\d|` +
+	`^\n|^ .*\n|[^\n\P{C}]|[\p{Zl}\p{Zp}]`)
+
+// yamlString spells a JSON string as the library would in a list that is indented by two.
+func yamlString(token string, quoted bool) (string, error) {
+	text, err := jsontext.AppendUnquote(nil, []byte(token))
+	if err != nil {
+		return "", err
+	}
+
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: string(text)}
+	if quoted || misread.Match(text) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+
+	list, err := yaml.Marshal(&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}})
+
+	return strings.TrimSuffix(strings.TrimPrefix(string(list), "- "), "\n"), err
 }

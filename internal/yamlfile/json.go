@@ -47,6 +47,29 @@ func splitJSONStream(joined []byte) (text []byte, err error) {
 	return append(text, rest...), nil
 }
 
+// escapeJSON escapes the characters that JSON may hold as they are, but that the YAML parser refuses or takes for a line's end.
+// Any other text comes back as it is.
+func escapeJSON(text []byte) []byte {
+	isMisread := func(r rune) bool {
+		return r >= 0x7f && r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfffe || r == 0xffff
+	}
+	if !bytes.ContainsFunc(text, isMisread) || !utf8.Valid(text) || !json.Valid(text) {
+		return text
+	}
+
+	var escaped []byte
+
+	for _, r := range string(text) {
+		if isMisread(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+
+	return escaped
+}
+
 var (
 	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 	// escapes finds a run of the escapes that JSON has and the YAML parser lacks, which are a slash

@@ -9,7 +9,10 @@ import (
 )
 
 func TestAJSONStringReadsAsEncodingJSONReadsIt(t *testing.T) {
-	for _, quoted := range []string{`"a\/b"`, `"\ud83d\ude80"`, `"\uD83D\uDE80\u00e9\/"`, `"\\/ \\ud83d\\ude80"`, `"\"\/\""`, `"half \ud83d\u0041"`} {
+	for _, quoted := range []string{
+		`"a\/b"`, `"\ud83d\ude80"`, `"\uD83D\uDE80\u00e9\/"`, `"\\/ \\ud83d\\ude80"`, `"\"\/\""`, `"half \ud83d\u0041"`,
+		"\"a\x7f\"", "\"a \u0085 b\"", "\"\u009b \u2028 \uffff\"",
+	} {
 		var want string
 		if err := json.Unmarshal([]byte(quoted), &want); err != nil {
 			t.Fatal(err)

@@ -27,7 +27,7 @@ func Read(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 
-	return joinJSONStream(text), nil
+	return escapeJSON(joinJSONStream(text)), nil
 }
 
 // Documents yields the documents in text, and those in its lists. It ends at a *[SyntaxError].
@@ -63,7 +63,7 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, *SyntaxError] {
 func Edit(text []byte, change func([]byte) ([]byte, error)) ([]byte, error) {
 	joined := joinJSONStream(text)
 
-	edited, err := change(joined)
+	edited, err := change(escapeJSON(joined))
 	if err != nil || bytes.Equal(joined, text) {
 		return edited, err
 	}
