@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A Report says how the tests of a suite went.
@@ -33,7 +34,7 @@ func (r *Report) WriteText(w io.Writer) error {
 
 	for _, result := range r.Results {
 		if result.Passed {
-			fmt.Fprintf(&text, "ok   %s:%d: %s\n", result.File, result.Line, result.Name)
+			fmt.Fprintf(&text, "ok   %s:%d: %s\n", report.Printable(result.File), result.Line, report.Printable(result.Name))
 		} else {
 			result.writeFailure(&text)
 		}
@@ -82,7 +83,7 @@ type Round struct {
 }
 
 func (r *Result) writeFailure(text *strings.Builder) {
-	fmt.Fprintf(text, "FAIL %s:%d: %s\n", r.File, r.Line, r.Name)
+	fmt.Fprintf(text, "FAIL %s:%d: %s\n", report.Printable(r.File), r.Line, report.Printable(r.Name))
 
 	if r.Round != nil {
 		fmt.Fprintf(text, "  in round %d, at %s:\n", r.Round.Round, r.Round.Time)

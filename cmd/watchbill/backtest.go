@@ -76,7 +76,7 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	replay.Options.Trace, replay.Options.Charts, replay.Options.Progress = f.trace, f.output.report != "", progress
 	result, err := backtest.Run(cmd.Context(), replay.Source, manifests, replay.Options)
 

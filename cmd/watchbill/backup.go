@@ -40,7 +40,7 @@ runs on. FILE is replaced only by a complete backup; - is standard output.`,
 				}
 
 				if args[0] == "-" {
-					return backup.Write(cmd.OutOrStdout())
+					return backup.Write(os.Stdout) // escaping would break its checksum
 				}
 
 				var text bytes.Buffer

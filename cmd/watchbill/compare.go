@@ -93,7 +93,7 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 
 func (f *compareFlags) compare(cmd *cobra.Command, study *bench.Study) (*bench.Comparison, error) {
 	if f.trace == "" {
-		progress, finish := showProgress(cmd)
+		progress, finish := showProgress()
 		defer finish()
 
 		return bench.Compare(cmd.Context(), study, progress)

@@ -132,7 +132,7 @@ func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, 
 		}
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	costing, err := bench.Cost(cmd.Context(), study, options, progress)
 
 	finish()

@@ -63,7 +63,7 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	explanation, err := explain.Explain(cmd.Context(), study, progress)
 
 	finish()

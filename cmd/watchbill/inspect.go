@@ -143,7 +143,7 @@ func (f *inspectFlags) inspect(cmd *cobra.Command, sources []string) (*inspect.R
 	f.scratch.create()
 	defer f.scratch.remove()
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	defer finish()
 
 	options.Paths, options.Stdin, options.Progress = sources, cmd.InOrStdin(), progress

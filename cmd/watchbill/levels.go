@@ -55,7 +55,7 @@ func (f *levelsFlags) run(cmd *cobra.Command) error {
 		Retention: f.pricing.retention, ScrapeInterval: f.pricing.scrapeInterval, Prices: &prices, Budget: f.budget.limits,
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	progression, err := levels.Run(cmd.Context(), study, options, progress)
 
 	finish()

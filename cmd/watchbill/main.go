@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -35,27 +35,31 @@ func execute() int {
 	root, started := newRootCommand(), false
 	supervise(root, func() { started = true })
 
+	// Names come from other people's files and servers, and must not drive the terminal.
+	root.SetOut(report.Escaping(os.Stdout))
+	root.SetErr(report.Escaping(os.Stderr))
+
 	cmd, err := root.ExecuteContextC(ctx)
 
 	switch {
 	case err == nil:
 		return 0
 	case !started:
-		fmt.Fprintf(os.Stderr, "watchbill: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		root.PrintErrf("watchbill: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 
 		return exitBadInput
 	case ctx.Err() != nil:
-		fmt.Fprintln(os.Stderr, "watchbill: interrupted")
+		root.PrintErrln("watchbill: interrupted")
 
 		// Cancelled work has nothing to add, but a clean-up that ran out of time has left something behind.
 		if errors.Is(err, context.DeadlineExceeded) {
-			fmt.Fprintf(os.Stderr, "watchbill: %v\n", err)
+			root.PrintErrf("watchbill: %v\n", err)
 		}
 
 		return exitFailure
 	}
 
-	fmt.Fprintf(os.Stderr, "watchbill: %s\n", withFlags(cmd, err))
+	root.PrintErrf("watchbill: %s\n", withFlags(cmd, err))
 
 	if isBadInput(err) {
 		return exitBadInput

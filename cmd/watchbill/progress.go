@@ -16,13 +16,12 @@ import (
 
 // showProgress returns a Progress that draws a bar if standard error is a
 // terminal, and a function that removes the bar. Call that before any output.
-func showProgress(cmd *cobra.Command) (progress bench.Progress, finish func()) {
-	file, isFile := cmd.ErrOrStderr().(*os.File)
-	if !isFile || !term.IsTerminal(int(file.Fd())) {
+func showProgress() (progress bench.Progress, finish func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return nil, func() {}
 	}
 
-	bar := &progressBar{out: file}
+	bar := &progressBar{out: os.Stderr}
 
 	return bar.update, bar.finish
 }
@@ -44,7 +43,7 @@ func (p *progressBar) update(task string, done, total int64) {
 		p.erase()
 		p.task, p.bar = task, progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(p.out),
-			progressbar.OptionSetDescription(task),
+			progressbar.OptionSetDescription(report.Printable(task)),
 			progressbar.OptionSetWidth(30),
 			progressbar.OptionShowCount(),
 			progressbar.OptionThrottle(100*time.Millisecond),

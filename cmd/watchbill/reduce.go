@@ -88,7 +88,7 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 		}
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	options.Progress = progress
 
 	result, err := reduce.Run(cmd.Context(), simulated, options)

@@ -112,7 +112,7 @@ func (f *runFlags) runFleet(cmd *cobra.Command, study *bench.Study) (*bench.Live
 		defer f.outsidePrefix.Store(nil)
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	defer finish()
 
 	if progress == nil {

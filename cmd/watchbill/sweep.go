@@ -82,7 +82,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command) (*sweep.Grid, error) {
 		return nil, err
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	defer finish()
 
 	return sweep.Run(cmd.Context(), docs, f.grid, progress)

@@ -57,7 +57,7 @@ func (f *tuneFlags) run(cmd *cobra.Command) error {
 		return badInput(err)
 	}
 
-	progress, finish := showProgress(cmd)
+	progress, finish := showProgress()
 	if progress == nil {
 		progress = logSearch(cmd)
 	}

@@ -21,7 +21,7 @@ func (a Axis) shows(value float64) bool {
 // fit sets the scale and the ticks of an axis whose range spans the data.
 // With round, the range grows to the nearest ticks.
 func (a Axis) fit(axis *plot.Axis, round bool) {
-	axis.Label.Text = printable(a.Label)
+	axis.Label.Text = Printable(a.Label)
 
 	var values []float64
 

@@ -44,7 +44,7 @@ func (c Cell) csv() string {
 		return strconv.FormatFloat(c.value, 'f', -1, 64)
 	}
 
-	text := printable(c.text)
+	text := Printable(c.text)
 	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 		return "'" + text
 	}

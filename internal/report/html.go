@@ -121,14 +121,14 @@ func (t Table) html() htmlTable {
 		numeric, lane := shape.numeric, shape.changeWidth > 0
 
 		if t.hasHeadings() {
-			heading, above := printable(at(t.Columns, column)), printable(at(t.Above, column))
+			heading, above := Printable(at(t.Columns, column)), Printable(at(t.Above, column))
 			table.Head = append(table.Head, htmlCell{Text: heading, Above: above, Numeric: numeric, Lane: lane})
 		}
 
 		for row := range t.Rows {
 			cell := at(t.Rows[row], column)
 			table.Rows[row] = append(table.Rows[row], htmlCell{
-				Text: printable(cell.String()), Change: cell.change(), Numeric: numeric, Section: cell.section, Lane: lane,
+				Text: Printable(cell.String()), Change: cell.change(), Numeric: numeric, Section: cell.section, Lane: lane,
 			})
 
 			if table.Ranking && cell.numeric {

@@ -120,7 +120,7 @@ func (t Table) markdown() string {
 }
 
 func (c Cell) markdown() string {
-	text := truncate(strings.TrimSpace(printable(c.String())), commentCell)
+	text := truncate(strings.TrimSpace(Printable(c.String())), commentCell)
 
 	switch {
 	case c.numeric:
@@ -142,7 +142,7 @@ func (l Listing) markdown() string {
 	var lines []string
 
 	for _, line := range l.Lines[:min(len(l.Lines), mostLines)] {
-		lines = append(lines, truncate(printable(line), commentCell))
+		lines = append(lines, truncate(Printable(line), commentCell))
 	}
 
 	if len(l.Lines) > mostLines {
@@ -183,7 +183,7 @@ func prose(paragraph string) string {
 	words := strings.Fields(truncate(paragraph, commentParagraph))
 
 	for i, word := range words {
-		word = printable(word)
+		word = Printable(word)
 		words[i] = word
 
 		if isRisky(word) || i == 0 && !inertStart.MatchString(word) {

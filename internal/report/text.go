@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/rivo/uniseg"
 )
@@ -40,7 +38,7 @@ func (p Page) WriteText(w io.Writer) error {
 		out.block(listing.Title)
 
 		for _, line := range listing.Lines {
-			out.line("  " + printable(line))
+			out.line("  " + Printable(line))
 		}
 	}
 
@@ -168,7 +166,7 @@ func (c Cell) lanes() (value, change string) {
 		change = " (" + change + ")"
 	}
 
-	return printable(c.String()), change
+	return Printable(c.String()), change
 }
 
 // textWidth returns the columns that printable text takes in a terminal.
@@ -188,7 +186,7 @@ func isPlain(text string) bool {
 // wrap breaks a paragraph into lines.
 func wrap(paragraph string) (lines []string) {
 	for _, word := range strings.Fields(paragraph) {
-		word = printable(word)
+		word = Printable(word)
 
 		if last := len(lines) - 1; last >= 0 && textWidth(lines[last])+1+textWidth(word) <= proseWidth {
 			lines[last] += " " + word
@@ -198,24 +196,4 @@ func wrap(paragraph string) (lines []string) {
 	}
 
 	return lines
-}
-
-// printable spells out, as Go would, the characters that move a terminal's
-// cursor or reorder the text around them.
-func printable(text string) string {
-	if isPlain(text) {
-		return text
-	}
-
-	var out strings.Builder
-
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-
-	return out.String()
 }

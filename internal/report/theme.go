@@ -88,7 +88,7 @@ type legendEntry struct {
 }
 
 func (d *drawing) explain(name string, c colour, shape string) {
-	entry := legendEntry{Name: printable(name), Colour: c, Shape: shape}
+	entry := legendEntry{Name: Printable(name), Colour: c, Shape: shape}
 	if name != "" && !slices.Contains(d.Legend, entry) {
 		d.Legend = append(d.Legend, entry)
 	}
@@ -131,7 +131,7 @@ func horizontalGrid() *plotter.Grid {
 func shorten(label string) string {
 	const longest = 44
 
-	runes := []rune(printable(label))
+	runes := []rune(Printable(label))
 	if len(runes) <= longest {
 		return string(runes)
 	}
