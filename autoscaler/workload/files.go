@@ -50,7 +50,7 @@ func ReadFiles(options FileOptions) (*Files, error) {
 		return nil, setting.Errorf("give {column} once for each {load}, in the same order")
 	}
 
-	f := &Files{step: options.Step, capacityKnown: options.CapacityKnown}
+	f, reader := &Files{step: options.Step, capacityKnown: options.CapacityKnown}, &tracecsv.Reader{}
 
 	for i, name := range options.Loads {
 		format := tracecsv.Options{Events: options.Events}
@@ -58,7 +58,7 @@ func ReadFiles(options FileOptions) (*Files, error) {
 			format.Column = options.Columns[i]
 		}
 
-		load, err := f.read(name, format)
+		load, err := f.read(reader, name, format)
 		if err != nil {
 			return nil, &input.Error{File: name, Err: err}
 		}
@@ -68,7 +68,7 @@ func ReadFiles(options FileOptions) (*Files, error) {
 
 	if options.Replicas != "" {
 		var err error
-		if f.replicas, err = f.read(options.Replicas, tracecsv.Options{}); err != nil {
+		if f.replicas, err = f.read(reader, options.Replicas, tracecsv.Options{Fixed: true}); err != nil {
 			return nil, &input.Error{File: options.Replicas, Err: err}
 		}
 	}
@@ -76,28 +76,22 @@ func ReadFiles(options FileOptions) (*Files, error) {
 	return f, nil
 }
 
-func (f *Files) read(name string, format tracecsv.Options) (*Series, error) {
-	file, err := tracecsv.ReadFile(name, format)
+func (f *Files) read(reader *tracecsv.Reader, name string, format tracecsv.Options) (*Series, error) {
+	file, err := reader.Read(name, format)
 	if err != nil {
 		return nil, err
 	}
 
-	for _, caution := range file.Cautions() {
+	if caution := file.Caution(); caution != "" {
 		f.warnings = append(f.warnings, name+": "+caution)
 	}
 
-	// The last row holds as long as the rows usually do.
-	length := file.Points[len(file.Points)-1].After + 1
-	if !format.Events {
-		length += usualSpacing(file.Points) - 1
-	}
-
 	if f.steps == 0 {
-		if err := checkLength(length, f.step); err != nil {
+		if err := checkLength(file.Length, f.step); err != nil {
 			return nil, fmt.Errorf("%w; shorten it, or look for a stray date", err)
 		}
 
-		f.start, f.steps = file.Start.UTC(), int((length+f.step-1)/f.step)
+		f.start, f.steps = file.Start.UTC(), int((file.Length+f.step-1)/f.step)
 	}
 
 	values := f.sample
@@ -105,7 +99,7 @@ func (f *Files) read(name string, format tracecsv.Options) (*Series, error) {
 		values = f.rates
 	}
 
-	series := NewSeries(values(file, length))
+	series := NewSeries(values(file))
 	if series == nil {
 		return nil, errors.New("none of its times lie within those of the first load")
 	}
@@ -113,24 +107,8 @@ func (f *Files) read(name string, format tracecsv.Options) (*Series, error) {
 	return series, nil
 }
 
-// usualSpacing returns the median time between two rows, and the least there is for a single row.
-func usualSpacing(points []tracecsv.Point) time.Duration {
-	if len(points) == 1 {
-		return 1
-	}
-
-	spacings := make([]time.Duration, len(points)-1)
-	for i := range spacings {
-		spacings[i] = points[i+1].After - points[i].After
-	}
-
-	usual, _ := median(spacings)
-
-	return usual
-}
-
 // sample gives each step the last row at or before it, which is what a controller would have read.
-func (f *Files) sample(file *tracecsv.Series, length time.Duration) []float64 {
+func (f *Files) sample(file *tracecsv.Series) []float64 {
 	values, points, gaps := unrecorded(f.steps), file.Points, file.Gaps
 
 	for i := range values {
@@ -144,7 +122,7 @@ func (f *Files) sample(file *tracecsv.Series, length time.Duration) []float64 {
 			gaps = gaps[1:]
 		}
 
-		if at >= 0 && at < length && (len(gaps) == 0 || at < gaps[0].After) {
+		if at >= 0 && at < file.Length && (len(gaps) == 0 || at < gaps[0].After) {
 			values[i] = points[0].Value
 		}
 	}
@@ -153,7 +131,7 @@ func (f *Files) sample(file *tracecsv.Series, length time.Duration) []float64 {
 }
 
 // rates gives each step its arrivals per second.
-func (f *Files) rates(file *tracecsv.Series, _ time.Duration) []float64 {
+func (f *Files) rates(file *tracecsv.Series) []float64 {
 	values := make([]float64, f.steps)
 
 	for _, point := range file.Points {

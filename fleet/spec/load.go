@@ -9,6 +9,7 @@ import (
 	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/tracecsv"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
@@ -31,6 +32,9 @@ type Documents struct {
 	strangers     []string
 	firstStranger error
 	warnings      []string
+	warned        map[string]bool
+	// traces reads the files that documents name, while they are loaded.
+	traces *tracecsv.Reader
 }
 
 type identity struct {
@@ -59,6 +63,9 @@ func LoadAmong(stdin io.Reader, others func(file string, text []byte) (taken boo
 }
 
 func (docs *Documents) load(stdin io.Reader, paths []string) (*Documents, error) {
+	docs.traces = &tracecsv.Reader{}
+	defer func() { docs.traces = nil }()
+
 	err := yamlfile.ReadEach(stdin, paths, func(file input.File, r io.Reader) error { return docs.read(file, filepath.Dir(file.Path), r) })
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/strictyaml"
+	"github.com/watchbill/watchbill/internal/tracecsv"
 )
 
 type (
@@ -183,6 +184,7 @@ type document[T any] interface {
 // A source is the folder that a document's files are read from, and what reading them has found.
 type source struct {
 	dir      string
+	traces   *tracecsv.Reader
 	warnings []string
 }
 
@@ -201,13 +203,18 @@ func addDocument[T any, P document[T]](docs *Documents, list *[]T, doc T, text *
 		return err
 	}
 
-	from := source{dir: dir}
+	from := source{dir: dir, traces: docs.traces}
 	if err := P(&doc).validate(text.Locator, &from); err != nil {
 		return err
 	}
 
+	if docs.warned == nil {
+		docs.warned = map[string]bool{}
+	}
+
 	for _, warning := range from.warnings {
-		if !slices.Contains(docs.warnings, warning) {
+		if !docs.warned[warning] {
+			docs.warned[warning] = true
 			docs.warnings = append(docs.warnings, warning)
 		}
 	}

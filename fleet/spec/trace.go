@@ -66,9 +66,9 @@ const (
 // Choices lists the modes.
 func (GapMode) Choices() []string { return []string{string(GapsHold), string(GapsOutage)} }
 
-// resolve checks the trace and makes it self-contained. Relative file names start from dir;
-// if dir is empty, the document may name no file. It returns what the author should know.
-func (t *Trace) resolve(dir string, roundLength time.Duration) (warnings []string, err error) {
+// resolve checks the trace and makes it self-contained. Relative file names start from the source's
+// folder; if it has none, the document may name no file. It returns what the author should know.
+func (t *Trace) resolve(from *source, roundLength time.Duration) (warnings []string, err error) {
 	switch {
 	case (t.File == "") == (len(t.Values) == 0):
 		return nil, errors.New("give either file, a CSV of timestamp,value rows, or values, a list of numbers")
@@ -87,16 +87,16 @@ func (t *Trace) resolve(dir string, roundLength time.Duration) (warnings []strin
 		return nil, t.checkMissing()
 	case t.Step != 0 || len(t.Missing) > 0:
 		return nil, errors.New("the file's timestamps decide the step and what is missing; remove step and missing")
-	case dir == "":
+	case from.dir == "":
 		return nil, errors.New("a file cannot be read from here; list the numbers under values")
 	}
 
 	name := t.File
 	if !filepath.IsAbs(name) {
-		name = filepath.Join(dir, name)
+		name = filepath.Join(from.dir, name)
 	}
 
-	if warnings, err = t.readFile(name, roundLength); err != nil {
+	if warnings, err = t.readFile(from.traces, name, roundLength); err != nil {
 		return nil, input.FileError(name, err)
 	}
 
@@ -124,8 +124,8 @@ func (t *Trace) checkMissing() error {
 	return nil
 }
 
-func (t *Trace) readFile(name string, roundLength time.Duration) (warnings []string, err error) {
-	series, err := tracecsv.ReadFile(name, tracecsv.Options{Column: t.Column, Events: t.Events})
+func (t *Trace) readFile(reader *tracecsv.Reader, name string, roundLength time.Duration) (warnings []string, err error) {
+	series, err := reader.Read(name, tracecsv.Options{Column: t.Column, Events: t.Events})
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +164,11 @@ func (t *Trace) readFile(name string, roundLength time.Duration) (warnings []str
 		t.Missing = append(t.Missing, Span(span))
 	}
 
-	return append(warnings, series.Cautions()...), nil
+	if caution := series.Caution(); caution != "" {
+		warnings = append(warnings, caution)
+	}
+
+	return warnings, nil
 }
 
 // shortened keeps nine digits, and at most six decimal places, which bounds a value's stored size.

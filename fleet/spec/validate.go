@@ -219,7 +219,7 @@ func (s *Simulation) resolveTraces(l locator, at path, from *source) error {
 			return l.Errorf(at.To("per"), "a rate must be over some time, such as 1s")
 		}
 
-		warnings, err := trace.resolve(from.dir, time.Duration(s.RoundSeconds())*time.Second)
+		warnings, err := trace.resolve(from, time.Duration(s.RoundSeconds())*time.Second)
 		if err != nil {
 			return l.Errorf(at, "%w", err)
 		}

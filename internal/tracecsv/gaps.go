@@ -10,43 +10,47 @@ import (
 
 // A Gap is a time for which points were due and none was recorded.
 type Gap struct {
-	// After is when the first of them was due, from the earliest point. The next point comes Length later.
+	// After is when the first of them was due, from the earliest row. The next point, or the end, comes Length later.
 	After, Length time.Duration
 }
 
 // findGaps takes the usual time between rows to be their median. There is a gap where a row has
-// no value, and where two points are over one and a half times the usual time apart.
-func (s *Series) findGaps(blankAt []time.Duration) {
-	slices.Sort(blankAt)
-
-	rowsAt := slices.Clone(blankAt)
+// no value, and where two points are over one and a half times the usual time apart. It also sets the length.
+func (s *Series) findGaps() {
+	rowsAt := slices.Clone(s.blanks)
 	for _, point := range s.Points {
 		rowsAt = append(rowsAt, point.After)
 	}
 
-	usual := medianDistance(rowsAt)
+	usual, blanks := medianDistance(rowsAt), s.blanks
+	s.Length = s.lastRow() + max(usual, 1)
 
-	for i, point := range s.Points {
+	// The end closes a gap as a point does.
+	for i, point := range append(slices.Clip(s.Points), Point{After: s.Length}) {
 		due := point.After
 
-		if i > 0 && point.After-s.Points[i-1].After > usual+usual/2 {
+		if i > 0 && usual > 0 && point.After-s.Points[i-1].After > usual+usual/2 {
 			due = s.Points[i-1].After + usual
 		}
 
-		for ; len(blankAt) > 0 && blankAt[0] <= point.After; blankAt = blankAt[1:] {
-			if blankAt[0] < 0 {
-				s.blankEnds++
-			} else {
-				due = min(due, blankAt[0])
-			}
+		for ; len(blanks) > 0 && blanks[0] <= point.After; blanks = blanks[1:] {
+			due = min(due, blanks[0])
 		}
 
 		if due < point.After {
 			s.Gaps = append(s.Gaps, Gap{After: due, Length: point.After - due})
 		}
 	}
+}
 
-	s.blankEnds += len(blankAt)
+// lastRow returns the time of the latest row, with a value or without.
+func (s *Series) lastRow() time.Duration {
+	last := s.Points[len(s.Points)-1].After
+	if len(s.blanks) > 0 {
+		last = max(last, s.blanks[len(s.blanks)-1])
+	}
+
+	return last
 }
 
 // medianDistance returns the lower median of the distances between neighbouring times, which it overwrites.
@@ -96,29 +100,34 @@ func (s *Series) DescribeGaps() string {
 	}
 }
 
-// Cautions returns a sentence for each thing, other than its gaps, that a user of the series should know.
-func (s *Series) Cautions() (cautions []string) {
-	if s.blankEnds > 0 {
-		cautions = append(cautions, fmt.Sprintf("the rows without a value at the start and the end (%d) are left out", s.blankEnds))
-	}
+// Caution returns a warning if the file looks like a log of requests and was not read as one, and otherwise nothing.
+func (s *Series) Caution() string {
+	const advice = "; to count each row as one arrival, set events in a trace, or --events with --load"
 
-	if s.looksLikeEvents() {
-		cautions = append(cautions, "every value is 1 and the rows come at uneven times, as in a log of requests, "+
-			"but they are read as a constant load of 1; to count each row as one arrival, turn on the events setting")
+	switch {
+	case s.options.Events || s.options.Fixed:
+		return ""
+	case !slices.ContainsFunc(s.Points, func(p Point) bool { return p.Value != 1 }) && s.isUneven():
+		return "every value is 1 and the rows come at uneven times, as in a log of requests, but they are read as a constant load of 1" + advice
+	case s.isRandom():
+		return "the rows come at random times, as in a log of requests, but their values are read as the load" + advice
+	default:
+		return ""
 	}
-
-	return cautions
 }
 
-func (s *Series) looksLikeEvents() bool {
-	if s.events || slices.ContainsFunc(s.Points, func(p Point) bool { return p.Value != 1 }) {
-		return false
-	}
-
+func (s *Series) isUneven() bool {
 	uneven := s.rows > len(s.Points)
 	for i := 2; i < len(s.Points) && !uneven; i++ {
-		uneven = s.Points[i].After-s.Points[i-1].After != s.Points[1].After
+		uneven = s.Points[i].After-s.Points[i-1].After != s.Points[1].After-s.Points[0].After
 	}
 
-	return uneven
+	return uneven && len(s.blanks) == 0
+}
+
+// isRandom reports whether a gap follows over a quarter of the points. Among independent arrivals, one follows 35% of them.
+func (s *Series) isRandom() bool {
+	const leastGaps = 10
+
+	return len(s.blanks) == 0 && len(s.Gaps) >= leastGaps && len(s.Gaps)*4 > len(s.Points)
 }

@@ -9,7 +9,7 @@ import (
 
 // A Grid is a series as rounds of one length see it.
 type Grid struct {
-	// Step is the number of rounds for which each value holds: the most that fits every point.
+	// Step is the number of rounds for which each value holds: the most that fits every row.
 	Step   int64
 	Values []float64
 	// Missing lists the values that lie in gaps, in order.
@@ -20,14 +20,15 @@ type Grid struct {
 type Span struct{ From, To int64 }
 
 // Resample gives each point to its nearest round, which takes the mean of its points and holds it until the next
-// round that has any. Events are instead added up in the round that they fall in, and rounds then begin on the clock.
+// round that has any. The first such value also stands for the rounds before it.
+// Events are instead added up in the round that they fall in, and rounds then begin on the clock.
 // A grid of more than limit values is refused.
 func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) {
 	roundOf := func(after time.Duration) int64 { return int64(after.Round(roundLength) / roundLength) }
 
 	var step int64
 
-	if s.events {
+	if s.options.Events {
 		lead := s.Start.Sub(s.Start.Truncate(roundLength))
 		roundOf = func(after time.Duration) int64 { return int64((lead + after) / roundLength) }
 		step = 1
@@ -35,6 +36,10 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 
 	for _, point := range s.Points {
 		step = greatestCommonDivisor(step, roundOf(point.After))
+	}
+
+	for _, blank := range s.blanks {
+		step = greatestCommonDivisor(step, roundOf(blank))
 	}
 
 	// Gaps are on the grid too. A step that holds as long as the gap would hide it.
@@ -46,29 +51,36 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 
 	step = max(1, step)
 
-	count := roundOf(s.Points[len(s.Points)-1].After)/step + 1
+	count := roundOf(s.lastRow())/step + 1
 	if count > limit {
 		return Grid{}, fmt.Errorf("it spans %d steps of %s, which is past the limit of %d; "+
 			"shorten it, use longer rounds, or look for a stray date", count, model.Duration(time.Duration(step)*roundLength), limit)
 	}
 
 	grid, points := Grid{Step: step, Values: make([]float64, count)}, s.Points
+	first := roundOf(points[0].After) / step
 
-	for i := range grid.Values {
+	for i := first; i < count; i++ {
 		sum, taken := 0.0, 0
-		for ; taken < len(points) && roundOf(points[taken].After) == int64(i)*step; taken++ {
+		for ; taken < len(points) && roundOf(points[taken].After) == i*step; taken++ {
 			sum += points[taken].Value
 		}
 
 		points = points[taken:]
 
 		switch {
-		case s.events:
+		case s.options.Events:
 			grid.Values[i] = sum
 		case taken == 0:
 			grid.Values[i] = grid.Values[i-1]
 		default:
 			grid.Values[i] = sum / float64(taken)
+		}
+	}
+
+	if !s.options.Events {
+		for i := range first {
+			grid.Values[i] = grid.Values[first]
 		}
 	}
 
@@ -79,19 +91,25 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 
 // markGaps lists the values that lie in a gap and have no point of their own.
 func (g *Grid) markGaps(s *Series, roundOf func(time.Duration) int64) {
-	gaps := s.Gaps
+	next := 0 // the point that ends the gap
 
-	for i := 1; i < len(s.Points) && len(gaps) > 0; i++ {
-		if s.Points[i].After != gaps[0].After+gaps[0].Length {
-			continue
+	for _, gap := range s.Gaps {
+		for next < len(s.Points) && s.Points[next].After <= gap.After {
+			next++
 		}
 
-		from := max(roundOf(s.Points[i-1].After)/g.Step+1, (roundOf(gaps[0].After)+g.Step-1)/g.Step)
-		if to := roundOf(s.Points[i].After)/g.Step - 1; from <= to {
+		from, to := (roundOf(gap.After)+g.Step-1)/g.Step, int64(len(g.Values))-1
+		if next > 0 {
+			from = max(from, roundOf(s.Points[next-1].After)/g.Step+1)
+		}
+
+		if next < len(s.Points) {
+			to = roundOf(s.Points[next].After)/g.Step - 1
+		}
+
+		if from <= to {
 			g.Missing = append(g.Missing, Span{From: from, To: to})
 		}
-
-		gaps = gaps[1:]
 	}
 }
 

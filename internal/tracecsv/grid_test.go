@@ -14,6 +14,16 @@ func rows(heading, short string) string {
 	return heading + "\n2024-05-01 " + strings.ReplaceAll(short, " ", "\n2024-05-01 ") + "\n"
 }
 
+// inBursts returns three requests in each of 20 minutes, for [rows].
+func inBursts() string {
+	var requests []string
+	for i := range 60 {
+		requests = append(requests, fmt.Sprintf("10:%02d:%02d,200", i/3, i%3))
+	}
+
+	return strings.Join(requests, " ")
+}
+
 func TestFilesBecomeGrids(t *testing.T) {
 	for name, test := range map[string]struct {
 		file    string
@@ -49,11 +59,39 @@ func TestFilesBecomeGrids(t *testing.T) {
 		},
 		"empty ends": {
 			rows("t,v", "10:00, 10:01,2 10:02,3 10:03,NaN"), Options{}, time.Minute,
-			Grid{Step: 1, Values: []float64{2, 3}}, "at the start and the end (2)",
+			Grid{Step: 1, Values: []float64{2, 2, 3, 3}, Missing: []Span{{0, 0}, {3, 3}}}, "2 gaps of 2m in all",
+		},
+		"only the first row has a value": {
+			rows("t,v", "10:00,1 10:01, 10:02,"), Options{}, 15 * time.Second,
+			Grid{Step: 4, Values: []float64{1, 1, 1}, Missing: []Span{{1, 2}}}, "1 gap of 2m, from 2024-05-01 10:01:00 UTC",
+		},
+		"missing rows before an empty last one": {
+			rows("t,v", "10:00,1 10:01,2 10:02,3 10:05,"), Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 2, 3, 3, 3, 3}, Missing: []Span{{3, 5}}}, "1 gap of 3m",
+		},
+		"empty ends in a spreadsheet's days": {
+			"t;v\n45322,25;\n45322,5;4\n45322,75;\n", Options{}, 6 * time.Hour,
+			Grid{Step: 1, Values: []float64{4, 4, 4}, Missing: []Span{{0, 0}, {2, 2}}}, "2 gaps",
+		},
+		"empty lines are no rows": {
+			rows("t,v", "10:00,1 10:01,2") + "\n,\n \n", Options{}, time.Minute,
+			Grid{Step: 1, Values: []float64{1, 2}}, "",
+		},
+		"blanks in another column name no series": {
+			rows("t,a,b", "10:00:00,1,null 10:00:15,2,5 10:00:30,3,6 10:00:45,4,5"), Options{Column: "a"}, 15 * time.Second,
+			Grid{Step: 1, Values: []float64{1, 2, 3, 4}}, "",
+		},
+		"events of no size at the ends": {
+			rows("time,n", "10:00:01, 10:01:00,7 10:02:00,"), Options{Events: true, Column: "n"}, time.Minute,
+			Grid{Step: 1, Values: []float64{0, 7, 0}}, "",
+		},
+		"a log whose status is read as load": {
+			rows("time,status", inBursts()), Options{}, time.Hour,
+			Grid{Step: 1, Values: []float64{200}}, "the rows come at random times",
 		},
 		"a log read as load": {
 			rows("t,v", "10:00:01,1 10:00:01,1 10:01:01,1"), Options{}, time.Minute,
-			Grid{Step: 1, Values: []float64{1, 1}}, "turn on the events setting",
+			Grid{Step: 1, Values: []float64{1, 1}}, "set events in a trace",
 		},
 		"a log": {
 			rows("time,path,status", "10:00:59,/a;b,200 10:00:59,/a;b,200 10:01:00,/b,500 10:03:00,/a,200"),
@@ -88,7 +126,7 @@ func TestFilesBecomeGrids(t *testing.T) {
 				t.Errorf("error %v; (-want +got):\n%s", err, diff)
 			}
 
-			warnings := series.DescribeGaps() + strings.Join(series.Cautions(), "\n")
+			warnings := series.DescribeGaps() + series.Caution()
 			if !strings.Contains(warnings, test.warning) || test.warning == "" && warnings != "" {
 				t.Errorf("the warnings are %q, want %q", warnings, test.warning)
 			}
@@ -108,7 +146,8 @@ func TestTwoSeriesAreNeverMerged(t *testing.T) {
 		{inTurns(5*time.Minute, "north", "south"), "", "several series"},
 		{inTurns(time.Hour, "north", "south", "east"), "", "several series"},
 		{rows("time,value,value", "10:00,1,2"), "", `columns 2 and 3 are both headed "value"`},
-		{rows("time,web,api", "10:00,1,2"), "", "choose one with the column setting"},
+		{rows("time,web,api", "10:00,1,2"), "", "choose one with column"},
+		{rows("time,status,bytes", "10:00,200,5 10:00,404,9"), "status", "set events without column to count the rows"},
 		{rows("time,web,api", "10:00,1,2"), "apy", `no column "apy" of values; did you mean api?`},
 		{rows("time,web,api", "10:00,1,2"), "1", "choose from web, api"},
 	} {

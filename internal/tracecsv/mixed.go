@@ -11,32 +11,59 @@ import (
 
 // checkOneSeries refuses a file that holds several series at different timestamps, whose points would be averaged or
 // would take turns. The series are told apart by a column of names, or by coming one after another in the file.
-// The order lists the rows by time.
-func (t *table) checkOneSeries(offsets []time.Duration, order []int) error {
-	for column := range widest(t.data) {
-		if column == t.timeColumn || column == t.valueColumn {
+func (c *selection) checkOneSeries() error {
+	for _, column := range c.nameColumns {
+		if column == c.valueColumn {
 			continue
 		}
 
-		if a, b, mixed := t.mixedByColumn(column, offsets, order); mixed {
+		if a, b, mixed := c.mixedByColumn(column); mixed {
 			return b.errorf("column %d has %.40q here and %.40q on line %d, so the file holds several series; "+
 				"keep one, or give each its own column", column+1, b.text, a.text, a.line)
 		}
 	}
 
-	if second, found := samePeriodAgain(offsets, order); found {
-		return t.data[second].at(0).errorf("time goes back here, and the rows that follow cover the same period again, " +
+	if second, found := samePeriodAgain(c.offsets, c.order); found {
+		return c.rows[second].at(0).errorf("time goes back here, and the rows that follow cover the same period again, " +
 			"so the file holds several series; keep one, or sort the rows if they are one")
 	}
 
 	return nil
 }
 
+// findNameColumns returns the columns that have a label's heading, or hold anything but values and blanks.
+func (t *table) findNameColumns() (columns []int) {
+	hasText := make([]bool, widest(t.data))
+
+	for _, r := range t.data {
+		for column, text := range r.cells {
+			hasText[column] = hasText[column] || !isGap(text) && !isNumber(text)
+		}
+	}
+
+	for column := range hasText {
+		if column != t.timeColumn && (hasText[column] || isLabel(t.heading(column))) {
+			columns = append(columns, column)
+		}
+	}
+
+	return columns
+}
+
+func isLabel(heading string) bool {
+	return slices.Contains([]string{
+		"series", "metric", "__name__", "name", "label", "labels", "instance", "pod", "job", "host", "node", "container",
+		"service", "app", "namespace", "queue", "topic", "partition", "shard", "region", "zone",
+	}, strings.ToLower(heading))
+}
+
 // shortestPartOfDay is the least time for which a word of the calendar holds, such as "morning" or "Monday".
 const shortestPartOfDay = 6 * time.Hour
 
 // mixedByColumn reports whether a column names several series, and returns the cells of its first change.
-func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) (a, b cell, mixed bool) {
+func (c *selection) mixedByColumn(column int) (a, b cell, mixed bool) {
+	offsets, order := c.offsets, c.order
+
 	var (
 		changes, withinAMinute, withinHours int
 		returned                            bool // a name came back after another
@@ -44,7 +71,7 @@ func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) 
 	)
 
 	for n := 1; n < len(order); n++ {
-		before, after := t.data[order[n-1]].at(column), t.data[order[n]].at(column)
+		before, after := c.rows[order[n-1]].at(column), c.rows[order[n]].at(column)
 		if before.text == after.text || before.text == "" || after.text == "" {
 			continue
 		}
@@ -73,10 +100,7 @@ func (t *table) mixedByColumn(column int, offsets []time.Duration, order []int) 
 	rapid := changes > 0 && changes*2 >= len(order)-1 && withinAMinute*2 >= changes
 
 	// Notes, counters and the days of the week change from row to row too, but have no such heading and are not seconds apart.
-	if slices.Contains([]string{
-		"series", "metric", "__name__", "name", "label", "labels", "instance", "pod", "job", "host", "node", "container",
-		"service", "app", "namespace", "queue", "topic", "partition", "shard", "region", "zone",
-	}, strings.ToLower(t.heading(column))) {
+	if isLabel(c.heading(column)) {
 		return a, b, returned || rapid
 	}
 

@@ -1,15 +1,12 @@
 package tracecsv
 
 import (
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // A row is a line that is not blank, without its empty cells at the end.
@@ -37,60 +34,103 @@ func (r row) named(names ...string) int {
 	return -1
 }
 
-// A table is the data of a file, below any title and headings.
+// A table is the data of a file, below any title and headings, and what all its columns share. It does not change once it is read.
 type table struct {
-	Options
-
-	separator rune
-	above     []row
-	data      []row
-	// valueColumn is -1 if the rows are only counted.
-	timeColumn, valueColumn int
+	separator  rune
+	above      []row
+	data       []row
+	timeColumn int
+	times      timeline
+	// nameColumns are those that might tell several series apart.
+	nameColumns []int
 }
 
-// findTable takes the separator under which some row has a timestamp and a
-// number. The comma comes last because it may also be a decimal mark.
-func findTable(text string, options Options) (*table, error) {
+func readTable(text string, options Options) (*table, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	counted := options.Events && options.Column == ""
+
+	var t *table
+
+	// Where two separators both give a table, the one that also splits the headings is the file's.
+	for _, separator := range likeliestSeparators(text) {
+		if other := findTable(text, separator, options.counted()); t == nil || other != nil && other.hasHeadings() {
+			t = other
+		}
+
+		if t != nil && t.hasHeadings() {
+			break
+		}
+	}
+
+	if t == nil {
+		return nil, noTable(text, options)
+	}
+
+	var err error
+	if t.times, err = parseTimes(cellsOf(t.data, t.timeColumn)); err != nil {
+		return nil, err
+	}
+
+	t.nameColumns = t.findNameColumns()
+
+	return t, nil
+}
+
+// likeliestSeparators returns those under which the most of the first rows have a timestamp, since
+// any of them may also be in a cell's text. The comma comes last because it may be a decimal mark.
+func likeliestSeparators(text string) (likeliest []rune) {
+	const sampledRows = 100
+
+	most, isTimestamp := 0, timestampTest()
 
 	for _, separator := range "\t;," {
 		if separator != ',' && !strings.ContainsRune(text, separator) {
 			continue
 		}
 
-		rows := split(text, separator)
+		rows, stamps := split(text, separator, sampledRows), 0
 
-		for first, r := range rows {
-			column := timeColumn(r, rows[max(0, first-3):first])
-
-			if column < 0 || !counted && !hasNumberBeside(r, column) {
-				continue
+		for _, r := range rows {
+			if column := timeColumn(r, rows[:1]); column >= 0 && isTimestamp(r.cells[column]) {
+				stamps++
 			}
+		}
 
-			// The comma may yet split this cell into a timestamp and more.
-			if counted && separator != ',' && strings.Contains(r.cells[column], ",") && !isTimestamp(r.cells[column]) {
-				break
-			}
+		if stamps > most {
+			most, likeliest = stamps, nil
+		}
 
-			// Rows just above that have a gap or a slip of the pen are data, not headings.
-			for first > 0 && looksLikeData(rows[first-1].at(column).text) {
-				first--
-			}
-
-			t := &table{Options: options, separator: separator, above: rows[:first], data: rows[first:], timeColumn: column, valueColumn: -1}
-			if counted {
-				return t, nil
-			}
-
-			return t, t.findValueColumn()
+		if stamps == most {
+			likeliest = append(likeliest, separator)
 		}
 	}
 
-	return nil, noTable(text, counted)
+	return likeliest
 }
 
-func noTable(text string, counted bool) error {
+// findTable returns nil unless some row has a timestamp and, if the rows are not merely counted, a number.
+func findTable(text string, separator rune, counted bool) *table {
+	rows := split(text, separator, math.MaxInt)
+
+	for first, r := range rows {
+		column := timeColumn(r, rows[max(0, first-3):first])
+		if column < 0 || !counted && !hasNumberBeside(r, column) {
+			continue
+		}
+
+		// Rows just above that have a gap or a slip of the pen are data, not headings.
+		for first > 0 && looksLikeData(rows[first-1].at(column).text) {
+			first--
+		}
+
+		return &table{separator: separator, above: rows[:first], data: rows[first:], timeColumn: column}
+	}
+
+	return nil
+}
+
+func (t *table) hasHeadings() bool { return len(t.above) > 0 && len(t.above[len(t.above)-1].cells) > 1 }
+
+func noTable(text string, options Options) error {
 	const shape = "a row is a timestamp and a number, as in 2024-01-31 14:05:00,94"
 
 	lines := strings.Split(strings.TrimRight(text, " \t\n;,"), "\n")
@@ -98,16 +138,16 @@ func noTable(text string, counted bool) error {
 	switch last := lines[len(lines)-1]; {
 	case last == "":
 		return errors.New("the file is empty; " + shape)
-	case counted:
+	case options.counted():
 		return fmt.Errorf("no row has a timestamp such as 2024-01-31 14:05:00: line %d, the last, is %.60q", len(lines), last)
 	default:
-		return fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s, "+
-			"or one arrival if the events setting is on; a number can have no unit, and a timestamp cannot count from 0",
-			len(lines), last, shape)
+		return options.advise(fmt.Errorf("no row has both a timestamp and a value: line %d, the last, is %.60q; %s; "+
+			"a number can have no unit, and a timestamp cannot count from 0", len(lines), last, shape))
 	}
 }
 
-func split(text string, separator rune) []row {
+// split returns the text's rows, up to a limit.
+func split(text string, separator rune, limit int) []row {
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma = separator
 	reader.FieldsPerRecord = -1
@@ -117,7 +157,7 @@ func split(text string, separator rune) []row {
 	var rows []row
 
 	// With lazy quotes and rows of any length, the only error is the end of the text.
-	for cells, err := reader.Read(); err == nil; cells, err = reader.Read() {
+	for cells, err := reader.Read(); err == nil && len(rows) < limit; cells, err = reader.Read() {
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
@@ -140,6 +180,7 @@ func timeColumn(r row, above []row) int {
 
 	// A version or a path is shaped like a date too.
 	if column >= 0 && slices.ContainsFunc(r.cells[column+1:], isDate) {
+		isTimestamp := timestampTest()
 		column = max(column, slices.IndexFunc(r.cells, func(text string) bool { return isDate(text) && isTimestamp(text) }))
 	}
 
@@ -177,19 +218,13 @@ func hasNumberBeside(r row, column int) bool {
 }
 
 func looksLikeData(stamp string) bool {
-	return isDate(stamp) || stamp != "" && strings.Trim(stamp, "0123456789-/.:+TZ ") == "" && strings.ContainsAny(stamp, "0123456789")
+	return isDate(stamp) || isNumericTime(stamp) ||
+		strings.Trim(stamp, "0123456789-/.:+TZ ") == "" && strings.ContainsAny(stamp, "0123456789")
 }
 
-func isTimestamp(text string) bool {
-	_, dayFirst := newCalendar(true).parse(text)
-	_, monthFirst := newCalendar(false).parse(text)
-
-	return dayFirst || monthFirst
-}
-
-func (t *table) column(column int) []cell {
-	cells := make([]cell, len(t.data))
-	for i, r := range t.data {
+func cellsOf(rows []row, column int) []cell {
+	cells := make([]cell, len(rows))
+	for i, r := range rows {
 		cells[i] = r.at(column)
 	}
 
@@ -203,96 +238,4 @@ func (t *table) heading(column int) string {
 	}
 
 	return t.above[len(t.above)-1].at(column).text
-}
-
-// dropBlanks takes the rows without a value out of the data, and returns their timestamps.
-func (t *table) dropBlanks() (blank []cell, err error) {
-	if t.valueColumn < 0 {
-		return nil, nil
-	}
-
-	headings := widest(t.above)
-	kept := t.data[:0]
-
-	for _, r := range t.data {
-		if t.separator == ',' && headings > t.valueColumn && len(r.cells) > headings && isNumber(r.cells[headings]) {
-			return nil, r.at(0).errorf("%d cells under %d headings; if a number has a comma in it, "+
-				"quote the number or separate the columns with semicolons", len(r.cells), headings)
-		}
-
-		if stamp := r.at(t.timeColumn); isGap(r.at(t.valueColumn).text) && looksLikeData(stamp.text) {
-			blank = append(blank, stamp)
-		} else {
-			kept = append(kept, r)
-		}
-	}
-
-	t.data = kept
-	if len(kept) == 0 {
-		return nil, errors.New("no row has a value")
-	}
-
-	return blank, nil
-}
-
-// findValueColumn takes the column that was asked for, the one headed "value", or else the only one with numbers.
-func (t *table) findValueColumn() error {
-	for _, r := range slices.Backward(t.above) {
-		if column := r.named(cmp.Or(strings.TrimSpace(t.Column), "value")); column >= 0 && column != t.timeColumn {
-			t.valueColumn = column
-
-			return t.checkHeadingIsUnique(r)
-		}
-	}
-
-	if t.Column != "" {
-		return t.findNumberedColumn()
-	}
-
-	for _, r := range t.data {
-		for column, text := range r.cells {
-			if column == t.timeColumn || column == t.valueColumn || !isNumber(text) {
-				continue
-			}
-
-			if t.valueColumn >= 0 {
-				return r.at(0).errorf(`columns %d and %d both hold numbers; choose one with the column setting, or head it "value", `+
-					"and quote a number that has a comma in it", t.valueColumn+1, column+1)
-			}
-
-			t.valueColumn = column
-		}
-	}
-
-	return nil
-}
-
-func (t *table) checkHeadingIsUnique(headings row) error {
-	later := row{cells: headings.cells[t.valueColumn+1:]}
-	if again := later.named(headings.cells[t.valueColumn]); again >= 0 {
-		return headings.at(0).errorf("columns %d and %d are both headed %.60q; give column the number of one",
-			t.valueColumn+1, t.valueColumn+again+2, headings.cells[t.valueColumn])
-	}
-
-	return nil
-}
-
-func (t *table) findNumberedColumn() error {
-	width := widest(t.data)
-
-	if number, err := strconv.Atoi(t.Column); err == nil && number >= 1 && number <= width && number-1 != t.timeColumn {
-		t.valueColumn = number - 1
-
-		return nil
-	}
-
-	var headings []string
-
-	for column := range width {
-		if column != t.timeColumn {
-			headings = append(headings, cmp.Or(t.heading(column), strconv.Itoa(column+1)))
-		}
-	}
-
-	return fmt.Errorf("the file has no column %.60q of values%s", t.Column, hint.For(t.Column, headings))
 }

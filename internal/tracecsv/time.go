@@ -69,6 +69,19 @@ func (c *calendar) parse(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// timestampTest returns a function that reports whether either calendar reads a text. It is quick for texts of one layout.
+func timestampTest() func(text string) bool {
+	calendars := []*calendar{newCalendar(true), newCalendar(false)}
+
+	return func(text string) bool {
+		return slices.ContainsFunc(calendars, func(c *calendar) bool {
+			_, ok := c.parse(text)
+
+			return ok
+		})
+	}
+}
+
 // numericTime reads Unix time in seconds, milliseconds, microseconds or nanoseconds, or a
 // spreadsheet's count of days. For the years 1990 to 2099 these do not overlap.
 func numericTime(text string) (time.Time, bool) {

@@ -5,17 +5,16 @@ package tracecsv
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/internal/input"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 const maxBytes = 128 << 20
@@ -27,25 +26,45 @@ type Options struct {
 	Column string
 	// Events says that each row is one arrival or, with a Column, as many as that gives.
 	Events bool
+	// Fixed says that the user can set neither of these for the file, so no message suggests them.
+	Fixed bool
 }
 
-// A Series is the content of a file.
+// counted reports whether the rows are counted, and none of their values is read.
+func (o Options) counted() bool { return o.Events && o.Column == "" }
+
+// advise adds to a refusal how to read the file as a log, since a log's rows break any of the rules for values.
+func (o Options) advise(err error) error {
+	switch {
+	case o.Fixed || o.counted():
+		return err
+	case o.Column == "":
+		return setting.Errorf("%w; if each row is one request, set {events} to count the rows", err)
+	default:
+		return setting.Errorf("%w; if each row is one request, set {events} without {column} to count the rows", err)
+	}
+}
+
+// A Series is one column of a file. It spans all the file's rows, with a value or without, so that columns stay in step.
 type Series struct {
-	// Start is the time of the earliest point. A timestamp without a zone is UTC.
+	// Start is the time of the earliest row. A timestamp without a zone is UTC.
 	Start time.Time
+	// Length is the time until the last row ends. That row lasts as long as the rows usually do, and an event 1 ns.
+	Length time.Duration
 	// Points are at least one, in order of time. Only events can share a time.
 	Points []Point
 	// Gaps are in order of time. Events have none.
 	Gaps []Gap
 
-	events bool
-	// rows counts the rows with a value, and blankEnds those without one before the first point or after the last.
-	rows, blankEnds int
+	options Options
+	// blanks are the times of the rows without a value, in order, and rows counts the others.
+	blanks []time.Duration
+	rows   int
 }
 
 // A Point is one recorded value.
 type Point struct {
-	// After is the time since the earliest point.
+	// After is the time since the earliest row.
 	After time.Duration
 	// Value is finite and not negative.
 	Value float64
@@ -61,9 +80,33 @@ func (c cell) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", c.line, fmt.Errorf(format, args...))
 }
 
-// ReadFile reads one series. A row without a value gives no point. Its errors leave the file's name to the caller.
-func ReadFile(name string, options Options) (*Series, error) {
-	text, err := readLimited(name)
+// A Reader reads series from files that do not change while it is in use. One more
+// series of a file costs the work of its own column. The zero Reader is ready.
+type Reader struct {
+	// tables has nil for a file that was read once. Most files are, and a table takes several times its file's size.
+	tables map[reading]*table
+}
+
+// A reading is all that a table depends on.
+type reading struct {
+	file    string
+	counted bool
+}
+
+// Read reads one series. Its errors leave the file's name to the caller.
+func (r *Reader) Read(name string, options Options) (*Series, error) {
+	if r.tables == nil {
+		r.tables = map[reading]*table{}
+	}
+
+	key := reading{name, options.counted()}
+
+	found, readBefore := r.tables[key]
+	if found != nil {
+		return found.series(options)
+	}
+
+	text, err := readText(name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -72,86 +115,38 @@ func ReadFile(name string, options Options) (*Series, error) {
 		return nil, err
 	}
 
-	return parse(text, options)
+	if found, err = readTable(text, options); err != nil {
+		return nil, err
+	}
+
+	r.tables[key] = nil
+	if readBefore {
+		r.tables[key] = found
+	}
+
+	return found.series(options)
 }
 
-func readLimited(name string) ([]byte, error) {
+func readText(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
 
-	return input.ReadAll(file, maxBytes)
+	data, err := input.ReadAll(file, maxBytes)
+	if err != nil {
+		return "", err
+	}
+
+	return decode(data)
 }
 
-func parse(file []byte, options Options) (*Series, error) {
+func decode(file []byte) (string, error) {
 	text, err := io.ReadAll(input.Text(bytes.NewReader(file)))
 	if err != nil {
-		return nil, fmt.Errorf("decode text: %w", err)
+		return "", fmt.Errorf("decode text: %w", err)
 	}
 
-	found, err := findTable(strings.ToValidUTF8(string(text), "\uFFFD"), options)
-	if err != nil {
-		return nil, err
-	}
-
-	blank, err := found.dropBlanks()
-	if err != nil {
-		return nil, err
-	}
-
-	times, err := parseTimes(found.column(found.timeColumn))
-	if err != nil {
-		return nil, err
-	}
-
-	values := slices.Repeat([]float64{1}, len(found.data))
-	if found.valueColumn >= 0 {
-		if values, err = parseValues(found.column(found.valueColumn), found.separator); err != nil {
-			return nil, err
-		}
-	}
-
-	return found.series(times, values, blank)
-}
-
-// series sorts the points, and drops a row that merely repeats another unless rows are events.
-func (t *table) series(times timeline, values []float64, blank []cell) (*Series, error) {
-	offsets, order := times.offsets, make([]int, len(values))
-	for i := range order {
-		order[i] = i
-	}
-
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(offsets[a], offsets[b]) })
-
-	earliest := offsets[order[0]]
-	s := &Series{Start: times.first.Add(earliest).UTC(), Points: make([]Point, 0, len(order)), events: t.Events, rows: len(order)}
-
-	for n, i := range order {
-		if n == 0 || t.Events || offsets[order[n-1]] != offsets[i] {
-			s.Points = append(s.Points, Point{After: offsets[i] - earliest, Value: values[i]})
-		} else if earlier := order[n-1]; values[earlier] != values[i] {
-			stamp := t.data[i].at(t.timeColumn)
-
-			return nil, stamp.errorf("timestamp %q is also on line %d, with another value; keep one series per file, "+
-				"with the date and the time in one column, in UTC if the clocks changed", stamp.text, t.data[earlier].line)
-		}
-	}
-
-	if t.Events {
-		return s, nil
-	}
-
-	var blankAt []time.Duration
-
-	for _, stamp := range blank {
-		if at, ok := times.calendar.parse(stamp.text); ok {
-			blankAt = append(blankAt, at.Sub(s.Start))
-		}
-	}
-
-	s.findGaps(blankAt)
-
-	return s, t.checkOneSeries(offsets, order)
+	return strings.ToValidUTF8(string(text), "\uFFFD"), nil
 }

@@ -9,6 +9,20 @@ import (
 	"time"
 )
 
+func parse(file []byte, options Options) (*Series, error) {
+	text, err := decode(file)
+	if err != nil {
+		return nil, err
+	}
+
+	found, err := readTable(text, options)
+	if err != nil {
+		return nil, err
+	}
+
+	return found.series(options)
+}
+
 func TestEveryFormGivesTheSamePoints(t *testing.T) {
 	want := []Point{{0, 94}, {5 * time.Minute, 1256.5}, {15 * time.Minute, 0}}
 
@@ -32,7 +46,12 @@ func TestEveryFormGivesTheSamePoints(t *testing.T) {
 		"an access log's":    "31/Jan/2024:23:50:00 +0000,94\n01/Feb/2024:00:55:00 +0100,1256.5\n01/Feb/2024:00:05:00 +0000,0\n",
 		"undefined":          "2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n2024-02-01 00:00,undefined\n2024-02-01 00:05,0\n",
 		"spreadsheet days":   "45322,993056;94\n45322,996528;1256,5\n45323,003472;0\n",
-		"gaps": "t,v\n2024-01-31 23:45,\n2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n" +
+		"semicolons in text": "t,v,note\n2024-01-31 23:50,94,a;5\n2024-01-31 23:55,1256.5,\n2024-02-01 00:05,0,b;7\n",
+		"a tab in text":      "2024-01-31 23:50,94,a\t5\n2024-01-31 23:55,1256.5,\n2024-02-01 00:05,0,\n",
+		"a row in text":      "1706745000,94,\n1706745300,1256.5,\n1706745900,0,\"see;2024-01-30;7;ok\"\n",
+		"a row in each text": "t,v,ids\n1706745000,94,a;40001;3\n1706745300,1256.5,a;40002;3\n1706745900,0,a;40003;3\n",
+		"commas in text":     "2024-01-31 23:50;94;a,2024-01-30,7\n2024-01-31 23:55;1256,5;\n2024-02-01 00:05;0;\n",
+		"gaps": "t,v\n2024-01-31 23:50,94\n2024-01-31 23:55,1256.5\n" +
 			"2024-02-01 00:00,NaN\n2024-02-01 00:05,0\n",
 		"one unclear day": "01/02/2024 10:00,94\n01/02/2024 10:05,1256.5\n01/02/2024 10:15,0\n",
 	} {
@@ -68,6 +87,35 @@ func TestErrorsNameTheCause(t *testing.T) {
 	} {
 		if _, err := parse([]byte(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got error %v, want %q", file, err, want)
+		}
+	}
+}
+
+func TestEveryRefusalOfALogSaysHowToCountItsRows(t *testing.T) {
+	const advice = "set events to count the rows"
+
+	for name, log := range map[string]string{
+		"two numbers":     rows("time,status,bytes", "10:00:01,200,512 10:00:02,404,90"),
+		"no number":       rows("time,path", "10:00:01,/a 10:00:02,/b"),
+		"one second":      rows("time,status", "10:00:01,200 10:00:01,404"),
+		"paths in turn":   rows("time,path,status", "10:00:01,/a,200 10:00:02,/b,200 10:00:03,/a,200"),
+		"two servers":     rows("time,status", "10:00:00,200 10:01:00,200 10:02:00,200 10:00:05,200 10:01:05,200 10:02:05,200"),
+		"a word":          rows("time,status", "10:00:01,200 10:00:02,timeout"),
+		"a negative":      rows("time,bytes", "10:00:01,512 10:00:02,-1"),
+		"a comma in text": rows("time,value", "10:00:01,200 10:00:02,200,7"),
+		"three decimals":  rows("time;seconds", "10:00:01;1.250 10:00:02;2.125"),
+	} {
+		if _, err := parse([]byte(log), Options{}); err == nil || !strings.HasSuffix(err.Error(), advice) {
+			t.Errorf("%s: got error %v, want %q", name, err, advice)
+		}
+
+		if _, err := parse([]byte(log), Options{Fixed: true}); err == nil || strings.Contains(err.Error(), "events") {
+			t.Errorf("%s, where nothing can be set: got error %v", name, err)
+		}
+
+		series, err := parse([]byte(log), Options{Events: true})
+		if want := strings.Count(log, "\n") - 1; err != nil || len(series.Points) != want {
+			t.Errorf("%s, with the advice taken: got %v, %v; want %d points", name, series, err, want)
 		}
 	}
 }
@@ -111,7 +159,7 @@ func FuzzParse(f *testing.F) {
 		points := series.Points
 
 		for i, point := range points {
-			if point.Value < 0 || i == 0 && point.After != 0 || i > 0 && point.After <= points[i-1].After {
+			if point.Value < 0 || point.After < 0 || i > 0 && point.After <= points[i-1].After {
 				t.Fatalf("points are negative or out of order: %v", points)
 			}
 		}
