@@ -65,6 +65,8 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		}
 	}
 
+	own.EachSpec(func(s *spec.PipelineSpec) { s.Simulation.DefaultLatency() }) // for documents that a program built or changed
+
 	if err := override(&own, options); err != nil {
 		return nil, err
 	}

@@ -73,3 +73,18 @@ func TestASetWithNoMembersHasNoSay(t *testing.T) {
 		t.Errorf("the study has %d rounds, want 5; %v", study.Trials[0].Rounds(), err)
 	}
 }
+
+func TestALoadThatAProgramMakesVaryHasWaitingTime(t *testing.T) {
+	docs := &spec.Documents{Sets: []spec.PipelineSet{spec.DefaultSet()}}
+	simulation := &docs.Sets[0].Spec.Template.Spec.Simulation
+	simulation.Load.Wave = &spec.Wave{Percent: 50}
+
+	study, err := bench.NewStudy(docs, bench.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := study.Trials[0].Pipeline(0).Spec.Simulation.Latency; got != spec.WaitLatency || simulation.Latency != "" {
+		t.Errorf("the study has the latency %q and the caller's documents %q, want wait and none", got, simulation.Latency)
+	}
+}

@@ -92,19 +92,13 @@ func NewStudy(docs *spec.Documents, options bench.Options) (*bench.Study, error)
 		}
 	}
 
-	builtin := len(own.Pipelines)+len(own.Sets) == 0
-	if builtin {
+	if len(own.Pipelines)+len(own.Sets) == 0 {
 		own.Sets = levels.Sets
 	}
 
 	own.Rulesets = slices.Concat(own.Rulesets, levels.Rulesets)
 
-	s, err := bench.NewStudy(&own, options)
-	if err == nil && builtin {
-		s.Warnings = nil // they would be about documents that the user cannot change
-	}
-
-	return s, err
+	return bench.NewStudy(&own, options)
 }
 
 // Run runs and prices each trial, to be set against the one before it.

@@ -21,6 +21,7 @@ spec:
         rounds: 1440
         initial:
           version: 1
+        latency: wait
         load:
           wave: { percent: 50, peak: 720 }
           noisePercent: 10

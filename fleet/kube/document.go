@@ -41,6 +41,8 @@ type document struct {
 	rulesets []string
 	// spec points to the spec of its kind.
 	spec any
+	// simulation points into it, and is nil for a ruleset.
+	simulation *spec.Simulation
 }
 
 // documentsOf indexes documents of the three kinds.
@@ -48,15 +50,15 @@ func documentsOf(rulesets []spec.Ruleset, sets []spec.PipelineSet, pipelines []s
 	all := make(map[key]document, len(rulesets)+len(sets)+len(pipelines))
 
 	for i, r := range rulesets {
-		all[keyOf(r.Header)] = document{r.Header, nil, &rulesets[i].Spec}
+		all[keyOf(r.Header)] = document{r.Header, nil, &rulesets[i].Spec, nil}
 	}
 
 	for i, s := range sets {
-		all[keyOf(s.Header)] = document{s.Header, s.Rulesets(), &sets[i].Spec}
+		all[keyOf(s.Header)] = document{s.Header, s.Rulesets(), &sets[i].Spec, &sets[i].Spec.Template.Spec.Simulation}
 	}
 
 	for i, p := range pipelines {
-		all[keyOf(p.Header)] = document{p.Header, []string{p.Spec.Ruleset}, &pipelines[i].Spec}
+		all[keyOf(p.Header)] = document{p.Header, []string{p.Spec.Ruleset}, &pipelines[i].Spec, &pipelines[i].Spec.Simulation}
 	}
 
 	return all

@@ -21,6 +21,8 @@ type goal struct {
 	invalid  error
 	document document
 	text     string
+	// mayInherit is true until an object that names no model of latency has met the store.
+	mayInherit bool
 
 	// Seen is when the syncer first saw this version, and refused is when the store last refused it.
 	seen, refused time.Time
@@ -39,6 +41,7 @@ func newGoal(o object, now time.Time) *goal {
 	if g.invalid == nil {
 		g.document = documentsOf(g.parsed.Rulesets, g.parsed.Sets, g.parsed.Pipelines)[g.key]
 		g.text = g.document.text()
+		g.mayInherit = g.document.simulation != nil && o.latency() == ""
 	}
 
 	return g
@@ -54,6 +57,12 @@ func (g *goal) isFor(o object) bool {
 func (g *goal) decide(namespace string, stored map[key]document, rulesets []string, goals map[key]*goal) (apply bool) {
 	old, found := stored[g.key]
 	owner := ownerOf(old.header)
+
+	if g.mayInherit && owner == namespace {
+		g.inheritLatency(old)
+	}
+
+	g.mayInherit = false
 
 	var blocked obstacle
 

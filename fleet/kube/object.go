@@ -46,6 +46,11 @@ func versionOf(o metav1.Object) version { return version{o.GetUID(), o.GetGenera
 // parse checks the object as if it came from a file. Its annotations, which
 // hold kubectl's copy of it, stay behind.
 func (o object) parse() (*spec.Documents, error) {
+	annotations := map[string]string{namespaceAnnotation: o.GetNamespace(), nameAnnotation: o.GetName()}
+	if o.latency() == spec.NominalLatency {
+		annotations[latencyAnnotation] = string(spec.NominalLatency)
+	}
+
 	text, err := json.Marshal(struct {
 		spec.Header
 
@@ -54,11 +59,7 @@ func (o object) parse() (*spec.Documents, error) {
 		Header: spec.Header{
 			APIVersion: spec.APIVersion,
 			Kind:       spec.Kind(o.GetKind()),
-			Metadata: spec.Metadata{
-				Name:        o.GetName(),
-				Labels:      o.GetLabels(),
-				Annotations: map[string]string{namespaceAnnotation: o.GetNamespace(), nameAnnotation: o.GetName()},
-			},
+			Metadata:   spec.Metadata{Name: o.GetName(), Labels: o.GetLabels(), Annotations: annotations},
 		},
 		Spec: o.Object["spec"],
 	})

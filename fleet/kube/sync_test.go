@@ -34,6 +34,7 @@ type scene struct {
 
 	syncer     *syncer
 	fleet      *store.Store
+	client     *clientv3.Client
 	objects    map[key]object
 	generation int64
 }
@@ -44,7 +45,7 @@ func newScene(t *testing.T, client *clientv3.Client) *scene {
 		t.Fatal(err)
 	}
 
-	s := &scene{T: t, fleet: fleet, objects: map[key]object{}}
+	s := &scene{T: t, fleet: fleet, client: client, objects: map[key]object{}}
 	list := func(context.Context) ([]object, error) { return slices.Collect(maps.Values(s.objects)), nil }
 	s.syncer = &syncer{namespace: "ours", fleet: fleet, logger: slog.New(slog.DiscardHandler), cached: list, current: list, outcomes: &outcomes{}}
 
@@ -162,6 +163,7 @@ func TestSyncer(t *testing.T) {
 		"stores the rest of a batch that is refused":   (*scene).isolatesRefusals,
 		"reports a store that it cannot read":          (*scene).reportsLostStore,
 		"ends at the objects whatever it missed":       (*scene).converges,
+		"keeps the latency of what is already stored":  (*scene).keepsLatency,
 	} {
 		t.Run(name, func(t *testing.T) { test(newScene(t, client)) })
 	}

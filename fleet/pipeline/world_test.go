@@ -19,8 +19,9 @@ func TestAWaveIsACosine(t *testing.T) {
 	}
 }
 
-func TestBurstsMultiplyAndLatencyKeepsTheNominalArrivals(t *testing.T) {
-	doc := document(t, "simulation: {initial: {queue: 0}, load: {bursts: [{from: 1, to: 2, percent: 300}, {from: 2, to: 3, percent: 50}]}}")
+func TestBurstsMultiplyAndNominalLatencyKeepsTheNominalArrivals(t *testing.T) {
+	doc := document(t, `simulation: {latency: nominal, initial: {queue: 0},
+		load: {bursts: [{from: 1, to: 2, percent: 300}, {from: 2, to: 3, percent: 50}]}}`)
 	rounds := play(t, pipeline.New(doc, ruleset(t, "[]")), 5)
 
 	expect(t, "arrivals", each(rounds, arrivals), []int64{80, 240, 120, 40, 80})

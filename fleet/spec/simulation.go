@@ -31,7 +31,8 @@ type Simulation struct {
 	RestartPenalty int64 `json:"restartPenalty" range:"0,1000000000"`
 	// Startup is the time from adding a worker until it works, rounded up to whole rounds.
 	Startup Duration `json:"startup,omitempty"`
-	// Latency is nominal (the default), the queue divided by the nominal arrivals, or wait, the age of the oldest waiting item.
+	// Latency is nominal, the queue divided by the nominal arrivals, or wait, the age of the oldest waiting item.
+	// Left out, it is wait if the load varies, and otherwise nominal.
 	Latency LatencyModel `json:"latency,omitempty"`
 	// QueueLimit is the most items that can wait. The newest beyond it are dropped, and that round is exceeded.
 	QueueLimit *int64 `json:"queueLimit,omitempty" range:"0,1000000000000"`
@@ -69,20 +70,6 @@ func (s *Simulation) RoundsIn(d Duration) int64 {
 
 	return int64(d-1)/(s.RoundSeconds()*int64(time.Second)) + 1
 }
-
-// A LatencyModel says how latency follows from the queue.
-type LatencyModel string
-
-// The models of latency.
-const (
-	// NominalLatency is the time in which the queue would build up at the nominal arrivals.
-	NominalLatency LatencyModel = "nominal"
-	// WaitLatency is the age of the oldest waiting item at the end of the round.
-	WaitLatency LatencyModel = "wait"
-)
-
-// Choices lists the models.
-func (LatencyModel) Choices() []string { return []string{string(NominalLatency), string(WaitLatency)} }
 
 // Initial is a pipeline's state before round 0.
 type Initial struct {

@@ -199,6 +199,7 @@ func (s *Simulation) validate(l locator, at path, from *source) error {
 		return err
 	}
 
+	s.DefaultLatency()
 	s.warn(l, at, from)
 
 	return errors.Join(

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 )
 
 // Warnings says where the documents, which may be nil, may not mean what their author intends, as with a gap in a trace.
@@ -14,44 +12,11 @@ func (docs *Documents) Warnings() []string {
 		return nil
 	}
 
-	var misled []string
-
-	for i := range docs.Pipelines {
-		if p := &docs.Pipelines[i]; p.Spec.Simulation.nominalLatencyMisleads() {
-			misled = append(misled, p.Metadata.Name)
-		}
-	}
-
-	for i := range docs.Sets {
-		if set := &docs.Sets[i]; set.Spec.Template.Spec.Simulation.nominalLatencyMisleads() {
-			misled = append(misled, set.Metadata.Name)
-		}
-	}
-
-	if len(misled) == 0 {
-		return docs.warnings
-	}
-
-	const mostNamed = 3
-	if len(misled) > mostNamed {
-		misled = append(misled[:mostNamed], fmt.Sprint(len(misled)-mostNamed, " more"))
-	}
-
-	return append(slices.Clip(docs.warnings),
-		"the load of "+strings.Join(misled, ", ")+" varies, so its latency, the queue divided by the nominal arrivals, "+
-			"can be far from the time that items wait; set simulation.latency to wait to measure that time, or to nominal to silence this warning")
+	return docs.warnings
 }
 
 // Warn adds to the [Documents.Warnings].
 func (docs *Documents) Warn(warning string) { docs.warnings = append(docs.warnings, warning) }
-
-// nominalLatencyMisleads is true if the load has a shape and the document has not chosen a model
-// of latency. Noise alone averages out over the rounds that a queue takes to build up.
-func (s *Simulation) nominalLatencyMisleads() bool {
-	load := s.Load
-
-	return s.Latency == "" && (load.Trace != nil || len(load.Bursts) > 0 || load.Wave != nil && load.Wave.Percent > 0)
-}
 
 func (from *source) warnf(l locator, at path, format string, args ...any) {
 	from.warnings = append(from.warnings, l.Errorf(at, format, args...).Error())

@@ -242,9 +242,10 @@ spec:
                                 type: integer
                             type: object
                           latency:
-                            description: latency is nominal (the default), the queue
-                              divided by the nominal arrivals, or wait, the age of
-                              the oldest waiting item.
+                            description: latency is nominal, the queue divided by
+                              the nominal arrivals, or wait, the age of the oldest
+                              waiting item. Left out, it is wait if the load varies,
+                              and otherwise nominal.
                             enum:
                             - nominal
                             - wait

@@ -15,6 +15,7 @@ spec:
       ruleset: five
       simulation:
         rounds: 1440
+        latency: nominal # as the totals were recorded
         load:
           wave: { percent: 40, peak: 780 } # busiest at 13:00
           noisePercent: 10
