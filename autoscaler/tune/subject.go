@@ -23,9 +23,11 @@ type Subject struct {
 	// Ruleset is nil for an autoscaler.
 	Ruleset *spec.Ruleset
 
-	// docs are those that a ruleset was read with.
-	docs *spec.Documents
-	file string
+	// File holds it, or is [input.Stdin].
+	File string
+	// Documents are those that a ruleset was read with.
+	Documents *spec.Documents
+
 	// stdin is kept, since it is read as manifests, as documents, and as the file to edit.
 	stdin []byte
 }
@@ -57,17 +59,17 @@ func Find(stdin io.Reader, paths []string, name string) (_ *Subject, err error) 
 		return nil, errors.Join(append(manifests.Refused, err)...)
 	}
 
-	s.file = s.Autoscaler.File
+	s.File = s.Autoscaler.File
 
 	return s, nil
 }
 
 func (s *Subject) findRuleset(paths []string, name string) (err error) {
-	if s.docs, err = spec.Load(bytes.NewReader(s.stdin), paths...); err != nil {
+	if s.Documents, err = spec.Load(bytes.NewReader(s.stdin), paths...); err != nil {
 		return err
 	}
 
-	rulesets := slices.DeleteFunc(slices.Clone(s.docs.Rulesets), func(r spec.Ruleset) bool { return name == "" && len(r.Spec.Params) == 0 })
+	rulesets := slices.DeleteFunc(slices.Clone(s.Documents.Rulesets), func(r spec.Ruleset) bool { return name == "" && len(r.Spec.Params) == 0 })
 	if len(rulesets) == 0 {
 		return errors.New("the files hold no HorizontalPodAutoscaler, no ScaledObject and no Ruleset with params")
 	}
@@ -77,7 +79,7 @@ func (s *Subject) findRuleset(paths []string, name string) (err error) {
 		return err
 	}
 
-	s.Ruleset, s.file = &ruleset, s.docs.FileOf(ruleset.Header)
+	s.Ruleset, s.File = &ruleset, s.Documents.FileOf(ruleset.Header)
 	s.Autoscaler = &autoscaler.Autoscaler{
 		Kind: autoscaler.KindHPA, Name: ruleset.Metadata.Name, Min: 1, Max: spec.MaxWorkers,
 		Workload: autoscaler.Workload{Kind: "Deployment", Name: ruleset.Metadata.Name},
@@ -115,8 +117,8 @@ func chooseOne[T any](all []T, name string, nameOf func(T) string) (chosen T, er
 // Edited returns the subject's file with the best settings of a search, and with nothing else changed.
 func (s *Subject) Edited(t *Tuning) (text []byte, err error) {
 	text = s.stdin
-	if s.file != input.Stdin {
-		text, err = os.ReadFile(s.file)
+	if s.File != input.Stdin {
+		text, err = os.ReadFile(s.File)
 	}
 
 	if err != nil || !t.Improved {

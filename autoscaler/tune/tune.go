@@ -215,7 +215,7 @@ func overHistory(ctx context.Context, name string, space space, model *backtest.
 
 // OverPipelines tunes a ruleset's params on the pipelines of its files, which must end. Time short is time over the latency limit.
 func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, error) {
-	study, err := bench.NewStudy(s.docs, bench.Options{Rulesets: []string{s.Ruleset.Metadata.Name}})
+	study, err := bench.NewStudy(s.Documents, bench.Options{Rulesets: []string{s.Ruleset.Metadata.Name}})
 	if err != nil {
 		return nil, err
 	}

@@ -58,10 +58,10 @@ func (f *auditFlags) setAt(text string) (err error) {
 }
 
 // resolve checks the flags, and reads the files that they name. It asks no server anything.
-func (f *auditFlags) resolve() (in audit.Inputs, err error) {
+func (f *auditFlags) resolve(cmd *cobra.Command) (in audit.Inputs, err error) {
 	in = f.inputs
 
-	if in.Server, err = f.server.client(); err != nil {
+	if in.Server, err = f.server.client(cmd); err != nil {
 		return in, err
 	}
 	if in.Rules, err = readFiles(f.rules); err != nil {
@@ -72,7 +72,7 @@ func (f *auditFlags) resolve() (in audit.Inputs, err error) {
 	}
 
 	if f.grafana != "" {
-		if in.Grafana, err = f.grafanaClient(); err != nil {
+		if in.Grafana, err = f.grafanaClient(cmd); err != nil {
 			return in, badInput(fmt.Errorf("the settings for Grafana: %w", err))
 		}
 	} else if f.grafanaConfig != "" {
@@ -83,8 +83,8 @@ func (f *auditFlags) resolve() (in audit.Inputs, err error) {
 }
 
 // grafanaClient gets none of the credentials that are for Prometheus.
-func (f *auditFlags) grafanaClient() (*promapi.Client, error) {
-	settings, err := httpSettings(f.grafana, f.grafanaConfig, nil)
+func (f *auditFlags) grafanaClient(cmd *cobra.Command) (*promapi.Client, error) {
+	settings, err := httpSettings(cmd, f.grafana, f.grafanaConfig, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func TestGrafanaGetsItsTokenAndNoOtherCredential(t *testing.T) {
 
 	flags := auditFlags{grafana: grafana.URL, server: prometheusFlags{url: grafana.URL, headers: []string{"X-Scope-OrgID: team"}}}
 
-	inputs, err := flags.resolve()
+	inputs, err := flags.resolve(newInspectCommand())
 	if err != nil {
 		t.Fatal(err)
 	}

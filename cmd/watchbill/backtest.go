@@ -7,7 +7,6 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
-	"github.com/watchbill/watchbill/internal/atomicfile"
 )
 
 type backtestFlags struct {
@@ -103,15 +102,4 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 	}
 
 	return writeFile(cmd, f.documents, documents)
-}
-
-// writeFile replaces a file whole, and says so.
-func writeFile(cmd *cobra.Command, path outputPath, data []byte) error {
-	if err := atomicfile.Write(string(path), data); err != nil {
-		return err
-	}
-
-	cmd.PrintErrf("wrote %s\n", path)
-
-	return nil
 }

@@ -1,17 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/atomicfile"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -22,7 +21,7 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save a fleet's documents and state",
 		Long: `Save the documents and every pipeline's state as they are at one revision of etcd, while the fleet
-runs on. FILE is replaced only by a complete backup; - is standard output.`,
+runs on. An existing FILE must be a backup, and only a complete one replaces it; - is standard output.`,
 		Example: `  watchbill backup fleet.jsonl
   watchbill backup - | gzip > fleet.jsonl.gz`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -43,13 +42,8 @@ runs on. FILE is replaced only by a complete backup; - is standard output.`,
 					return backup.Write(os.Stdout) // escaping would break its checksum
 				}
 
-				var text bytes.Buffer
-				if err := backup.Write(&text); err != nil {
+				if err := atomicfile.Stream(args[0], 0o600, backup.Write); err != nil {
 					return err
-				}
-
-				if err := maybe.WriteFile(args[0], text.Bytes(), 0o600); err != nil {
-					return fmt.Errorf("write the backup: %w", err)
 				}
 
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "wrote %s: %s\n", args[0], describeBackup(backup))
@@ -64,7 +58,7 @@ runs on. FILE is replaced only by a complete backup; - is standard output.`,
 	return cmd
 }
 
-// checkReplaceable refuses what a rename must not replace, such as a device or a link.
+// checkReplaceable refuses all but a new file, an empty one and an earlier backup.
 func checkReplaceable(path string) error {
 	if path == "-" {
 		return nil
@@ -72,6 +66,16 @@ func checkReplaceable(path string) error {
 
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one, or - for standard output", path)
+	} else if err == nil && info.Size() > 0 {
+		present, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer present.Close()
+
+		if !store.IsBackup(present) {
+			return fmt.Errorf("%s is not a backup, so it is not replaced; name another file", path)
+		}
 	}
 
 	return new(outputPath).Set(path)

@@ -70,5 +70,9 @@ func (f *documentFlags) loadStudy(cmd *cobra.Command, chosen []string) (*spec.Do
 		return nil, nil, badInput(err)
 	}
 
+	if err := spareNamed(cmd, "a document", docs.TraceFiles()); err != nil {
+		return nil, nil, err
+	}
+
 	return docs, rulesets, noteDocuments(cmd, docs)
 }

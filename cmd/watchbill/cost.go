@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/atomicfile"
 	"github.com/watchbill/watchbill/internal/gate"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
@@ -141,13 +141,8 @@ func runCost(cmd *cobra.Command, study *bench.Study, options bench.CostOptions, 
 		return costing, err
 	}
 
-	file, err := os.Create(samplesFile)
-	if err == nil {
-		err = errors.Join(writeSamples(cmd.Context(), file), file.Close())
-	}
-
-	if err != nil {
-		return nil, fmt.Errorf("write the samples: %w", err)
+	if err := atomicfile.Stream(samplesFile, 0o666, func(w io.Writer) error { return writeSamples(cmd.Context(), w) }); err != nil {
+		return nil, err
 	}
 
 	cmd.PrintErrf("wrote %s\n", samplesFile)

@@ -2,16 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench/explain"
-	"github.com/watchbill/watchbill/internal/atomicfile"
 )
 
 type explainFlags struct {
@@ -59,10 +53,6 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	if err := f.checkFixSparesInput(); err != nil {
-		return err
-	}
-
 	progress, finish := showProgress()
 	explanation, err := explain.Explain(cmd.Context(), study, progress)
 
@@ -87,24 +77,6 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-// checkFixSparesInput refuses to overwrite a file that was read, whose comments and other documents would be lost.
-func (f *explainFlags) checkFixSparesInput() error {
-	target, err := os.Stat(string(f.fix))
-	if err != nil {
-		return nil
-	}
-
-	for _, path := range slices.Concat(f.study.documents.paths, f.study.rulesets) {
-		for _, name := range []string{path, strings.TrimSpace(path), filepath.Join(path, target.Name())} {
-			if input, err := os.Stat(name); err == nil && os.SameFile(input, target) {
-				return badInput(fmt.Errorf("--write-fix would overwrite %s, which -f or --ruleset reads; name another file", f.fix))
-			}
-		}
-	}
-
-	return nil
-}
-
 func (f *explainFlags) writeFix(cmd *cobra.Command, explanation *explain.Explanation) error {
 	fixes, err := explanation.Fixes(f.fixSuffix)
 	if err != nil {
@@ -117,11 +89,5 @@ func (f *explainFlags) writeFix(cmd *cobra.Command, explanation *explain.Explana
 		return nil
 	}
 
-	if err := atomicfile.Write(string(f.fix), fixes); err != nil {
-		return fmt.Errorf("write the fix: %w", err)
-	}
-
-	cmd.PrintErrf("wrote %s\n", f.fix)
-
-	return nil
+	return writeFile(cmd, f.fix, fixes)
 }

@@ -85,7 +85,7 @@ func (f *historyFlags) source(cmd *cobra.Command, autoscalers ...*autoscaler.Aut
 		return nil, badInput(err)
 	}
 
-	client, err := f.prometheus.client()
+	client, err := f.prometheus.client(cmd)
 
 	switch {
 	case err != nil:

@@ -51,6 +51,7 @@ Prometheus data folder or block. It changes none of them.`,
 	flags.StringVar(&f.inputs.Match, "match", "", "read only the series that match this `selector`, such as '{job=\"api\"}'")
 	flags.StringArrayVar(&f.options.Why, "why", nil, "list everything that reads this `metric`; may repeat")
 	flags.StringVar(&f.emit, "emit", "", "write the rules that drop the unread metrics into this `folder`")
+	flags.Lookup("emit").Annotations = map[string][]string{writesAnnotation: inspect.EmittedNames()}
 
 	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil,
 		"a label whose series grow with the resources, such as pod; may repeat")
@@ -77,7 +78,7 @@ Prometheus data folder or block. It changes none of them.`,
 }
 
 // resolve checks the flags, and reads the files that they name.
-func (f *inspectFlags) resolve() (inspect.Options, error) {
+func (f *inspectFlags) resolve(cmd *cobra.Command) (inspect.Options, error) {
 	options := f.options
 
 	size, err := humanize.ParseBytes(f.maxSize)
@@ -90,7 +91,7 @@ func (f *inspectFlags) resolve() (inspect.Options, error) {
 		return options, errors.New("--scale and --timeout must be above 0")
 	}
 
-	if options.Inputs, err = f.auditFlags.resolve(); err != nil {
+	if options.Inputs, err = f.auditFlags.resolve(cmd); err != nil {
 		return options, err
 	}
 
@@ -135,7 +136,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
 }
 
 func (f *inspectFlags) inspect(cmd *cobra.Command, sources []string) (*inspect.Result, error) {
-	options, err := f.resolve()
+	options, err := f.resolve(cmd)
 	if err != nil {
 		return nil, err
 	}

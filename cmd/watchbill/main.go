@@ -89,7 +89,7 @@ func stopSignals() []os.Signal {
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
-// supervise has every command call started before its own work, and end soon after a signal.
+// supervise has every command call started before its own work, spare its inputs, and end soon after a signal.
 // Whatever fails before the work (an unknown command, a flag, an argument) is bad usage.
 func supervise(cmd *cobra.Command, started func()) {
 	if cmd.RunE != nil {
@@ -98,6 +98,10 @@ func supervise(cmd *cobra.Command, started func()) {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			started()
+
+			if err := guardFiles(cmd); err != nil {
+				return err
+			}
 
 			return run(cmd, args)
 		}

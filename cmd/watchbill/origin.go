@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/input"
-	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 // documentsAnnotation is where a command keeps the checksum of the documents that it loaded.
@@ -25,24 +22,8 @@ const documentsAnnotation = "documents"
 func originOf(cmd *cobra.Command) []string {
 	lines := []string{commandLine(os.Args[1:]), "", "watchbill " + cmd.Root().Version}
 
-	inputs := []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline"}
-
-	for _, name := range inputs {
-		flag := cmd.Flags().Lookup(name)
-		if flag == nil {
-			continue
-		}
-
-		paths := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			paths = list.GetSlice()
-		}
-
-		walk := input.Walk{Take: isDocumentOrTrace}
-		if name == "rules" || name == "dashboards" {
-			walk = input.Everything()
-		}
-
+	for _, name := range studiedFlags() {
+		paths, walk := pathsOf(cmd, name)
 		for _, path := range paths {
 			lines = append(lines, checksums(path, walk)...)
 		}
@@ -67,10 +48,6 @@ func noteDocuments(cmd *cobra.Command, docs *spec.Documents) error {
 	cmd.Annotations[documentsAnnotation] = fmt.Sprintf("%x", hash.Sum(nil))
 
 	return err
-}
-
-func isDocumentOrTrace(name string, isFolder bool) bool {
-	return yamlfile.Walk().Take(name, isFolder) || strings.EqualFold(filepath.Ext(name), ".csv")
 }
 
 // checksums returns what sha256sum prints for the files found at root. It leaves out what it cannot read again, such as a pipe.

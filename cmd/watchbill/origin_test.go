@@ -29,10 +29,10 @@ func TestAReportsChecksumsCoverTheFilesThatAreRead(t *testing.T) {
 		}
 	}
 
-	// A link to a file is read by its own name, and a link to a folder is not followed.
+	// A link to a file or a folder is read by its own name.
 	elsewhere := t.TempDir()
 	if err := errors.Join(os.Symlink("notes.txt", filepath.Join(folder, "other.yaml")), os.Symlink(elsewhere, filepath.Join(folder, "built")),
-		os.WriteFile(filepath.Join(elsewhere, "unread.yaml"), nil, 0o600)); err != nil {
+		os.WriteFile(filepath.Join(elsewhere, "far.yaml"), nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -43,7 +43,7 @@ func TestAReportsChecksumsCoverTheFilesThatAreRead(t *testing.T) {
 
 	origin := strings.Join(originOf(cmd), "\n")
 
-	for name, want := range map[string]bool{"HPA.YAML": true, "replicas": true, "notes.txt": false, "other.yaml": true, "built/unread.yaml": false} {
+	for name, want := range map[string]bool{"HPA.YAML": true, "replicas": true, "notes.txt": false, "other.yaml": true, "built/far.yaml": true} {
 		if got := strings.Contains(origin, filepath.Join(folder, name)); got != want {
 			t.Errorf("%s has a checksum: %t, want %t", name, got, want)
 		}

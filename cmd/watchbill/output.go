@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -80,28 +78,6 @@ func (w interruptibleWriter) Write(data []byte) (int, error) {
 	}
 
 	return w.w.Write(data)
-}
-
-// An outputPath is a file to write. It is checked as the flag is read, so that
-// a slip in it does not cost the user a finished study.
-type outputPath string
-
-func (p *outputPath) Type() string { return "file" }
-
-func (p *outputPath) String() string { return string(*p) }
-
-func (p *outputPath) Set(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return errors.New("that is a folder; name a file")
-	}
-
-	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
-	}
-
-	*p = outputPath(path)
-
-	return nil
 }
 
 // A studyFormat is the value of a study's -o, which can also be markdown.

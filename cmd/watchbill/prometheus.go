@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,7 +31,7 @@ func (f *prometheusFlags) register(cmd *cobra.Command) {
 }
 
 // client returns the server's client, or nil if no server was named.
-func (f *prometheusFlags) client() (*promapi.Client, error) {
+func (f *prometheusFlags) client(cmd *cobra.Command) (*promapi.Client, error) {
 	if f.url == "" {
 		if f.configFile != "" || len(f.headers) > 0 {
 			return nil, badInput(errors.New("--http.config.file and --header need --prometheus"))
@@ -39,7 +40,7 @@ func (f *prometheusFlags) client() (*promapi.Client, error) {
 		return nil, nil
 	}
 
-	settings, err := httpSettings(f.url, f.configFile, f.headers)
+	settings, err := httpSettings(cmd, f.url, f.configFile, f.headers)
 	if err != nil {
 		return nil, badInput(err)
 	}
@@ -60,7 +61,7 @@ var (
 )
 
 // httpSettings reads a file in promtool's format, if one is named, and headers.
-func httpSettings(url, configFile string, headers []string) (promapi.Config, error) {
+func httpSettings(cmd *cobra.Command, url, configFile string, headers []string) (promapi.Config, error) {
 	settings := promapi.Config{URL: url, Header: http.Header{}}
 
 	for i, line := range headers {
@@ -86,5 +87,25 @@ func httpSettings(url, configFile string, headers []string) (promapi.Config, err
 		return promapi.Config{}, fmt.Errorf("%s: %s", configFile, strings.Join(strings.Fields(yamlDetail.ReplaceAllString(err.Error(), "")), " "))
 	}
 
-	return settings, nil
+	return settings, spareNamed(cmd, configFile, secretFiles(settings.HTTP))
+}
+
+// secretFiles returns the files that a configuration names, among empty names.
+func secretFiles(c *config.HTTPClientConfig) []string {
+	basic, bearer := cmp.Or(c.BasicAuth, &config.BasicAuth{}), cmp.Or(c.Authorization, &config.Authorization{})
+	oauth := cmp.Or(c.OAuth2, &config.OAuth2{})
+
+	files := []string{
+		basic.UsernameFile, basic.PasswordFile, bearer.CredentialsFile, oauth.ClientSecretFile, oauth.ClientCertificateKeyFile,
+	}
+
+	for _, tls := range []config.TLSConfig{c.TLSConfig, oauth.TLSConfig} {
+		files = append(files, tls.CAFile, tls.CertFile, tls.KeyFile)
+	}
+
+	for _, header := range cmp.Or(c.HTTPHeaders, &config.Headers{}).Headers {
+		files = append(files, header.Files...)
+	}
+
+	return files
 }

@@ -55,6 +55,7 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 	flags.StringVar(&f.options.Option, "option", "", "choose this option, such as interval=30s+without=field, in place of the recommended one")
 
 	flags.StringVar(&f.destination.Folder, "emit", "", "write the chosen option's node flags, Prometheus config and rules to this folder")
+	flags.Lookup("emit").Annotations = map[string][]string{writesAnnotation: reduce.EmittedNames()}
 	flags.StringSliceVar(&f.destination.Targets, "target", nil,
 		"addresses for the emitted config to scrape (default "+reduce.DefaultTarget+", or the instances in your own samples)")
 	flags.StringVar(&f.destination.StoreURL, "store-url", reduce.DefaultStoreURL,
@@ -75,7 +76,7 @@ func (f *reduceFlags) run(cmd *cobra.Command, _ []string) error {
 		return badInput(err)
 	}
 
-	options, err := f.resolve()
+	options, err := f.resolve(cmd)
 	if err != nil {
 		return err
 	}
@@ -137,13 +138,13 @@ func (f *reduceFlags) check(cmd *cobra.Command) error {
 }
 
 // resolve reads the files that the flags name.
-func (f *reduceFlags) resolve() (options reduce.Options, err error) {
+func (f *reduceFlags) resolve(cmd *cobra.Command) (options reduce.Options, err error) {
 	options = f.options
 
 	if options.Settings, err = f.pricing.settings(f.budget.limits); err != nil {
 		return options, err
 	}
-	if options.Inputs, err = f.auditFlags.resolve(); err != nil {
+	if options.Inputs, err = f.auditFlags.resolve(cmd); err != nil {
 		return options, err
 	}
 	if f.from != "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/watchbill/watchbill/controller"
@@ -32,9 +33,20 @@ func (s *setFlag) register(flags *pflag.FlagSet) {
 	flags.Var(s, "set", "change a param in every ruleset that has it; may repeat")
 }
 
+// rulesetFiles returns the entries of --ruleset that are named as files are.
+func rulesetFiles(entries []string) (files []string) {
+	for _, entry := range entries {
+		if name := strings.TrimSpace(entry); yamlfile.Named(filepath.Base(name)) {
+			files = append(files, name)
+		}
+	}
+
+	return files
+}
+
 // resolveRulesets returns the names that the entries of --ruleset stand for. An entry that is a file stands for its
 // rulesets, which are put first in docs. Where two have one name, as two revisions do, they are named after their files.
-func resolveRulesets(docs *spec.Documents, entries []string) ([]string, error) {
+func resolveRulesets(cmd *cobra.Command, docs *spec.Documents, entries []string) ([]string, error) {
 	type choice struct {
 		name, file string
 		ruleset    *spec.Ruleset
@@ -57,6 +69,10 @@ func resolveRulesets(docs *spec.Documents, entries []string) ([]string, error) {
 
 		file, err := spec.LoadAmong(nil, func(string, []byte) bool { return true }, entry)
 		if err != nil {
+			return nil, err
+		}
+
+		if err := spareNamed(cmd, entry, file.TraceFiles()); err != nil {
 			return nil, err
 		}
 

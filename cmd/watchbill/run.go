@@ -42,8 +42,9 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
   watchbill run -f examples/reference.yaml --ruleset five,six
   watchbill run --pipelines 1000 --nodes 5 --tsdb-dir blocks
   watchbill run --ruleset five --chaos --seed 7`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 
 	interruption{patient: true, abandoned: func() error { return f.abandoned(cmd) }}.govern(cmd)
@@ -72,10 +73,6 @@ func (f *runFlags) abandoned(cmd *cobra.Command) error {
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
-	if err := readEnvironment(cmd.Flags()); err != nil {
-		return err
-	}
-
 	study, err := f.study.study(cmd)
 	if err != nil {
 		return err

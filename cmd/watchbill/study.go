@@ -69,7 +69,7 @@ func (f *studyFlags) resolve(
 	}
 
 	f.docs, f.options = docs, bench.Options{Pipelines: int(f.pipelines), Rounds: int64(f.rounds), Labels: &f.labels.Selection, Set: f.set}
-	if f.options.Rulesets, err = resolveRulesets(docs, rulesets); err != nil {
+	if f.options.Rulesets, err = resolveRulesets(cmd, docs, rulesets); err != nil {
 		return nil, err
 	}
 

@@ -78,7 +78,7 @@ func (f *sweepFlags) sweep(cmd *cobra.Command) (*sweep.Grid, error) {
 		return nil, err
 	}
 
-	if f.grid.Rulesets, err = resolveRulesets(docs, rulesets); err != nil {
+	if f.grid.Rulesets, err = resolveRulesets(cmd, docs, rulesets); err != nil {
 		return nil, err
 	}
 

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/autoscaler/tune"
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/input"
 )
 
 type tuneFlags struct {
@@ -41,6 +45,7 @@ of a history, and reports on the last third. It exits with 1 if no setting is wi
 	set.Uint64Var(&flags.options.Seed, "seed", 1, "seed of the search")
 	set.StringSliceVar(&flags.options.Vary, "vary", nil, "search only these of target, min, windows and policies, or of the params")
 	set.Var(&flags.write, "write", "save a copy of the tuned file with only the best values changed; it may be the file itself")
+	set.Lookup("write").Annotations = map[string][]string{editsAnnotation: {}}
 	flags.history.register(cmd)
 	flags.output.register(cmd)
 
@@ -55,6 +60,10 @@ func (f *tuneFlags) run(cmd *cobra.Command) error {
 	subject, err := tune.Find(cmd.InOrStdin(), f.paths, f.name)
 	if err != nil {
 		return badInput(err)
+	}
+
+	if err := spareAllButSubject(cmd, subject); err != nil {
+		return err
 	}
 
 	progress, finish := showProgress()
@@ -82,6 +91,18 @@ func (f *tuneFlags) run(cmd *cobra.Command) error {
 
 	// The file comes first, since a reader that leaves, as head does, ends the process.
 	return errors.Join(f.save(cmd, subject, result), f.output.write(cmd, result, page), result.Err())
+}
+
+// spareAllButSubject lets --write replace the file that is tuned, and no other input.
+func spareAllButSubject(cmd *cobra.Command, subject *tune.Subject) error {
+	tuned, _ := os.Stat(subject.File) // nil is no output's file
+	if subject.File == input.Stdin {
+		tuned, _ = os.Stdin.Stat()
+	}
+
+	others := slices.DeleteFunc(outputsOf(cmd), func(o output) bool { return os.SameFile(o.present, tuned) })
+
+	return cmp.Or(spareInputs(cmd, others), spareNamed(cmd, "a document", subject.Documents.TraceFiles()))
 }
 
 // logSearch is for where no bar can be drawn: it writes a line at each quarter of the search.

@@ -34,7 +34,8 @@ type Documents struct {
 	warnings      []string
 	warned        map[string]bool
 	// traces reads the files that documents name, while they are loaded.
-	traces *tracecsv.Reader
+	traces     *tracecsv.Reader
+	traceFiles []string
 }
 
 type identity struct {
@@ -48,6 +49,15 @@ type origin struct{ name, ruleset, canary position }
 // FileOf returns the name of the file that a document was read from, or "" if it was not read.
 func (docs *Documents) FileOf(h Header) string {
 	return docs.origins[identity{h.Kind, h.Metadata.Name}].name.File
+}
+
+// TraceFiles returns the files that the documents, which may be nil, named for their traces.
+func (docs *Documents) TraceFiles() []string {
+	if docs == nil {
+		return nil
+	}
+
+	return docs.traceFiles
 }
 
 // Load reads the documents at paths. A path is a file, a folder (the .yaml, .yml and .json files in and beneath it), or "-" for stdin.

@@ -185,6 +185,7 @@ type document[T any] interface {
 type source struct {
 	dir      string
 	traces   *tracecsv.Reader
+	files    []string
 	warnings []string
 }
 
@@ -219,7 +220,7 @@ func addDocument[T any, P document[T]](docs *Documents, list *[]T, doc T, text *
 		}
 	}
 
-	*list = append(*list, doc)
+	*list, docs.traceFiles = append(*list, doc), append(docs.traceFiles, from.files...)
 
 	return docs.claimName(header, text.Locator)
 }

@@ -96,6 +96,8 @@ func (t *Trace) resolve(from *source, roundLength time.Duration) (warnings []str
 		name = filepath.Join(from.dir, name)
 	}
 
+	from.files = append(from.files, name)
+
 	if warnings, err = t.readFile(from.traces, name, roundLength); err != nil {
 		return nil, input.FileError(name, err)
 	}

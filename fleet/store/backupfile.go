@@ -68,6 +68,15 @@ func (b *Backup) writeBody(w io.Writer) (checksum string, err error) {
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
+// IsBackup reports whether r begins as a backup of any format does. The rest may be damaged.
+func IsBackup(r io.Reader) bool {
+	const longestHead = 4 << 10
+
+	var head backupHead
+
+	return json.NewDecoder(input.Text(io.LimitReader(r, longestHead))).Decode(&head) == nil && head.Kind == backupKind
+}
+
 // ReadBackup reads and checks all that [Backup.Write] wrote. It refuses a newer format with [ErrFormat].
 func ReadBackup(r io.Reader) (*Backup, error) {
 	lines := json.NewDecoder(input.Text(r))

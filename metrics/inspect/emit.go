@@ -13,6 +13,9 @@ func folderAt(path string) drops.Folder {
 	return drops.Folder{Path: path, Command: "inspect"}
 }
 
+// EmittedNames lists the files that [Result.Emit] may write or remove.
+func EmittedNames() []string { return folderAt("").Names() }
+
 // CheckEmit refuses a folder in which [Result.Emit] would overwrite files that it did not write.
 func CheckEmit(folder string) error {
 	return folderAt(folder).Check()

@@ -72,6 +72,9 @@ func (d Destination) Check() error {
 	return d.folder().Check()
 }
 
+// EmittedNames lists the files that [Result.Emit] may write or remove.
+func EmittedNames() []string { return Destination{}.folder().Names() }
+
 func (d Destination) folder() drops.Folder {
 	return drops.Folder{Path: d.Folder, Command: "reduce", Others: []string{scraperFile, storeFile, rulesFile, flagsFile}}
 }

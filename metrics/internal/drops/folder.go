@@ -32,7 +32,8 @@ func (f Folder) title() string {
 	return "# Written by watchbill " + f.Command + "\n"
 }
 
-func (f Folder) names() []string {
+// Names lists the files that the command may write or remove.
+func (f Folder) Names() []string {
 	return append([]string{GuideFile, PrometheusFile, ServiceMonitorFile}, f.Others...)
 }
 
@@ -42,7 +43,7 @@ func (f Folder) Check() error {
 		return nil
 	}
 
-	for _, name := range f.names() {
+	for _, name := range f.Names() {
 		path := filepath.Join(f.Path, name)
 
 		if _, err := os.Lstat(path); err == nil {
@@ -66,7 +67,7 @@ func (f Folder) Write(guide string, files []audit.File) ([]string, error) {
 
 	files = append([]audit.File{{Name: GuideFile, Data: []byte(f.title() + "\n" + guide)}}, files...)
 
-	for _, name := range f.names() {
+	for _, name := range f.Names() {
 		if slices.ContainsFunc(files, func(file audit.File) bool { return file.Name == name }) {
 			continue
 		}
