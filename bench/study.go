@@ -92,6 +92,15 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 	return study, nil
 }
 
+// StudyOf returns the study of one ruleset over all the pipelines in docs, for a caller that has compiled it.
+func StudyOf(ruleset spec.Ruleset, compiled *controller.Ruleset, docs *spec.Documents) (*Study, error) {
+	if err := checkSize(docs); err != nil {
+		return nil, err
+	}
+
+	return &Study{Trials: []*Trial{compiledTrial(ruleset, compiled, docs.Pipelines, docs.Sets)}, Labels: metrics.DefaultSelection()}, nil
+}
+
 // divided reports whether each of several rulesets has pipelines of its own.
 func (s *Study) divided() bool {
 	first := s.Trials[0]
@@ -165,6 +174,10 @@ func override(docs *spec.Documents, options Options) error {
 		docs.EachSpec(func(s *spec.PipelineSpec) { s.Simulation.Rounds = options.Rounds })
 	}
 
+	return checkSize(docs)
+}
+
+func checkSize(docs *spec.Documents) error {
 	if total := docs.Len(); total == 0 || total > spec.MaxPipelines {
 		return fmt.Errorf("the documents hold %d pipelines; a study takes from 1 to the limit of %d", total, spec.MaxPipelines)
 	}

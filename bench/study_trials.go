@@ -12,38 +12,39 @@ import (
 
 // trialsOf runs each named ruleset over all the pipelines or, if none is named, each pipeline under the one that it names.
 func trialsOf(names []string, available []spec.Ruleset, docs *spec.Documents) ([]*Trial, error) {
-	asWritten := len(names) == 0
-	if asWritten {
+	shares := map[string]*spec.Documents{}
+
+	if len(names) == 0 {
 		if err := cmp.Or(docs.CheckRulesets(spec.BuiltinNames()), expandCanaries(docs)); err != nil {
 			return nil, err
 		}
 
-		docs.EachSpec(func(s *spec.PipelineSpec) {
-			if !slices.Contains(names, s.Ruleset) {
-				names = append(names, s.Ruleset)
-			}
-		})
+		names, shares = byRuleset(docs)
+	}
+
+	rulesets := make(map[string]spec.Ruleset, len(available))
+	for _, ruleset := range slices.Backward(available) { // the first of a name wins
+		rulesets[ruleset.Metadata.Name] = ruleset
 	}
 
 	var trials []*Trial
 
-	for i, name := range names {
-		index := slices.IndexFunc(available, func(r spec.Ruleset) bool { return r.Metadata.Name == name })
+	taken := make(map[string]bool, len(names))
+
+	for _, name := range names {
+		ruleset, known := rulesets[name]
 
 		switch {
-		case slices.Contains(names[:i], name):
+		case taken[name]:
 			return nil, setting.Errorf("{ruleset} names %q twice", name)
-		case index < 0:
+		case !known:
 			return nil, setting.Errorf("{ruleset}: unknown ruleset %q%s", name, hint.For(name, rulesetNames(available)))
 		}
 
-		pipelines, sets := docs.Pipelines, docs.Sets
-		if asWritten {
-			pipelines = slices.DeleteFunc(slices.Clone(pipelines), func(p spec.Pipeline) bool { return p.Spec.Ruleset != name })
-			sets = slices.DeleteFunc(slices.Clone(sets), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Ruleset != name })
-		}
+		taken[name] = true
+		share := cmp.Or(shares[name], docs)
 
-		trial, err := newTrial(available[index], pipelines, sets)
+		trial, err := newTrial(ruleset, share.Pipelines, share.Sets)
 		if err != nil {
 			return nil, err
 		}
@@ -54,6 +55,29 @@ func trialsOf(names []string, available []spec.Ruleset, docs *spec.Documents) ([
 	}
 
 	return trials, nil
+}
+
+// byRuleset divides the pipelines and sets among the rulesets that they name, which it lists in order of first mention.
+func byRuleset(docs *spec.Documents) (names []string, shares map[string]*spec.Documents) {
+	shares = map[string]*spec.Documents{}
+
+	docs.EachSpec(func(s *spec.PipelineSpec) {
+		if shares[s.Ruleset] == nil {
+			names, shares[s.Ruleset] = append(names, s.Ruleset), &spec.Documents{}
+		}
+	})
+
+	for _, p := range docs.Pipelines {
+		share := shares[p.Spec.Ruleset]
+		share.Pipelines = append(share.Pipelines, p)
+	}
+
+	for _, set := range docs.Sets {
+		share := shares[set.Spec.Template.Spec.Ruleset]
+		share.Sets = append(share.Sets, set)
+	}
+
+	return names, shares
 }
 
 // expandCanaries replaces each set that has a canary by its members, since they run two rulesets and a trial has one.

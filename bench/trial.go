@@ -21,13 +21,16 @@ type Trial struct {
 }
 
 func newTrial(ruleset spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
-	name := ruleset.Metadata.Name
-
 	compiled, err := ruleset.Compile()
 	if err != nil {
-		return nil, fmt.Errorf("compile ruleset %q: %w", name, err)
+		return nil, fmt.Errorf("compile ruleset %q: %w", ruleset.Metadata.Name, err)
 	}
 
+	return compiledTrial(ruleset, compiled, pipelines, sets), nil
+}
+
+func compiledTrial(ruleset spec.Ruleset, compiled *controller.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) *Trial {
+	name := ruleset.Metadata.Name
 	docs := spec.Documents{Rulesets: []spec.Ruleset{ruleset}, Pipelines: slices.Clone(pipelines), Sets: slices.Clone(sets)}
 	docs.Sets = slices.DeleteFunc(docs.Sets, func(s spec.PipelineSet) bool { return s.Spec.Count == 0 })
 	docs.EachSpec(func(s *spec.PipelineSpec) { s.Ruleset = name })
@@ -36,7 +39,7 @@ func newTrial(ruleset spec.Ruleset, pipelines []spec.Pipeline, sets []spec.Pipel
 		docs.Sets[i].Spec.Canary = nil
 	}
 
-	return &Trial{compiled: compiled, meter: meter.New(name, compiled, 0), docs: docs}, nil
+	return &Trial{compiled: compiled, meter: meter.New(name, compiled, 0), docs: docs}
 }
 
 // Under returns the trial of another ruleset over the same pipelines.

@@ -24,9 +24,10 @@ type builder struct {
 	library *library
 
 	test test
-	// docs are what the test runs: its ruleset, and its pipeline if it has one.
-	docs     spec.Documents
-	warnings []string
+	// ruleset is the test's as a document, and pipelines are what it runs over, if anything.
+	ruleset   spec.Ruleset
+	pipelines spec.Documents
+	warnings  []string
 }
 
 func (b *builder) build(fileRuleset string) (*test, error) {
@@ -71,8 +72,8 @@ func (b *builder) build(fileRuleset string) (*test, error) {
 
 // chooseSubject finds what the test is about. Unless it is named, it is the only one of the files, or else the pipeline's own.
 func (b *builder) chooseSubject(name string) (Subject, error) {
-	_, pipeline, err := b.library.pipelines(b.written.Pipeline)
-	if err == nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
+	_, pipeline := b.library.pipelines(b.written.Pipeline)
+	if pipeline != nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
 		name = pipeline.Ruleset
 	}
 
@@ -84,17 +85,17 @@ func (b *builder) chooseWorld(s Subject) error {
 	length, lengthAt := time.Duration(b.written.RoundLength), b.at.To("roundLength")
 
 	if b.written.Pipeline != "" {
-		docs, pipeline, err := b.library.pipelines(b.written.Pipeline)
+		docs, pipeline := b.library.pipelines(b.written.Pipeline)
 
 		switch {
-		case err != nil:
-			return b.Errorf(b.at.To("pipeline"), "%w", err)
+		case pipeline == nil:
+			return b.Errorf(b.at.To("pipeline"), "%w", b.library.unknownPipeline(b.written.Pipeline))
 		case b.Has(lengthAt):
 			return b.Errorf(lengthAt, "the pipeline has its own; set its simulation.roundLength")
 		}
 
-		b.warnings = b.library.docs.Warnings() // which are all about pipelines
-		b.docs, b.test.roundLength = docs, time.Duration(pipeline.Simulation.RoundSeconds())*time.Second
+		b.warnings = b.library.takeWarnings()
+		b.pipelines, b.test.roundLength = docs, time.Duration(pipeline.Simulation.RoundSeconds())*time.Second
 
 		return nil
 	}
@@ -117,47 +118,45 @@ func (b *builder) chooseWorld(s Subject) error {
 
 // compile makes the ruleset with the test's params and memory.
 func (b *builder) compile(subject Subject) error {
-	t := subject.Translate(b.test.roundLength)
-	b.test.metrics = t.Metrics
+	key := variantKey{subject: subject.Name, roundLength: b.test.roundLength}
 
-	if !slices.ContainsFunc(b.written.Params.names(), func(name string) bool { return strings.HasSuffix(name, "Request") }) {
-		b.warnings = slices.Concat(b.warnings, t.Assumed)
-	}
-
-	compiled, err := t.Ruleset.Compile()
+	v, err := b.library.variant(key, func() Translation { return subject.Translate(key.roundLength) })
 	if err != nil {
 		return err
 	}
 
-	if err := cmp.Or(b.setParams(&t.Ruleset.Spec, compiled), b.setMemory(&t.Ruleset.Spec, compiled)); err != nil {
+	b.test.metrics = v.Metrics
+
+	if !slices.ContainsFunc(b.written.Params.names(), func(name string) bool { return strings.HasSuffix(name, "Request") }) {
+		b.warnings = slices.Concat(b.warnings, v.Assumed)
+	}
+
+	if v, err = b.withMemory(key, v); err != nil {
 		return err
 	}
 
-	if len(b.written.Params)+len(b.written.Memory) > 0 {
-		compiled, err = t.Ruleset.Compile()
+	b.ruleset = v.Ruleset
+
+	settings, err := b.setParams(&b.ruleset.Spec)
+	if err != nil {
+		return err
 	}
 
-	if err == nil {
-		err = compiled.CheckRoundLength(b.test.roundLength)
+	if b.test.ruleset, err = v.compiled.With(settings...); err == nil {
+		err = b.test.ruleset.CheckRoundLength(b.test.roundLength)
 	}
 
 	if err != nil {
 		return b.Errorf(b.at, "%w", err)
 	}
 
-	b.docs.Rulesets, b.test.ruleset = []spec.Ruleset{t.Ruleset}, compiled
-
 	return nil
 }
 
-func (b *builder) setParams(definition *controller.Definition, compiled *controller.Ruleset) error {
-	definition.Params = compiled.Params()
-
+// setParams gives a definition the test's params, and returns them.
+func (b *builder) setParams(definition *controller.Definition) (settings []controller.Setting, err error) {
 	for _, name := range b.written.Params.names() {
-		var (
-			setting = controller.Setting{Name: name}
-			err     error
-		)
+		setting := controller.Setting{Name: name}
 
 		if i := slices.IndexFunc(definition.Params, func(p controller.Param) bool { return p.Name == name }); i >= 0 {
 			setting.Value, err = b.written.Params[name].as(definition.Params[i].Default.Type())
@@ -168,15 +167,19 @@ func (b *builder) setParams(definition *controller.Definition, compiled *control
 		}
 
 		if err != nil {
-			return b.Errorf(b.at.To("params").To(name), "%w", err)
+			return nil, b.Errorf(b.at.To("params").To(name), "%w", err)
 		}
+
+		settings = append(settings, setting)
 	}
 
-	return nil
+	return settings, nil
 }
 
-func (b *builder) setMemory(definition *controller.Definition, compiled *controller.Ruleset) error {
-	cells := initialMemory(compiled)
+// withMemory returns the variant whose cells begin with the test's values.
+func (b *builder) withMemory(key variantKey, plain variant) (variant, error) {
+	cells, t := initialMemory(plain.compiled), plain.Translation
+	definition := &t.Ruleset.Spec
 	definition.Memory = slices.Clone(definition.Memory)
 
 	for _, name := range b.written.Memory.names() {
@@ -184,18 +187,24 @@ func (b *builder) setMemory(definition *controller.Definition, compiled *control
 
 		i := slices.IndexFunc(definition.Memory, func(c controller.Cell) bool { return c.Name == name })
 		if i < 0 {
-			return b.unknown(at, "memory cell", name, slices.Sorted(maps.Keys(cells)))
+			return variant{}, b.unknown(at, "memory cell", name, slices.Sorted(maps.Keys(cells)))
 		}
 
 		value, err := b.written.Memory[name].as(cells[name].Type())
 		if err != nil {
-			return b.Errorf(at, "%w", err)
+			return variant{}, b.Errorf(at, "%w", err)
 		}
 
 		definition.Memory[i].Initial = value
+		key.memory += name + "=" + value.String() + " "
 	}
 
-	return nil
+	v, err := b.library.variant(key, func() Translation { return t })
+	if err != nil {
+		return variant{}, b.Errorf(b.at, "%w", err)
+	}
+
+	return v, nil
 }
 
 func initialMemory(ruleset *controller.Ruleset) map[string]controller.Value {
@@ -207,7 +216,7 @@ func (b *builder) buildStudy() (err error) {
 		return nil
 	}
 
-	b.test.study, err = bench.NewStudy(&b.docs, bench.Options{Rulesets: []string{b.docs.Rulesets[0].Metadata.Name}})
+	b.test.study, err = bench.StudyOf(b.ruleset, b.test.ruleset, &b.pipelines)
 	if err != nil {
 		return b.Errorf(b.at.To("pipeline"), "%w", err)
 	}

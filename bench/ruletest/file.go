@@ -91,16 +91,9 @@ type Suite struct {
 // It keeps the tests whose names match only. Every error is a fault in one of the files, or says that no test is left.
 func Load(stdin io.Reader, paths []string, only *regexp.Regexp, read Reader) (*Suite, error) {
 	suite := &Suite{}
+	l := loader{Suite: suite, read: read, libraries: map[string]*library{}, warned: map[string]bool{}}
 
-	err := yamlfile.ReadEach(stdin, paths, func(file input.File, r io.Reader) error {
-		var own Suite
-		err := own.readFile(file, r, read)
-
-		suite.tests, suite.Warnings = append(suite.tests, own.tests...), append(suite.Warnings, own.Warnings...)
-
-		return err
-	})
-	if err != nil {
+	if err := yamlfile.ReadEach(stdin, paths, l.readFile); err != nil {
 		return nil, err
 	}
 
@@ -116,11 +109,23 @@ func Load(stdin io.Reader, paths []string, only *regexp.Regexp, read Reader) (*S
 	return suite, nil
 }
 
-// readFile fills an empty suite, and gives each warning once. In a folder it passes over what is not meant as tests.
-func (s *Suite) readFile(file input.File, r io.Reader, read Reader) error {
+// A loader fills a suite. It gives each warning once.
+type loader struct {
+	*Suite
+
+	read Reader
+	// libraries are shared by the files of tests that name the same paths.
+	libraries map[string]*library
+	warned    map[string]bool
+}
+
+// readFile passes over what is not meant as tests, if the file is in a folder.
+func (l *loader) readFile(file input.File, r io.Reader) error {
+	before := len(l.tests)
+
 	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Scalar: scalarReader}) {
 		if err == nil && (!file.InFolder || isMeantAsTests(file.Path, doc)) {
-			err = s.add(doc, read)
+			err = l.add(doc)
 		}
 
 		if err != nil {
@@ -128,7 +133,7 @@ func (s *Suite) readFile(file input.File, r io.Reader, read Reader) error {
 		}
 	}
 
-	if len(s.tests) == 0 && !file.InFolder {
+	if len(l.tests) == before && !file.InFolder {
 		return input.Position{File: file.Path}.Errorf("the file holds no tests")
 	}
 
@@ -140,7 +145,7 @@ func isMeantAsTests(file string, doc *strictyaml.Document) bool {
 	return !doc.HasAny("kind") && (doc.HasAny("tests", "files", "ruleset") || strings.Contains(filepath.Base(file), "_test."))
 }
 
-func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
+func (l *loader) add(doc *strictyaml.Document) error {
 	if kind, _ := doc.Peek("kind"); kind != "" { // Decode reports the same error
 		return doc.Find("kind").Errorf("this is a %s, and not a file of tests; "+
 			"write the tests in another file, which lists this one under files", kind)
@@ -151,7 +156,7 @@ func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
 		return err
 	}
 
-	library, err := loadLibrary(doc.Locator, written.Files, read)
+	library, err := l.libraryOf(doc.Locator, written.Files)
 	if err != nil {
 		return err
 	}
@@ -164,14 +169,29 @@ func (s *Suite) add(doc *strictyaml.Document, read Reader) error {
 			return err
 		}
 
-		s.tests = append(s.tests, test)
+		l.tests = append(l.tests, test)
 
 		for _, warning := range b.warnings {
-			if !slices.Contains(s.Warnings, warning) {
-				s.Warnings = append(s.Warnings, warning)
+			if !l.warned[warning] {
+				l.warned[warning] = true
+				l.Warnings = append(l.Warnings, warning)
 			}
 		}
 	}
 
 	return nil
+}
+
+func (l *loader) libraryOf(at strictyaml.Locator, files []string) (*library, error) {
+	paths, err := pathsOf(at, files)
+	if err != nil {
+		return nil, err
+	}
+
+	key := strings.Join(paths, "\x00")
+	if l.libraries[key] == nil {
+		l.libraries[key], err = loadLibrary(paths, l.read)
+	}
+
+	return l.libraries[key], err
 }
