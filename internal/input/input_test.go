@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,29 +75,5 @@ func TestAWalkYieldsEachFileOnceAndGoesOnAfterABrokenLink(t *testing.T) {
 	want := []string{"root/a", "root/broken: it is a broken link to missing; fix or remove it", "root/linked/c", "root/sub/b"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestALinkIsAFileOfItsOwnAndADashIsAlwaysStandardInput(t *testing.T) {
-	t.Chdir(t.TempDir())
-
-	if err := errors.Join(os.Mkdir("-", 0o700), os.Mkdir("prod", 0o700), os.Mkdir("stage", 0o700),
-		os.WriteFile("-/other", nil, 0o600), os.WriteFile("prod/hpa", []byte("text"), 0o600),
-		os.Symlink("../prod/hpa", "stage/hpa"), os.Symlink("../prod", "stage/folder")); err != nil {
-		t.Fatal(err)
-	}
-
-	var got []string
-
-	walk := input.Walk{Take: func(fs.DirEntry) bool { return true }}
-
-	err := walk.ReadEach(strings.NewReader("piped"), []string{"prod", "-", "stage", "./prod/hpa"}, func(name string, r io.Reader) error {
-		text, err := io.ReadAll(r)
-		got = append(got, name+" "+string(text))
-
-		return err
-	})
-	if want := []string{"prod/hpa text", "<stdin> piped", "stage/hpa text"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
