@@ -1,7 +1,6 @@
 package queries
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,12 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
-
-// maxUnpacked limits what one gzipped file or value may unpack to.
-const maxUnpacked = 256 << 20
 
 // A node is a value in a JSON or YAML document: an object, a list or a scalar.
 // Its methods accept nil, which is a value that is not there.
@@ -254,14 +249,4 @@ func (r *yamlReader) convertFields(from *yaml.Node, n *node, shared bool) {
 			n.fields = append(n.fields, field{entry.Key.Value, r.convert(entry.Value, true)})
 		}
 	}
-}
-
-// unpack returns the text of a file or a value, which may be gzipped.
-func unpack(data []byte) ([]byte, error) {
-	contents, err := input.Unpack(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-
-	return input.ReadAll(input.Text(contents), maxUnpacked)
 }

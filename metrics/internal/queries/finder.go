@@ -1,16 +1,14 @@
 package queries
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
 	"io"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/watchbill/watchbill/metrics/audit"
 )
 
 var (
@@ -67,68 +65,6 @@ func (f *finder) at(n *node, in scope) place {
 	return place{f.file, cmp.Or(in.line, in.offset+n.line)}
 }
 
-func (s *Set) addFile(file audit.File) {
-	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
-
-	data, err := unpack(file.Data)
-	if err != nil {
-		s.skip(whole, notUnderstood, "it cannot be read: %v", err)
-		s.MarkPartial(file.Name + " cannot be read")
-
-		return
-	}
-
-	text, readersBefore := string(data), len(s.Rules)+len(s.Others)
-	documents, err := decode(text)
-
-	if standIn := standInFor(file.Name, text); standIn != "" {
-		s.skip(whole, notUnderstood, "it is %s", standIn)
-		s.MarkPartial(file.Name + " is " + standIn)
-
-		return
-	}
-
-	for _, document := range documents {
-		before, skipped, referred := f.found, len(s.Skipped), len(s.references.dashboards)
-		f.walk(document, "", scope{})
-
-		switch {
-		case err != nil || f.found > before || len(s.Skipped) > skipped || len(s.references.dashboards) > referred:
-		case strings.Contains(document.text, `"expr"`): // YAML takes JSON with a comment before it for one string.
-			s.skip(place{file.Name, document.line}, notUnderstood, "it has text around its JSON, such as a comment")
-		default:
-			s.skip(place{file.Name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
-		}
-	}
-
-	// Parsing loses the comments. It also loses the lines of a text that is not structured at all.
-	unstructured := err != nil || len(documents) > 0 && documents[0].text != ""
-
-	for i, line := range strings.Split(text, "\n") {
-		if !unstructured && strings.Contains(line, "#") {
-			s.search(yamlComment.FindString(line), place{file.Name, i + 1}, wordsOnly)
-		} else if unstructured {
-			s.search(line, place{file.Name, i + 1}, wordsOnly)
-		}
-	}
-
-	if err != nil {
-		// The bytes of a picture would look like selectors by chance.
-		if utf8.ValidString(text) || !strings.Contains(text, "\x00") {
-			s.search(text, whole, withSelectors)
-		}
-		f.unreadable(whole, text, err)
-	} else if len(documents) == 0 {
-		s.skip(whole, notPromQL, "it is empty")
-	}
-
-	if len(s.Rules)+len(s.Others) > readersBefore {
-		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(file.Name))
-	}
-
-	s.recognized = s.recognized || f.found > 0
-}
-
 // unreadable accounts for a text that is neither JSON nor YAML.
 func (f *finder) unreadable(at place, text string, err error) {
 	switch {
@@ -140,7 +76,7 @@ func (f *finder) unreadable(at place, text string, err error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		f.skip(at, notUnderstood, "its JSON is cut short (%v)", err)
 		f.MarkPartial(at.file + " is cut short")
-	case strings.Contains(text, "\x00"):
+	case errors.Is(err, errBinary):
 		f.skip(at, notUnderstood, "it is not text")
 	default:
 		f.skip(at, notUnderstood, "it is neither JSON nor YAML (%v)", err)
@@ -364,11 +300,13 @@ func fromBase64(text string) (string, bool) {
 	}
 
 	data, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
-	if err == nil {
-		data, err = unpack(data)
+	if err != nil {
+		return "", false
 	}
 
-	return string(data), err == nil && utf8.Valid(data)
+	plain, err := readContents(bytes.NewReader(data))
+
+	return plain.text, err == nil && !plain.noisy && utf8.ValidString(plain.text)
 }
 
 // readAutoscaler reads an HPA's custom and external metrics. Its adapter may rename them:

@@ -235,9 +235,12 @@ func openEnded(word string) string {
 func guessSelectors(text string) []Use {
 	var uses []Use
 
+	known := map[string]bool{}
+
 	add := func(matchers ...*labels.Matcher) {
 		use := Use{Matchers: widened(matchers), Guessed: true}
-		if !slices.ContainsFunc(uses, func(known Use) bool { return known.String() == use.String() }) {
+		if selector := use.String(); !known[selector] {
+			known[selector] = true
 			uses = append(uses, use)
 		}
 	}
@@ -308,7 +311,11 @@ func guessMatchers(text string, add func(...*labels.Matcher)) {
 	}
 
 	for _, at := range nameMatcher.FindAllStringSubmatchIndex(text, -1) {
-		if !slices.ContainsFunc(covered, func(selector []int) bool { return selector[0] <= at[0] && at[0] < selector[1] }) {
+		for len(covered) > 0 && covered[0][1] <= at[0] {
+			covered = covered[1:]
+		}
+
+		if len(covered) == 0 || at[0] < covered[0][0] {
 			add(guessMatcher(model.MetricNameLabel, text[at[2]:at[3]], text[at[4]:at[5]]))
 		}
 	}

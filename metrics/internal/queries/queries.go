@@ -128,6 +128,9 @@ type Set struct {
 	references references
 	warnings   []string
 
+	// ruleFiles has the file in which each rule was first found.
+	ruleFiles map[ruleIdentity]string
+
 	// recognized is set if an input held rules, a dashboard or a query, fromServer
 	// if one was a server's own list of its rules, and fromGrafana if a Grafana server was read.
 	recognized, fromServer, fromGrafana bool
@@ -143,6 +146,7 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	files := slices.Concat(in.Rules, in.Dashboards)
 	set := &Set{Skipped: []Skipped{}, Given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
 	set.mentions = mentions{words: map[string]place{}, metricNames: map[string]place{}, seen: map[string]depth{}}
+	set.ruleFiles = map[ruleIdentity]string{}
 
 	for _, pattern := range in.Keep {
 		if _, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern); err != nil {
@@ -157,15 +161,8 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 		}
 	}
 
-	for i, file := range files {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-
-		same := func(other audit.File) bool { return other.Name == file.Name && slices.Equal(other.Data, file.Data) }
-		if !slices.ContainsFunc(files[:i], same) {
-			set.addFile(file)
-		}
+	if err := set.addFiles(ctx, files); err != nil {
+		return nil, err
 	}
 
 	set.noteMissingDashboards()

@@ -162,18 +162,17 @@ func (f *finder) readRule(n *node, in scope) {
 	rule.Uses = UsesOf(rule.Expr)
 
 	// The same rule often comes twice: from its file, and from the server that loaded it.
-	for i := range f.Rules {
-		if rule.repeats(&f.Rules[i]) {
-			return
-		}
+	id := ruleIdentity{rule.Name, rule.Expr.String(), rule.Labels.String(), rule.For, rule.KeepFiringFor}
+	if first, found := f.ruleFiles[id]; !found || first == f.file {
+		f.ruleFiles[id] = f.file
+		f.Rules = append(f.Rules, rule)
 	}
-
-	f.Rules = append(f.Rules, rule)
 }
 
-func (r *Rule) repeats(other *Rule) bool {
-	return r.Name == other.Name && r.For == other.For && r.KeepFiringFor == other.KeepFiringFor && r.place.file != other.place.file &&
-		labels.Equal(r.Labels, other.Labels) && r.Expr.String() == other.Expr.String()
+// A ruleIdentity is what two copies of one rule have in common.
+type ruleIdentity struct {
+	name, expr, labels     string
+	pending, keepFiringFor time.Duration
 }
 
 var (
@@ -246,26 +245,47 @@ func labelsOf(n *node, inherited labels.Labels) labels.Labels {
 
 // Behind returns the uses of a query, and those of the recording rules that it reads, however indirectly.
 func (s *Set) Behind(uses []Use) []Use {
-	all := slices.Clone(uses)
-	followed, followedOther := make([]bool, len(s.Rules)), make([]bool, len(s.Others))
+	all, _ := s.follow(uses)
 
-	for next := 0; next < len(all); next++ {
-		for i, rule := range s.Rules {
-			if !followed[i] && rule.Feeds(all[next]) {
-				followed[i] = true
-				all = append(all, rule.Uses...)
-			}
+	return all
+}
+
+// follow returns what [Set.Behind] does, and whether any of that reads each of the rules.
+func (s *Set) follow(uses []Use) (all []Use, followed []bool) {
+	writers := slices.Clip(s.Rules)
+
+	for _, other := range s.Others {
+		if other.Kind == KindRecording {
+			writers = append(writers, Rule{Name: other.Name, Uses: other.Uses})
+		}
+	}
+
+	// The writers that might feed a use, by the metric that it names. One that names none may read them all.
+	byMetric := map[string][]int{}
+
+	for i, writer := range writers {
+		metrics := []string{"", writer.Name}
+		if writer.Alerting {
+			metrics = []string{"", "ALERTS", "ALERTS_FOR_STATE"}
 		}
 
-		for i, other := range s.Others {
-			if !followedOther[i] && other.Kind == KindRecording && all[next].Reads(other.Name) {
-				followedOther[i] = true
-				all = append(all, other.Uses...)
+		for _, metric := range metrics {
+			byMetric[metric] = append(byMetric[metric], i)
+		}
+	}
+
+	all, followed = slices.Clone(uses), make([]bool, len(writers))
+
+	for next := 0; next < len(all); next++ {
+		for _, i := range byMetric[all[next].Name()] {
+			if !followed[i] && writers[i].Feeds(all[next]) {
+				followed[i] = true
+				all = append(all, writers[i].Uses...)
 			}
 		}
 	}
 
-	return all
+	return all, followed[:len(s.Rules)]
 }
 
 // keepWatchedCounts makes a count of series an ordinary use where its fall could set something off: behind a rule that
@@ -289,11 +309,11 @@ func (s *Set) keepWatchedCounts() {
 	for _, rule := range s.Rules {
 		watching = append(watching, slices.DeleteFunc(slices.Clone(rule.Uses), func(use Use) bool { return !use.watchesFall && !use.inverts })...)
 	}
-	watching = s.Behind(watching)
+	_, watched := s.follow(watching)
 
-	for _, rule := range s.Rules {
+	for n, rule := range s.Rules {
 		for i, use := range rule.Uses {
-			rule.Uses[i].Census = use.Census && !use.inverts && (rule.Alerting || !slices.ContainsFunc(watching, rule.Feeds))
+			rule.Uses[i].Census = use.Census && !use.inverts && (rule.Alerting || !watched[n])
 		}
 	}
 }

@@ -26,7 +26,8 @@ type Usage struct {
 	patterns []Use
 
 	// missing are names like a recording rule's that queries read and no rule writes.
-	missing []string
+	missing   []string
+	isMissing map[string]bool
 }
 
 // A read is one use of a metric, and who makes it.
@@ -41,7 +42,7 @@ type read struct {
 func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 	u := &Usage{
 		Set: s, table: table, dump: dump,
-		metrics: map[string]*cardinality.Metric{}, reads: map[string][]read{}, recorded: map[string]bool{},
+		metrics: map[string]*cardinality.Metric{}, reads: map[string][]read{}, recorded: map[string]bool{}, isMissing: map[string]bool{},
 	}
 
 	for _, metric := range table.Metrics() {
@@ -78,8 +79,8 @@ func (u *Usage) addNamed(name string, r read) {
 		return
 	}
 
-	if !slices.Contains(u.missing, name) {
-		u.missing = append(u.missing, name)
+	if !u.isMissing[name] {
+		u.missing, u.isMissing[name] = append(u.missing, name), true
 	}
 
 	// By convention a rule named level:metric:operations reads the metric in the middle.
@@ -391,12 +392,12 @@ func (u *Usage) UnreadRules() []Reason {
 	}
 
 	// Rules can feed each other, so only the selectors that could name one are followed.
-	uses = u.Behind(slices.DeleteFunc(uses, func(use Use) bool { return use.Name() != "" && !u.recorded[use.Name()] }))
+	_, followed := u.follow(slices.DeleteFunc(uses, func(use Use) bool { return use.Name() != "" && !u.recorded[use.Name()] }))
 
 	var unread []Reason
 
-	for _, rule := range u.Rules {
-		if _, mentioned := u.mentions.ofMetric(rule.Name); !rule.Alerting && !mentioned && !slices.ContainsFunc(uses, rule.Feeds) {
+	for i, rule := range u.Rules {
+		if _, mentioned := u.mentions.ofMetric(rule.Name); !rule.Alerting && !mentioned && !followed[i] {
 			unread = append(unread, rule.reason())
 		}
 	}

@@ -1,0 +1,98 @@
+package queries
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/metrics/audit"
+)
+
+// addFiles reads a file once, however often it is given.
+func (s *Set) addFiles(ctx context.Context, files []audit.File) error {
+	added := map[string][]audit.File{}
+
+	for _, file := range files {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+
+		if !slices.ContainsFunc(added[file.Name], func(other audit.File) bool { return bytes.Equal(other.Data, file.Data) }) {
+			added[file.Name] = append(added[file.Name], file)
+			s.addFile(file)
+		}
+	}
+
+	return nil
+}
+
+func (s *Set) addFile(file audit.File) {
+	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
+
+	contents, err := readContents(bytes.NewReader(file.Data))
+	if err != nil {
+		s.skip(whole, notUnderstood, "it cannot be read: %v", err)
+		s.MarkPartial(file.Name + " cannot be read")
+
+		return
+	}
+
+	text, readersBefore := contents.text, len(s.Rules)+len(s.Others)
+	documents, err := contents.decode()
+
+	if standIn := standInFor(file.Name, text); standIn != "" {
+		s.skip(whole, notUnderstood, "it is %s", standIn)
+		s.MarkPartial(file.Name + " is " + standIn)
+
+		return
+	}
+
+	for _, document := range documents {
+		before, skipped, referred := f.found, len(s.Skipped), len(s.references.dashboards)
+		f.walk(document, "", scope{})
+
+		switch {
+		case err != nil || f.found > before || len(s.Skipped) > skipped || len(s.references.dashboards) > referred:
+		case strings.Contains(document.text, `"expr"`): // YAML takes JSON with a comment before it for one string.
+			s.skip(place{file.Name, document.line}, notUnderstood, "it has text around its JSON, such as a comment")
+		default:
+			s.skip(place{file.Name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
+		}
+	}
+
+	// Parsing loses the comments. It also loses the lines of a text that is not structured at all.
+	unstructured := err != nil || len(documents) > 0 && documents[0].text != ""
+
+	at := whole
+
+	for line := range strings.SplitSeq(text, "\n") {
+		if !contents.binary {
+			at.line++
+		}
+
+		if !unstructured && strings.Contains(line, "#") {
+			s.search(yamlComment.FindString(line), at, wordsOnly)
+		} else if unstructured {
+			s.search(line, at, wordsOnly)
+		}
+	}
+
+	if err != nil {
+		// The bytes of a picture would look like selectors by chance.
+		if !contents.noisy {
+			s.search(text, whole, withSelectors)
+		}
+		f.unreadable(whole, text, err)
+	} else if len(documents) == 0 {
+		s.skip(whole, notPromQL, "it is empty")
+	}
+
+	if len(s.Rules)+len(s.Others) > readersBefore {
+		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(file.Name))
+	}
+
+	s.recognized = s.recognized || f.found > 0
+}
