@@ -146,6 +146,11 @@ func statusNotes(s *store.Summary) (notes []string) {
 			"--exact reads every pipeline.", *age))
 	}
 
+	if s.Lagging > 0 && s.ReportAgeSeconds == nil {
+		notes = append(notes, "More pipelines may be lagging. Rounds with no action are not committed, so they count as on time here. "+
+			"Each node's watchbill_node_lag_seconds covers them too.")
+	}
+
 	if s.NotReplayed > 0 {
 		notes = append(notes, fmt.Sprintf("The latest rounds of %s are left out, because they are too expensive to replay here. "+
 			"They took no action.", report.Quantity(s.NotReplayed, "pipeline", "pipelines")))

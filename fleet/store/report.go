@@ -16,6 +16,9 @@ import (
 // mostReadWhole is the largest fleet whose every pipeline [Store.QuickSummary] reads.
 const mostReadWhole = 10_000
 
+// reportLifetime is well above the longest pause between two reports. A node whose report is older hangs, or cannot write.
+const reportLifetime = 2 * time.Minute
+
 // reportsFolder holds each member's latest [Report].
 const reportsFolder = leaderFolder + "reports/"
 
@@ -131,7 +134,8 @@ func (l *Ledger) PutReport(ctx context.Context, report *Report) error {
 }
 
 // QuickSummary is [Store.Summary] in a time that does not grow with the fleet. Above 10,000 pipelines it adds
-// up the nodes' reports, if there are nodes. A pipeline that is in no report then counts as leaderless, and its rounds are left out.
+// up the nodes' reports, if there are nodes and none has stopped reporting. A pipeline that is in no report then counts as
+// leaderless, and its rounds are left out.
 func (s *Store) QuickSummary(ctx context.Context) (*Summary, error) {
 	return retryRaces(ctx, func() (*Summary, error) {
 		catalog, err := s.readCatalog(ctx, nil)
@@ -166,12 +170,6 @@ func (s *Store) sumReports(ctx context.Context, count int) (*Summary, error) {
 		return nil, backoff.Permanent(fmt.Errorf("read the nodes' reports: %w", err))
 	}
 
-	if len(members) == 0 {
-		summary, err := s.Summary(ctx)
-
-		return summary, backoff.Permanent(err)
-	}
-
 	sum, held, unreported := NewReport(), map[leader.MemberID]int{}, count
 
 	for i, member := range members {
@@ -180,6 +178,12 @@ func (s *Store) sumReports(ctx context.Context, count int) (*Summary, error) {
 			held[member.ID] = sum.merge(&report)
 			unreported = max(0, unreported-held[member.ID])
 		}
+	}
+
+	if len(members) == 0 || time.Since(sum.Began) > reportLifetime {
+		summary, err := s.Summary(ctx)
+
+		return summary, backoff.Permanent(err)
 	}
 
 	if unreported > 0 {

@@ -135,6 +135,7 @@ func (s *Status) observe(p *pipeline.Pipeline, pace Pace, notRun int64, now time
 
 	if pace.Lagging(notRun, now) {
 		s.Conditions = pipeline.NewConditions(pipeline.Reconciling, reasonLagging, fmt.Sprintf(
-			"its rounds are %s late; if that keeps growing, lengthen the interval, simplify the ruleset or add nodes", lag.Round(time.Second)))
+			"it is %.1f rounds (%s) late; if that lasts, lengthen the interval, simplify the ruleset or add nodes",
+			lag.Seconds()/pace.Interval.Seconds(), lag.Round(100*time.Millisecond)))
 	}
 }

@@ -22,8 +22,11 @@ const (
 	ordinaryRulesetBytes = 16 << 10
 	compileBytesPerRead  = 256 << 10
 
-	// leastLag keeps a pipeline with a short interval from lagging at every slow commit.
-	leastLag = 5 * time.Second
+	// A round may be toleratedRounds late, within these bounds. The least is two of a node's passes, which a
+	// healthy pipeline may have to wait.
+	toleratedRounds = 3
+	leastTolerance  = 100 * time.Millisecond
+	mostTolerance   = 5 * time.Second
 )
 
 // RoundCost estimates the most work that one round can be, in the unit of [controller.Ruleset.Cost]. Nodes
@@ -37,9 +40,11 @@ func (p Pace) lag(round int64, now time.Time) time.Duration {
 	return max(0, now.Sub(p.DueAt(round)))
 }
 
-// Lagging reports whether a round has been due for more than an interval, and for more than 5 s.
+// Lagging reports whether a round is later than is tolerated. It never is before the next one is due.
 func (p Pace) Lagging(round int64, now time.Time) bool {
-	return p.lag(round, now) > max(p.Interval, leastLag)
+	tolerance := max(leastTolerance, min(toleratedRounds*p.Interval, mostTolerance))
+
+	return p.lag(round, now) > max(tolerance, p.Interval)
 }
 
 // A replayBudget is the work that one reading command has spent, less what its pipelines have allowed.

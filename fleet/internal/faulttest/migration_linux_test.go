@@ -55,18 +55,18 @@ spec:
 	victim.crash()
 
 	f.settle(survivor)
-	f.awaitAll("has upgraded or rolled back", func(p *store.Pipeline) bool {
-		return p.Status.World.Version == 2 || p.Status.World.RolledBack == 2
+	ended := f.awaitAll("has upgraded or rolled back, and caught up", func(p *store.Pipeline) bool {
+		return (p.Status.World.Version == 2 || p.Status.World.RolledBack == 2) && p.Status.Condition(pipeline.Ready).Reason != "Lagging"
 	})
 
 	ends := map[string]int{}
 
-	for _, p := range f.get() {
-		world, ready := p.Status.World, p.Status.Condition(pipeline.Ready)
+	for name, status := range ended {
+		world, ready := status.World, status.Condition(pipeline.Ready)
 		ends[fmt.Sprintf("on %d, Ready %s, %s", world.Version, ready.Status, ready.Reason)]++
 
-		if arrived := 400 + 80*p.Status.Round; world.Delivered+world.Queue != arrived {
-			t.Errorf("%s has delivered %d and queued %d of %d readings", p.Metadata.Name, world.Delivered, world.Queue, arrived)
+		if arrived := 400 + 80*status.Round; world.Delivered+world.Queue != arrived {
+			t.Errorf("%s has delivered %d and queued %d of %d readings", name, world.Delivered, world.Queue, arrived)
 		}
 	}
 
