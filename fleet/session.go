@@ -78,6 +78,7 @@ func (s *session) run(stop context.Context) error {
 	background.Go(func() { s.search(ctx) })
 	background.Go(func() { s.storeReports(ctx) })
 
+	s.ledger.Rely(s.documents.Revision())
 	s.node.session.Store(s)
 	defer s.end()
 
@@ -194,6 +195,8 @@ func (s *session) takeChanges(ctx context.Context) error {
 }
 
 func (s *session) takeDocuments(ctx context.Context, update leader.Update) error {
+	s.ledger.Rely(update.Revision)
+
 	var touched []store.ID
 	if err := s.documents.take(ctx, update, func(id store.ID) { touched = append(touched, id) }); err != nil {
 		return err

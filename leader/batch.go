@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -17,9 +18,11 @@ import (
 const (
 	// maxComparisons is etcd's default --max-txn-ops.
 	maxComparisons = 128
-	// maxOperations leaves each nested transaction the three that a step may need: etcd gives it what its
-	// parent left.
-	maxOperations = maxComparisons - 3
+	// ownComparisons are those that send adds to every transaction.
+	ownComparisons = 2
+	// maxOperations leaves room for the witness, and each nested transaction the three that a step may need:
+	// etcd gives it what its parent left.
+	maxOperations = maxComparisons - 1 - 3
 	// maxBytes is well within etcd's default --max-request-bytes of 1.5 MiB.
 	maxBytes = 1 << 20
 	// stepsInFlight keeps etcd busy, yet its queue short enough for keep-alives to get through.
@@ -48,12 +51,19 @@ type verdict struct {
 	err      error
 }
 
-// transact does each step whose conditions hold, provided that the member's key still exists.
+// transact does each step whose conditions hold, provided that the member's key and witness do.
 // After one batch fails it sends no more, and the rest get the same error.
 func (m *Member) transact(ctx context.Context, steps []step) []verdict {
 	verdicts := make([]verdict, len(steps))
+	if len(steps) == 0 {
+		return verdicts
+	}
 
 	var failure atomic.Pointer[error]
+	if err := m.advanceWitness(ctx); err != nil {
+		failure.Store(&err)
+	}
+
 	var batches sync.WaitGroup
 	room := semaphore.NewWeighted(stepsInFlight)
 
@@ -88,7 +98,7 @@ func (m *Member) transact(ctx context.Context, steps []step) []verdict {
 
 // nextBatch returns how many steps, at least one, fit in a transaction, and their size.
 func nextBatch(steps []step) (length, bytes int) {
-	comparisons, operations := 1, 0
+	comparisons, operations := ownComparisons, 0
 	var shared []*pb.Compare
 
 	for i, step := range steps {
@@ -111,7 +121,7 @@ func nextBatch(steps []step) (length, bytes int) {
 // sendBatch tries all the steps as one flat transaction, which is cheapest, and only if that is refused
 // gives each a nested transaction of its own.
 func (m *Member) sendBatch(ctx context.Context, steps []step, verdicts []verdict) error {
-	flat := &pb.TxnRequest{Compare: append(make([]*pb.Compare, 0, maxComparisons), m.exists())}
+	flat := &pb.TxnRequest{Compare: make([]*pb.Compare, 0, maxComparisons)}
 	for _, step := range steps {
 		if step.shared != nil && !slices.Contains(flat.Compare, step.shared) {
 			flat.Compare = append(flat.Compare, step.shared)
@@ -136,7 +146,7 @@ func (m *Member) sendBatch(ctx context.Context, steps []step, verdicts []verdict
 }
 
 func (m *Member) sendNested(ctx context.Context, steps []step, verdicts []verdict) error {
-	outer := &pb.TxnRequest{Compare: []*pb.Compare{m.exists()}}
+	outer := &pb.TxnRequest{}
 	for _, step := range steps {
 		nested := &pb.TxnRequest{Compare: step.conditions, Success: step.operations}
 		if step.shared != nil {
@@ -149,16 +159,12 @@ func (m *Member) sendNested(ctx context.Context, steps []step, verdicts []verdic
 		outer.Success = append(outer.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: nested}})
 	}
 
-	response, err := m.send(ctx, outer)
+	response, err := m.sendOrStop(ctx, outer)
 	if err != nil {
 		return err
 	}
-	if !response.Succeeded {
-		m.stopBecause("its key is gone from etcd")
-		return m.Err()
-	}
 
-	for i, reply := range response.Responses {
+	for i, reply := range response.Responses[:len(steps)] {
 		nested := reply.GetResponseTxn()
 		verdicts[i] = verdict{done: nested.Succeeded, revision: response.Header.Revision}
 		if nested.Succeeded {
@@ -176,6 +182,23 @@ func (m *Member) sendNested(ctx context.Context, steps []step, verdicts []verdic
 	return nil
 }
 
+// sendOrStop sends a transaction with no conditions of its own, so that a refusal is the end of the member.
+func (m *Member) sendOrStop(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
+	written := m.witness.written.Load()
+	request.Failure = []*pb.RequestOp{get(m.witness.key)}
+
+	response, err := m.send(ctx, request)
+	if err != nil || response.Succeeded {
+		return response, err
+	}
+
+	m.stopUnlessWitnessed(response.Responses[0].GetResponseRange().Kvs, written)
+	m.stopBecause(keyIsGone)
+
+	return nil, m.Err()
+}
+
+// send adds the member's own conditions to a transaction, and the write of its witness.
 func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
 	if err := m.Err(); err != nil {
 		return nil, err
@@ -184,12 +207,24 @@ func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnRespo
 	ctx, cancel := m.request(ctx)
 	defer cancel()
 
+	relied := m.witness.relied.Load()
+	request.Compare = append(request.Compare, m.exists(), m.witness.intact())
+	request.Success = append(request.Success, m.witness.write(m.id))
+
 	response, err := m.kv.Txn(ctx, request, grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(math.MaxInt32))
-	if err != nil && m.Err() != nil {
+
+	switch {
+	case err != nil:
+		return nil, cmp.Or(m.Err(), clientv3.ContextError(ctx, err))
+	case !response.Succeeded:
+	case response.Header.Revision <= relied: // etcd went back before the witness had covered the news
+		m.stopBecause(wentBack)
 		return nil, m.Err()
+	default:
+		raise(&m.witness.written, response.Header.Revision)
 	}
 
-	return response, clientv3.ContextError(ctx, err)
+	return response, nil
 }
 
 func (m *Member) exists() *pb.Compare {

@@ -46,6 +46,7 @@ func (m *Member) Fence(election string) (Fence, bool) {
 func (m *Member) Guard(fence Fence) []clientv3.Cmp {
 	return []clientv3.Cmp{
 		clientv3.FromCompare(m.exists()),
+		clientv3.FromCompare(m.witness.intact()),
 		clientv3.FromCompare(fence.current([]byte(m.keys.election(fence.Election)))),
 	}
 }

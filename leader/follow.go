@@ -39,19 +39,33 @@ type Update struct {
 	Revision int64
 }
 
+// A span is the keys from one up to, but not including, another.
+type span struct{ from, end string }
+
+func spanOf(prefix string) span {
+	return span{from: max(prefix, "\x00"), end: clientv3.GetPrefixRangeEnd(prefix)}
+}
+
 // Follow keeps receive informed of a prefix until the context ends: first of all its keys, then of each
 // change. It outlasts lost connections and stalled servers, and when compaction has taken changes that it
 // did not see, it starts again with a reset.
+//
+// It cannot tell that etcd was restored from an older copy. Pass each update's revision to [Member.Rely],
+// and follow anew when that member stops.
 func Follow(ctx context.Context, client *clientv3.Client, prefix string, receive func(Update)) {
+	follow(ctx, client, spanOf(prefix), receive)
+}
+
+func follow(ctx context.Context, client *clientv3.Client, followed span, receive func(Update)) {
 	var revision int64
 
 	for {
 		var err error
 		if revision == 0 {
-			revision, err = reset(ctx, client, prefix, receive)
+			revision, err = reset(ctx, client, followed, receive)
 		}
 		if err == nil {
-			revision, err = watch(ctx, client, prefix, revision, receive)
+			revision, err = watch(ctx, client, followed, revision, receive)
 		}
 
 		switch {
@@ -61,7 +75,7 @@ func Follow(ctx context.Context, client *clientv3.Client, prefix string, receive
 			revision = 0
 			continue
 		case err != nil:
-			receive(Update{Err: fmt.Errorf("watch %s: %w", prefix, err)})
+			receive(Update{Err: fmt.Errorf("watch %s: %w", followed.from, err)})
 		}
 
 		select {
@@ -77,11 +91,15 @@ func Follow(ctx context.Context, client *clientv3.Client, prefix string, receive
 func List(ctx context.Context, client *clientv3.Client, prefix string, revision int64,
 	visit func([]*mvccpb.KeyValue) error, options ...clientv3.OpOption,
 ) (int64, error) {
-	options = slices.Concat(options, []clientv3.OpOption{
-		clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(pageSize),
-	})
+	return list(ctx, client, spanOf(prefix), revision, visit, options...)
+}
 
-	for from := max(prefix, "\x00"); ; {
+func list(ctx context.Context, client *clientv3.Client, listed span, revision int64,
+	visit func([]*mvccpb.KeyValue) error, options ...clientv3.OpOption,
+) (int64, error) {
+	options = slices.Concat(options, []clientv3.OpOption{clientv3.WithRange(listed.end), clientv3.WithLimit(pageSize)})
+
+	for from := listed.from; ; {
 		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 		page, err := client.Get(pageCtx, from, append(options, clientv3.WithRev(revision))...)
 		cancel()
@@ -100,10 +118,10 @@ func List(ctx context.Context, client *clientv3.Client, prefix string, revision 
 	}
 }
 
-func reset(ctx context.Context, client *clientv3.Client, prefix string, receive func(Update)) (int64, error) {
+func reset(ctx context.Context, client *clientv3.Client, followed span, receive func(Update)) (int64, error) {
 	var events []*clientv3.Event
 
-	revision, err := List(ctx, client, prefix, 0, func(page []*mvccpb.KeyValue) error {
+	revision, err := list(ctx, client, followed, 0, func(page []*mvccpb.KeyValue) error {
 		for _, kv := range page {
 			events = append(events, &clientv3.Event{Type: clientv3.EventTypePut, Kv: kv})
 		}
@@ -123,7 +141,7 @@ func reset(ctx context.Context, client *clientv3.Client, prefix string, receive 
 //
 // It reads the stream itself. The client's watcher would resume a broken one from the last answer to a probe,
 // which early releases of etcd 3.4 and 3.5 can send ahead of the events before it.
-func watch(ctx context.Context, client *clientv3.Client, prefix string, seen int64, receive func(Update)) (int64, error) {
+func watch(ctx context.Context, client *clientv3.Client, followed span, seen int64, receive func(Update)) (int64, error) {
 	var prober sync.WaitGroup
 	defer prober.Wait()
 
@@ -140,7 +158,7 @@ func watch(ctx context.Context, client *clientv3.Client, prefix string, seen int
 
 	// It starts at the revision already seen, not the next: etcd answers no probe from a watch that starts
 	// in the future, and older servers lose a deletion at the very revision of a compaction.
-	create := &pb.WatchCreateRequest{Key: []byte(max(prefix, "\x00")), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(prefix)), StartRevision: seen}
+	create := &pb.WatchCreateRequest{Key: []byte(followed.from), RangeEnd: []byte(followed.end), StartRevision: seen}
 	prober.Go(func() { probe(ctx, stream, create) })
 
 	for opened := false; ; opened = true {

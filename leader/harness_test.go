@@ -96,7 +96,7 @@ func win(t *testing.T, member *leader.Member, elections ...string) []leader.Fenc
 	return fences
 }
 
-// A trap catches a client's next transaction, once armed, and tells the sender that it timed out.
+// A trap catches a client's next claim or write, once armed, and tells the sender that it timed out.
 type trap struct {
 	armed  atomic.Bool
 	caught *pb.TxnRequest
@@ -106,7 +106,7 @@ func (p *trap) option() grpc.DialOption {
 	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
 		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 	) error {
-		if txn, ok := request.(*pb.TxnRequest); ok && p.armed.CompareAndSwap(true, false) {
+		if txn, ok := request.(*pb.TxnRequest); ok && len(txn.Success) > 1 && p.armed.CompareAndSwap(true, false) {
 			p.caught = txn
 			return context.DeadlineExceeded
 		}

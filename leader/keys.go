@@ -53,6 +53,15 @@ func (k keys) member(id MemberID) string {
 	return k.members() + id.String()
 }
 
+func (k keys) witness(id MemberID) string {
+	return string(k) + "witnesses/" + id.String()
+}
+
+// followed takes in the elections and the members. It ends before the witnesses, or each would be news for the others to cover.
+func (k keys) followed() span {
+	return span{from: k.election(""), end: clientv3.GetPrefixRangeEnd(k.members())}
+}
+
 func (k keys) election(name string) string {
 	return string(k) + "elections/" + name
 }

@@ -1,13 +1,14 @@
 // Package leader holds many fenced elections on one etcd lease.
 //
-// A process joins as a [Member]: one key on one lease. Each election is one more key, on no lease, that
+// A process joins as a [Member]: a key on one lease. Each election is one more key, on no lease, that
 // names its holder; the revision of that key is the [Term]. An election is free when its key is absent or
 // its holder's key is gone, so a member that dies frees all that it held at once. A member costs one
 // watch and a few goroutines however many elections there are, and its claims and writes travel in batches.
 //
 // The package promises that the terms of an election only rise, and that a write under a [Fence] lands
-// only within the fence's term. It does not choose who should hold what: callers read the members, agree
-// on that by some rule, and claim and resign to match.
+// only within the fence's term. If etcd is restored from a copy that lacks what a member has seen or written,
+// that member stops and writes no more. The package does not choose who should hold what: callers read the
+// members, agree on that by some rule, and claim and resign to match.
 //
 // It needs etcd 3.4 or later with the default limits on a transaction, and access to nothing but its
 // prefix and the keys that the caller writes.
@@ -62,6 +63,8 @@ type Member struct {
 	joined int64 // the revision that created the member's key
 	view   *view
 
+	witness witness
+
 	life       context.Context
 	stop       context.CancelCauseFunc
 	goroutines sync.WaitGroup
@@ -95,6 +98,7 @@ func Join(ctx context.Context, client *clientv3.Client, config Config) (*Member,
 		view:     newView(keys(config.Prefix)),
 		deadline: stopTime(sent, ttl),
 	}
+	member.witness.key, member.witness.news = []byte(member.keys.witness(member.id)), make(chan struct{}, 1)
 	member.life, member.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	member.goroutines.Go(func() { member.keepAlive(ttl) })
 
@@ -110,16 +114,22 @@ func Join(ctx context.Context, client *clientv3.Client, config Config) (*Member,
 	return member, nil
 }
 
-// announce writes the member's key, starts to follow the prefix, and waits for the first reading of it.
+// announce writes the member's key and witness, starts to follow the prefix, and waits for the first reading of it.
 func (m *Member) announce(ctx context.Context, config Config) error {
 	putCtx, cancel := m.request(ctx)
 	defer cancel()
 
-	put, err := m.client.Put(putCtx, m.keys.member(m.id), config.Name, clientv3.WithLease(clientv3.LeaseID(m.id)))
+	lease := clientv3.WithLease(clientv3.LeaseID(m.id))
+
+	put, err := m.client.Txn(putCtx).
+		Then(clientv3.OpPut(m.keys.member(m.id), config.Name, lease), clientv3.OpPut(string(m.witness.key), "", lease)).
+		Commit()
 	if err != nil {
 		return fmt.Errorf("write the member's key: %w", err)
 	}
 	m.joined = put.Header.Revision
+	m.witness.written.Store(m.joined)
+	m.goroutines.Go(m.keepWitness)
 
 	read := make(chan struct{})
 	markRead := sync.OnceFunc(func() { close(read) })
@@ -127,17 +137,20 @@ func (m *Member) announce(ctx context.Context, config Config) error {
 	m.goroutines.Go(func() {
 		failing := false
 
-		Follow(m.life, m.client, config.Prefix, func(update Update) {
+		follow(m.life, m.client, m.keys.followed(), func(update Update) {
 			if config.OnError != nil && (failing || update.Err != nil) {
 				config.OnError(update.Err)
 			}
-			if failing = update.Err != nil; failing {
+
+			failing = update.Err != nil
+			if failing {
 				return
 			}
 
+			m.Rely(update.Revision)
 			m.view.apply(update)
 			if !m.view.isMember(m.id) {
-				m.stopBecause("its key is gone from etcd")
+				m.stopBecause(keyIsGone)
 			}
 			markRead()
 		})

@@ -217,6 +217,11 @@ func (c *Catalog) Err() error {
 	return errors.Join(errs...)
 }
 
+// Revision returns the revision of etcd as of which the catalog holds the documents.
+func (c *Catalog) Revision() int64 {
+	return c.revision
+}
+
 // Serial returns the serial of the latest change, or zero for a fleet that has never had a document.
 func (c *Catalog) Serial() Serial {
 	return c.header.Serial

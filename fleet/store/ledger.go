@@ -154,13 +154,14 @@ func (l *Ledger) Committed(ctx context.Context) ([]ID, error) {
 }
 
 // Compact discards the history of the whole etcd, others' keys included, before a revision; at zero it
-// discards nothing. It returns the current revision.
+// discards nothing, nor at one that a restored etcd has not reached. It returns the current revision.
 func (s *Store) Compact(ctx context.Context, before int64) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
 	if before > 0 {
-		if _, err := s.client.Compact(ctx, before); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+		_, err := s.client.Compact(ctx, before)
+		if err != nil && !errors.Is(err, rpctypes.ErrCompacted) && !errors.Is(err, rpctypes.ErrFutureRev) {
 			return 0, fmt.Errorf("compact etcd: %w", err)
 		}
 	}

@@ -68,9 +68,9 @@ func TestEveryWriterRaisesTheFormatOnceTheLastOldNodeHasGone(t *testing.T) {
 
 			const want = "the fleet needs storage format 2, and these nodes cannot read that: old-node; stop them first"
 
-			before := s.revision()
-			if err := write(s); !errors.Is(err, store.ErrRefused) || err.Error() != want || s.revision() != before {
-				t.Errorf("got %v, and %d writes", err, s.revision()-before)
+			before := s.catalog().Serial()
+			if err := write(s); !errors.Is(err, store.ErrRefused) || err.Error() != want || s.catalog().Serial() != before {
+				t.Errorf("got %v, and the serial went from %d to %d", err, before, s.catalog().Serial())
 			}
 
 			check(t, old.Leave(t.Context()))

@@ -41,8 +41,8 @@ type cluster struct {
 type etcdMember struct {
 	*process
 
-	endpoint string
-	flags    []string
+	endpoint, peer, dir string
+	flags               []string
 }
 
 func startCluster(t testing.TB, config clusterConfig) *cluster {
@@ -58,8 +58,9 @@ func startCluster(t testing.TB, config clusterConfig) *cluster {
 	for i := range cmp.Or(config.size, 1) {
 		name, endpoint, peer := fmt.Sprint("etcd-", i), scheme+reserveAddress(t), "http://"+reserveAddress(t)
 		peers = append(peers, name+"="+peer)
-		c.members = append(c.members, &etcdMember{endpoint: endpoint, flags: []string{
-			"--name", name, "--data-dir", t.TempDir() + "/data", "--logger", "zap", "--log-level", "error",
+		dir := t.TempDir() + "/data"
+		c.members = append(c.members, &etcdMember{endpoint: endpoint, peer: peer, dir: dir, flags: []string{
+			"--name", name, "--data-dir", dir, "--logger", "zap", "--log-level", "error",
 			"--listen-client-urls", endpoint, "--advertise-client-urls", endpoint,
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 		}})

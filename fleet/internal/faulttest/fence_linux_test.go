@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// This is TestRequestsHeldPastTheTTL with the comparisons stripped from what was held.
+// This is TestRequestsHeldPastTheTTL with the comparisons stripped from what was held,
+// and the last write too: the witness, whose lease is gone.
 func TestTheCheckerFailsWithTheFenceOff(t *testing.T) {
 	for folder, guarantees := range map[string][]error{
 		stateFolder:     {errTermFell, errOutsideTerm, errCountedTwice, errTotals},
@@ -22,7 +23,7 @@ func TestTheCheckerFailsWithTheFenceOff(t *testing.T) {
 			f.verify(successor)
 
 			for _, request := range held {
-				request.Compare = nil
+				request.Compare, request.Success = nil, request.Success[:len(request.Success)-1]
 				_, err := request.deliver()
 				must(t, err)
 			}
