@@ -252,8 +252,6 @@ func (s *session) search(ctx context.Context) {
 }
 
 func (s *session) takeSearched(ids []store.ID) {
-	clear(s.rulesets) // the terms keep those in use
-
 	for _, id := range ids {
 		if !s.documents.Has(id) {
 			s.inspect(id, true)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
@@ -106,6 +107,7 @@ func (d *documents) compiled(id store.ID) bool {
 // The node runs on without a document that it cannot read.
 func (d *documents) take(ctx context.Context, update leader.Update, touched func(store.ID)) error {
 	d.Update(update, touched)
+	maps.DeleteFunc(d.compilations, func(name string, _ compilation) bool { return !d.HasRuleset(name) })
 
 	err := d.Err()
 	if errors.Is(err, store.ErrFormat) {

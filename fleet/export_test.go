@@ -1,9 +1,38 @@
 package fleet
 
-import "time"
+import (
+	"time"
+	"weak"
+)
 
 // Lag lets a benchmark sample the lag more often than it could afford to scrape.
 func (n *Node) Lag() time.Duration { return n.Progress().lag(n.now()) }
 
 // Commits returns how many of the node's writes were of a pipeline's state.
 func (n *Node) Commits() int64 { return n.health.commits.Load() }
+
+// Parts tells, by name, whether each of some things is still reachable.
+type Parts map[string]func() bool
+
+// Parts returns what one of its pipelines runs on. The node must be idle.
+func (n *Node) Parts() Parts {
+	for _, t := range n.session.Load().terms {
+		document := t.pipeline.Document()
+
+		return Parts{
+			"compiled ruleset": reachable(t.ruleset.compiled),
+			"meter":            reachable(t.ruleset.meter),
+			"view":             reachable(t.ruleset.view),
+			"document":         reachable(document),
+			"trace":            reachable(&document.Spec.Simulation.Load.Trace.Values[0]),
+		}
+	}
+
+	panic("the node holds no pipeline")
+}
+
+func reachable[T any](pointer *T) func() bool {
+	held := weak.Make(pointer)
+
+	return func() bool { return held.Value() != nil }
+}

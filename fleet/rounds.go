@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
 	"github.com/watchbill/watchbill/metrics"
@@ -55,7 +56,10 @@ func (s *session) follow(t *term, now time.Time) {
 
 	// Each document has an equal part of a node, so a set gains nothing by its size.
 	t.weight = int64(max(1, s.documents.Siblings(t.id)/max(1, len(s.members))))
-	t.follow(desired, s.rulesetFor(desired), now, firstRound)
+
+	ruleset := s.rulesets.take(desired, s.node.config.Labels)
+	s.rulesets.release(t.ruleset)
+	t.follow(desired, ruleset, now, firstRound)
 	t.openFeed(&s.node.exporter)
 
 	// A successor with rounds to replay publishes after them, so that its gauges do not go back in time.
@@ -81,20 +85,6 @@ func exported(labels map[string]string, selection metrics.Selection) (kept map[s
 	return kept
 }
 
-// rulesetFor returns nil if the ruleset is unavailable.
-func (s *session) rulesetFor(desired store.Desired) *meteredRuleset {
-	if desired.Err != nil {
-		return nil
-	}
-
-	key := rulesetKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Ruleset, exported: desired.Document.Spec.Exported()}
-	if s.rulesets[key] == nil {
-		s.rulesets[key] = newMeteredRuleset(key, desired.Ruleset, s.node.config.Labels)
-	}
-
-	return s.rulesets[key]
-}
-
 // plan puts a term on the schedule, if it has anything left to do.
 func (s *session) plan(t *term, now time.Time) {
 	switch {
@@ -118,6 +108,7 @@ func (s *session) unschedule(t *term) {
 func (s *session) drop(t *term) {
 	t.closeFeed()
 	s.unschedule(t)
+	s.rulesets.release(t.ruleset)
 	delete(s.terms, t.id)
 }
 
@@ -149,6 +140,8 @@ func (s *session) runRounds(ctx context.Context) {
 
 // giveTurns takes a pass's worth of terms off the schedule, and runs their rounds.
 func (s *session) giveTurns(now time.Time) (quiet, toCommit []*term) {
+	var outcome pipeline.Outcome // not the session's, since it points to the last pipeline that ran
+
 	s.schedule.admit(now)
 	started, bytes, worstRank := time.Now(), 0, int64(math.MaxInt64)
 
@@ -159,7 +152,7 @@ func (s *session) giveTurns(now time.Time) (quiet, toCommit []*term) {
 		}
 
 		if t.runnable() {
-			t.advance(now, &s.outcome)
+			t.advance(now, &outcome)
 			s.countStall(t)
 		}
 

@@ -23,6 +23,8 @@ type meteredRuleset struct {
 	seriesPerRound bool
 	// spareTallies are all zero. A term has a tally only from a round until it is published.
 	spareTallies []metrics.Tally
+	// terms is how many use it.
+	terms int
 }
 
 // A rulesetKey names one version of a ruleset, and what its pipelines export beside what it reads.
@@ -30,6 +32,39 @@ type rulesetKey struct {
 	name     string
 	serial   store.Serial
 	exported spec.FieldSet
+}
+
+// meteredRulesets holds those that terms use. Each goes with its last term.
+type meteredRulesets map[rulesetKey]*meteredRuleset
+
+// take returns the ruleset of one more term, or nil if it is unavailable.
+func (m meteredRulesets) take(desired store.Desired, labels metrics.Selection) *meteredRuleset {
+	if desired.Err != nil {
+		return nil
+	}
+
+	key := rulesetKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Ruleset, exported: desired.Document.Spec.Exported()}
+
+	ruleset := m[key]
+	if ruleset == nil {
+		ruleset = newMeteredRuleset(key, desired.Ruleset, labels)
+		m[key] = ruleset
+	}
+	ruleset.terms++
+
+	return ruleset
+}
+
+// release undoes a take.
+func (m meteredRulesets) release(ruleset *meteredRuleset) {
+	if ruleset == nil {
+		return
+	}
+
+	ruleset.terms--
+	if ruleset.terms == 0 {
+		delete(m, ruleset.key)
+	}
 }
 
 func newMeteredRuleset(key rulesetKey, compiled *controller.Ruleset, labels metrics.Selection) *meteredRuleset {

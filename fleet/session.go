@@ -40,8 +40,7 @@ type session struct {
 	// retryAt is the real time before which chores and retries wait, after a failure.
 	retryAt time.Time
 
-	rulesets         map[rulesetKey]*meteredRuleset
-	outcome          pipeline.Outcome  // scratch
+	rulesets         meteredRulesets
 	snapshot         pipeline.Snapshot // scratch
 	stallLog, lagLog batchLog
 	reporter         reporter
@@ -58,7 +57,7 @@ func newSession(node *Node, ledger *store.Ledger, documents *documents) *session
 		ledger:    ledger,
 		documents: documents,
 		terms:     map[store.ID]*term{},
-		rulesets:  map[rulesetKey]*meteredRuleset{},
+		rulesets:  meteredRulesets{},
 		searched:  make(chan []store.ID),
 		reporter:  reporter{finished: make(chan *store.Report, 1)},
 		advances:  make(chan chan Progress),

@@ -86,6 +86,7 @@ func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, 
 	if err := catalog.readFolder(ctx, spec.KindRuleset); err != nil {
 		return nil, err
 	}
+	s.rulesets.replace(catalog.rulesets)
 
 	return catalog, catalog.readFolder(ctx, spec.KindPipelineSet)
 }
@@ -139,6 +140,10 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 		touch(c.idsOf(kind, name))
 	}
 
+	if everything || update.Reset {
+		c.store.rulesets.replace(c.rulesets)
+	}
+
 	c.revision = update.Revision
 	if hasHeader := c.header.Serial != 0; everything || visible != hasHeader {
 		visible = visible || hasHeader
@@ -179,7 +184,7 @@ func (c *Catalog) put(kv *mvccpb.KeyValue) {
 	case kind == spec.KindPipelineSet:
 		c.sets[name], err = decodeEnvelope(kv.Value, soundSet)
 	case kind == spec.KindRuleset:
-		c.rulesets[name], err = c.store.rulesets.decode(kv.Value)
+		c.rulesets[name], err = c.store.rulesets.decode(name, kv.Value)
 	}
 
 	if err != nil {
@@ -351,6 +356,11 @@ func (c *Catalog) document(id ID) spec.Pipeline {
 	set, index := c.setOf(id.Name())
 
 	return set.Document.Member(index)
+}
+
+// HasRuleset reports whether a document, and not only a built-in ruleset, has this name.
+func (c *Catalog) HasRuleset(name string) bool {
+	return c.rulesets[name] != nil
 }
 
 // ruleset returns nil if there is none of this name.

@@ -1,14 +1,12 @@
 package store
 
 import (
+	"maps"
 	"sync"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
-
-// maxCachedBytes bounds the stored size of the rulesets whose compilations a [Store] keeps.
-const maxCachedBytes = maxBytes
 
 // A ruleset is compiled when first needed. A built-in one has serial zero.
 type ruleset struct {
@@ -16,6 +14,8 @@ type ruleset struct {
 
 	// storedBytes is zero for a built-in one.
 	storedBytes int
+	// value is the stored value that it was decoded from, if any.
+	value string
 	// compile gives the result of its first call at every later one.
 	compile func() (*controller.Ruleset, error)
 }
@@ -33,21 +33,21 @@ func builtinRulesets() map[string]*ruleset {
 	return builtins
 }
 
-// A rulesetCache lets the catalogs of one store share compilations, since the operator reads a new
-// catalog for each object's status. The zero cache is empty. It is safe for concurrent use.
+// A rulesetCache lets the catalogs of one store share compilations, since the operator reads a new catalog for
+// each object's status. It holds the rulesets of the latest catalog, and so none that has been replaced or deleted.
+// The zero cache is empty. It is safe for concurrent use.
 type rulesetCache struct {
-	mutex sync.Mutex
-	// rulesets are by the stored value, and bytes is the size of those keys.
-	rulesets map[string]*ruleset
-	bytes    int
+	mutex  sync.Mutex
+	byName map[string]*ruleset
 }
 
-// decode returns the ruleset in a stored value. A full cache starts afresh, which also drops old versions.
-func (c *rulesetCache) decode(value []byte) (*ruleset, error) {
+// decode returns the ruleset in a stored value.
+func (c *rulesetCache) decode(name string, value []byte) (*ruleset, error) {
 	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	cached := c.byName[name]
+	c.mutex.Unlock()
 
-	if cached := c.rulesets[string(value)]; cached != nil {
+	if cached != nil && cached.value == string(value) {
 		return cached, nil
 	}
 
@@ -56,13 +56,16 @@ func (c *rulesetCache) decode(value []byte) (*ruleset, error) {
 		return nil, err
 	}
 
-	c.bytes += len(value)
-	if c.rulesets == nil || c.bytes > maxCachedBytes {
-		c.rulesets, c.bytes = map[string]*ruleset{}, len(value)
-	}
-
 	decoded := newRuleset(stored, len(value))
-	c.rulesets[string(value)] = decoded
+	decoded.value = string(value)
 
 	return decoded, nil
+}
+
+// replace takes all the rulesets of a catalog.
+func (c *rulesetCache) replace(byName map[string]*ruleset) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+
+	c.byName = maps.Clone(byName)
 }

@@ -1,10 +1,14 @@
 package store_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
 )
 
 func TestARulesetIsCompiledOncePerVersion(t *testing.T) {
@@ -20,8 +24,8 @@ func TestARulesetIsCompiledOncePerVersion(t *testing.T) {
 
 	s.apply(document("Ruleset", "own", `{rules: [{name: first, when: "true", do: scale(1)}]}`), pipelineOf("p", "own"))
 
-	first := compiled()
-	if compiled() != first {
+	first := weak.Make(compiled())
+	if runtime.GC(); compiled() != first.Value() {
 		t.Error("a second read compiled the ruleset again")
 	}
 
@@ -30,4 +34,18 @@ func TestARulesetIsCompiledOncePerVersion(t *testing.T) {
 	if name := compiled().Rules()[0].Name; name != "second" {
 		t.Errorf("after a change the rule is %q, want second", name)
 	}
+
+	if runtime.GC(); first.Value() != nil {
+		t.Error("the store keeps the version that was replaced")
+	}
+
+	second := weak.Make(compiled())
+	check(t, s.Delete(t.Context(), spec.KindPipeline, "p", store.Options{}))
+	check(t, s.Delete(t.Context(), spec.KindRuleset, "own", store.Options{}))
+	s.catalog()
+
+	if runtime.GC(); second.Value() != nil {
+		t.Error("the store keeps the ruleset that was deleted")
+	}
+	runtime.KeepAlive(s)
 }
