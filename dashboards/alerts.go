@@ -25,7 +25,7 @@ func alertingRules(options Options) []rule {
 			fmt.Sprintf("max by (job) (%[1]s) == 0\nor\n(group by (job) (last_over_time(%[1]s[1h])) unless group by (job) (%[1]s))",
 				metrics.NodeReady),
 			"No node of the fleet is ready.",
-			"No node of {{ $labels.job }} is both scraped and in touch with etcd."),
+			"No node of {{ $labels.job }} is both scraped and able to write to etcd."),
 		alert("WatchbillPipelinesLeaderless", critical, "2m",
 			fmt.Sprintf("sum by (job) (%s) > 0", metrics.NodeLeaderless),
 			"Pipelines have no leader.",

@@ -39,7 +39,7 @@ func fleetHealth() board {
 		},
 		sections: []section{
 			{"Leadership", [][]panel{{
-				{figure, "Nodes ready", count, "Nodes that are members of the fleet and in touch with etcd.",
+				{figure, "Nodes ready", count, "Nodes that are members of the fleet and able to write to etcd.",
 					ask("nodes", "sum(%s)", ofNodes(metrics.NodeReady))},
 				{figure, "Pipelines led", count, "Pipelines that have a leader, on any node. One that is being handed over counts once.",
 					ask("pipelines", "%s", led)},

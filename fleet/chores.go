@@ -79,6 +79,12 @@ func (s *session) doChores(ctx context.Context) {
 
 func (s *session) startClaims(ctx context.Context) (finish func()) {
 	ids := s.chores.batch(claim)
+
+	admitted, cost := s.node.quota.admit(len(ids), len(s.members), func(int) int { return 0 })
+	if admitted < len(ids) {
+		ids = ids[:admitted]
+		s.backOff()
+	}
 	if len(ids) == 0 {
 		return func() {}
 	}
@@ -92,6 +98,7 @@ func (s *session) startClaims(ctx context.Context) (finish func()) {
 	go func() {
 		won, err := s.ledger.Claim(ctx, elections)
 		s.node.health.writes.Add(int64(won))
+		s.node.quota.charge(cost)
 		result <- err
 	}()
 

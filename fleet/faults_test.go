@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 
@@ -180,6 +181,58 @@ func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
 
 	if got, want := f.totals(), inMemory(t, set, 5); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+// etcd 3.6.0 to 3.6.11 answer so to any user but root.
+func denyStatus(ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	if method == pb.Maintenance_Status_FullMethodName {
+		return rpctypes.ErrGRPCPermissionDenied
+	}
+
+	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+func TestANodeThatMayNotReadEtcdsSizeRunsAndStillSeesAnAlarm(t *testing.T) {
+	f := newFleet(t)
+	f.apply(setOf(10, actingSpec))
+	node := f.addWith(f.NodeConfig("a"), grpc.WithChainUnaryInterceptor(denyStatus))
+	f.runTo(2, 10)
+
+	if log := node.log.String(); !strings.Contains(log, "cannot check etcd's size against its quota") || node.get("/-/ready").Code != http.StatusOK {
+		t.Errorf("the node is unready, or gave no warning:\n%s", log)
+	}
+
+	f.raiseAlarm(pb.AlarmType_NOSPACE)
+	poll.Until(t, "it says why it is unready", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), store.QuotaAdvice) })
+}
+
+func (f *testFleet) raiseAlarm(kind pb.AlarmType) {
+	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: kind}
+	_, err := pb.NewMaintenanceClient(f.Client.ActiveConnection()).Alarm(f.t.Context(), alarm)
+	check(f.t, err)
+}
+
+func TestANodeIsUnreadyWhileEtcdReportsCorruption(t *testing.T) {
+	f := newFleet(t)
+	node := f.add("a")
+	f.settle(0)
+
+	f.raiseAlarm(pb.AlarmType_CORRUPT)
+	poll.Until(t, "it says why it is unready", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), "corrupt") })
+
+	_, err := f.Client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{})
+	check(t, err)
+	poll.Until(t, "it is ready again", func() bool { return node.get("/-/ready").Code == http.StatusOK })
+}
+
+func TestCompactingOutlivesAnEtcdThatWentBack(t *testing.T) {
+	f := newFleet(t)
+
+	if current, err := f.Store.Compact(t.Context(), 1_000_000); current != 1 || err != nil {
+		t.Errorf("got revision %d and %v, want that of an empty etcd", current, err)
 	}
 }
 

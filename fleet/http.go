@@ -11,7 +11,8 @@ import (
 )
 
 // Handler serves /metrics; /-/healthy, which succeeds while the process runs; and /-/ready, which succeeds
-// while the node is a member of the fleet. /metrics?pipelines=false has only the series of the node itself.
+// while the node is a member of the fleet and etcd has room for its writes, and otherwise says why not.
+// /metrics?pipelines=false has only the series of the node itself.
 func (n *Node) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", gzhttp.GzipHandler(http.HandlerFunc(n.serveMetrics)))

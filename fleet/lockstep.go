@@ -8,6 +8,7 @@ import (
 
 // Progress is where a node stands. All is zero while it is not a member.
 type Progress struct {
+	// Ready is false, too, while etcd has no room for the node's writes.
 	Ready bool
 	// Members is the number of live members that the node has heard of, itself included.
 	Members int
@@ -34,16 +35,19 @@ func (p Progress) lag(now time.Time) time.Duration {
 
 // Progress returns where the node stood at the end of its last pass of work.
 func (n *Node) Progress() Progress {
-	if n.ready() != nil {
+	if n.member() != nil {
 		return Progress{}
 	}
 
-	return *n.health.progress.Load()
+	progress := *n.health.progress.Load()
+	progress.Ready = progress.Ready && n.quota.stopped() == nil
+
+	return progress
 }
 
 // Advance moves the clock of a node in lockstep forward to now, and returns once the node has nothing more
 // to do: every pipeline that it holds has run, committed and published the rounds due, unless it is Behind
-// because a commit failed. A node that is not a member returns at once.
+// because a commit failed or waits for room in etcd. A node that is not a member returns at once.
 //
 // A pipeline that the node takes over later catches up by itself. To wait for that, call Advance again with
 // the same time until every node is Settled and their Held add up to the fleet.

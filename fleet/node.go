@@ -43,6 +43,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Compaction, if positive, makes the node compact the whole etcd and keep this much history.
 	Compaction time.Duration
+	// QuotaBytes is the quota of an etcd that does not tell its own. Zero is etcd's default. If it is negative, the
+	// node does not stop short of any quota, which suits an etcd that recovers by itself and has no other users.
+	QuotaBytes int64
 	// Now is the clock that paces rounds. Nil is the wall clock. Leases always keep real time.
 	Now func() time.Time
 	// Lockstep, if set, replaces the clock by one that only [Node.Advance] moves. Round 0 of every pipeline
@@ -58,6 +61,7 @@ type Node struct {
 	exporter metrics.Exporter
 	health   *health
 	troubles *troubles
+	quota    *quotaGuard
 
 	// session is nil while the node is not a member.
 	session atomic.Pointer[session]
@@ -86,7 +90,7 @@ func NewNode(fleet *store.Store, config Config) (*Node, error) {
 	}
 
 	node := &Node{store: fleet, config: config, troubles: newTroubles(config.Logger)}
-	node.health = newHealth(node)
+	node.health, node.quota = newHealth(node), newQuotaGuard(node)
 	node.aborted, node.abort = context.WithCancel(context.Background())
 	node.sinceLockstep.Store(-1)
 
@@ -103,6 +107,8 @@ func (n *Node) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.aborted, cancel)()
+
+	goroutines.Go(func() { n.quota.run(ctx) })
 
 	if n.config.Compaction > 0 {
 		goroutines.Go(func() { n.compact(ctx) })
@@ -138,6 +144,12 @@ func (n *Node) serve(ctx context.Context, unrevoked *store.Ledger) (*store.Ledge
 		return unrevoked, err
 	}
 	unrevoked = n.leave(unrevoked)
+
+	select {
+	case <-n.quota.known:
+	case <-ctx.Done():
+		return unrevoked, ctx.Err()
+	}
 
 	ledger, err := n.store.Join(ctx, leader.Config{
 		Name:    n.config.Name,
@@ -207,6 +219,11 @@ func (n *Node) Writes() int64 {
 
 // ready returns why the node is not a working member, or nil if it is.
 func (n *Node) ready() error {
+	return cmp.Or(n.quota.stopped(), n.member())
+}
+
+// member returns why the node is not a member, or nil if it is.
+func (n *Node) member() error {
 	session := n.session.Load()
 	if session == nil {
 		return errors.New("the node is not a member of the fleet; its log says why")

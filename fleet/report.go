@@ -72,7 +72,9 @@ func (s *session) storeReports(ctx context.Context) {
 	for {
 		select {
 		case report := <-s.reporter.finished:
-			s.node.troubles.note(ctx, reporting, s.ledger.PutReport(ctx, report))
+			if s.node.quota.stopped() == nil {
+				s.node.troubles.note(ctx, reporting, s.ledger.PutReport(ctx, report))
+			}
 		case <-ctx.Done():
 			return
 		}

@@ -190,6 +190,11 @@ func (s *session) takeRetries() []*term {
 // commit sends the commits of terms that are committing. Each term is then published and planned again,
 // or dropped, or kept for a retry.
 func (s *session) commit(ctx context.Context, terms []*term) {
+	admitted, cost := s.node.quota.admit(len(terms), len(s.members), func(i int) int { return terms[i].commit.Size() })
+	if admitted < len(terms) {
+		terms, s.retries = terms[:admitted], append(s.retries, terms[admitted:]...)
+		s.backOff()
+	}
 	if len(terms) == 0 {
 		return
 	}
@@ -202,6 +207,7 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 	health, started := s.node.health, time.Now()
 	results := s.ledger.Commit(ctx, commits)
 	health.commitDuration.Observe(time.Since(started).Seconds())
+	s.node.quota.charge(cost)
 
 	var failure error
 	now := s.node.now()

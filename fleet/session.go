@@ -34,7 +34,7 @@ type session struct {
 
 	terms    map[store.ID]*term
 	schedule schedule
-	// retries are the terms whose commit ended in an error. They wait here, off the schedule, to send it again.
+	// retries are the terms whose commit ended in an error, or found no room in etcd. They wait here, off the schedule, to send it.
 	retries []*term
 	stalled int
 	// retryAt is the real time before which chores and retries wait, after a failure.
@@ -242,10 +242,14 @@ func (s *session) placedHere(id store.ID) bool {
 func (s *session) failed(ctx context.Context, what activity, err error) bool {
 	s.node.troubles.note(ctx, what, err)
 	if err != nil {
-		s.retryAt = time.Now().Add(retryDelay)
+		s.backOff()
 	}
 
 	return err != nil
+}
+
+func (s *session) backOff() {
+	s.retryAt = time.Now().Add(retryDelay)
 }
 
 func (s *session) backingOff() bool {

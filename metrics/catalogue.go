@@ -86,7 +86,7 @@ func fieldGauge(field, name, help string) declaration {
 // catalogue is constant. The order of a pipeline's metrics is that of a scrape.
 var catalogue = [...]declaration{
 	BuildInfo:          gauge("watchbill_build_info", "Always 1; the labels describe the build.", "version", "revision", "goversion"),
-	NodeReady:          gauge("watchbill_node_ready", "1 while the node is a member of the fleet and in touch with etcd, else 0."),
+	NodeReady:          gauge("watchbill_node_ready", "1 while the node is a member of the fleet and able to write to etcd, else 0."),
 	NodeMembers:        gauge("watchbill_node_members", "Live members of the fleet, as this node sees it."),
 	NodeHeld:           gauge("watchbill_node_pipelines_held", "Pipelines that this node leads."),
 	NodeLeaderless:     gauge("watchbill_node_pipelines_leaderless", "Pipelines placed on this node that no live member leads."),

@@ -97,7 +97,8 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 		"TLS and basic authentication for that address, as a Prometheus web configuration `file`")
 	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "",
 		"open the embedded etcd to every user of the machine, on this loopback `address` (default: a private socket)")
-	flags.Int64Var(&f.daemon.EtcdQuota, "etcd.quota-backend-bytes", 0, "the embedded etcd's quota, in `bytes` (default: 2 GiB)")
+	flags.Int64Var(&f.daemon.EtcdQuota, "etcd.quota-backend-bytes", 0,
+		"the quota of the embedded etcd, or of one before 3.6, which does not tell it, in `bytes` (default: 2 GiB)")
 	flags.TextVar(&f.logLevel, "log.level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log.format", "logfmt", "the log's `format`: logfmt or json")
 }
@@ -136,10 +137,13 @@ func (f *nodeFlags) resolve(cmd *cobra.Command) error {
 		return errors.New("--etcd.quota-backend-bytes cannot be negative")
 	}
 
-	for _, name := range []string{"etcd.listen-address", "etcd.quota-backend-bytes"} {
-		if flag := cmd.Flags().Lookup(name); flag.Value.String() != flag.DefValue && len(f.etcd.Endpoints) > 0 {
-			return fmt.Errorf("--%s is for the embedded etcd, which --endpoints turns off; give only one of them", name)
-		}
+	if f.daemon.EtcdAddress != "" && len(f.etcd.Endpoints) > 0 {
+		return errors.New("--etcd.listen-address is for the embedded etcd, which --endpoints turns off; give only one of them")
+	}
+
+	f.daemon.Node.QuotaBytes = f.daemon.EtcdQuota
+	if len(f.etcd.Endpoints) == 0 {
+		f.daemon.Node.QuotaBytes = -1 // the embedded etcd keeps itself within its quota
 	}
 
 	return f.etcd.Resolve()

@@ -23,12 +23,12 @@ tests:
           - exp_labels: { severity: critical, job: east }
             exp_annotations:
               summary: No node of the fleet is ready.
-              description: No node of east is both scraped and in touch with etcd.
+              description: No node of east is both scraped and able to write to etcd.
               runbook_url: docs/alerts.md#watchbillfleetdown
           - exp_labels: { severity: critical, job: west }
             exp_annotations:
               summary: No node of the fleet is ready.
-              description: No node of west is both scraped and in touch with etcd.
+              description: No node of west is both scraped and able to write to etcd.
               runbook_url: docs/alerts.md#watchbillfleetdown
 
   - name: a takeover is no alert, and pipelines that stay leaderless are

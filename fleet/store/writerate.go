@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// defaultQuota is etcd's, which releases before 3.6 do not tell.
-	defaultQuota = 2 << 30
 	// historyKept is the most that an etcd holds if it compacts once per minute, as the manual advises.
 	historyKept = 2 * time.Minute
 	// bytesPerKey is about what etcd stores for a key beside its name and value.
@@ -68,7 +66,7 @@ func (c *Catalog) writeWarnings(ctx context.Context) []string {
 	}
 
 	const megabyte = 1e6
-	quota := float64(cmp.Or(c.store.etcdStatus(ctx).QuotaBytes, defaultQuota))
+	quota := float64(cmp.Or(c.store.etcdStatus(ctx).QuotaBytes, DefaultQuota))
 
 	switch {
 	case total.state > quota:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -96,6 +97,7 @@ func reachQuota(f *fleet) {
 	})
 
 	only.awaitLog(store.QuotaAdvice)
+	only.awaitUnready(store.QuotaAdvice)
 	f.awaitRefusal(store.QuotaAdvice, workload{count: 31, interval: f.workload.interval}.document(), "apply", "-f", "-")
 
 	// All that only reads still works, and so does delete.
@@ -111,6 +113,7 @@ func reachQuota(f *fleet) {
 	// A node that starts meanwhile says why it is unready.
 	late := f.launch("late")
 	late.awaitLog(store.QuotaAdvice)
+	late.awaitUnready(store.QuotaAdvice)
 
 	// The fix, as the message gives it.
 	f.compact()
@@ -122,6 +125,65 @@ func reachQuota(f *fleet) {
 
 	f.awaitProgress()
 	f.verify(only, late)
+}
+
+// awaitUnready waits until /-/ready fails for a reason.
+func (n *node) awaitUnready(reason string) {
+	n.t.Helper()
+
+	poll.UntilNil(n.t, n.name+" is unready because "+reason, func() error {
+		response, err := n.get("/-/ready")
+		must(n.t, err)
+
+		defer response.Body.Close()
+
+		body, err := io.ReadAll(response.Body)
+		must(n.t, err)
+
+		return expect(response.StatusCode == http.StatusServiceUnavailable && strings.Contains(string(body), reason), "it says %s", body)
+	})
+}
+
+func TestNodesStopShortOfTheQuota(t *testing.T) {
+	const quota, reason = "16000000", "short of etcd's quota of 15 MiB: keys and their history have reached 80% of it. Run etcdctl compact"
+
+	for version, binary := range map[string]string{"the version in go.mod": "", "3.4": os.Getenv("WATCHBILL_TEST_ETCD34")} {
+		t.Run(version, func(t *testing.T) {
+			if parallel(t); version == "3.4" && binary == "" {
+				t.Skip("set WATCHBILL_TEST_ETCD34 to an etcd 3.4 binary")
+			}
+
+			f := startCluster(t, clusterConfig{binary: binary, flags: []string{"--quota-backend-bytes", quota}}).newFleet(store.DefaultPrefix)
+			if version == "3.4" {
+				f.environment = append(f.environment, "WATCHBILL_ETCD_QUOTA_BACKEND_BYTES="+quota)
+			}
+
+			f.begin(smallWorkload(), f.start("a"), f.start("b"), f.start("c"))
+
+			// These ask for 1.5 GB per second, so the nodes write as fast as they are let.
+			f.run(bulky(60, time.Millisecond), "apply", "-f", "-")
+			for _, n := range f.nodes {
+				n.awaitUnready(reason)
+			}
+			f.launch("late").awaitUnready(reason)
+
+			if n := f.nodes[0]; n.gauge("watchbill_node_ready") != 0 || !strings.Contains(n.log(), reason) {
+				t.Errorf("the gauge or the log hides the stop:\n%s", n.log())
+			}
+
+			f.run("", "delete", "pipelineset", "bulky")
+			poll.UntilNil(t, "its state is swept", func() error { return expect(f.keysIn(stateFolder) == 30, "it is not") })
+
+			// An alarm would have stayed, and would refuse this.
+			_, err := f.etcd.client.Put(t.Context(), "any/other application", strings.Repeat("x", 500_000))
+			must(t, err)
+
+			// A compaction is the whole cure.
+			f.compact()
+			f.awaitProgress()
+			f.verify(f.nodes...)
+		})
+	}
 }
 
 func TestTheEmbeddedEtcdOutlivesItsQuota(t *testing.T) {

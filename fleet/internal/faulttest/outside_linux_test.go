@@ -130,6 +130,10 @@ func TestAnOutsideEtcd(t *testing.T) {
 			if strings.Contains(f.said.String(), password) {
 				t.Error("the password is in a log or a message")
 			}
+
+			if strings.Contains(f.said.String(), store.ErrSpaceHidden.Error()) {
+				t.Error("a user who has only the prefix cannot read etcd's size")
+			}
 		})
 	}
 }

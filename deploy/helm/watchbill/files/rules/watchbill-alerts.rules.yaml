@@ -12,7 +12,7 @@ groups:
           severity: critical
         annotations:
           summary: No node of the fleet is ready.
-          description: No node of {{ $labels.job }} is both scraped and in touch with etcd.
+          description: No node of {{ $labels.job }} is both scraped and able to write to etcd.
           runbook_url: docs/alerts.md#watchbillfleetdown
       - alert: WatchbillPipelinesLeaderless
         expr: sum by (job) (watchbill_node_pipelines_leaderless) > 0
