@@ -197,7 +197,8 @@ func TestFilesThatMakeNoHistoryAreRefused(t *testing.T) {
 
 func TestRowsWithoutAValueAtEitherEndAreGaps(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "values.csv")
-	must(t, os.WriteFile(name, []byte("2026-03-02 00:00:00,\n2026-03-02 00:00:15,2\n2026-03-02 00:00:30,3\n2026-03-02 00:00:45,\n\n"), 0o600))
+	text := "2026-03-02 00:00:00,\n2026-03-02 00:00:15,2\n2026-03-02 00:00:30,3\n2026-03-02 00:00:45,\n\n"
+	must(t, os.WriteFile(name, []byte(text), 0o600))
 
 	h := readFiles(t, workload.FileOptions{Loads: []string{name}, Replicas: name}, cpuTrigger)
 	want := &workload.Series{Values: []float64{2, 2, 3, 3}, Missing: []spec.Span{{From: 0, To: 0}, {From: 3, To: 3}}}

@@ -86,7 +86,8 @@ func TestANumberMatchesItsRangeAndNothingBeyond(t *testing.T) {
 func TestNoTestChangesTheRulesetOfAnother(t *testing.T) {
 	ruleset := filepath.Join(t.TempDir(), "r.yaml")
 	if err := os.WriteFile(ruleset, []byte(`{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: r}, spec: {
-  params: [{name: p, default: 1}], memory: [{name: m, initial: 10}], rules: [{name: s, when: true, do: scale(params.p + memory.m)}]}}`), 0o666); err != nil {
+  params: [{name: p, default: 1}], memory: [{name: m, initial: 10}],
+  rules: [{name: s, when: true, do: scale(params.p + memory.m)}]}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
 
@@ -94,7 +95,8 @@ func TestNoTestChangesTheRulesetOfAnother(t *testing.T) {
 
 	for _, world := range []string{"roundLength: 1m", "pipeline: regions-0"} {
 		for _, test := range [][2]string{
-			{"params: {p: 2}", "12"}, {"memory: {m: 20}", "21"}, {"memory: {m: 30}", "31"}, {"memory: {m: 20}, params: {p: 3}", "23"}, {"params: {}", "11"},
+			{"params: {p: 2}", "12"}, {"memory: {m: 20}", "21"}, {"memory: {m: 30}", "31"},
+			{"memory: {m: 20}, params: {p: 3}", "23"}, {"params: {}", "11"},
 		} {
 			text += "- {name: t, " + world + ", " + test[0] + ", rounds: [{expect: {actions: [scale(" + test[1] + ")]}}]}\n"
 		}
