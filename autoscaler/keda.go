@@ -43,16 +43,25 @@ func (w *writer) writeKEDA(readings []reading) {
 func (w *writer) writeTrigger(r *reading) string {
 	activation := w.param(r.name+"Activation", "The trigger is active above this value.", controller.Double(r.Trigger.Activation))
 
+	// A workload in the middle of its life had its metric all along, even if the first rounds have nothing to read yet.
+	andBegun, orNotBegun := "", ""
+
+	if w.options.WasActive {
+		begun := w.cell(r.name+"Begun", "1 from the metric's first value on. Before that, a missing value is neither a 0 nor a failure.", 0,
+			expression("has(%s) ? 1 : memory.%sBegun", r.total, r.name))
+		andBegun, orNotBegun = " && "+begun+" == 1", " || "+begun+" == 0"
+	}
+
 	if r.Trigger.NullIsZero || r.Trigger.Type == prometheusTrigger {
 		ignore := w.param(r.name+"IgnoreNullValues", "Whether a missing value counts as 0, or as a failure.",
 			controller.Bool(r.Trigger.NullIsZero))
-		r.total = w.value(r.name+"Result", "", fmt.Sprintf("has(%s) || %s", r.total, ignore), "has(%s) ? %[1]s : 0", r.total)
+		r.total = w.value(r.name+"Result", "", fmt.Sprintf("has(%s) || %s", r.total, ignore+andBegun), "has(%s) ? %[1]s : 0", r.total)
 	}
 
 	active := fmt.Sprintf("has(%s) && double(%[1]s) / 1000.0 > %s", r.total, activation)
 
 	if w.a.KEDA.Fallback != nil {
-		w.writeFallback(r)
+		w.writeFallback(r, "has("+r.total+")"+orNotBegun)
 
 		active += " || " + r.fallsBack
 	}
@@ -60,7 +69,8 @@ func (w *writer) writeTrigger(r *reading) string {
 	return active
 }
 
-func (w *writer) writeFallback(r *reading) {
+// writeFallback counts a failure unless the expression answers is true.
+func (w *writer) writeFallback(r *reading, answers string) {
 	fallback := w.a.KEDA.Fallback
 	threshold := w.param("failureThreshold", "After more failures in a row than this, KEDA falls back.",
 		controller.Int(fallback.FailureThreshold))
@@ -77,9 +87,9 @@ func (w *writer) writeFallback(r *reading) {
 	}
 
 	failures := w.cell(r.name+"Failures", "Failures in a row. KEDA's polls and the HPA's requests both count.", 0, expression(
-		"has(%s) ? 0 : math.least(%s + 1, memory.%sFailures +\n"+
+		"%s ? 0 : math.least(%s + 1, memory.%sFailures +\n"+
 			"  (values.polls ? math.greatest(1, time.roundLength / params.pollingInterval) : 0) + (values.current > 0 ? 1 : 0))",
-		r.total, threshold, r.name))
+		answers, threshold, r.name))
 
 	condition, pods := failures+" > "+threshold, "double("+replicas+")"
 	if r.TargetType == Value {

@@ -394,3 +394,20 @@ func TestAServersFailureIsNotBlamedOnAManifest(t *testing.T) {
 		t.Errorf("the error is %v, want the server's", err)
 	}
 }
+
+func TestAReplayWaitsForItsFirstMeasurement(t *testing.T) {
+	const noWindow = "advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}"
+
+	// The demand needs 5 replicas of the 8, and is first read in the fifth sync.
+	for name, manifest := range map[string]string{
+		"an HPA":                    hpa("web", instant),
+		"a trigger whose null is 0": scaledObject(trigger("requests", "10", ""), noWindow),
+		"a trigger with a fallback": scaledObject(trigger("requests", "10", ", ignoreNullValues: 'false'"), noWindow, "fallback: {failureThreshold: 1, replicas: 2}"),
+	} {
+		b := run(t, manifest, filesOf(t, held(50, 6), nil), backtest.Options{Trace: true, Replicas: new(int64(8)), MetricDelay: new(4 * step)})
+
+		if replicas, _ := replicasOf(b.Results[0]); !slices.Equal(replicas, []int32{8, 8, 8, 8, 5, 5}) {
+			t.Errorf("%s has the replicas %v, want 8 until it reads the demand, and then 5", name, replicas)
+		}
+	}
+}

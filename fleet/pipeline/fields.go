@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -36,9 +37,13 @@ func utilization(processed, ready, perWorker int64) float64 {
 	return min(1, float64(processed)/float64(capacity(ready, perWorker)))
 }
 
+// flowFields has a bit for each field that tells what happened in a round. Unlike latency and queue, they have no initial value.
+const flowFields = 1<<spec.FieldArrivals | 1<<spec.FieldProcessed | 1<<spec.FieldUtilization | 1<<spec.FieldDropped
+
+func isFlow(field int) bool { return uint64(flowFields)>>uint(field)&1 != 0 }
+
 // measuredFields has a bit for each field that can be late or missing.
-const measuredFields = 1<<spec.FieldLatency | 1<<spec.FieldQueue | 1<<spec.FieldArrivals | 1<<spec.FieldProcessed |
-	1<<spec.FieldUtilization | 1<<spec.FieldDropped | (1<<spec.MaxSignals-1)<<spec.FieldSignal1
+const measuredFields = 1<<spec.FieldLatency | 1<<spec.FieldQueue | flowFields | (1<<spec.MaxSignals-1)<<spec.FieldSignal1
 
 // commonFields has a bit for each of the fields to which many rulesets keep.
 const commonFields = 1<<spec.FieldStatus | 1<<spec.FieldTargetState | 1<<spec.FieldWorkers | 1<<spec.FieldLatency |
@@ -69,6 +74,10 @@ func (r *resource) Gauges(into []int64) bool {
 
 	if p.named&^commonFields|p.indirect == 0 {
 		return true
+	}
+
+	if p.round == 0 {
+		return false // nothing has flowed yet
 	}
 
 	g[spec.FieldReady], g[spec.FieldQueue] = w.Workers-w.Starting, w.Queue
@@ -106,6 +115,8 @@ func (r *resource) Get(field int) controller.Value {
 	case uint64(measuredFields)>>uint(field)&1 == 0:
 		return r.truth(field)
 	case p.round < r.OutageUntil:
+		return controller.Value{}
+	case p.realism == nil && p.round == 0 && isFlow(field):
 		return controller.Value{}
 	case p.realism == nil:
 		return r.truth(field)
@@ -175,7 +186,7 @@ func either(condition bool, then, otherwise string) controller.Value {
 
 func (x *realism) readSignal(p *Pipeline, i int) controller.Value {
 	signals, round := p.doc.Spec.Simulation.Signals, p.round-x.delay
-	if i >= len(signals) || x.signalGaps[i].isMissing(&signals[i], round) {
+	if i >= len(signals) || round < 0 || x.signalGaps[i].isMissing(&signals[i], round) {
 		return controller.Value{}
 	}
 
@@ -183,24 +194,26 @@ func (x *realism) readSignal(p *Pipeline, i int) controller.Value {
 }
 
 func (x *realism) readMeasurement(r *resource, field int) controller.Value {
-	simulation, now := &r.spec.Simulation, r.pipeline.round
+	simulation := &r.spec.Simulation
 
-	// A round's measurements are read in the next, unless the arrivals are current.
-	measuredIn := now - x.delay - 1
-	if simulation.CurrentArrivals {
+	// A round's measurements are read in the next. Current arrivals are read a round sooner, and so is a gap in them.
+	measuredIn := r.pipeline.round - x.delay - 1
+	if x.loadGaps.isMissing(simulation.Load.Trace, measuredIn+bit(simulation.CurrentArrivals)) {
+		return controller.Value{}
+	}
+
+	current := field == spec.FieldArrivals && simulation.CurrentArrivals
+	if current {
 		measuredIn++
 	}
 
 	switch {
-	case x.loadGaps.isMissing(simulation.Load.Trace, measuredIn):
+	case measuredIn < x.measuredFrom, measuredIn < 0 && isFlow(field):
 		return controller.Value{}
-	case field == spec.FieldArrivals && simulation.CurrentArrivals:
-		// Until the delay has passed, round 0 stands for the rounds before it.
-		if ago := min(x.delay, now); ago > 0 {
-			return controller.Int(x.measured[(x.oldest+int(x.delay+1-ago))%len(x.measured)].Arrivals)
-		}
-
+	case current && x.delay == 0:
 		return controller.Int(r.arriving)
+	case current:
+		return controller.Int(x.measured[(x.oldest+1)%len(x.measured)].Arrivals)
 	case x.delay == 0:
 		return r.truth(field)
 	default:
@@ -225,18 +238,21 @@ func (m *Measurement) field(field int, perWorker int64) controller.Value {
 	}
 }
 
-// resumeMeasured fills the ring. The oldest known measurement stands for those before it.
+// resumeMeasured fills the ring from its end. The initial state stands for all the time before round 0.
+// Later, a longer delay than before leaves the start of the ring blank.
 func (x *realism) resumeMeasured(p *Pipeline, saved []Measurement) {
+	x.measuredFrom = p.round - x.delay - 1
 	if x.delay == 0 {
 		return
 	}
 
-	if len(saved) == 0 {
-		saved = []Measurement{p.world.measure()}
+	x.measured = slices.Repeat([]Measurement{p.world.measure()}, int(x.delay+1))
+	if p.round == 0 {
+		return
 	}
 
-	x.measured = make([]Measurement, x.delay+1)
-	for i := range x.measured {
-		x.measured[i] = saved[max(0, len(saved)-len(x.measured)+i)]
-	}
+	saved = saved[max(0, len(saved)-len(x.measured)):]
+	copy(x.measured[len(x.measured)-len(saved):], saved)
+
+	x.measuredFrom = p.round - int64(max(1, len(saved))) // the world itself holds the last round's
 }

@@ -68,7 +68,7 @@ type Snapshot struct {
 	Starting []Cohort `json:"starting,omitempty"`
 	// Waiting says when the items on the queue arrived, under [spec.WaitLatency].
 	Waiting Waiting `json:"waiting,omitzero"`
-	// Measured holds the measurements that a metric delay still has to show, oldest first.
+	// Measured holds the measurements that a metric delay still has to show, oldest first, up to the last round's.
 	Measured []Measurement `json:"measured,omitempty"`
 }
 

@@ -20,6 +20,8 @@ type realism struct {
 	// measured is a ring of delay+1 measurements that begins at oldest. It is empty without a delay.
 	measured []Measurement
 	oldest   int
+	// measuredFrom is the first round whose measurement is known. Places in the ring for earlier rounds are blank.
+	measuredFrom int64
 
 	loadGaps   gapFinder
 	signalGaps [spec.MaxSignals]gapFinder
@@ -60,6 +62,11 @@ func (x *realism) saveInto(saved *Snapshot) {
 
 	saved.Starting = append(saved.Starting, x.starting...)
 	saved.Measured = append(append(saved.Measured, x.measured[x.oldest:]...), x.measured[:x.oldest]...)
+
+	if blank := int64(len(x.measured)) - (saved.Round - x.measuredFrom); blank > 0 {
+		saved.Measured = slices.Delete(saved.Measured, 0, int(blank))
+	}
+
 	saved.Waiting = x.waiting
 	saved.Waiting.Stretches = append(stretches, x.waiting.Stretches...)
 }

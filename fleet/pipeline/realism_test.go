@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/watchbill/watchbill/controller"
@@ -54,16 +55,25 @@ func TestWhatAControllerReads(t *testing.T) {
 		field, simulation string
 		want              []string
 	}{
-		{"pipeline.arrivals", world + "}}", []string{"0", "20", "40", "60", "80"}},
-		{"pipeline.arrivals", world + "}}, metricDelay: 61s", []string{"0", "0", "0", "20", "40"}},
+		{"pipeline.arrivals", world + "}}", []string{"null", "20", "40", "60", "80"}},
+		{"pipeline.arrivals", world + "}}, metricDelay: 61s", []string{"null", "null", "null", "20", "40"}},
 		{"pipeline.arrivals", world + "}}, currentArrivals: true", []string{"20", "40", "60", "80", "100"}},
-		{"pipeline.arrivals", world + "}}, currentArrivals: true, metricDelay: 1m", []string{"20", "20", "40", "60", "80"}},
-		{"pipeline.arrivals", world + "}}, incidents: [{kind: metricOutage, at: 1, rounds: 2}]", []string{"0", "null", "null", "60", "80"}},
-		{"pipeline.arrivals", world + ", missing: [{from: 1, to: 2}]}}", []string{"0", "20", "null", "null", "80"}},
-		{"pipeline.arrivals", world + ", missing: [{from: 1, to: 1}]}}, metricDelay: 1m", []string{"0", "0", "20", "null", "60"}},
+		{"pipeline.arrivals", world + "}}, currentArrivals: true, metricDelay: 1m", []string{"null", "20", "40", "60", "80"}},
+		{"pipeline.arrivals", world + "}}, incidents: [{kind: metricOutage, at: 1, rounds: 2}]", []string{"null", "null", "null", "60", "80"}},
+		{"pipeline.arrivals", world + ", missing: [{from: 1, to: 2}]}}", []string{"null", "20", "null", "null", "80"}},
+		{"pipeline.arrivals", world + ", missing: [{from: 1, to: 1}]}}, metricDelay: 1m", []string{"null", "null", "20", "null", "60"}},
 		{"pipeline.workers", world + "}}, incidents: [{kind: metricOutage, at: 0}]", []string{"2", "2"}},
-		{"pipeline.utilization", world + "}}", []string{"0.0", "0.25", "0.5", "0.75", "1.0", "1.0"}},
-		{"pipeline.dropped", world + "}}, queueLimit: 5", []string{"0", "0", "0", "0", "0", "15"}},
+		{"pipeline.utilization", world + "}}", []string{"null", "0.25", "0.5", "0.75", "1.0", "1.0"}},
+		{"pipeline.dropped", world + "}}, queueLimit: 5", []string{"null", "0", "0", "0", "0", "15"}},
+		{"pipeline.utilization", world + "}}, metricDelay: 2m", []string{"null", "null", "null", "0.25", "0.5"}},
+		{"pipeline.utilization", "initial: {workers: 4, queue: 0}", []string{"null", "0.5"}},
+		{"pipeline.arrivals", "", []string{"null", "80"}},
+		{"pipeline.processed", "", []string{"null", "0"}},
+		{"pipeline.processed", "metricDelay: 1m", []string{"null", "null", "0"}},
+		{"pipeline.queue", "", []string{"400", "480"}},
+		{"pipeline.queue", "metricDelay: 2m", []string{"400", "400", "400", "480"}},
+		{"pipeline.latency", "metricDelay: 1m, initial: {latency: 7s}", []string{"7", "7", "360"}},
+		{"pipeline.signal1", "signals: [{values: [3, 4, 5]}], metricDelay: 2m", []string{"null", "null", "3", "4"}},
 		{"pipeline.signal1", "signals: [{values: [3, 4, 5], missing: [{from: 1, to: 1}]}]", []string{"3", "null", "5", "3"}},
 		{"pipeline.signal2", "signals: [{values: [3]}]", []string{"null"}},
 	} {
@@ -79,4 +89,43 @@ func TestWhatNeedsAMissingFieldWaits(t *testing.T) {
 	expect(t, "workers", each(play(t, p, 4), workers), []int64{1, 2, 2, 2})
 	expect(t, "memory", p.Save().Controller.Memory["seen"], controller.Int(40))
 	expect(t, "workers afterwards", each(play(t, p, 1), workers), []int64{3})
+}
+
+func TestAWindowHoldsOnlyWhatWasMeasured(t *testing.T) {
+	// Four workers are half busy from the start, so none is to spare.
+	doc := document(t, "simulation: {metricDelay: 2m, initial: {workers: 4, queue: 0}}")
+	p := pipeline.New(doc, ruleset(t, `[{name: shrink, when: windows.busy.mean < 0.5, do: scale(1)}],
+		windows: [{name: busy, seconds: 600, of: pipeline.utilization}]`))
+
+	expect(t, "workers", each(play(t, p, 5), workers), []int64{4, 4, 4, 4, 4})
+	expect(t, "entries", len(p.Save().Controller.Windows["busy"]), 2)
+}
+
+func TestAnotherDelayReadsOnlyWhatWasKept(t *testing.T) {
+	// Nothing is processed. Round r brings r+1 items, so it leaves 1, 3, 6, 10, 15, 21, 28 and 36.
+	const simulation = "simulation: {initial: {queue: 0}, load: {trace: {values: [1, 2, 3, 4, 5, 6, 7, 8, 9]}}, currentArrivals: true, metricDelay: %s}"
+
+	rules := ruleset(t, "[{name: look, when: pipeline.queue + pipeline.arrivals < 0, hold: true}]")
+
+	for _, test := range []struct{ from, to, want string }{
+		{"0s", "2m", "null/null null/5 15/6 21/7"},
+		{"1m", "3m", "null/null null/4 10/5 15/6"},
+		{"3m", "1m", "10/5 15/6 21/7 28/8"},
+		{"2m", "0s", "15/6 21/7 28/8 36/9"},
+	} {
+		p := pipeline.New(document(t, simulation, test.from), rules)
+		play(t, p, 5)
+
+		var got []string
+
+		for range 4 {
+			p = reload(t, p, document(t, simulation, test.to), rules) // any round may be another node's
+			play(t, p, 1)
+
+			read := p.Save().Controller.Read
+			got = append(got, read["pipeline.queue"].String()+"/"+read["pipeline.arrivals"].String())
+		}
+
+		expect(t, "queue/arrivals after "+test.from+" became "+test.to, strings.Join(got, " "), test.want)
+	}
 }
