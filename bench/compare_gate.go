@@ -1,10 +1,8 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/internal/gate"
@@ -28,30 +26,12 @@ func CompareMeasures() []gate.Measure {
 	}
 }
 
-// CompareGate describes a comparison to a gate. Its baseline must have run the same pipelines through the same load and incidents.
+// CompareGate describes a comparison to a gate.
 func (r Revision) CompareGate() (*gate.Study, error) {
 	compare := func(ctx context.Context, s *Study) (*Comparison, error) { return Compare(ctx, s, nil) }
 
-	study, err := gated(r, compare, func(comparison *Comparison) []gate.Subject {
-		subjects := comparedRulesets(comparison)
-		if r.isOneFleet() && len(subjects) > 0 {
-			subjects = append(subjects, comparedFleet(comparison, subjects, r.rounds()))
-		}
-
-		return subjects
-	})
-
+	study, err := gated(r, gauge[Comparison]{run: compare, rulesets: comparedRulesets, fleet: comparedFleet})
 	study.Measures = CompareMeasures()
-	study.Place = func(path []string) gate.Place {
-		place := placeOf(path)
-
-		if len(path) > 1 && (path[0] == "pipelines" || path[0] == "sets") {
-			place.Fixed = len(path) == 2 || slices.Contains(path[2:], "simulation") ||
-				len(path) > 3 && path[2] == "spec" && slices.Contains([]string{"count", "seed", "vary"}, path[3])
-		}
-
-		return place
-	}
 
 	return study, err
 }
@@ -77,24 +57,14 @@ func comparedRulesets(comparison *Comparison) []gate.Subject {
 	return subjects
 }
 
-// rounds counts those of all the pipelines.
-func (r Revision) rounds() (rounds float64) {
-	for _, p := range r.Documents.Pipelines {
-		rounds += float64(cmp.Or(r.Options.Rounds, p.Spec.Simulation.Rounds))
-	}
+// comparedFleet adds the rulesets up. Its time over the limit is a share of their model time, as each one's is.
+func comparedFleet(comparison *Comparison, size extent) gate.Subject {
+	var (
+		totals            pipeline.Totals
+		seconds, exceeded float64
+	)
 
-	for _, set := range r.Documents.Sets {
-		each := cmp.Or(r.Options.Rounds, set.Spec.Template.Spec.Simulation.Rounds)
-		rounds += float64(cmp.Or(r.Options.Pipelines, set.Spec.Count)) * float64(each)
-	}
-
-	return rounds
-}
-
-// comparedFleet adds the rulesets up. Its time over the limit is a share of the rounds, which are the same in every run.
-func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float64) gate.Subject {
-	var totals pipeline.Totals
-
+	rulesets := comparedRulesets(comparison)
 	figures, priced := gate.Figures{}, true
 
 	for i, r := range comparison.Results {
@@ -106,6 +76,8 @@ func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float
 		priced = priced && hasPrice
 
 		totals.Add(r.Totals)
+		seconds += size.seconds[r.Ruleset]
+		exceeded += math.Round(r.ExceededShare * size.seconds[r.Ruleset])
 	}
 
 	// Rounded, so that the order of the sums does not show as a change.
@@ -113,7 +85,7 @@ func comparedFleet(comparison *Comparison, rulesets []gate.Subject, rounds float
 		figures[key] = math.Round(value*1e5) / 1e5
 	}
 
-	figures["exceededShare"], figures["peakQueue"] = float64(totals.ExceededRounds)/max(1, rounds), float64(totals.PeakQueue)
+	figures["exceededShare"], figures["peakQueue"] = exceeded/max(1, seconds), float64(totals.PeakQueue)
 
 	if !priced {
 		delete(figures, "usd")

@@ -16,7 +16,6 @@ func CostMeasures() []gate.Measure {
 }
 
 // CostGate describes a costing to a gate. The options must have prices and a scrape interval.
-// Any edit to the documents is a cause, also one to the size of the fleet.
 func (r Revision) CostGate(options CostOptions) (*gate.Study, error) {
 	// A gate has no use for the causes that [Cost] finds.
 	price := func(ctx context.Context, s *Study) (*Costing, error) {
@@ -34,20 +33,22 @@ func (r Revision) CostGate(options CostOptions) (*gate.Study, error) {
 		return &costing, nil
 	}
 
-	study, err := gated(r, price, func(costing *Costing) (subjects []gate.Subject) {
+	rulesets := func(costing *Costing) (subjects []gate.Subject) {
 		for _, result := range costing.Results {
 			subjects = append(subjects, costed(result.Price, *options.Prices))
 		}
 
-		if r.isOneFleet() && len(subjects) > 0 {
-			fleet := costed(costing.Prices().total(options), *options.Prices)
-			fleet.Total, fleet.Pipelines = true, 0
-			subjects = append(subjects, fleet)
-		}
-
 		return subjects
-	})
+	}
 
+	fleet := func(costing *Costing, _ extent) gate.Subject {
+		subject := costed(costing.Prices().total(options), *options.Prices)
+		subject.Total, subject.Pipelines = true, 0
+
+		return subject
+	}
+
+	study, err := gated(r, gauge[Costing]{run: price, rulesets: rulesets, fleet: fleet})
 	study.Measures = CostMeasures()
 	maps.Copy(study.Settings, options.Prices.GateSettings())
 

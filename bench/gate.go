@@ -47,8 +47,17 @@ type named[S any] struct {
 
 func (r Revision) hasPipelines() bool { return len(r.Documents.Pipelines)+len(r.Documents.Sets) > 0 }
 
-// isOneFleet reports whether the rulesets divide the pipelines among them, and do not each run them all.
-func (r Revision) isOneFleet() bool { return r.hasPipelines() && len(r.Options.Rulesets) == 0 }
+// runsAllOverExamples reports whether the files hold no pipelines, and all their rulesets run over made-up ones.
+// Which rulesets run is then the files' word, and not a flag's, although autoscalers come with options that name them.
+func (r Revision) runsAllOverExamples() bool {
+	isOwn := func(set spec.PipelineSet) bool { return r.Documents.FileOf(set.Header) != "" }
+
+	if len(r.Documents.Pipelines) > 0 || slices.ContainsFunc(r.Documents.Sets, isOwn) {
+		return false
+	}
+
+	return len(r.Documents.Sets) > 0 && len(r.Study.Trials) >= len(r.Documents.Rulesets)
+}
 
 // fleetName names the total of the rulesets. No ruleset's name has a space.
 const fleetName = "the fleet"
@@ -84,25 +93,60 @@ func (r Revision) record() (json.RawMessage, error) {
 	return json.Marshal(docs)
 }
 
-// gated describes a study of rulesets to a gate. Run gives the result of another revision, and subjects the figures of a result.
-func gated[R any](r Revision, run func(context.Context, *Study) (*R, error), subjects func(*R) []gate.Subject) (*gate.Study, error) {
+// A gauge takes the figures of one kind of study.
+type gauge[R any] struct {
+	// run gives the result of another revision.
+	run func(context.Context, *Study) (*R, error)
+	// rulesets gives the figures of each ruleset in a result, and fleet adds them up.
+	rulesets func(*R) []gate.Subject
+	fleet    func(*R, extent) gate.Subject
+}
+
+// gated describes a study of rulesets to a gate. All that its documents say is under review, and only flags are conditions.
+func gated[R any](r Revision, g gauge[R]) (*gate.Study, error) {
+	subjects := func(result *R, documents json.RawMessage) ([]gate.Subject, error) {
+		size, err := extentOf(documents, r.Options)
+		all := g.rulesets(result)
+
+		if err == nil && (len(r.Options.Rulesets) == 0 || r.runsAllOverExamples()) && size.isDividedAmong(all) {
+			all = append(all, g.fleet(result, size))
+		}
+
+		return all, err
+	}
+
 	text, err := r.record()
+	settings := map[string]string{"--ruleset": strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")}
 
 	return &gate.Study{
-		Noun: "ruleset", Documents: text, Place: placeOf, Subjects: gate.Decoding(subjects),
-		Settings: map[string]string{"--ruleset": strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")},
-		Rerun: func(ctx context.Context, text json.RawMessage) ([]gate.Subject, error) {
-			study, err := r.studyOf(text)
+		Noun: "ruleset", Documents: text, Place: placeOf, Settings: settings,
+		Adopt: func(earlier map[string]string, _ []byte) error {
+			if r.runsAllOverExamples() {
+				settings["--ruleset"] = earlier["--ruleset"]
+			}
+
+			return nil
+		},
+		Subjects: func(text []byte, documents json.RawMessage) ([]gate.Subject, error) {
+			result, err := gate.Decode[R](text)
 			if err != nil {
 				return nil, err
 			}
 
-			result, err := run(ctx, study)
+			return subjects(result, documents)
+		},
+		Rerun: func(ctx context.Context, documents json.RawMessage) ([]gate.Subject, error) {
+			study, err := r.studyOf(documents)
 			if err != nil {
 				return nil, err
 			}
 
-			return subjects(result), nil
+			result, err := g.run(ctx, study)
+			if err != nil {
+				return nil, err
+			}
+
+			return subjects(result, documents)
 		},
 	}, err
 }
@@ -115,7 +159,16 @@ func (r Revision) studyOf(text json.RawMessage) (*Study, error) {
 	)
 
 	err := json.Unmarshal(text, &docs)
+	if len(docs.Pipelines)+len(docs.Sets) == 0 {
+		return nil, errors.New("no pipelines are left") // a study would run the default set in their place
+	}
+
 	encoder, options := json.NewEncoder(&stream), r.Options
+
+	runsAll := len(options.Rulesets) == 0 && !r.hasPipelines() || len(options.Rulesets) > 0 && r.runsAllOverExamples()
+	if runsAll {
+		options.Rulesets = nil
+	}
 
 	header := func(kind spec.Kind, name string, labels map[string]string) spec.Header {
 		stream.WriteString("---\n")
@@ -126,7 +179,7 @@ func (r Revision) studyOf(text json.RawMessage) (*Study, error) {
 	for _, doc := range docs.Rulesets {
 		err = errors.Join(err, encoder.Encode(spec.Ruleset{Header: header(spec.KindRuleset, doc.Name, nil), Spec: doc.Definition}))
 
-		if len(r.Options.Rulesets) == 0 && !r.hasPipelines() {
+		if runsAll {
 			options.Rulesets = append(options.Rulesets, doc.Name)
 		}
 	}

@@ -21,8 +21,9 @@ func TestTheDocumentedJobGatesAPullRequest(t *testing.T) {
 	t.Parallel()
 
 	const (
-		pipeline = "{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: sized, interval: 1h, simulation: {rounds: 60, arrivals: 10}}}\n"
-		ruleset  = "{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: sized}, spec: {rules: [{name: start, when: 'pipeline.status == \"stopped\"', do: start()}, " +
+		pipeline = "{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: p}, " +
+			"spec: {count: 25, template: {spec: {ruleset: sized, interval: 1h, latencyLimit: 1h, simulation: {rounds: 60, arrivals: 10}}}}}\n"
+		ruleset = "{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: sized}, spec: {rules: [{name: start, when: 'pipeline.status == \"stopped\"', do: start()}, " +
 			"{name: size, when: pipeline.workers != 4, do: scale(4)}]}}\n"
 		dump = "up 1\nrequests_total 1\n"
 	)
@@ -32,8 +33,12 @@ func TestTheDocumentedJobGatesAPullRequest(t *testing.T) {
 		failed                  string
 		comment                 []string
 	}{
-		"no change":    {pipeline, ruleset, dump, "", []string{"Within the budget.", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
-		"another load": {strings.Replace(pipeline, "10", "20", 1), ruleset, dump, "Measure the change", []string{"compare refused its input", "cost against"}},
+		"no change": {pipeline, ruleset, dump, "", []string{"Within the budget.", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
+		"one more pipeline, and a start-up": {
+			strings.NewReplacer("25", "26", "rounds", "startup: 1m, rounds").Replace(pipeline), ruleset, dump, "",
+			[]string{"spec.count of p", "25 → 26", "spec.simulation.startup of p"},
+		},
+		"a broken document": {strings.Replace(pipeline, "10", "many", 1), ruleset, dump, "Measure the change", []string{"compare refused its input", "inspect against"}},
 		"more workers and series": {
 			pipeline, strings.ReplaceAll(ruleset, "4", "6"), dump + "queue_length 1\n", "Measure the change",
 			[]string{"worker-hours of sized, +50% where the limit is +5%", `the rule "size"`, "series of metrics.txt, +50%", "`queue_length`"},

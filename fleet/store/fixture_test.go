@@ -24,7 +24,7 @@ func TestABackupOfFormatOneRunsOnToTheReferenceTotals(t *testing.T) {
 }
 
 // The fixture is a set with start-up, waiting time, drops, late metrics and windows. Never write it anew.
-// The totals are those that compare gives for its documents.
+// The totals are those that compare of 6901f4e gives for its documents.
 func TestABackupOfFormatTwoRunsOnToTheTotalsOfAnUnbrokenRun(t *testing.T) {
 	var got pipeline.Totals
 	for _, totals := range resumeBackup(t, "testdata/backup-format-2.jsonl", 23, 60) {

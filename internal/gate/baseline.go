@@ -6,12 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"go/token"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/watchbill/watchbill/internal/input"
 )
@@ -74,7 +75,7 @@ func (s *Study) read(text []byte) (*Baseline, error) {
 
 	text, err := io.ReadAll(input.Text(bytes.NewReader(text)))
 	if err == nil {
-		err = json.Unmarshal(text, &file)
+		err = jsonv1.Unmarshal(text, &file)
 	}
 
 	advice := "a baseline is what 'watchbill " + s.Command + " -o json' prints"
@@ -94,7 +95,7 @@ func (s *Study) read(text []byte) (*Baseline, error) {
 
 	baseline := &Baseline{version: file.Inputs.Version, documents: parse(file.Inputs.Documents)}
 
-	if baseline.subjects, err = s.Subjects(text); err != nil {
+	if baseline.subjects, err = s.Subjects(text, file.Inputs.Documents); err != nil {
 		return nil, fmt.Errorf("%s; %s", describe(err, text), advice)
 	} else if len(baseline.subjects) == 0 {
 		return nil, fmt.Errorf("holds no results; %s", advice)
@@ -111,26 +112,11 @@ func (s *Study) read(text []byte) (*Baseline, error) {
 		baseline.edits = editsBetween(nil, baseline.documents, current, func(path []string) bool { return s.Place(path).Whole })
 	}
 
-	return baseline, s.checkConditions(file.Inputs.Settings, baseline.edits)
+	return baseline, s.checkConditions(file.Inputs.Settings)
 }
 
-// describe puts an error of decoding without Go's names of types.
-func describe(err error, text []byte) string {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Sprintf("is not JSON: line %d: %v", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
-	}
-
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		keys := slices.DeleteFunc(strings.Split(wrong.Field, "."), token.IsExported) // those are embedded structs
-
-		return fmt.Sprintf("has an unexpected %s at %s", wrong.Value, cmp.Or(strings.Join(keys, "."), "the top"))
-	}
-
-	return "cannot be read: " + err.Error()
-}
-
-// checkConditions names the settings that differ or, if none does, the fixed parts of the documents.
-func (s *Study) checkConditions(settings map[string]string, edits []edit) error {
+// checkConditions names the settings that differ.
+func (s *Study) checkConditions(settings map[string]string) error {
 	const mostNamed = 5
 
 	var differences []string
@@ -142,14 +128,6 @@ func (s *Study) checkConditions(settings map[string]string, edits []edit) error 
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if before, after := settings[name], s.Settings[name]; before != after {
 			differences = append(differences, fmt.Sprintf("%s is %s there and %s here", name, cmp.Or(before, "not set"), cmp.Or(after, "not set")))
-		}
-	}
-
-	if len(differences) == 0 {
-		for _, e := range edits {
-			if place := s.Place(e.path); place.Fixed && !e.reordered {
-				differences = append(differences, fmt.Sprintf("%s (%s)", place.Name, e))
-			}
 		}
 	}
 

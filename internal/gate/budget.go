@@ -157,7 +157,7 @@ func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 // Check holds a result to absolute limits, with no baseline.
 // It returns what is over the budget, and apart from that any fault in the limits.
 func (s *Study) Check(result []byte, limits Budget) (over, err error) {
-	subjects, err := s.Subjects(result)
+	subjects, err := s.Subjects(result, s.Documents)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -12,9 +11,6 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// mostReruns bounds the time that finding causes takes, at so many times the study's own.
-const mostReruns = 20
-
 // A Cause is an edit to the documents, or a part of the result that changed.
 type Cause struct {
 	// Kind is a word such as "rule", "setting", "metric" or "label".
@@ -23,80 +19,6 @@ type Cause struct {
 	Change string `json:"change"`
 	// Effect is what it adds to each figure. It is nil if that could not be measured, as for an edit that others need.
 	Effect Figures `json:"effect"`
-}
-
-// A trial is an edit, with the subjects as they are without it. They are nil if that is not known.
-type trial struct {
-	cause   Cause
-	without []Subject
-	// pairs sets each of those against the same subject with the edit.
-	pairs []pair
-}
-
-// undoEach runs the study without each edit in turn. Now are its subjects with them all.
-func (s *Study) undoEach(ctx context.Context, baseline *Baseline, now []Subject) ([]trial, error) {
-	trials, documents := make([]trial, len(baseline.edits)), parse(s.Documents)
-
-	for i, e := range baseline.edits {
-		place := s.Place(e.path)
-		trials[i].cause = Cause{Kind: place.Kind, Name: place.Name, Change: e.String()}
-
-		if place.Show != nil && e.before.isLeaf() && e.after.isLeaf() {
-			trials[i].cause.Change = place.Show(string(e.before.leaf)) + " → " + place.Show(string(e.after.leaf))
-		}
-
-		switch {
-		case len(trials) == 1 && baseline.version == s.Version:
-			trials[i].without = baseline.subjects
-		case i < mostReruns:
-			// Documents that do not work without the edit leave its effect unknown.
-			if without, err := s.Rerun(ctx, e.undo(baseline.documents, documents, e.path).encode(false)); err == nil {
-				trials[i].without = without
-			}
-		}
-
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-	}
-
-	return append(trials, s.undoTogether(ctx, baseline, trials, now)...), ctx.Err()
-}
-
-// undoTogether runs the study without all the edits whose effect is unknown. What they replaced goes back with them,
-// such as the old param of a rule that now has a new one. It returns no trial if that does not work either.
-func (s *Study) undoTogether(ctx context.Context, baseline *Baseline, trials []trial, now []Subject) []trial {
-	const mostNamed = 3
-
-	if !slices.ContainsFunc(trials, func(t trial) bool { return t.without == nil }) {
-		return nil
-	}
-
-	var names []string
-
-	documents := parse(s.Documents)
-	equal := func(a, b Subject) bool { return maps.Equal(a.Figures, b.Figures) }
-
-	for i, e := range baseline.edits {
-		if t := trials[i]; t.without == nil || e.after == nil && slices.EqualFunc(t.without, now, equal) {
-			names, documents = append(names, t.cause.Kind+" "+t.cause.Name), e.undo(baseline.documents, documents, e.path)
-		}
-	}
-
-	if len(names) < 2 {
-		return nil
-	}
-
-	without, err := s.Rerun(ctx, documents.encode(false))
-	if err != nil || len(without) == 0 {
-		return nil
-	}
-
-	if len(names) > mostNamed+1 {
-		names = append(names[:mostNamed], fmt.Sprint(len(names)-mostNamed, " more"))
-	}
-
-	return []trial{{cause: Cause{Kind: "combination", Name: strings.Join(names, " + "), Change: "edited together"}, without: without}}
 }
 
 // causesOf ranks what changed one subject of all.

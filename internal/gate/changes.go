@@ -54,7 +54,7 @@ type Change struct {
 
 // Compare sets the JSON of a result against the baseline. An error is a fault in the limits, unless ctx has ended.
 func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, limits Budget) (*Changes, error) {
-	subjects, err := s.Subjects(result)
+	subjects, err := s.Subjects(result, s.Documents)
 	if err != nil {
 		return nil, err
 	}

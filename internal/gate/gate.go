@@ -20,8 +20,8 @@ type Study struct {
 	Noun string
 	// Measures are the figures of each subject, the most telling first.
 	Measures []Measure
-	// Subjects reads the JSON of a result, this run's or a baseline's.
-	Subjects func(result []byte) ([]Subject, error)
+	// Subjects reads the JSON of a result, this run's or a baseline's, given the documents that it was made from.
+	Subjects func(result []byte, documents json.RawMessage) ([]Subject, error)
 
 	// Settings are the conditions of the measurement, by the names that the user knows.
 	Settings map[string]string
@@ -41,8 +41,6 @@ type Place struct {
 	Kind, Name string
 	// Whole says that all edits within the part are one.
 	Whole bool
-	// Fixed says that it is a condition of the measurement, as a setting is.
-	Fixed bool
 	// Note, if set, qualifies the figures when the part is edited.
 	Note string
 	// Show, if set, words a value of it, given its JSON.
@@ -107,17 +105,5 @@ func (m Measure) cell(value float64) report.Cell {
 		return report.Decimal(value, 0)
 	default:
 		return report.Decimal(value, 2)
-	}
-}
-
-// Decoding turns a function of a result into one of its JSON, for [Study.Subjects].
-func Decoding[R any](subjects func(*R) []Subject) func([]byte) ([]Subject, error) {
-	return func(text []byte) ([]Subject, error) {
-		var result R
-		if err := json.Unmarshal(text, &result); err != nil {
-			return nil, err
-		}
-
-		return subjects(&result), nil
 	}
 }

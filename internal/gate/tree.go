@@ -122,6 +122,9 @@ func (n *node) write(encoder *jsontext.Encoder, brief bool) {
 // Checksum stands for data that is too long to record.
 func Checksum(data []byte) string { return fmt.Sprintf("sha256:%.6x", sha256.Sum256(data)) }
 
+// hasChecksum reports whether some list in the node has given way to its checksum.
+func (n *node) hasChecksum() bool { return bytes.Contains(n.encode(false), []byte(`"sha256:`)) }
+
 func (n *node) child(key string) *node {
 	if n == nil {
 		return nil
