@@ -76,7 +76,7 @@ func TestOnlyItsOwnUserCanReachAServer(t *testing.T) {
 		"a long temporary folder":   {temporary: long, elsewhere: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root, err := os.MkdirTemp("/tmp", "") // t.TempDir may be too long for a socket
+			root, err := os.MkdirTemp("/tmp", "") //nolint:usetesting // t.TempDir may be too long for a socket.
 			must(t, err)
 			t.Cleanup(func() { must(t, os.RemoveAll(root)) })
 			t.Chdir(root)
