@@ -19,10 +19,14 @@ import (
 
 type composeFile struct {
 	Services map[string]struct {
-		Image                   string
-		Build                   struct{ Context, Dockerfile string }
-		Command, Ports, Volumes []string
-		Environment             map[string]string
+		Image                             string
+		Build                             struct{ Context, Dockerfile string }
+		Command, Ports, Volumes, Networks []string
+		Environment                       map[string]string
+	}
+	Networks map[string]struct {
+		Internal bool
+		Options  map[string]string `yaml:"driver_opts"`
 	}
 	Volumes map[string]struct{}
 }
@@ -72,6 +76,27 @@ func TestComposePublishesOnLoopbackOnly(t *testing.T) {
 			if !strings.HasPrefix(port, "127.0.0.1:") {
 				t.Errorf("%s publishes %s", name, port)
 			}
+		}
+	}
+}
+
+func TestComposeKeepsEtcdFromTheHost(t *testing.T) {
+	file := readCompose(t)
+
+	etcd := file.Services["etcd"]
+	if len(etcd.Ports) > 0 || len(etcd.Networks) != 1 {
+		t.Fatalf("etcd publishes %v and is on the networks %v, want no port and one network", etcd.Ports, etcd.Networks)
+	}
+
+	network := file.Networks[etcd.Networks[0]]
+	if !network.Internal || network.Options["com.docker.network.bridge.gateway_mode_ipv4"] != "isolated" {
+		t.Errorf("the host has an address on etcd's network: %+v", network)
+	}
+
+	for name, service := range file.Services {
+		needs := name == "etcd" || service.Environment["WATCHBILL_ENDPOINTS"] != ""
+		if slices.Contains(service.Networks, etcd.Networks[0]) != needs {
+			t.Errorf("%s is on the networks %v; only etcd and its clients belong on %s", name, service.Networks, etcd.Networks[0])
 		}
 	}
 }

@@ -1,6 +1,6 @@
 # A fleet to look at: docker compose -f deploy/compose/compose.yaml up
-# Grafana is then at http://127.0.0.1:3000. Nothing here asks for a password,
-# which is why every port is published on loopback only.
+# Grafana is then at http://127.0.0.1:3000. Nothing here asks for a password, so Grafana
+# and Prometheus are published on loopback only, and the host has no way to etcd.
 name: watchbill
 
 x-watchbill: &watchbill
@@ -9,12 +9,15 @@ x-watchbill: &watchbill
     dockerfile: deploy/Dockerfile
   read_only: true
   cap_drop: [ALL]
+  environment: { WATCHBILL_ENDPOINTS: "etcd:2379" }
+  networks: [etcd]
   depends_on:
     etcd:
       condition: service_healthy
 
 x-node: &node
   <<: *watchbill
+  networks: [etcd, default]
   restart: unless-stopped
   stop_grace_period: 30s
 
@@ -36,23 +39,23 @@ services:
       test: [CMD, etcdctl, endpoint, health]
       interval: 5s
       retries: 12
-    ports: ["127.0.0.1:2379:2379"]
+    networks: [etcd]
     volumes: ["etcd:/var/lib/etcd"]
     restart: unless-stopped
 
   node-1:
     <<: *node
-    command: [node, --name=node-1, "--endpoints=etcd:2379", "--web.listen-address=0.0.0.0:9478"]
+    command: [node, --name=node-1, "--web.listen-address=0.0.0.0:9478"]
   node-2:
     <<: *node
-    command: [node, --name=node-2, "--endpoints=etcd:2379", "--web.listen-address=0.0.0.0:9478"]
+    command: [node, --name=node-2, "--web.listen-address=0.0.0.0:9478"]
   node-3:
     <<: *node
-    command: [node, --name=node-3, "--endpoints=etcd:2379", "--web.listen-address=0.0.0.0:9478"]
+    command: [node, --name=node-3, "--web.listen-address=0.0.0.0:9478"]
 
   apply:
     <<: *watchbill
-    command: [apply, "--endpoints=etcd:2379", -f, /etc/watchbill/pipelines.yaml]
+    command: [apply, -f, /etc/watchbill/pipelines.yaml]
     volumes: ["./pipelines.yaml:/etc/watchbill/pipelines.yaml:ro"]
     restart: on-failure
 
@@ -84,6 +87,13 @@ services:
       - ../helm/watchbill/files/dashboards:/etc/watchbill/dashboards:ro
     depends_on: [prometheus]
     restart: unless-stopped
+
+networks:
+  # On Linux, every user of the host can reach a container's own address, published or not. This mode, of
+  # Docker Engine 28 and later, gives the host no address on the network.
+  etcd:
+    internal: true
+    driver_opts: { com.docker.network.bridge.gateway_mode_ipv4: isolated }
 
 volumes:
   etcd:
