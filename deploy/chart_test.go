@@ -29,21 +29,23 @@ import (
 const (
 	everything = "--values=testdata/everything.yaml"
 	external   = "--values=testdata/external.yaml"
+	migrate    = "--set=etcd.migrateToTLS=true"
+	migrated   = "--set=etcd.migrateToTLS=false"
 )
 
 func TestChartOnAnAPIServer(t *testing.T) {
 	c := startCluster(t)
 	c.Apply(t, readFile(t, "testdata/monitoring-crds.yaml"))
-	kubetest.Output(t, c.Command(t, "helm", "lint", "--strict", chart, everything))
+	c.helm(t, "lint", "--strict", chart, everything)
 
-	kubetest.Output(t, c.Command(t, "helm", "install", "demo", chart))
+	c.helm(t, "install", "demo", chart)
 
 	// The hook for documents is a Job, which would never end without a kubelet.
-	kubetest.Output(t, c.Command(t, "helm", "upgrade", "demo", chart, "--no-hooks", everything))
+	c.helm(t, "upgrade", "demo", chart, "--no-hooks", everything)
 
 	t.Run("objects and pods are admitted", func(t *testing.T) {
 		for _, values := range []string{everything, external} {
-			r := render(t, values)
+			r := render(t, values, migrate)
 			c.Apply(t, r.manifest, "--dry-run=server", "--validate=strict")
 
 			var pods []byte
@@ -63,9 +65,10 @@ func TestChartOnAnAPIServer(t *testing.T) {
 	})
 
 	t.Run("the longest release name fits", func(t *testing.T) {
-		c.Apply(t, kubetest.Output(t, c.Command(t, "helm", "template", strings.Repeat("a", 53), chart, everything)), "--dry-run=server")
+		c.Apply(t, c.helm(t, "template", strings.Repeat("a", 53), chart, everything, migrate, "--dry-run=server"), "--dry-run=server")
 	})
 
+	t.Run("the credentials are kept, and name every member", c.credentialsAreKept)
 	t.Run("the CRDs change no example", c.examplesKeepTheirMeaning)
 
 	t.Run("the CRDs refuse what types and ranges rule out", func(t *testing.T) {
@@ -147,8 +150,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"node.labels={round}":        "/node/labels/0",
 		"documents.x.kind=Pipeline":  "apiVersion",
 		"externalEtcd.caSecret=mine": "no endpoints",
+		"etcd.tlsSecret=":            "each render would give etcd new credentials",
 	} {
-		refused(t, kubetest.Tool(t, "helm", "template", "demo", chart, "--set", value), why)
+		refused(t, kubetest.Tool(t, "helm", "template", "demo", chart, "--set=etcd.tlsSecret=mine", "--set", value), why)
 	}
 }
 
@@ -189,7 +193,7 @@ func TestChartShipsWhatTheCommandWrites(t *testing.T) {
 }
 
 func TestNetworkPolicyAdmitsTheReleaseAndNoOther(t *testing.T) {
-	r := render(t, everything)
+	r := render(t, everything, migrate)
 	policy := objectsOf[networking.NetworkPolicy](r, "NetworkPolicy")[0].Spec
 
 	selects := func(selector *metav1.LabelSelector, podLabels labels.Set) bool {
@@ -202,7 +206,9 @@ func TestNetworkPolicyAdmitsTheReleaseAndNoOther(t *testing.T) {
 	openTo := func(podLabels labels.Set) (ports []int) {
 		for _, rule := range policy.Ingress {
 			if len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networking.NetworkPolicyPeer) bool { return selects(peer.PodSelector, podLabels) }) {
-				ports = append(ports, rule.Ports[0].Port.IntValue())
+				for _, port := range rule.Ports {
+					ports = append(ports, port.Port.IntValue())
+				}
 			}
 		}
 
@@ -212,7 +218,7 @@ func TestNetworkPolicyAdmitsTheReleaseAndNoOther(t *testing.T) {
 	for _, p := range r.pods("") {
 		isEtcd, want := strings.Contains(p.Name, "-etcd-"), []int{2379, 2381}
 		if isEtcd {
-			want[0] = 2380
+			want = []int{2382, 2380, 2381}
 		}
 
 		if got := openTo(p.Labels); !slices.Equal(got, want) || selects(&policy.PodSelector, p.Labels) != isEtcd {

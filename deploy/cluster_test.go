@@ -19,6 +19,13 @@ func startCluster(t *testing.T) *cluster {
 	return c
 }
 
+// helm returns the output of a helm command that must succeed.
+func (c *cluster) helm(t *testing.T, args ...string) string {
+	t.Helper()
+
+	return kubetest.Output(t, c.Command(t, "helm", args...))
+}
+
 // awaitGet waits until what kubectl get prints matches the pattern.
 func (c *cluster) awaitGet(t *testing.T, pattern string, args ...string) {
 	t.Helper()

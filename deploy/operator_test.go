@@ -10,7 +10,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/watchbill/watchbill/internal/kubetest"
 )
@@ -33,7 +32,7 @@ type deployment struct {
 
 // testOperator tells one story, in which each step starts where the one before ended.
 func testOperator(t *testing.T, c *cluster) {
-	d := &deployment{cluster: c, release: render(t, everything)}
+	d := &deployment{cluster: c, release: c.installed(t)}
 	d.sandbox = d.release.sandbox()
 	d.kubeconfig = c.Kubeconfig(t, "operator", strings.TrimSpace(c.Kubectl(t, "create", "token", operatorAccount)))
 
@@ -46,6 +45,7 @@ func testOperator(t *testing.T, c *cluster) {
 		name string
 		run  func(*testing.T)
 	}{
+		{"etcd is closed to others", func(t *testing.T) { d.release.checkClosed(t, d.sandbox) }},
 		{"the examples run to the reference totals", d.examplesRun},
 		{"a set is scaled and summed up", d.setScales},
 		{"every setting of the world passes through the CRDs", d.realisticSetRuns},
@@ -231,9 +231,7 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 	d.stopOperator(t)
 	d.startOperator()
 
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{d.sandbox.address(d.release.pods("etcd")[0].host, "2379")}, Logger: zap.NewNop()})
-	must(t, err)
-
+	client := d.release.etcdClient(t, d.sandbox, d.release.pods("etcd")[0])
 	defer client.Close()
 
 	await(t, "^$", func() (left string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,20 +19,44 @@ import (
 
 const chart = "helm/watchbill"
 
-// A release is the chart rendered under the name "demo". It does a kubelet's and
+// A release is the chart under the name "demo". It does a kubelet's and
 // the cluster DNS's part in turning pod templates into containers.
 type release struct {
 	t        *testing.T
 	manifest string
-	secrets  map[string]map[string]string // the user's own, by name and key
+	secrets  map[string]map[string]string // by name and key
+	claims   map[string]string            // a folder for each PersistentVolumeClaim
 }
 
+// render returns what helm template makes of the chart, which has no cluster to keep credentials in.
 func render(t *testing.T, flags ...string) *release {
 	t.Helper()
 
-	helm := kubetest.Tool(t, "helm", append([]string{"template", "demo", chart, "--namespace", namespace}, flags...)...)
+	helm := kubetest.Tool(t, "helm", "template", "demo", chart, "--namespace", namespace, "--set=etcd.tlsSecret=mine")
+	helm.Args = append(helm.Args, flags...)
 
-	return &release{t: t, manifest: kubetest.Output(t, helm)}
+	return &release{t: t, manifest: kubetest.Output(t, helm), claims: map[string]string{}}
+}
+
+// installed returns the release as the cluster has it.
+func (c *cluster) installed(t *testing.T) *release {
+	t.Helper()
+
+	manifest := c.helm(t, "get", "manifest", "demo") + c.helm(t, "get", "hooks", "demo")
+	r := &release{t: t, manifest: manifest, secrets: map[string]map[string]string{}, claims: map[string]string{}}
+
+	var list core.SecretList
+
+	must(t, yaml.Unmarshal([]byte(c.Kubectl(t, "get", "secrets", "--field-selector=type=kubernetes.io/tls", "-o=json")), &list))
+
+	for _, secret := range list.Items {
+		r.secrets[secret.Name] = map[string]string{}
+		for key, text := range secret.Data {
+			r.secrets[secret.Name][key] = string(text)
+		}
+	}
+
+	return r
 }
 
 // objectsOf decodes the release's objects of some kinds, given as a pattern.
@@ -68,15 +93,17 @@ func (r *release) pods(component string) (pods []pod) {
 			replicas = *workload.Spec.Replicas
 		}
 
-		for _, claim := range workload.Spec.VolumeClaimTemplates {
-			source := core.VolumeSource{PersistentVolumeClaim: &core.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
-			template.Spec.Volumes = append(template.Spec.Volumes, core.Volume{Name: claim.Name, VolumeSource: source})
-		}
-
 		for i := range replicas {
-			p := pod{Pod: core.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
+			p := pod{Pod: core.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}}}
+			p.ObjectMeta, p.Spec = template.ObjectMeta, *template.Spec.DeepCopy()
 			p.Name = fmt.Sprint(workload.Name, "-", i)
 			p.host = r.hostOf(p.Pod, workload.Spec.ServiceName)
+
+			for _, claim := range workload.Spec.VolumeClaimTemplates {
+				source := core.VolumeSource{PersistentVolumeClaim: &core.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + p.Name}}
+				p.Spec.Volumes = append(p.Spec.Volumes, core.Volume{Name: claim.Name, VolumeSource: source})
+			}
+
 			pods = append(pods, p)
 		}
 	}
@@ -106,9 +133,10 @@ func (r *release) sandbox(moreHosts ...string) *sandbox {
 	return s
 }
 
-func (r *release) container(p pod) container {
-	asked := p.Spec.Containers[0]
-	c := container{host: p.host, command: asked.Command, env: map[string]string{}, mounts: map[string]string{}}
+func (r *release) container(p pod) container { return r.containerOf(p, p.Spec.Containers[0]) }
+
+func (r *release) containerOf(p pod, asked core.Container) container {
+	c := container{host: p.host, command: slices.Clone(asked.Command), env: map[string]string{}, mounts: map[string]string{}}
 
 	for _, variable := range asked.Env {
 		switch from := variable.ValueFrom; {
@@ -141,6 +169,14 @@ func (r *release) container(p pod) container {
 }
 
 func (r *release) fill(volume core.Volume) (dir string) {
+	if claim := volume.PersistentVolumeClaim; claim != nil {
+		if r.claims[claim.ClaimName] == "" {
+			r.claims[claim.ClaimName] = r.t.TempDir()
+		}
+
+		return r.claims[claim.ClaimName]
+	}
+
 	var files map[string]string
 
 	if volume.Secret != nil {
@@ -182,14 +218,18 @@ func awaitProbes(t *testing.T, s *sandbox, p pod) {
 
 	asked := p.Spec.Containers[0]
 
+	for _, probe := range []*core.Probe{cmp.Or(asked.StartupProbe, asked.LivenessProbe), asked.LivenessProbe, asked.ReadinessProbe} {
+		await(t, "^200", func() string { return s.probe(p, probe) })
+	}
+}
+
+func (s *sandbox) probe(p pod, probe *core.Probe) string {
 	ports := map[string]string{}
-	for _, port := range asked.Ports {
+	for _, port := range p.Spec.Containers[0].Ports {
 		ports[port.Name] = fmt.Sprint(port.ContainerPort)
 	}
 
-	for _, probe := range []*core.Probe{cmp.Or(asked.StartupProbe, asked.LivenessProbe), asked.LivenessProbe, asked.ReadinessProbe} {
-		await(t, "^200", func() string { return s.get(p.host, ports[probe.HTTPGet.Port.String()], probe.HTTPGet.Path) })
-	}
+	return s.get(p.host, ports[probe.HTTPGet.Port.String()], probe.HTTPGet.Path)
 }
 
 // exec returns what kubectl exec would run in the first node's pod.

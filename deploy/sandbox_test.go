@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,6 +87,8 @@ func (s *sandbox) command(c container, more ...string) *exec.Cmd {
 		var err error
 		command.Path, err = os.Executable()
 		must(s.t, err)
+	case "etcdctl":
+		command.Path = etcdctl(s.t)
 	case "prometheus":
 		command.Path = promtest.Prometheus(s.t)
 	default:
@@ -107,6 +110,16 @@ func (s *sandbox) command(c container, more ...string) *exec.Cmd {
 	command.Args = append(command.Args, more...)
 
 	return command
+}
+
+// etcdctl returns the path of the one that comes with the tests' etcd 3.4.
+func etcdctl(t *testing.T) string {
+	etcd := os.Getenv("WATCHBILL_TEST_ETCD34")
+	if etcd == "" {
+		t.Skip("needs WATCHBILL_TEST_ETCD34, with etcdctl in the same folder")
+	}
+
+	return filepath.Join(filepath.Dir(etcd), "etcdctl")
 }
 
 // get returns the status and body of a page, or else the error.

@@ -17,17 +17,19 @@ import (
 	"github.com/watchbill/watchbill/internal/poll"
 )
 
-// releasedChart is the chart of the first release, as helm package made it.
-const releasedChart = "testdata/watchbill-0.1.0.tgz"
+// The charts that were released, as helm package made them.
+const (
+	firstChart     = "testdata/watchbill-0.1.0.tgz"
+	plaintextChart = "testdata/watchbill-0.2.0.tgz" // the last whose etcd has no TLS
+)
 
-func TestUpgradeFromTheReleasedChart(t *testing.T) {
+func TestUpgradeFromTheFirstChart(t *testing.T) {
 	c := startCluster(t)
 	c.RunControllers(t, "statefulset")
 
-	helm := func(args ...string) string { return kubetest.Output(t, c.Command(t, "helm", args...)) }
 	kubelet := newKubelet(t, c)
 
-	helm("install", "demo", releasedChart)
+	c.helm(t, "install", "demo", firstChart)
 	c.Apply(t, document("Pipeline", "old", "{ruleset: six}"))
 	kubelet.runUntilReady(t, 6)
 
@@ -41,7 +43,7 @@ func TestUpgradeFromTheReleasedChart(t *testing.T) {
 	})
 
 	t.Run("pods are replaced one at a time, and 30 seconds apart", func(t *testing.T) {
-		helm("upgrade", "demo", chart, "--reuse-values", "--set=image.tag=next", "--set=etcd.image=etcd:next")
+		c.helm(t, "upgrade", "demo", chart, "--reuse-values", migrate, "--set=image.tag=next", "--set=etcd.image=etcd:next")
 		kubelet.runUntilReady(t, 12)
 
 		for component, starts := range kubelet.starts {
@@ -62,7 +64,7 @@ func TestUpgradeFromTheReleasedChart(t *testing.T) {
 		c.Apply(t, newer)
 
 		for _, command := range []string{"install second " + chart, "upgrade second " + chart, "rollback second 1", "uninstall second", "rollback demo 1"} {
-			helm(strings.Fields(command)...)
+			c.helm(t, strings.Fields(command)...)
 			c.awaitGet(t, "NEWER.*\nold ", "pipelines")
 		}
 	})
@@ -80,6 +82,10 @@ type kubelet struct {
 }
 
 func newKubelet(t *testing.T, c *cluster) *kubelet {
+	return &kubelet{pods: c.podClient(t), started: map[types.UID]time.Time{}, starts: map[string][]time.Time{}}
+}
+
+func (c *cluster) podClient(t *testing.T) typed.PodInterface {
 	config, err := clientcmd.BuildConfigFromFlags("", c.Admin)
 	must(t, err)
 
@@ -88,7 +94,7 @@ func newKubelet(t *testing.T, c *cluster) *kubelet {
 	client, err := typed.NewForConfig(config)
 	must(t, err)
 
-	return &kubelet{pods: client.Pods(namespace), started: map[types.UID]time.Time{}, starts: map[string][]time.Time{}}
+	return client.Pods(namespace)
 }
 
 // runUntilReady returns once so many pods have been started in all, and the six that remain are ready.
@@ -126,11 +132,15 @@ func (k *kubelet) tend(t *testing.T, p *core.Pod) {
 		return
 	}
 
-	// The pod looks ready for an hour. So minReadySeconds holds nothing back, on any version of Kubernetes.
+	markReady(t, k.pods, p)
+}
+
+// markReady makes a pod look ready for an hour. So minReadySeconds holds nothing back, on any version of Kubernetes.
+func markReady(t *testing.T, pods typed.PodInterface, p *core.Pod) {
 	p.Status.Phase = core.PodRunning
 	p.Status.Conditions = []core.PodCondition{{Type: core.PodReady, Status: core.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}}
 
-	if _, err := k.pods.UpdateStatus(t.Context(), p, metav1.UpdateOptions{}); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if _, err := pods.UpdateStatus(t.Context(), p, metav1.UpdateOptions{}); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		must(t, err)
 	}
 }

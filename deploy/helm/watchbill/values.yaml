@@ -54,7 +54,11 @@ etcd:
     limits: { memory: 3Gi }
   nodeSelector: {}
   tolerations: []
-  # This etcd has no TLS and no users: the policy is all that guards it.
+  # Only the holders of this Secret can use etcd. It has ca.crt, tls.crt and tls.key. Left empty, the chart
+  # makes one and keeps it, for which Helm must see the cluster: helm template and Argo CD need your own.
+  tlsSecret: ""
+  # For an etcd that began under chart 0.2.0 or older: upgrade with true, which leaves it open, and then with false.
+  # migrateToTLS: false
   networkPolicy:
     enabled: true
     extraClients: [] # NetworkPolicy peers, beside the release's own pods

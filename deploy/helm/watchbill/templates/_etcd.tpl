@@ -5,31 +5,42 @@
 {{- end }}
 
 {{/*
+How to connect to etcd, as YAML in the form of externalEtcd. The chart's own etcd
+is reached in the same way, with one Secret for the CA and the certificate.
+*/}}
+{{- define "watchbill.etcd" -}}
+{{- $external := .Values.externalEtcd -}}
+{{- if $external.endpoints -}}
+  {{- toYaml $external -}}
+{{- else if or $external.caSecret $external.clientSecret $external.userSecret -}}
+  {{- fail "externalEtcd names a Secret but no endpoints; give externalEtcd.endpoints, or leave the Secrets out" -}}
+{{- else -}}
+  {{- $name := printf "%s-etcd" (include "watchbill.name" .) -}}
+  {{- $secret := .Values.etcd.tlsSecret | default $name -}}
+  {{- $endpoints := list -}}
+  {{- range $i := until 3 -}}
+    {{- $endpoints = append $endpoints (printf "https://%s:2379" (include "watchbill.etcdHost" (list $ (printf "%s-%d" $name $i)))) -}}
+  {{- end -}}
+  {{- dict "endpoints" $endpoints "caSecret" $secret "clientSecret" $secret | toYaml -}}
+{{- end -}}
+{{- end }}
+
+{{/*
 The rest give a client of etcd its env, volumeMounts and volumes. The connection
 is in the environment, not in flags, so that a command under kubectl exec has it too.
 */}}
 {{- define "watchbill.etcdEnv" -}}
-{{- $external := .Values.externalEtcd -}}
-{{- $endpoints := $external.endpoints -}}
-{{- if not $endpoints -}}
-  {{- if or $external.caSecret $external.clientSecret $external.userSecret -}}
-    {{- fail "externalEtcd names a Secret but no endpoints; give externalEtcd.endpoints, or leave the Secrets out" -}}
-  {{- end -}}
-  {{- range $i := until 3 -}}
-    {{- $host := include "watchbill.etcdHost" (list $ (printf "%s-etcd-%d" (include "watchbill.name" $) $i)) -}}
-    {{- $endpoints = append $endpoints (printf "http://%s:2379" $host) -}}
-  {{- end -}}
-{{- end -}}
-- { name: WATCHBILL_ENDPOINTS, value: {{ join "," $endpoints | quote }} }
+{{- $etcd := include "watchbill.etcd" . | fromYaml -}}
+- { name: WATCHBILL_ENDPOINTS, value: {{ join "," $etcd.endpoints | quote }} }
 - { name: WATCHBILL_PREFIX, value: {{ quote .Values.prefix }} }
-{{- if $external.caSecret }}
+{{- if $etcd.caSecret }}
 - { name: WATCHBILL_CACERT, value: /etc/watchbill/etcd-ca/ca.crt }
 {{- end }}
-{{- if $external.clientSecret }}
+{{- if $etcd.clientSecret }}
 - { name: WATCHBILL_CERT, value: /etc/watchbill/etcd-client/tls.crt }
 - { name: WATCHBILL_KEY, value: /etc/watchbill/etcd-client/tls.key }
 {{- end }}
-{{- with $external.userSecret }}
+{{- with $etcd.userSecret }}
 - name: WATCHBILL_USER
   valueFrom:
     secretKeyRef: { name: {{ quote . }}, key: username }
@@ -39,23 +50,31 @@ is in the environment, not in flags, so that a command under kubectl exec has it
 {{- end }}
 {{- end }}
 
+{{- define "watchbill.etcdctlEnv" -}}
+- { name: ETCDCTL_CACERT, value: /etc/watchbill/etcd-ca/ca.crt }
+- { name: ETCDCTL_CERT, value: /etc/watchbill/etcd-client/tls.crt }
+- { name: ETCDCTL_KEY, value: /etc/watchbill/etcd-client/tls.key }
+{{- end }}
+
 {{- define "watchbill.etcdMounts" -}}
-{{- if .Values.externalEtcd.caSecret }}
+{{- $etcd := include "watchbill.etcd" . | fromYaml -}}
+{{- if $etcd.caSecret }}
 - { name: etcd-ca, mountPath: /etc/watchbill/etcd-ca, readOnly: true }
 {{- end }}
-{{- if .Values.externalEtcd.clientSecret }}
+{{- if $etcd.clientSecret }}
 - { name: etcd-client, mountPath: /etc/watchbill/etcd-client, readOnly: true }
 {{- end }}
 {{- end }}
 
 {{- define "watchbill.etcdVolumes" -}}
-{{- with .Values.externalEtcd.caSecret }}
+{{- $etcd := include "watchbill.etcd" . | fromYaml -}}
+{{- with $etcd.caSecret }}
 - name: etcd-ca
   secret:
     secretName: {{ quote . }}
     items: [{ key: ca.crt, path: ca.crt }]
 {{- end }}
-{{- with .Values.externalEtcd.clientSecret }}
+{{- with $etcd.clientSecret }}
 - name: etcd-client
   secret:
     secretName: {{ quote . }}
