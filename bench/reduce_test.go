@@ -44,10 +44,10 @@ func reduceFleet(tb testing.TB, study bench.Options, options reduce.Options) *re
 	stopOn(tb, err)
 
 	for _, file := range rules {
-		options.DefaultRules = append(options.DefaultRules, audit.File(file))
+		options.DefaultRules = append(options.DefaultRules, audit.File{Name: file.Name, Data: file.Data})
 	}
 	for _, file := range boards {
-		options.DefaultDashboards = append(options.DefaultDashboards, audit.File(file))
+		options.DefaultDashboards = append(options.DefaultDashboards, audit.File{Name: file.Name, Data: file.Data})
 	}
 
 	resolved, err := bench.NewStudy(nil, study)

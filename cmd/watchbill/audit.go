@@ -57,17 +57,17 @@ func (f *auditFlags) setAt(text string) (err error) {
 	return nil
 }
 
-// resolve checks the flags, and reads the files that they name. It asks no server anything.
+// resolve checks the flags, and finds the files that they name. It asks no server anything.
 func (f *auditFlags) resolve(cmd *cobra.Command) (in audit.Inputs, err error) {
 	in = f.inputs
 
 	if in.Server, err = f.server.client(cmd); err != nil {
 		return in, err
 	}
-	if in.Rules, err = readFiles(f.rules); err != nil {
+	if in.Rules, err = findFiles(f.rules); err != nil {
 		return in, badInput(fmt.Errorf("--rules: %w", err))
 	}
-	if in.Dashboards, err = readFiles(f.dashboards); err != nil {
+	if in.Dashboards, err = findFiles(f.dashboards); err != nil {
 		return in, badInput(fmt.Errorf("--dashboards: %w", err))
 	}
 
@@ -105,8 +105,8 @@ func blameInput(err error) error {
 	return badInput(err)
 }
 
-// readFiles reads files, and all that folders hold, whatever their names end in.
-func readFiles(paths []string) (files []audit.File, err error) {
+// findFiles lists files, and all that folders hold, whatever their names end in.
+func findFiles(paths []string) (files []audit.File, err error) {
 	const maxBytes = 256 << 20
 
 	for file, err := range input.Everything().Files(paths...) {
@@ -118,12 +118,7 @@ func readFiles(paths []string) (files []audit.File, err error) {
 			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", file.Path)
 		}
 
-		data, err := os.ReadFile(file.Path)
-		if err != nil {
-			return nil, err
-		}
-
-		files = append(files, audit.File{Name: filepath.Clean(file.Path), Data: data})
+		files = append(files, audit.File{Name: filepath.Clean(file.Path), Path: file.Path})
 	}
 
 	if len(paths) > 0 && len(files) == 0 {

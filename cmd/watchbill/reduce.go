@@ -179,10 +179,10 @@ func ownQueries() (rules, boards []audit.File, err error) {
 	}
 
 	for _, file := range ruleFiles {
-		rules = append(rules, audit.File(file))
+		rules = append(rules, audit.File{Name: file.Name, Data: file.Data})
 	}
 	for _, file := range boardFiles {
-		boards = append(boards, audit.File(file))
+		boards = append(boards, audit.File{Name: file.Name, Data: file.Data})
 	}
 
 	return rules, boards, nil

@@ -12,6 +12,9 @@ import (
 type File struct {
 	Name string
 	Data []byte
+
+	// Path, if it is set, is read in place of Data, so that a large file is never held whole.
+	Path string
 }
 
 // Inputs are the series and the evidence. Each may be left out.

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/metrics/audit"
 )
 
@@ -20,22 +23,36 @@ func (s *Set) addFiles(ctx context.Context, files []audit.File) error {
 			return err
 		}
 
-		if !slices.ContainsFunc(added[file.Name], func(other audit.File) bool { return bytes.Equal(other.Data, file.Data) }) {
-			added[file.Name] = append(added[file.Name], file)
-			s.addFile(file)
+		same := func(other audit.File) bool { return bytes.Equal(other.Data, file.Data) }
+		if slices.ContainsFunc(added[file.Name], same) {
+			continue
 		}
+		added[file.Name] = append(added[file.Name], file)
+
+		if file.Path == "" {
+			s.addFile(file.Name, bytes.NewReader(file.Data))
+			continue
+		}
+
+		opened, err := os.Open(file.Path)
+		if err != nil {
+			return input.FileError(file.Name, err)
+		}
+
+		s.addFile(file.Name, opened)
+		_ = opened.Close() // It was only read.
 	}
 
 	return nil
 }
 
-func (s *Set) addFile(file audit.File) {
-	f, whole := &finder{Set: s, file: file.Name}, place{file: file.Name}
+func (s *Set) addFile(name string, r io.Reader) {
+	f, whole := &finder{Set: s, file: name}, place{file: name}
 
-	contents, err := readContents(bytes.NewReader(file.Data))
+	contents, err := readContents(r)
 	if err != nil {
 		s.skip(whole, notUnderstood, "it cannot be read: %v", err)
-		s.MarkPartial(file.Name + " cannot be read")
+		s.MarkPartial(name + " cannot be read")
 
 		return
 	}
@@ -43,9 +60,9 @@ func (s *Set) addFile(file audit.File) {
 	text, readersBefore := contents.text, len(s.Rules)+len(s.Others)
 	documents, err := contents.decode()
 
-	if standIn := standInFor(file.Name, text); standIn != "" {
+	if standIn := standInFor(name, text); standIn != "" {
 		s.skip(whole, notUnderstood, "it is %s", standIn)
-		s.MarkPartial(file.Name + " is " + standIn)
+		s.MarkPartial(name + " is " + standIn)
 
 		return
 	}
@@ -57,9 +74,9 @@ func (s *Set) addFile(file audit.File) {
 		switch {
 		case err != nil || f.found > before || len(s.Skipped) > skipped || len(s.references.dashboards) > referred:
 		case strings.Contains(document.text, `"expr"`): // YAML takes JSON with a comment before it for one string.
-			s.skip(place{file.Name, document.line}, notUnderstood, "it has text around its JSON, such as a comment")
+			s.skip(place{name, document.line}, notUnderstood, "it has text around its JSON, such as a comment")
 		default:
-			s.skip(place{file.Name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
+			s.skip(place{name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
 		}
 	}
 
@@ -91,7 +108,7 @@ func (s *Set) addFile(file audit.File) {
 	}
 
 	if len(s.Rules)+len(s.Others) > readersBefore {
-		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(file.Name))
+		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(name))
 	}
 
 	s.recognized = s.recognized || f.found > 0

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,7 +43,7 @@ func (s *Set) addGrafana(ctx context.Context, client *promapi.Client) error {
 			s.MarkPartial(fmt.Sprintf("Grafana's %s could not be read: %v", what, err))
 		}
 		for _, file := range files {
-			s.addFile(file)
+			s.addFile(file.Name, bytes.NewReader(file.Data))
 		}
 	}
 

@@ -8,6 +8,7 @@
 package queries
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -197,7 +198,7 @@ func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFi
 
 	switch {
 	case err == nil:
-		s.addFile(audit.File{Name: "the server's rules", Data: body})
+		s.addFile("the server's rules", bytes.NewReader(body))
 	case haveFiles && (hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusNotImplemented)):
 		s.warnings = append(s.warnings, "the server does not list its rules, so only those in the given files count")
 	default:
