@@ -26,14 +26,16 @@ type Manifests struct {
 	Unreadable int
 
 	otherObjects  int
-	workloads     map[string][]placedWorkload // by name
-	scaledObjects map[[2]string]bool          // by namespace and name, refused or not
+	workloads     map[[2]string][]placedWorkload // by namespace and name, and again under anyNamespace
+	scaledObjects map[[2]string]bool             // by namespace and name, refused or not
 }
+
+const anyNamespace = "*"
 
 type placedWorkload struct {
 	Workload
 
-	namespace, file string
+	file string
 }
 
 // Load reads the manifests at paths. A path is a file, a folder with its subfolders, or "-" for stdin.
@@ -50,7 +52,7 @@ func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
 }
 
 func newManifests() *Manifests {
-	return &Manifests{workloads: make(map[string][]placedWorkload), scaledObjects: make(map[[2]string]bool)}
+	return &Manifests{workloads: make(map[[2]string][]placedWorkload), scaledObjects: make(map[[2]string]bool)}
 }
 
 func (m *Manifests) read(file string, r io.Reader) error {
@@ -132,7 +134,9 @@ func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
 
 	// Resources of the pod as a whole replace those of its containers, so these would mislead.
 	if doc.fault.err == nil && len(containers) > 0 && !pod.get("resources").given() {
-		m.workloads[w.Name] = append(m.workloads[w.Name], placedWorkload{w, object.Namespace, object.File})
+		for _, key := range [][2]string{{object.Namespace, w.Name}, {anyNamespace, w.Name}} {
+			m.workloads[key] = append(m.workloads[key], placedWorkload{w, object.File})
+		}
 	}
 }
 
@@ -156,15 +160,19 @@ func (m *Manifests) link() *Manifests {
 // workloadOf prefers a workload in the same file, then in the same folder. Of several
 // that are as near and differ, as overlays do, none is taken.
 func (m *Manifests) workloadOf(a *Autoscaler) Workload {
+	// An object without a namespace may be in any.
+	named := m.workloads[[2]string{anyNamespace, a.Workload.Name}]
+	if a.Namespace != "" {
+		named = slices.Concat(m.workloads[[2]string{a.Namespace, a.Workload.Name}], m.workloads[[2]string{"", a.Workload.Name}])
+	}
+
 	for _, near := range []func(file string) bool{
 		func(file string) bool { return file == a.File },
 		func(file string) bool { return filepath.Dir(file) == filepath.Dir(a.File) },
 		func(string) bool { return true },
 	} {
-		found := slices.DeleteFunc(slices.Clone(m.workloads[a.Workload.Name]), func(w placedWorkload) bool {
-			elsewhere := cmp.Or(w.namespace, a.Namespace) != cmp.Or(a.Namespace, w.namespace)
-
-			return elsewhere || !strings.EqualFold(w.Kind, a.Workload.Kind) || !near(w.file)
+		found := slices.DeleteFunc(slices.Clone(named), func(w placedWorkload) bool {
+			return !strings.EqualFold(w.Kind, a.Workload.Kind) || !near(w.file)
 		})
 		if len(found) == 0 {
 			continue
