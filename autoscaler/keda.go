@@ -18,12 +18,16 @@ func (w *writer) writeKEDA(readings []reading) {
 	w.secondsParam("initialCooldownPeriod", "", keda.InitialCooldown)
 	w.value("polls", "Whether KEDA has polled its triggers since the last round.", "", "time.now %% params.pollingInterval < time.roundLength")
 
-	var active, failed []string
+	var active, failed, begun []string
 
 	for i := range readings {
 		if r := &readings[i]; r.Kind == External && r.Trigger != nil {
 			active = append(active, w.writeTrigger(r))
 			failed = append(failed, "!has("+r.total+")")
+
+			if w.options.WasActive {
+				begun = append(begun, "memory."+r.name+"Begun == 1")
+			}
 
 			if r.Trigger.Cached {
 				cached := w.cell(r.name+"Cached", "The value of KEDA's last poll, or -1 if that failed.", -1,
@@ -36,7 +40,7 @@ func (w *writer) writeKEDA(readings []reading) {
 	w.value("active", "Triggers on CPU and memory have no say, unless there is no other.", "",
 		"%s", cmp.Or(strings.Join(active, " ||\n"), "true"))
 	w.value("triggerFails", "", "", "%s", cmp.Or(strings.Join(failed, " || "), "false"))
-	w.writeActivation()
+	w.writeActivation(cmp.Or(strings.Join(begun, " && "), "true"))
 }
 
 // writeTrigger returns the condition under which the trigger is active.
@@ -101,7 +105,8 @@ func (w *writer) writeFallback(r *reading, answers string) {
 		"%s ? int(%s * %s) : %s", r.fallsBack, r.target, pods, r.total)
 }
 
-func (w *writer) writeActivation() {
+// writeActivation takes the condition under which every trigger has had its first value.
+func (w *writer) writeActivation(begun string) {
 	wakes := "values.active && values.current == 0 || !values.triggerFails && values.current < params.minReplicas"
 	canRest, rest := "params.minReplicas == 0 && values.current > 0", "0"
 
@@ -112,7 +117,7 @@ func (w *writer) writeActivation() {
 
 	healthy := "!values.triggerFails"
 	if w.a.KEDA.Fallback != nil && w.a.KEDA.Fallback.Replicas == 0 {
-		healthy = "true"
+		healthy = begun
 	}
 
 	inactiveFor := int64(-1)

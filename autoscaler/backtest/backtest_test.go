@@ -403,6 +403,8 @@ func TestAReplayWaitsForItsFirstMeasurement(t *testing.T) {
 		"an HPA":                    hpa("web", instant),
 		"a trigger whose null is 0": scaledObject(trigger("requests", "10", ""), noWindow),
 		"a trigger with a fallback": scaledObject(trigger("requests", "10", ", ignoreNullValues: 'false'"), noWindow, "fallback: {failureThreshold: 1, replicas: 2}"),
+		"a fallback to 0": scaledObject(trigger("requests", "10", ", ignoreNullValues: 'false'"), noWindow,
+			"fallback: {failureThreshold: 1, replicas: 0}", "idleReplicaCount: 0", "cooldownPeriod: 10", "pollingInterval: 15"),
 	} {
 		b := run(t, manifest, filesOf(t, held(50, 6), nil), backtest.Options{Trace: true, Replicas: new(int64(8)), MetricDelay: new(4 * step)})
 
