@@ -22,6 +22,8 @@ type Revision struct {
 	Study     *Study
 	Documents *spec.Documents
 	Options   Options
+	// RulesetsChosen says that the user chose the options' rulesets, which are otherwise those of the files' autoscalers.
+	RulesetsChosen bool
 }
 
 // documents is a revision as a baseline records it. The rulesets are those that ran, with any params set.
@@ -116,7 +118,11 @@ func gated[R any](r Revision, g gauge[R]) (*gate.Study, error) {
 	}
 
 	text, err := r.record()
-	settings := map[string]string{"--ruleset": strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")}
+
+	settings := map[string]string{"--ruleset": ""}
+	if r.RulesetsChosen {
+		settings["--ruleset"] = strings.Join(slices.Sorted(slices.Values(r.Options.Rulesets)), ",")
+	}
 
 	return &gate.Study{
 		Noun: "ruleset", Documents: text, Place: placeOf, Settings: settings,

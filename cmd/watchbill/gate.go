@@ -144,5 +144,5 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 }
 
 func (f *studyFlags) revision(study *bench.Study) bench.Revision {
-	return bench.Revision{Study: study, Documents: f.docs, Options: f.options}
+	return bench.Revision{Study: study, Documents: f.docs, Options: f.options, RulesetsChosen: len(f.rulesets) > 0}
 }
