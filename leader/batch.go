@@ -3,6 +3,7 @@ package leader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
@@ -59,8 +61,9 @@ func (m *Member) transact(ctx context.Context, steps []step) []verdict {
 		return verdicts
 	}
 
+	// An etcd at its quota refuses the witness, but takes the deletions that make room.
 	var failure atomic.Pointer[error]
-	if err := m.advanceWitness(ctx); err != nil {
+	if err := m.advanceWitness(ctx); err != nil && !errors.Is(err, rpctypes.ErrNoSpace) {
 		failure.Store(&err)
 	}
 
@@ -198,7 +201,7 @@ func (m *Member) sendOrStop(ctx context.Context, request *pb.TxnRequest) (*pb.Tx
 	return nil, m.Err()
 }
 
-// send adds the member's own conditions to a transaction, and the write of its witness.
+// send adds the member's own conditions to a transaction and, unless it only deletes, the write of its witness.
 func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
 	if err := m.Err(); err != nil {
 		return nil, err
@@ -207,9 +210,11 @@ func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnRespo
 	ctx, cancel := m.request(ctx)
 	defer cancel()
 
-	relied := m.witness.relied.Load()
+	relied, witnessed := m.witness.relied.Load(), !slices.ContainsFunc(request.Success, deletes)
 	request.Compare = append(request.Compare, m.exists(), m.witness.intact())
-	request.Success = append(request.Success, m.witness.write(m.id))
+	if witnessed {
+		request.Success = append(request.Success, m.witness.write(m.id))
+	}
 
 	response, err := m.kv.Txn(ctx, request, grpc.WaitForReady(true), grpc.MaxCallRecvMsgSize(math.MaxInt32))
 
@@ -217,6 +222,8 @@ func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnRespo
 	case err != nil:
 		return nil, cmp.Or(m.Err(), clientv3.ContextError(ctx, err))
 	case !response.Succeeded:
+	case !witnessed:
+		m.Rely(response.Header.Revision)
 	case response.Header.Revision <= relied: // etcd went back before the witness had covered the news
 		m.stopBecause(wentBack)
 		return nil, m.Err()
@@ -225,6 +232,11 @@ func (m *Member) send(ctx context.Context, request *pb.TxnRequest) (*pb.TxnRespo
 	}
 
 	return response, nil
+}
+
+// deletes tells the operations of a resignation or a sweep from those of a claim or a write. No transaction has both kinds.
+func deletes(operation *pb.RequestOp) bool {
+	return operation.GetRequestDeleteRange() != nil || slices.ContainsFunc(operation.GetRequestTxn().GetSuccess(), deletes)
 }
 
 func (m *Member) exists() *pb.Compare {

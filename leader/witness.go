@@ -23,8 +23,8 @@ const (
 // restore may raise them, and so do others' writes after it, while the member's lease and key live on in the copy.
 //
 // Invariants:
-//  1. Only the member writes the key: in each of its transactions, and soon after it has relied on a later revision.
-//  2. Each of those transactions requires that the key be no older than written.
+//  1. Only the member writes the key: in each transaction that puts a key, and soon after it has relied on a later revision.
+//  2. Each of its transactions requires that the key be no older than written.
 //  3. So a copy that lacks anything up to written refuses them all, and its key stays older for good.
 type witness struct {
 	key []byte

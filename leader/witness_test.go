@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -221,4 +222,21 @@ func TestAMemberGoesOnWhenEtcdLostNothingOfIts(t *testing.T) {
 
 	r.awaitWitness(r.put(prefix + "elections/other"))
 	check(t, r.member.Write(t.Context(), []leader.Write{write(r.fence, "value", 0)})[0].Err)
+}
+
+func TestAMemberSweepsAnEtcdThatRefusesItsWitness(t *testing.T) {
+	client := connect(t, startEtcd(t))
+	member := join(t, client, "a")
+	win(t, member, "first", "second")
+
+	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: pb.AlarmType_NOSPACE}
+	_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(t.Context(), alarm)
+	check(t, err)
+
+	// The first sweep is news that the witness cannot cover.
+	for _, election := range []string{"first", "second"} {
+		if swept, err := member.Sweep(t.Context(), []leader.Remnant{{Election: election}}); swept != 1 || err != nil {
+			t.Errorf("swept %d of %s: %v", swept, election, err)
+		}
+	}
 }
