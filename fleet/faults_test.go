@@ -184,6 +184,36 @@ func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
 	}
 }
 
+// Nothing writes after the compaction, so by itself etcd would go on counting the freed pages as in use.
+func TestANodeGoesOnAfterNoMoreThanACompaction(t *testing.T) {
+	t.Parallel()
+
+	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, QuotaBytes: 8_000_000, Retention: -1}), store.DefaultPrefix)
+	set := &f.apply(setOf(10, actingSpec)).Sets[0]
+	node := f.add("a")
+	f.runTo(2, 10)
+
+	for range 64 {
+		f.put("history", strings.Repeat("x", 100_000))
+	}
+	poll.Until(t, "it stops", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), "have reached 80%") })
+
+	f.Now = f.Now.Add(3 * interval)
+	if f.advance(10) || node.Commits() != 20 {
+		t.Errorf("it has made %d commits, want the 20 from before it stopped", node.Commits())
+	}
+
+	current, err := f.Store.Compact(t.Context(), 0)
+	check(t, err)
+	_, err = f.Store.Compact(t.Context(), current)
+	check(t, err)
+	f.settle(10)
+
+	if rounds, _ := node.sum("watchbill_rounds_total"); rounds != 50 || f.totals() != inMemory(t, set, 5) {
+		t.Errorf("it counted %d rounds, and stored %+v", rounds, f.totals())
+	}
+}
+
 // etcd 3.6.0 to 3.6.11 answer so to any user but root.
 func denyStatus(ctx context.Context, method string, request, reply any,
 	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
