@@ -239,6 +239,19 @@ func TestANodeThatMayNotReadEtcdsSizeRunsAndStillSeesAnAlarm(t *testing.T) {
 	poll.Until(t, "it says why it is unready", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), store.QuotaAdvice) })
 }
 
+// It is not parallel, since the metrics of an embedded etcd are those of the last one that the process started.
+func TestANodeThatMayNotReadEtcdsSizeFindsItInItsMetrics(t *testing.T) {
+	f := fleetOn(t, startEtcd(t, embedded.Config{Address: "127.0.0.1:0", NoFsync: true, QuotaBytes: 8_000_000, Retention: -1}), store.DefaultPrefix)
+	node := f.addWith(f.NodeConfig("a"), grpc.WithChainUnaryInterceptor(denyStatus))
+	f.settle(0)
+
+	for range 64 {
+		f.put("history", strings.Repeat("x", 100_000))
+	}
+
+	poll.Until(t, "it stops", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), "quota of 7.6 MiB: keys") })
+}
+
 func (f *testFleet) raiseAlarm(kind pb.AlarmType) {
 	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: kind}
 	_, err := pb.NewMaintenanceClient(f.Client.ActiveConnection()).Alarm(f.t.Context(), alarm)

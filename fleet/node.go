@@ -8,6 +8,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -46,6 +47,8 @@ type Config struct {
 	// QuotaBytes is the quota of an etcd that does not tell its own. Zero is etcd's default. If it is negative, the
 	// node does not stop short of any quota, which suits an etcd that recovers by itself and has no other users.
 	QuotaBytes int64
+	// EtcdTLS is that of the connection to etcd, if any. The node needs it to read etcd's metrics.
+	EtcdTLS *tls.Config
 	// Now is the clock that paces rounds. Nil is the wall clock. Leases always keep real time.
 	Now func() time.Time
 	// Lockstep, if set, replaces the clock by one that only [Node.Advance] moves. Round 0 of every pipeline

@@ -34,6 +34,8 @@ const (
 	settleTime = 250 * time.Millisecond
 	// readingLife is how long a server's last reading counts. Each request reaches any one of etcd's servers.
 	readingLife = 10 * time.Second
+	// scrapeInterval is the pause between scrapes of etcd's metrics that fail, or that are only for its quota.
+	scrapeInterval = 10 * time.Second
 
 	// A write is charged for its value and keyBytes, times pageFactor for the part of etcd's pages that stays empty.
 	keyBytes   = 256
@@ -102,8 +104,12 @@ type quotaGuard struct {
 	// known is closed once there is an allowance. runningOut asks for the next one early.
 	known, runningOut chan struct{}
 
-	// readings are by server. Only run touches them.
+	// readings are by server. Only run touches them, and the rest.
 	readings map[uint64]reading
+	// scraped is what etcd's metrics last gave. The latest scrape was at scrapedAt, and ended with scrapeErr.
+	scraped   store.Space
+	scrapedAt time.Time
+	scrapeErr error
 }
 
 // An allowance is the headroom of etcd's fullest server.
@@ -155,7 +161,7 @@ func (g *quotaGuard) run(ctx context.Context) {
 // read replaces the allowance, and reports whether it could. While etcd does not answer, the last one stands.
 func (g *quotaGuard) read(ctx context.Context, charged int64) bool {
 	troubles := g.node.troubles
-	space, err := g.node.store.Space(ctx)
+	space, err := g.readSpace(ctx)
 	next := &allowance{from: charged, alarm: space.Alarm}
 
 	switch {
@@ -177,6 +183,33 @@ func (g *quotaGuard) read(ctx context.Context, charged int64) bool {
 	}
 
 	return true
+}
+
+// readSpace takes from etcd's metrics what its status does not tell: the quota before 3.6, and in some versions everything.
+func (g *quotaGuard) readSpace(ctx context.Context) (store.Space, error) {
+	space, err := g.node.store.Space(ctx)
+
+	hidden := errors.Is(err, store.ErrSpaceHidden)
+	if !hidden && (err != nil || space.Quota != 0) {
+		return space, err
+	}
+
+	if hidden && g.scrapeErr == nil || time.Since(g.scrapedAt) > scrapeInterval {
+		scraped, err := g.node.store.ScrapeSpace(ctx, g.node.config.EtcdTLS)
+		g.scraped, g.scrapedAt, g.scrapeErr = cmp.Or(scraped, g.scraped), time.Now(), err
+	}
+
+	switch {
+	case !hidden:
+		space.Quota = g.scraped.Quota
+	case g.scrapeErr != nil:
+		return space, fmt.Errorf("%w; %w", err, g.scrapeErr)
+	default:
+		g.scraped.Alarm = space.Alarm
+		space = g.scraped
+	}
+
+	return space, nil
 }
 
 // fullest takes in one server's answer, and returns the least headroom of those that have answered lately.

@@ -98,7 +98,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "",
 		"open the embedded etcd to every user of the machine, on this loopback `address` (default: a private socket)")
 	flags.Int64Var(&f.daemon.EtcdQuota, "etcd.quota-backend-bytes", 0,
-		"the quota of the embedded etcd, or of one before 3.6, which does not tell it, in `bytes` (default: 2 GiB)")
+		"the quota of the embedded etcd, or of one that does not tell its own, in `bytes` (default: 2 GiB)")
 	flags.TextVar(&f.logLevel, "log.level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log.format", "logfmt", "the log's `format`: logfmt or json")
 }

@@ -151,6 +151,11 @@ func statusNotes(s *store.Summary) (notes []string) {
 			"Each node's watchbill_node_lag_seconds covers them too.")
 	}
 
+	// etcd before 3.6 gives its quota as 0 here, and may always be near it.
+	if s.Lagging > 0 && s.Etcd.DatabaseBytes >= s.Etcd.QuotaBytes/5*4 {
+		notes = append(notes, "Nodes stop writing when etcd is near its quota. A node's /-/ready says whether it has, and what to do.")
+	}
+
 	if s.NotReplayed > 0 {
 		notes = append(notes, fmt.Sprintf("The latest rounds of %s are left out, because they are too expensive to replay here. "+
 			"They took no action.", report.Quantity(s.NotReplayed, "pipeline", "pipelines")))

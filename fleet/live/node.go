@@ -41,7 +41,10 @@ type Node struct {
 
 // NodeConfig returns the configuration of a node in lockstep with the fleet.
 func (f *Fleet) NodeConfig(name string) fleet.Config {
-	return fleet.Config{Name: name, LeaseTTL: f.config.LeaseTTL, Labels: f.config.Labels, Logger: f.config.Logger, Lockstep: f.config.Start}
+	return fleet.Config{
+		Name: name, LeaseTTL: f.config.LeaseTTL, Labels: f.config.Labels, Logger: f.config.Logger, Lockstep: f.config.Start,
+		EtcdTLS: f.config.Etcd.TLS,
+	}
 }
 
 // NewNode returns a node that can be scraped, but has not joined. The options are for its connection to etcd.

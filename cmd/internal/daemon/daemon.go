@@ -121,6 +121,8 @@ func (d *Daemon) connectAndRun(ctx context.Context, connected func(*fleet.Node))
 	}
 	defer client.Close()
 
+	d.Node.EtcdTLS = d.Etcd.Config().TLS
+
 	node, err := d.newNode(client)
 	if err != nil {
 		return err

@@ -154,10 +154,6 @@ func TestNodesStopShortOfTheQuota(t *testing.T) {
 			}
 
 			f := startCluster(t, clusterConfig{binary: binary, flags: []string{"--quota-backend-bytes", quota}}).newFleet(store.DefaultPrefix)
-			if version == "3.4" {
-				f.environment = append(f.environment, "WATCHBILL_ETCD_QUOTA_BACKEND_BYTES="+quota)
-			}
-
 			f.begin(smallWorkload(), f.start("a"), f.start("b"), f.start("c"))
 
 			// These ask for 1.5 GB per second, so the nodes write as fast as they are let.
@@ -166,6 +162,7 @@ func TestNodesStopShortOfTheQuota(t *testing.T) {
 				n.awaitUnready(reason)
 			}
 			f.launch("late").awaitUnready(reason)
+			f.awaitOutput("Nodes stop writing when etcd is near its quota", "status")
 
 			if n := f.nodes[0]; n.gauge("watchbill_node_ready") != 0 || !strings.Contains(n.log(), reason) {
 				t.Errorf("the gauge or the log hides the stop:\n%s", n.log())
