@@ -2,6 +2,7 @@ package embedded_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -127,4 +128,50 @@ func TestQuotaIsEnforced(t *testing.T) {
 	if _, err := client.Put(t.Context(), "key", strings.Repeat("x", 512<<10)); !errors.Is(err, rpctypes.ErrNoSpace) {
 		t.Errorf("got %v, want %v", err, rpctypes.ErrNoSpace)
 	}
+}
+
+// Nodes that join by the server's address stop while its file is near the quota, where etcd raises no alarm yet.
+func TestAFileNearTheQuotaShrinksOnceItIsMostlyFree(t *testing.T) {
+	const quota = 8 << 20
+
+	client, _ := start(t, embedded.Config{NoFsync: true, QuotaBytes: quota, Retention: time.Hour})
+
+	size := func() int64 {
+		status, err := client.Status(t.Context(), client.Endpoints()[0])
+		if err != nil || len(status.Errors) > 0 {
+			t.Fatalf("got %+v, %v", status, err)
+		}
+
+		return status.DbSize
+	}
+
+	// The size trails the writes, so the last ones are small, and paced by the poll.
+	for i := range 110 {
+		if _, err := client.Put(t.Context(), fmt.Sprint("bulk/", i), strings.Repeat("x", 60_000)); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	small := 0
+
+	poll.Until(t, "the file is near the quota", func() bool {
+		small++
+		_, err := client.Put(t.Context(), fmt.Sprint("bulk/small/", small), strings.Repeat("x", 12_000))
+
+		return err == nil && size() >= quota*95/100
+	})
+
+	deleted, err := client.Delete(t.Context(), "bulk/", clientv3.WithPrefix())
+	if err == nil {
+		_, err = client.Compact(t.Context(), deleted.Header.Revision, clientv3.WithCompactPhysical())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	poll.Until(t, "it has shrunk", func() bool {
+		put(t, client, "a write, with which etcd counts its free pages again")
+
+		return size() < quota/2
+	})
 }
