@@ -34,7 +34,7 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run a live, leader-elected fleet, and print what its reads cost",
-		Long: `Run starts an etcd and some nodes on loopback, elects a leader for every pipeline,
+		Long: `Run starts an etcd and some nodes on this machine, elects a leader for every pipeline,
 and scrapes each node into a Prometheus TSDB after every round. The samples are
 stamped with the pipelines' interval, so the run takes seconds and the bytes are
 those of the real pace. Each ruleset gets a fleet of its own.`,
