@@ -102,6 +102,10 @@ func (t *Trace) resolve(from *source, roundLength time.Duration) (warnings []str
 		return nil, input.FileError(name, err)
 	}
 
+	if t.Column != "" {
+		name += ", column " + t.Column
+	}
+
 	for i := range warnings {
 		warnings[i] = name + ": " + warnings[i]
 	}

@@ -1,7 +1,9 @@
 package tracecsv
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -29,6 +31,11 @@ func (s *Series) Resample(roundLength time.Duration, limit int64) (Grid, error) 
 	var step int64
 
 	if s.options.Events {
+		if roundLength < day && s.isInWholeDays() {
+			return Grid{}, errors.New("the rows have dates but no time of day, so each day's events would all arrive at midnight; " +
+				"write timestamps as 2024-01-31 14:05:00")
+		}
+
 		lead := s.Start.Sub(s.Start.Truncate(roundLength))
 		roundOf = func(after time.Duration) int64 { return int64((lead + after) / roundLength) }
 		step = 1
@@ -119,4 +126,12 @@ func greatestCommonDivisor(a, b int64) int64 {
 	}
 
 	return a
+}
+
+const day = 24 * time.Hour
+
+func (s *Series) isInWholeDays() bool {
+	hasTime := func(p Point) bool { return !s.Start.Add(p.After).Truncate(day).Equal(s.Start.Add(p.After)) }
+
+	return len(s.Points) > 1 && !slices.ContainsFunc(s.Points, hasTime)
 }

@@ -36,6 +36,14 @@ func TestFilesBecomeGrids(t *testing.T) {
 			rows("time,a,B", "10:00,1,5 10:01,2,6"), Options{Column: "b"}, time.Minute,
 			Grid{Step: 1, Values: []float64{5, 6}}, "",
 		},
+		"a log with dates and times apart": {
+			"date,time,path,status\n2026-03-01,00:00:00,/a,200\n2026-03-01,00:00:02,/b,200\n2026-03-01,00:01:30,/a,404\n",
+			Options{Events: true}, time.Minute, Grid{Step: 1, Values: []float64{2, 1}}, "",
+		},
+		"a log of days, in rounds of a day": {
+			"date,path\n2026-03-01,/a\n2026-03-01,/b\n2026-03-02,/a\n",
+			Options{Events: true}, 24 * time.Hour, Grid{Step: 1, Values: []float64{2, 1}}, "",
+		},
 		"a numbered column": {
 			rows("", "10:00,1,5 10:01,2,6"), Options{Column: "3"}, time.Minute,
 			Grid{Step: 1, Values: []float64{5, 6}}, "",
@@ -197,5 +205,16 @@ func BenchmarkNinetyDaysAt15s(b *testing.B) {
 		if _, err := parse(file, Options{}); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestALogOfDaysIsNotPlacedAtMidnight(t *testing.T) {
+	series, err := parse([]byte("date,hour,path\n2026-03-01,9,/a\n2026-03-01,17,/b\n2026-03-02,9,/a\n"), Options{Events: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if grid, err := series.Resample(time.Minute, 1e6); err == nil || !strings.Contains(err.Error(), "no time of day") {
+		t.Errorf("got %d values and %v", len(grid.Values), err)
 	}
 }

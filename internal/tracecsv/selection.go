@@ -90,7 +90,7 @@ func (c *selection) takeRows() (*Series, error) {
 	}
 
 	if len(c.rows) == 0 {
-		return nil, errors.New("no row has a value")
+		return nil, fmt.Errorf("no row has a value in column %s", cmp.Or(c.Column, strconv.Itoa(c.valueColumn+1)))
 	}
 
 	s.rows = len(c.rows)

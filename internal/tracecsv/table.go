@@ -1,10 +1,12 @@
 package tracecsv
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -64,6 +66,8 @@ func readTable(text string, options Options) (*table, error) {
 	if t == nil {
 		return nil, noTable(text, options)
 	}
+
+	t.findTimeOfDay()
 
 	var err error
 	if t.times, err = parseTimes(cellsOf(t.data, t.timeColumn)); err != nil {
@@ -190,12 +194,53 @@ func timeColumn(r row, above []row) int {
 	}
 
 	for _, heading := range above {
-		if named := heading.named("timestamp", "time"); named >= 0 && isNumericTime(r.at(named).text) {
+		if named := heading.named("timestamp", "time"); named >= 0 && (isNumericTime(r.at(named).text) || isDate(r.at(named).text)) {
 			column = named
 		}
 	}
 
 	return column
+}
+
+// clock matches a time of day that has no date.
+var clock = regexp.MustCompile(`(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)? ?(Z|UTC|GMT|[-+][\d:]+)?$`)
+
+// findTimeOfDay looks further if the timestamps are only dates, and rows share them. It joins
+// a column of times of day to the dates, or else takes a column of whole timestamps in their place.
+func (t *table) findTimeOfDay() {
+	days := map[string]bool{}
+
+	for _, r := range t.data {
+		date := r.at(t.timeColumn).text
+		if strings.Contains(date, ":") || !isDate(date) {
+			return
+		}
+
+		days[date] = true
+	}
+
+	first, isTimestamp := t.data[0].cells, timestampTest()
+	whole := slices.IndexFunc(first, func(text string) bool { return strings.Contains(text, ":") && isTimestamp(text) })
+
+	// A duration is shaped like a time of day too, and stands further from the date.
+	column := slices.IndexFunc(first, clock.MatchString)
+	if clock.MatchString(t.data[0].at(t.timeColumn + 1).text) {
+		column = t.timeColumn + 1
+	}
+
+	switch {
+	case len(days) == len(t.data):
+	case column >= 0:
+		for _, r := range t.data {
+			r.cells[t.timeColumn] += " " + cmp.Or(r.at(column).text, "(no time)")
+
+			if column < len(r.cells) {
+				r.cells[column] = ""
+			}
+		}
+	case whole >= 0:
+		t.timeColumn = whole
+	}
 }
 
 // widest returns the most cells that one of the rows has.
