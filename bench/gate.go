@@ -222,7 +222,12 @@ func placeOf(path []string) gate.Place {
 		return gate.Place{Kind: strings.TrimSuffix(path[0], "s"), Name: path[1]}
 	case path[0] == "rulesets" && len(path) == 4 && items[path[2]] != "":
 		return gate.Place{Kind: items[path[2]], Name: path[3], Whole: true}
-	default:
-		return gate.Place{Kind: "setting", Name: strings.Replace(gate.Dotted(path[2:]), "spec.template.", "", 1) + " of " + path[1]}
 	}
+
+	place := gate.Place{Kind: "setting", Name: strings.Replace(gate.Dotted(path[2:]), "spec.template.", "", 1) + " of " + path[1]}
+	if strings.HasSuffix(gate.Dotted(path), "simulation.latency") {
+		place.Note = "Where simulation.latency is not set, it follows the load: it is wait if the load varies, and otherwise nominal."
+	}
+
+	return place
 }

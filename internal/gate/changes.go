@@ -75,9 +75,17 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 		}
 	}
 
-	total := isRegrouped(baseline.subjects, subjects)
-	if total {
+	shown := func(all []Subject) []Subject { return only(all, false) }
+
+	if moved := regrouped(baseline.subjects, subjects); len(moved) > 0 {
 		changes.Notes = append(changes.Notes, "The rulesets run other pipelines than in the baseline, so the whole fleet is compared.")
+
+		// A ruleset that kept its pipelines is judged too, or a large fleet would hide what became of it.
+		shown = func(all []Subject) []Subject {
+			steady := slices.DeleteFunc(only(all, false), func(s Subject) bool { return slices.Contains(moved, s.Name) })
+
+			return append(only(all, true), steady...)
+		}
 
 		// An absolute limit is on each ruleset, as it is with no baseline.
 		absolute := slices.DeleteFunc(slices.Clone(limits), func(l Limit) bool { return l.Relative })
@@ -93,16 +101,20 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 		return nil, err
 	}
 
-	subjects = only(subjects, total)
+	subjects = shown(subjects)
 
 	for i := range trials {
-		trials[i].without = only(trials[i].without, total)
+		if trials[i].without != nil {
+			trials[i].without = append([]Subject{}, shown(trials[i].without)...)
+		}
+
 		trials[i].pairs = pairsOf(trials[i].without, subjects)
 	}
 
-	for _, p := range pairsOf(only(baseline.subjects, total), subjects) {
+	for _, p := range pairsOf(shown(baseline.subjects), subjects) {
 		change := Change{
-			Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{}, total: total,
+			Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{},
+			total: p.after.Total,
 		}
 
 		if change.Status == Removed {
@@ -131,18 +143,30 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 	return changes, nil
 }
 
-// only returns either the total or the other subjects. Nil stays nil.
+// only returns either the total or the other subjects.
 func only(subjects []Subject, total bool) []Subject {
 	return slices.DeleteFunc(slices.Clone(subjects), func(s Subject) bool { return s.Total != total })
 }
 
-// isRegrouped reports whether a fleet is divided among its rulesets in another way than before, as by a
-// canary. One ruleset's figures then say little, since what it gained may be what another lost.
-func isRegrouped(before, after []Subject) bool {
-	pairs := pairsOf(only(before, false), only(after, false))
+// regrouped names the rulesets whose pipelines changed in number, if some may have moved between them, as in a canary,
+// or one is new. Their own figures then say little: what one gained may be what another lost, and a new one has no baseline.
+func regrouped(before, after []Subject) (names []string) {
+	var gained, lost, added bool
 
-	return len(pairs) > 1 && len(only(before, true)) > 0 && len(only(after, true)) > 0 &&
-		slices.ContainsFunc(pairs, func(p pair) bool { return p.before.Pipelines != p.after.Pipelines })
+	for _, p := range pairsOf(only(before, false), only(after, false)) {
+		if p.before.Pipelines != p.after.Pipelines {
+			names = append(names, p.before.Name, p.after.Name)
+		}
+
+		gained, lost = gained || p.after.Pipelines > p.before.Pipelines, lost || p.after.Pipelines < p.before.Pipelines
+		added = added || p.before.Figures == nil
+	}
+
+	if (gained && lost || added) && len(only(before, true)) > 0 && len(only(after, true)) > 0 {
+		return names
+	}
+
+	return nil
 }
 
 func warningsOf(result []byte) []string {
