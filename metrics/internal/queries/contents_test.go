@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,8 +72,20 @@ func TestAQueryInABinaryFileKeepsItsMetrics(t *testing.T) {
 
 func TestOnlyTheTextOfABinaryFileIsHeld(t *testing.T) {
 	read, err := readContents(bytes.NewReader(noise(1 << 20)))
-	if err != nil || len(read.text) > 1<<20/50 {
-		t.Errorf("%d bytes of 1 MiB are held (%v); want under 2%%", len(read.text), err)
+	if err != nil || len(read.text) > 1<<20/10 {
+		t.Errorf("%d bytes of 1 MiB are held (%v); want under a tenth", len(read.text), err)
+	}
+
+	read, err = readContents(bytes.NewReader(bytes.ReplaceAll(noise(1<<20), []byte{0}, nil)))
+	if err != nil || len(read.text) > 1<<20/10 {
+		t.Errorf("%d bytes of 1 MiB with no zero are held (%v); want under a tenth", len(read.text), err)
+	}
+}
+
+func TestAShortNameInABinaryFileIsText(t *testing.T) {
+	read, err := readContents(strings.NewReader("\x00\x01node_up\x02up{id}\xffnode_up\x00"))
+	if want := []string{"node_up", "up", "id"}; err != nil || !slices.Equal(strings.Fields(read.text), want) {
+		t.Errorf("got %q, %v; want %q", read.text, err, want)
 	}
 }
 
