@@ -13,15 +13,15 @@ type Limit uint8
 
 // The limits. If several bind at once, a sync has the one that would still bind without the others.
 const (
-	// limitNone is a sync that gave what the metrics needed.
-	limitNone Limit = iota
+	// LimitNone is a sync that gave what the metrics needed.
+	LimitNone Limit = iota
 	limitTolerance
 	limitWindow
 	// limitPolicy is a behavior's policy or, with no behavior, the doubling per sync.
 	limitPolicy
 	limitMin
 	LimitMax
-	limitFailedMetric
+	LimitFailedMetric
 	// limitCooldown is KEDA waiting to scale to zero.
 	limitCooldown
 	// limitActivation is KEDA starting from zero, or staying there under demand because it saw no active trigger.
@@ -68,23 +68,23 @@ func (w *writer) writeLimit(readings []reading) {
 	if w.a.KEDA != nil {
 		const asleep = "(has(values.kedaSets) || values.current == 0)"
 
-		when(limitFailedMetric, "!values.wakes && values.current == 0 && values.triggerFails")
+		when(LimitFailedMetric, "!values.wakes && values.current == 0 && values.triggerFails")
 		when(limitActivation, "values.wakes || %s && has(values.needed) && values.needed > 0", asleep)
-		when(limitNone, asleep)
+		when(LimitNone, asleep)
 		when(limitCooldown, "values.coolsDown && values.desired == %s", w.floor)
 	}
 
 	outside := fmt.Sprintf("values.current > params.maxReplicas ? %q : values.current > 0 ? %q : %q", LimitMax, limitMin, limitDisabled)
 	cases = append(cases, "!values.syncs ? ("+outside+")")
 
-	when(limitFailedMetric, "!has(values.proposal)")
+	when(LimitFailedMetric, "!has(values.proposal)")
 
 	if len(fallsBack) > 0 {
 		when(limitFallback, "%s", strings.Join(fallsBack, " || "))
 	}
 
 	cases = append(cases, fmt.Sprintf("values.desired == values.proposal ? (values.proposal == values.needed ? %q : %q)",
-		limitNone, limitTolerance))
+		LimitNone, limitTolerance))
 
 	when(LimitMax, "values.desired == params.maxReplicas && values.proposal > values.desired")
 	when(limitMin, "values.desired == %s && values.proposal < values.desired", w.floor)

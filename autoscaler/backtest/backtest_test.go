@@ -411,5 +411,9 @@ func TestAReplayWaitsForItsFirstMeasurement(t *testing.T) {
 		if replicas, _ := replicasOf(b.Results[0]); !slices.Equal(replicas, []int32{8, 8, 8, 8, 5, 5}) {
 			t.Errorf("%s has the replicas %v, want 8 until it reads the demand, and then 5", name, replicas)
 		}
+
+		if share := b.Results[0].LimitedBy["failed metric"]; share != 0 {
+			t.Errorf("%s has a failed metric in a share of %g", name, share)
+		}
 	}
 }

@@ -81,7 +81,14 @@ func (t *Timeline) begin(p *pipeline.Pipeline, rounds int) {
 func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *controller.Ruleset, until int) error {
 	const roundsBetweenChecks = 1 << 14
 
-	limitOf, queues := autoscaler.Limits(ruleset), p.Document().Spec.Simulation.QueueLimit == nil
+	simulation := &p.Document().Spec.Simulation
+	limitOf, queues := autoscaler.Limits(ruleset), simulation.QueueLimit == nil
+
+	// Until then the metrics are of a time before the history, which is no failure of theirs.
+	firstMeasured := int(simulation.RoundsIn(simulation.MetricDelay))
+	if !simulation.CurrentArrivals {
+		firstMeasured++
+	}
 
 	for round := int(p.Round()); round < until; round++ {
 		if round%roundsBetweenChecks == 0 && ctx.Err() != nil {
@@ -100,7 +107,12 @@ func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *co
 			continue
 		}
 
-		t.limits = append(t.limits, limitOf(&t.outcome.Decision))
+		limit := limitOf(&t.outcome.Decision)
+		if limit == autoscaler.LimitFailedMetric && round < firstMeasured {
+			limit = autoscaler.LimitNone
+		}
+
+		t.limits = append(t.limits, limit)
 
 		if queues {
 			world := p.World()

@@ -69,7 +69,9 @@ func (s *Subject) findRuleset(paths []string, name string) (err error) {
 		return err
 	}
 
-	rulesets := slices.DeleteFunc(slices.Clone(s.Documents.Rulesets), func(r spec.Ruleset) bool { return name == "" && len(r.Spec.Params) == 0 })
+	isNoChoice := func(r spec.Ruleset) bool { return name == "" && len(r.Spec.Params) == 0 }
+
+	rulesets := slices.DeleteFunc(slices.Clone(s.Documents.Rulesets), isNoChoice)
 	if len(rulesets) == 0 {
 		return errors.New("the files hold no HorizontalPodAutoscaler, no ScaledObject and no Ruleset with params")
 	}
