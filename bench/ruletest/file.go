@@ -123,8 +123,12 @@ type loader struct {
 func (l *loader) readFile(file input.File, r io.Reader) error {
 	before := len(l.tests)
 
+	named, empty := strings.Contains(filepath.Base(file.Path), "_test."), true
+
 	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Scalar: scalarReader}) {
-		if err == nil && (!file.InFolder || isMeantAsTests(file.Path, doc)) {
+		empty = false
+
+		if err == nil && (!file.InFolder || isMeantAsTests(doc, named)) {
 			err = l.add(doc)
 		}
 
@@ -133,7 +137,7 @@ func (l *loader) readFile(file input.File, r io.Reader) error {
 		}
 	}
 
-	if len(l.tests) == before && !file.InFolder {
+	if len(l.tests) == before && (!file.InFolder || named && empty) {
 		return input.Position{File: file.Path}.Errorf("the file holds no tests")
 	}
 
@@ -141,8 +145,15 @@ func (l *loader) readFile(file input.File, r io.Reader) error {
 }
 
 // isMeantAsTests does not go by the key tests alone, so that a slip in it is an error, and skips no test.
-func isMeantAsTests(file string, doc *strictyaml.Document) bool {
-	return !doc.HasAny("kind") && (doc.HasAny("tests", "files", "ruleset") || strings.Contains(filepath.Base(file), "_test."))
+func isMeantAsTests(doc *strictyaml.Document, namedAsTests bool) bool {
+	switch {
+	case doc.HasAny("rule_files", "suite", "templates"): // promtool's tests, and helm-unittest's
+		return false
+	case doc.HasAny("tests"):
+		return true
+	default:
+		return !doc.HasAny("kind") && (namedAsTests || doc.HasAny("test") && doc.HasAny("file", "files", "ruleset"))
+	}
 }
 
 func (l *loader) add(doc *strictyaml.Document) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -145,7 +146,20 @@ func guardFiles(cmd *cobra.Command) error {
 		}
 	}
 
-	return spareInputs(cmd, slices.DeleteFunc(outputs, func(o output) bool { return o.flag.Annotations[editsAnnotation] != nil }))
+	outputs = slices.DeleteFunc(outputs, func(o output) bool { return o.flag.Annotations[editsAnnotation] != nil })
+
+	return cmp.Or(spareInputs(cmd, outputs), spareData(outputs))
+}
+
+// spareData refuses to turn a file that is named as data into a page, as a forgotten -f before its name would.
+func spareData(outputs []output) error {
+	for _, o := range outputs {
+		if o.flag.Name == "report" && o.present != nil && o.present.Size() > 0 && isDocumentOrTrace(o.present.Name(), false) {
+			return badInput(fmt.Errorf("--report would overwrite %s with HTML; name a file such as report.html", o.path))
+		}
+	}
+
+	return nil
 }
 
 // spareInputs refuses the outputs that would replace a file which the command line gives as an input.

@@ -91,7 +91,7 @@ func (docs *Documents) checkWhole() error {
 	}
 
 	if len(docs.strangers) > 0 {
-		docs.warnings = append(docs.warnings, "skipped files that have no kind and no spec: "+report.SomeOf(docs.strangers, 5))
+		docs.warnings = append(docs.warnings, "skipped files that are not Watchbill's: "+report.SomeOf(docs.strangers, 5))
 	}
 
 	if docs.firstSkipped != nil && !docs.amongOthers {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/internal/strictyaml"
 	"github.com/watchbill/watchbill/internal/tracecsv"
+	"github.com/watchbill/watchbill/internal/yamlfile"
 )
 
 type (
@@ -37,39 +39,24 @@ func Parse(name string, data []byte) (*Documents, error) {
 // read adds the documents of one file. The files that they name are relative to dir.
 func (docs *Documents) read(file input.File, dir string, r io.Reader) error {
 	var text bytes.Buffer
-	if docs.others != nil {
+	if docs.others != nil || file.InFolder {
 		r = io.TeeReader(r, &text)
 	}
 
-	// stranger is the first error of what does not look like a document. Beside a document, that is a stray part of one.
-	var stranger error
+	skippedBefore := docs.skipped
 
-	found, skippedBefore := false, docs.skipped
+	switch allStrange, err := docs.addAll(file, dir, r); {
+	case err == nil:
+	case !file.InFolder:
+		return err
+	case file.Info.Size() == 0: // it may be what a failed command left
+		return fmt.Errorf("%w; remove it, or put a comment in it", err)
+	case allStrange || !mayHoldDocuments(&text):
+		docs.strangers, docs.firstStranger = append(docs.strangers, file.Path), cmp.Or(docs.firstStranger, err)
 
-	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
-		switch {
-		case errors.As(err, new(input.SizeError)):
-			return fmt.Errorf("%w, or use a PipelineSet", err)
-		case err != nil:
-			return err
-		case file.InFolder && !doc.HasAny("kind", "spec", "tests"):
-			stranger = cmp.Or(stranger, docs.add(doc, dir))
-		default:
-			if err := docs.add(doc, dir); err != nil {
-				return err
-			}
-
-			found = true
-		}
-	}
-
-	switch {
-	case stranger != nil && found:
-		return stranger
-	case stranger != nil:
-		docs.strangers, docs.firstStranger = append(docs.strangers, file.Path), cmp.Or(docs.firstStranger, stranger)
-	case !found:
-		return position{File: file.Path, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+		return nil
+	default:
+		return err
 	}
 
 	if docs.others != nil && docs.skipped > skippedBefore && docs.others(file.Path, text.Bytes()) {
@@ -77,6 +64,47 @@ func (docs *Documents) read(file input.File, dir string, r io.Reader) error {
 	}
 
 	return nil
+}
+
+// addAll returns the file's first error, and whether nothing in the file looks like a document.
+func (docs *Documents) addAll(file input.File, dir string, r io.Reader) (allStrange bool, first error) {
+	allStrange = true
+
+	for doc, err := range strictyaml.Documents(file.Path, r, strictyaml.Options{Ignore: ignoredKeys(), Scalar: scalarReader}) {
+		if errors.As(err, new(input.SizeError)) {
+			err = fmt.Errorf("%w, or use a PipelineSet", err)
+		}
+
+		if err != nil {
+			return false, cmp.Or(first, err)
+		}
+
+		version, _ := doc.Peek("apiVersion") // add reports the same error
+		allStrange = allStrange && !strings.HasPrefix(version, "watchbill") && !doc.HasAny("kind", "spec", "tests")
+
+		if first == nil {
+			first = docs.add(doc, dir)
+		}
+
+		if first != nil && !allStrange {
+			break
+		}
+	}
+
+	if allStrange && first == nil {
+		first = position{File: file.Path, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+	}
+
+	return allStrange, first
+}
+
+// documentWords matches a word that every document and every autoscaler has, however else it may be broken.
+var documentWords = regexp.MustCompile(`(?i)ruleset|scaleTargetRef|watchbill\.dev`)
+
+func mayHoldDocuments(r io.Reader) bool {
+	text, err := yamlfile.Read(r)
+
+	return err != nil || documentWords.Match(text)
 }
 
 // ignoredKeys are those that a fleet or Kubernetes adds to a document, which are not the user's to set.
