@@ -186,7 +186,7 @@ func (s *session) handOver(ctx context.Context) {
 	}
 }
 
-func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
+func (s *session) commitReleases(ctx context.Context, ids []store.ID) (failed bool) {
 	var terms []*term
 	now := s.node.now()
 
@@ -205,23 +205,37 @@ func (s *session) commitReleases(ctx context.Context, ids []store.ID) {
 		}
 	}
 
-	s.commit(ctx, terms)
+	return s.commit(ctx, terms)
 }
 
 // releaseAll commits where every pipeline stands, so that its successor need not replay. Revoking the lease
 // then frees them all at once.
 func (s *session) releaseAll(ctx context.Context) {
 	s.retryAt = time.Time{}
-	for len(s.retries) > 0 && !s.backingOff() && ctx.Err() == nil {
-		s.commit(ctx, s.takeRetries())
+	if !s.sendRetries(ctx) {
+		return
 	}
 
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(s.terms)), pipelinesPerPass) {
-		if s.backingOff() || ctx.Err() != nil {
+		if failed := s.commitReleases(ctx, ids); failed || !s.sendRetries(ctx) {
 			return
 		}
-		s.commitReleases(ctx, ids)
 	}
+}
+
+// sendRetries reports whether it has sent them all. It waits for its share of etcd's room, but not for an etcd that is full or fails.
+func (s *session) sendRetries(ctx context.Context) bool {
+	for len(s.retries) > 0 {
+		if s.node.Stopped() != nil || !sleep(ctx, time.Until(s.retryAt)) {
+			return false
+		}
+
+		if failed := s.commit(ctx, s.takeRetries()); failed {
+			return false
+		}
+	}
+
+	return ctx.Err() == nil
 }
 
 func (s *session) sweep(ctx context.Context) {

@@ -214,6 +214,32 @@ func TestANodeGoesOnAfterNoMoreThanACompaction(t *testing.T) {
 	}
 }
 
+func TestANodeWithLittleRoomStillHandsOverEveryPipeline(t *testing.T) {
+	// Each reading then allows about 25 writes.
+	nearlyFull := func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		err := invoke(ctx, method, request, reply, conn, options...)
+		if status, ok := reply.(*pb.StatusResponse); ok {
+			status.DbSize, status.DbSizeInUse, status.DbSizeQuota = 70_000, 70_000, 100_000
+		}
+
+		return err
+	}
+
+	f := newFleet(t)
+	f.apply(setOf(60, actingSpec))
+	node := f.addWith(f.NodeConfig("a"), grpc.WithChainUnaryInterceptor(nearlyFull))
+	f.runTo(1, 60)
+
+	before := node.Commits()
+	check(t, node.Stop())
+
+	if released := node.Commits() - before; released != 60 {
+		t.Errorf("it committed %d pipelines as it left, want 60", released)
+	}
+}
+
 // etcd 3.6.0 to 3.6.11 answer so to any user but root.
 func denyStatus(ctx context.Context, method string, request, reply any,
 	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,

@@ -40,7 +40,7 @@ func (n *Node) Progress() Progress {
 	}
 
 	progress := *n.health.progress.Load()
-	progress.Ready = progress.Ready && n.quota.stopped() == nil
+	progress.Ready = progress.Ready && n.Stopped() == nil
 
 	return progress
 }

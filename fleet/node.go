@@ -111,7 +111,11 @@ func (n *Node) Run(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(n.aborted, cancel)()
 
-	goroutines.Go(func() { n.quota.run(ctx) })
+	// The hand-over writes after ctx has ended, so the guard outlasts it.
+	guarding, stopGuarding := context.WithCancel(n.aborted)
+	defer stopGuarding()
+
+	goroutines.Go(func() { n.quota.run(guarding) })
 
 	if n.config.Compaction > 0 {
 		goroutines.Go(func() { n.compact(ctx) })
@@ -222,7 +226,7 @@ func (n *Node) Writes() int64 {
 
 // ready returns why the node is not a working member, or nil if it is.
 func (n *Node) ready() error {
-	return cmp.Or(n.quota.stopped(), n.member())
+	return cmp.Or(n.Stopped(), n.member())
 }
 
 // member returns why the node is not a member, or nil if it is.

@@ -174,6 +174,10 @@ func (g *quotaGuard) read(ctx context.Context, charged int64) bool {
 		next.headroom = g.fullest(space, time.Now())
 	}
 
+	if next.unguarded == nil && space.Quota == 0 && g.node.config.QuotaBytes == 0 {
+		next.unguarded = fmt.Errorf("the node assumes etcd's default quota, since it cannot %w; give the quota in %s", g.scrapeErr, quotaFlag)
+	}
+
 	troubles.note(ctx, guardingQuota, next.unguarded)
 	troubles.note(ctx, writing, cmp.Or(next.alarm, next.stop))
 	g.latest.Store(next)
@@ -225,9 +229,9 @@ func (g *quotaGuard) fullest(space store.Space, now time.Time) headroom {
 	return g.readings[server].headroom
 }
 
-// stopped returns why the node does not write, or nil.
-func (g *quotaGuard) stopped() error {
-	latest := g.latest.Load()
+// Stopped returns why the node writes nothing to etcd, which is near its quota or has an alarm, or nil.
+func (n *Node) Stopped() error {
+	latest := n.quota.latest.Load()
 
 	return cmp.Or(latest.alarm, latest.stop)
 }

@@ -72,7 +72,7 @@ func (s *session) storeReports(ctx context.Context) {
 	for {
 		select {
 		case report := <-s.reporter.finished:
-			if s.node.quota.stopped() == nil {
+			if s.node.Stopped() == nil {
 				s.node.troubles.note(ctx, reporting, s.ledger.PutReport(ctx, report))
 			}
 		case <-ctx.Done():

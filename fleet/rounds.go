@@ -188,15 +188,15 @@ func (s *session) takeRetries() []*term {
 }
 
 // commit sends the commits of terms that are committing. Each term is then published and planned again,
-// or dropped, or kept for a retry.
-func (s *session) commit(ctx context.Context, terms []*term) {
+// or dropped, or kept for a retry. It reports whether etcd failed any.
+func (s *session) commit(ctx context.Context, terms []*term) (failed bool) {
 	admitted, cost := s.node.quota.admit(len(terms), len(s.members), func(i int) int { return terms[i].commit.Size() })
 	if admitted < len(terms) {
 		terms, s.retries = terms[:admitted], append(s.retries, terms[admitted:]...)
 		s.backOff()
 	}
 	if len(terms) == 0 {
-		return
+		return false
 	}
 
 	commits := make([]*store.Commit, len(terms))
@@ -234,7 +234,7 @@ func (s *session) commit(ctx context.Context, terms []*term) {
 		}
 	}
 
-	s.failed(ctx, sendingCommits, failure)
+	return s.failed(ctx, sendingCommits, failure)
 }
 
 // A batchLog makes one line of many pipelines' warnings, as one bad rule can stall or slow a whole fleet.

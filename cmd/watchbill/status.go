@@ -40,6 +40,11 @@ and why pipelines are not ready. Above 10,000 pipelines it adds up the nodes' ow
 					return err
 				}
 
+				if summary.Etcd.Version != "" && summary.Etcd.QuotaBytes == 0 {
+					space, _ := stored.ScrapeSpace(ctx, fleet.etcd.Config().TLS) // the quota then stays unknown
+					summary.Etcd.QuotaBytes = space.Quota
+				}
+
 				return output.write(cmd.OutOrStdout(), summary, statusPage(summary))
 			})
 		},
@@ -151,9 +156,8 @@ func statusNotes(s *store.Summary) (notes []string) {
 			"Each node's watchbill_node_lag_seconds covers them too.")
 	}
 
-	// etcd before 3.6 gives its quota as 0 here, and may always be near it.
-	if s.Lagging > 0 && s.Etcd.DatabaseBytes >= s.Etcd.QuotaBytes/5*4 {
-		notes = append(notes, "Nodes stop writing when etcd is near its quota. A node's /-/ready says whether it has, and what to do.")
+	if quota := cmp.Or(s.Etcd.QuotaBytes, store.DefaultQuota); quota > 0 && s.Etcd.DatabaseBytes >= quota/4*3 {
+		notes = append(notes, "etcd is near its quota, where nodes stop writing. A node's /-/ready says whether it has, and what to do.")
 	}
 
 	if s.NotReplayed > 0 {

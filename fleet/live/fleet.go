@@ -5,6 +5,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -169,7 +170,12 @@ func (f *Fleet) Settle(ctx context.Context) error {
 	for !f.Try(ctx) {
 		select {
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			var stopped error
+			for _, n := range f.Working() {
+				stopped = cmp.Or(stopped, n.Stopped())
+			}
+
+			return errors.Join(context.Cause(ctx), stopped)
 		case <-time.After(pollInterval):
 		}
 	}

@@ -175,3 +175,32 @@ func TestAFileNearTheQuotaShrinksOnceItIsMostlyFree(t *testing.T) {
 		return size() < quota/2
 	})
 }
+
+// Nodes that join by the server's address stop at four fifths of the quota, which is before half of the free space is gone.
+func TestHistoryIsCompactedBeforeNodesWouldStop(t *testing.T) {
+	const quota = 8 << 20
+
+	client, _ := start(t, embedded.Config{NoFsync: true, QuotaBytes: quota, Retention: time.Hour})
+
+	// Keys take two thirds of the quota.
+	for i := range 92 {
+		if _, err := client.Put(t.Context(), fmt.Sprint("bulk/", i), strings.Repeat("x", 60_000)); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	var highest int64
+
+	poll.Until(t, "history is freed", func() bool {
+		put(t, client, strings.Repeat("x", 12_000))
+
+		status, err := client.Status(t.Context(), client.Endpoints()[0])
+		if err != nil || status.DbSizeInUse >= quota*80/100 {
+			t.Fatalf("got %+v, %v", status, err)
+		}
+
+		highest = max(highest, status.DbSizeInUse)
+
+		return highest >= quota*74/100 && status.DbSizeInUse < highest-quota/100
+	})
+}

@@ -52,8 +52,9 @@ func (k *spaceKeeper) run(ctx context.Context) {
 		case k.server.Backend().Size() >= k.quota/20*19 && inUse < k.quota/4*3:
 			// Nodes that have joined this etcd stop while its file is this large.
 			_ = k.recover(ctx)
-		case inUse-k.live > (k.quota-k.live)/2:
-			// History has taken half of the free space. Reads that began since the last check keep theirs.
+		case inUse-k.live > (k.quota-k.live)/2, inUse >= k.quota/4*3 && inUse-k.live > k.quota/50:
+			// History has taken half of the free space, or would soon stop the nodes that have joined.
+			// Reads that began since the last check keep theirs.
 			_ = k.compact(ctx, revision)
 		}
 	}

@@ -162,7 +162,7 @@ func TestNodesStopShortOfTheQuota(t *testing.T) {
 				n.awaitUnready(reason)
 			}
 			f.launch("late").awaitUnready(reason)
-			f.awaitOutput("Nodes stop writing when etcd is near its quota", "status")
+			f.awaitOutput("etcd is near its quota", "status")
 
 			if n := f.nodes[0]; n.gauge("watchbill_node_ready") != 0 || !strings.Contains(n.log(), reason) {
 				t.Errorf("the gauge or the log hides the stop:\n%s", n.log())
