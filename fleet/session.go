@@ -106,7 +106,10 @@ func (s *session) run(stop context.Context) error {
 		}
 	}
 
-	s.releaseAll(ctx)
+	// An abort ends stop and ctx one after the other, so ctx may not show it yet.
+	if s.node.aborted.Err() == nil {
+		s.releaseAll(ctx)
+	}
 
 	return nil
 }
