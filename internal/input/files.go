@@ -70,11 +70,12 @@ func (w *walker) visit(file File) bool {
 		return w.yield(file, err)
 	}
 
-	identity := Place(file.Path)
+	identify := Place
 	if w.MergeLinks || file.Info.IsDir() {
-		identity = resolve(file.Path)
+		identify = resolve
 	}
 
+	identity := identify(file.Path)
 	if w.seen[identity] {
 		return true
 	}
