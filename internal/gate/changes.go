@@ -104,10 +104,7 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 	subjects = shown(subjects)
 
 	for i := range trials {
-		if trials[i].without != nil {
-			trials[i].without = append([]Subject{}, shown(trials[i].without)...)
-		}
-
+		trials[i].without = shown(trials[i].without)
 		trials[i].pairs = pairsOf(trials[i].without, subjects)
 	}
 
@@ -143,7 +140,7 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 	return changes, nil
 }
 
-// only returns either the total or the other subjects.
+// only returns either the total or the other subjects. Nil stays nil.
 func only(subjects []Subject, total bool) []Subject {
 	return slices.DeleteFunc(slices.Clone(subjects), func(s Subject) bool { return s.Total != total })
 }
