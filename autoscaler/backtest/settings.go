@@ -323,10 +323,10 @@ func (m *Model) findStartup() {
 	switch h := m.History; {
 	case m.options.Startup != nil:
 		m.startup = *m.options.Startup
-	case h.Startup != nil:
-		m.startup, from = min(*h.Startup, longestLag), "recorded: the median from a pod's creation until it was ready"
-	case h.ReadyLag != nil:
-		m.startup, from = min(*h.ReadyLag, longestLag), "recorded: the median from a rise of the replicas until as many were ready"
+	case len(h.Startups) > 0:
+		m.startup, from = min(h.Startups[(len(h.Startups)-1)/2], longestLag), "recorded: the median from a pod's creation until it was ready"
+	case len(h.ReadyLags) > 0:
+		m.startup, from = min(h.ReadyLags[(len(h.ReadyLags)-1)/2], longestLag), "recorded: the median from a rise of the replicas until as many were ready"
 	case len(h.Queries) > 0:
 		m.startup, from = assumedStartup, "assumed"
 		m.Warn("No pod's start was recorded, so start-up is taken to last %s. Give the real time as {startup}.", report.Duration(assumedStartup))

@@ -36,10 +36,10 @@ type History struct {
 
 	// Containers are those of the newest pods, if their requests were recorded.
 	Containers []autoscaler.Container
-	// Startup is the median time from a pod's creation until it was ready, or nil.
-	Startup *time.Duration
-	// ReadyLag is the median time from a rise of the replicas until as many were ready, or nil.
-	ReadyLag *time.Duration
+	// Startups has, for each pod that started in the history, the time from its creation until it was ready, the shortest first.
+	Startups []time.Duration
+	// ReadyLags has, for each rise of the replicas, the time until as many were ready, the shortest first.
+	ReadyLags []time.Duration
 	// CorePrice and GiBPrice are USD per hour, or 0 if they were not recorded.
 	CorePrice, GiBPrice float64
 
@@ -66,6 +66,19 @@ type Series struct {
 	Values []float64
 	// Missing lists the gaps, in order.
 	Missing []spec.Span
+
+	// Lag is how long before its step, on average, the demand that a value shows occurred. A rate over 2 minutes lags by about 1.
+	Lag time.Duration
+	// Pods has, for a metric of which each pod has a sample, how many pods' samples are in each value. It is nil if that is not known.
+	Pods []float64
+	// Parts has, for CPU, what each container adds to the values. It is nil if that is not known.
+	Parts []Part
+}
+
+// A Part is one container's use, summed over the pods, at each step.
+type Part struct {
+	Container string
+	Values    []float64
 }
 
 // NewSeries takes over values in which NaN marks a step that was not recorded. It returns nil if none was.

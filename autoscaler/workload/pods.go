@@ -146,12 +146,10 @@ func (r *reader) readPods(ctx context.Context) (err error) {
 
 	seconds, found, err := r.value(ctx, r.use(queryStartup, r.startup(h.Start.Add(-h.Step), end)), end)
 	if found {
-		h.Startup = new(time.Duration(math.Round(seconds)) * time.Second)
+		h.Startups = []time.Duration{time.Duration(math.Round(seconds)) * time.Second}
 	}
 
-	if lag, found := median(h.readyLags()); found {
-		h.ReadyLag = &lag
-	}
+	h.ReadyLags = slices.Sorted(slices.Values(h.readyLags()))
 
 	return err
 }

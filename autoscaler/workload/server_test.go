@@ -84,7 +84,7 @@ func TestAHistoryFromARealPrometheus(t *testing.T) {
 			t.Errorf("the history is %+v, with the demand %v", h, h.Demand[0][0])
 		}
 
-		if h.Startup != nil || h.ReadyLag == nil || *h.ReadyLag != 3*step || h.CorePrice != 0.04 || len(h.Warnings) > 0 {
+		if len(h.Startups) > 0 || len(h.ReadyLags) == 0 || h.ReadyLags[0] != 3*step || h.CorePrice != 0.04 || len(h.Warnings) > 0 {
 			t.Errorf("the history is %+v, want only a lag of 45s, a price and no warning", h)
 		}
 	})
