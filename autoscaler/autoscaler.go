@@ -65,12 +65,16 @@ type Workload struct {
 	// Replicas and Containers come from the workload's own manifest, and are zero if that was not read.
 	Replicas   int64
 	Containers []Container
+	// File is where that manifest is.
+	File string `json:"-"`
 }
 
 // A Container is one that runs for the whole life of a pod.
 type Container struct {
 	Name             string
 	Requests, Limits Resources
+	// Use is zero unless a history has shown it.
+	Use CPUUse `json:",omitzero"`
 }
 
 // Resources are in cores and bytes. Zero is an amount that is not set.

@@ -26,17 +26,11 @@ type Manifests struct {
 	Unreadable int
 
 	otherObjects  int
-	workloads     map[[2]string][]placedWorkload // by namespace and name, and again under anyNamespace
-	scaledObjects map[[2]string]bool             // by namespace and name, refused or not
+	workloads     map[[2]string][]Workload // by namespace and name, and again under anyNamespace
+	scaledObjects map[[2]string]bool       // by namespace and name, refused or not
 }
 
 const anyNamespace = "*"
-
-type placedWorkload struct {
-	Workload
-
-	file string
-}
 
 // Load reads the manifests at paths. A path is a file, a folder with its subfolders, or "-" for stdin.
 // It fails only if a path cannot be read, or holds no file.
@@ -52,7 +46,7 @@ func Load(stdin io.Reader, paths ...string) (*Manifests, error) {
 }
 
 func newManifests() *Manifests {
-	return &Manifests{workloads: make(map[[2]string][]placedWorkload), scaledObjects: make(map[[2]string]bool)}
+	return &Manifests{workloads: make(map[[2]string][]Workload), scaledObjects: make(map[[2]string]bool)}
 }
 
 func (m *Manifests) read(file string, r io.Reader) error {
@@ -117,7 +111,7 @@ func (m *Manifests) add(file string, node *yaml.Node) {
 // addWorkload keeps any object that has a pod template, whatever its kind.
 func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
 	pod := doc.get("spec", "template", "spec")
-	w := Workload{Kind: string(object.Kind), Name: object.Name, Replicas: doc.get("spec", "replicas").whole(0)}
+	w := Workload{Kind: string(object.Kind), Name: object.Name, Replicas: doc.get("spec", "replicas").whole(0), File: object.File}
 
 	containers := pod.get("containers").items()
 	for _, sidecar := range pod.get("initContainers").items() {
@@ -128,14 +122,14 @@ func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
 
 	for _, c := range containers {
 		limits := readResources(c.get("resources", "limits"), Resources{})
-		// A request that is left out is the limit.
-		w.Containers = append(w.Containers, Container{c.get("name").text(), readResources(c.get("resources", "requests"), limits), limits})
+		requests := readResources(c.get("resources", "requests"), limits) // one that is left out is the limit
+		w.Containers = append(w.Containers, Container{Name: c.get("name").text(), Requests: requests, Limits: limits})
 	}
 
 	// Resources of the pod as a whole replace those of its containers, so these would mislead.
 	if doc.fault.err == nil && len(containers) > 0 && !pod.get("resources").given() {
 		for _, key := range [][2]string{{object.Namespace, w.Name}, {anyNamespace, w.Name}} {
-			m.workloads[key] = append(m.workloads[key], placedWorkload{w, object.File})
+			m.workloads[key] = append(m.workloads[key], w)
 		}
 	}
 }
@@ -171,18 +165,18 @@ func (m *Manifests) workloadOf(a *Autoscaler) Workload {
 		func(file string) bool { return filepath.Dir(file) == filepath.Dir(a.File) },
 		func(string) bool { return true },
 	} {
-		found := slices.DeleteFunc(slices.Clone(named), func(w placedWorkload) bool {
-			return !strings.EqualFold(w.Kind, a.Workload.Kind) || !near(w.file)
+		found := slices.DeleteFunc(slices.Clone(named), func(w Workload) bool {
+			return !strings.EqualFold(w.Kind, a.Workload.Kind) || !near(w.File)
 		})
 		if len(found) == 0 {
 			continue
 		}
 
-		if slices.ContainsFunc(found, func(w placedWorkload) bool { return !slices.Equal(w.Containers, found[0].Containers) }) {
+		if slices.ContainsFunc(found, func(w Workload) bool { return !slices.Equal(w.Containers, found[0].Containers) }) {
 			break
 		}
 
-		return found[0].Workload
+		return found[0]
 	}
 
 	return a.Workload

@@ -23,6 +23,8 @@ type reading struct {
 	target string
 	// request is one pod's, for a Utilization target.
 	request string
+	// counted is the number of pods whose samples are in the total.
+	counted string
 	// fallsBack is true while KEDA makes up the value. It is empty if KEDA never does.
 	fallsBack string
 }
@@ -38,7 +40,7 @@ func (w *writer) writeReadings() []reading {
 		w.writeSource(r, input)
 		w.writeTarget(r, input)
 		w.writeRequest(r, input)
-		w.writeCeiling(r, input, i == 0)
+		w.writePod(r, input, i)
 	}
 
 	return readings
@@ -222,7 +224,7 @@ func (w *writer) writeMetric(r *reading, neededName, proposalName, when string) 
 }
 
 func (w *writer) writePerPod(r *reading, neededName string) (ratio, needed string) {
-	when := "pipeline.ready > 0"
+	when := r.counted + " > 0"
 	over := func(pods string) string { return fmt.Sprintf("double(%s / %s) / %s", r.total, pods, r.target) }
 
 	if r.TargetType == Utilization {
@@ -232,12 +234,12 @@ func (w *writer) writePerPod(r *reading, neededName string) (ratio, needed strin
 		}
 	}
 
-	ready := w.value(r.name+"ReadyRatio", "The ready pods' average, rounded down, over the target.", when, "%s", over("pipeline.ready"))
+	ready := w.value(r.name+"ReadyRatio", "The ready pods' average, rounded down, over the target.", when, "%s", over(r.counted))
 	ratio = w.value(r.name+"Ratio", "On the way up, pods that are still starting count as idle.", "",
-		"%s > 1.0 && values.current > pipeline.ready\n? %s : %[1]s", ready, over("values.current"))
+		"%s > 1.0 && values.current > %s\n? %s : %[1]s", ready, r.counted, over("values.current"))
 	needed = w.value(neededName, "", "",
 		"%s > 1.0\n? math.greatest(values.current, int(math.ceil(%s * double(values.current))))\n"+
-			": int(math.ceil(%[2]s * double(pipeline.ready)))", ready, ratio)
+			": int(math.ceil(%[2]s * double(%[3]s)))", ready, ratio, r.counted)
 
 	return ratio, needed
 }

@@ -16,8 +16,12 @@ type Options struct {
 	// one round is one sync. Zero is [DefaultSyncPeriod].
 	SyncPeriod time.Duration
 	// Ceiling, if given, is the most that one pod can show of the first metric, in the
-	// metric's own unit, if each pod has a sample of it. Otherwise a CPU limit is a ceiling.
+	// metric's own unit, if each pod has a sample of it. Otherwise it is [Metric.Ceiling].
 	Ceiling float64
+	// Idle has, for each metric, what one pod shows of it beside its share of the demand. It may be left out.
+	Idle []float64
+	// MetricDelay is that of the pipelines that the ruleset will run over. Pods' samples then date from other replicas.
+	MetricDelay time.Duration
 	// WholeItems makes an item of the pipeline's queue one unit of a backlog, and not a thousandth.
 	WholeItems bool
 	// WasActive begins a ScaledObject in the middle of its life, just after an active poll.

@@ -54,20 +54,20 @@ func (a *Autoscaler) Traps(syncPeriod time.Duration) []string {
 
 func (t *traps) addMetric(a *Autoscaler, i int) {
 	m, containers := &a.Metrics[i], a.Workload.Containers
-	tolerance := cmp.Or(a.Behavior, DefaultBehavior()).Up.Tolerance
 
 	if m.TargetType == Utilization && len(containers) > 0 {
-		request, limit := m.Request(containers), m.Limit(containers)
+		request, most := m.Request(containers), cmp.Or(m.Ceiling(containers), m.Limit(containers))
 
 		t.add(request == 0, "A measured container has no %s request, so the %[1]s metric always fails.", m.Name)
-		t.add(request > 0 && limit > 0 && 100*limit/request <= m.Target*(1+tolerance),
-			"The %s limit is %.0f%% of the request, so utilization can never pass the target of %v%% and its tolerance. "+
+		t.add(request > 0 && most > 0 && !a.CanScaleUp(m, most),
+			"A %s limit stops a pod at %.0f%% of its request, so utilization can never pass the target of %v%% and its tolerance. "+
 				"This metric never scales up.",
-			m.Name, 100*limit/request, m.Target)
+			m.Name, 100*most/request, m.Target)
 	}
 
-	t.add(m.IsResource(Memory), "Memory seldom falls when pods are added, so a memory target tends to scale up and stay there. "+
-		"The model assumes that the total is shared among the pods.")
+	t.add(m.IsResource(Memory), "Memory seldom falls when pods are added, so a memory target tends to scale up and stay there.")
+	t.add(m.IsSymptom() && m.TargetType != Value,
+		"By its name, %s is a symptom of the replicas that ran, and no demand. Its record holds for no other replicas.", m.Name)
 	t.add(m.TargetType == Value, "The target of %s is a Value: every sync multiplies the ready pods by the metric's ratio to it. "+
 		"If more pods do not lower the metric at once, as in a replay of its record, the replicas run to the maximum or the minimum.", m.Name)
 

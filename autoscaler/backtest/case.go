@@ -18,14 +18,33 @@ type Case struct {
 
 	yardstick
 
-	// recorded is true if the pipeline's load is a workload's history.
+	// recorded is true if the pipeline's load is a workload's history. Demand is then that load, in its metric's unit.
 	recorded bool
+	demand   []float64
+
+	compiler *autoscaler.Compiler
+	options  autoscaler.Options
+}
+
+// Compile returns the ruleset of an autoscaler for a case of a history. It is safe for concurrent use.
+func (c *Case) Compile(a *autoscaler.Autoscaler) (*controller.Ruleset, error) {
+	if err := a.Validate(); err != nil {
+		return nil, err
+	}
+
+	return c.compiler.Compile(autoscaler.Translate(a, c.options))
+}
+
+// PeakNeed returns the most ready replicas that a history's demand needs in so many rounds from the start.
+func (c *Case) PeakNeed(rounds int) int64 {
+	return int64(wholePods(slices.Max(c.need[:min(max(1, rounds*c.perRound), c.steps)])))
 }
 
 // CaseOf returns the case of an ordinary pipeline that ends. It is short of capacity in the rounds that it exceeds.
 func CaseOf(doc *spec.Pipeline) *Case {
 	s := &doc.Spec.Simulation
 	c := &Case{Pipeline: doc, yardstick: yardstick{step: time.Duration(s.RoundSeconds()) * time.Second, steps: int(s.Rounds), perRound: 1}}
+	c.byWait = true
 
 	if doc.Spec.WorkerPrice > 0 {
 		c.price = &doc.Spec.WorkerPrice

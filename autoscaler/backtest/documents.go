@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/stream"
@@ -18,12 +19,12 @@ func (r *Revision) Documents(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 
-	c, err := m.Case(0)
+	c, err := m.Case(0, m.Expected())
 	if err != nil {
 		return nil, err
 	}
 
-	ruleset, err := m.translate(m.current()).YAML()
+	ruleset, err := autoscaler.Translate(m.current(), c.options).YAML()
 	if err != nil {
 		return nil, err
 	}

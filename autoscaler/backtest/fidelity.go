@@ -4,39 +4,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
-
-	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 // trustedError is the greatest error of a replay that is called trustworthy.
 const trustedError = 0.10
-
-// findDelay sets the metric delay. Unless it is given, it is the one under which the first quarter
-// of the history, or its first day, follows the recorded replicas best. Fidelity is measured on the rest.
-func (m *Model) findDelay(ctx context.Context) error {
-	from := "assumed"
-
-	if m.options.MetricDelay != nil {
-		m.delay, from = *m.options.MetricDelay, "given"
-	} else if w, _ := m.earlier(); w != nil {
-		m.delay, from = time.Duration(w.MetricDelaySeconds*float64(time.Second)), "the baseline's"
-	} else if rounds := min(m.Rounds()/4, int(24*time.Hour/m.options.SyncPeriod)); m.History.Replicas != nil && rounds > 0 {
-		if err := m.fitDelay(ctx, rounds); err != nil {
-			return err
-		}
-
-		m.fittedSteps = rounds * m.perRound()
-		from = "fitted to the recorded replicas of the first " + span(time.Duration(m.fittedSteps)*m.History.Step)
-	}
-
-	m.Settings.MetricDelaySeconds = m.delay.Seconds()
-	m.note("Metric delay", report.Duration(m.delay).String(), from)
-	m.note("Sync period", report.Duration(m.options.SyncPeriod).String(), "")
-
-	return nil
-}
 
 // earlier returns the workload and its first result in the earlier backtest, or nils.
 func (m *Model) earlier() (*Workload, *Result) {
@@ -53,39 +24,22 @@ func (m *Model) earlier() (*Workload, *Result) {
 	return nil, nil
 }
 
-func (m *Model) fitDelay(ctx context.Context, rounds int) error {
-	c, err := m.Case(0)
-	if err != nil {
-		return err
+// Check replays an autoscaler over the history as it was, whatever the options ask of the demand, and returns its fidelity.
+func (m *Model) Check(ctx context.Context, index int) (*Fidelity, error) {
+	if m.History.Replicas == nil {
+		return nil, nil
 	}
 
-	ruleset, err := m.Compile(m.current())
-	if err != nil {
-		return err
+	timeline := &Timeline{}
+	if err := m.run(ctx, index, m.asRecorded(), m.Rounds(), timeline); err != nil {
+		return nil, err
 	}
 
-	var timeline Timeline
-
-	least := math.Inf(1)
-
-	for _, seconds := range []time.Duration{0, 15, 30, 45, 60, 90, 120} {
-		delay := seconds * time.Second
-		c.Pipeline.Spec.Simulation.MetricDelay = spec.Duration(delay)
-
-		if err := c.Run(ctx, ruleset, rounds, &timeline); err != nil {
-			return err
-		}
-
-		if f := m.compare(&timeline, 0, rounds*m.perRound()); f != nil && f.Error < least {
-			m.delay, least = delay, f.Error
-		}
-	}
-
-	return nil
+	return m.fidelity(timeline), nil
 }
 
-// Fidelity returns how closely a run of the whole history follows the recorded replicas, or nil if there are none.
-func (m *Model) Fidelity(t *Timeline) *Fidelity {
+// fidelity returns how closely a run of the whole history follows the recorded replicas, or nil if there are none.
+func (m *Model) fidelity(t *Timeline) *Fidelity {
 	if _, result := m.earlier(); result != nil {
 		return result.Fidelity
 	}

@@ -70,8 +70,10 @@ func (u Usage) Figures() Figures {
 type yardstick struct {
 	step            time.Duration
 	steps, perRound int
-	// need has the ready replicas that each step's demand needs. Without it, a round is short if the pipeline exceeded it.
-	need []int32
+	// need has the replicas, with fractions, that each step's demand would keep fully busy.
+	need []float64
+	// byWait makes a round short if the pipeline exceeded it, whatever the need.
+	byWait bool
 	// price is in USD per replica and hour, or nil if it is not known.
 	price *float64
 }
@@ -122,9 +124,9 @@ func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
 }
 
 func (y *yardstick) isShort(t *Timeline, round, step int) bool {
-	if y.need == nil {
+	if y.byWait {
 		return t.exceeded[round]
 	}
 
-	return t.ready[round] < y.need[step]
+	return float64(t.ready[round]) < y.need[step]*lastDigit
 }

@@ -45,6 +45,10 @@ type Options struct {
 	MaxWait time.Duration
 	// WholeItems makes an item of the pipeline's queue one unit of the backlog, and not a thousandth.
 	WholeItems bool
+	// DemandScale multiplies the recorded demand.
+	DemandScale *float64
+	// Typical gives a start-up time or a metric delay that nothing shows a typical value, and not 0.
+	Typical bool
 
 	// Earlier, if set, is a backtest of the manifests that were in force. The recorded replicas say nothing of
 	// manifests edited since, so each workload keeps the metric delay and the fidelity that it had there.
@@ -57,8 +61,11 @@ type Options struct {
 	Progress bench.Progress
 }
 
-// longestLag is the limit on the start-up time and on the metric delay.
-const longestLag = time.Hour
+const (
+	// longestLag is the limit on the start-up time and on the metric delay.
+	longestLag      = time.Hour
+	mostDemandScale = 1000.0
+)
 
 // Check refuses settings that are out of range.
 func (o *Options) Check() error {
@@ -80,6 +87,10 @@ func (o *Options) Check() error {
 
 	if price := o.ReplicaPrice; price != nil && (!(*price >= 0) || math.IsInf(*price, 0)) {
 		return setting.Errorf("{replica price} %v is out of range; it must be a number that is not negative", *price)
+	}
+
+	if scale := o.DemandScale; scale != nil && !(*scale >= 1/mostDemandScale && *scale <= mostDemandScale) {
+		return setting.Errorf("{demand scale} %v is out of range; it must be from %v to %v", *scale, 1/mostDemandScale, mostDemandScale)
 	}
 
 	_, err := workload.StepFor(o.SyncPeriod)

@@ -66,13 +66,13 @@ func (b *Backtest) presentWorkload(page *report.Page, w *Workload) {
 }
 
 func (w *Workload) period() string {
-	return " over " + span(w.To.Sub(w.From)) + ", from " + report.Moment(w.From)
+	return " over " + span(w.To.Sub(w.From)) + w.ScalePhrase() + ", from " + report.Moment(w.From)
 }
 
 func (w *Workload) answer() []string {
 	first := w.first()
-	answer := []string{fmt.Sprintf("Over %s, %s uses %s and is %s. Perfect foresight would have needed %s.",
-		span(w.To.Sub(w.From)), first.ID, first.Cost, w.ShortPhrase(first.ShortShare), w.Foresight)}
+	answer := []string{fmt.Sprintf("Over %s%s, %s uses %s and is %s. Perfect foresight would have needed %s.",
+		span(w.To.Sub(w.From)), w.ScalePhrase(), first.ID, first.Cost, w.ShortPhrase(first.ShortShare), w.Foresight)}
 
 	if sentence := first.verdictSentence(); sentence != "" {
 		answer = append(answer, sentence)
@@ -80,6 +80,10 @@ func (w *Workload) answer() []string {
 
 	for _, r := range w.results[1:] {
 		hours := report.MoreOrFewer(r.ReplicaHours, first.ReplicaHours, "replica-hours")
+		if r.isPricedApartFrom(first) {
+			hours += fmt.Sprintf(", of pods with other requests, at %s against %s", report.Money(*r.USD), report.Money(*first.USD))
+		}
+
 		answer = append(answer, strings.TrimSpace(fmt.Sprintf("%s %s: it uses %s, and is %s. %s",
 			r.ID, r.standing(first), hours, w.ShortPhrase(r.ShortShare), r.verdictSentence())))
 	}
@@ -87,9 +91,18 @@ func (w *Workload) answer() []string {
 	return answer
 }
 
+func (r *Result) isPricedApartFrom(other *Result) bool {
+	return r.ReplicaPrice != nil && other.ReplicaPrice != nil && *r.ReplicaPrice != *other.ReplicaPrice
+}
+
 // standing completes "it …": a result is better only if it is no worse in both cost and time short.
 func (r *Result) standing(baseline *Result) string {
-	switch standing := r.Score().Against(baseline.Score()); standing {
+	own, other := r.Score(), baseline.Score()
+	if r.isPricedApartFrom(baseline) {
+		own.WorkerUSD, other.WorkerUSD = *r.USD, *baseline.USD
+	}
+
+	switch standing := own.Against(other); standing {
 	case pareto.Same:
 		return "does the same"
 	case pareto.TradeOff:
@@ -208,10 +221,6 @@ func queryNotes(q autoscaler.QueryLoad, subject string) (sentences []string) {
 		sentences = append(sentences,
 			fmt.Sprintf("%s makes %s per second for custom and external metrics. Under prometheus-adapter, each is a query on Prometheus.",
 				subject, report.Quantity(q.AdapterRequestsPerSecond, "request", "requests")))
-	}
-
-	if len(sentences) == 0 {
-		return []string{subject + " puts no queries on Prometheus."}
 	}
 
 	return sentences

@@ -62,6 +62,15 @@ func (s *Settings) ShortPhrase(share float64) string {
 	return state + " " + report.Percent(share).String() + " of the time"
 }
 
+// ScalePhrase follows a span of time, and is empty if the demand is as it was recorded.
+func (s *Settings) ScalePhrase() string {
+	if s.DemandScale == 1 {
+		return ""
+	}
+
+	return " at " + number(s.DemandScale) + " times the demand"
+}
+
 // Columns returns the replica-hours, their cost, the time short, the scale events and the flaps.
 func (f *Figures) Columns() []report.Column {
 	short, events, flaps := f.riskColumns()
@@ -147,7 +156,7 @@ func texts(words ...string) (cells []report.Cell) {
 }
 
 func seconds(count float64) report.Cell {
-	return report.Duration(time.Duration(count * float64(time.Second)))
+	return report.Duration(durationOf(count))
 }
 
 // span says a long time in days or hours.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
@@ -19,7 +18,8 @@ func (m *Model) Describe() *Workload {
 
 	return &Workload{
 		ID: m.workloadID(), From: h.Start, To: h.Time(h.Len()), Settings: m.Settings, Queries: h.Queries,
-		Recorded: m.recorded(), Foresight: m.foresight(), GapSeconds: m.gaps().Seconds(), SaturatedSeconds: m.saturated().Seconds(),
+		Recorded: m.recorded(), Foresight: m.foresight(m.yardstick(0, m.Expected())),
+		GapSeconds: m.outages().Seconds(), SaturatedSeconds: m.saturated().Seconds(),
 	}
 }
 
@@ -48,7 +48,8 @@ func (m *Model) recorded() *Figures {
 	t := &Timeline{replicas: counts(h.Replicas), ready: counts(cmp.Or(h.Ready, h.Replicas))}
 	t.first = t.replicas[0]
 
-	y := m.yardstick(1)
+	y := m.yardstick(0, m.asRecorded())
+	y.perRound = 1
 
 	return new(y.Measure(t, 0, h.Len()).Figures())
 }
@@ -56,35 +57,32 @@ func (m *Model) recorded() *Figures {
 // foresight returns the cost of the fewest replicas that are never short. A replica must be paid for from its
 // start-up time before it is needed, so a step takes the most that any step within that time needs.
 // A queue can wait, and so needs only the replicas that clear all its items.
-func (m *Model) foresight() Cost {
-	var replicaSteps float64
+func (m *Model) foresight(y yardstick) Cost {
+	replicaSteps := sum(y.need)
 
-	if m.Settings.ClosedLoop {
-		for _, rate := range m.load().Values {
-			replicaSteps += rate / m.Settings.Capacity
-		}
-	} else {
-		ahead := int((m.startup + m.History.Step - 1) / m.History.Step)
+	if !m.Settings.ClosedLoop {
+		ahead := int((durationOf(m.Settings.StartupSeconds) + y.step - 1) / y.step)
+		replicaSteps = 0
 
-		for step := range m.need {
-			replicaSteps += float64(slices.Max(m.need[step:min(step+ahead+1, len(m.need))]))
+		for step := range y.need {
+			replicaSteps += float64(wholePods(slices.Max(y.need[step:min(step+ahead+1, y.steps)])))
 		}
 	}
 
-	return m.cost(replicaSteps * m.History.Step.Hours())
+	return y.cost(replicaSteps * y.step.Hours())
 }
 
-func (m *Model) cost(replicaHours float64) Cost {
+func (y *yardstick) cost(replicaHours float64) Cost {
 	cost := Cost{ReplicaHours: replicaHours}
-	if price := m.Settings.ReplicaPrice; price != nil {
-		cost.USD = new(*price * replicaHours)
+	if y.price != nil {
+		cost.USD = new(*y.price * replicaHours)
 	}
 
 	return cost
 }
 
-// gaps returns the time in which any metric was not recorded, and warns of it.
-func (m *Model) gaps() time.Duration {
+// outages returns the time in which any metric was not recorded, and warns of it.
+func (m *Model) outages() time.Duration {
 	var all []spec.Span
 
 	for _, series := range slices.Concat(m.History.Demand...) {
@@ -120,34 +118,61 @@ func (m *Model) gaps() time.Duration {
 	return sum
 }
 
-// saturated returns the time in which the recorded pods used nearly all the CPU that they may, and warns of it.
+// Throttled is the share of its ceiling from which a pod counts as throttled. A real one seldom shows all of its limit.
+const Throttled = 0.95
+
+// saturations returns the stretches in which the recorded pods used nearly all that they may of a metric of an autoscaler.
+func (m *Model) saturations(index, metric int) []stretch {
+	series, ceiling := m.History.Demand[index][metric], m.Ceiling(index, metric)
+	pods := m.podsIn(series)
+
+	return stretchesOf(0, len(pods), func(step int) bool {
+		return ceiling*pods[step] > 0 && series.Values[step] >= Throttled*ceiling*pods[step]
+	})
+}
+
+// saturatedFor returns the time in which the recorded pods were at their CPU limit, in stretches longer than some length.
+func (m *Model) saturatedFor(longerThan time.Duration) (most time.Duration) {
+	for metric := range m.current().Metrics {
+		var all time.Duration
+
+		for _, s := range m.saturations(0, metric) {
+			if length := time.Duration(s.to-s.from) * m.History.Step; length > longerThan {
+				all += length
+			}
+		}
+
+		most = max(most, all)
+	}
+
+	return most
+}
+
+// saturated returns all the time in which the recorded pods were at their CPU limit, and warns of it.
 func (m *Model) saturated() time.Duration {
-	const nearly = 0.95
-
-	h, a := m.History, m.current()
-
-	cpu, ready := slices.IndexFunc(a.Metrics, func(metric autoscaler.Metric) bool { return isCPU(&metric) }), cmp.Or(h.Ready, h.Replicas)
-	if cpu < 0 || ready == nil {
-		return 0
+	all := m.saturatedFor(0)
+	if all > 0 {
+		m.Warn("The recorded pods were at their CPU limit for %s. "+
+			"The record hides the demand above that, so the real shortfall was larger than the replay shows.", report.Duration(all))
 	}
 
-	ceiling := a.Metrics[cpu].Limit(m.containers)
-	if cpu == 0 {
-		ceiling = cmp.Or(m.ceiling(a), ceiling)
-	}
+	return all
+}
 
-	var sum time.Duration
+// A stretch is the steps from one to just before another.
+type stretch struct{ from, to int }
 
-	for step, used := range h.Demand[0][cpu].Values {
-		if most := ceiling * ready.Values[step]; most > 0 && used >= nearly*most {
-			sum += h.Step
+// stretchesOf returns those, between two steps, in which a condition holds throughout.
+func stretchesOf(from, to int, holds func(step int) bool) (all []stretch) {
+	for step := from; step < to; step++ {
+		switch last := len(all) - 1; {
+		case !holds(step):
+		case last >= 0 && all[last].to == step:
+			all[last].to++
+		default:
+			all = append(all, stretch{step, step + 1})
 		}
 	}
 
-	if sum > 0 {
-		m.Warn("The recorded pods were at their CPU limit for %s. "+
-			"The record hides the demand above that, so the real shortfall was larger than the replay shows.", report.Duration(sum))
-	}
-
-	return sum
+	return all
 }

@@ -25,7 +25,6 @@ type replay struct {
 	*Case
 
 	model    *Model
-	index    int
 	ruleset  *controller.Ruleset
 	timeline *Timeline
 	// outageFrom is the round in which the outage begins, and beforeOutage the state that it finds.
@@ -36,13 +35,13 @@ type replay struct {
 // replay runs the autoscaler at an index. The timeline is scratch space.
 func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Timeline) (result *Result, err error) {
 	a := m.Autoscalers[index]
-	r := &replay{model: m, index: index, timeline: timeline}
+	r := &replay{model: m, timeline: timeline}
 
-	if r.Case, err = m.Case(index); err != nil {
+	if r.Case, err = m.Case(index, m.Expected()); err != nil {
 		return nil, err
 	}
 
-	if r.ruleset, err = m.Compile(a); err != nil {
+	if r.ruleset, err = r.Compile(a); err != nil {
 		return nil, err
 	}
 
@@ -52,12 +51,27 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 
 	result = &Result{
 		Name: a.Name, Namespace: cmp.Or(a.Namespace, m.History.Namespace), Kind: string(a.Kind), File: a.File, Workload: w.ID,
-		Figures: r.Measure(timeline, 0, r.Rounds()).Figures(), Verdict: r.Verdict(ctx, r.ruleset), Fidelity: m.Fidelity(timeline),
+		Figures: r.Measure(timeline, 0, r.Rounds()).Figures(), Verdict: r.Verdict(ctx, r.ruleset), ReplicaPrice: r.price,
 		MinReplicas: int(slices.Min(timeline.replicas)), MaxReplicas: int(slices.Max(timeline.replicas)),
 		Queue: r.queue(), LimitedBy: r.limitShares(), Traps: append([]string{}, a.Traps(m.options.SyncPeriod)...),
 		QueryLoad: a.QueryLoad(m.options.SyncPeriod),
 	}
-	result.Waste = m.cost(max(0, result.ReplicaHours-w.Foresight.ReplicaHours))
+
+	foresight := w.Foresight
+
+	// The record says nothing of other pods, and a replay of another demand says nothing of the record.
+	switch {
+	case m.pods[index] != m.pods[0]:
+		foresight = m.foresight(r.yardstick)
+	case m.Settings.DemandScale == 1:
+		result.Fidelity = m.fidelity(timeline)
+	default:
+		if result.Fidelity, err = m.Check(ctx, index); err != nil {
+			return nil, err
+		}
+	}
+
+	result.Waste = r.cost(max(0, result.ReplicaHours-foresight.ReplicaHours))
 
 	if m.options.Trace {
 		result.Trace = r.syncs()
@@ -74,8 +88,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 
 // run records the whole history, and saves the state before the outage on the way.
 func (r *replay) run(ctx context.Context) error {
-	demand := r.model.load().Values
-	peak := slices.Index(demand, slices.Max(demand)) / r.perRound
+	peak := slices.Index(r.need, slices.Max(r.need)) / r.perRound
 	r.outageFrom = max(0, min(peak-r.roundsIn(outageLength/2), r.Rounds()-r.roundsIn(outageLength)))
 
 	p := pipeline.New(r.Pipeline, r.ruleset)
@@ -146,12 +159,12 @@ func (r *replay) queue() *Queue {
 
 func (r *replay) syncs() []Sync {
 	t, h := r.timeline, r.model.History
-	syncs, demand := make([]Sync, r.Rounds()), h.Demand[r.index][r.model.Autoscalers[r.index].LoadIndex()].Values
+	syncs := make([]Sync, r.Rounds())
 
 	for round := range syncs {
 		step := round * r.perRound
 		syncs[round] = Sync{
-			Time: h.Time(step), Demand: demand[step], Replicas: t.replicas[round], Ready: t.ready[round], LimitedBy: t.limits[round].String(),
+			Time: h.Time(step), Demand: r.demand[step], Replicas: t.replicas[round], Ready: t.ready[round], LimitedBy: t.limits[round].String(),
 		}
 
 		if h.Replicas != nil {

@@ -37,6 +37,8 @@ type Result struct {
 
 	Figures
 
+	// ReplicaPrice is in USD per hour. It is not the workload's if the manifest comes with other requests.
+	ReplicaPrice *float64 `json:"replicaPrice"`
 	// Verdict says what it does under steady demand.
 	Verdict  explain.Verdict `json:"verdict"`
 	Fidelity *Fidelity       `json:"fidelity,omitempty"`
@@ -137,6 +139,10 @@ type Settings struct {
 	MetricDelaySeconds float64  `json:"metricDelaySeconds"`
 	SyncPeriodSeconds  float64  `json:"syncPeriodSeconds"`
 	ReplicaPrice       *float64 `json:"replicaPrice"`
+	// DemandScale multiplies the recorded demand in every figure but the recorded ones and the fidelity.
+	DemandScale float64 `json:"demandScale"`
+	// ManifestChecksum is that of the containers in the workload's manifest. By it, a later run sees that they were edited.
+	ManifestChecksum string `json:"manifestChecksum,omitempty"`
 	// Origins says where each of them came from.
 	Origins []Origin `json:"origins"`
 }

@@ -74,15 +74,15 @@ func unix(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
 // A demandSketch is what the charts need of a workload's record.
 type demandSketch struct {
-	// needed is the demand in replicas at full capacity.
-	needed, recorded outline
-	gaps             []report.Band
+	recorded outline
+	gaps     []report.Band
 }
 
 // A sketch is what the charts need of a replay.
 type sketch struct {
-	replicas, wait outline
-	shortfalls     []report.Band
+	// needed is the demand in replicas at full capacity.
+	needed, replicas, wait outline
+	shortfalls             []report.Band
 	// The close-up is of the longest shortfall, and is empty if there is none.
 	closeUp struct {
 		needed, ready, replicas outline
@@ -97,7 +97,7 @@ const (
 
 func (m *Model) sketch() *demandSketch {
 	h := m.History
-	s := &demandSketch{needed: outlineOf(h.Start, h.Step, 0, h.Len(), m.needed)}
+	s := &demandSketch{}
 
 	if h.Replicas != nil {
 		recorded := h.Replicas.Recorded()
@@ -131,7 +131,9 @@ func (r *replay) sketch() *sketch {
 		return outlineOf(h.Start, h.Step, from, to, func(step int) float64 { return float64(counts[step/r.perRound]) })
 	}
 
-	s := &sketch{replicas: bySteps(0, r.steps, t.replicas)}
+	needed := func(step int) float64 { return r.need[step] }
+
+	s := &sketch{needed: outlineOf(h.Start, h.Step, 0, r.steps, needed), replicas: bySteps(0, r.steps, t.replicas)}
 	if len(t.wait) > 0 {
 		s.wait = outlineOf(h.Start, h.Step, 0, r.steps, func(step int) float64 { return float64(t.wait[step/r.perRound]) })
 	}
@@ -147,7 +149,7 @@ func (r *replay) sketch() *sketch {
 	if length := max(2, int(closeUpLength/h.Step)); r.steps > 2*length {
 		from := max(0, longest.from-length/3)
 		to := min(from+max(length, longest.to-longest.from+2*length/3), r.steps)
-		s.closeUp.needed = outlineOf(h.Start, h.Step, from, to, r.model.needed)
+		s.closeUp.needed = outlineOf(h.Start, h.Step, from, to, needed)
 		s.closeUp.ready, s.closeUp.replicas = bySteps(from, to, t.ready), bySteps(from, to, t.replicas)
 		s.closeUp.shortfalls = r.bands(r.shortfalls(from, to), to-from)
 	}
@@ -155,44 +157,31 @@ func (r *replay) sketch() *sketch {
 	return s
 }
 
-// A shortfall is the steps from one to just before another, all of which were short of capacity.
-type shortfall struct{ from, to int }
+func longerFirst(a, b stretch) int { return cmp.Compare(b.to-b.from, a.to-a.from) }
 
-func longerFirst(a, b shortfall) int { return cmp.Compare(b.to-b.from, a.to-a.from) }
-
-func (r *replay) shortfalls(from, to int) (all []shortfall) {
-	for step := from; step < to; step++ {
-		switch last := len(all) - 1; {
-		case !r.isShort(r.timeline, step/r.perRound, step):
-		case last >= 0 && all[last].to == step:
-			all[last].to++
-		default:
-			all = append(all, shortfall{step, step + 1})
-		}
-	}
-
-	return all
+func (r *replay) shortfalls(from, to int) []stretch {
+	return stretchesOf(from, to, func(step int) bool { return r.isShort(r.timeline, step/r.perRound, step) })
 }
 
 // longestOf returns so many of the longest, in the order of time. Of equal ones it takes some from all over the history.
-func longestOf(all []shortfall, count int) []shortfall {
+func longestOf(all []stretch, count int) []stretch {
 	all = slices.SortedStableFunc(slices.Values(all), longerFirst)
 	last := all[count-1]
 	longer, _ := slices.BinarySearchFunc(all, last, longerFirst)
 	chosen := slices.Clone(all[:longer])
-	equal := slices.DeleteFunc(all, func(s shortfall) bool { return longerFirst(s, last) != 0 })
+	equal := slices.DeleteFunc(all, func(s stretch) bool { return longerFirst(s, last) != 0 })
 
 	for _, i := range sample.Spaced(len(equal), count-longer) {
 		chosen = append(chosen, equal[i])
 	}
 
-	slices.SortFunc(chosen, func(a, b shortfall) int { return cmp.Compare(a.from, b.from) })
+	slices.SortFunc(chosen, func(a, b stretch) int { return cmp.Compare(a.from, b.from) })
 
 	return chosen
 }
 
 // bands shades the shortfalls in a chart of so many steps. Of too many it takes the longest, and its name says so.
-func (r *replay) bands(shortfalls []shortfall, drawn int) (bands []report.Band) {
+func (r *replay) bands(shortfalls []stretch, drawn int) (bands []report.Band) {
 	kind := report.Band{Name: shortBand, Alarm: true}
 
 	if len(shortfalls) > mostShortfalls {
@@ -225,7 +214,7 @@ func (w *Workload) charts(brief bool) (charts []report.Chart) {
 		charts = append(charts, report.Lines{
 			Title: r.ID + ": demand and replicas", X: timeAxis, Y: replicasAxis, Steps: true, Wide: true,
 			Series: []report.Series{
-				w.demand.needed.series(demandSeries), w.demand.recorded.series("Recorded replicas"), s.replicas.series(replayedSeries),
+				s.needed.series(demandSeries), w.demand.recorded.series("Recorded replicas"), s.replicas.series(replayedSeries),
 			},
 			Bands: slices.Concat(w.demand.gaps, s.shortfalls),
 		})

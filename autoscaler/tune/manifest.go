@@ -16,8 +16,9 @@ import (
 // A history does not show every risk, so some settings are never tried: fewer than 2 replicas, which
 // would not outlive the loss of a pod, a scale-down window under a minute, and a higher maximum.
 type manifestSpace struct {
-	model *backtest.Model
-	today *autoscaler.Autoscaler
+	model    *backtest.Model
+	expected *backtest.Case
+	today    *autoscaler.Autoscaler
 
 	dims []dimension
 	// setters has, for each dimension, what gives an autoscaler one of its levels.
@@ -29,7 +30,12 @@ func newManifestSpace(model *backtest.Model, varied []string) (*manifestSpace, e
 		return nil, err
 	}
 
-	s := &manifestSpace{model: model, today: model.Autoscalers[0]}
+	expected, err := model.Case(0, model.Expected())
+	if err != nil {
+		return nil, err
+	}
+
+	s := &manifestSpace{model: model, expected: expected, today: model.Autoscalers[0]}
 
 	for i := range s.today.Metrics {
 		if isVaried(varied, "target") && model.Judges(i) {
@@ -106,7 +112,7 @@ func (s *manifestSpace) addMin() {
 		low = max(low, *keda.Idle+1)
 	}
 
-	d, values := dimensionOf(integers(low, max(s.today.Min, min(s.model.PeakNeed(tuningRounds(s.model.Rounds())), s.today.Max))), s.today.Min)
+	d, values := dimensionOf(integers(low, max(s.today.Min, min(s.expected.PeakNeed(tuningRounds(s.model.Rounds())), s.today.Max))), s.today.Min)
 	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Min = values[level] })
 }
 
@@ -181,7 +187,7 @@ func (s *manifestSpace) at(p point) *autoscaler.Autoscaler {
 func (s *manifestSpace) dimensions() []dimension { return s.dims }
 
 func (s *manifestSpace) compile(p point) (*controller.Ruleset, error) {
-	return s.model.Compile(s.at(p))
+	return s.expected.Compile(s.at(p))
 }
 
 func (s *manifestSpace) changes(p point) []autoscaler.Change {

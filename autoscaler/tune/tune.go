@@ -183,7 +183,7 @@ func (s *Subject) tuneParams(ctx context.Context, source backtest.Source, option
 }
 
 func overHistory(ctx context.Context, name string, space space, model *backtest.Model, options *Options) (*Tuning, error) {
-	c, err := model.Case(0)
+	c, err := model.Case(0, model.Expected())
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +193,10 @@ func overHistory(ctx context.Context, name string, space space, model *backtest.
 		return nil, err
 	}
 
-	t.Fidelity = model.Fidelity(&t.today)
+	if t.Fidelity, err = model.Check(ctx, 0); err != nil {
+		return nil, err
+	}
+
 	if t.Fidelity != nil && !t.Fidelity.Trusted {
 		model.Warn("The replay of today's settings is too far from the recorded replicas to trust, and so is this search. %s", backtest.Distrust)
 	}

@@ -169,7 +169,7 @@ func TestTheSearchNeverSeesTheHeldOutPart(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		c, err := model.Case(0)
+		c, err := model.Case(0, model.Expected())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -24,7 +24,7 @@ type historyFlags struct {
 
 	options              backtest.Options
 	replicas             int64
-	price                float64
+	price, demandScale   float64
 	startup, metricDelay time.Duration
 	backlog              bool
 }
@@ -54,6 +54,7 @@ func (f *historyFlags) register(cmd *cobra.Command) {
 	durationVar(flags, &f.options.SyncPeriod, "sync-period", autoscaler.DefaultSyncPeriod, "time between the controller's syncs")
 	flags.Float64Var(&f.price, "replica-price", 0, "`USD` per replica and hour")
 	flags.BoolVar(&f.backlog, "backlog", false, "replay the metric as a queue that the pods drain; the demand is then arrivals per second")
+	flags.Float64Var(&f.demandScale, "demand-scale", 1, "replay the history at this many `times` its demand")
 	durationVar(flags, &f.options.MaxWait, "max-wait", 0, "count a queue as short of capacity while an item has waited longer than this")
 }
 
@@ -72,7 +73,7 @@ func (f *historyFlags) replayOptions(cmd *cobra.Command) backtest.Options {
 	options := f.options
 	options.Replicas, options.ReplicaPrice = given(cmd, "replicas", f.replicas), given(cmd, "replica-price", f.price)
 	options.Startup, options.MetricDelay = given(cmd, "startup", f.startup), given(cmd, "metric-delay", f.metricDelay)
-	options.Backlog = given(cmd, "backlog", f.backlog)
+	options.Backlog, options.DemandScale = given(cmd, "backlog", f.backlog), given(cmd, "demand-scale", f.demandScale)
 	options.Describe = func(err error) string { return withFlags(cmd, err) }
 
 	return options

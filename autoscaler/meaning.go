@@ -21,7 +21,7 @@ func (w words) have(these ...string) bool {
 
 // nameBacklog looks for a word for waiting items, and none for a rate or a time.
 func (w words) nameBacklog() bool {
-	return w.have("lag", "backlog", "queue", "queued", "undelivered", "unacked", "visible") &&
+	return w.have("lag", "backlog", "queue", "queued", "waiting", "pending", "undelivered", "unacked", "visible") &&
 		!w.have("rate", "irate", "increase", "delta", "idelta", "deriv", "per", "second", "seconds", "ms", "age", "time", "latency", "duration",
 			"total", "sent", "published", "consumers", "eventloop")
 }
@@ -34,7 +34,34 @@ func (w words) nameInflow() bool {
 
 // classifyQuery goes by a query's metric names and functions, and not by its labels. Arithmetic may change a rate's unit.
 func classifyQuery(query string) (backlog, inflow bool) {
-	query = regexp.MustCompile(`\{[^}]*\}|\b(?i:by|without|on|ignoring)\s*\([^)]*\)|_over_time`).ReplaceAllString(query, " ")
+	query = withoutLabels(query)
 
 	return wordsOf(query).nameBacklog(), wordsOf(query).nameInflow() && !strings.ContainsAny(query, "*/")
+}
+
+func withoutLabels(query string) string {
+	return regexp.MustCompile(`\{[^}]*\}|\b(?i:by|without|on|ignoring)\s*\([^)]*\)|\w+_over_time`).ReplaceAllString(query, " ")
+}
+
+// IsSymptom reports whether the metric seems to depend on the replicas in a way that no replay models:
+// a latency, errors, or an average over the pods. A Value target is meant for such a metric. A backlog is not counted here.
+func (m *Metric) IsSymptom() bool {
+	if m.Kind == Resource || m.Backlog || m.Inflow {
+		return false
+	}
+
+	text := m.Name
+	if m.Trigger != nil && m.Trigger.Query != "" {
+		text = withoutLabels(m.Trigger.Query)
+	}
+
+	// A histogram's count is its requests, whatever it times.
+	text = regexp.MustCompile(`[\w:]+_count\b`).ReplaceAllString(text, "count")
+	isPercentileOrRatio := regexp.MustCompile(`(?i)(^|[^a-z])p(50|75|9[0-9]+)|[)\]]\s*/\s*[a-z(]`).MatchString(text)
+	w := wordsOf(text)
+
+	return m.TargetType == Value || isPercentileOrRatio ||
+		w.have("latency", "duration", "quantile", "percentile", "delay", "age", "wait", "error", "errors", "timeouts", "throttled") ||
+		w.have("response") && w.have("time") ||
+		!m.PerPod() && w.have("avg", "average", "utilization", "utilisation", "saturation", "ratio", "perc", "percent")
 }
