@@ -8,6 +8,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,6 +76,8 @@ type Container struct {
 	Requests, Limits Resources
 	// Use is zero unless a history has shown it.
 	Use CPUUse `json:",omitzero"`
+	// PodRequests and PodLimits are those of the pod as a whole, if it has `resources` of its own. All its containers have the same.
+	PodRequests, PodLimits Resources `json:",omitzero"`
 }
 
 // Resources are in cores and bytes. Zero is an amount that is not set.
@@ -274,34 +277,54 @@ func (m *Metric) IsResource(name string) bool { return m.Kind == Resource && m.N
 // PerPod reports whether each pod has its own sample of the metric.
 func (m *Metric) PerPod() bool { return m.Kind == Resource || m.Kind == Pods }
 
-// Request returns what one pod with these containers requests of a Resource
-// metric. It is 0 if a measured container has no request.
+// Request returns what one pod with these containers requests of a Resource metric, as the HPA counts it.
+// It is 0 if a measured container has no request, unless the pod has requests of its own.
 func (m *Metric) Request(containers []Container) float64 {
-	return m.total(containers, func(c Container) Resources { return c.Requests })
+	sum, complete := m.total(containers, func(c Container) Resources { return c.Requests })
+
+	switch {
+	case m.Container == "" && len(containers) > 0 && containers[0].PodRequests != Resources{}:
+		return cmp.Or(m.amount(containers[0].PodRequests), sum)
+	case complete:
+		return sum
+	default:
+		return 0
+	}
 }
 
-// Limit is [Metric.Request] for limits.
+// Limit returns the most of a Resource metric that one pod with these containers can use, or 0 if there is no limit.
 func (m *Metric) Limit(containers []Container) float64 {
-	return m.total(containers, func(c Container) Resources { return c.Limits })
-}
-
-func (m *Metric) total(containers []Container, of func(Container) Resources) (sum float64) {
-	for _, c := range containers {
-		if m.Container != "" && c.Name != m.Container {
-			continue
-		}
-
-		amount := of(c).CPU
-		if m.Name == Memory {
-			amount = of(c).Memory
-		}
-
-		if amount == 0 {
-			return 0
-		}
-
-		sum += amount
+	if len(containers) == 0 {
+		return 0
 	}
 
-	return sum
+	sum, complete := m.total(containers, func(c Container) Resources { return c.Limits })
+
+	pod := m.amount(containers[0].PodLimits)
+	if complete && (pod == 0 || sum < pod) {
+		return sum
+	}
+
+	return pod
+}
+
+// total also reports whether every measured container has an amount.
+func (m *Metric) total(containers []Container, of func(Container) Resources) (sum float64, complete bool) {
+	complete = true
+
+	for _, c := range containers {
+		if m.Container == "" || c.Name == m.Container {
+			sum, complete = sum+m.amount(of(c)), complete && m.amount(of(c)) > 0
+		}
+	}
+
+	return sum, complete
+}
+
+func (m *Metric) amount(r Resources) float64 {
+	if m.Name == Memory {
+		return r.Memory
+	}
+
+	return r.CPU
 }

@@ -120,18 +120,39 @@ func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
 		}
 	}
 
-	for _, c := range containers {
-		limits := readResources(c.get("resources", "limits"), Resources{})
-		requests := readResources(c.get("resources", "requests"), limits) // one that is left out is the limit
-		w.Containers = append(w.Containers, Container{Name: c.get("name").text(), Requests: requests, Limits: limits})
-	}
+	w.Containers = readContainers(containers, pod.get("resources"))
 
-	// Resources of the pod as a whole replace those of its containers, so these would mislead.
-	if doc.fault.err == nil && len(containers) > 0 && !pod.get("resources").given() {
+	if doc.fault.err == nil && len(containers) > 0 {
 		for _, key := range [][2]string{{object.Namespace, w.Name}, {anyNamespace, w.Name}} {
 			m.workloads[key] = append(m.workloads[key], w)
 		}
 	}
+}
+
+// readContainers fills in the requests that are left out, as the API server does.
+func readContainers(fields []field, ofPod field) (containers []Container) {
+	var sum Resources
+
+	for _, c := range fields {
+		limits := readResources(c.get("resources", "limits"), Resources{})
+		requests := readResources(c.get("resources", "requests"), limits)
+
+		containers = append(containers, Container{Name: c.get("name").text(), Requests: requests, Limits: limits})
+		sum = Resources{CPU: sum.CPU + requests.CPU, Memory: sum.Memory + requests.Memory}
+	}
+
+	var unstated Resources
+
+	limits := readResources(ofPod.get("limits"), Resources{})
+	if limits != (Resources{}) {
+		unstated = Resources{CPU: cmp.Or(sum.CPU, limits.CPU), Memory: cmp.Or(sum.Memory, limits.Memory)}
+	}
+
+	for i := range containers {
+		containers[i].PodRequests, containers[i].PodLimits = readResources(ofPod.get("requests"), unstated), limits
+	}
+
+	return containers
 }
 
 func readResources(f field, otherwise Resources) Resources {

@@ -124,6 +124,10 @@ func overlay(recorded, declared []autoscaler.Container) []autoscaler.Container {
 		containers[i].Requests, containers[i].Limits = either(d.Requests, containers[i].Requests), either(d.Limits, containers[i].Limits)
 	}
 
+	for i := 0; i < len(containers) && len(declared) > 0; i++ {
+		containers[i].PodRequests, containers[i].PodLimits = declared[0].PodRequests, declared[0].PodLimits
+	}
+
 	return containers
 }
 
@@ -150,6 +154,10 @@ func total(containers []autoscaler.Container) (sum autoscaler.Resources) {
 	for _, c := range containers {
 		sum.CPU += c.Requests.CPU
 		sum.Memory += c.Requests.Memory
+	}
+
+	if len(containers) > 0 {
+		return either(containers[0].PodRequests, sum)
 	}
 
 	return sum

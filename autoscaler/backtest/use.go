@@ -133,15 +133,25 @@ func (m *Model) lossesAtFalls(values, pods []float64, lag time.Duration) (losses
 	far = max(far, reach)
 
 	for at := 2 * far; at+2*far <= len(values); at++ {
-		if pods[at] >= pods[at-1] || pods[at] < 1 || !isSteady(pods[at-reach:at]) || !isSteady(pods[at:at+reach]) {
+		if pods[at] >= pods[at-1] || !isSteady(pods[at-reach:at]) {
+			continue
+		}
+
+		// A server's count of pods has fractions until the samples have caught up.
+		after := at + unsettled
+		for after < at+2*unsettled && !isSteady(pods[after:after+measured+1]) {
+			after++
+		}
+
+		if pods[after] >= pods[at-1] || pods[after] < 1 || !isSteady(pods[after:after+measured+1]) {
 			continue
 		}
 
 		trend := (mean(at+far, far) - mean(at-2*far, far)) / float64(3*far)
-		loss := mean(at-reach, measured) - mean(at+unsettled, measured) + trend*float64(reach+unsettled)
+		loss := mean(at-reach, measured) - mean(after, measured) + trend*float64(reach+after-at)
 
 		if !math.IsNaN(loss) {
-			losses = append(losses, loss/(pods[at-1]-pods[at]))
+			losses = append(losses, loss/(pods[at-1]-pods[after]))
 		}
 	}
 

@@ -34,7 +34,7 @@ type History struct {
 	// Replicas, Ready and Backlog are nil if they were not recorded.
 	Replicas, Ready, Backlog *Series
 
-	// Containers are those of the newest pods, if their requests were recorded.
+	// Containers are those of the newest running pod, if their requests were recorded.
 	Containers []autoscaler.Container
 	// Startups has, for each pod that started in the history, the time from its creation until it was ready, the shortest first.
 	Startups []time.Duration
@@ -43,9 +43,24 @@ type History struct {
 	// CorePrice and GiBPrice are USD per hour, or 0 if they were not recorded.
 	CorePrice, GiBPrice float64
 
+	// HPA is nil if the settings of the autoscaler in force were not recorded.
+	HPA *RecordedHPA
+	// Changes are those of the HPA's settings and of the pods' requests, the earliest first.
+	Changes []Change
+
 	// Queries are those that a server was asked.
 	Queries  []Query
 	Warnings []string
+}
+
+// A Change makes the replicas before it no evidence of what the autoscaler does after it.
+type Change struct {
+	// Step is the first that is known to be after the change.
+	Step int
+	// What is a clause, such as "the HPA's minimum went from 2 to 4".
+	What string
+	// Resource names the resource whose request changed. It is empty for a change of the HPA.
+	Resource string
 }
 
 // Len returns the number of steps.
@@ -53,6 +68,11 @@ func (h *History) Len() int { return len(h.Demand[0][0].Values) }
 
 // Time returns when a step begins.
 func (h *History) Time(step int) time.Time { return h.Start.Add(time.Duration(step) * h.Step) }
+
+// stepAt returns the step that is nearest to a time in Unix milliseconds.
+func (h *History) stepAt(at int64) int {
+	return int(time.UnixMilli(at).Sub(h.Start).Round(h.Step) / h.Step)
+}
 
 func (h *History) warn(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(h.Warnings, text) {
@@ -70,6 +90,7 @@ type Series struct {
 	// Lag is how long before its step, on average, the demand that a value shows occurred. A rate over 2 minutes lags by about 1.
 	Lag time.Duration
 	// Pods has, for a metric of which each pod has a sample, how many pods' samples are in each value. It is nil if that is not known.
+	// It has fractions while pods come or go, since a sample is an average over a time in which their number changed.
 	Pods []float64
 	// Parts has, for CPU, what each container adds to the values. It is nil if that is not known.
 	Parts []Part
@@ -120,6 +141,14 @@ func (s *Series) Recorded() []float64 {
 }
 
 func isRecorded(value float64) bool { return !math.IsNaN(value) }
+
+func orZero(value float64) float64 {
+	if isRecorded(value) {
+		return value
+	}
+
+	return 0
+}
 
 func unrecorded(steps int) []float64 { return slices.Repeat([]float64{math.NaN()}, steps) }
 

@@ -1,17 +1,19 @@
 package workload
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"regexp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -38,12 +40,14 @@ const (
 	queryRequests    = "requests"
 	queryLimits      = "limits"
 	queryStartup     = "startup"
+	queryHPA         = "hpa"
 	queryArrivals    = "arrivals"
 	queryCPUPrice    = "cpu-price"
 	queryMemoryPrice = "memory-price"
 )
 
-const cpuCounter = "container_cpu_usage_seconds_total"
+// podsSuffix follows a metric's name in that of the query which counts its pods.
+const podsSuffix = "-pods"
 
 // queryName returns the name of the query for one of a's metrics: the metric's own,
 // after its container's if it has one, and with a number if an earlier metric has it too.
@@ -64,164 +68,202 @@ func queryName(a *autoscaler.Autoscaler, metric int) string {
 	return name
 }
 
-// A target writes the standard queries of cAdvisor's and kube-state-metrics's series for one workload.
-type target struct {
-	// current is the autoscaler that was in force.
-	current   *autoscaler.Autoscaler
-	namespace string
-	// match is the user's matchers for every selector.
-	match string
-	// pods is a regular expression for the names of the workload's pods.
-	pods string
-	// window is the range of a rate.
-	window time.Duration
-}
-
-func equals(label, value string) string { return label + "=" + strconv.Quote(value) }
-
-// anywhere returns a selector that holds in every namespace. Empty matchers are left out.
-func (t *target) anywhere(metric string, matchers ...string) string {
-	matchers = append(matchers, t.match)
-	if !model.LegacyValidation.IsValidMetricName(metric) {
-		metric, matchers = "", append(matchers, equals(model.MetricNameLabel, metric))
+// queryNames lists the queries that can be replaced for some autoscalers.
+func queryNames(autoscalers []*autoscaler.Autoscaler) []string {
+	names := []string{
+		queryReplicas, queryReady, queryRequests, queryLimits, queryStartup, queryHPA, queryArrivals, queryCPUPrice, queryMemoryPrice,
 	}
 
-	return metric + "{" + strings.Join(slices.DeleteFunc(matchers, func(m string) bool { return m == "" }), ",") + "}"
+	for _, a := range autoscalers {
+		for i := range a.Metrics {
+			name := queryName(a, i)
+			if slices.Contains(names, name) {
+				continue
+			}
+
+			if names = append(names, name); a.Metrics[i].PerPod() {
+				names = append(names, name+podsSuffix)
+			}
+		}
+	}
+
+	return names
 }
 
-func (t *target) selector(metric string, matchers ...string) string {
-	return t.anywhere(metric, append([]string{equals("namespace", t.namespace)}, matchers...)...)
-}
+// given returns the user's query of a name, with its variables filled in. They stand inside double quotes.
+func (r *reader) given(ctx context.Context, name string) (query Query, err error) {
+	text := r.options.replacement(name)
+	if strings.Contains(text, "$pods") {
+		err = r.findPods(ctx)
+	}
 
-func (t *target) ofPods(metric string, matchers ...string) string {
-	return t.selector(metric, append([]string{"pod=~" + strconv.Quote(t.pods)}, matchers...)...)
-}
-
-// expand fills in the variables of a user's query. They stand inside double quotes.
-func (t *target) expand(query string) string {
 	inside := func(text string) string { return strings.TrimSuffix(strconv.Quote(text)[1:], `"`) }
+	variables := strings.NewReplacer("$namespace", inside(r.namespace), "$workload", inside(r.current.Workload.Name), "$pods", inside(r.pods))
 
-	variables := strings.NewReplacer("$namespace", inside(t.namespace), "$workload", inside(t.current.Workload.Name), "$pods", inside(t.pods))
-
-	return variables.Replace(query)
+	return Query{name, countOnce(variables.Replace(text), r.copies)}, err
 }
 
-// A gauge is a metric of kube-state-metrics, and the matcher that picks this workload's.
-type gauge struct{ metric, matcher string }
-
-// gauges returns the workload's series of replicas and of ready replicas, the most direct first.
-func (t *target) gauges() (replicas, ready []gauge) {
-	kind := strings.ToLower(t.current.Workload.Kind)
-	named := equals(kind, t.current.Workload.Name)
-
-	switch kind {
-	case "deployment":
-		replicas = []gauge{{"kube_deployment_spec_replicas", named}, {"kube_deployment_status_replicas", named}}
-		ready = []gauge{{"kube_deployment_status_replicas_ready", named}, {"kube_deployment_status_replicas_available", named}}
-	case "statefulset":
-		replicas, ready = []gauge{{"kube_statefulset_replicas", named}}, []gauge{{"kube_statefulset_status_replicas_ready", named}}
-	case "replicaset":
-		replicas, ready = []gauge{{"kube_replicaset_spec_replicas", named}}, []gauge{{"kube_replicaset_status_ready_replicas", named}}
+// use returns the user's query of a name, or else the standard one.
+func (r *reader) use(ctx context.Context, name string, standard func() string) (Query, error) {
+	if r.options.replaces(name) {
+		return r.given(ctx, name)
 	}
 
-	hpa := t.current.Name
-	if t.current.KEDA != nil {
-		hpa = "keda-hpa-" + hpa
+	return Query{name, standard()}, nil
+}
+
+// useOfPods is use for a standard query that selects the workload's pods.
+func (r *reader) useOfPods(ctx context.Context, name string, standard func() string) (Query, error) {
+	if !r.options.replaces(name) {
+		if err := r.findPods(ctx); err != nil {
+			return Query{}, err
+		}
 	}
 
-	return append(replicas, gauge{"kube_horizontalpodautoscaler_status_desired_replicas", equals("horizontalpodautoscaler", hpa)}), ready
+	return r.use(ctx, name, standard)
 }
 
-// firstOf takes the greatest of each gauge's series, since two copies of kube-state-metrics may export it.
-func (t *target) firstOf(gauges []gauge, otherwise ...string) string {
-	var choices []string
-	for _, g := range gauges {
-		choices = append(choices, "max("+t.selector(g.metric, g.matcher)+")")
+// answered notes a query and its warnings, and names the query in its error.
+func (r *reader) answered(query Query, warnings promapi.Warnings, err error) error {
+	if err != nil {
+		return fmt.Errorf("the query for %s, %s: %w", query.Name, query.PromQL, err)
 	}
 
-	return strings.Join(append(choices, otherwise...), " or ")
-}
-
-func (t *target) replicas() string {
-	replicas, _ := t.gauges()
-
-	return t.firstOf(replicas)
-}
-
-func (t *target) ready() string {
-	_, ready := t.gauges()
-
-	return t.firstOf(ready, "sum(max by (pod) ("+t.ofPods("kube_pod_status_ready", `condition="true"`)+"))")
-}
-
-// resources gives the requests or the limits by container and resource, those of sidecars among the
-// init containers too. Every container also has a series without a resource, so that one with no request shows.
-func (t *target) resources(kind string) string {
-	return fmt.Sprintf("max by (container, resource) (%s or %s and on (pod, container) %s or %s)",
-		t.ofPods("kube_pod_container_resource_"+kind), t.ofPods("kube_pod_init_container_resource_"+kind),
-		t.ofPods("kube_pod_init_container_info", `restart_policy="Always"`), t.ofPods("kube_pod_container_info"))
-}
-
-// startup gives the median seconds until a pod was first ready, of those created since start.
-func (t *target) startup(start, end time.Time) string {
-	span := model.Duration(end.Sub(start))
-
-	return fmt.Sprintf("quantile(0.5, min by (pod) (min_over_time(%s[%s])) - (max by (pod) (max_over_time(%s[%[2]s])) > %[4]d))",
-		t.ofPods("kube_pod_status_ready_time"), span, t.ofPods("kube_pod_created"), start.Unix())
-}
-
-// containers selects a metric of cAdvisor without the series of whole pods and of their sandboxes.
-func (t *target) containers(metric, only string) string {
-	if only != "" {
-		return t.ofPods(metric, equals("container", only))
+	if !slices.Contains(r.history.Queries, query) {
+		r.history.Queries = append(r.history.Queries, query)
 	}
 
-	return t.ofPods(metric, `container!=""`, `container!="POD"`)
+	r.history.warnIncomplete(query.Name, warnings)
+
+	return nil
 }
 
-func (t *target) rate(selector string) string {
-	return fmt.Sprintf("rate(%s[%s])", selector, model.Duration(t.window))
-}
-
-// usage gives a resource's total. A container that two jobs scrape counts once.
-func (t *target) usage(m *autoscaler.Metric) string {
-	each := t.rate(t.containers(cpuCounter, m.Container))
-	if m.Name == autoscaler.Memory {
-		each = t.containers("container_memory_working_set_bytes", m.Container)
-	}
-
-	return "sum(max by (pod, container) (" + each + "))"
-}
-
-// custom selects the series of a Pods, Object or External metric that Prometheus has under the given name.
-func (t *target) custom(m *autoscaler.Metric, name string) string {
-	switch m.Kind {
-	case autoscaler.Pods:
-		return t.ofPods(name, m.Selector)
-	case autoscaler.Object:
-		kind, object, _ := strings.Cut(m.Object, "/")
-
-		return t.selector(name, equals(strings.ToLower(kind), object), m.Selector)
-	default:
-		return t.anywhere(name, m.Selector)
+func (h *History) warnIncomplete(subject string, warnings promapi.Warnings) {
+	for _, warning := range warnings {
+		h.warn("The server's answer for %s may be incomplete: %s", subject, warning)
 	}
 }
 
-// podsOf returns the pattern of the names that ReplicaSets give their pods.
-func podsOf(replicaSets []string) string {
-	const longestPrefix = 58 // of a generated name, which has 5 random characters more
+// over evaluates a query at each step of a range.
+func (r *reader) over(ctx context.Context, query Query, span promapi.Range) ([]promapi.Series, error) {
+	answer, warnings, err := r.client.QueryRange(ctx, query.PromQL, span)
 
-	prefixes := make([]string, len(replicaSets))
-	for i, name := range replicaSets {
-		prefixes[i] = regexp.QuoteMeta((name + "-")[:min(len(name)+1, longestPrefix)])
+	return answer, r.answered(query, warnings, err)
+}
+
+// probes returns about count of a range's steps, evenly spread, with the last among them.
+func probes(span promapi.Range, count int) promapi.Range {
+	length := span.End.Sub(span.Start)
+	every := max(1, length/span.Step/time.Duration(count)) * span.Step
+
+	return promapi.Range{Start: span.Start.Add(length % every), End: span.End, Step: every}
+}
+
+// parts returns a query's value at each step, with NaN where it has none. Series that have no label but container
+// are parts of the value. There is no part if the query has no value at all.
+func (r *reader) parts(ctx context.Context, query Query) ([]Part, error) {
+	if parts, asked := r.answers[query.PromQL]; asked {
+		return parts, nil
 	}
 
-	return "(" + strings.Join(slices.Compact(prefixes), "|") + ")[a-z0-9]+"
+	answer, err := r.over(ctx, query, r.span)
+	if err != nil {
+		return nil, err
+	}
+
+	var parts []Part
+
+	for _, series := range answer {
+		var container string
+		if series.Labels.Len() == 1 {
+			container = series.Labels.Get("container")
+		}
+
+		index := slices.IndexFunc(parts, func(p Part) bool { return p.Container == container })
+		if index < 0 {
+			index, parts = len(parts), append(parts, Part{container, unrecorded(r.steps())})
+		}
+
+		for i, at := range series.Times {
+			switch values, step, value := parts[index].Values, r.history.stepAt(at), series.Values[i]; {
+			case step < 0 || step >= len(values) || math.IsInf(value, 0) || math.IsNaN(value):
+			case isRecorded(values[step]):
+				return nil, fmt.Errorf("the query for %s gives several series at once, and must give the workload's total; put sum(…) around it: %s",
+					query.Name, query.PromQL)
+			default:
+				values[step] = max(0, value)
+			}
+		}
+	}
+
+	parts = slices.DeleteFunc(parts, func(p Part) bool { return !slices.ContainsFunc(p.Values, isRecorded) })
+	r.answers[query.PromQL] = parts
+
+	return parts, nil
 }
 
-// podsByName returns the pattern that the pods of a workload's kind follow.
-func podsByName(w *autoscaler.Workload) string {
-	suffix := map[string]string{"StatefulSet": "-[0-9]+", "ReplicaSet": "-[a-z0-9]{5}"}[w.Kind]
+// values returns a query's value at each step, or nil if it has none at all.
+func (r *reader) values(ctx context.Context, query Query) ([]float64, error) {
+	parts, err := r.parts(ctx, query)
 
-	return regexp.QuoteMeta(w.Name) + cmp.Or(suffix, "-[a-z0-9]{5,10}-[a-z0-9]{5}")
+	return sumOf(parts), err
 }
+
+// sumOf is NaN at a step at which no part was recorded, and nil if there is no part.
+func sumOf(parts []Part) []float64 {
+	if len(parts) == 0 {
+		return nil
+	}
+
+	sums := slices.Clone(parts[0].Values)
+
+	for _, part := range parts[1:] {
+		for step, value := range part.Values {
+			if isRecorded(value) {
+				sums[step] = orZero(sums[step]) + value
+			}
+		}
+	}
+
+	return sums
+}
+
+// lookUp asks about the whole history, in halves if that is too much for the server. An item may be found twice.
+func lookUp[T any](r *reader, selector string, span promapi.Range, ask func(promapi.Range) ([]T, promapi.Warnings, error)) ([]T, error) {
+	found, warnings, err := ask(span)
+
+	if length := span.End.Sub(span.Start); errors.Is(err, promapi.ErrLimit) && length > time.Hour {
+		middle := span.Start.Add(length / 2)
+
+		earlier, err := lookUp(r, selector, promapi.Range{Start: span.Start, End: middle}, ask)
+		if err != nil {
+			return nil, err
+		}
+
+		later, err := lookUp(r, selector, promapi.Range{Start: middle, End: span.End}, ask)
+
+		return append(earlier, later...), err
+	} else if err != nil {
+		return nil, fmt.Errorf("look up %s: %w", selector, err)
+	}
+
+	r.history.warnIncomplete(selector, warnings)
+
+	return found, nil
+}
+
+func (r *reader) labelValues(ctx context.Context, label, selector string) ([]string, error) {
+	values, err := lookUp(r, selector, r.span, func(span promapi.Range) ([]string, promapi.Warnings, error) {
+		return r.client.LabelValues(ctx, label, selector, span)
+	})
+
+	return sortedSet(values), err
+}
+
+func (r *reader) series(ctx context.Context, selector string) ([]labels.Labels, error) {
+	return lookUp(r, selector, r.span, func(span promapi.Range) ([]labels.Labels, promapi.Warnings, error) {
+		return r.client.Series(ctx, selector, span)
+	})
+}
+
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

@@ -3,15 +3,13 @@ package workload
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
-	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/internal/hint"
@@ -26,17 +24,35 @@ type ServerOptions struct {
 	Last, Step time.Duration
 	// Namespace is that of manifests which give none. Left out, it is looked up.
 	Namespace string
-	// Match is label matchers for every standard query, such as cluster="eu".
+	// Match is label matchers for every standard query and every trigger's, such as cluster="eu".
 	Match string
 	// Queries replace those of their names. In them, $namespace, $workload and $pods stand for the workload's.
 	Queries []Query
+	// HasStartup, HasPrice and HasRequests say what the caller knows already. The server is not asked for that.
+	HasStartup, HasPrice, HasRequests bool
 }
+
+// replacement returns the user's last query of a name, or "".
+func (o *ServerOptions) replacement(name string) string {
+	for _, q := range slices.Backward(o.Queries) {
+		if q.Name == name {
+			return q.PromQL
+		}
+	}
+
+	return ""
+}
+
+func (o *ServerOptions) replaces(name string) bool { return o.replacement(name) != "" }
 
 // A Server reads histories from a Prometheus query API. It is safe for concurrent use.
 type Server struct {
 	client  *promapi.Client
 	options ServerOptions
 	span    promapi.Range
+	// matchers is Match, parsed.
+	matchers []*labels.Matcher
+	prices   *priceCache
 }
 
 // NewServer checks the options against the autoscalers that will be read. It sends nothing.
@@ -50,21 +66,13 @@ func NewServer(client *promapi.Client, options ServerOptions, autoscalers []*aut
 	}
 
 	options.Match = strings.Trim(options.Match, "{}, ")
-	if options.Match != "" {
-		if _, err := parser.NewParser(parser.Options{}).ParseMetricSelector("{" + options.Match + "}"); err != nil {
-			return nil, setting.Errorf(`{match} takes label matchers, such as cluster="eu": %w`, err)
-		}
+
+	matchers, err := newParser().ParseMetricSelector("{" + options.Match + "}")
+	if err != nil {
+		return nil, setting.Errorf(`{match} takes label matchers, such as cluster="eu": %w`, err)
 	}
 
-	names := []string{queryReplicas, queryReady, queryRequests, queryLimits, queryStartup, queryArrivals, queryCPUPrice, queryMemoryPrice}
-
-	for _, a := range autoscalers {
-		for i := range a.Metrics {
-			if name := queryName(a, i); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
+	names := queryNames(autoscalers)
 
 	for _, q := range options.Queries {
 		if !slices.Contains(names, q.Name) {
@@ -72,7 +80,7 @@ func NewServer(client *promapi.Client, options ServerOptions, autoscalers []*aut
 		}
 	}
 
-	return (&Server{client: client, options: options}).EndingAt(options.End), nil
+	return (&Server{client: client, options: options, matchers: matchers}).EndingAt(options.End), nil
 }
 
 // EndingAt returns a reader of as long a history that ends at another time.
@@ -80,6 +88,7 @@ func (s *Server) EndingAt(end time.Time) *Server {
 	moved, step := *s, s.options.Step
 	end = end.Truncate(step).UTC()
 	moved.options.End, moved.span = end, promapi.Range{Start: end.Add(step - s.options.Last.Truncate(step)), End: end, Step: step}
+	moved.prices = &priceCache{byQuery: map[string]float64{}}
 
 	return &moved
 }
@@ -93,7 +102,8 @@ func (s *Server) Read(ctx context.Context, autoscalers []*autoscaler.Autoscaler)
 		Server:  s,
 		target:  target{current: autoscalers[0], match: s.options.Match},
 		history: &History{Start: s.span.Start, Step: s.span.Step},
-		answers: map[string][]float64{},
+		answers: map[string][]Part{},
+		scrapes: map[string]scrape{},
 	}
 
 	if err := r.locate(ctx); err != nil {
@@ -104,17 +114,20 @@ func (s *Server) Read(ctx context.Context, autoscalers []*autoscaler.Autoscaler)
 		return nil, err
 	}
 
-	if err := r.readPods(ctx); err != nil {
-		return nil, err
+	for _, read := range []func(context.Context) error{r.readContainers, r.readPrices, r.readStartups, r.readHPA} {
+		if err := read(ctx); err != nil {
+			return nil, err
+		}
 	}
+
+	slices.SortStableFunc(r.history.Changes, func(a, b Change) int { return cmp.Compare(a.Step, b.Step) })
 
 	return r.history, nil
 }
 
 // HasArrivals reports whether a query gives the items that join a's backlog: the user's, or that of one of a's own metrics.
 func (s *Server) HasArrivals(a *autoscaler.Autoscaler) bool {
-	return slices.ContainsFunc(s.options.Queries, func(q Query) bool { return q.Name == queryArrivals }) ||
-		slices.ContainsFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow })
+	return s.options.replaces(queryArrivals) || slices.ContainsFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow })
 }
 
 // Length returns the length of the history that is asked for.
@@ -126,35 +139,40 @@ type reader struct {
 	target
 
 	history *History
-	// answers holds the values of each range query, by its text, with NaN where it gave none.
-	answers map[string][]float64
-	// replicas is nil if they were not recorded.
-	replicas []float64
+	// answers holds what each query gave over the whole span, by its text.
+	answers map[string][]Part
+	// scrapes holds what was found of each selector's scrapes.
+	scrapes map[string]scrape
+	// replicas and ready are nil if they were not recorded.
+	replicas, ready []float64
+	sources
+}
+
+func (s *Server) steps() int { return int(s.span.End.Sub(s.span.Start)/s.span.Step) + 1 }
+
+// kept returns the part of the span that the history has kept.
+func (r *reader) kept() promapi.Range {
+	return promapi.Range{Start: r.history.Start, End: r.history.Time(r.history.Len() - 1), Step: r.span.Step}
 }
 
 // readSeries reads the replicas and the demand, and keeps the time for which the first metric was recorded.
 func (r *reader) readSeries(ctx context.Context, autoscalers []*autoscaler.Autoscaler) (err error) {
-	if r.replicas, err = r.values(ctx, r.use(queryReplicas, r.target.replicas())); err != nil {
+	if err := r.readReplicas(ctx); err != nil {
 		return err
 	}
 
-	ready, err := r.values(ctx, r.use(queryReady, r.ready()))
-	if err != nil {
-		return err
-	}
+	var backlog *Series
 
-	var backlog []float64
-
-	demand := make([][][]float64, len(autoscalers))
+	demand := make([][]*Series, len(autoscalers))
 
 	for i, a := range autoscalers {
 		for metric := range a.Metrics {
-			values, err := r.demand(ctx, a, metric)
+			series, err := r.demand(ctx, a, metric)
 			if err != nil {
 				return err
 			}
 
-			demand[i] = append(demand[i], values)
+			demand[i] = append(demand[i], series)
 		}
 
 		if i == 0 && a.QueueIndex() >= 0 {
@@ -164,29 +182,76 @@ func (r *reader) readSeries(ctx context.Context, autoscalers []*autoscaler.Autos
 		}
 	}
 
-	from, to := r.recordedPart(demand[0][0])
-	cut := func(values []float64) *Series {
-		if values == nil {
-			return nil
-		}
-
-		return NewSeries(slices.Clone(values[from:to]))
-	}
-
 	h := r.history
-	h.Start, h.Replicas, h.Ready, h.Backlog = h.Time(from), cut(r.replicas), cut(ready), cut(backlog)
-	h.Demand = make([][]*Series, len(demand))
+	from, to := r.recordedPart(demand[0][0].Values)
+
+	h.Start, h.Demand, h.Backlog = h.Time(from), demand, backlog.cut(from, to)
+	h.Replicas, h.Ready = (&Series{Values: r.replicas}).cut(from, to), (&Series{Values: r.ready}).cut(from, to)
 
 	for i, a := range autoscalers {
-		for metric, values := range demand[i] {
-			h.Demand[i] = append(h.Demand[i], cut(values))
-			if h.Demand[i][metric] == nil {
+		for metric, series := range demand[i] {
+			demand[i][metric] = series.cut(from, to)
+			if demand[i][metric] == nil {
 				return fmt.Errorf("%s was not recorded at any time at which %s was", queryName(a, metric), queryName(r.current, 0))
 			}
 		}
 	}
 
 	return nil
+}
+
+func (r *reader) readReplicas(ctx context.Context) error {
+	replicas, ready := r.gauges()
+
+	query, err := r.use(ctx, queryReplicas, func() string { return r.firstOf(replicas) })
+	if err != nil {
+		return err
+	}
+
+	if r.replicas, err = r.values(ctx, query); err != nil {
+		return err
+	}
+
+	if slices.ContainsFunc(ready, func(g gauge) bool { return r.has(g.metric) }) {
+		query, err = r.use(ctx, queryReady, func() string { return r.firstOf(ready) })
+	} else {
+		query, err = r.useOfPods(ctx, queryReady, r.readyPods)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	r.ready, err = r.values(ctx, query)
+
+	return err
+}
+
+// cut returns some steps of a series that has NaN in its gaps, with the gaps listed. It is nil if none was recorded.
+func (s *Series) cut(from, to int) *Series {
+	if s == nil || s.Values == nil {
+		return nil
+	}
+
+	kept := NewSeries(slices.Clone(s.Values[from:to]))
+	if kept == nil {
+		return nil
+	}
+
+	// These have a value wherever the series has one.
+	held := func(values []float64) []float64 { return NewSeries(slices.Clone(values[from:to])).Values }
+
+	if kept.Lag = s.Lag; s.Pods != nil {
+		kept.Pods = held(s.Pods)
+	}
+
+	for _, part := range s.Parts {
+		if values := held(part.Values); slices.Max(values) > 0 {
+			kept.Parts = append(kept.Parts, Part{part.Container, values})
+		}
+	}
+
+	return kept
 }
 
 // recordedPart returns the steps from the first value to the last, and warns if that is much less than was asked for.
@@ -201,166 +266,4 @@ func (r *reader) recordedPart(values []float64) (from, to int) {
 	}
 
 	return from, to
-}
-
-// demand returns a metric's total, or the arrivals if the metric is a queue's.
-func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric int) ([]float64, error) {
-	query, given := r.given(queryArrivals)
-
-	if !carriesArrivals(a, metric) || !given {
-		if metric == a.QueueIndex() {
-			metric = slices.IndexFunc(a.Metrics, func(m autoscaler.Metric) bool { return m.Inflow })
-			if metric < 0 {
-				return nil, setting.Errorf("%s is a backlog, which the replicas of the time caused, so its record says nothing of other replicas; "+
-					"give the items that arrive per second as {query} 'arrivals=PROMQL'", queryName(a, a.QueueIndex()))
-			}
-		}
-
-		var err error
-		if query, err = r.metricQuery(ctx, a, metric); err != nil {
-			return nil, err
-		}
-	}
-
-	values, err := r.values(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-
-	if values == nil {
-		return nil, setting.Errorf("the query for %s found nothing in the %s up to %s: %s; "+
-			"check {namespace}, {last} and {end}, or replace it with {query} '%[1]s=PROMQL'",
-			query.Name, model.Duration(r.options.Last), r.span.End.Format(time.RFC3339), query.PromQL)
-	}
-
-	// With no pods there is nothing to export the metric, and that is no outage.
-	for i := range min(len(values), len(r.replicas)) {
-		if r.replicas[i] == 0 && !isRecorded(values[i]) {
-			values[i] = 0
-		}
-	}
-
-	return values, nil
-}
-
-// backlog returns the recorded length of a's queue, if a query for it is known.
-func (r *reader) backlog(ctx context.Context, a *autoscaler.Autoscaler) ([]float64, error) {
-	query, err := r.metricQuery(ctx, a, a.QueueIndex())
-	if errors.Is(err, errNoQuery) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-
-	return r.values(ctx, query)
-}
-
-var errNoQuery = errors.New("it has no standard series in Prometheus")
-
-func (r *reader) metricQuery(ctx context.Context, a *autoscaler.Autoscaler, metric int) (Query, error) {
-	m, name := &a.Metrics[metric], queryName(a, metric)
-
-	if query, given := r.given(name); given {
-		return query, nil
-	}
-
-	switch {
-	case m.Kind == autoscaler.Resource:
-		err := r.findWindow(ctx, r.containers(cpuCounter, ""))
-
-		return Query{name, r.usage(m)}, err
-	case m.Trigger != nil && m.Trigger.Query != "":
-		return Query{name, m.Trigger.Query}, nil
-	case m.Trigger != nil:
-		return Query{}, setting.Errorf("trigger %s: %w; give its history as {query} '%[1]s=PROMQL' or, "+
-			"if it is a queue, the items that arrive per second as {query} 'arrivals=PROMQL'", name, errNoQuery)
-	}
-
-	// prometheus-adapter serves a counter x_total as the rate x, or as x_per_second.
-	gauge, counter := r.custom(m, m.Name), r.custom(m, strings.TrimSuffix(strings.TrimSuffix(m.Name, "_per_second"), "_total")+"_total")
-
-	found, err := r.labelValues(ctx, model.MetricNameLabel, gauge)
-	if err != nil || len(found) > 0 && gauge != counter {
-		return Query{name, "sum(" + gauge + ")"}, err
-	}
-
-	err = r.findWindow(ctx, counter)
-
-	return Query{name, "sum(" + r.rate(counter) + ")"}, err
-}
-
-// given returns the user's query of a name.
-func (r *reader) given(name string) (Query, bool) {
-	for _, q := range slices.Backward(r.options.Queries) {
-		if q.Name == name {
-			return Query{name, r.expand(q.PromQL)}, true
-		}
-	}
-
-	return Query{}, false
-}
-
-// use returns the user's query of a name, or else the standard one.
-func (r *reader) use(name, standard string) Query {
-	query, _ := r.given(name)
-
-	return Query{name, cmp.Or(query.PromQL, standard)}
-}
-
-// answered notes a query and its warnings, and names the query in its error.
-func (r *reader) answered(query Query, warnings promapi.Warnings, err error) error {
-	if err != nil {
-		return fmt.Errorf("the query for %s, %s: %w", query.Name, query.PromQL, err)
-	}
-
-	if !slices.Contains(r.history.Queries, query) {
-		r.history.Queries = append(r.history.Queries, query)
-	}
-
-	r.history.warnIncomplete(query.Name, warnings)
-
-	return nil
-}
-
-func (h *History) warnIncomplete(subject string, warnings promapi.Warnings) {
-	for _, warning := range warnings {
-		h.warn("The server's answer for %s may be incomplete: %s", subject, warning)
-	}
-}
-
-// values returns a query's value at each step, or nil if it has none at all.
-func (r *reader) values(ctx context.Context, query Query) ([]float64, error) {
-	if values, asked := r.answers[query.PromQL]; asked {
-		return values, nil
-	}
-
-	answer, warnings, err := r.client.QueryRange(ctx, query.PromQL, r.span)
-	if err := r.answered(query, warnings, err); err != nil {
-		return nil, err
-	}
-
-	values := unrecorded(int(r.span.End.Sub(r.span.Start)/r.span.Step) + 1)
-
-	for _, series := range answer {
-		for i, at := range series.Times {
-			step, value := int(time.UnixMilli(at).Sub(r.span.Start).Round(r.span.Step)/r.span.Step), series.Values[i]
-
-			switch {
-			case step < 0 || step >= len(values) || math.IsInf(value, 0) || math.IsNaN(value):
-			case isRecorded(values[step]):
-				return nil, fmt.Errorf("the query for %s gives several series at once, and must give the workload's total; put sum(…) around it: %s",
-					query.Name, query.PromQL)
-			default:
-				values[step] = max(0, value)
-			}
-		}
-	}
-
-	if !slices.ContainsFunc(values, isRecorded) {
-		values = nil
-	}
-
-	r.answers[query.PromQL] = values
-
-	return values, nil
 }

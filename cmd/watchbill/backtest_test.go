@@ -230,7 +230,7 @@ func TestBacktestFindsEverythingInARealPrometheus(t *testing.T) {
 			}
 		}
 
-		if got := replayed[backtest.Backtest](t, web, args...); got.Results[0].ReplicaHours != want.Results[0].ReplicaHours || len(want.Workloads[0].Queries) != 8 {
+		if got := replayed[backtest.Backtest](t, web, args...); got.Results[0].ReplicaHours != want.Results[0].ReplicaHours || len(want.Workloads[0].Queries) != 10 {
 			t.Errorf("%v gives %+v, want %+v", args, got.Results[0], want.Results[0])
 		}
 

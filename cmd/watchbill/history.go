@@ -37,7 +37,7 @@ func (f *historyFlags) register(cmd *cobra.Command) {
 	flags.TimeVar(&f.server.End, "end", time.Time{}, []string{time.RFC3339, time.DateOnly},
 		"when that history ends, as 2026-03-01 or in RFC 3339 (default: now)")
 	flags.StringVarP(&f.server.Namespace, "namespace", "n", "", "the namespace of manifests that give none (default: look it up)")
-	flags.StringVar(&f.server.Match, "match", "", "label `matchers` for every standard query, such as 'cluster=\"eu\"'")
+	flags.StringVar(&f.server.Match, "match", "", "label `matchers` for the standard queries and the triggers', such as 'cluster=\"eu\"'")
 	flags.StringArrayVar(&f.queries, "query", nil, "replace a query that the output lists, as `NAME=PROMQL`; may repeat")
 
 	flags.StringArrayVar(&f.files.Loads, "load", nil, "a CSV `file` of timestamp,value rows of total demand; once for each metric")
@@ -120,6 +120,8 @@ func (f *historyFlags) source(cmd *cobra.Command, autoscalers ...*autoscaler.Aut
 	}
 
 	f.server.Step, f.server.End = step, cmp.Or(f.server.End, time.Now())
+	f.server.HasStartup, f.server.HasPrice = cmd.Flags().Changed("startup"), cmd.Flags().Changed("replica-price")
+	f.server.HasRequests = f.options.Requests.CPU > 0 && f.options.Requests.Memory > 0
 	server, err := workload.NewServer(client, f.server, autoscalers)
 
 	return server, badInput(err)

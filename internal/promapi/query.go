@@ -115,9 +115,24 @@ func (c *Client) LabelNames(ctx context.Context, selector string, r Range) ([]st
 
 // LabelValues returns a label's values in the series that match a selector, or in all if it is empty.
 func (c *Client) LabelValues(ctx context.Context, label, selector string, r Range) ([]string, Warnings, error) {
-	inPath := model.EscapeName(label, model.ValueEncodingEscaping)
+	if parameters := lookup(selector, r); len(parameters.Encode()) <= maxGetBytes {
+		return call(ctx, c, "label/"+model.EscapeName(label, model.ValueEncodingEscaping)+"/values", parameters, readValue[[]string])
+	}
 
-	return call(ctx, c, "label/"+inPath+"/values", lookup(selector, r), readValue[[]string])
+	// That endpoint takes no POST, and the one of series does.
+	series, warnings, err := c.Series(ctx, selector, r)
+
+	var values []string
+
+	for _, one := range series {
+		if one.Has(label) {
+			values = append(values, one.Get(label))
+		}
+	}
+
+	slices.Sort(values)
+
+	return slices.Compact(values), warnings, err
 }
 
 // Rules returns the whole JSON answer of the rules API, with any warnings in it. Not every server has one.

@@ -1,0 +1,160 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/internal/promapi"
+)
+
+// The series of kube-state-metrics about an HPA's settings.
+const (
+	hpaMin    = "kube_horizontalpodautoscaler_spec_min_replicas"
+	hpaMax    = "kube_horizontalpodautoscaler_spec_max_replicas"
+	hpaTarget = "kube_horizontalpodautoscaler_spec_target_metric"
+)
+
+// A RecordedHPA is the last settings of an HPA that kube-state-metrics recorded. A count that it did not record is NaN.
+type RecordedHPA struct {
+	Min, Max float64
+	// Targets have a name, a type and a target. KEDA names its metrics sN-…, where N is the index of the trigger.
+	Targets []autoscaler.Metric
+	// Until is the step after the last at which the HPA is known to have existed.
+	Until int
+}
+
+// readHPA reads the settings of the HPA in force, and when each last changed. They only explain recorded replicas.
+func (r *reader) readHPA(ctx context.Context) error {
+	const times = 2000
+
+	h := r.history
+	if h.Replicas == nil {
+		return nil
+	}
+
+	query, err := r.use(ctx, queryHPA, func() string {
+		return r.objectState("", matches(model.MetricNameLabel, hpaMin, hpaMax, hpaTarget), r.hpa())
+	})
+	if err != nil {
+		return err
+	}
+
+	answer, err := r.over(ctx, query, probes(r.kept(), times))
+	if err != nil || len(answer) == 0 {
+		return err
+	}
+
+	settings, recorded := settingsOf(answer), timesOf(answer)
+	end := recorded[len(recorded)-1]
+	h.HPA = &RecordedHPA{Min: math.NaN(), Max: math.NaN(), Until: h.stepAt(end) + 1}
+
+	for _, s := range settings {
+		if at, before, after, changed := lastChange(s.Series, recorded); changed {
+			h.Changes = append(h.Changes, Change{
+				Step: h.stepAt(at), What: fmt.Sprintf("the HPA's %s went from %s to %s", s.name, amount(before), amount(after)),
+			})
+		}
+
+		switch last := len(s.Times) - 1; {
+		case s.Times[last] < end:
+		case s.name == "minimum":
+			h.HPA.Min = s.Values[last]
+		case s.name == "maximum":
+			h.HPA.Max = s.Values[last]
+		default:
+			s.metric.Target = s.Values[last]
+			h.HPA.Targets = append(h.HPA.Targets, s.metric)
+		}
+	}
+
+	return nil
+}
+
+// An hpaSetting is the values of one setting over time, whichever exporter recorded them.
+type hpaSetting struct {
+	promapi.Series
+
+	name   string
+	metric autoscaler.Metric
+}
+
+func settingsOf(answer []promapi.Series) (settings []hpaSetting) {
+	types := map[string]autoscaler.TargetType{"utilization": autoscaler.Utilization, "average": autoscaler.AverageValue, "value": autoscaler.Value}
+
+	for _, series := range answer {
+		s := hpaSetting{name: map[string]string{hpaMin: "minimum", hpaMax: "maximum"}[series.Labels.Get(model.MetricNameLabel)]}
+
+		if s.name == "" {
+			s.metric = autoscaler.Metric{Name: series.Labels.Get("metric_name"), TargetType: types[series.Labels.Get("metric_target_type")]}
+			s.name = fmt.Sprintf("%s target for %s", s.metric.TargetType, s.metric.Name)
+		}
+
+		index := slices.IndexFunc(settings, func(other hpaSetting) bool { return other.name == s.name })
+		if index < 0 {
+			index, settings = len(settings), append(settings, s)
+		}
+
+		for i, at := range series.Times {
+			s := &settings[index]
+
+			if place, found := slices.BinarySearch(s.Times, at); found {
+				s.Values[place] = max(s.Values[place], series.Values[i])
+			} else {
+				s.Times, s.Values = slices.Insert(s.Times, place, at), slices.Insert(s.Values, place, series.Values[i])
+			}
+		}
+	}
+
+	return settings
+}
+
+// timesOf returns the times at which any series has a value, in order.
+func timesOf(answer []promapi.Series) (times []int64) {
+	for _, series := range answer {
+		times = append(times, series.Times...)
+	}
+
+	slices.Sort(times)
+
+	return slices.Compact(times)
+}
+
+// lastChange returns the last of some times at which a series is not what it was at the time before. It is 0 where it has no value.
+func lastChange(series promapi.Series, times []int64) (at int64, before, after float64, changed bool) {
+	valueAt := func(at int64) float64 {
+		if i, found := slices.BinarySearch(series.Times, at); found {
+			return series.Values[i]
+		}
+
+		return 0
+	}
+
+	for i := len(times) - 1; i > 0; i-- {
+		if before, after = valueAt(times[i-1]), valueAt(times[i]); before != after {
+			return times[i], before, after, true
+		}
+	}
+
+	return 0, 0, 0, false
+}
+
+// amount writes a setting as a manifest would.
+func amount(value float64) string {
+	const mebibyte = 1 << 20
+
+	switch {
+	case value == 0:
+		return "none"
+	case math.Mod(value, mebibyte) == 0:
+		return resource.NewQuantity(int64(value), resource.BinarySI).String()
+	default:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	}
+}
