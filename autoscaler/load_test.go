@@ -124,3 +124,25 @@ func TestAQuerysWordsSayWhetherItIsABacklog(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodsOwnResourcesAreWhatTheHPAUses(t *testing.T) {
+	const containers = "containers: [{name: app, resources: {requests: {cpu: 500m}}}, {name: proxy}]"
+
+	cpu, memory := autoscaler.Metric{Name: autoscaler.CPU}, autoscaler.Metric{Name: autoscaler.Memory}
+	ofApp := autoscaler.Metric{Name: autoscaler.CPU, Container: "app"}
+
+	// Each case wants the requests of CPU, of memory and of the app's CPU, and the limit on CPU.
+	for resources, want := range map[string][4]float64{
+		"{}":                                     {0, 0, 0.5, 0},
+		"{requests: {cpu: 2}, limits: {cpu: 3}}": {2, 0, 0.5, 3},
+		"{requests: {memory: 1Ki}}":              {0.5, 1024, 0.5, 0},
+		"{limits: {cpu: 3, memory: 2Ki}}":        {0.5, 2048, 0.5, 3},
+	} {
+		got := parse(t, hpa("maxReplicas: 9")+"---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n"+
+			"spec: {template: {spec: {resources: "+resources+", "+containers+"}}}\n").Workload.Containers
+
+		if amounts := [4]float64{cpu.Request(got), memory.Request(got), ofApp.Request(got), cpu.Limit(got)}; amounts != want {
+			t.Errorf("%s gives %v, want %v", resources, amounts, want)
+		}
+	}
+}

@@ -247,7 +247,7 @@ func (b *Backtest) gatherWarnings() {
 
 	for _, w := range b.Workloads {
 		if f := w.first().Fidelity; f != nil && !f.Trusted {
-			warnings.add(w.first().ID, tooFar+". "+Distrust)
+			warnings.add(w.first().ID, f.Warning())
 		}
 
 		warnings.add(w.first().ID, w.warnings...)

@@ -1,9 +1,15 @@
 package backtest
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+	"time"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // trustedError is the greatest error of a replay that is called trustworthy.
@@ -35,11 +41,11 @@ func (m *Model) Check(ctx context.Context, index int) (*Fidelity, error) {
 		return nil, err
 	}
 
-	return m.fidelity(timeline), nil
+	return m.fidelity(index, timeline), nil
 }
 
 // fidelity returns how closely a run of the whole history follows the recorded replicas, or nil if there are none.
-func (m *Model) fidelity(t *Timeline) *Fidelity {
+func (m *Model) fidelity(index int, t *Timeline) *Fidelity {
 	if _, result := m.earlier(); result != nil {
 		return result.Fidelity
 	}
@@ -48,43 +54,106 @@ func (m *Model) fidelity(t *Timeline) *Fidelity {
 		return nil
 	}
 
-	return m.compare(t, m.fittedSteps, m.History.Len())
+	h, change := m.History, m.lastChange()
+	from := max(change.Step, m.fittedSteps)
+	pairs := m.pairs(t, from, h.Len())
+	f := pairs.fidelity(h.Time(from))
+
+	// A day shows a daily wave. Of a short history, a quarter has to do.
+	if least := min(int(24*time.Hour/h.Step), h.Len()/4); change.Step > 0 && h.Len()-change.Step < least {
+		f = cmp.Or(f, &Fidelity{From: h.Time(from)})
+		f.Trusted, f.Cause = false, m.options.sayf("By %s %s, which leaves %s; "+
+			"wait for %s of history, or replay the earlier manifest up to that {end}.",
+			report.Moment(h.Time(change.Step)), change.What, m.spanOf(h.Len()-change.Step), m.spanOf(least))
+	} else if f != nil && !f.Trusted {
+		f.Cause = (&inquiry{m, m.Autoscalers[index], pairs, pairs.sum(pair.apart)}).cause()
+	}
+
+	return f
 }
 
-// compare leaves out the gaps in the record, and returns nil if there is nothing else between the two steps.
-func (m *Model) compare(t *Timeline, from, to int) *Fidelity {
-	var steps, exact, withinOne, recordedSum, errorSum float64
+func (m *Model) spanOf(steps int) string { return span(time.Duration(steps) * m.History.Step) }
 
-	recorded, gaps, perRound := m.History.Replicas.Values, m.History.Replicas.Missing, m.perRound()
-
-	for step := from; step < to; step++ {
-		for len(gaps) > 0 && gaps[0].To < int64(step) {
-			gaps = gaps[1:]
+// lastChange returns the last recorded change that moves the replicas. Its step is 0 if there was none.
+func (m *Model) lastChange() workload.Change {
+	for _, change := range slices.Backward(m.History.Changes) {
+		isShareOf := func(metric autoscaler.Metric) bool {
+			return metric.IsResource(change.Resource) && metric.TargetType == autoscaler.Utilization
 		}
 
-		if len(gaps) > 0 && gaps[0].From <= int64(step) {
-			continue
-		}
-
-		apart := math.Abs(float64(t.replicas[step/perRound]) - recorded[step])
-		steps, recordedSum, errorSum = steps+1, recordedSum+recorded[step], errorSum+apart
-
-		if apart < 0.5 {
-			exact++
-		}
-
-		if apart < 1.5 {
-			withinOne++
+		if change.Resource == "" || slices.ContainsFunc(m.current().Metrics, isShareOf) {
+			return change
 		}
 	}
 
-	if steps == 0 {
+	return workload.Change{}
+}
+
+// fitRounds returns the rounds to fit the metric delay to: a quarter of those since the last change, and at most a day.
+func (m *Model) fitRounds() (from, to int) {
+	from = (m.lastChange().Step + m.perRound() - 1) / m.perRound()
+
+	return from, from + min((m.Rounds()-from)/4, int(24*time.Hour/m.options.SyncPeriod))
+}
+
+// A pair is the replicas at one step.
+type pair struct {
+	step               int
+	recorded, replayed float64
+}
+
+func (p pair) apart() float64 { return math.Abs(p.replayed - p.recorded) }
+
+type pairs []pair
+
+// pairs leaves out the gaps in the record.
+func (m *Model) pairs(t *Timeline, from, to int) pairs {
+	all, recorded := make(pairs, 0, max(0, to-from)), m.History.Replicas.Recorded()
+
+	for step := from; step < to; step++ {
+		if !math.IsNaN(recorded[step]) {
+			all = append(all, pair{step, recorded[step], float64(t.replicas[step/m.perRound()])})
+		}
+	}
+
+	return all
+}
+
+func (all pairs) sum(of func(pair) float64) (total float64) {
+	for _, p := range all {
+		total += of(p)
+	}
+
+	return total
+}
+
+// error is [Fidelity.Error].
+func (all pairs) error() float64 {
+	return all.sum(pair.apart) / max(all.sum(func(p pair) float64 { return p.recorded }), 1)
+}
+
+// share returns the share of the pairs that pass a test.
+func (all pairs) share(test func(pair) bool) float64 {
+	var passed float64
+
+	for _, p := range all {
+		if test(p) {
+			passed++
+		}
+	}
+
+	return passed / float64(len(all))
+}
+
+// fidelity returns nil if there is no pair.
+func (all pairs) fidelity(from time.Time) *Fidelity {
+	if len(all) == 0 {
 		return nil
 	}
 
-	share := errorSum / max(recordedSum, 1)
-
 	return &Fidelity{
-		Error: share, ExactShare: exact / steps, WithinOneShare: withinOne / steps, Trusted: share <= trustedError, From: m.History.Time(from),
+		Error: all.error(), Trusted: all.error() <= trustedError, From: from,
+		ExactShare:     all.share(func(p pair) bool { return p.apart() < 0.5 }),
+		WithinOneShare: all.share(func(p pair) bool { return p.apart() < 1.5 }),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/gap"
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 // The kinds of gap.
@@ -50,8 +49,7 @@ func (m *Model) Gaps(fidelity *Fidelity, maxShort float64) gap.List {
 	}
 
 	if fidelity != nil && !fidelity.Trusted {
-		add(gapUntrusted, "The replay of today's settings is off the recorded replicas by %s, so a replay of others may be as wrong.",
-			Distrust, report.Percent(fidelity.Error))
+		gaps = append(gaps, gap.Gap{ID: gapUntrusted, Reason: fidelity.Sentence(), Fix: fidelity.Cause})
 	}
 
 	for i := range a.Metrics {

@@ -28,7 +28,7 @@ type Model struct {
 	idle [][]idleUse
 	// slowStartup and longDelay are the worst that the history makes plausible.
 	slowStartup, longDelay time.Duration
-	// fittedSteps is how many steps at the start the metric delay was fitted to.
+	// fittedSteps is the step up to which the metric delay was fitted.
 	fittedSteps int
 }
 

@@ -14,19 +14,21 @@ import (
 const (
 	// KEDANote belongs on every page about a ScaledObject.
 	KEDANote = "KEDA is modelled from its source, and has not been checked against a running KEDA."
-	// Distrust is what to check when a replay is not trusted.
-	Distrust = "Check that this manifest was in force all the time, that nothing else set the replicas, " +
-		"and that the demand and the requests are the workload's."
 	// Oscillates completes a sentence about a setting whose verdict is that.
 	Oscillates = "oscillates: even under steady demand it would keep adding and removing replicas."
 
-	tooFar = "The replay is too far from the recorded replicas to trust"
+	tooFar    = "The replay is too far from the recorded replicas to trust"
+	tooLittle = "Too little of the history is left to check the replay against the recorded replicas"
 )
 
 // Sentence says how far the replay can be trusted. A nil Fidelity says that this is not known.
 func (f *Fidelity) Sentence() string {
 	if f == nil {
 		return "No replicas were recorded, so the replay could not be checked against what really happened."
+	}
+
+	if !f.Trusted && f.Error <= trustedError {
+		return tooLittle + "."
 	}
 
 	verdict := tooFar
@@ -36,6 +38,15 @@ func (f *Fidelity) Sentence() string {
 
 	return fmt.Sprintf("%s: on average it is off by %s, and it is exact %s of the time and within one replica %s of the time.",
 		verdict, report.Percent(f.Error), report.Percent(f.ExactShare), report.Percent(f.WithinOneShare))
+}
+
+// Warning says why a replay that is not trusted is not, and what to do about it.
+func (f *Fidelity) Warning() string {
+	if f.Error <= trustedError {
+		return tooLittle + ". " + f.Cause
+	}
+
+	return tooFar + ". " + f.Cause
 }
 
 // String gives the replica-hours, and the dollars if they are known.

@@ -64,7 +64,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 	case m.pods[index] != m.pods[0]:
 		foresight = m.foresight(r.yardstick)
 	case m.Settings.DemandScale == 1:
-		result.Fidelity = m.fidelity(timeline)
+		result.Fidelity = m.fidelity(index, timeline)
 	default:
 		if result.Fidelity, err = m.Check(ctx, index); err != nil {
 			return nil, err

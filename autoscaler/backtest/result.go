@@ -66,9 +66,11 @@ type Fidelity struct {
 	// ExactShare and WithinOneShare are the shares of the time in which the two are equal, and at most one apart.
 	ExactShare     float64 `json:"exactShare"`
 	WithinOneShare float64 `json:"withinOneShare"`
-	// Trusted is true if the error is at most 10%.
+	// Trusted is true if the error is at most 10%, and enough of the history was compared.
 	Trusted bool `json:"trusted"`
-	// From is when the comparison starts, which is after the time that the metric delay was fitted to.
+	// Cause is, for a replay that is not trusted, the likeliest reason and its cure.
+	Cause string `json:"cause,omitempty"`
+	// From is when the comparison starts: after the last recorded change of settings, and the time that the metric delay was fitted to.
 	From time.Time `json:"from"`
 }
 

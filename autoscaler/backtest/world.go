@@ -1,7 +1,6 @@
 package backtest
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -178,7 +177,7 @@ func (m *Model) findStartup() {
 }
 
 // findDelay sets the metric delay. Unless it is given, it is the one under which the first quarter
-// of the history, or its first day, follows the recorded replicas best. Fidelity is measured on the rest.
+// of the history since its last change, or a day, follows the recorded replicas best. Fidelity is measured on the rest.
 func (m *Model) findDelay(ctx context.Context) (err error) {
 	lag := time.Duration(m.leadSteps()) * m.History.Step
 
@@ -194,13 +193,21 @@ func (m *Model) findDelay(ctx context.Context) (err error) {
 		delay, m.longDelay, from = *given, *given, "given"
 	} else if w, _ := m.earlier(); w != nil {
 		delay, from = durationOf(w.MetricDelaySeconds), "the baseline's"
-	} else if rounds := min(m.Rounds()/4, int(24*time.Hour/m.options.SyncPeriod)); m.History.Replicas != nil && rounds > 0 {
-		if delay, m.longDelay, err = m.fitDelay(ctx, rounds, delay); err != nil {
+	} else if first, rounds := m.fitRounds(); m.History.Replicas != nil && rounds > first {
+		if delay, m.longDelay, err = m.fitDelay(ctx, first, rounds, delay); err != nil {
 			return err
 		}
 
 		m.fittedSteps = rounds * m.perRound()
-		from = "fitted to the recorded replicas of the first " + span(time.Duration(m.fittedSteps)*m.History.Step)
+		from = "fitted to the recorded replicas of the first " + m.spanOf((rounds-first)*m.perRound())
+
+		if first > 0 {
+			from += " after the last change"
+		}
+	}
+
+	if change := m.lastChange(); change.Step > 0 && m.History.Replicas != nil {
+		m.Warn("By %s %s, so the replay is checked only from then on.", report.Moment(m.History.Time(change.Step)), change.What)
 	}
 
 	m.Settings.MetricDelaySeconds = delay.Seconds()
@@ -212,7 +219,7 @@ func (m *Model) findDelay(ctx context.Context) (err error) {
 
 // fitDelay returns the delay that fits best, and the longest that the history does not rule out.
 // Of those that fit about as well, it takes the one nearest to the assumed.
-func (m *Model) fitDelay(ctx context.Context, rounds int, assumed time.Duration) (best, longest time.Duration, err error) {
+func (m *Model) fitDelay(ctx context.Context, first, rounds int, assumed time.Duration) (best, longest time.Duration, err error) {
 	const (
 		grain = 15 * time.Second
 		// An error this many times the least still fits about as well, and is not yet ruled out.
@@ -235,7 +242,7 @@ func (m *Model) fitDelay(ctx context.Context, rounds int, assumed time.Duration)
 			return 0, 0, err
 		}
 
-		errs[i] = cmp.Or(m.compare(timeline, 0, rounds*m.perRound()), &Fidelity{}).Error
+		errs[i] = m.pairs(timeline, first*m.perRound(), rounds*m.perRound()).error()
 	}
 
 	least := slices.Min(errs)

@@ -198,7 +198,7 @@ func overHistory(ctx context.Context, name string, space space, model *backtest.
 	}
 
 	if t.Fidelity != nil && !t.Fidelity.Trusted {
-		model.Warn("The replay of today's settings is too far from the recorded replicas to trust, and so is this search. %s", backtest.Distrust)
+		model.Warn("The replay of today's settings is too far from the recorded replicas to trust, and so is this search. %s", t.Fidelity.Cause)
 	}
 
 	if options.MetricDelay == nil && model.History.Replicas == nil {

@@ -97,7 +97,8 @@ func differences(seen []sighting) map[string][]string {
 			all = append(all, "")
 		}
 
-		if values[label] = sortedSet(all); len(values[label]) == 1 {
+		values[label] = sortedSet(all)
+		if len(values[label]) == 1 {
 			delete(values, label)
 		}
 	}
@@ -201,7 +202,9 @@ func (r *reader) comparePods(ctx context.Context) error {
 				continue
 			}
 
-			if varying[label] = sortedSet(append(varying[label], values...)); showsAPodTwice(seen, label) {
+			varying[label] = sortedSet(append(varying[label], values...))
+
+			if showsAPodTwice(seen, label) {
 				lead[label]--
 			} else {
 				lead[label]++

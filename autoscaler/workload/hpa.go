@@ -86,7 +86,9 @@ type hpaSetting struct {
 }
 
 func settingsOf(answer []promapi.Series) (settings []hpaSetting) {
-	types := map[string]autoscaler.TargetType{"utilization": autoscaler.Utilization, "average": autoscaler.AverageValue, "value": autoscaler.Value}
+	types := map[string]autoscaler.TargetType{
+		"utilization": autoscaler.Utilization, "average": autoscaler.AverageValue, "value": autoscaler.Value,
+	}
 
 	for _, series := range answer {
 		s := hpaSetting{name: map[string]string{hpaMin: "minimum", hpaMax: "maximum"}[series.Labels.Get(model.MetricNameLabel)]}
@@ -137,7 +139,7 @@ func lastChange(series promapi.Series, times []int64) (at int64, before, after f
 	}
 
 	for i := len(times) - 1; i > 0; i-- {
-		if before, after = valueAt(times[i-1]), valueAt(times[i]); before != after {
+		if before, after := valueAt(times[i-1]), valueAt(times[i]); before != after {
 			return times[i], before, after, true
 		}
 	}

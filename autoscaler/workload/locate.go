@@ -29,7 +29,8 @@ func (r *reader) locate(ctx context.Context) error {
 		namespaces, r.recorded = append(namespaces, namespaceOf(series)), append(r.recorded, series.Get(model.MetricNameLabel))
 	}
 
-	if namespaces = sortedSet(namespaces); len(namespaces) > 1 {
+	namespaces = sortedSet(namespaces)
+	if len(namespaces) > 1 {
 		return setting.Errorf("its manifest gives no namespace, and %s each have one of that name; choose with {namespace}",
 			report.List(namespaces...))
 	}
@@ -110,7 +111,8 @@ func (r *reader) findPods(ctx context.Context) error {
 			return err
 		}
 
-		if r.recorded = append(r.recorded, names...); len(names) > 0 {
+		r.recorded = append(r.recorded, names...)
+		if len(names) > 0 {
 			break
 		}
 	}

@@ -66,7 +66,8 @@ func countOnce(query string, copies []string) string {
 	})
 
 	for _, read := range slices.Backward(reads) {
-		query = fmt.Sprintf("%smax without (%s) (%s)%s", query[:read.Start], strings.Join(copies, ", "), query[read.Start:read.End], query[read.End:])
+		once := fmt.Sprintf("max without (%s) (%s)", strings.Join(copies, ", "), query[read.Start:read.End])
+		query = query[:read.Start] + once + query[read.End:]
 	}
 
 	return query

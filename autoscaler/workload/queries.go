@@ -81,7 +81,8 @@ func queryNames(autoscalers []*autoscaler.Autoscaler) []string {
 				continue
 			}
 
-			if names = append(names, name); a.Metrics[i].PerPod() {
+			names = append(names, name)
+			if a.Metrics[i].PerPod() {
 				names = append(names, name+podsSuffix)
 			}
 		}

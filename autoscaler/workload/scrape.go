@@ -54,7 +54,8 @@ func (r *reader) scrapeOf(ctx context.Context, selector string) (scrape, error) 
 
 	found := scrape{answer, time.Minute}
 
-	if slices.Sort(intervals); len(intervals) > 0 {
+	if len(intervals) > 0 {
+		slices.Sort(intervals)
 		found.interval = max(precision, intervals[len(intervals)/2].Round(precision))
 	}
 

@@ -241,7 +241,8 @@ func (s *Series) cut(from, to int) *Series {
 	// These have a value wherever the series has one.
 	held := func(values []float64) []float64 { return NewSeries(slices.Clone(values[from:to])).Values }
 
-	if kept.Lag = s.Lag; s.Pods != nil {
+	kept.Lag = s.Lag
+	if s.Pods != nil {
 		kept.Pods = held(s.Pods)
 	}
 

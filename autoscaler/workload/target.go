@@ -154,7 +154,9 @@ func (t *target) setAside(warm, window time.Duration) string {
 	switch {
 	case t.has(podReady):
 		known = t.podState(podReady, `condition="true"`)
-		if counted = known + " == 1"; warm > 0 {
+		counted = known + " == 1"
+
+		if warm > 0 {
 			counted += fmt.Sprintf(" and %s %s offset %s == 1", samePod, known, model.Duration(warm))
 		}
 	case t.knowsReadiness():

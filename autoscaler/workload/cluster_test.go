@@ -1,0 +1,529 @@
+package workload_test
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/internal/promapi"
+)
+
+const (
+	cpuMetric    = "{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}"
+	memoryMetric = "{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 1Gi}}}"
+)
+
+func onMetric(metric string) string {
+	return "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\n" +
+		"spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 30, metrics: [" + metric + "]}\n"
+}
+
+func onCustom(kind, name string) string {
+	return onMetric(fmt.Sprintf("{type: %s, %s: {metric: {name: %s}, target: {type: AverageValue, averageValue: 10}}}", kind, strings.ToLower(kind), name))
+}
+
+func onTriggers(triggers string) string {
+	return "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: web}\n" +
+		"spec: {scaleTargetRef: {name: web}, minReplicaCount: 1, triggers: [" + triggers + "]}\n"
+}
+
+// A stage reads the last 50 minutes of one namespace, through a proxy that keeps the requests.
+type stage struct {
+	*testing.T
+
+	client  *promapi.Client
+	options workload.ServerOptions
+	proxy   *proxy
+}
+
+type proxy struct {
+	sync.Mutex
+
+	requests []string
+	// longest is the limit on the seconds that a request spans, if it is not 0.
+	longest float64
+}
+
+func newStage(t *testing.T, server, namespace string) stage {
+	t.Helper()
+
+	address, err := url.Parse(server)
+	must(t, err)
+
+	p, forward := &proxy{}, httputil.NewSingleHostReverseProxy(address)
+
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.Lock()
+		defer p.Unlock()
+
+		form := r.URL.Query()
+		p.requests = append(p.requests, form.Get("query")+form.Get("match[]"))
+		from, _ := strconv.ParseFloat(form.Get("start"), 64)
+		to, _ := strconv.ParseFloat(form.Get("end"), 64)
+
+		if p.longest > 0 && to-from > p.longest {
+			http.Error(w, "the query time range exceeds the limit", http.StatusBadRequest)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(front.Close)
+
+	client, err := promapi.New(promapi.Config{URL: front.URL})
+	must(t, err)
+
+	return stage{t, client, workload.ServerOptions{End: moment(hour), Last: 50 * time.Minute, Step: step, Namespace: namespace}, p}
+}
+
+func (s stage) matching(match string) stage {
+	s.options.Match = match
+
+	return s
+}
+
+func (s stage) source(manifest string) (*workload.Server, *autoscaler.Manifests) {
+	s.Helper()
+
+	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
+	must(s.T, err)
+	must(s.T, manifests.Err())
+
+	server, err := workload.NewServer(s.client, s.options, manifests.Autoscalers)
+	must(s.T, err)
+
+	return server, manifests
+}
+
+func (s stage) read(manifest string) *workload.History {
+	s.Helper()
+
+	server, manifests := s.source(manifest)
+	h, err := server.Read(s.Context(), manifests.Autoscalers)
+	must(s.T, err)
+
+	return h
+}
+
+func (s stage) refuses(manifest, want string) {
+	s.Helper()
+
+	server, manifests := s.source(manifest)
+	if _, err := server.Read(s.Context(), manifests.Autoscalers); err == nil || !strings.Contains(err.Error(), want) {
+		s.Errorf("got %v, want %q", err, want)
+	}
+}
+
+// always checks that a column is within a share of one value at every step.
+func (s stage) always(what string, values []float64, want, within float64) {
+	s.Helper()
+
+	if len(values) != 200 || !(slices.Min(values) >= want*(1-within)-1e-9 && slices.Max(values) <= want*(1+within)+1e-9) {
+		s.Errorf("%s is %.3g, want 200 of %g", what, values, want)
+	}
+}
+
+// total checks that the first metric has one value, and no gap.
+func (s stage) total(manifest string, want float64) *workload.History {
+	s.Helper()
+
+	h := s.read(manifest)
+	s.always("the total", h.Demand[0][0].Recorded(), want, 0)
+
+	return h
+}
+
+// demand checks the CPU that is left without that of the sidecars of the pods that were counted.
+func (s stage) demand(want, within float64) *workload.History {
+	s.Helper()
+
+	h := s.read(onMetric(cpuMetric))
+	series := h.Demand[0][0]
+
+	demand := series.Recorded()
+	for i := range demand {
+		demand[i] -= sidecarUse * series.Pods[i]
+	}
+
+	s.always("the demand", demand, want, within)
+
+	return h
+}
+
+func (s stage) asked(part string) (count int) {
+	s.proxy.Lock()
+	defer s.proxy.Unlock()
+
+	return len(slices.DeleteFunc(slices.Clone(s.proxy.requests), func(request string) bool { return !strings.Contains(request, part) }))
+}
+
+// upAndDown doubles 4 pods for a while.
+func upAndDown(r recording) {
+	r.deployment(constant(8), append(oldPods("a", 4, never), pods("b", 4, 1200, 1265, 2400)...)...)
+}
+
+// rollout replaces 10 pods one at a time, every 20 s.
+func rollout(r recording) {
+	var all []pod
+	for i := range 10 {
+		at := 1200 + 20*i
+		all = slices.Concat(all, oldPods(string(rune('a'+i)), 1, at+20), pods(string(rune('k'+i)), 1, at, at+20, never))
+	}
+
+	r.deployment(constant(8), all...)
+}
+
+func steady(r recording) { r.deployment(constant(8), oldPods("a", 4, never)...) }
+
+func with(record func(recording), change func(*recording)) func(recording) {
+	return func(r recording) {
+		change(&r)
+		record(r)
+	}
+}
+
+func lacking(record func(recording), prefixes ...string) func(recording) {
+	return with(record, func(r *recording) { r.lacks = prefixes })
+}
+
+func TestAClusterIsReadAsItsHPASawIt(t *testing.T) {
+	play(t, slices.Concat(podScenes(), containerScenes(), clusterScenes(), metricScenes(), serverScenes())...)
+}
+
+func podScenes() []scene {
+	noBurn := func(_ *testing.T, s stage) { s.demand(8, 0.03) }
+
+	return []scene{
+		{"pods that start or terminate add no burn, and leave no dip", upAndDown, func(t *testing.T, s stage) {
+			h := s.demand(8, 0.03)
+			cpu, doubled := h.Demand[0][0], 80
+
+			if cpu.Pods[0] != 4 || cpu.Pods[doubled] != 8 || cpu.Lag != 30*time.Second || len(cpu.Parts) != 2 ||
+				cpu.Parts[1].Container != "proxy" || math.Abs(cpu.Parts[1].Values[doubled]-8*sidecarUse) > 1e-9 {
+				t.Errorf("the CPU is %+v", cpu)
+			}
+		}},
+		{"nor do those of a rollout", rollout, noBurn},
+		{"nor with only the pods' ready times", lacking(upAndDown, "kube_pod_status_phase", "kube_pod_status_ready{"), noBurn},
+		{"a deleted pod's memory ends with it", rollout, func(_ *testing.T, s stage) {
+			memory := s.total(onMetric(memoryMetric), 10*podMemory).Demand[0][0]
+			s.always("the count of pods", memory.Pods, 10, 0)
+		}},
+		{"and soon after with cAdvisor alone", lacking(upAndDown, "kube_"), func(t *testing.T, s stage) {
+			if memory := s.read(onMetric(memoryMetric)).Demand[0][0].Values; memory[80] != 8*podMemory || memory[131] != 4*podMemory {
+				t.Errorf("the memory is %.3g, want that of 4 pods 3 minutes after the others were deleted", memory)
+			}
+
+			if h := s.read(onMetric(cpuMetric)); !hasWarning(h, "readiness was not recorded") {
+				t.Errorf("the warnings are %q", h.Warnings)
+			}
+		}},
+		{"replacing every pod at once is no outage", func(r recording) {
+			r.deployment(constant(8), append(oldPods("a", 2, 1260), pods("b", 2, 1200, 1260, never)...)...)
+		}, noBurn},
+		{"nor is one of kube-state-metrics", with(steady, func(r *recording) { r.down = [2]int{1200, 2400} }), noBurn},
+		{"a burst of a minute keeps its height", func(r recording) {
+			r.deployment(func(t int) float64 { return 8 + 8*oneIf(func(t int) bool { return t >= 1200 && t < 1275 })(t) }, oldPods("a", 4, never)...)
+		}, func(t *testing.T, s stage) {
+			if peak := slices.Max(s.read(onMetric(cpuMetric)).Demand[0][0].Values); math.Abs(peak-16.4) > 1e-9 {
+				t.Errorf("the peak is %v, want 16.4", peak)
+			}
+		}},
+		{"whole pods are read if containers are not recorded", with(upAndDown, func(r *recording) { r.wholePods = true }), noBurn},
+		{"a Job's pods are not the workload's", func(r recording) {
+			for _, r := range []recording{r, {db: r.db, namespace: r.namespace + "-pods", lacks: []string{"kube_replicaset"}}, {db: r.db, namespace: r.namespace + "-none", lacks: []string{"kube_"}}} {
+				steady(r)
+
+				for _, name := range []string{"web-migrate-x7k2b", "web-29540160-x7k2b"} {
+					job := pod{name: name, created: 1200, ready: 1200, deleted: 2400, gone: 2400}
+					r.podState(job, "Job")
+					r.podUse(job, 0, constant(5))
+				}
+			}
+		}, func(_ *testing.T, s stage) {
+			for _, namespace := range []string{s.options.Namespace, s.options.Namespace + "-pods", s.options.Namespace + "-none"} {
+				s.options.Namespace = namespace
+				s.demand(8, 0)
+			}
+		}},
+		{"each pod's first start is kept", func(r recording) {
+			r.deployment(constant(8), slices.Concat(oldPods("a", 1, never), pods("b", 1, 900, 1140, never), pods("c", 2, 1200, 1245, 1500),
+				pods("d", 1, 1300, never, never))...)
+
+			// These two pods became ready again.
+			r.exporter = "10.0.0.2:8080"
+			for _, p := range append(oldPods("a", 1, never), pods("b", 1, 900, 1140, never)...) {
+				r.state("kube_pod_status_ready_time", between(3000, never, constant(float64(moment(3000).Unix()))),
+					"pod", p.name, "uid", fmt.Sprint(p.name, p.created, ""))
+			}
+		}, func(t *testing.T, s stage) {
+			if got := s.read(onMetric(cpuMetric)).Startups; !slices.Equal(got, []time.Duration{45 * time.Second, 45 * time.Second, 4 * time.Minute}) {
+				t.Errorf("the start-up times are %v", got)
+			}
+		}},
+	}
+}
+
+func containerScenes() []scene {
+	return []scene{
+		{"the containers are the newest running pod's, each with its own request and limit", func(r recording) {
+			evicted := pods("c", 1, 900, 930, 1000)[0]
+			evicted.evicted, evicted.request = true, 4
+			old := oldPods("a", 1, never)[0]
+			old.request = 3
+
+			r.deployment(constant(8), append(pods("b", 2, -600, -570, never), old, evicted)...)
+		}, func(t *testing.T, s stage) {
+			want := []autoscaler.Container{
+				{Name: "app", Requests: autoscaler.Resources{CPU: 1}, Limits: autoscaler.Resources{CPU: 8}},
+				{Name: "proxy", Requests: autoscaler.Resources{CPU: 0.25}},
+			}
+
+			if got := s.demand(8, 0.03).Containers; !slices.Equal(got, want) {
+				t.Errorf("the containers are %+v", got)
+			}
+		}},
+		{"a pod's own request counts, and an init container's does not", func(r recording) {
+			steady(r)
+
+			for _, p := range oldPods("a", 4, never) {
+				r.write("kube_pod_resource_request", 0, true, stepAt(3000, 2.25, 6), "namespace", r.namespace, "pod", p.name, "resource", "cpu")
+			}
+		}, func(t *testing.T, s stage) {
+			cpu := autoscaler.Metric{Kind: autoscaler.Resource, Name: autoscaler.CPU}
+
+			for end, want := range map[int]float64{2900: 1.25, hour: 6} {
+				s.options.End = moment(end)
+				if got := cpu.Request(s.read(onMetric(cpuMetric)).Containers); got != want {
+					t.Errorf("at %d s the request is %v, want %v", end, got, want)
+				}
+			}
+		}},
+		{"the replay is checked from the last change of the HPA or of the requests", func(r recording) {
+			resized := pods("b", 8, 1170, 1200, never)
+			for i := range resized {
+				resized[i].request = 0.75
+			}
+
+			r.deployment(constant(0.5), append(oldPods("a", 3, 1200), resized...)...)
+
+			hpa := []string{"horizontalpodautoscaler", "web"}
+			r.state("kube_horizontalpodautoscaler_spec_min_replicas", stepAt(1500, 3, 8), hpa...)
+			r.state("kube_horizontalpodautoscaler_spec_max_replicas", constant(30), hpa...)
+			r.state("kube_horizontalpodautoscaler_spec_target_metric", constant(50), append(hpa, "metric_name", "cpu", "metric_target_type", "utilization")...)
+		}, func(t *testing.T, s stage) {
+			want := []workload.Change{
+				{Step: 38, What: "the cpu request of container app went from 1 to 0.75", Resource: "cpu"},
+				{Step: 60, What: "the HPA's minimum went from 3 to 8"},
+			}
+			if got := s.read(onMetric(cpuMetric)).Changes; !slices.Equal(got, want) {
+				t.Errorf("the changes are %+v", got)
+			}
+
+			for minimum, cause := range map[string]string{"8": "", "3": "The recorded HPA's minimum is 8, and the manifest's is 3"} {
+				server, manifests := s.source(strings.Replace(onMetric(cpuMetric), "maxReplicas", "minReplicas: "+minimum+", maxReplicas", 1))
+				b, err := backtest.Run(t.Context(), server, manifests, backtest.Options{SyncPeriod: step})
+				must(t, err)
+
+				// The first quarter of what is left went to the fit of the delay.
+				if f := b.Results[0].Fidelity; f.Trusted != (cause == "") || !strings.HasPrefix(f.Cause, cause) || !f.From.Equal(moment(1515+35*15)) ||
+					!strings.Contains(fmt.Sprint(b.Warnings), "minimum went from 3 to 8, so the replay is checked only from then on") {
+					t.Errorf("with a minimum of %s the fidelity is %+v, and the warnings are %q", minimum, f, b.Warnings)
+				}
+			}
+		}},
+	}
+}
+
+// served adds 40 requests per second.
+func served(r recording) {
+	steady(r)
+	r.write("requests_total", 0, true, counter(constant(40)), "namespace", r.namespace)
+}
+
+func (s stage) onRequests() string {
+	return onTriggers(trigger(`sum(rate(requests_total{namespace="` + s.options.Namespace + `"}[2m]))`))
+}
+
+func twice(record func(recording), label string) func(recording) {
+	return func(r recording) {
+		for _, value := range []string{"a", "b"} {
+			r.external = []string{label, value}
+			record(r)
+		}
+	}
+}
+
+func clusterScenes() []scene {
+	refused := func(_ *testing.T, s stage) {
+		const want = `in which site is "a" and "b"; choose one with match 'site="a"'`
+
+		s.refuses(onMetric(cpuMetric), want)
+		s.refuses(s.onRequests(), want)
+		s.matching(`site="b"`).demand(8, 0)
+		s.matching(`site="b"`).total(s.onRequests(), 40)
+	}
+	once := func(_ *testing.T, s stage) {
+		s.demand(8, 0)
+		s.total(s.onRequests(), 40)
+		s.total(onCustom("External", "requests"), 40)
+	}
+
+	return []scene{
+		{"two clusters are refused, even with as many pods of the same names", twice(served, "site"), refused},
+		{"and with cAdvisor alone", twice(lacking(served, "kube_"), "site"), refused},
+		{"and with kube-state-metrics alone", twice(lacking(served, "container_"), "site"), func(_ *testing.T, s stage) {
+			s.refuses(s.onRequests(), `site is "a" and "b"`)
+		}},
+		{"and by their replicas alone", func(r recording) {
+			for i, exporter := range []string{"eu:8080", "us:8080"} {
+				r.exporter = exporter
+				r.state("kube_deployment_spec_replicas", constant(float64(4+i)), "deployment", "web")
+			}
+		}, func(_ *testing.T, s stage) { s.refuses(s.onRequests(), `instance is "eu:8080" and "us:8080"`) }},
+		{"and in a trigger's series alone", func(r recording) {
+			r.external = []string{"cluster", "a"}
+			served(r)
+			r.external = []string{"cluster", "b"}
+			r.write("requests_total", 0, true, counter(constant(7)), "namespace", r.namespace)
+			r.external = nil
+			r.write("bonus", 0, true, constant(2), "namespace", r.namespace)
+		}, func(_ *testing.T, s stage) {
+			s.refuses(s.onRequests(), `cluster is "a" and "b"`)
+			s.matching(`cluster="a"`).total(strings.Replace(s.onRequests(), "))", ")) + sum(bonus)", 1), 42)
+		}},
+		{"an HA pair counts once", twice(served, "half"), once},
+		{"also with cAdvisor alone", twice(lacking(served, "kube_"), "half"), once},
+		{"so do two exporters, and one that restarted", func(r recording) {
+			served(r)
+
+			r.lacks = []string{"container_"}
+			for exporter, down := range map[string][2]int{"10.0.0.2:8080": {1800, never}, "10.0.0.3:8080": {0, 1800}} {
+				r.exporter, r.down = exporter, down
+				steady(r)
+			}
+		}, func(t *testing.T, s stage) {
+			once(t, s)
+			s.always("the count of replicas", s.read(onMetric(cpuMetric)).Replicas.Recorded(), 4, 0)
+		}},
+		{"without honor_labels, the exported labels are read", with(upAndDown, func(r *recording) { r.exported = true }), func(t *testing.T, s stage) {
+			if h := s.demand(8, 0.03); h.Replicas.Values[80] != 8 || len(h.Containers) != 2 || h.Containers[0].Name != "app" || len(h.Startups) != 4 {
+				t.Errorf("the history is %+v", h)
+			}
+		}},
+		{"also if the Deployment's own series are not", with(upAndDown, func(r *recording) { r.exported, r.lacks = true, []string{"kube_deployment"} }),
+			func(_ *testing.T, s stage) { s.demand(8, 0.03) }},
+	}
+}
+
+func metricScenes() []scene {
+	return []scene{
+		{"an External metric is its namespace's, if it has one", func(r recording) {
+			r.write("sessions", 0, true, constant(400), "namespace", r.namespace)
+			r.write("sessions", 0, true, constant(600), "namespace", "staging")
+			r.write("visitors", 0, true, constant(30))
+			r.write("guests", 0, true, constant(20), "namespace", "monitoring")
+		}, func(_ *testing.T, s stage) {
+			s.total(onCustom("External", "sessions"), 400)
+			s.total(onCustom("External", "visitors"), 30)
+			s.total(onCustom("External", "guests"), 20)
+
+			s.options.Namespace = "elsewhere"
+			s.refuses(onCustom("External", "sessions"), "and not in elsewhere")
+		}},
+		{"a Pods metric is that of the pods that count", func(r recording) {
+			all := append(oldPods("a", 4, never), pods("b", 1, 1200, never, never)...)
+			r.deployment(constant(8), all...)
+
+			for _, p := range all {
+				r.write("threads", 0, true, between(p.created, p.gone, constant(5)), "namespace", r.namespace, "pod", p.name)
+			}
+		}, func(_ *testing.T, s stage) {
+			s.always("the count of pods", s.total(onCustom("Pods", "threads"), 20).Demand[0][0].Pods, 4, 0)
+		}},
+		{"a trigger without a query has the value that KEDA exported", func(r recording) {
+			for index, value := range []float64{70, 90} {
+				r.write("keda_scaler_metrics_value", 0, true, constant(value),
+					"namespace", "keda", "exported_namespace", r.namespace, "scaledObject", "web", "triggerIndex", strconv.Itoa(index))
+			}
+		}, func(_ *testing.T, s stage) {
+			const first, second = "{type: datadog, name: a, metadata: {queryValue: '5'}}", "{type: datadog, name: b, metadata: {queryValue: '5'}}"
+
+			s.always("the second trigger", s.total(onTriggers(first+","+second), 70).Demand[0][1].Values, 90, 0)
+		}},
+		{"a query lags by half its window, half a scrape and its offset", served, func(t *testing.T, s stage) {
+			for query, want := range map[string]int{
+				"sum(X)": 15, "sum(rate(X[2m]))": 75, "sum(irate(X[5m]))": 30, "sum(rate(X[2m] offset 1m))": 135,
+				"avg_over_time(sum(rate(X[2m]))[4m:30s])": 195, "sum(rate(X[1m])) + sum(rate(X[1m] offset 5m))": 45,
+			} {
+				manifest := onTriggers(trigger(strings.ReplaceAll(query, "X", `requests_total{namespace="`+s.options.Namespace+`"}`)))
+				if got := s.read(manifest).Demand[0][0].Lag; got != time.Duration(want)*time.Second {
+					t.Errorf("%s lags by %s, want %d s", query, got, want)
+				}
+			}
+		}},
+	}
+}
+
+func serverScenes() []scene {
+	return []scene{
+		{"what is given is not asked for", served, func(t *testing.T, s stage) {
+			s.options.HasStartup, s.options.HasPrice, s.options.HasRequests = true, true, true
+			s.options.Queries = []workload.Query{{Name: "memory", PromQL: "vector(3)"}}
+			s.total(onMetric(memoryMetric), 3)
+
+			// The lookup of the Deployment, its replicas, those that are ready, the demand, and the HPA.
+			if s.asked("") != 5 || s.asked("pod=") > 0 {
+				t.Errorf("it asked for %q", s.proxy.requests)
+			}
+		}},
+		{"the prices are asked for once for all workloads", steady, func(t *testing.T, s stage) {
+			server, manifests := s.source(onMetric(cpuMetric))
+
+			for range 3 {
+				_, err := server.Read(t.Context(), manifests.Autoscalers)
+				must(t, err)
+			}
+
+			if s.asked("hourly_cost") != 2 || s.asked("") > 2+3*13 {
+				t.Errorf("it asked for %q", s.proxy.requests)
+			}
+		}},
+		{"a server's limit on a range splits every request", upAndDown, func(t *testing.T, s stage) {
+			s.proxy.longest, s.options.Last = 2*hour, 12*time.Hour
+
+			if h := s.read(onMetric(cpuMetric)); h.Len() < 230 || len(h.Startups) != 4 || len(h.Containers) != 2 {
+				t.Errorf("the history is %+v", h)
+			}
+		}},
+		{"hundreds of ReplicaSets are no obstacle", func(r recording) {
+			for suffix, format := range map[string]string{"": "web-bcdf%05d", "-odd": "web-release-%05d"} {
+				r := recording{db: r.db, namespace: r.namespace + suffix}
+				steady(r)
+
+				for i := range 400 {
+					r.state("kube_replicaset_owner", between(1200, 1300, constant(1)),
+						"replicaset", fmt.Sprintf(format, i), "owner_kind", "Deployment", "owner_name", "web")
+				}
+			}
+		}, func(t *testing.T, s stage) {
+			if h := s.demand(8, 0); len(fmt.Sprint(h.Queries)) > 8000 {
+				t.Errorf("the queries are %v", h.Queries)
+			}
+
+			s.options.Namespace += "-odd"
+			s.demand(8, 0)
+		}},
+	}
+}
