@@ -52,7 +52,7 @@ type Autoscaler struct {
 	Min, Max int64
 	// Behavior is nil for a manifest without one, which runs the controller's older algorithm.
 	Behavior *Behavior
-	// Metrics has at least one entry.
+	// Metrics has at least one entry. Cron triggers measure nothing, and are not among them: see [Autoscaler.OnlyCron].
 	Metrics []Metric
 	// KEDA is nil for an HPA.
 	KEDA *KEDA
@@ -190,45 +190,6 @@ type Metric struct {
 	// Trigger is nil in an HPA.
 	Trigger *Trigger
 }
-
-// A Trigger is what KEDA adds to a metric.
-type Trigger struct {
-	// Type is the scaler, such as prometheus or kafka.
-	Type string
-	// Query and Server are those of a prometheus trigger.
-	Query, Server string
-	// Activation is the value above which the trigger is active.
-	Activation float64
-	// NullIsZero is ignoreNullValues: an empty result counts as 0 and not as a failure.
-	NullIsZero bool
-	// Cached is useCachedMetrics: the HPA gets the value of KEDA's last poll.
-	Cached bool
-}
-
-// KEDA holds a ScaledObject's own settings.
-type KEDA struct {
-	PollingInterval, Cooldown, InitialCooldown time.Duration
-	// Idle is idleReplicaCount, if given.
-	Idle     *int64
-	Fallback *Fallback
-}
-
-// A Fallback is the replica count that KEDA asks for after more than FailureThreshold failures in a row.
-type Fallback struct {
-	FailureThreshold, Replicas int64
-	Behavior                   FallbackBehavior
-}
-
-// A FallbackBehavior says how a fallback takes the present replicas into account.
-type FallbackBehavior string
-
-// The fallback behaviors that are modelled.
-const (
-	fallbackStatic   FallbackBehavior = "static"
-	fallbackCurrent  FallbackBehavior = "currentReplicas"
-	fallbackIfHigher FallbackBehavior = "currentReplicasIfHigher"
-	fallbackIfLower  FallbackBehavior = "currentReplicasIfLower"
-)
 
 // ID returns namespace/name, or the name alone if there is no namespace.
 func (a *Autoscaler) ID() string {

@@ -21,12 +21,12 @@ func (w *writer) writeOlderAlgorithm() {
 		"has(values.wish) ? math.least(values.wish, math.greatest(2 * values.current, 4)) : values.current")
 	w.writeDesired()
 
-	w.rule("The HPA's changes.", scaleRule("scale-up", ">"))
-	w.rule("", scaleRule("scale-down", "<"))
+	w.scale("The HPA's changes.", scaleRule("scale-up", ">"), "values.desired")
+	w.scale("", scaleRule("scale-down", "<"), "values.desired")
 }
 
 func scaleRule(name, comparison string) controller.Rule {
-	return controller.Rule{Name: name, When: expression("values.desired %s values.current", comparison), Do: "scale(values.desired)"}
+	return controller.Rule{Name: name, When: expression("values.desired %s values.current", comparison)}
 }
 
 func (w *writer) writeWindow(direction string, length time.Duration, comment string) string {
@@ -94,8 +94,8 @@ func (w *writer) writeBehavior() {
 
 	w.writeSlots(up)
 	w.writeSlots(down)
-	w.rule("The HPA's changes, which its policies count.", up.rule)
-	w.rule("", down.rule)
+	w.scale("The HPA's changes, which its policies count.", up.rule, "values.desired")
+	w.scale("", down.rule, "values.desired")
 }
 
 // writePolicies adds values.upLimit or values.downLimit, which exists only in a sync that wishes to go that way.

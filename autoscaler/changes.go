@@ -23,7 +23,7 @@ type Change struct {
 type edit struct {
 	Change
 
-	// A metric's target has that metric and its index.
+	// A metric's target has that metric, and its index in the manifest.
 	metric *Metric
 	index  int
 	// Any other setting has a path: beneath the behavior if inBehavior, and otherwise beneath the spec.
@@ -62,8 +62,13 @@ func edits(from, to *Autoscaler) (list []edit) {
 
 	for i := range min(len(from.Metrics), len(to.Metrics)) {
 		if old, m := &from.Metrics[i], &to.Metrics[i]; thousandths(old.Target) != thousandths(m.Target) {
+			index := i
+			if from.KEDA != nil {
+				index = from.TriggerIndex(i)
+			}
+
 			setting := strings.TrimSpace(m.Container+" "+m.Name) + " target"
-			list = append(list, edit{Change: Change{setting, old.targetText(), m.targetText()}, metric: m, index: i})
+			list = append(list, edit{Change: Change{setting, old.targetText(), m.targetText()}, metric: m, index: index})
 		}
 	}
 

@@ -21,6 +21,11 @@ const (
 func (t *Translation) example() (set spec.PipelineSet, description string, err error) {
 	a, sync := t.a, t.options.syncPeriod()
 	replicas := max(1, a.Min, (a.Min+a.Max)/2*4/5)
+
+	if a.OnlyCron() {
+		replicas = max(1, a.Min, a.KEDA.Crons[0].Replicas*2/3)
+	}
+
 	rounds := int64(24 * time.Hour / sync)
 	burst := spec.Burst{Window: spec.Window{From: rounds / 3, To: rounds/3 + int64(10*time.Minute/sync)}, Percent: 200}
 
@@ -98,8 +103,8 @@ func (t *Translation) atTarget(metric int, replicas int64) float64 {
 	case Utilization:
 		return max(1, t.a.request(m)*m.Target/100*scale)
 	case Value:
-		return m.Target * scale / float64(replicas)
+		return t.a.TargetOf(m) * scale / float64(replicas)
 	default:
-		return m.Target * scale
+		return t.a.TargetOf(m) * scale
 	}
 }

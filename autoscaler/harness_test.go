@@ -65,6 +65,21 @@ func parse(t testing.TB, manifest string) *autoscaler.Autoscaler {
 	return manifests.Autoscalers[0]
 }
 
+func annotated(manifest, key, value string) string {
+	return strings.Replace(manifest, "{name: web}", fmt.Sprintf("{name: web, annotations: {%s: %q}}", key, value), 1)
+}
+
+func expectRefusal(t *testing.T, manifest, want string) {
+	t.Helper()
+
+	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
+	must(t, err)
+
+	if err := manifests.Err(); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v; want a refusal with %q", err, want)
+	}
+}
+
 func compile(t testing.TB, manifest string, options autoscaler.Options) *controller.Ruleset {
 	t.Helper()
 

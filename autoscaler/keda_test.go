@@ -26,15 +26,15 @@ func TestKEDA(t *testing.T) {
 		},
 		"the cooldown ends past the scale-down window": {
 			spec: []string{trigger(""), "cooldownPeriod: 60"}, replicas: 5, values: slices.Concat(times(1, 50), times(7, 0)),
-			want: "5 x6, 0 x2", limits: "none, window x5, none x2",
+			want: "5 x4, 0 x4", limits: "none, window x3, none x4",
 		},
 		"the cooldown keeps only the last replica": {
 			spec: []string{trigger(""), "cooldownPeriod: 60", noDownWindow}, replicas: 5, values: slices.Concat(times(1, 50), times(6, 0)),
-			want: "5, 1 x5, 0", limits: "none, cooldown x5, none",
+			want: "5, 1 x3, 0 x3", limits: "none, cooldown x3, none x3",
 		},
 		"an active poll starts the cooldown again": {
-			spec: []string{trigger(""), "cooldownPeriod: 60"}, replicas: 1, values: slices.Concat([]float64{5, 0, 0, 0, 5}, times(6, 0)),
-			want: "1 x10, 0",
+			spec: []string{trigger(""), "cooldownPeriod: 60"}, replicas: 1, values: slices.Concat([]float64{5, 0, 0, 0, 5}, times(4, 0)),
+			want: "1 x8, 0",
 		},
 		"a workload that was never active has no cooldown": {
 			spec: []string{trigger("")}, replicas: 3, values: times(2, 0), want: "0 x2",
@@ -47,7 +47,7 @@ func TestKEDA(t *testing.T) {
 		},
 		"an idle workload wakes to the minimum": {
 			spec:   []string{trigger(""), "minReplicaCount: 3", "idleReplicaCount: 0", "cooldownPeriod: 30"},
-			values: slices.Concat(times(1, 10), times(5, 0)), want: "3 x4, 0 x2",
+			values: slices.Concat(times(1, 10), times(5, 0)), want: "3 x2, 0 x4",
 		},
 		"a failure prevents scaling to zero": {
 			spec: []string{trigger(nullFails), "cooldownPeriod: 0"}, replicas: 2, values: slices.Concat(times(4, gap), times(1, 0)),

@@ -42,10 +42,8 @@ func TestEveryFormOfAManifestReadsTheSame(t *testing.T) {
 
 func TestWhatIsNotModelledIsNamedAndTheRestGoOn(t *testing.T) {
 	for want, manifest := range map[string]string{
-		`<stdin>:6: ScaledObject "web": spec.triggers[0].type: a trigger of type "cron" is not modelled`: scaledObject("triggers: [{type: cron, metadata: {}}]"),
+		`<stdin>:6: ScaledObject "web": spec.triggers[0].type: a trigger of type "external" is not modelled`: scaledObject("triggers: [{type: external, metadata: {}}]"),
 
-		"a formula is not modelled":           scaledObject(trigger(""), "advanced: {scalingModifiers: {formula: a + b, target: '2'}}"),
-		"this override is not modelled":       strings.Replace(scaledObject(trigger("")), "{name: web}", "{name: web, annotations: {autoscaling.keda.sh/paused: 'true'}}", 1),
 		`"scaledobject" is not modelled`:      strings.Replace(scaledObject(trigger("")), "ScaledObject", "scaledobject", 1),
 		"it starts jobs":                      strings.Replace(scaledObject(trigger("")), "ScaledObject", "ScaledJob", 1),
 		`"ten" is not a number`:               scaledObject("triggers: [{type: kafka, metadata: {lagThreshold: ten}}]"),

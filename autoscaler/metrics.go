@@ -31,14 +31,22 @@ type reading struct {
 
 // writeReadings adds each metric's params, and the values that lead from its field to its total.
 func (w *writer) writeReadings() []reading {
-	readings, names := make([]reading, len(w.a.Metrics)), w.a.metricNames()
+	if w.a.OnlyCron() {
+		return nil
+	}
+
+	readings, names := make([]reading, len(w.a.Metrics)), identifiers(w.a.Metrics)
 
 	for i := range readings {
 		r, input := &readings[i], w.Inputs[i]
 		*r = reading{Metric: &w.a.Metrics[i], name: names[i], total: spec.Schema().Fields[input.Field].Name}
 
 		w.writeSource(r, input)
-		w.writeTarget(r, input)
+
+		if w.a.HasTarget(r.Metric) {
+			w.writeTarget(r, input)
+		}
+
 		w.writeRequest(r, input)
 		w.writePod(r, input, i)
 	}
@@ -46,13 +54,13 @@ func (w *writer) writeReadings() []reading {
 	return readings
 }
 
-// metricNames returns a distinct identifier for each metric, such as httpRequests for http_requests.
-func (a *Autoscaler) metricNames() []string {
+// identifiers returns a distinct one for each metric, such as httpRequests for http_requests.
+func identifiers(metrics []Metric) []string {
 	const longest = 32
 
-	names := make([]string, len(a.Metrics))
+	names := make([]string, len(metrics))
 
-	for i, m := range a.Metrics {
+	for i, m := range metrics {
 		base := m.Container + " " + m.Name[strings.LastIndexAny(m.Name, "|/")+1:]
 		words := regexp.MustCompile(`[A-Za-z][A-Za-z0-9]*`).FindAllString(base, -1)
 
@@ -216,7 +224,7 @@ func (w *writer) writeMetric(r *reading, neededName, proposalName, when string) 
 	default:
 		ratio = w.value(r.name+"Ratio", "", "", "double(%s) / %s", r.total, r.target)
 		needed = w.value(neededName, "A Value target multiplies the ready pods, whether or not more pods would lower the metric.", "",
-			"int(math.ceil(%s * double(values.current == 0 ? 1 : pipeline.ready)))", ratio)
+			"int(math.ceil(%s * double(values.current == 0 ? 1 : %s)))", ratio, w.ready)
 	}
 
 	w.value(proposalName, "Within the tolerance, nothing changes. A failed metric proposes nothing.", when,

@@ -75,10 +75,6 @@ func (t *Translation) YAML() ([]byte, error) {
 			spec.Duration(t.options.syncPeriod())),
 	}, t.units...)
 
-	if a.KEDA != nil {
-		heading = append(heading, "KEDA's part follows its source, and has not been checked against a running KEDA.")
-	}
-
 	for _, trap := range a.Traps(t.options.syncPeriod()) {
 		heading = append(heading, "", "Note: "+trap)
 	}

@@ -41,7 +41,7 @@ func TestEveryWayToARulesetDecidesAlike(t *testing.T) {
 		must(t, err)
 
 		r := replay{manifest: manifest, replicas: 3, values: values, startup: 30 * time.Second}
-		want, _ := r.run(t)
+		want, _ := run(t, r.document(), compile(t, manifest, autoscaler.Options{MissingFails: true}))
 		fromPrinted, _ := run(t, r.document(), printed)
 		fromShared, _ := run(t, r.document(), shared)
 

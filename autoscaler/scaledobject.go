@@ -2,6 +2,8 @@ package autoscaler
 
 import (
 	"cmp"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -13,19 +15,13 @@ const (
 	defaultMaxReplicaCount = 100
 )
 
-const prometheusTrigger = "prometheus"
-
 func (a *Autoscaler) readScaledObject(doc field) {
 	choice(doc.get("apiVersion").required(), "keda.sh/v1alpha1")
-	refusePauses(doc.get("metadata", "annotations"))
 
 	s := doc.get("spec").required().only("scaleTargetRef", "pollingInterval", "initialCooldownPeriod", "cooldownPeriod",
 		"idleReplicaCount", "minReplicaCount", "maxReplicaCount", "advanced", "triggers", "fallback")
 
 	advanced := s.get("advanced").only("horizontalPodAutoscalerConfig", "restoreToOriginalReplicaCount", "scalingModifiers")
-	if formula := advanced.get("scalingModifiers", "formula"); formula.text() != "" {
-		formula.failf("a formula is not modelled")
-	}
 
 	a.Workload = readWorkload(s)
 	a.Min, a.Max = s.get("minReplicaCount").whole(0), s.get("maxReplicaCount").whole(defaultMaxReplicaCount)
@@ -34,31 +30,83 @@ func (a *Autoscaler) readScaledObject(doc field) {
 		PollingInterval: max(time.Second, s.get("pollingInterval").seconds(defaultPollingInterval)),
 		Cooldown:        s.get("cooldownPeriod").seconds(defaultCooldown),
 		InitialCooldown: s.get("initialCooldownPeriod").seconds(0),
+		Pauses:          readPauses(doc.get("metadata", "annotations")),
 	}
 
 	if idle := s.get("idleReplicaCount"); idle.given() {
 		a.KEDA.Idle = new(idle.whole(0))
+
+		if !s.get("minReplicaCount").given() {
+			idle.failf("it needs a minReplicaCount beside it, " + neverReady)
+		}
 	}
 
 	if f := s.get("fallback").only("failureThreshold", "replicas", "behavior"); f.given() {
 		a.KEDA.Fallback = &Fallback{
 			FailureThreshold: f.get("failureThreshold").required().whole(0),
 			Replicas:         f.get("replicas").required().whole(0),
-			Behavior:         choice(f.get("behavior"), fallbackStatic, fallbackCurrent, fallbackIfHigher, fallbackIfLower),
+			Behavior:         choice(f.get("behavior"), fallbackStatic, fallbackCurrent, fallbackIfHigher, fallbackIfLower, fallbackFormula),
 		}
 	}
 
-	for _, trigger := range s.get("triggers").required().items() {
-		a.Metrics = append(a.Metrics, readTrigger(trigger))
-	}
+	names := a.readTriggers(s.get("triggers").required())
+	a.readFormula(advanced.get("scalingModifiers").only("formula", "target", "activationTarget", "metricType"), names)
 }
 
-func refusePauses(annotations field) {
-	for _, name := range []string{"paused-replicas", "paused", "paused-scale-in", "paused-scale-out", "force-activation"} {
-		if f := annotations.get("autoscaling.keda.sh/" + name); f.given() && (name == "paused-replicas" || f.boolean(true)) {
-			f.failf("this override is not modelled; remove it to see what the triggers would do")
+// neverReady ends the refusal of a manifest that the API server accepts and KEDA's operator does not.
+const neverReady = "or KEDA never makes the object ready"
+
+// readTriggers returns the names that a formula can use.
+func (a *Autoscaler) readTriggers(triggers field) (names []string) {
+	taken := make(map[string]bool)
+
+	for index, trigger := range triggers.items() {
+		trigger.only("type", "name", "metadata", "metricType", "useCachedMetrics", "authenticationRef")
+
+		kind, name := triggerType(trigger), trigger.get("name").text()
+		isResource := kind == CPU || kind == Memory
+
+		if name != "" && taken[name] {
+			trigger.get("name").failf("an earlier trigger is named %q too; rename one, "+neverReady, name)
+		}
+
+		taken[name] = true
+
+		if name != "" && !isResource {
+			names = append(names, name)
+		}
+
+		if cached := trigger.get("useCachedMetrics"); cached.boolean(false) && (isResource || kind == cronTrigger) {
+			cached.failf("a %s trigger cannot be cached; remove this, "+neverReady, kind)
+		}
+
+		if kind == cronTrigger {
+			a.KEDA.Crons = append(a.KEDA.Crons, readCron(trigger, index))
+		} else {
+			a.Metrics = append(a.Metrics, readTrigger(trigger))
 		}
 	}
+
+	if len(a.Metrics) == 0 && len(a.KEDA.Crons) > 0 {
+		a.Metrics = []Metric{{Kind: External, Name: "demand", TargetType: AverageValue, Target: 1, Trigger: &Trigger{Type: cronTrigger}}}
+	}
+
+	return names
+}
+
+func readPauses(annotations field) (pauses []string) {
+	for _, name := range []string{"paused-replicas", "paused", "paused-scale-in", "paused-scale-out", "force-activation"} {
+		key := "autoscaling.keda.sh/" + name
+		annotation := annotations.get(key)
+
+		// To KEDA, any value but a false one turns the annotation on.
+		on, err := strconv.ParseBool(annotation.text())
+		if annotation.given() && (on || err != nil || name == "paused-replicas") {
+			pauses = append(pauses, key+"="+annotation.text())
+		}
+	}
+
+	return pauses
 }
 
 // triggerType gives the clustered forms of a scaler the name of the plain one, whose settings they share.
@@ -67,8 +115,6 @@ func triggerType(trigger field) string {
 }
 
 func readTrigger(trigger field) Metric {
-	trigger.only("type", "name", "metadata", "metricType", "useCachedMetrics", "authenticationRef")
-
 	kind, metadata := triggerType(trigger), trigger.get("metadata")
 
 	s, found := scalerOf(kind, metadata)
@@ -94,10 +140,9 @@ func readTrigger(trigger field) Metric {
 	}
 
 	if kind == CPU || kind == Memory {
-		// Before KEDA 2.18 the type could be in the metadata.
 		targetType := trigger.get("metricType")
-		if old := metadata.get("type"); old.given() {
-			targetType = old
+		if old := metadata.get("type"); old.given() && !targetType.given() {
+			old.failf("KEDA 2.18 and later ignore it; write metricType: %s beside the trigger's type, "+neverReady, old.text())
 		}
 
 		return Metric{
@@ -121,6 +166,14 @@ func readTrigger(trigger field) Metric {
 	if kind == prometheusTrigger {
 		m.Trigger.Query, m.Trigger.Server = strings.TrimSpace(metadata.get("query").required().text()), metadata.get("serverAddress").text()
 		m.Backlog, m.Inflow = classifyQuery(m.Trigger.Query)
+	}
+
+	if kind == kafkaTrigger {
+		m.Trigger.readKafka(metadata)
+	}
+
+	if m.HasWholeTarget() && m.Target != math.Trunc(m.Target) {
+		target.failf("%q must be a whole number, "+neverReady, target.text())
 	}
 
 	return m

@@ -52,7 +52,7 @@ var queueScalers = map[string]scaler{
 	"beanstalkd":       {target: "value", activation: "activationValue"},
 	"gcp-cloudtasks":   {target: "value", activation: "activationValue", otherwise: 100},
 	"ibmmq":            {target: "queueDepth", activation: "activationQueueDepth", otherwise: 20},
-	"kafka":            {target: "lagThreshold", activation: "activationLagThreshold", otherwise: 10},
+	kafkaTrigger:       {target: "lagThreshold", activation: "activationLagThreshold", otherwise: 10},
 	"nats-jetstream":   {target: "lagThreshold", activation: "activationLagThreshold", otherwise: 10},
 	"nsq":              {target: "depthThreshold", activation: "activationDepthThreshold", otherwise: 10},
 	"pulsar":           {target: "msgBacklogThreshold", activation: "activationMsgBacklogThreshold", otherwise: 10},
@@ -99,4 +99,12 @@ func nullIsZero(kind string, metadata field) bool {
 	default:
 		return false
 	}
+}
+
+// HasWholeTarget reports whether KEDA refuses a fraction as the metric's target.
+func (m *Metric) HasWholeTarget() bool {
+	return slices.ContainsFunc([]string{
+		"activemq", "aws-sqs-queue", "azure-eventhub", "azure-queue", "azure-servicebus", "cassandra", "couchdb", "ibmmq", kafkaTrigger,
+		"nats-jetstream", "nsq", "pulsar", "redis", "redis-streams", "temporal",
+	}, m.isTrigger)
 }

@@ -83,7 +83,7 @@ func (s *study) translate(syncPeriod time.Duration) (translations []*Translation
 
 // convert translates a for a pipeline that a person writes: one item of the pipeline's queue is one item of a backlog.
 func convert(a *Autoscaler, name string, syncPeriod time.Duration) *Translation {
-	t := Translate(a, Options{SyncPeriod: syncPeriod, WholeItems: true})
+	t := Translate(a, Options{SyncPeriod: syncPeriod, WholeItems: true, MissingFails: true})
 	t.Ruleset.Metadata.Name = name
 
 	return t

@@ -17,7 +17,8 @@ func ReadSubjects(files []string) (subjects []ruletest.Subject, refused, err err
 
 	for i, name := range rulesetNames(manifests.Autoscalers) {
 		translate := func(roundLength time.Duration) ruletest.Translation {
-			t := convert(manifests.Autoscalers[i], name, roundLength)
+			t := Translate(manifests.Autoscalers[i], Options{SyncPeriod: roundLength, WholeItems: true, AllAreWorkers: true})
+			t.Ruleset.Metadata.Name = name
 
 			return ruletest.Translation{Ruleset: t.Ruleset, Metrics: t.testedMetrics(), Assumed: t.assumed}
 		}

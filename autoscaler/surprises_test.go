@@ -50,8 +50,8 @@ func TestAGapOfTenMinutesAtThePeak(t *testing.T) {
 	const fallback = "fallback: {failureThreshold: 3, replicas: 12}"
 
 	for name, test := range map[string]struct{ metadata, fallback, want string }{
-		"counts as zero":                        {want: "20 x20, 1 x2, 0 x20, 1, 4, 8, 16, 20"},
-		"counts as zero despite a fallback":     {fallback: fallback, want: "20 x20, 1 x2, 0 x20, 1, 4, 8, 16, 20"},
+		"counts as zero":                        {want: "20 x20, 0 x22, 1, 4, 8, 16, 20"},
+		"counts as zero despite a fallback":     {fallback: fallback, want: "20 x20, 0 x22, 1, 4, 8, 16, 20"},
 		"holds the replicas if it is a failure": {metadata: nullFails, want: "20 x47"},
 		"falls back once the window has passed": {metadata: nullFails, fallback: fallback, want: "20 x20, 12 x21, 20 x6"},
 	} {
@@ -132,7 +132,7 @@ func TestTraps(t *testing.T) {
 		"never starts the fallback":            scaledObject(trigger(""), "fallback: {failureThreshold: 3, replicas: 6}"),
 		"cooldownPeriod only delays":           scaledObject(trigger(""), "minReplicaCount: 1", "cooldownPeriod: 900"),
 		"It scales on a backlog alone":         scaledObject("triggers: [{type: redis, metadata: {}}]"),
-		"caps the replicas at the topic's pa":  scaledObject("triggers: [{type: kafka, metadata: {}}]"),
+		"partitions is not known":              scaledObject("triggers: [{type: kafka, metadata: {}}]"),
 	} {
 		if traps := strings.Join(parse(t, manifest).Traps(autoscaler.DefaultSyncPeriod), "\n"); !strings.Contains(traps, want) {
 			t.Errorf("want a trap that says %q; got:\n%s", want, traps)

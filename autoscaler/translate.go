@@ -3,6 +3,7 @@ package autoscaler
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,14 @@ type Options struct {
 	// WasActive begins a ScaledObject in the middle of its life, just after an active poll.
 	// Otherwise it is new, and goes to zero with no cooldown if its triggers are not active.
 	WasActive bool
+	// MissingFails takes a missing measurement for a failed query. Otherwise it is an empty result, which some triggers count as 0.
+	MissingFails bool
+	// AllAreWorkers makes every replica a worker of the pipeline. Otherwise a Kafka consumer without a partition is none.
+	AllAreWorkers bool
+	// Start is when round 0 begins, and Length how long the rounds go on. Cron triggers need them.
+	// Left out, round 0 begins a made-up year that repeats.
+	Start  time.Time
+	Length time.Duration
 }
 
 func (o *Options) syncPeriod() time.Duration { return cmp.Or(o.SyncPeriod, DefaultSyncPeriod) }
@@ -111,6 +120,10 @@ type writer struct {
 
 	// floor is the expression for the HPA's minimum, which under KEDA is at least 1.
 	floor string
+	// ready is the expression for the ready replicas.
+	ready string
+	// partitions is the expression for the most replicas that can work. It is empty if all do.
+	partitions string
 }
 
 func (w *writer) write() {
@@ -121,16 +134,24 @@ func (w *writer) write() {
 
 	w.rangedParam("minReplicas", "", controller.Int(w.a.Min), controller.Int(min(w.a.Min, 1)), controller.Int(w.a.Max))
 	w.param("maxReplicas", "", controller.Int(w.a.Max))
+
+	idle := w.writeIdleConsumers()
+	w.ready = "pipeline.ready"
+
+	if idle != "" {
+		w.ready = "(pipeline.ready" + idle + ")"
+	}
+
 	w.value("current", "The replicas before this sync. A pipeline that has not started yet gets spec.workers.", "",
-		`pipeline.workers == 0 && pipeline.status == "stopped" ? spec.workers : pipeline.workers`)
-	w.rule("The workload itself, which is not the autoscaler's doing.",
-		controller.Rule{Name: "deploy", When: "pipeline.workers != values.current", Do: "scale(values.current)"})
+		`pipeline.workers == 0 && pipeline.status == "stopped" ? spec.workers : pipeline.workers%s`, idle)
+	w.scale("The workload itself, which is not the autoscaler's doing.",
+		controller.Rule{Name: "deploy", When: expression("pipeline.workers != %s", w.working("values.current"))}, "values.current")
 	w.rule("", controller.Rule{Name: "start", When: `pipeline.status == "stopped"`, Do: "start()"})
 
 	metrics := w.writeReadings()
 
 	if w.a.KEDA != nil {
-		w.writeKEDA(metrics)
+		metrics = w.writeKEDA(metrics)
 	}
 
 	w.writeProposal(metrics)
@@ -142,6 +163,7 @@ func (w *writer) write() {
 	}
 
 	w.writeLimit(metrics)
+	w.writeIdleCount()
 }
 
 func (w *writer) comment(list, name, text string) {
@@ -202,6 +224,19 @@ func (w *writer) window(comment string, window controller.Window) string {
 func (w *writer) rule(comment string, rule controller.Rule) {
 	w.Ruleset.Spec.Rules = append(w.Ruleset.Spec.Rules, rule)
 	w.comment("rules", rule.Name, comment)
+}
+
+// scale adds a rule that sets the replicas.
+func (w *writer) scale(comment string, rule controller.Rule, replicas string) {
+	rule.Do = expression("scale(%s)", w.working(replicas))
+
+	if w.partitions != "" {
+		set := map[string]controller.Expression{idleCell: controller.Expression(w.beyondPartitions(replicas))}
+		maps.Copy(set, rule.Set)
+		rule.Set = set
+	}
+
+	w.rule(comment, rule)
 }
 
 func expression(format string, args ...any) controller.Expression {

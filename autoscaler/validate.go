@@ -20,6 +20,7 @@ const (
 // The model's own limits. A pipeline has its load and four signals.
 const (
 	maxMetrics  = 5
+	maxCrons    = 16
 	maxPolicies = 8
 	maxTarget   = 1e12
 )
@@ -29,6 +30,10 @@ func (a *Autoscaler) Validate() error {
 	err := cmp.Or(a.validateBounds(), a.validateMetrics())
 	if a.Behavior != nil {
 		err = cmp.Or(err, a.Behavior.Up.validate("scaleUp"), a.Behavior.Down.validate("scaleDown"))
+	}
+
+	if err == nil && a.KEDA != nil {
+		err = cmp.Or(a.KEDA.validateCrons(), a.validateFormula())
 	}
 
 	if err != nil {
@@ -48,7 +53,7 @@ func (a *Autoscaler) validateBounds() error {
 		return fmt.Errorf("the minimum is %d replicas; it must be from 0 to the maximum of %d", a.Min, a.Max)
 	case a.KEDA == nil && a.Min == 0 && !outside:
 		return errors.New("minReplicas: 0 needs an Object or External metric")
-	case a.KEDA != nil && a.KEDA.Idle != nil && *a.KEDA.Idle >= a.Min:
+	case a.KEDA != nil && a.KEDA.Idle != nil && *a.KEDA.Idle >= max(a.Min, 1):
 		return fmt.Errorf("idleReplicaCount is %d; it must be less than the minimum of %d", *a.KEDA.Idle, a.Min)
 	default:
 		return nil

@@ -212,19 +212,25 @@ func TestNothingThatIsNeverShortCostsLessThanForesight(t *testing.T) {
 	}
 }
 
-func TestAGapIsAnOutageAndIsReported(t *testing.T) {
+func TestAGapIsAnEmptyResultAndAnOutageIsAFailure(t *testing.T) {
+	const (
+		query     = "sum(rate(requests_total[1m]))"
+		nullFails = `, ignoreNullValues: "false"`
+		fallback  = "fallback: {failureThreshold: 3, replicas: 6}"
+	)
+
 	demand := slices.Concat(held(200, 100), held(math.NaN(), 40), held(200, 100))
 
 	for name, c := range map[string]struct {
 		manifest, limit string
-		fewest          int
+		// These are the fewest replicas in a gap, and in an outage.
+		fewest, inOutage int
 	}{
-		"an HPA holds":                     {hpa("web"), "failed metric", 20},
-		"KEDA takes it for 0":              {scaledObject(trigger("sum(rate(requests_total[1m]))", "10", "")), "min", 1},
-		"KEDA holds if nulls are failures": {scaledObject(trigger("sum(rate(requests_total[1m]))", "10", `, ignoreNullValues: "false"`)), "failed metric", 20},
-		"KEDA falls back": {
-			scaledObject(trigger("sum(rate(requests_total[1m]))", "10", `, ignoreNullValues: "false"`), "fallback: {failureThreshold: 3, replicas: 6}"), "fallback", 6,
-		},
+		"an HPA holds":                          {hpa("web"), "failed metric", 20, 20},
+		"KEDA takes only a gap for 0":           {scaledObject(trigger(query, "10", "")), "min", 1, 20},
+		"KEDA falls back only in an outage":     {scaledObject(trigger(query, "10", ""), fallback), "min", 1, 6},
+		"KEDA holds if nulls are failures":      {scaledObject(trigger(query, "10", nullFails)), "failed metric", 20, 20},
+		"KEDA falls back if nulls are failures": {scaledObject(trigger(query, "10", nullFails), fallback), "fallback", 6, 6},
 	} {
 		t.Run(name, func(t *testing.T) {
 			options := backtest.Options{Capacity: 12}
@@ -238,10 +244,10 @@ func TestAGapIsAnOutageAndIsReported(t *testing.T) {
 				t.Errorf("the gaps last %v s, and the warnings are %q", gap, b.Warnings)
 			}
 
-			// The same outage, made up around the peak of a history that has none.
+			// An outage as long, made up around the peak of a history that has none.
 			r := run(t, c.manifest, filesOf(t, slices.Concat(held(200, 120), held(201, 1), held(200, 200)), nil), options).Results[0]
-			if o := r.Outage; o.From != start.Add(100*step) || o.ReplicasBefore != 20 || o.FewestReplicas != c.fewest || o.ShortSecondsWithout != 0 ||
-				o.ShortSeconds != b.Results[0].ShortSeconds || r.MinReplicas != 20 {
+			if o := r.Outage; o.From != start.Add(100*step) || o.ReplicasBefore != 20 || o.FewestReplicas != c.inOutage || o.ShortSecondsWithout != 0 ||
+				(o.ShortSeconds == b.Results[0].ShortSeconds) != (c.inOutage == c.fewest) || r.MinReplicas != 20 {
 				t.Errorf("the outage is %+v, and the gap left it short for %v s", o, b.Results[0].ShortSeconds)
 			}
 		})

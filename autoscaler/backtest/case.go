@@ -103,6 +103,8 @@ func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *co
 	simulation := &p.Document().Spec.Simulation
 	limitOf, queues := autoscaler.Limits(ruleset), simulation.QueueLimit == nil
 
+	idleOf := autoscaler.IdleConsumers(ruleset)
+
 	// Until then the metrics are of a time before the history, which is no failure of theirs.
 	firstMeasured := int(simulation.RoundsIn(simulation.MetricDelay))
 	if !simulation.CurrentArrivals {
@@ -118,7 +120,12 @@ func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *co
 			return fmt.Errorf("the replay stalls in %w", err)
 		}
 
-		t.replicas = append(t.replicas, int32(p.Workers()))
+		replicas := p.Workers()
+		if idleOf != nil {
+			replicas += idleOf(&t.outcome.Decision)
+		}
+
+		t.replicas = append(t.replicas, int32(replicas))
 		t.ready = append(t.ready, int32(p.Ready()))
 		t.exceeded = append(t.exceeded, t.outcome.Totals.ExceededRounds > 0)
 

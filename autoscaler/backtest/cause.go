@@ -91,7 +91,7 @@ func (q *inquiry) otherTargets() string {
 		var named []*autoscaler.Metric
 
 		for i := range q.a.Metrics {
-			if m := &q.a.Metrics[i]; m.Name == recorded.Name || m.Trigger != nil && strings.HasPrefix(recorded.Name, fmt.Sprintf("s%d-", i)) {
+			if m := &q.a.Metrics[i]; m.Name == recorded.Name || m.Trigger != nil && strings.HasPrefix(recorded.Name, fmt.Sprintf("s%d-", q.a.TriggerIndex(i))) {
 				named = append(named, m)
 			}
 		}

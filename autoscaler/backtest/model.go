@@ -8,6 +8,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 // A Model is one workload: its history, and what its pods can do. It makes the pipelines that stand for it.
@@ -41,12 +42,17 @@ func NewModel(ctx context.Context, source Source, autoscalers []*autoscaler.Auto
 
 func (m *Model) build(ctx context.Context, source Source, autoscalers []*autoscaler.Autoscaler) (err error) {
 	for _, a := range autoscalers {
-		a, recorded, err := m.options.withLoop(source, a)
+		a, recorded, err := m.options.withLoop(source, a.WithPartitions(m.options.Partitions))
 		if err != nil {
 			return err
 		}
 
 		m.Autoscalers, m.RecordedBacklog = append(m.Autoscalers, a), cmp.Or(recorded, m.RecordedBacklog)
+	}
+
+	if m.current().OnlyCron() && m.options.Capacity == 0 {
+		return setting.Errorf("it has only cron triggers, so it does not say what its replicas are for; " +
+			"give the demand as the {load} or as {query} 'demand=PROMQL', and what one pod can serve of that as {capacity}")
 	}
 
 	if m.History, err = source.Read(ctx, m.Autoscalers); err != nil {
@@ -80,7 +86,7 @@ func (m *Model) load() *workload.Series { return m.History.Demand[0][m.current()
 
 // Judges reports whether time short of capacity would show that the first autoscaler's target of a metric is too high.
 func (m *Model) Judges(metric int) bool {
-	if m.isFixed(0, metric) && m.judgesOtherThan(metric) {
+	if a := m.current(); !a.HasTarget(&a.Metrics[metric]) || m.isFixed(0, metric) && m.judgesOtherThan(metric) {
 		return false
 	}
 

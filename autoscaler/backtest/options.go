@@ -41,6 +41,8 @@ type Options struct {
 	ReplicaPrice *float64
 	// Backlog says whether the first metric that is not the pods' own is a queue that the replicas drain.
 	Backlog *bool
+	// Partitions is the number of a Kafka topic's, for a trigger that does not list them.
+	Partitions int64
 	// MaxWait makes a queue short of capacity while its oldest item has waited longer than this.
 	MaxWait time.Duration
 	// WholeItems makes an item of the pipeline's queue one unit of the backlog, and not a thousandth.
@@ -79,6 +81,10 @@ func (o *Options) Check() error {
 
 	if o.Replicas != nil && (*o.Replicas < 0 || *o.Replicas > spec.MaxWorkers) {
 		return setting.Errorf("{replicas} %d is out of range; it must be from 0 to %d", *o.Replicas, spec.MaxWorkers)
+	}
+
+	if o.Partitions < 0 || o.Partitions > spec.MaxWorkers {
+		return setting.Errorf("{partitions} %d is out of range; it must be from 1 to %d", o.Partitions, spec.MaxWorkers)
 	}
 
 	if o.MaxWait%time.Second != 0 {

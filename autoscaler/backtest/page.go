@@ -26,10 +26,6 @@ func (b *Backtest) Page() report.Page {
 		page.Tables = append(page.Tables, r.traceTable())
 	}
 
-	if slices.ContainsFunc(b.Results, func(r *Result) bool { return r.Kind == string(autoscaler.KindScaledObject) }) {
-		page.Notes = append(page.Notes, KEDANote)
-	}
-
 	page.Tables = append(page.Tables, report.Warnings(b.Warnings))
 
 	return page
@@ -197,7 +193,7 @@ func limitsTable(results []*Result) report.Table {
 
 func outageTable(results []*Result) report.Table {
 	table := report.Table{
-		Title:   "If metrics had been missing for 10 minutes at the peak, from " + report.Moment(results[0].Outage.From),
+		Title:   "If every query of a metric had failed for 10 minutes at the peak, from " + report.Moment(results[0].Outage.From),
 		Columns: []string{"", "Replicas before", "Fewest after", "Time short", "With no outage"},
 		Note:    "The figures cover the outage and the 30 minutes after it.",
 	}

@@ -12,8 +12,6 @@ import (
 // This file holds the sentences, columns and tables that the pages of a backtest and of a search share.
 
 const (
-	// KEDANote belongs on every page about a ScaledObject.
-	KEDANote = "KEDA is modelled from its source, and has not been checked against a running KEDA."
 	// Oscillates completes a sentence about a setting whose verdict is that.
 	Oscillates = "oscillates: even under steady demand it would keep adding and removing replicas."
 

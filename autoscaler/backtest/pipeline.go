@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -18,6 +19,7 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 	c.options = autoscaler.Options{
 		SyncPeriod: m.options.SyncPeriod, WholeItems: m.options.WholeItems, WasActive: true,
 		Ceiling: m.Ceiling(index, 0), Idle: idle, MetricDelay: durationOf(w.MetricDelaySeconds),
+		Start: m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
 	}
 	c.byWait = m.options.MaxWait > 0 && a.QueueIndex() >= 0
 

@@ -225,7 +225,7 @@ func (m *Model) demandUnit() string {
 // impliedCapacity returns the least that a pod is meant to serve: its request, or less if a container is throttled first,
 // or its limit if the autoscaler aims at more than the request, or else as much as the autoscaler tolerates.
 func (p *pod) impliedCapacity(a *autoscaler.Autoscaler, metric *autoscaler.Metric) (capacity float64, from string) {
-	target := p.target(metric)
+	target := p.target(a, metric)
 
 	if metric.Kind == autoscaler.Resource {
 		request, ceiling := metric.Request(p.containers), metric.Ceiling(p.containers)
@@ -244,12 +244,12 @@ func (p *pod) impliedCapacity(a *autoscaler.Autoscaler, metric *autoscaler.Metri
 }
 
 // target returns a metric's target in its own unit.
-func (p *pod) target(metric *autoscaler.Metric) float64 {
+func (p *pod) target(a *autoscaler.Autoscaler, metric *autoscaler.Metric) float64 {
 	if metric.TargetType == autoscaler.Utilization {
 		return metric.Request(p.containers) * metric.Target / 100
 	}
 
-	return metric.Target
+	return a.TargetOf(metric)
 }
 
 func (m *Model) prices() (core, perGiB float64) {

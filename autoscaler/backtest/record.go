@@ -48,6 +48,12 @@ func (m *Model) recorded() *Figures {
 	t := &Timeline{replicas: counts(h.Replicas), ready: counts(cmp.Or(h.Ready, h.Replicas))}
 	t.first = t.replicas[0]
 
+	if partitions := int32(m.current().Partitions()); partitions > 0 {
+		for step := range t.ready {
+			t.ready[step] = min(t.ready[step], partitions)
+		}
+	}
+
 	y := m.yardstick(0, m.asRecorded())
 	y.perRound = 1
 
@@ -112,7 +118,7 @@ func (m *Model) outages() time.Duration {
 
 	longest := slices.MaxFunc(merged, func(a, b spec.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
 	m.Warn("The demand has %s, %s in all; the longest begins at %s. "+
-		"A gap is replayed as a metric outage, with the demand held at its last value.",
+		"A gap is replayed as an empty result of the query, with the demand held at its last value.",
 		report.Quantity(len(merged), "gap", "gaps"), report.Duration(sum), report.Moment(m.History.Time(int(longest.From))))
 
 	return sum

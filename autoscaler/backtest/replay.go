@@ -118,7 +118,16 @@ func (r *replay) outage(ctx context.Context) (Outage, error) {
 	doc.Spec.Simulation.Incidents = []spec.Incident{{Kind: spec.MetricOutage, At: new(int64(from)), Rounds: int64(r.roundsIn(outageLength))}}
 
 	t.detailed, t.replicas, t.ready, t.exceeded = false, t.replicas[:from], t.ready[:from], t.exceeded[:from]
-	if err := t.record(ctx, pipeline.Resume(&doc, r.ruleset, r.beforeOutage), r.ruleset, to); err != nil {
+
+	// The queries fail during the outage. A gap in the history after it is an empty result, as it is without the outage.
+	down := autoscaler.ServerDown(r.ruleset)
+	p := pipeline.Resume(&doc, down, r.beforeOutage)
+
+	if err := t.record(ctx, p, down, min(from+r.roundsIn(outageLength), to)); err != nil {
+		return Outage{}, err
+	}
+
+	if err := t.record(ctx, pipeline.Resume(&doc, r.ruleset, p.Save()), r.ruleset, to); err != nil {
 		return Outage{}, err
 	}
 
@@ -193,8 +202,12 @@ func (c *Case) Verdict(ctx context.Context, ruleset *controller.Ruleset) explain
 
 	median, high := rounds[len(rounds)/2], rounds[len(rounds)*9/10]
 
-	verdict := explain.Judge(ctx, c.steadyAt(median), ruleset)
-	if verdict == explain.Settles && values[high] != values[median] && explain.Judge(ctx, c.steadyAt(high), ruleset) == explain.Oscillates {
+	judge := func(round int) explain.Verdict {
+		return explain.Judge(ctx, c.steadyAt(round), autoscaler.StopClock(ruleset, time.Duration(round*c.perRound)*c.step))
+	}
+
+	verdict := judge(median)
+	if verdict == explain.Settles && values[high] != values[median] && judge(high) == explain.Oscillates {
 		return explain.Oscillates
 	}
 

@@ -28,6 +28,7 @@ func (m *Model) settle() error {
 	}
 
 	m.findIdleUse()
+	m.notePartitions()
 	m.findReplicas()
 	m.findStartup()
 
@@ -37,6 +38,16 @@ func (m *Model) settle() error {
 	}
 
 	return nil
+}
+
+func (m *Model) notePartitions() {
+	switch partitions, given := m.current().Partitions(), m.options.Partitions; {
+	case partitions == 0:
+	case partitions == given:
+		m.note("Partitions", report.Count(partitions).String(), "given")
+	default:
+		m.note("Partitions", report.Count(partitions).String(), "the trigger's partitionLimitation")
+	}
 }
 
 func (m *Model) note(name, value, from string) {
@@ -103,7 +114,7 @@ func (m *Model) findReplicas() {
 		m.Settings.Replicas, from = max(int64(min(m.History.Replicas.Values[0], float64(a.Max))), min(a.Min, 1)), "recorded"
 	default:
 		perPod := m.Settings.Capacity
-		if target := m.pods[0].target(load); !m.Settings.ClosedLoop && load.TargetType != autoscaler.Value && target > 0 {
+		if target := m.pods[0].target(a, load); !m.Settings.ClosedLoop && !a.OnlyCron() && load.TargetType != autoscaler.Value && target > 0 {
 			perPod = target
 		}
 

@@ -94,6 +94,8 @@ func (s *manifestSpace) addTarget(metric int) {
 	grain := 0.001
 	if m.IsResource(autoscaler.Memory) && m.TargetType != autoscaler.Utilization {
 		grain = 1 << 20
+	} else if m.HasWholeTarget() {
+		grain = 1
 	}
 
 	for i, value := range values {

@@ -97,10 +97,6 @@ func (t *Tuning) notes() []string {
 			"Time short is not latency. If pods slow down before they are full, search again with the same requests and a lower capacity.")
 	}
 
-	if t.keda {
-		notes = append(notes, backtest.KEDANote)
-	}
-
 	if t.TurnedDown > 0 {
 		notes = append(notes, fmt.Sprintf("That part turned down %s, which had been within the limit in tuning.",
 			report.Quantity(t.TurnedDown, "cheaper setting", "cheaper settings")))

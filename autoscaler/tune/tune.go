@@ -80,7 +80,6 @@ type Tuning struct {
 	Warnings    []string           `json:"warnings"`
 
 	space space
-	keda  bool
 	// winner is nil unless Improved.
 	winner point
 	// today is the run of today's settings over the last case.
@@ -144,8 +143,6 @@ func tuneManifest(ctx context.Context, source backtest.Source, a *autoscaler.Aut
 	if err != nil {
 		return nil, backtest.Blame(a, err)
 	}
-
-	t.keda = a.KEDA != nil
 
 	return t, nil
 }

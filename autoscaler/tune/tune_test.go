@@ -245,7 +245,7 @@ spec: {scaleTargetRef: {name: web}, triggers: [{type: prometheus, name: latency,
 	options.MaxShort = 0.5
 	doubtful := says(tuned(t, onLatency, steady, options))
 
-	for _, want := range []string{"is 50%. If you meant 0.5%,", "The target of latency is a Value", "KEDA is modelled from its source"} {
+	for _, want := range []string{"is 50%. If you meant 0.5%,", "The target of latency is a Value"} {
 		if !strings.Contains(doubtful, want) || strings.Contains(sound, want) {
 			t.Errorf("want %q in %q, and not in %q", want, doubtful, sound)
 		}

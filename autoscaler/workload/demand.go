@@ -262,7 +262,7 @@ func (r *reader) scalerValue(ctx context.Context, name string) (reading, error) 
 
 		for _, namespace := range []string{exported + "namespace", "namespace"} {
 			selector := r.anywhere("keda_scaler_metrics_value",
-				equals(namespace, r.namespace), equals("scaledObject", r.current.Name), equals("triggerIndex", strconv.Itoa(i)))
+				equals(namespace, r.namespace), equals("scaledObject", r.current.Name), equals("triggerIndex", strconv.Itoa(r.current.TriggerIndex(i))))
 
 			if found, err := r.labelValues(ctx, model.MetricNameLabel, selector); err != nil {
 				return reading{}, err

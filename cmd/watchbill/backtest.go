@@ -71,6 +71,7 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 
 	err = f.gate.open(cmd, &f.output, replay.Gate, "last", "namespace", "match", "query",
 		"replicas", "capacity", "cpu-request", "memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait",
+		"partitions",
 		"demand-scale")
 	if err != nil {
 		return err

@@ -55,6 +55,7 @@ func (f *historyFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&f.price, "replica-price", 0, "`USD` per replica and hour")
 	flags.BoolVar(&f.backlog, "backlog", false, "replay the metric as a queue that the pods drain; the demand is then arrivals per second")
 	flags.Float64Var(&f.demandScale, "demand-scale", 1, "replay the history at this many `times` its demand")
+	flags.Int64Var(&f.options.Partitions, "partitions", 0, "a Kafka topic's partitions, where the manifest does not give them")
 	durationVar(flags, &f.options.MaxWait, "max-wait", 0, "count a queue as short of capacity while an item has waited longer than this")
 }
 
