@@ -93,60 +93,83 @@ func (e *examination) runTo(p *pipeline.Pipeline, rounds int) (err error) {
 func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) ([]keptRound, error) {
 	const usualRounds = calmRounds + 20
 
-	var actedOn uint64
+	room := usualRounds
+	if enough == nil {
+		room = length
+	}
 
-	rounds, fields := make([]keptRound, 0, usualRounds), e.ruleset.Fields()
+	rounds := make([]keptRound, 0, room)
+
+	err := e.observe(p, length, func(round *keptRound) bool {
+		kept := *round
+		kept.incidents, kept.fired, kept.moves = slices.Clone(round.incidents), slices.Clone(round.fired), slices.Clone(round.moves)
+
+		// Rounds are large, and append would copy them five times over.
+		if len(rounds) == cap(rounds) {
+			rounds = slices.Grow(rounds, min(len(rounds), length-len(rounds)))
+		}
+
+		rounds = append(rounds, kept)
+
+		return enough != nil && enough(round)
+	})
+
+	return rounds, err
+}
+
+// observe is experiment with no rounds kept. The round that enough gets is valid only during the call.
+func (e *examination) observe(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) error {
+	var round keptRound
+
+	fields := e.ruleset.Fields()
 	truth := make([]controller.Value, len(fields))
 
-	for len(rounds) < length {
+	for range length {
 		for i, field := range fields {
 			truth[i] = p.Field(field)
 		}
 
 		if err := cmp.Or(e.ctx.Err(), p.Step(&e.scratch)); err != nil {
-			return rounds, err
+			return err
 		}
 
-		var outdated uint64
+		round.outdated = 0
 
 		for i, field := range fields {
 			if slices.Contains(e.scratch.Read, i) {
-				actedOn &^= 1 << field
+				round.reused &^= 1 << field
 			} else if field != spec.FieldWorkers && p.LastRead(i) != truth[i] { // it knows what it did to the workers
-				outdated |= 1 << field
+				round.outdated |= 1 << field
 			}
 		}
 
-		rounds = append(rounds, keptRound{
-			World: p.World(), number: e.scratch.Round, totals: e.scratch.Totals, reused: actedOn, outdated: outdated,
-			incidents: slices.Clone(e.scratch.Incidents), fired: slices.Clone(e.scratch.Fired), moves: slices.Clone(e.scratch.Moves),
-		})
+		round.World, round.number, round.totals = *e.scratch.World(), e.scratch.Round, e.scratch.Totals
+		round.incidents, round.fired, round.moves = e.scratch.Incidents, e.scratch.Fired, e.scratch.Moves
 
-		last := &rounds[len(rounds)-1]
-		if acts(last) {
-			actedOn = ^uint64(0)
+		if enough(&round) {
+			break
 		}
 
-		if enough != nil && enough(last) {
-			break
+		if acts(&round) {
+			round.reused = ^uint64(0)
 		}
 	}
 
-	return rounds, nil
+	return nil
 }
 
 // steadyCycle runs p for as long as reversals come within maxGap rounds of each other, and returns its cycle.
 func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 	var (
-		finder       reversalFinder
-		count, since int
+		finder               reversalFinder
+		count, since, length int
 	)
 
-	length := max(e.experimentLength(), (provingReversals+1)*maxGap)
-
+	// Most runs have no cycle, and can be long, so they are first run with nothing kept.
 	// A stall ends the cycle, and the rounds before it stand.
-	rounds, _ := e.experiment(p, length, func(round *keptRound) bool {
+	_ = e.observe(p.Clone(), max(e.experimentLength(), (provingReversals+1)*maxGap), func(round *keptRound) bool {
 		since++
+		length++
 
 		if finder.isReversal(round) {
 			count, since = count+1, 0
@@ -154,6 +177,12 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 
 		return count >= enoughReversals || since > maxGap
 	})
+
+	if count < provingReversals {
+		return nil
+	}
+
+	rounds, _ := e.experiment(p, length, nil)
 
 	return e.cycleOf(rounds)
 }

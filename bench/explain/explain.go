@@ -145,6 +145,16 @@ func Judge(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Ruleset)
 	return examine(ctx, doc, ruleset).verdict
 }
 
+// JudgeTrial is [Judge] for a trial's pipelines, or for the sample of them that [Explain] would examine.
+func JudgeTrial(ctx context.Context, trial *bench.Trial) (Verdict, error) {
+	found, err := runSurvey(ctx, trial.Ruleset().Spec, new(Result).sample(trial))
+	if err != nil {
+		return "", err
+	}
+
+	return found.mostCommonProblem()[0].verdict, ctx.Err()
+}
+
 func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (Result, error) {
 	result := Result{Ruleset: trial.Name(), Pipelines: trial.Len(), Rules: []string{}, UnreadFields: []string{}, Remedies: []Remedy{}}
 
