@@ -20,13 +20,7 @@ import (
 // Chosen names the rulesets that the user asked for, if any. LoadStudy returns those to
 // run over every pipeline, or none if each pipeline is to run under the one that it names.
 func LoadStudy(stdin io.Reader, paths, chosen []string) (docs *spec.Documents, rulesets []string, err error) {
-	manifests := newManifests()
-
-	docs, err = spec.LoadAmong(stdin, func(file string, text []byte) bool {
-		_ = manifests.read(file, bytes.NewReader(text)) // these bytes have been read once without fault
-
-		return manifests.found()
-	}, paths...)
+	docs, manifests, err := loadBoth(stdin, paths)
 	if err != nil || !manifests.found() {
 		return docs, chosen, err
 	}
@@ -51,6 +45,49 @@ func LoadStudy(stdin io.Reader, paths, chosen []string) (docs *spec.Documents, r
 	}
 
 	return docs, s.chosen, err
+}
+
+func loadBoth(stdin io.Reader, paths []string) (*spec.Documents, *Manifests, error) {
+	manifests := newManifests()
+
+	docs, err := spec.LoadAmong(stdin, func(file string, text []byte) bool {
+		_ = manifests.read(file, bytes.NewReader(text)) // these bytes have been read once without fault
+
+		return manifests.found()
+	}, paths...)
+
+	return docs, manifests, err
+}
+
+// ErrNoPipelines is the error of [LoadBeside] for files that hold none.
+var ErrNoPipelines = errors.New("the files hold no pipelines")
+
+// LoadBeside returns the pipelines that stand beside an autoscaler in its files, with its ruleset as [LoadStudy] would add it.
+// It also returns what translates, for those pipelines, a version of the autoscaler with other settings.
+func LoadBeside(stdin io.Reader, paths []string, a *Autoscaler) (*spec.Documents, func(*Autoscaler) *Translation, error) {
+	docs, _, err := loadBoth(stdin, paths)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	if len(docs.Pipelines)+len(docs.Sets) == 0 {
+		return nil, nil, ErrNoPipelines
+	}
+
+	s := &study{docs: docs, autoscalers: []*Autoscaler{a}, names: []string{rulesetName(a.Name)}}
+	s.avoidTakenNames()
+	s.chosen = s.names
+	sync := s.overOwnPipelines()
+
+	return docs, func(version *Autoscaler) *Translation { return convert(version, s.names[0], sync) }, nil
+}
+
+// Example returns the autoscaler's ruleset, and the made-up pipelines that [LoadStudy] gives it if it comes alone.
+func Example(a *Autoscaler) (*spec.Documents, error) {
+	t := convert(a, rulesetName(a.Name), DefaultSyncPeriod)
+	set, _, err := t.example()
+
+	return &spec.Documents{Rulesets: []spec.Ruleset{t.Ruleset}, Sets: []spec.PipelineSet{set}}, err
 }
 
 func (m *Manifests) found() bool { return len(m.Autoscalers)+len(m.Refused) > 0 }
@@ -89,7 +126,8 @@ func convert(a *Autoscaler, name string, syncPeriod time.Duration) *Translation 
 	return t
 }
 
-func (s *study) overOwnPipelines() {
+// overOwnPipelines returns the sync period, which is the pipelines' shortest round.
+func (s *study) overOwnPipelines() time.Duration {
 	running, shortest := slices.Clone(s.chosen), int64(math.MaxInt64)
 
 	s.docs.EachSpec(func(p *spec.PipelineSpec) {
@@ -118,6 +156,8 @@ func (s *study) overOwnPipelines() {
 		s.docs.Warn(fmt.Sprintf("an autoscaler syncs once per round, here every %d s; "+
 			"for Kubernetes's default, set simulation.roundLength to 15s", shortest))
 	}
+
+	return time.Duration(shortest) * time.Second
 }
 
 // overExamples gives the versions of one workload's autoscaler the same pipelines, and otherwise gives each its own.

@@ -23,6 +23,8 @@ type Options struct {
 	Idle []float64
 	// MetricDelay is that of the pipelines that the ruleset will run over. Pods' samples then date from other replicas.
 	MetricDelay time.Duration
+	// NoLimits leaves out the value that [Limits] reads, which no decision needs.
+	NoLimits bool
 	// WholeItems makes an item of the pipeline's queue one unit of a backlog, and not a thousandth.
 	WholeItems bool
 	// WasActive begins a ScaledObject in the middle of its life, just after an active poll.
@@ -61,6 +63,9 @@ type Translation struct {
 	units, assumed []string
 	comments       map[string]string // by list and name, as values.wish
 }
+
+// SyncPeriod returns the length of the rounds that the ruleset is for.
+func (t *Translation) SyncPeriod() time.Duration { return t.options.syncPeriod() }
 
 // An Input is the field of a pipeline that carries a metric: its total over all pods.
 //
@@ -162,7 +167,10 @@ func (w *writer) write() {
 		w.writeBehavior()
 	}
 
-	w.writeLimit(metrics)
+	if !w.options.NoLimits {
+		w.writeLimit(metrics)
+	}
+
 	w.writeIdleCount()
 }
 

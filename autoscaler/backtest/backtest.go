@@ -42,9 +42,7 @@ func Run(ctx context.Context, source Source, manifests *autoscaler.Manifests, op
 	groups, compiler := groupByWorkload(manifests.Autoscalers), &autoscaler.Compiler{}
 
 	build := func(autoscalers ...*autoscaler.Autoscaler) (*Model, error) {
-		m := &Model{options: &options, compiler: compiler}
-
-		return m, m.build(ctx, source, autoscalers)
+		return NewModel(ctx, source, autoscalers, &options, compiler)
 	}
 
 	_, err := parallel.WithState(ctx, len(groups), func(timeline *Timeline, i int) error {
@@ -243,32 +241,35 @@ func (b *Backtest) identify() {
 
 // gatherWarnings gives a warning that several workloads have once, with their names.
 func (b *Backtest) gatherWarnings() {
-	warnings := remarks{about: map[string][]string{}}
+	var warnings Remarks
 
 	for _, w := range b.Workloads {
 		if f := w.first().Fidelity; f != nil && !f.Trusted {
-			warnings.add(w.first().ID, f.Warning())
+			warnings.Add(w.first().ID, f.Warning())
 		}
 
-		warnings.add(w.first().ID, w.warnings...)
+		warnings.Add(w.first().ID, w.warnings...)
 	}
 
-	for _, text := range warnings.texts {
-		if len(b.Workloads) > 1 {
-			text = warnings.named(text)
-		}
-
-		b.Warnings = append(b.Warnings, text)
+	if len(b.Workloads) > 1 {
+		b.Warnings = append(b.Warnings, warnings.Named()...)
+	} else {
+		b.Warnings = append(b.Warnings, warnings.texts...)
 	}
 }
 
-// remarks are texts, each once and in the order in which they were added, with the IDs of the results that each is about.
-type remarks struct {
+// Remarks are texts, each once and in the order in which they were added, with the IDs of the results that each is about.
+type Remarks struct {
 	texts []string
 	about map[string][]string
 }
 
-func (r *remarks) add(id string, texts ...string) {
+// Add notes texts about one result.
+func (r *Remarks) Add(id string, texts ...string) {
+	if r.about == nil {
+		r.about = map[string][]string{}
+	}
+
 	for _, text := range texts {
 		if r.about[text] == nil {
 			r.texts = append(r.texts, text)
@@ -278,20 +279,21 @@ func (r *remarks) add(id string, texts ...string) {
 	}
 }
 
-func (r *remarks) named(text string) string { return someOf(r.about[text]) + ": " + text }
+// Named returns each text after the IDs that it is about.
+func (r *Remarks) Named() (named []string) {
+	for _, text := range r.texts {
+		named = append(named, someOf(r.about[text])+": "+text)
+	}
+
+	return named
+}
 
 // ranked returns the workloads in descending order of their first results.
 func (b *Backtest) ranked(compare func(x, y *Result) int) []*Workload {
 	return slices.SortedStableFunc(slices.Values(b.Workloads), func(x, y *Workload) int { return compare(y.first(), x.first()) })
 }
 
-// byWaste puts dollars before replica-hours that have no price.
-func byWaste(x, y *Result) int {
-	unpriced := new(-1.0)
-
-	return cmp.Or(cmp.Compare(*cmp.Or(x.Waste.USD, unpriced), *cmp.Or(y.Waste.USD, unpriced)),
-		cmp.Compare(x.Waste.ReplicaHours, y.Waste.ReplicaHours))
-}
+func byWaste(x, y *Result) int { return x.Waste.Compare(y.Waste) }
 
 func byRisk(x, y *Result) int {
 	return cmp.Or(cmp.Compare(x.ShortShare, y.ShortShare), cmp.Compare(x.Outage.ShortSeconds, y.Outage.ShortSeconds),

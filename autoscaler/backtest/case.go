@@ -32,7 +32,10 @@ func (c *Case) Compile(a *autoscaler.Autoscaler) (*controller.Ruleset, error) {
 		return nil, err
 	}
 
-	return c.compiler.Compile(autoscaler.Translate(a, c.options))
+	options := c.options
+	options.NoLimits = true
+
+	return c.compiler.Compile(autoscaler.Translate(a, options))
 }
 
 // PeakNeed returns the most ready replicas that a history's demand needs in so many rounds from the start.
@@ -69,7 +72,9 @@ type Timeline struct {
 	limits        []autoscaler.Limit
 	backlog, wait []int64
 
-	outcome pipeline.Outcome
+	pipeline *pipeline.Pipeline
+	ruleset  *controller.Ruleset
+	outcome  pipeline.Outcome
 }
 
 func (t *Timeline) before(round int) int32 {
@@ -82,28 +87,34 @@ func (t *Timeline) before(round int) int32 {
 
 // Run runs the first rounds of the case under a ruleset, and records them in t.
 func (c *Case) Run(ctx context.Context, ruleset *controller.Ruleset, rounds int, t *Timeline) error {
-	p := pipeline.New(c.Pipeline, ruleset)
-	t.begin(p, rounds)
+	c.Start(ruleset, t)
 
-	return t.record(ctx, p, ruleset, rounds)
+	return t.RunTo(ctx, rounds)
 }
 
-// begin makes room for so many rounds from p's next.
-func (t *Timeline) begin(p *pipeline.Pipeline, rounds int) {
-	t.first = int32(p.Workers())
-	t.replicas, t.ready = slices.Grow(t.replicas[:0], rounds), slices.Grow(t.ready[:0], rounds)
-	t.exceeded = slices.Grow(t.exceeded[:0], rounds)
+// Start makes t the timeline of the case under a ruleset, before round 0.
+func (c *Case) Start(ruleset *controller.Ruleset, t *Timeline) {
+	t.pipeline, t.ruleset = pipeline.New(c.Pipeline, ruleset), ruleset
+	t.first = int32(t.pipeline.Workers())
+	t.replicas, t.ready = slices.Grow(t.replicas[:0], c.Rounds()), slices.Grow(t.ready[:0], c.Rounds())
+	t.exceeded = slices.Grow(t.exceeded[:0], c.Rounds())
 	t.limits, t.backlog, t.wait = t.limits[:0], t.backlog[:0], t.wait[:0]
 }
 
-// record adds p's rounds up to the given one.
-func (t *Timeline) record(ctx context.Context, p *pipeline.Pipeline, ruleset *controller.Ruleset, until int) error {
+// RunTo adds the rounds up to the given one.
+func (t *Timeline) RunTo(ctx context.Context, until int) error {
 	const roundsBetweenChecks = 1 << 14
 
+	p := t.pipeline
 	simulation := &p.Document().Spec.Simulation
-	limitOf, queues := autoscaler.Limits(ruleset), simulation.QueueLimit == nil
+	queues := simulation.QueueLimit == nil
 
-	idleOf := autoscaler.IdleConsumers(ruleset)
+	var limitOf func(*controller.Decision) autoscaler.Limit
+	if t.detailed {
+		limitOf = autoscaler.Limits(t.ruleset)
+	}
+
+	idleOf := autoscaler.IdleConsumers(t.ruleset)
 
 	// Until then the metrics are of a time before the history, which is no failure of theirs.
 	firstMeasured := int(simulation.RoundsIn(simulation.MetricDelay))

@@ -37,7 +37,7 @@ func (q *inquiry) cause() string {
 
 	switch {
 	case q.Settings.ClosedLoop:
-		return q.options.sayf("A queue's replay rests on the %s items per second that a pod is taken to clear; give the real rate as {capacity}.",
+		return q.options.Say("A queue's replay rests on the %s items per second that a pod is taken to clear; give the real rate as {capacity}.",
 			number(q.Settings.Capacity))
 	case q.explains(func(p pair) bool { return p.recorded > p.replayed }):
 		return "The recorded replicas stayed higher than the replayed, as under a slower scale-down; " +
@@ -137,7 +137,7 @@ func (q *inquiry) otherBounds() string {
 
 func (q *inquiry) noHPA() string {
 	if hpa := q.History.HPA; hpa != nil && q.explains(func(p pair) bool { return p.step >= hpa.Until }) {
-		return q.options.sayf("The HPA was not recorded after %s, so it was deleted or paused; give that time as the {end}.", q.moment(hpa.Until))
+		return q.options.Say("The HPA was not recorded after %s, so it was deleted or paused; give that time as the {end}.", q.moment(hpa.Until))
 	}
 
 	return ""
@@ -180,7 +180,7 @@ func (q *inquiry) unrecordedDemand() string {
 		return ""
 	}
 
-	return q.options.sayf("The replay is off where the demand was not recorded, and the real autoscaler still had its metric; " +
+	return q.options.Say("The replay is off where the demand was not recorded, and the real autoscaler still had its metric; " +
 		"choose a history without those gaps with {last} and {end}.")
 }
 
@@ -213,7 +213,7 @@ func (q *inquiry) paused() string {
 		rest = rest[length:]
 
 		if low, high := still.extremes(); length < len(q.all) && high.replayed > low.replayed && still.sum(pair.apart) >= most*q.apart {
-			return q.options.sayf("The recorded replicas stood at %s from %s to %s while the demand moved, as in a pause; "+
+			return q.options.Say("The recorded replicas stood at %s from %s to %s while the demand moved, as in a pause; "+
 				"choose a history without it with {last} and {end}.", number(low.recorded), q.moment(still[0].step), q.moment(still[length-1].step))
 		}
 	}
@@ -244,15 +244,15 @@ func (q *inquiry) steadyRatio() string {
 			implied = autoscaler.Resources{CPU: request}
 		}
 
-		return q.options.sayf("%s, as if a pod requested %s; give the real request, with any sidecar's, as {"+metric.Name+" request}.",
+		return q.options.Say("%s, as if a pod requested %s; give the real request, with any sidecar's, as {"+metric.Name+" request}.",
 			found, describeResources(implied))
 	case metric.TargetType == autoscaler.Utilization && q.History.HPA == nil:
 		return fmt.Sprintf("%s, as if the target were %.0f%%; give the manifest that was in force first.", found, metric.Target/ratio)
 	case len(q.History.Queries) > 0:
-		return q.options.sayf("%s, so the demand that was read is not what the autoscaler saw; "+
+		return q.options.Say("%s, so the demand that was read is not what the autoscaler saw; "+
 			"give that as {query} '%s=PROMQL'.", found, metric.Name)
 	default:
-		return q.options.sayf("%s, so the demand is not what the autoscaler saw; "+
+		return q.options.Say("%s, so the demand is not what the autoscaler saw; "+
 			"give the workload's total, in the metric's unit, as the {load}.", found)
 	}
 }
@@ -276,6 +276,6 @@ func (q *inquiry) changedUnrecorded() string {
 		return ""
 	}
 
-	return q.options.sayf("The replay follows the recorded replicas only since %s, so something changed then; replay the {last} %s alone.",
+	return q.options.Say("The replay follows the recorded replicas only since %s, so something changed then; replay the {last} %s alone.",
 		q.moment(later[0].step), q.spanOf(len(later)))
 }

@@ -1,7 +1,6 @@
 package backtest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,8 +55,8 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 
 	for _, w := range b.Workloads {
 		r := w.first()
-		cost.add(r.Cost)
-		waste.add(r.Waste)
+		cost.Add(r.Cost)
+		waste.Add(r.Waste)
 
 		if r.USD == nil {
 			unpriced++
@@ -93,14 +92,6 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 	}
 
 	return answer
-}
-
-func (c *Cost) add(other Cost) {
-	c.ReplicaHours += other.ReplicaHours
-
-	if other.USD != nil {
-		c.USD = new(*cmp.Or(c.USD, new(0.0)) + *other.USD)
-	}
 }
 
 func fidelitySentence(workloads, checked int, untrusted []string) string {
@@ -172,23 +163,22 @@ func (b *Backtest) settingsTable() report.Table {
 	return table
 }
 
-// trapNotes gives the traps that most autoscalers have, each once.
 func (b *Backtest) trapNotes() []string {
-	traps := remarks{about: map[string][]string{}}
+	var traps Remarks
 	for _, r := range b.Results {
-		traps.add(r.ID, r.Traps...)
+		traps.Add(r.ID, r.Traps...)
 	}
 
-	slices.SortStableFunc(traps.texts, func(x, y string) int { return len(traps.about[y]) - len(traps.about[x]) })
+	return traps.CommonTraps()
+}
 
-	var notes []string
+// CommonTraps takes the remarks for traps, and returns those that most autoscalers have.
+func (r *Remarks) CommonTraps() []string {
+	slices.SortStableFunc(r.texts, func(x, y string) int { return len(r.about[y]) - len(r.about[x]) })
 
-	for _, trap := range traps.texts[:min(len(traps.texts), rankedInText)] {
-		notes = append(notes, traps.named(trap))
-	}
-
-	if more := len(traps.texts) - len(notes); more > 0 {
-		notes = append(notes, "The JSON has "+report.Quantity(more, "more trap", "more traps")+".")
+	notes := r.Named()
+	if more := len(notes) - rankedInText; more > 0 {
+		notes = append(notes[:rankedInText], "The JSON has "+report.Quantity(more, "more trap", "more traps")+".")
 	}
 
 	return notes

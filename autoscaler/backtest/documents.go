@@ -14,7 +14,7 @@ import (
 // Documents returns, as YAML, the first autoscaler's ruleset and the pipeline that it is replayed over.
 // Any study can run them, and a rule that a user adds then meets the real demand.
 func (r *Revision) Documents(ctx context.Context) ([]byte, error) {
-	m, err := NewModel(ctx, r.Source, r.Manifests.Autoscalers, &r.Options)
+	m, err := NewModel(ctx, r.Source, r.Manifests.Autoscalers, &r.Options, &autoscaler.Compiler{})
 	if err != nil {
 		return nil, err
 	}

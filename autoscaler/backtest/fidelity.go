@@ -30,14 +30,14 @@ func (m *Model) earlier() (*Workload, *Result) {
 	return nil, nil
 }
 
-// Check replays an autoscaler over the history as it was, whatever the options ask of the demand, and returns its fidelity.
-func (m *Model) Check(ctx context.Context, index int) (*Fidelity, error) {
+// Check replays a ruleset over the history as it was, whatever the options ask of the demand, and returns its fidelity.
+func (m *Model) Check(ctx context.Context, index int, compile Compile) (*Fidelity, error) {
 	if m.History.Replicas == nil {
 		return nil, nil
 	}
 
 	timeline := &Timeline{}
-	if err := m.run(ctx, index, m.asRecorded(), m.Rounds(), timeline); err != nil {
+	if err := m.run(ctx, index, compile, m.asRecorded(), m.Rounds(), timeline); err != nil {
 		return nil, err
 	}
 
@@ -62,7 +62,7 @@ func (m *Model) fidelity(index int, t *Timeline) *Fidelity {
 	// A day shows a daily wave. Of a short history, a quarter has to do.
 	if least := min(int(24*time.Hour/h.Step), h.Len()/4); change.Step > 0 && h.Len()-change.Step < least {
 		f = cmp.Or(f, &Fidelity{From: h.Time(from)})
-		f.Trusted, f.Cause = false, m.options.sayf("By %s %s, which leaves %s; "+
+		f.Trusted, f.Cause = false, m.options.Say("By %s %s, which leaves %s; "+
 			"wait for %s of history, or replay the earlier manifest up to that {end}.",
 			report.Moment(h.Time(change.Step)), change.What, m.spanOf(h.Len()-change.Step), m.spanOf(least))
 	} else if f != nil && !f.Trusted {

@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/watchbill/watchbill/bench"
@@ -13,6 +14,22 @@ type Cost struct {
 	ReplicaHours float64 `json:"replicaHours"`
 	// USD is nil if the price of a replica is not known.
 	USD *float64 `json:"usd"`
+}
+
+// Add takes other in. The dollars are those of the costs that have them.
+func (c *Cost) Add(other Cost) {
+	c.ReplicaHours += other.ReplicaHours
+
+	if other.USD != nil {
+		c.USD = new(*cmp.Or(c.USD, new(0.0)) + *other.USD)
+	}
+}
+
+// Compare orders costs by their dollars, and then by their replica-hours. One that has no price has 0 dollars.
+func (c Cost) Compare(other Cost) int {
+	unpriced := new(0.0)
+
+	return cmp.Or(cmp.Compare(*cmp.Or(c.USD, unpriced), *cmp.Or(other.USD, unpriced)), cmp.Compare(c.ReplicaHours, other.ReplicaHours))
 }
 
 // Figures sum up a run.
@@ -68,6 +85,8 @@ func (u Usage) Figures() Figures {
 
 // A yardstick measures a timeline. It counts in steps of whole seconds, of which a round has one or more.
 type yardstick struct {
+	// start is zero for a pipeline that is no history.
+	start           time.Time
 	step            time.Duration
 	steps, perRound int
 	// need has the replicas, with fractions, that each step's demand would keep fully busy.
@@ -76,6 +95,11 @@ type yardstick struct {
 	byWait bool
 	// price is in USD per replica and hour, or nil if it is not known.
 	price *float64
+}
+
+// Seconds returns the time from one round until another.
+func (y *yardstick) Seconds(from, to int) float64 {
+	return float64(min(to*y.perRound, y.steps)-from*y.perRound) * y.step.Seconds()
 }
 
 // flapWindow is how soon a scale event must undo the direction of the one before to be a flap.

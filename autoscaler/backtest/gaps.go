@@ -34,7 +34,7 @@ func (m *Model) Gaps(fidelity *Fidelity, maxShort float64) gap.List {
 	h, a, gaps := m.History, m.current(), gap.List{}
 
 	add := func(id, reason, fix string, args ...any) {
-		gaps = append(gaps, gap.Gap{ID: id, Reason: m.options.sayf(reason, args...), Fix: m.options.sayf(fix)})
+		gaps = append(gaps, gap.Gap{ID: id, Reason: m.options.Say(reason, args...), Fix: m.options.Say(fix)})
 	}
 
 	recorded := time.Duration(h.Len()) * h.Step
@@ -68,6 +68,10 @@ func (m *Model) Gaps(fidelity *Fidelity, maxShort float64) gap.List {
 			add(gapIdleUse, "The history cannot tell a pod's idle use from its demand: that use is anything from %s to %s of the %s CPU that it used.",
 				"Give a history in which the demand or the replicas changed more.", number(use.low), number(use.high), number(use.mean))
 		}
+	}
+
+	if a.LacksPartitions() {
+		add(gapPartitions, "The topic's partitions are not known, and a consumer without one does no work.", "Give their number as {partitions}.")
 	}
 
 	if hidden := m.saturatedFor(briefSaturation); hidden.Seconds() > maxShort*recorded.Seconds() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -34,8 +35,9 @@ type Model struct {
 }
 
 // NewModel reads the history of the workload that the autoscalers scale.
-func NewModel(ctx context.Context, source Source, autoscalers []*autoscaler.Autoscaler, options *Options) (*Model, error) {
-	m := &Model{options: options, compiler: &autoscaler.Compiler{}}
+func NewModel(ctx context.Context, source Source, autoscalers []*autoscaler.Autoscaler, options *Options, compiler *autoscaler.Compiler,
+) (*Model, error) {
+	m := &Model{options: options, compiler: compiler}
 
 	return m, m.build(ctx, source, autoscalers)
 }
@@ -76,7 +78,7 @@ func (m *Model) build(ctx context.Context, source Source, autoscalers []*autosca
 
 // Warn adds a warning, which may name settings between braces.
 func (m *Model) Warn(format string, args ...any) {
-	m.Warnings = append(m.Warnings, m.options.sayf(format, args...))
+	m.Warnings = append(m.Warnings, m.options.Say(format, args...))
 }
 
 func (m *Model) current() *autoscaler.Autoscaler { return m.Autoscalers[0] }
@@ -133,14 +135,21 @@ func (m *Model) Ceiling(index, metric int) float64 {
 	return own.Ceiling(p.containers)
 }
 
-// run replays the first rounds of the history under an autoscaler, in a world.
-func (m *Model) run(ctx context.Context, index int, w World, rounds int, t *Timeline) error {
+// A Compile gives the ruleset to replay over a case.
+type Compile func(*Case) (*controller.Ruleset, error)
+
+func (m *Model) compile(index int) Compile {
+	return func(c *Case) (*controller.Ruleset, error) { return c.Compile(m.Autoscalers[index]) }
+}
+
+// run replays a ruleset over the first rounds of the history, as the autoscaler at an index reads it in a world.
+func (m *Model) run(ctx context.Context, index int, compile Compile, w World, rounds int, t *Timeline) error {
 	c, err := m.Case(index, w)
 	if err != nil {
 		return err
 	}
 
-	ruleset, err := c.Compile(m.Autoscalers[index])
+	ruleset, err := compile(c)
 	if err != nil {
 		return err
 	}

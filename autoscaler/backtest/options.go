@@ -45,8 +45,9 @@ type Options struct {
 	Partitions int64
 	// MaxWait makes a queue short of capacity while its oldest item has waited longer than this.
 	MaxWait time.Duration
-	// WholeItems makes an item of the pipeline's queue one unit of the backlog, and not a thousandth.
-	WholeItems bool
+	// StandIn says that a ruleset will run in the autoscaler's place. An item of the pipeline's queue is
+	// then one unit of the backlog, and not a thousandth, and no metric delay is fitted.
+	StandIn bool
 	// DemandScale multiplies the recorded demand.
 	DemandScale *float64
 	// Typical gives a start-up time or a metric delay that nothing shows a typical value, and not 0.
@@ -112,8 +113,8 @@ func (o *Options) describe(err error) string {
 	return o.Describe(err)
 }
 
-// sayf is fmt.Sprintf for a sentence that names settings between braces.
-func (o *Options) sayf(format string, args ...any) string {
+// Say is fmt.Sprintf for a sentence that names settings between braces.
+func (o *Options) Say(format string, args ...any) string {
 	return o.describe(setting.Errorf(format, args...))
 }
 

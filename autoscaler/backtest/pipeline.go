@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -17,7 +18,7 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 
 	c := &Case{compiler: m.compiler, yardstick: m.yardstick(index, w), demand: demand[a.LoadIndex()], recorded: true}
 	c.options = autoscaler.Options{
-		SyncPeriod: m.options.SyncPeriod, WholeItems: m.options.WholeItems, WasActive: true,
+		SyncPeriod: m.options.SyncPeriod, WholeItems: m.options.StandIn, WasActive: true,
 		Ceiling: m.Ceiling(index, 0), Idle: idle, MetricDelay: durationOf(w.MetricDelaySeconds),
 		Start: m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
 	}
@@ -50,7 +51,7 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 // yardstick judges the pods of the autoscaler at an index by the demand that the first autoscaler measures.
 func (m *Model) yardstick(index int, w World) yardstick {
 	p := m.pods[index]
-	y := yardstick{step: m.History.Step, steps: m.History.Len(), perRound: m.perRound(), price: p.price}
+	y := yardstick{start: m.History.Start, step: m.History.Step, steps: m.History.Len(), perRound: m.perRound(), price: p.price}
 	y.need = make([]float64, y.steps)
 
 	demand, idle := m.demand(0, w)
@@ -68,13 +69,16 @@ func (m *Model) yardstick(index int, w World) yardstick {
 func spare(capacity, idle float64) float64 { return max(capacity-idle, capacity/10) }
 
 func (m *Model) emptySpec(index int, w World) spec.PipelineSpec {
-	replicas := m.Settings.Replicas
+	// Other pods, or another demand, would have had other replicas all along. Those that are given are for the expected demand.
+	load, replicas := m.current().LoadIndex(), m.Settings.Replicas
 
-	// Other pods, or another demand, would have had other replicas all along.
-	if load := m.current().LoadIndex(); m.options.Replicas == nil {
-		if scale := w.DemandScale * m.pods[0].capacities[load] / m.pods[index].capacities[load]; scale != 1 {
-			replicas = min(int64(wholePods(float64(replicas)*scale)), m.Autoscalers[index].Max)
-		}
+	scale := w.DemandScale * m.pods[0].capacities[load] / m.pods[index].capacities[load]
+	if m.options.Replicas != nil {
+		scale = cmp.Or(w.growth, 1)
+	}
+
+	if scale != 1 {
+		replicas = min(int64(wholePods(float64(replicas)*scale)), m.Autoscalers[index].Max)
 	}
 
 	p := spec.DefaultPipelineSpec()

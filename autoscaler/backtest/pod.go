@@ -82,9 +82,9 @@ func (m *Model) findContainers(today *pod) error {
 
 	switch standsIn := len(containers) == 0 && !isGiven && options.Capacity > 0; {
 	case standsIn && isCPU(load):
-		requests.CPU, from = options.Capacity, options.sayf(fromCapacity)
+		requests.CPU, from = options.Capacity, options.Say(fromCapacity)
 	case standsIn && load.IsResource(autoscaler.Memory):
-		requests.Memory, from = options.Capacity, options.sayf(fromCapacity)
+		requests.Memory, from = options.Capacity, options.Say(fromCapacity)
 	case requests != autoscaler.Resources{}:
 		from = "given"
 	}
@@ -279,7 +279,7 @@ func (m *Model) findPrice(today *pod) {
 	today.price, m.Settings.ReplicaPrice = price, price
 
 	if price == nil {
-		m.note("Price of a replica", "not known", m.options.sayf("give {replica price} for dollars"))
+		m.note("Price of a replica", "not known", m.options.Say("give {replica price} for dollars"))
 	} else {
 		m.note("Price of a replica", "$"+number(*price)+" per hour", from)
 	}

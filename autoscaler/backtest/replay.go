@@ -41,7 +41,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 		return nil, err
 	}
 
-	if r.ruleset, err = r.Compile(a); err != nil {
+	if r.ruleset, err = m.compiler.Compile(autoscaler.Translate(a, r.options)); err != nil {
 		return nil, err
 	}
 
@@ -66,7 +66,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 	case m.Settings.DemandScale == 1:
 		result.Fidelity = m.fidelity(index, timeline)
 	default:
-		if result.Fidelity, err = m.Check(ctx, index); err != nil {
+		if result.Fidelity, err = m.Check(ctx, index, m.compile(index)); err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +78,7 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 	}
 
 	if m.options.Charts {
-		result.sketch = r.sketch()
+		result.sketch = r.sketch(timeline)
 	}
 
 	result.Outage, err = r.outage(ctx)
@@ -91,17 +91,16 @@ func (r *replay) run(ctx context.Context) error {
 	peak := slices.Index(r.need, slices.Max(r.need)) / r.perRound
 	r.outageFrom = max(0, min(peak-r.roundsIn(outageLength/2), r.Rounds()-r.roundsIn(outageLength)))
 
-	p := pipeline.New(r.Pipeline, r.ruleset)
 	r.timeline.detailed = true
-	r.timeline.begin(p, r.Rounds())
+	r.Start(r.ruleset, r.timeline)
 
-	if err := r.timeline.record(ctx, p, r.ruleset, r.outageFrom); err != nil {
+	if err := r.timeline.RunTo(ctx, r.outageFrom); err != nil {
 		return err
 	}
 
-	r.beforeOutage = p.Save()
+	r.beforeOutage = r.timeline.pipeline.Save()
 
-	return r.timeline.record(ctx, p, r.ruleset, r.Rounds())
+	return r.timeline.RunTo(ctx, r.Rounds())
 }
 
 func (r *replay) roundsIn(d time.Duration) int {
@@ -120,14 +119,13 @@ func (r *replay) outage(ctx context.Context) (Outage, error) {
 	t.detailed, t.replicas, t.ready, t.exceeded = false, t.replicas[:from], t.ready[:from], t.exceeded[:from]
 
 	// The queries fail during the outage. A gap in the history after it is an empty result, as it is without the outage.
-	down := autoscaler.ServerDown(r.ruleset)
-	p := pipeline.Resume(&doc, down, r.beforeOutage)
-
-	if err := t.record(ctx, p, down, min(from+r.roundsIn(outageLength), to)); err != nil {
+	t.pipeline = pipeline.Resume(&doc, autoscaler.ServerDown(r.ruleset), r.beforeOutage)
+	if err := t.RunTo(ctx, min(from+r.roundsIn(outageLength), to)); err != nil {
 		return Outage{}, err
 	}
 
-	if err := t.record(ctx, pipeline.Resume(&doc, r.ruleset, p.Save()), r.ruleset, to); err != nil {
+	t.pipeline = pipeline.Resume(&doc, r.ruleset, t.pipeline.Save())
+	if err := t.RunTo(ctx, to); err != nil {
 		return Outage{}, err
 	}
 

@@ -97,7 +97,7 @@ const (
 
 func (m *Model) sketch() *demandSketch {
 	h := m.History
-	s := &demandSketch{}
+	s, y := &demandSketch{}, &yardstick{start: h.Start, step: h.Step}
 
 	if h.Replicas != nil {
 		recorded := h.Replicas.Recorded()
@@ -105,18 +105,17 @@ func (m *Model) sketch() *demandSketch {
 	}
 
 	for _, gap := range m.load().Missing {
-		s.gaps = m.addBand(s.gaps, report.Band{Name: gapBand}, int(gap.From), int(gap.To)+1, h.Len())
+		s.gaps = y.addBand(s.gaps, report.Band{Name: gapBand}, int(gap.From), int(gap.To)+1, h.Len())
 	}
 
 	return s
 }
 
 // addBand joins the steps to the last band if a chart of so many steps could not show them apart.
-func (m *Model) addBand(bands []report.Band, band report.Band, from, to, drawn int) []report.Band {
-	h := m.History
-	band.From, band.To = unix(h.Time(from)), unix(h.Time(to))
+func (y *yardstick) addBand(bands []report.Band, band report.Band, from, to, drawn int) []report.Band {
+	band.From, band.To = unix(y.start)+float64(from)*y.step.Seconds(), unix(y.start)+float64(to)*y.step.Seconds()
 
-	if last := len(bands) - 1; last >= 0 && band.From-bands[last].To <= float64(drawn/outlinePoints)*h.Step.Seconds() {
+	if last := len(bands) - 1; last >= 0 && band.From-bands[last].To <= float64(drawn/outlinePoints)*y.step.Seconds() {
 		bands[last].To = band.To
 
 		return bands
@@ -125,33 +124,38 @@ func (m *Model) addBand(bands []report.Band, band report.Band, from, to, drawn i
 	return append(bands, band)
 }
 
-func (r *replay) sketch() *sketch {
-	t, h := r.timeline, r.model.History
+func (y *yardstick) sketch(t *Timeline) *sketch {
 	bySteps := func(from, to int, counts []int32) outline {
-		return outlineOf(h.Start, h.Step, from, to, func(step int) float64 { return float64(counts[step/r.perRound]) })
+		return outlineOf(y.start, y.step, from, to, func(step int) float64 { return float64(counts[step/y.perRound]) })
 	}
 
-	needed := func(step int) float64 { return r.need[step] }
+	needed := func(step int) float64 {
+		if y.need == nil {
+			return math.NaN()
+		}
 
-	s := &sketch{needed: outlineOf(h.Start, h.Step, 0, r.steps, needed), replicas: bySteps(0, r.steps, t.replicas)}
+		return y.need[step]
+	}
+
+	s := &sketch{needed: outlineOf(y.start, y.step, 0, y.steps, needed), replicas: bySteps(0, y.steps, t.replicas)}
 	if len(t.wait) > 0 {
-		s.wait = outlineOf(h.Start, h.Step, 0, r.steps, func(step int) float64 { return float64(t.wait[step/r.perRound]) })
+		s.wait = outlineOf(y.start, y.step, 0, y.steps, func(step int) float64 { return float64(t.wait[step/y.perRound]) })
 	}
 
-	all := r.shortfalls(0, r.steps)
+	all := y.shortfalls(t, 0, y.steps)
 	if len(all) == 0 {
 		return s
 	}
 
-	s.shortfalls = r.bands(all, r.steps)
+	s.shortfalls = y.bands(all, y.steps)
 	longest := slices.MinFunc(all, longerFirst)
 
-	if length := max(2, int(closeUpLength/h.Step)); r.steps > 2*length {
+	if length := max(2, int(closeUpLength/y.step)); y.steps > 2*length {
 		from := max(0, longest.from-length/3)
-		to := min(from+max(length, longest.to-longest.from+2*length/3), r.steps)
-		s.closeUp.needed = outlineOf(h.Start, h.Step, from, to, needed)
+		to := min(from+max(length, longest.to-longest.from+2*length/3), y.steps)
+		s.closeUp.needed = outlineOf(y.start, y.step, from, to, needed)
 		s.closeUp.ready, s.closeUp.replicas = bySteps(from, to, t.ready), bySteps(from, to, t.replicas)
-		s.closeUp.shortfalls = r.bands(r.shortfalls(from, to), to-from)
+		s.closeUp.shortfalls = y.bands(y.shortfalls(t, from, to), to-from)
 	}
 
 	return s
@@ -159,8 +163,8 @@ func (r *replay) sketch() *sketch {
 
 func longerFirst(a, b stretch) int { return cmp.Compare(b.to-b.from, a.to-a.from) }
 
-func (r *replay) shortfalls(from, to int) []stretch {
-	return stretchesOf(from, to, func(step int) bool { return r.isShort(r.timeline, step/r.perRound, step) })
+func (y *yardstick) shortfalls(t *Timeline, from, to int) []stretch {
+	return stretchesOf(from, to, func(step int) bool { return y.isShort(t, step/y.perRound, step) })
 }
 
 // longestOf returns so many of the longest, in the order of time. Of equal ones it takes some from all over the history.
@@ -181,7 +185,7 @@ func longestOf(all []stretch, count int) []stretch {
 }
 
 // bands shades the shortfalls in a chart of so many steps. Of too many it takes the longest, and its name says so.
-func (r *replay) bands(shortfalls []stretch, drawn int) (bands []report.Band) {
+func (y *yardstick) bands(shortfalls []stretch, drawn int) (bands []report.Band) {
 	kind := report.Band{Name: shortBand, Alarm: true}
 
 	if len(shortfalls) > mostShortfalls {
@@ -190,7 +194,7 @@ func (r *replay) bands(shortfalls []stretch, drawn int) (bands []report.Band) {
 	}
 
 	for _, s := range shortfalls {
-		bands = r.model.addBand(bands, kind, s.from, s.to, drawn)
+		bands = y.addBand(bands, kind, s.from, s.to, drawn)
 	}
 
 	return bands
@@ -236,4 +240,32 @@ func (w *Workload) charts(brief bool) (charts []report.Chart) {
 	}
 
 	return charts
+}
+
+// BeforeAndAfter draws two whole runs of the case with the shortfalls of the second, and then the longest of those.
+func (c *Case) BeforeAndAfter(name string, before, after *Timeline) (charts []report.Chart) {
+	y, timeAxis := c.yardstick, report.Axis{Label: "Time (UTC)", Unit: report.UnitTime}
+	if !c.recorded {
+		y.start, timeAxis = time.Unix(0, 0), report.Axis{Label: "Model time", Unit: report.UnitSeconds}
+	}
+
+	lines := func(title string, bands []report.Band, needed outline, series ...report.Series) report.Chart {
+		if c.recorded {
+			series = slices.Insert(series, 0, needed.series(demandSeries))
+		}
+
+		return report.Lines{
+			Title: name + ": " + title, X: timeAxis, Y: report.Axis{Label: "Replicas"}, Steps: true, Wide: true, Series: series, Bands: bands,
+		}
+	}
+
+	const todaySeries, bestSeries = "Replicas today", "Replicas with the best setting"
+
+	b, a := y.sketch(before), y.sketch(after)
+
+	return []report.Chart{
+		lines("before and after", a.shortfalls, a.needed, b.replicas.series(todaySeries), a.replicas.series(bestSeries)),
+		lines("the best setting's longest shortfall", a.closeUp.shortfalls, a.closeUp.needed,
+			a.closeUp.replicas.series(bestSeries), a.closeUp.ready.series("Ready replicas")),
+	}
 }

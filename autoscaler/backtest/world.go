@@ -33,7 +33,9 @@ type World struct {
 	DemandScale float64 `json:"demandScale"`
 	RiseScale   float64 `json:"riseScale"`
 
-	idle func(idleUse) float64
+	// growth is the part of DemandScale that the options did not ask for, or 0.
+	growth float64
+	idle   func(idleUse) float64
 	// unaided leaves the autoscaler without the help of a metric whose record is mostly no demand.
 	unaided bool
 }
@@ -63,7 +65,7 @@ func (m *Model) Expected() World {
 func (m *Model) Worlds() []World {
 	harsh := m.Expected()
 	harsh.Name, harsh.StartupSeconds, harsh.MetricDelaySeconds = "harsh", m.slowStartup.Seconds(), m.longDelay.Seconds()
-	harsh.DemandScale, harsh.RiseScale = report.RoundToDigits(harsh.DemandScale*harshDemand, 6), harshRises
+	harsh.DemandScale, harsh.growth, harsh.RiseScale = report.RoundToDigits(harsh.DemandScale*harshDemand, 6), harshDemand, harshRises
 
 	if !slices.ContainsFunc(m.idle[0], func(u idleUse) bool { return u.high > 0 }) {
 		return []World{harsh, m.Expected()}
@@ -193,7 +195,7 @@ func (m *Model) findDelay(ctx context.Context) (err error) {
 		delay, m.longDelay, from = *given, *given, "given"
 	} else if w, _ := m.earlier(); w != nil {
 		delay, from = durationOf(w.MetricDelaySeconds), "the baseline's"
-	} else if first, rounds := m.fitRounds(); m.History.Replicas != nil && rounds > first {
+	} else if first, rounds := m.fitRounds(); m.History.Replicas != nil && rounds > first && !m.options.StandIn {
 		if delay, m.longDelay, err = m.fitDelay(ctx, first, rounds, delay); err != nil {
 			return err
 		}
@@ -238,7 +240,7 @@ func (m *Model) fitDelay(ctx context.Context, first, rounds int, assumed time.Du
 
 	for i, delay := range delays {
 		w.MetricDelaySeconds = delay.Seconds()
-		if err := m.run(ctx, 0, w, rounds, timeline); err != nil {
+		if err := m.run(ctx, 0, m.compile(0), w, rounds, timeline); err != nil {
 			return 0, 0, err
 		}
 

@@ -1,39 +1,39 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/watchbill/watchbill/autoscaler"
-	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
-	"github.com/watchbill/watchbill/internal/parallel"
-	"github.com/watchbill/watchbill/internal/sample"
 )
 
 const (
 	// leastSaving is the share of the replica-hours below which a difference is not worth a change.
 	leastSaving = 0.005
-	// mostFinalists bounds how often the held-out part can send the choice back to the search.
+	// nearEqual is the share of the replica-hours that is worth paying for less risk.
+	nearEqual = 0.02
+	// mostFinalists bounds how often the choice can go back to the search.
 	mostFinalists = 25
-	// mostOnFrontier is how many settings of the frontier are reported.
-	mostOnFrontier = 12
+	// othersOnFrontier is how many settings are run in full for the frontier, beside today's and the best.
+	othersOnFrontier = 5
 )
 
 // choose fills in the result from the candidates that were tried.
-//
-// The tuning part alone orders the finalists. The held-out part can only turn one down, and the next is
-// then one with less risk. So the winner is within the limit on both parts, and its saving was not searched for.
-func (s *search) choose(ctx context.Context, t *Tuning) error {
-	today := s.today()
-	if err := s.report(ctx, today, &t.today); err != nil {
+func (s *search) choose(ctx context.Context, t *Tuning) (err error) {
+	if t.Current, err = s.outcome(ctx, s.today().point); err != nil {
 		return err
 	}
 
-	t.Current = today.outcome
-	if s.isWithinLimit(t.Current) {
+	s.today().outcome = t.Current
+
+	if err := s.examine(ctx, s.today()); err != nil {
+		return err
+	}
+
+	if !s.today().rejected && s.space.recovers(s.today().point) {
 		t.Best = t.Current
 	}
 
@@ -41,60 +41,92 @@ func (s *search) choose(ctx context.Context, t *Tuning) error {
 		return err
 	}
 
-	t.Candidates, t.Improved = len(s.tried), t.Best != nil && t.Best != t.Current
+	t.Candidates, t.Improved = s.count(), t.Best != nil && t.Best != t.Current
+	t.Unsettled += len(s.where(func(c *candidate) bool {
+		return s.course.isFinishedBy(c) && !c.settles && c.risk <= s.options.MaxShort && c != s.today()
+	}))
 
 	return s.drawFrontier(ctx, t)
 }
 
-func (s *search) isWithinLimit(outcome *Setting) bool {
-	return outcome.ShortShare <= s.options.MaxShort && outcome.Tuning.ShortShare <= s.options.MaxShort
-}
+func (s *search) holds(outcome *Setting) bool { return outcome.Worst.ShortShare <= s.options.MaxShort }
 
+// findWinner takes finalists until one holds everywhere, and leaves today's as the best unless that one is worth the change.
 func (s *search) findWinner(ctx context.Context, t *Tuning) error {
-	var (
-		timeline  backtest.Timeline
-		finalists int
-		// turnedDown is the last finalist that missed the limit on the held-out part.
-		turnedDown *candidate
-	)
-
-	saves := func(hours, today float64) bool {
-		return t.Best == nil || hours <= today*(1-leastSaving) && hours < today
-	}
-
-	for _, c := range s.ranked() {
-		switch {
-		case c == s.today() || c.tuning.ShortShare > s.options.MaxShort || !saves(c.tuning.ReplicaHours, t.Current.Tuning.ReplicaHours):
-			continue
-		case turnedDown != nil && !isSafer(c, turnedDown):
-			continue
-		case finalists == mostFinalists:
-			return nil
-		}
-
-		finalists++
-
-		if err := s.report(ctx, c, &timeline); err != nil {
+	for range mostFinalists {
+		if err := s.revive(ctx); err != nil {
 			return err
 		}
 
-		if c.outcome == nil || c.outcome.Verdict != explain.Settles && c.outcome.Verdict != t.Current.Verdict ||
-			c.outcome.Verdict == explain.Oscillates && t.Best != nil {
+		c, err := s.finalist(ctx)
+		if c == nil || err != nil || c == s.today() && t.Best != nil {
+			return err
+		}
+
+		simpler, err := s.simplify(ctx, c)
+		if err != nil {
+			return err
+		}
+
+		if err := s.examine(ctx, simpler); err != nil {
+			return err
+		}
+
+		outcome := simpler.outcome
+		if !simpler.rejected {
+			if t.Best == nil || outcome.whole.ReplicaHours <= t.Current.whole.ReplicaHours*(1-leastSaving) {
+				t.Best, t.winner = outcome, simpler.point
+			}
+
+			return nil
+		}
+
+		switch longer, grew := s.course.with(outcome); {
+		case outcome == nil || s.holds(outcome):
 			t.Unsettled++
+		case grew:
+			t.TurnedDown, t.SawHeldOut = t.TurnedDown+1, longer.thirds == thirds
 
-			continue
+			if err := s.exploreAgain(ctx, longer); err != nil {
+				return err
+			}
+		default:
+			t.TurnedDown, s.turnedDown = t.TurnedDown+1, simpler
 		}
+	}
 
-		if !s.isWithinLimit(c.outcome) {
-			t.TurnedDown, turnedDown = t.TurnedDown+1, c
+	return nil
+}
 
-			continue
-		}
+// with returns the course that also has the world and the third in which a setting did worst.
+func (c *course) with(outcome *Setting) (longer course, grew bool) {
+	longer = *c
+	if outcome == nil {
+		return longer, false
+	}
 
-		if saves(c.outcome.ReplicaHours, t.Current.ReplicaHours) {
-			winner, err := s.simplify(ctx, c)
-			t.Best, t.winner = winner.outcome, winner.point
+	longer.thirds = max(c.thirds, outcome.Worst.third+1)
+	if !slices.Contains(c.worlds, outcome.Worst.world) {
+		longer.worlds = append(slices.Clone(c.worlds), outcome.Worst.world)
+	}
 
+	return longer, longer.thirds > c.thirds || len(longer.worlds) > len(c.worlds)
+}
+
+// dropped returns the candidates that were dropped for their cost, the cheapest first.
+func (s *search) dropped() []*candidate {
+	dropped := s.where(func(c *candidate) bool {
+		return c.failure == nil && !s.course.isFinishedBy(c) && len(c.splits) >= firstCut && c.risk <= s.options.MaxShort
+	})
+	slices.SortStableFunc(dropped, func(a, b *candidate) int { return cmp.Compare(a.splits[firstCut-1].hours, b.splits[firstCut-1].hours) })
+
+	return dropped
+}
+
+// revive runs again the candidates that were dropped for a rival which has since failed.
+func (s *search) revive(ctx context.Context) error {
+	for batch := range slices.Chunk(s.dropped(), generation/4) {
+		if err := s.race(ctx, slices.DeleteFunc(batch, s.field().drops)); err != nil {
 			return err
 		}
 	}
@@ -102,111 +134,125 @@ func (s *search) findWinner(ctx context.Context, t *Tuning) error {
 	return nil
 }
 
-// isSafer reports whether a candidate has clearly less risk than another or, if that had none, clearly more replicas.
-func isSafer(c, other *candidate) bool {
-	if other.risk == 0 {
-		return c.risk == 0 && c.tuning.ReplicaHours >= other.tuning.ReplicaHours*1.03
+// finalist returns the safest of the candidates that cost about as little as any that could win, or nil if none could.
+func (s *search) finalist(ctx context.Context) (*candidate, error) {
+	cheapest := s.ranked()[0]
+	if !s.couldWin(cheapest) {
+		return nil, nil
 	}
 
-	return c.risk <= other.risk*0.9
+	// One that cost a little more was dropped if it had been no safer until then. It may have been, later.
+	if cheapest.risk > 0 {
+		lead := func(c *candidate) float64 { return c.hours() / cheapest.splits[len(c.splits)-1].hours }
+
+		near := slices.DeleteFunc(s.dropped(), func(c *candidate) bool { return lead(c) > 1+nearEqual })
+		slices.SortStableFunc(near, func(a, b *candidate) int { return cmp.Compare(lead(b), lead(a)) })
+
+		if err := s.finish(ctx, near[:min(len(near), generation/2)]); err != nil {
+			return nil, err
+		}
+	}
+
+	ranked := s.ranked()
+	most := ranked[0].hours() * (1 + nearEqual)
+	near := slices.DeleteFunc(ranked, func(c *candidate) bool { return !s.couldWin(c) || c.hours() > most })
+
+	return slices.MinFunc(near, func(a, b *candidate) int { return cmp.Compare(a.risk, b.risk) }), nil
 }
 
-// simplify puts back each setting of the winner that makes no real difference, so that the change is as small as it can be.
-func (s *search) simplify(ctx context.Context, winner *candidate) (*candidate, error) {
-	var timeline backtest.Timeline
-
-	mostHours := min(winner.tuning.ReplicaHours*(1+leastSaving), (winner.tuning.ReplicaHours+s.today().tuning.ReplicaHours)/2)
-	mostHours = max(mostHours, winner.tuning.ReplicaHours)
+// simplify moves each setting of a finalist back toward today's for as long as that makes no real difference.
+func (s *search) simplify(ctx context.Context, c *candidate) (*candidate, error) {
+	mostRisk := c.risk + s.options.MaxShort/20
+	mostHours := max(c.hours(), min(c.hours()*(1+leastSaving), (c.hours()+s.today().hours())/2))
 
 	for i, d := range slices.Backward(s.space.dimensions()) {
-		p := slices.Clone(winner.point)
-		p[i] = d.today
+		// Today's level is tried first. After that, the way to the nearest level that made a difference is halved.
+		for level, tooFar := d.today, d.today; level != c.point[i]; level = c.point[i] + (tooFar-c.point[i])/2 {
+			p := slices.Clone(c.point)
+			p[i] = level
 
-		if err := s.try(ctx, s.enter(nil, p)); err != nil {
-			return winner, err
-		}
+			other, err := s.try(ctx, p)
+			if err != nil {
+				return nil, err
+			}
 
-		simpler := s.byKey[fmt.Sprint(p)]
-		if simpler == s.today() || simpler.failure != nil || simpler.risk > max(winner.risk, s.options.MaxShort) ||
-			simpler.tuning.ReplicaHours > mostHours {
-			continue
-		}
-
-		if err := s.report(ctx, simpler, &timeline); err != nil {
-			return winner, err
-		}
-
-		if o := simpler.outcome; o != nil && s.isWithinLimit(o) && o.Verdict == winner.outcome.Verdict &&
-			o.ReplicaHours <= winner.outcome.ReplicaHours*(1+leastSaving) {
-			winner = simpler
+			if other != nil && s.couldWin(other) && other.risk <= mostRisk && other.hours() <= mostHours {
+				c = other
+			} else {
+				tooFar = level
+			}
 		}
 	}
 
-	return winner, nil
+	return c, nil
 }
 
-// report runs a candidate over the whole history, and sets its outcome from the held-out part.
-// One that fails there has no outcome, which is an error only for today's settings.
-func (s *search) report(ctx context.Context, c *candidate, timeline *backtest.Timeline) error {
-	if c.outcome != nil {
-		return nil
+// try runs a point until it finishes or misses the limit. It returns nil for one that must not be advised.
+func (s *search) try(ctx context.Context, p point) (*candidate, error) {
+	s.enter(nil, p)
+
+	c := s.byKey[fmt.Sprint(p)]
+	if c == nil {
+		return nil, nil
 	}
 
-	ruleset, err := s.space.compile(c.point)
-	if err != nil {
-		return err
+	return c, s.finish(ctx, []*candidate{c})
+}
+
+// examine runs a finalist over everything, and rejects it unless it holds and settles there.
+func (s *search) examine(ctx context.Context, c *candidate) (err error) {
+	if c.outcome == nil {
+		c.outcome, _ = s.outcome(ctx, c.point) // one that cannot run has none
 	}
 
-	var heldOut backtest.Usage
+	holds := c.outcome != nil && s.holds(c.outcome)
+	if holds && c.outcome.Verdict == explain.Settles {
+		c.outcome.Verdict, err = s.explains(ctx, c.point)
+	}
 
-	for _, each := range s.cases {
-		if err := each.Run(ctx, ruleset, each.Rounds(), timeline); err != nil && c == s.today() {
-			return err
-		} else if err != nil {
-			return ctx.Err()
+	c.rejected = !holds || c.outcome.Verdict != explain.Settles
+
+	return cmp.Or(err, ctx.Err())
+}
+
+// drawFrontier reports today's settings, the best, the safest, and some that show what other costs would buy.
+func (s *search) drawFrontier(ctx context.Context, t *Tuning) error {
+	outcomes := []*Setting{t.Best, t.Current}
+
+	for _, c := range s.samples(min(othersOnFrontier, s.spareRuns())) {
+		if outcome, err := s.outcome(ctx, c.point); err == nil {
+			outcomes = append(outcomes, outcome)
 		}
-
-		heldOut.Add(each.Measure(timeline, tuningRounds(each.Rounds()), each.Rounds()))
 	}
 
-	changes := append([]autoscaler.Change{}, s.space.changes(c.point)...)
-	outcome := &Setting{Changes: changes, Figures: heldOut.Figures(), Tuning: c.tuning, Verdict: explain.Settles}
-
-	// A few pipelines of many are enough to show a cycle that is the ruleset's own.
-	for _, i := range sample.Spaced(len(s.cases), 3) {
-		if outcome.Verdict == explain.Settles {
-			outcome.Verdict = s.cases[i].Verdict(ctx, ruleset)
-		}
-	}
-
-	c.outcome = outcome
+	farOver := max(0.05, 3*s.options.MaxShort, t.Current.Worst.ShortShare)
+	outcomes = slices.DeleteFunc(outcomes, func(o *Setting) bool { return o == nil || o.Worst.ShortShare > farOver })
+	t.Frontier = distinctFrontier(outcomes, func(o *Setting) bench.Score {
+		return bench.Score{WorkerHours: o.ReplicaHours, ExceededShare: o.Worst.ShortShare}
+	})
 
 	return ctx.Err()
 }
 
-// drawFrontier reports the frontier of the tuning part, less what is far over the limit or is beaten on the held-out part.
-func (s *search) drawFrontier(ctx context.Context, t *Tuning) error {
-	front := distinctFrontier(s.runnable(), func(c *candidate) bench.Score { return c.tuning.Score() })
-	farOver := max(0.05, 3*s.options.MaxShort, t.Current.Tuning.ShortShare, front[len(front)-1].tuning.ShortShare)
-	front = slices.DeleteFunc(front, func(c *candidate) bool { return c.tuning.ShortShare > farOver })
+// samples returns up to count candidates: the safest, and from each band of lower costs the one that went furthest with least risk.
+func (s *search) samples(count int) (chosen []*candidate) {
+	frontier, all := s.frontier(), s.where(func(c *candidate) bool { return len(c.splits) >= firstCut && c.failure == nil })
+	early := func(c *candidate) float64 { return c.splits[firstCut-1].hours }
 
-	// The safest is always among them, since it shows what can be reached.
-	chosen := []*candidate{front[len(front)-1]}
-	for _, i := range sample.Spaced(len(front)-1, mostOnFrontier-2) {
-		chosen = append(chosen, front[i])
+	safest := frontier[len(frontier)-1]
+	least := early(slices.MinFunc(all, func(a, b *candidate) int { return cmp.Compare(early(a), early(b)) }))
+
+	for band := count; band > 0; band-- {
+		most := least + (early(safest)-least)*float64(band)/float64(count)
+		within := slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return early(c) > most })
+
+		best := slices.MinFunc(within, func(a, b *candidate) int {
+			return cmp.Or(cmp.Compare(len(b.splits), len(a.splits)), cmp.Compare(a.risk, b.risk), cmp.Compare(a.hours(), b.hours()))
+		})
+		if best.outcome == nil && !slices.Contains(chosen, best) {
+			chosen = append(chosen, best)
+		}
 	}
 
-	_, err := parallel.WithState(ctx, len(chosen), func(timeline *backtest.Timeline, i int) error {
-		return s.report(ctx, chosen[i], timeline)
-	})
-
-	outcomes := []*Setting{t.Best, t.Current}
-	for _, c := range chosen {
-		outcomes = append(outcomes, c.outcome)
-	}
-
-	outcomes = slices.DeleteFunc(outcomes, func(o *Setting) bool { return o == nil })
-	t.Frontier = distinctFrontier(outcomes, (*Setting).Score)
-
-	return err
+	return chosen
 }

@@ -2,59 +2,80 @@ package tune
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // A manifestSpace is the settings of an HPA or a ScaledObject.
 //
-// A history does not show every risk, so some settings are never tried: fewer than 2 replicas, which
-// would not outlive the loss of a pod, a scale-down window under a minute, and a higher maximum.
+// A history does not show every risk, so some settings are never tried: fewer than 2 replicas, which would not
+// outlive the loss of a pod, a scale-down window under a minute, and a lower maximum. A higher one must be asked for.
 type manifestSpace struct {
-	model    *backtest.Model
-	expected *backtest.Case
-	today    *autoscaler.Autoscaler
+	today *autoscaler.Autoscaler
+	sync  time.Duration
+	// bounds has one for each metric.
+	bounds []bounds
+	// peakNeed is the most replicas that the demand needs.
+	peakNeed  int64
+	translate func(*autoscaler.Autoscaler, *backtest.Case) (*controller.Ruleset, error)
 
 	dims []dimension
 	// setters has, for each dimension, what gives an autoscaler one of its levels.
 	setters []func(a *autoscaler.Autoscaler, level int)
 }
 
-func newManifestSpace(model *backtest.Model, varied []string) (*manifestSpace, error) {
-	if err := checkVaried(varied, []string{"target", "min", "windows", "policies"}); err != nil {
-		return nil, err
-	}
+// bounds are what is known of one pod under a metric. An amount that is not known is 0.
+type bounds struct {
+	// judged says that time short would show a target that is too high.
+	judged bool
+	// capacity is the most that it can serve, and ceiling the most that it can show.
+	capacity, ceiling float64
+}
 
-	expected, err := model.Case(0, model.Expected())
-	if err != nil {
-		return nil, err
-	}
+func manifestSettings() []string { return []string{"target", "min", "windows", "policies", "max"} }
 
-	s := &manifestSpace{model: model, expected: expected, today: model.Autoscalers[0]}
-
-	for i := range s.today.Metrics {
-		if isVaried(varied, "target") && model.Judges(i) {
+// with gives the space the dimensions that are varied.
+func (s *manifestSpace) with(varied []string) *manifestSpace {
+	for i, b := range s.bounds {
+		if isVaried(varied, "target") && b.judged {
 			s.addTarget(i)
 		}
+	}
+
+	if slices.Contains(varied, "max") {
+		s.addMax()
 	}
 
 	if isVaried(varied, "min") {
 		s.addMin()
 	}
 
+	// To scale up later saves only where the recorded bursts happened to be brief. But it can calm a queue.
+	upWindows := []time.Duration{0}
+	upPolicies := [][]autoscaler.Policy{
+		autoscaler.DefaultBehavior().Up.Policies, podsOrPercent(8, 200, 15*time.Second), podsOrPercent(16, 400, 15*time.Second),
+	}
+
+	if s.today.QueueIndex() >= 0 {
+		upWindows = append(upWindows, 15, 30, 60, 120)
+		upPolicies = slices.Insert(upPolicies, 0, podsOrPercent(2, 25, time.Minute), podsOrPercent(4, 50, time.Minute))
+	}
+
 	if isVaried(varied, "windows") {
-		s.addWindow(up, 0, 15, 30, 60, 120)
+		s.addWindow(up, upWindows...)
 		s.addWindow(down, 60, 90, 120, 180, 240, 300, 450, 600, 900, 1200, 1800, 3600)
 	}
 
 	if isVaried(varied, "policies") {
-		s.addPolicies(up, podsOrPercent(2, 25, time.Minute), podsOrPercent(4, 50, time.Minute), autoscaler.DefaultBehavior().Up.Policies,
-			podsOrPercent(8, 200, 15*time.Second), podsOrPercent(16, 400, 15*time.Second))
+		s.addPolicies(up, upPolicies...)
 		s.addPolicies(down, percent(5, time.Minute), percent(10, time.Minute), percent(25, time.Minute), percent(50, time.Minute),
 			autoscaler.DefaultBehavior().Down.Policies)
 	}
@@ -64,7 +85,7 @@ func newManifestSpace(model *backtest.Model, varied []string) (*manifestSpace, e
 		s.add(dimension{levels: 2}, func(a *autoscaler.Autoscaler, _ int) { up(a) })
 	}
 
-	return s, nil
+	return s
 }
 
 // add leaves out a setting that has no other level. Set is called only for a level that is not today's.
@@ -102,8 +123,28 @@ func (s *manifestSpace) addTarget(metric int) {
 		values[i] = max(1, math.Round(value/grain)) / (1 / grain)
 	}
 
+	// Within the tolerance nothing changes, so a target that full pods do not pass could leave them full for good.
+	values = slices.DeleteFunc(values, func(target float64) bool {
+		other := *m
+		other.Target = target
+
+		return !s.passes(&other, s.bounds[metric].ceiling) || target > m.Target && !s.passes(&other, s.bounds[metric].capacity)
+	})
+
 	d, values := dimensionOf(values, m.Target)
+	d.isHeadroom = true
 	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Metrics[metric].Target = values[level] })
+}
+
+// passes reports whether pods that are held at an amount of a metric make the autoscaler scale up. Nothing holds them at 0.
+func (s *manifestSpace) passes(m *autoscaler.Metric, amount float64) bool {
+	return amount == 0 || s.today.CanScaleUp(m, backtest.Throttled*amount)
+}
+
+// addMax goes up to where the peak would be served at a third of the pods' capacity.
+func (s *manifestSpace) addMax() {
+	d, values := dimensionOf(integers(s.today.Max, min(max(s.today.Max, 3*s.peakNeed), spec.MaxWorkers)), s.today.Max)
+	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Max = values[level] })
 }
 
 func (s *manifestSpace) addMin() {
@@ -114,7 +155,7 @@ func (s *manifestSpace) addMin() {
 		low = max(low, *keda.Idle+1)
 	}
 
-	d, values := dimensionOf(integers(low, max(s.today.Min, min(s.expected.PeakNeed(tuningRounds(s.model.Rounds())), s.today.Max))), s.today.Min)
+	d, values := dimensionOf(integers(low, max(s.today.Min, min(s.peakNeed, s.today.Max))), s.today.Min)
 	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Min = values[level] })
 }
 
@@ -161,7 +202,7 @@ func (s *manifestSpace) addPolicies(rules direction, lists ...[]autoscaler.Polic
 		level, lists = 0, slices.Insert(lists, 0, today.Policies)
 	}
 
-	s.add(dimension{len(lists), level}, func(a *autoscaler.Autoscaler, level int) {
+	s.add(dimension{levels: len(lists), today: level}, func(a *autoscaler.Autoscaler, level int) {
 		rules(a).Select, rules(a).Policies = autoscaler.SelectMax, lists[level]
 	})
 }
@@ -188,9 +229,39 @@ func (s *manifestSpace) at(p point) *autoscaler.Autoscaler {
 
 func (s *manifestSpace) dimensions() []dimension { return s.dims }
 
-func (s *manifestSpace) compile(p point) (*controller.Ruleset, error) {
-	return s.expected.Compile(s.at(p))
+func (s *manifestSpace) compile(p point, c *backtest.Case) (*controller.Ruleset, error) {
+	return s.translate(s.at(p), c)
 }
+
+func (s *manifestSpace) recovers(p point) bool { return s.stuckMetric(s.at(p)) < 0 }
+
+// stuckMetric returns the index of a metric whose target throttled pods cannot pass, or -1.
+func (s *manifestSpace) stuckMetric(a *autoscaler.Autoscaler) int {
+	for i, b := range s.bounds {
+		if !s.passes(&a.Metrics[i], b.ceiling) {
+			return i
+		}
+	}
+
+	return -1
+}
+
+// obstacle says what keeps today's settings from holding, if the manifest shows that. It takes the most replicas that are ever needed.
+func (s *manifestSpace) obstacle(peakNeed int64, options *Options) string {
+	if i := s.stuckMetric(s.today); i >= 0 {
+		return fmt.Sprintf("Today's %s target is so near the pods' limit that, once they are throttled, the autoscaler may never scale up.",
+			s.today.Metrics[i].Name)
+	}
+
+	if peakNeed > s.today.Max && !slices.Contains(options.Vary, "max") {
+		return options.Say("The harsh world's peak needs %d replicas, and the maximum is %d. To search the maximum too, give {vary} %s.",
+			peakNeed, s.today.Max, strings.Join(manifestSettings(), ","))
+	}
+
+	return ""
+}
+
+func (s *manifestSpace) traps(p point) []string { return s.at(p).Traps(s.sync) }
 
 func (s *manifestSpace) changes(p point) []autoscaler.Change {
 	return autoscaler.Changes(s.today, s.at(p))

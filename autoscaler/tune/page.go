@@ -1,7 +1,9 @@
 package tune
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -16,33 +18,60 @@ func (t *Tuning) Page() report.Page {
 	page := report.Page{
 		Title:   "Tuning",
 		Subject: fmt.Sprintf("%s: %s tried, with seed %d", t.Name, report.Quantity(t.Candidates, "setting", "settings"), t.Seed),
-		Answer:  t.answer(), Charts: []report.Chart{t.chart()}, Records: t.records(),
+		Answer:  append(t.Gaps.Paragraphs(), t.answer()...), Charts: append(slices.Clone(t.charts), t.chart()), Records: t.records(),
 		Tables: []report.Table{t.changesTable(), t.figuresTable(), t.frontierTable()},
-		Notes:  t.notes(),
-		Method: []string{
-			"The search is an evolution strategy. " +
-				"It sees the first two thirds of the history, and a setting should be within the limit in each of them.",
-			"The last third is held out, and gives the figures. " +
-				"It can turn a finalist down, and the next finalist is then one that had less risk in tuning.",
-		},
+		Notes:  t.notes(), Method: method(),
 	}
 
-	if t.Best != nil {
+	if t.isAdvice() {
 		page.Figures = []report.Figure{
-			{Label: "Replica-hours", Value: report.Count(t.Best.ReplicaHours), Note: "today " + report.Count(t.Current.ReplicaHours).String()},
-			{Label: "Time short", Value: report.Percent(t.Best.ShortShare), Note: "today " + report.Percent(t.Current.ShortShare).String()},
+			savingFigure(t.MonthlySaving.Cost),
+			{Label: "Time short, expected", Value: report.Percent(t.Best.ShortShare), Note: "today " + report.Percent(t.Current.ShortShare).String()},
+			{Label: "Time short, at worst", Value: report.Percent(t.Best.Worst.ShortShare), Note: "limit " + report.Percent(t.MaxShort).String()},
 			{Label: "Scale events", Value: report.Count(t.Best.ScaleEvents), Note: "today " + report.Count(t.Current.ScaleEvents).String()},
 		}
 	}
 
 	if w := t.Workload; w != nil {
-		page.Tables = append(page.Tables, w.SettingsTable())
+		page.Tables = append(page.Tables, worldsTable(t.Worlds), w.SettingsTable())
 		page.Listings = w.QueryListings("Queries")
 	}
 
 	page.Tables = append(page.Tables, report.Warnings(t.Warnings))
 
 	return page
+}
+
+func method() []string {
+	return []string{
+		"The search is an evolution strategy over the first two thirds of the history, in a harsh world. " +
+			"It drops a setting as soon as that cannot win.",
+		"Of the settings within 2% of the cheapest, the safest is the finalist. It must be within the limit in each third of the history, " +
+			"in every world, and settle as explain judges it.",
+	}
+}
+
+func savingFigure(saving backtest.Cost) report.Figure {
+	label, sign := "Saving per month", 1.0
+	if saving.ReplicaHours < 0 {
+		label, sign = "Extra cost per month", -1
+	}
+
+	hours := report.Quantity(sign*saving.ReplicaHours, "replica-hour", "replica-hours")
+	if saving.USD == nil {
+		return report.Figure{Label: label, Value: report.Count(sign * saving.ReplicaHours), Note: "replica-hours"}
+	}
+
+	return report.Figure{Label: label, Value: report.Money(sign * *saving.USD), Note: hours}
+}
+
+// amount gives the size of a cost in dollars or, if it has no price, in replica-hours.
+func amount(c backtest.Cost) string {
+	if c.USD != nil {
+		return report.Money(math.Abs(*c.USD)).String()
+	}
+
+	return report.Quantity(math.Abs(c.ReplicaHours), "replica-hour", "replica-hours")
 }
 
 // short completes "it is …".
@@ -54,61 +83,114 @@ func (t *Tuning) short(share float64) string {
 	return "over the latency limit " + report.Percent(share).String() + " of the time"
 }
 
-func (t *Tuning) answer() (answer []string) {
-	if t.Workload != nil {
-		answer = append(answer, t.Fidelity.Sentence())
+// risk completes "it is …" with the expected time short and, if there are several worlds or it differs, the worst.
+func (t *Tuning) risk(s *Setting) string {
+	if s.Worst.ShortShare == s.ShortShare {
+		return t.short(s.ShortShare)
 	}
 
+	return fmt.Sprintf("%s (%s at worst)", t.short(s.ShortShare), report.Percent(s.Worst.ShortShare))
+}
+
+func (t *Tuning) answer() (answer []string) {
 	limit, today := report.Percent(t.MaxShort), t.Current
 
 	switch best := t.Best; {
 	case best == nil:
-		safest := t.Frontier[len(t.Frontier)-1]
+		answer = append(answer, fmt.Sprintf("No setting that was tried is within the limit of %s, and settles. Today's is %s.", limit, t.risk(today)))
 
-		return append(answer, fmt.Sprintf("No setting that was tried is within the limit of %s on both parts of the history. "+
-			"Today's is %s, and the safest is %s; in tuning they came to %s and %s. "+
-			"Raise the limit or the maximum, or make pods start sooner.", limit, t.short(today.ShortShare), t.short(safest.ShortShare),
-			report.Percent(today.Tuning.ShortShare), report.Percent(safest.Tuning.ShortShare)))
-	case !t.Improved:
-		return append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s, and is %s.",
-			limit, today.Cost, t.short(today.ShortShare)))
-	default:
-		if worst := max(today.ShortShare, today.Tuning.ShortShare); worst > t.MaxShort {
-			answer = append(answer, fmt.Sprintf("Today's setting misses the limit of %s: in one part of the history it is %s.",
-				limit, t.short(worst)))
+		if safest := t.Frontier[len(t.Frontier)-1]; safest.Worst.ShortShare > t.MaxShort {
+			answer[0] += fmt.Sprintf(" The safest is %s. %s", t.risk(safest),
+				cmp.Or(t.obstacle, "Raise the limit, or make pods start sooner."))
+		} else {
+			answer = append(answer, t.todaysFault())
 		}
+	case !t.Improved:
+		answer = append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s, and is %s.",
+			limit, today.Cost, t.risk(today)))
+	default:
+		answer = append(answer, t.advice(), t.todaysFault(),
+			fmt.Sprintf("The best setting uses %s than today's: %s against %s. It is %s, and the limit is %s. Today's is %s.",
+				strings.Replace(report.MoreOrFewer(best.ReplicaHours, today.ReplicaHours, "replica-hours"), "as many", "no more", 1),
+				best.Cost, today.Cost, t.risk(best), limit, t.risk(today)))
+	}
 
-		return append(answer, fmt.Sprintf("The best setting uses %s than today's: %s against %s. It is %s, against %s today and a limit of %s.",
-			strings.Replace(report.MoreOrFewer(best.ReplicaHours, today.ReplicaHours, "replica-hours"), "as many", "no more", 1),
-			best.Cost, today.Cost, t.short(best.ShortShare), report.Percent(today.ShortShare), limit))
+	if t.Workload != nil {
+		answer = append(answer, t.Fidelity.Sentence())
+	}
+
+	return slices.DeleteFunc(answer, func(paragraph string) bool { return paragraph == "" })
+}
+
+// advice is the sentence that the user came for.
+func (t *Tuning) advice() string {
+	if !t.isAdvice() {
+		return "There is no advice while a gap is open. What follows is only what the replay measured."
+	}
+
+	var changes []string
+	for _, c := range withoutBehavior(t.Best.Changes) {
+		changes = append(changes, strings.Replace(c.Setting+" to "+c.To, "behavior to set", "a behavior", 1))
+	}
+
+	s, scale := t.MonthlySaving, ""
+	if t.Workload != nil {
+		scale = t.Workload.ScalePhrase()
+	}
+
+	if s.ReplicaHours < 0 {
+		return fmt.Sprintf("Set %s. That costs %s more per month%s.", report.List(changes...), amount(s.Cost), scale)
+	}
+
+	return fmt.Sprintf("Set %s. That saves %s per month%s, or %s of today's cost.", report.List(changes...), amount(s.Cost), scale,
+		report.Percent(s.Share))
+}
+
+// todaysFault says why today's settings cannot stay, or is empty if they can.
+func (t *Tuning) todaysFault() string {
+	switch today := t.Current; {
+	case !t.space.recovers(todayOf(t.space)):
+		return t.obstacle
+	case today.Worst.ShortShare > t.MaxShort:
+		return fmt.Sprintf("Today's setting misses the limit of %s: at worst, it is %s.", report.Percent(t.MaxShort), t.short(today.Worst.ShortShare))
+	case today.Verdict == explain.Oscillates:
+		return "Today's setting " + backtest.Oscillates
+	case today.Verdict != explain.Settles:
+		return fmt.Sprintf("Today's setting does not settle: its verdict is %s.", today.Verdict)
+	default:
+		return ""
 	}
 }
 
-func (t *Tuning) notes() []string {
-	heldOut := "of each pipeline's rounds"
-	if t.Workload != nil {
-		heldOut = "of the history, from " + report.Moment(t.HeldOutFrom)
+func (t *Tuning) notes() (notes []string) {
+	for _, trap := range t.Traps {
+		notes = append(notes, "Today's manifest: "+trap)
 	}
 
-	notes := []string{"The figures are for the last third " + heldOut + ", which the search did not see."}
+	for _, trap := range t.NewTraps {
+		notes = append(notes, "The best setting: "+trap)
+	}
+
+	part := "of the rounds of all " + report.Quantity(t.Pipelines, "pipeline", "pipelines")
+	if t.Workload != nil {
+		part = "of the history, from " + report.Moment(t.HeldOutFrom)
+	}
+
+	unseen := ", which the search did not see."
+	if t.SawHeldOut {
+		unseen = ". That third turned down the first finalist, so the search went on with it."
+	}
+
+	notes = append(notes, "The figures are for the last third "+part+unseen+
+		" The worst time short is that of any third, and the monthly figure is from all three.")
 
 	if w := t.Workload; w != nil && t.Improved && !w.ClosedLoop {
 		notes = append(notes,
 			"Time short is not latency. If pods slow down before they are full, search again with the same requests and a lower capacity.")
 	}
 
-	if t.TurnedDown > 0 {
-		notes = append(notes, fmt.Sprintf("That part turned down %s, which had been within the limit in tuning.",
-			report.Quantity(t.TurnedDown, "cheaper setting", "cheaper settings")))
-	}
-
 	if t.Unsettled > 0 {
-		notes = append(notes,
-			report.Quantity(t.Unsettled, "cheaper setting was", "cheaper settings were")+" passed over for not settling under steady demand.")
-	}
-
-	if t.Best != nil && t.Best.Verdict == explain.Oscillates {
-		notes = append(notes, "Like today's, the best setting "+backtest.Oscillates)
+		notes = append(notes, report.Quantity(t.Unsettled, "setting was", "settings were")+" within the limit, and passed over for not settling.")
 	}
 
 	return notes
@@ -116,6 +198,9 @@ func (t *Tuning) notes() []string {
 
 func (t *Tuning) changesTable() report.Table {
 	table := report.Table{Title: "What to change", Columns: []string{"Setting", "Today", "Best"}}
+	if !t.isAdvice() {
+		table.Title = "What the best setting changes"
+	}
 
 	if t.Best != nil {
 		for _, change := range t.Best.Changes {
@@ -126,12 +211,31 @@ func (t *Tuning) changesTable() report.Table {
 	return table
 }
 
+func worldsTable(worlds []backtest.World) report.Table {
+	table := report.Table{
+		Title: "The worlds in which a setting must hold", Columns: []string{"World", "Start-up time", "Metric delay", "Demand", "Its rises"},
+	}
+
+	for _, w := range slices.Backward(worlds) {
+		table.Add(report.Text(w.Name), report.Text(report.Seconds(w.StartupSeconds)), report.Text(report.Seconds(w.MetricDelaySeconds)),
+			report.Percent(w.DemandScale), report.Percent(w.RiseScale))
+	}
+
+	return table
+}
+
+// columns returns the expected figures, with the worst time short after the expected.
+func (s *Setting) columns() []report.Column { return slices.Insert(s.Columns(), 3, s.worstColumn()) }
+
+func (s *Setting) worstColumn() report.Column {
+	return report.Col("At worst", "worstShortShare", report.Percent(s.Worst.ShortShare))
+}
+
 func (t *Tuning) figuresTable() report.Table {
 	table := report.Table{Title: "Cost and risk"}
 
 	add := func(name string, s *Setting) {
-		inTuning := report.Col("Time short in tuning", "", report.Percent(s.Tuning.ShortShare))
-		backtest.AddNamedRow(&table, name, append(s.Columns(), inTuning, backtest.VerdictColumn(s.Verdict))...)
+		backtest.AddNamedRow(&table, name, append(s.columns(), backtest.VerdictColumn(s.Verdict))...)
 	}
 
 	add("Today", t.Current)
@@ -160,14 +264,13 @@ func (t *Tuning) label(s *Setting) string {
 func (t *Tuning) frontierTable() report.Table {
 	table := report.Table{Title: "The frontier: the least that each level of risk costs"}
 
-	seemsBetter := func(s *Setting) bool { return s.ReplicaHours < t.Best.ReplicaHours && s.ShortShare <= t.MaxShort }
+	seemsBetter := func(s *Setting) bool { return s.ReplicaHours < t.Best.ReplicaHours && s.Worst.ShortShare <= t.MaxShort }
 	if t.Best != nil && slices.ContainsFunc(t.Frontier, seemsBetter) {
-		table.Note = "A cheaper setting here is not the best if it missed the limit in tuning, does not settle, " +
-			"or saves too little for its changes. The best is chosen by its cost in tuning, and not by these figures."
+		table.Note = "A cheaper setting here is not the best if it does not settle, or saves too little for its risk or for its changes."
 	}
 
 	for _, s := range t.Frontier {
-		backtest.AddNamedRow(&table, t.label(s), append(s.Columns()[:4], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
+		backtest.AddNamedRow(&table, t.label(s), append(s.columns()[:5], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
 	}
 
 	return table
@@ -182,27 +285,31 @@ func describe(changes []autoscaler.Change) string {
 	return strings.Join(parts, "; ")
 }
 
-// brief is describe for a table, which has little room.
-func brief(changes []autoscaler.Change) string {
-	// A change within the behavior says that there is one.
-	if slices.ContainsFunc(changes, func(c autoscaler.Change) bool { return strings.HasPrefix(c.Setting, "scale") }) {
-		changes = slices.DeleteFunc(slices.Clone(changes), func(c autoscaler.Change) bool { return c.Setting == "behavior" })
+// withoutBehavior leaves out that there is a behavior, if a change within it says so.
+func withoutBehavior(changes []autoscaler.Change) []autoscaler.Change {
+	if !slices.ContainsFunc(changes, func(c autoscaler.Change) bool { return strings.HasPrefix(c.Setting, "scale") }) {
+		return changes
 	}
 
+	return slices.DeleteFunc(slices.Clone(changes), func(c autoscaler.Change) bool { return c.Setting == "behavior" })
+}
+
+// brief is describe for a table, which has little room.
+func brief(changes []autoscaler.Change) string {
 	return strings.NewReplacer("scaleUp.", "up ", "scaleDown.", "down ", "stabilizationWindowSeconds", "window", "policies ", "",
-		"minReplicas", "min", "minReplicaCount", "min").Replace(describe(changes))
+		"minReplicas", "min", "minReplicaCount", "min").Replace(describe(withoutBehavior(changes)))
 }
 
 func (t *Tuning) chart() report.Scatter {
 	chart := report.Scatter{
-		Title: "Cost against time short",
+		Title: "Cost against the worst time short",
 		Note:  "The line is the frontier. Lower and further left is better. The table gives each setting's changes.",
-		X:     report.Axis{Label: "Time short", Unit: report.UnitPercent}, Y: report.Axis{Label: "Replica-hours"},
+		X:     report.Axis{Label: "Time short, at worst", Unit: report.UnitPercent}, Y: report.Axis{Label: "Replica-hours"},
 	}
 
 	for _, s := range append(slices.Clone(t.Frontier), t.Best, t.Current) {
 		if s != nil && !slices.ContainsFunc(chart.Marks, func(m report.Mark) bool { return m.Label == t.label(s) }) {
-			mark := report.Mark{Label: t.label(s), X: s.ShortShare, Y: s.ReplicaHours, Frontier: slices.Contains(t.Frontier, s)}
+			mark := report.Mark{Label: t.label(s), X: s.Worst.ShortShare, Y: s.ReplicaHours, Frontier: slices.Contains(t.Frontier, s)}
 			chart.Marks = append(chart.Marks, mark)
 		}
 	}
@@ -214,7 +321,8 @@ func (t *Tuning) records() (table report.Table) {
 	add := func(role string, s *Setting) {
 		if s != nil {
 			report.AddRecord(&table, []report.Column{report.Col("", "setting", report.Text(role))}, s.Columns(),
-				[]report.Column{backtest.VerdictColumn(s.Verdict), report.Col("", "changes", report.Text(describe(s.Changes)))})
+				[]report.Column{backtest.VerdictColumn(s.Verdict), report.Col("", "changes", report.Text(describe(s.Changes)))},
+				[]report.Column{s.worstColumn(), t.gapsColumn()})
 		}
 	}
 
@@ -226,4 +334,8 @@ func (t *Tuning) records() (table report.Table) {
 	}
 
 	return table
+}
+
+func (t *Tuning) gapsColumn() report.Column {
+	return report.Col("Open gaps", "gaps", report.Text(strings.Join(t.Gaps.Open(), ", ")))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/setting"
@@ -102,7 +103,13 @@ func (s *paramSpace) at(p point) (settings []controller.Setting) {
 
 func (s *paramSpace) dimensions() []dimension { return s.dims }
 
-func (s *paramSpace) compile(p point) (*controller.Ruleset, error) { return s.today.With(s.at(p)...) }
+func (s *paramSpace) compile(p point, _ *backtest.Case) (*controller.Ruleset, error) {
+	return s.today.With(s.at(p)...)
+}
+
+func (s *paramSpace) recovers(point) bool { return true }
+
+func (s *paramSpace) traps(point) []string { return nil }
 
 func (s *paramSpace) changes(p point) (changes []autoscaler.Change) {
 	for i, level := range p {

@@ -8,50 +8,42 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/internal/parallel"
 )
 
 // generation is how many candidates are chosen at a time. It does not depend on the number of cores, so neither does the result.
 const generation = 20
 
-// A candidate is a point, and what it did in the tuning part of the history.
-type candidate struct {
-	point  point
-	tuning backtest.Figures
-	// risk is the greater of its shares of time short in the two halves of that part.
-	risk float64
-	// failure is why it could not run, as when a param makes a rule divide by zero.
-	failure error
-
-	// outcome is nil until it has been run over the held-out part too.
-	outcome *Setting
-}
-
 // A search is an evolution strategy: each generation varies the best points so far at random.
 type search struct {
-	space   space
-	cases   []*backtest.Case
-	options *Options
+	*problem
 
-	random *rand.Rand
+	options *Options
+	random  *rand.Rand
+
+	// course is what the candidates run over. It grows when a finalist fails outside it.
+	course course
 	// tried starts with today's settings.
 	tried []*candidate
 	byKey map[string]*candidate
+	// earlier counts the settings that were tried only over an earlier course.
+	earlier int
+	// turnedDown is the last finalist that failed where no course can go: in a fleet's other pipelines.
+	turnedDown *candidate
 }
 
-func newSearch(space space, cases []*backtest.Case, options *Options) *search {
-	random := rand.New(rand.NewPCG(options.Seed, 0))
-
-	return &search{space: space, cases: cases, options: options, random: random, byKey: map[string]*candidate{}}
+func newSearch(p *problem, options *Options) *search {
+	return &search{
+		problem: p, options: options, random: rand.New(rand.NewPCG(options.Seed, 0)),
+		course: course{worlds: []int{0}, thirds: tuningThirds}, byKey: map[string]*candidate{},
+	}
 }
 
 func (s *search) today() *candidate { return s.tried[0] }
 
-// explore tries as many points as the options allow, or all that there are.
-func (s *search) explore(ctx context.Context) error {
-	if err := s.try(ctx, s.enter(nil, todayOf(s.space))); err != nil {
+// explore tries today's settings, the given points, and then others until it has tried so many, or all that there are.
+func (s *search) explore(ctx context.Context, count int, known ...point) error {
+	if err := s.race(ctx, s.enter(nil, todayOf(s.space))); err != nil {
 		return err
 	}
 
@@ -59,57 +51,111 @@ func (s *search) explore(ctx context.Context) error {
 		return failure
 	}
 
-	for len(s.tried) < s.options.Candidates {
-		batch := s.propose()
+	for points := range slices.Chunk(known, generation) {
+		if err := s.race(ctx, s.enter(nil, points...)); err != nil {
+			return err
+		}
+	}
+
+	for len(s.tried) < count {
+		// The first fifth of a search is spread over the whole space.
+		batch := s.propose(count, len(s.tried) <= count/5)
 		if len(batch) == 0 {
 			break
 		}
 
-		if err := s.try(ctx, batch); err != nil {
+		if err := s.race(ctx, batch); err != nil {
 			return err
 		}
 
-		s.options.Progress.Report("settings", int64(len(s.tried)), int64(s.options.Candidates))
+		if len(known) == 0 {
+			s.options.Progress.Report("settings", int64(len(s.tried)), int64(count))
+		}
 	}
 
 	return nil
 }
 
-// enter adds a point to a batch, unless it has been tried.
-func (s *search) enter(batch []*candidate, p point) []*candidate {
-	key := fmt.Sprint(p)
-	if s.byKey[key] != nil {
-		return batch
+// exploreAgain goes on over a longer course, from the best points and the safest, with a quarter as many candidates.
+func (s *search) exploreAgain(ctx context.Context, longer course) error {
+	var known []point
+
+	ranked := s.ranked()
+	for _, c := range slices.Concat(s.frontier(), ranked[:min(len(ranked), generation/2)]) {
+		known = append(known, c.point)
 	}
 
-	s.byKey[key] = &candidate{point: p}
-	s.tried = append(s.tried, s.byKey[key])
+	before := s.byKey
+	s.course, s.earlier, s.tried, s.byKey = longer, s.count(), nil, map[string]*candidate{}
 
-	return append(batch, s.byKey[key])
+	err := s.explore(ctx, len(known)+s.options.Candidates/4, known...)
+
+	for key := range s.byKey {
+		if before[key] != nil {
+			s.earlier--
+		}
+	}
+
+	return err
 }
 
-// propose returns the next generation. The first fifth of a search is spread over the whole space. After that, half the
-// parents are among the best points and half are on the frontier, which keeps other kinds of solution alive.
-func (s *search) propose() (batch []*candidate) {
-	const attempts, elite = 50 * generation, 4
+// count returns the number of settings tried.
+func (s *search) count() int { return s.earlier + len(s.tried) }
 
-	spreading := len(s.tried) <= s.options.Candidates/5
-	best, frontier := s.ranked(), distinctFrontier(s.runnable(), func(c *candidate) bench.Score {
-		return bench.Score{WorkerHours: c.tuning.ReplicaHours, ExceededShare: c.risk}
-	})
-
-	for attempt := 0; attempt < attempts && len(batch) < generation && len(s.tried) < s.options.Candidates; attempt++ {
-		switch {
-		case spreading || attempt > attempts/2:
-			batch = s.enter(batch, s.anywhere())
-		case attempt%2 == 0:
-			batch = s.enter(batch, s.near(best[s.random.IntN(min(elite, len(best)))].point))
-		default:
-			batch = s.enter(batch, s.near(frontier[s.random.IntN(len(frontier))].point))
+// enter adds to a batch the points that have not been tried. Of those that must not be advised, it takes only today's.
+func (s *search) enter(batch []*candidate, points ...point) []*candidate {
+	for _, p := range points {
+		if key := fmt.Sprint(p); s.byKey[key] == nil && (len(s.tried) == 0 || s.space.recovers(p)) {
+			s.byKey[key] = &candidate{point: p}
+			s.tried, batch = append(s.tried, s.byKey[key]), append(batch, s.byKey[key])
 		}
 	}
 
 	return batch
+}
+
+// propose returns the next generation. Unless it is spreading, a third of the parents are among the best points, a third
+// are on the frontier, and a third were cheaper than the best until they missed the limit. The last two keep other kinds of solution alive.
+func (s *search) propose(count int, spreading bool) (batch []*candidate) {
+	const attempts, elite = 50 * generation, 4
+
+	best, frontier := s.ranked(), s.frontier()
+	missed := s.where(func(c *candidate) bool {
+		return c.risk > s.options.MaxShort && len(c.splits) > 0 && c.hours() < best[0].splits[len(c.splits)-1].hours
+	})
+	slices.SortStableFunc(missed, func(a, b *candidate) int { return cmp.Or(len(b.splits)-len(a.splits), cmp.Compare(a.risk, b.risk)) })
+
+	for attempt := 0; attempt < attempts && len(batch) < generation && len(s.tried) < count; attempt++ {
+		switch {
+		case spreading || attempt > attempts/2:
+			batch = s.enter(batch, s.anywhere())
+		case attempt%3 == 0:
+			batch = s.enter(batch, s.near(best[s.random.IntN(min(elite, len(best)))].point))
+		case attempt%3 == 1 || len(missed) == 0:
+			batch = s.enter(batch, s.near(frontier[s.random.IntN(len(frontier))].point))
+		default:
+			batch = s.enter(batch, s.safer(missed[s.random.IntN(min(generation, len(missed)))].point))
+		}
+	}
+
+	return batch
+}
+
+// safer gives a point a little more headroom or, if no setting is known to do that, moves it at random.
+func (s *search) safer(parent point) point {
+	p := slices.Clone(parent)
+
+	for i, d := range s.space.dimensions() {
+		if d.isHeadroom {
+			p[i] = max(0, p[i]-1-s.random.IntN(1+d.levels/16))
+		}
+	}
+
+	if slices.Equal(p, parent) {
+		return s.near(parent)
+	}
+
+	return p
 }
 
 // anywhere returns a point that has each setting at random or, one time in three, as it is today.
@@ -138,55 +184,32 @@ func (s *search) near(parent point) point {
 	return p
 }
 
-// try runs the candidates over the tuning part, on every core. They never see the held-out part.
-func (s *search) try(ctx context.Context, batch []*candidate) error {
-	_, err := parallel.WithState(ctx, len(batch), func(timeline *backtest.Timeline, i int) error {
-		batch[i].failure = s.score(ctx, batch[i], timeline)
-
-		return ctx.Err()
-	})
-
-	return err
+// where returns the candidates of which something holds.
+func (s *search) where(holds func(*candidate) bool) []*candidate {
+	return slices.DeleteFunc(slices.Clone(s.tried), func(c *candidate) bool { return !holds(c) })
 }
 
-func (s *search) score(ctx context.Context, c *candidate, timeline *backtest.Timeline) error {
-	ruleset, err := s.space.compile(c.point)
-	if err != nil {
-		return err
-	}
-
-	var first, second backtest.Usage
-
-	for _, each := range s.cases {
-		end := tuningRounds(each.Rounds())
-		if err := each.Run(ctx, ruleset, end, timeline); err != nil {
-			return err
-		}
-
-		first.Add(each.Measure(timeline, 0, end/2))
-		second.Add(each.Measure(timeline, end/2, end))
-	}
-
-	c.risk = max(first.Figures().ShortShare, second.Figures().ShortShare)
-	first.Add(second)
-	c.tuning = first.Figures()
-
-	return nil
-}
-
-// tuningRounds is the length of the part that the search sees. The rest is held out.
-func tuningRounds(rounds int) int { return rounds * 2 / 3 }
-
-func (s *search) runnable() []*candidate {
-	return slices.DeleteFunc(slices.Clone(s.tried), func(c *candidate) bool { return c.failure != nil })
-}
-
-// ranked puts first the candidates that are within the limit, the cheapest first, and then the others by how far they miss it.
+// ranked orders the candidates that finished: first those that could win, the cheapest first, and then the others by their risk.
 func (s *search) ranked() []*candidate {
-	return slices.SortedStableFunc(slices.Values(s.runnable()), func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(max(a.risk, s.options.MaxShort), max(b.risk, s.options.MaxShort)),
-			cmp.Compare(a.tuning.ReplicaHours, b.tuning.ReplicaHours), cmp.Compare(a.risk, b.risk),
-			cmp.Compare(a.tuning.ScaleEvents, b.tuning.ScaleEvents))
+	miss := func(c *candidate) float64 {
+		switch {
+		case s.couldWin(c):
+			return -1
+		case c.settles && !c.rejected:
+			return c.risk
+		default:
+			return 1 + c.risk
+		}
+	}
+
+	return slices.SortedStableFunc(slices.Values(s.where(s.course.isFinishedBy)), func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(miss(a), miss(b)), cmp.Compare(a.hours(), b.hours()), cmp.Compare(a.risk, b.risk))
+	})
+}
+
+func (s *search) frontier() []*candidate {
+	return distinctFrontier(s.where(s.course.isFinishedBy), func(c *candidate) bench.Score {
+		return bench.Score{WorkerHours: c.hours(), ExceededShare: c.risk}
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/setting"
@@ -14,8 +15,12 @@ import (
 // A space is the settings that a search may try.
 type space interface {
 	dimensions() []dimension
-	// compile returns the ruleset of a point. It is safe for concurrent use.
-	compile(p point) (*controller.Ruleset, error)
+	// compile returns the ruleset of a point, for a case and the others of its world. It is safe for concurrent use.
+	compile(p point, c *backtest.Case) (*controller.Ruleset, error)
+	// recovers reports whether the autoscaler would still scale up once its pods are full. No other point is advised.
+	recovers(p point) bool
+	// traps says where the settings of a point are likely to surprise.
+	traps(p point) []string
 	// changes lists how a point differs from today's settings.
 	changes(p point) []autoscaler.Change
 	// edit returns the user's file with the settings of a point.
@@ -27,6 +32,8 @@ type dimension struct {
 	levels int
 	// today is the level that the user has now.
 	today int
+	// isHeadroom says that a lower level is sure to be safer.
+	isHeadroom bool
 }
 
 // A point has a level for each dimension.
@@ -45,7 +52,7 @@ func todayOf(s space) point {
 func dimensionOf[T ~int64 | ~float64](values []T, today T) (dimension, []T) {
 	values = slices.Compact(slices.Sorted(slices.Values(append(values, today))))
 
-	return dimension{len(values), slices.Index(values, today)}, values
+	return dimension{levels: len(values), today: slices.Index(values, today)}, values
 }
 
 // spread returns up to count values from low to high, with so many significant digits. They are

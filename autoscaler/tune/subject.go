@@ -2,6 +2,7 @@ package tune
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,25 +17,28 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
-// A Subject is the autoscaler or the ruleset that a search is about.
+// A Subject is the autoscalers or the ruleset that a search is about.
 type Subject struct {
-	// Autoscaler is the one whose history is read. For a ruleset it is a stand-in, whose one metric is named demand.
-	Autoscaler *autoscaler.Autoscaler
-	// Ruleset is nil for an autoscaler.
+	// Autoscalers each scale another workload. For a ruleset there is a stand-in, whose one metric is named demand.
+	Autoscalers []*autoscaler.Autoscaler
+	// Ruleset is nil for autoscalers.
 	Ruleset *spec.Ruleset
 
-	// File holds it, or is [input.Stdin].
-	File string
-	// Documents are those that a ruleset was read with.
+	// Files hold them. One may be [input.Stdin].
+	Files []string
+	// Documents are those that a ruleset, or an autoscaler that is tuned on pipelines, was read with.
 	Documents *spec.Documents
 
+	paths []string
+	// refused says why the files' other autoscalers cannot be tuned, if no name has left them out.
+	refused []error
 	// stdin is kept, since it is read as manifests, as documents, and as the file to edit.
 	stdin []byte
 }
 
-// Find returns the autoscaler that the files at paths hold or, if they hold none, their ruleset. A name chooses among several.
-func Find(stdin io.Reader, paths []string, name string) (_ *Subject, err error) {
-	s := &Subject{}
+// Find returns the autoscalers that the files at paths hold or, if they hold none, their ruleset. Names choose among them.
+func Find(stdin io.Reader, paths []string, names ...string) (_ *Subject, err error) {
+	s := &Subject{paths: paths}
 
 	if slices.Contains(paths, "-") {
 		if s.stdin, err = io.ReadAll(stdin); err != nil {
@@ -48,84 +52,124 @@ func Find(stdin io.Reader, paths []string, name string) (_ *Subject, err error) 
 	}
 
 	if len(manifests.Autoscalers) == 0 && len(manifests.Refused) == manifests.Unreadable {
-		return s, s.findRuleset(paths, name)
+		return s, s.findRuleset(names)
 	}
 
 	if err := manifests.Err(); err != nil {
 		return nil, err
 	}
 
-	if s.Autoscaler, err = chooseOne(manifests.Autoscalers, name, (*autoscaler.Autoscaler).ID); err != nil {
+	if s.Autoscalers, err = choose(manifests.Autoscalers, names, (*autoscaler.Autoscaler).ID); err != nil {
 		return nil, errors.Join(append(manifests.Refused, err)...)
 	}
 
-	s.File = s.Autoscaler.File
+	if len(names) == 0 {
+		s.refused = manifests.Refused
+	}
+
+	first := map[[3]string]*autoscaler.Autoscaler{}
+
+	for _, a := range s.Autoscalers {
+		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
+		if other := first[key]; other != nil {
+			return nil, a.Blame(setting.Errorf("%s (%s:%d) scales %s %s too; give only today's manifest, or choose with {name}",
+				other.ID(), other.File, other.Line, a.Workload.Kind, a.Workload.Name))
+		}
+
+		first[key], s.Files = a, append(s.Files, a.File)
+	}
+
+	s.Files = slices.Compact(slices.Sorted(slices.Values(s.Files)))
 
 	return s, nil
 }
 
-func (s *Subject) findRuleset(paths []string, name string) (err error) {
-	if s.Documents, err = spec.Load(bytes.NewReader(s.stdin), paths...); err != nil {
+func (s *Subject) findRuleset(names []string) (err error) {
+	if s.Documents, err = spec.Load(bytes.NewReader(s.stdin), s.paths...); err != nil {
 		return err
 	}
 
-	isNoChoice := func(r spec.Ruleset) bool { return name == "" && len(r.Spec.Params) == 0 }
+	isNoChoice := func(r spec.Ruleset) bool { return len(names) == 0 && len(r.Spec.Params) == 0 }
+	nameOf := func(r spec.Ruleset) string { return r.Metadata.Name }
 
 	rulesets := slices.DeleteFunc(slices.Clone(s.Documents.Rulesets), isNoChoice)
 	if len(rulesets) == 0 {
 		return errors.New("the files hold no HorizontalPodAutoscaler, no ScaledObject and no Ruleset with params")
 	}
 
-	ruleset, err := chooseOne(rulesets, name, func(r spec.Ruleset) string { return r.Metadata.Name })
-	if err != nil {
+	if rulesets, err = choose(rulesets, names, nameOf); err != nil {
 		return err
 	}
 
-	s.Ruleset, s.File = &ruleset, s.Documents.FileOf(ruleset.Header)
-	s.Autoscaler = &autoscaler.Autoscaler{
+	if len(rulesets) > 1 {
+		return setting.Errorf("a search tunes one ruleset at a time, and the files hold %s; choose with {name}",
+			report.SomeOf(namesOf(rulesets, nameOf), 5))
+	}
+
+	ruleset := rulesets[0]
+	s.Ruleset, s.Files = &ruleset, []string{s.Documents.FileOf(ruleset.Header)}
+	s.Autoscalers = []*autoscaler.Autoscaler{{
 		Kind: autoscaler.KindHPA, Name: ruleset.Metadata.Name, Min: 1, Max: spec.MaxWorkers,
 		Workload: autoscaler.Workload{Kind: "Deployment", Name: ruleset.Metadata.Name},
 		Metrics:  []autoscaler.Metric{{Kind: autoscaler.External, Name: "demand", TargetType: autoscaler.AverageValue}},
-	}
+	}}
 
 	return nil
 }
 
-// chooseOne returns the one that has a name, with or without its namespace, or else the only one.
-func chooseOne[T any](all []T, name string, nameOf func(T) string) (chosen T, err error) {
-	var names, matches []string
-
+func namesOf[T any](all []T, nameOf func(T) string) (names []string) {
 	for _, each := range all {
-		own := nameOf(each)
-		names = append(names, own)
+		names = append(names, nameOf(each))
+	}
 
-		if name == "" || own == name || strings.HasSuffix(own, "/"+name) {
-			chosen, matches = each, append(matches, own)
+	return names
+}
+
+// choose returns those that have one of the names, with or without a namespace. With no names it returns all.
+func choose[T any](all []T, names []string, nameOf func(T) string) ([]T, error) {
+	isNamed := func(each T, name string) bool {
+		return nameOf(each) == name || strings.HasSuffix(nameOf(each), "/"+name)
+	}
+
+	for _, name := range names {
+		if !slices.ContainsFunc(all, func(each T) bool { return isNamed(each, name) }) {
+			return nil, setting.Errorf("{name} %s is none of %s", name, report.SomeOf(namesOf(all, nameOf), 5))
 		}
 	}
 
-	switch {
-	case len(matches) == 1:
-		return chosen, nil
-	case len(matches) == 0:
-		return chosen, setting.Errorf("{name} %s is none of %s", name, report.SomeOf(names, 5))
-	case len(slices.Compact(slices.Clone(matches))) == 1:
-		return chosen, fmt.Errorf("the files hold %d versions of %s; give only today's", len(matches), matches[0])
-	default:
-		return chosen, setting.Errorf("a search tunes one at a time, and the files hold %s; choose with {name}", report.SomeOf(matches, 5))
-	}
+	return slices.DeleteFunc(slices.Clone(all), func(each T) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return isNamed(each, name) })
+	}), nil
 }
 
-// Edited returns the subject's file with the best settings of a search, and with nothing else changed.
-func (s *Subject) Edited(t *Tuning) (text []byte, err error) {
+// edited returns the subject's one file with the best settings of its searches, and a record of the gaps that were waived.
+// Nothing else changes.
+func (s *Subject) edited(tunings ...*Tuning) (text []byte, err error) {
 	text = s.stdin
-	if s.File != input.Stdin {
-		text, err = os.ReadFile(s.File)
+	if s.Files[0] != input.Stdin {
+		if text, err = os.ReadFile(s.Files[0]); err != nil {
+			return nil, err
+		}
 	}
 
-	if err != nil || !t.Improved {
-		return text, err
+	// A manifest is found by its line, which an edit above it would move.
+	tunings = slices.SortedFunc(slices.Values(tunings), func(a, b *Tuning) int { return cmp.Compare(b.line, a.line) })
+
+	var waived []string
+
+	for _, t := range tunings {
+		waived = append(waived, t.Gaps.About(t.Name).Waived()...)
+
+		if t.Improved {
+			if text, err = t.space.edit(text, t.winner); err != nil {
+				return nil, err
+			}
+		}
 	}
 
-	return t.space.edit(text, t.winner)
+	if len(waived) == 0 {
+		return text, nil
+	}
+
+	return autoscaler.NoteWaivers(text, slices.Sorted(slices.Values(waived)))
 }

@@ -41,8 +41,8 @@ func fastDays(seed uint64) (fast demand) {
 
 func optionsOf(candidates int, vary ...string) Options {
 	return Options{
-		Options:  backtest.Options{SyncPeriod: 15 * time.Second, Requests: autoscaler.Resources{CPU: 1}, Startup: new(45 * time.Second), Replicas: new(int64(5))},
-		MaxShort: 0.01, Candidates: candidates, Seed: 1, Vary: vary,
+		Options:  backtest.Options{SyncPeriod: 15 * time.Second, Requests: autoscaler.Resources{CPU: 1}, Startup: new(45 * time.Second), MetricDelay: new(15 * time.Second), Replicas: new(int64(5))},
+		MaxShort: 0.01, Candidates: candidates, Seed: 1, Vary: vary, Waive: []string{"short-history"},
 	}
 }
 
@@ -60,7 +60,7 @@ func parse(tb testing.TB, manifest string) *autoscaler.Manifests {
 func find(tb testing.TB, manifest string) *Subject {
 	tb.Helper()
 
-	subject, err := Find(strings.NewReader(manifest), []string{"-"}, "")
+	subject, err := Find(strings.NewReader(manifest), []string{"-"})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -104,7 +104,7 @@ func TestTheWrittenManifestGivesTheReportedFigures(t *testing.T) {
 	manifest, source, options := workloadtest.CPUManifest("web", 10, 30, ""), fastDays(1), optionsOf(120)
 	result := tuned(t, manifest, source, options)
 
-	written, err := find(t, manifest).Edited(result)
+	written, err := result.Edited()
 	if err != nil || !strings.Contains(string(written), " # the minimum\n") {
 		t.Fatalf("wrote %s: %v", written, err)
 	}
@@ -120,22 +120,23 @@ func TestTheWrittenManifestGivesTheReportedFigures(t *testing.T) {
 	}
 
 	for i, s := range result.Frontier[1:] {
-		if cheaper := result.Frontier[i]; s.ReplicaHours <= cheaper.ReplicaHours || s.ShortShare >= cheaper.ShortShare {
+		if cheaper := result.Frontier[i]; s.ReplicaHours <= cheaper.ReplicaHours || s.Worst.ShortShare >= cheaper.Worst.ShortShare {
 			t.Errorf("the frontier has %+v after %+v", s.Figures, cheaper.Figures)
 		}
 	}
 }
 
 func TestItFindsTheTargetThatArithmeticGives(t *testing.T) {
-	// Each hour the demand jumps from 10 to 20 cores, for less than a pod's start-up time. Only 20 replicas that already run serve it.
+	// Each hour the demand jumps from 10 to 20 cores, for less than a pod's start-up time, so only replicas that already run serve it.
+	// In the harsh world it jumps to nearly (20 + 10 ÷ 4) × 1.1 = 24.75 cores.
 	hour := slices.Concat(slices.Repeat(demand{10}, 200), demand{20, 20}, slices.Repeat(demand{10}, 38))
 	options := optionsOf(500, "target")
-	options.MaxShort, options.Replicas = 0, new(int64(20))
+	options.MaxShort, options.Replicas = 0, new(int64(22))
 
 	result := tuned(t, workloadtest.CPUManifest("web", 2, 25, "behavior: {scaleUp: {stabilizationWindowSeconds: 60}}"), slices.Repeat(hour, 6), options)
 
-	if best := result.Best; best.ShortShare != 0 || best.ReplicaHours != 2*20 || len(best.Changes) != 1 || result.Candidates != 86 {
-		t.Errorf("after %d candidates the best is %+v, want 20 replicas for 2 hours", result.Candidates, best)
+	if best := result.Best; best.Worst.ShortShare != 0 || best.Worst.ReplicaHours != 2*25 || len(best.Changes) != 1 {
+		t.Errorf("the best is %+v, want 25 replicas for 2 hours in the harsh world", best)
 	}
 }
 
@@ -160,42 +161,14 @@ func TestOneSeedGivesOneResultOnAnyNumberOfCores(t *testing.T) {
 	}
 }
 
-func TestTheSearchNeverSeesTheHeldOutPart(t *testing.T) {
-	explore := func(source demand) []*candidate {
-		a, options := parse(t, workloadtest.CPUManifest("web", 10, 30, "")).Autoscalers[0], optionsOf(60)
+func TestAHeldOutPartThatTurnsNothingDownChangesNothing(t *testing.T) {
+	manifest, source := workloadtest.CPUManifest("web", 10, 30, ""), fastDays(3)
+	calm := slices.Concat(source[:len(source)*2/3], slices.Repeat(demand{1}, len(source)/3))
+	lower := slices.Concat(source[:len(source)*2/3], slices.Repeat(demand{0.5}, len(source)/3))
 
-		model, err := backtest.NewModel(t.Context(), source, []*autoscaler.Autoscaler{a}, &options.Options)
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		c, err := model.Case(0, model.Expected())
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		space, err := newManifestSpace(model, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		s := newSearch(space, []*backtest.Case{c}, &options)
-		if err := s.explore(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-
-		return s.tried
-	}
-
-	source := fastDays(3)
-	changed := slices.Clone(source)
-
-	for i := len(changed) * 2 / 3; i < len(changed); i++ {
-		changed[i] *= 3
-	}
-
-	if !reflect.DeepEqual(explore(source), explore(changed)) {
-		t.Error("the candidates depend on the held-out part")
+	a, b := tuned(t, manifest, calm, optionsOf(60)), tuned(t, manifest, lower, optionsOf(60))
+	if !a.Improved || a.SawHeldOut || !reflect.DeepEqual(a.Best.Changes, b.Best.Changes) || a.Candidates != b.Candidates {
+		t.Errorf("the best are %+v and %+v", a.Best, b.Best)
 	}
 }
 
@@ -209,45 +182,40 @@ func TestAFinalistThatFailsLaterIsTurnedDown(t *testing.T) {
 	options.Replicas = new(int64(10))
 	result := tuned(t, workloadtest.CPUManifest("web", 2, 20, "behavior: {scaleUp: {stabilizationWindowSeconds: 60}}"), slices.Concat(third(13), third(13), third(18)), options)
 
-	if result.TurnedDown == 0 || !result.Improved || result.Best.ShortShare > 0.01 || !strings.Contains(strings.Join(result.Page().Notes, " "), "turned down") {
+	if result.TurnedDown == 0 || !result.Improved || result.Best.Worst.ShortShare > 0.01 || !result.SawHeldOut ||
+		!strings.Contains(strings.Join(result.Page().Notes, " "), "turned down") {
 		t.Errorf("%d were turned down, and the best is %+v", result.TurnedDown, result.Best)
 	}
 }
 
 func TestItSaysWhenNothingBeatsTodayAndWhenNothingIsWithinTheLimit(t *testing.T) {
-	steady, manifest := slices.Repeat(demand{4.6}, 600), workloadtest.CPUManifest("web", 2, 92, "")
+	steady, manifest := slices.Repeat(demand{1}, 600), workloadtest.CPUManifest("web", 2, 80, "")
 
-	result := tuned(t, manifest, steady, optionsOf(60))
-	if written, err := find(t, manifest).Edited(result); result.Improved || result.Best != result.Current || result.Err() != nil || string(written) != manifest || err != nil ||
+	options := optionsOf(60)
+	options.Replicas = new(int64(2))
+
+	result := tuned(t, manifest, steady, options)
+	if written, err := result.Edited(); result.Improved || result.Best != result.Current || result.Err() != nil || !strings.HasSuffix(string(written), manifest) || err != nil ||
 		!strings.HasPrefix(result.Page().Answer[1], "Nothing beats today's") {
 		t.Errorf("the best is %+v, and the answer is %q", result.Best, result.Page().Answer)
 	}
 
 	result = tuned(t, manifest, slices.Repeat(demand{101}, 600), optionsOf(60))
-	if result.Best != nil || result.Err() == nil || !strings.HasPrefix(result.Page().Answer[1], "No setting that was tried") {
+	if result.Best != nil || result.Err() == nil || !strings.HasPrefix(result.Page().Answer[1], "No setting that was tried") ||
+		!strings.Contains(result.Page().Answer[1], "needs 112 replicas, and the maximum is 100") {
 		t.Errorf("the best is %+v, and the answer is %q", result.Best, result.Page().Answer)
 	}
 }
 
-func TestItWarnsOfASearchThatMisleads(t *testing.T) {
-	const onLatency = `apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec: {scaleTargetRef: {name: web}, triggers: [{type: prometheus, name: latency, metricType: Value, metadata: {query: p99, threshold: "5"}}]}
-`
+func TestItWarnsOfALimitThatLooksLikeAPercentage(t *testing.T) {
+	manifest, options := workloadtest.CPUManifest("web", 2, 50, ""), optionsOf(1)
 
-	steady, options := slices.Repeat(demand{4.6}, 60), optionsOf(1)
-	says := func(result *Tuning) string {
-		return strings.Join(slices.Concat(result.Warnings, result.Page().Notes), " ")
-	}
+	for limit, warns := range map[float64]bool{0.005: false, 0.5: true} {
+		options.MaxShort = limit
 
-	sound := says(tuned(t, workloadtest.CPUManifest("web", 2, 50, ""), steady, options))
-	options.MaxShort = 0.5
-	doubtful := says(tuned(t, onLatency, steady, options))
-
-	for _, want := range []string{"is 50%. If you meant 0.5%,", "The target of latency is a Value"} {
-		if !strings.Contains(doubtful, want) || strings.Contains(sound, want) {
-			t.Errorf("want %q in %q, and not in %q", want, doubtful, sound)
+		warnings := tuned(t, manifest, slices.Repeat(demand{4.6}, 60), options).Warnings
+		if strings.Contains(strings.Join(warnings, " "), "is 50%. If you meant 0.5%,") != warns {
+			t.Errorf("a limit of %v has the warnings %q", limit, warnings)
 		}
 	}
 }

@@ -287,7 +287,7 @@ func TestBacktestFindsEverythingInARealPrometheus(t *testing.T) {
 	})
 
 	t.Run("tune", func(t *testing.T) {
-		result := replayed[tune.Tuning](t, web, over("tune", server.URL, "--candidates", "40")...)
+		result := replayed[tune.Tuning](t, web, over("tune", server.URL, "--candidates", "40", "--max-short", "1%")...)
 		if !result.Fidelity.Trusted || !result.Improved || result.Best.ShortShare > 0.01 || *result.Best.USD >= *result.Current.USD {
 			t.Errorf("the best is %+v, and today's is %+v", result.Best, result.Current)
 		}

@@ -54,10 +54,10 @@ func (l List) About(subject string) List {
 	return named
 }
 
-// Waive marks the gaps that the waivers name. A waiver of a kind holds for every subject.
-func (l List) Waive(waivers []string) {
+// Waive marks the gaps that a waiver names. One of a kind holds for every subject.
+func (l List) Waive(id string) {
 	for i, g := range l {
-		l[i].Waived = g.Waived || slices.Contains(waivers, g.ID) || slices.Contains(waivers, kindOf(g.ID))
+		l[i].Waived = g.Waived || id == g.ID || id == kindOf(g.ID)
 	}
 }
 

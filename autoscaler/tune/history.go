@@ -1,0 +1,212 @@
+package tune
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/backtest"
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/setting"
+)
+
+// OverHistory tunes the subject's first autoscaler, or its ruleset, on a workload's history.
+// For a ruleset, the options must give a pod's capacity.
+func (s *Subject) OverHistory(ctx context.Context, source backtest.Source, options Options) (*Tuning, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+
+	if s.Ruleset != nil {
+		return s.tuneParams(ctx, source, options)
+	}
+
+	t, err := s.tuneManifest(ctx, source, s.Autoscalers[0], options, &autoscaler.Compiler{})
+	if err != nil {
+		return nil, err
+	}
+
+	for _, refused := range s.refused {
+		t.Warnings = append(t.Warnings, "skipped "+refused.Error())
+	}
+
+	return t, nil
+}
+
+func (s *Subject) tuneManifest(
+	ctx context.Context, source backtest.Source, a *autoscaler.Autoscaler, options Options, compiler *autoscaler.Compiler,
+) (_ *Tuning, err error) {
+	if err := checkVaried(options.Vary, manifestSettings()); err != nil {
+		return nil, err
+	}
+
+	defer func() { err = backtest.Blame(a, err) }()
+
+	options.Typical = true
+
+	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{a}, &options.Options, compiler)
+	if err != nil {
+		return nil, err
+	}
+
+	if model.Settings.ClosedLoop && options.MaxWait == 0 {
+		model.Warn("A queue is meant to hold what its pods cannot clear at once. " +
+			"To limit how long items wait, and not how often arrivals outrun the pods, give {max wait}.")
+	}
+
+	p, err := problemOf(model)
+	if err != nil {
+		return nil, err
+	}
+
+	harsh := p.worlds[0][0]
+	space := &manifestSpace{
+		today: model.Autoscalers[0], sync: options.SyncPeriod, peakNeed: harsh.PeakNeed(legEnd(harsh, tuningThirds*legsPerThird)),
+		translate: func(a *autoscaler.Autoscaler, c *backtest.Case) (*controller.Ruleset, error) { return c.Compile(a) },
+	}
+
+	for i := range space.today.Metrics {
+		space.bounds = append(space.bounds, bounds{judged: model.Judges(i), capacity: model.Capacity(i), ceiling: model.Ceiling(0, i)})
+	}
+
+	p.space, p.explains = space.with(options.Vary), onMadeUpLoad(space, a, p.onHistory)
+
+	t, err := s.overHistory(ctx, a.ID(), p, model, &options)
+	if err != nil {
+		return nil, err
+	}
+
+	t.line, t.obstacle = a.Line, space.obstacle(harsh.PeakNeed(harsh.Rounds()), &options)
+
+	return t, nil
+}
+
+// onHistory judges a point as explain judges the documents that a backtest writes.
+func (p *problem) onHistory(ctx context.Context, at point) (explain.Verdict, error) {
+	c := p.expected()[0]
+
+	ruleset, err := p.space.compile(at, c)
+	if err != nil {
+		return "", err
+	}
+
+	return explain.Judge(ctx, c.Pipeline, ruleset), nil
+}
+
+// onMadeUpLoad also judges a point as explain judges a manifest that comes with no pipeline. That load says nothing
+// of the workload, so it counts only if today's manifest passes: advice must not break a check that passes today.
+func onMadeUpLoad(space *manifestSpace, declared *autoscaler.Autoscaler, first judge) judge {
+	alone := func(ctx context.Context, p point) (explain.Verdict, error) {
+		a := space.at(p)
+		a.Workload = declared.Workload
+
+		docs, err := autoscaler.Example(a)
+		if err != nil {
+			return explain.Settles, nil //nolint:nilerr // Explain has no load for it either.
+		}
+
+		study, err := bench.NewStudy(docs, bench.Options{})
+		if err != nil {
+			return "", err
+		}
+
+		return explain.JudgeTrial(ctx, study.Trials[0])
+	}
+
+	return func(ctx context.Context, p point) (explain.Verdict, error) {
+		verdict, err := first(ctx, p)
+		if err != nil || verdict != explain.Settles || slices.Equal(p, todayOf(space)) {
+			return verdict, err
+		}
+
+		if verdict, err = alone(ctx, p); err != nil || verdict == explain.Settles {
+			return verdict, err
+		}
+
+		if today, err := alone(ctx, todayOf(space)); err != nil || today != explain.Settles {
+			return explain.Settles, err
+		}
+
+		return verdict, nil
+	}
+}
+
+// tuneParams gives a ruleset that reads the queue or its latency the demand as items per second, which wait.
+// For any other the demand is pipeline.arrivals, in thousandths, and does not wait.
+func (s *Subject) tuneParams(ctx context.Context, source backtest.Source, options Options) (*Tuning, error) {
+	if options.Capacity == 0 {
+		return nil, setting.Errorf("a ruleset does not say what one worker can serve; give that as {capacity}")
+	}
+
+	space, err := newParamSpace(s.Ruleset, options.Vary)
+	if err != nil {
+		return nil, err
+	}
+
+	standIn := s.Autoscalers[0].Clone()
+	standIn.Metrics[0].Target = options.Capacity
+
+	if err := standIn.Validate(); err != nil {
+		return nil, err
+	}
+
+	options.Backlog = cmp.Or(options.Backlog, new(space.today.Names(spec.FieldQueue) || space.today.Names(spec.FieldLatency)))
+	options.StandIn, options.Typical = true, true
+
+	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{standIn}, &options.Options, &autoscaler.Compiler{})
+	if err != nil {
+		return nil, err
+	}
+
+	p, err := problemOf(model)
+	if err != nil {
+		return nil, err
+	}
+
+	p.space, p.explains = space, p.onHistory
+
+	return s.overHistory(ctx, space.name, p, model, &options)
+}
+
+// problemOf returns a history in its worlds, with no space yet.
+func problemOf(model *backtest.Model) (*problem, error) {
+	p := &problem{}
+
+	for _, world := range model.Worlds() {
+		c, err := model.Case(0, world)
+		if err != nil {
+			return nil, err
+		}
+
+		p.worlds, p.names = append(p.worlds, []*backtest.Case{c}), append(p.names, world.Name)
+	}
+
+	return p, nil
+}
+
+func (s *Subject) overHistory(ctx context.Context, name string, p *problem, model *backtest.Model, options *Options) (*Tuning, error) {
+	t, err := s.solve(ctx, name, p, options)
+	if err != nil {
+		return nil, err
+	}
+
+	t.Fidelity, err = model.Check(ctx, 0, func(c *backtest.Case) (*controller.Ruleset, error) { return p.space.compile(todayOf(p.space), c) })
+	if err != nil {
+		return nil, err
+	}
+
+	t.Workload, t.Worlds = model.Describe(), model.Worlds()
+	t.HeldOutFrom = model.RoundTime(legEnd(p.expected()[0], tuningThirds*legsPerThird))
+	t.Gaps, t.Warnings = model.Gaps(t.Fidelity, options.MaxShort), append(t.Warnings, model.Warnings...)
+
+	for _, id := range options.Waive {
+		t.Gaps.Waive(strings.TrimSuffix(id, ":"+name))
+	}
+
+	return t, nil
+}
