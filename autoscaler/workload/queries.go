@@ -162,12 +162,12 @@ func probes(span promapi.Range, count int) promapi.Range {
 
 // parts returns a query's value at each step, with NaN where it has none. Series that have no label but container
 // are parts of the value. There is no part if the query has no value at all.
-func (r *reader) parts(ctx context.Context, query Query) ([]Part, error) {
+func (r *reader) parts(ctx context.Context, query Query, span promapi.Range) ([]Part, error) {
 	if parts, asked := r.answers[query.PromQL]; asked {
 		return parts, nil
 	}
 
-	answer, err := r.over(ctx, query, r.span)
+	answer, err := r.over(ctx, query, span)
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +205,7 @@ func (r *reader) parts(ctx context.Context, query Query) ([]Part, error) {
 
 // values returns a query's value at each step, or nil if it has none at all.
 func (r *reader) values(ctx context.Context, query Query) ([]float64, error) {
-	parts, err := r.parts(ctx, query)
+	parts, err := r.parts(ctx, query, r.span)
 
 	return sumOf(parts), err
 }

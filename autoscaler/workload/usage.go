@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -73,4 +74,32 @@ func (r *reader) perPod(ctx context.Context, name, sum, distinct, all string, av
 		total: Query{name, fmt.Sprintf("%s(%s%s)", sum, distinct, counted)}, lag: (averaged + found.interval) / 2,
 		pods: pods, scrape: found,
 	}, err
+}
+
+// pageOfPods returns the steps of one request for the pods' series. At each step the server passes over
+// every pod that the page ever had, so a large workload is read faster in small pages, and a small one in few.
+func (r *reader) pageOfPods() int {
+	const podSteps, fewestSteps = 150_000, 2_000
+
+	most := 1.0
+	for _, replicas := range r.replicas {
+		most = max(most, orZero(replicas))
+	}
+
+	return max(fewestSteps, int(podSteps/most))
+}
+
+func (r *reader) reachOf(how reading) reach {
+	steps := func(d time.Duration) int { return int((d + r.span.Step - 1) / r.span.Step) }
+
+	// The oldest sample reaches back twice the lag, and it takes another scrape to see that a pod came or went.
+	oldest, seen := 2*how.lag, how.scrape.interval
+	late := reach{added: steps(oldest + seen), removed: steps(seen), shared: steps(oldest), none: steps(2 * how.scrape.window())}
+
+	// If nothing says that a pod went, its last sample counts for as long as it is in the window.
+	if !strings.Contains(how.total.PromQL, setAsideBy) {
+		late.removed = steps(how.scrape.window())
+	}
+
+	return late
 }

@@ -1,6 +1,7 @@
 package promapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,8 @@ func (w *Warnings) Add(more ...string) {
 type Range struct {
 	Start, End time.Time
 	Step       time.Duration
+	// Page, if set, is the most steps to ask for at once.
+	Page int
 }
 
 // Query evaluates an expression at a time, or at the server's present if that is zero.
@@ -72,7 +75,7 @@ func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]
 		warnings Warnings
 	)
 
-	for points := int64(maxPoints); start <= end; {
+	for points := int64(min(cmp.Or(r.Page, maxPoints), maxPoints)); start <= end; {
 		points = min(points, (end-start)/step+1)
 
 		page, more, err := call(ctx, c, "query_range", url.Values{
