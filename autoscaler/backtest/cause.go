@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/internal/report"
@@ -91,7 +94,8 @@ func (q *inquiry) otherTargets() string {
 		var named []*autoscaler.Metric
 
 		for i := range q.a.Metrics {
-			if m := &q.a.Metrics[i]; m.Name == recorded.Name || m.Trigger != nil && strings.HasPrefix(recorded.Name, fmt.Sprintf("s%d-", q.a.TriggerIndex(i))) {
+			m := &q.a.Metrics[i]
+			if m.Name == recorded.Name || m.Trigger != nil && strings.HasPrefix(recorded.Name, fmt.Sprintf("s%d-", q.a.TriggerIndex(i))) {
 				named = append(named, m)
 			}
 		}
@@ -276,6 +280,7 @@ func (q *inquiry) changedUnrecorded() string {
 		return ""
 	}
 
-	return q.options.Say("The replay follows the recorded replicas only since %s, so something changed then; replay the {last} %s alone.",
-		q.moment(later[0].step), q.spanOf(len(later)))
+	return q.options.Say("The replay follows the recorded replicas only since %s, so something changed then; "+
+		"replay that time alone, with {last} %s.",
+		q.moment(later[0].step), model.Duration((time.Duration(q.History.Len()-later[0].step) * q.History.Step).Truncate(time.Minute)))
 }

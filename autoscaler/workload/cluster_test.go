@@ -3,14 +3,9 @@ package workload_test
 import (
 	"fmt"
 	"math"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,154 +14,6 @@ import (
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/internal/promapi"
 )
-
-const (
-	cpuMetric    = "{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}"
-	memoryMetric = "{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 1Gi}}}"
-)
-
-func onMetric(metric string) string {
-	return "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\n" +
-		"spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 30, metrics: [" + metric + "]}\n"
-}
-
-func onCustom(kind, name string) string {
-	return onMetric(fmt.Sprintf("{type: %s, %s: {metric: {name: %s}, target: {type: AverageValue, averageValue: 10}}}", kind, strings.ToLower(kind), name))
-}
-
-func onTriggers(triggers string) string {
-	return "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: web}\n" +
-		"spec: {scaleTargetRef: {name: web}, minReplicaCount: 1, triggers: [" + triggers + "]}\n"
-}
-
-// A stage reads the last 50 minutes of one namespace, through a proxy that keeps the requests.
-type stage struct {
-	*testing.T
-
-	client  *promapi.Client
-	options workload.ServerOptions
-	proxy   *proxy
-}
-
-type proxy struct {
-	sync.Mutex
-
-	requests []string
-	// longest is the limit on the seconds that a request spans, if it is not 0.
-	longest float64
-}
-
-func newStage(t *testing.T, server, namespace string) stage {
-	t.Helper()
-
-	address, err := url.Parse(server)
-	must(t, err)
-
-	p, forward := &proxy{}, httputil.NewSingleHostReverseProxy(address)
-
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.Lock()
-		defer p.Unlock()
-
-		form := r.URL.Query()
-		p.requests = append(p.requests, form.Get("query")+form.Get("match[]"))
-		from, _ := strconv.ParseFloat(form.Get("start"), 64)
-		to, _ := strconv.ParseFloat(form.Get("end"), 64)
-
-		if p.longest > 0 && to-from > p.longest {
-			http.Error(w, "the query time range exceeds the limit", http.StatusBadRequest)
-		} else {
-			forward.ServeHTTP(w, r)
-		}
-	}))
-	t.Cleanup(front.Close)
-
-	client, err := promapi.New(promapi.Config{URL: front.URL})
-	must(t, err)
-
-	return stage{t, client, workload.ServerOptions{End: moment(hour), Last: 50 * time.Minute, Step: step, Namespace: namespace}, p}
-}
-
-func (s stage) matching(match string) stage {
-	s.options.Match = match
-
-	return s
-}
-
-func (s stage) source(manifest string) (*workload.Server, *autoscaler.Manifests) {
-	s.Helper()
-
-	manifests, err := autoscaler.Load(strings.NewReader(manifest), "-")
-	must(s.T, err)
-	must(s.T, manifests.Err())
-
-	server, err := workload.NewServer(s.client, s.options, manifests.Autoscalers)
-	must(s.T, err)
-
-	return server, manifests
-}
-
-func (s stage) read(manifest string) *workload.History {
-	s.Helper()
-
-	server, manifests := s.source(manifest)
-	h, err := server.Read(s.Context(), manifests.Autoscalers)
-	must(s.T, err)
-
-	return h
-}
-
-func (s stage) refuses(manifest, want string) {
-	s.Helper()
-
-	server, manifests := s.source(manifest)
-	if _, err := server.Read(s.Context(), manifests.Autoscalers); err == nil || !strings.Contains(err.Error(), want) {
-		s.Errorf("got %v, want %q", err, want)
-	}
-}
-
-// always checks that a column is within a share of one value at every step.
-func (s stage) always(what string, values []float64, want, within float64) {
-	s.Helper()
-
-	if len(values) != 200 || !(slices.Min(values) >= want*(1-within)-1e-9 && slices.Max(values) <= want*(1+within)+1e-9) {
-		s.Errorf("%s is %.3g, want 200 of %g", what, values, want)
-	}
-}
-
-// total checks that the first metric has one value, and no gap.
-func (s stage) total(manifest string, want float64) *workload.History {
-	s.Helper()
-
-	h := s.read(manifest)
-	s.always("the total", h.Demand[0][0].Recorded(), want, 0)
-
-	return h
-}
-
-// demand checks the CPU that is left without that of the sidecars of the pods that were counted.
-func (s stage) demand(want, within float64) *workload.History {
-	s.Helper()
-
-	h := s.read(onMetric(cpuMetric))
-	series := h.Demand[0][0]
-
-	demand := series.Recorded()
-	for i := range demand {
-		demand[i] -= sidecarUse * series.Pods[i]
-	}
-
-	s.always("the demand", demand, want, within)
-
-	return h
-}
-
-func (s stage) asked(part string) (count int) {
-	s.proxy.Lock()
-	defer s.proxy.Unlock()
-
-	return len(slices.DeleteFunc(slices.Clone(s.proxy.requests), func(request string) bool { return !strings.Contains(request, part) }))
-}
 
 // upAndDown doubles 4 pods for a while.
 func upAndDown(r recording) {
@@ -310,6 +157,15 @@ func containerScenes() []scene {
 				}
 			}
 		}},
+		{"an HPA's creation is a change, and its end is known", func(r recording) {
+			steady(r)
+			r.state("kube_horizontalpodautoscaler_spec_max_replicas", between(1200, 3000, constant(30)), "horizontalpodautoscaler", "web")
+		}, func(t *testing.T, s stage) {
+			h := s.read(onMetric(cpuMetric))
+			if !slices.Equal(h.Changes, []workload.Change{{Step: 40, What: "the HPA was created"}}) || h.HPA.Max != 30 || h.HPA.Until != 160 {
+				t.Errorf("the changes are %+v, and the HPA is %+v", h.Changes, h.HPA)
+			}
+		}},
 		{"the replay is checked from the last change of the HPA or of the requests", func(r recording) {
 			resized := pods("b", 8, 1170, 1200, never)
 			for i := range resized {
@@ -392,6 +248,10 @@ func clusterScenes() []scene {
 				r.state("kube_deployment_spec_replicas", constant(float64(4+i)), "deployment", "web")
 			}
 		}, func(_ *testing.T, s stage) { s.refuses(s.onRequests(), `instance is "eu:8080" and "us:8080"`) }},
+		{"and by a label's name, if nothing else can tell", twice(lacking(served, "container_", "kube_pod"), "k8s_cluster"), func(_ *testing.T, s stage) {
+			s.refuses(s.onRequests(), `k8s_cluster is "a" and "b"`)
+			s.matching(`k8s_cluster=~".+"`).total(s.onRequests(), 80)
+		}},
 		{"and in a trigger's series alone", func(r recording) {
 			r.external = []string{"cluster", "a"}
 			served(r)
@@ -434,10 +294,13 @@ func metricScenes() []scene {
 			r.write("sessions", 0, true, constant(600), "namespace", "staging")
 			r.write("visitors", 0, true, constant(30))
 			r.write("guests", 0, true, constant(20), "namespace", "monitoring")
-		}, func(_ *testing.T, s stage) {
+		}, func(t *testing.T, s stage) {
 			s.total(onCustom("External", "sessions"), 400)
 			s.total(onCustom("External", "visitors"), 30)
-			s.total(onCustom("External", "guests"), 20)
+
+			if h := s.total(onCustom("External", "guests"), 20); !hasWarning(h, "only in the namespace monitoring") {
+				t.Errorf("the warnings are %q", h.Warnings)
+			}
 
 			s.options.Namespace = "elsewhere"
 			s.refuses(onCustom("External", "sessions"), "and not in elsewhere")
@@ -486,6 +349,21 @@ func serverScenes() []scene {
 			// The lookup of the Deployment, its replicas, those that are ready, the demand, and the HPA.
 			if s.asked("") != 5 || s.asked("pod=") > 0 {
 				t.Errorf("it asked for %q", s.proxy.requests)
+			}
+		}},
+		{"given requests leave the limits, at which a pod is throttled", steady, func(t *testing.T, s stage) {
+			s.options.HasRequests = true
+
+			if h := s.read(onMetric(cpuMetric)); len(h.Containers) == 0 || h.Containers[0].Limits.CPU != 8 || s.asked("resource_requests{") > 0 {
+				t.Errorf("the containers are %+v, and it asked for %q", h.Containers, s.proxy.requests)
+			}
+		}},
+		{"a long lookup is answered", steady, func(t *testing.T, s stage) {
+			selector := fmt.Sprintf(`{namespace=%q,container!=%q}`, s.options.Namespace, strings.Repeat("x", 5000))
+
+			values, _, err := s.client.LabelValues(t.Context(), "container", selector, promapi.Range{Start: start, End: moment(hour)})
+			if err != nil || !slices.Equal(values, []string{"app", "migrate", "proxy"}) {
+				t.Errorf("got %q and %v", values, err)
 			}
 		}},
 		{"the prices are asked for once for all workloads", steady, func(t *testing.T, s stage) {

@@ -159,11 +159,17 @@ func (r *reader) compareGauges(ctx context.Context) error {
 
 	// Copies differ only while one has seen a change and the other has not, or for the 5 minutes that a series outlives its end.
 	lasting := time.Duration(unequal)*probes(r.span, times).Step > 15*time.Minute
-	if label := r.varying[0]; lasting && unequal > len(together)/2 && !r.isChosen(label) {
-		return severalClusters(label, varying[label])
-	}
 
 	for _, label := range r.varying {
+		if r.isChosen(label) {
+			return nil
+		}
+
+		// If no pods were recorded to tell, a label's name is all that is left.
+		if lasting && unequal > len(together)/2 || r.lastSeen.IsZero() && strings.Contains(label, "cluster") {
+			return severalClusters(label, varying[label])
+		}
+
 		r.addCopy(label)
 	}
 
@@ -171,7 +177,7 @@ func (r *reader) compareGauges(ctx context.Context) error {
 }
 
 func (r *reader) addCopy(label string) {
-	if label != "job" && !withinCluster.MatchString(label) && (!r.isChosen(label) || strings.Contains(label, "replica")) {
+	if label != "job" && !withinCluster.MatchString(label) {
 		r.copies = sortedSet(append(r.copies, label))
 	}
 }

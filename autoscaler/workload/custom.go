@@ -98,8 +98,8 @@ func (r *reader) scalerValue(ctx context.Context, name string) (reading, error) 
 		}
 
 		for _, namespace := range []string{exported + "namespace", "namespace"} {
-			selector := r.anywhere("keda_scaler_metrics_value",
-				equals(namespace, r.namespace), equals("scaledObject", r.current.Name), equals("triggerIndex", strconv.Itoa(r.current.TriggerIndex(i))))
+			selector := r.anywhere("keda_scaler_metrics_value", equals(namespace, r.namespace),
+				equals("scaledObject", r.current.Name), equals("triggerIndex", strconv.Itoa(r.current.TriggerIndex(i))))
 
 			if found, err := r.labelValues(ctx, model.MetricNameLabel, selector); err != nil {
 				return reading{}, err
@@ -169,8 +169,8 @@ func (r *reader) custom(ctx context.Context, name string, m *autoscaler.Metric) 
 	return r.perPod(ctx, name, "sum", countOnce(each, r.copies), each, averaged, found)
 }
 
-// scope returns the matcher that keeps an External metric to the workload's namespace, as the adapter does. There is none
-// if the series have no namespace, or all have that of an exporter elsewhere, or the metric's own selector names one.
+// scope returns the matcher that keeps an External metric to the workload's namespace, as the adapter does.
+// There is none if the series have no namespace, or all have one other, as those of a shared exporter do.
 func (r *reader) scope(ctx context.Context, name, selector string) (string, error) {
 	var others []string
 
@@ -182,14 +182,18 @@ func (r *reader) scope(ctx context.Context, name, selector string) (string, erro
 			return "", err
 		case slices.Contains(found, r.namespace):
 			return equals(label, r.namespace), nil
-		case len(found) > 1:
+		case len(found) > len(others):
 			others = found
 		}
 	}
 
-	if len(others) > 0 {
+	if len(others) > 1 {
 		return "", setting.Errorf("%s is recorded in the namespaces %s, and not in %s; give its history as {query} '%[1]s=PROMQL'",
 			name, report.List(others...), r.namespace)
+	}
+
+	if len(others) == 1 {
+		r.history.warn("%s is recorded only in the namespace %s, and is read from there.", name, others[0])
 	}
 
 	return "", nil

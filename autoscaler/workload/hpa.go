@@ -46,7 +46,9 @@ func (r *reader) readHPA(ctx context.Context) error {
 		return err
 	}
 
-	answer, err := r.over(ctx, query, probes(r.kept(), times))
+	span := probes(r.kept(), times)
+
+	answer, err := r.over(ctx, query, span)
 	if err != nil || len(answer) == 0 {
 		return err
 	}
@@ -54,6 +56,11 @@ func (r *reader) readHPA(ctx context.Context) error {
 	settings, recorded := settingsOf(answer), timesOf(answer)
 	end := recorded[len(recorded)-1]
 	h.HPA = &RecordedHPA{Min: math.NaN(), Max: math.NaN(), Until: h.stepAt(end) + 1}
+
+	// The replicas were recorded at the time before, so the exporter was there and the HPA was not.
+	if before := h.stepAt(recorded[0] - span.Step.Milliseconds()); before >= 0 && isRecorded(h.Replicas.Recorded()[before]) {
+		h.Changes = append(h.Changes, Change{Step: h.stepAt(recorded[0]), What: "the HPA was created"})
+	}
 
 	for _, s := range settings {
 		if at, before, after, changed := lastChange(s.Series, recorded); changed {

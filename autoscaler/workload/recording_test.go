@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
@@ -230,31 +229,5 @@ func (r recording) podUse(p pod, phase int, app func(int) float64) {
 	if !r.wholePods {
 		use("app", app, podMemory*0.75)
 		use("proxy", constant(sidecarUse), podMemory*0.25)
-	}
-}
-
-// A scene is a recording in a namespace of its own, and a test of what is read from it.
-type scene struct {
-	name   string
-	record func(r recording)
-	test   func(t *testing.T, s stage)
-}
-
-// play runs the scenes against one Prometheus.
-func play(t *testing.T, scenes ...scene) {
-	t.Helper()
-	promtest.Prometheus(t)
-
-	db := promtest.OpenTSDB(t, 24*time.Hour)
-	for i, s := range scenes {
-		s.record(recording{db: db, namespace: fmt.Sprint("scene-", i)})
-	}
-
-	db.Flush()
-
-	url := promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=10y").URL
-
-	for i, s := range scenes {
-		t.Run(s.name, func(t *testing.T) { s.test(t, newStage(t, url, fmt.Sprint("scene-", i))) })
 	}
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func (r *reader) scrapeOf(ctx context.Context, selector string) (scrape, error) 
 		}
 	}
 
-	answer, _, err := r.client.Query(ctx, fmt.Sprintf("%s[%s]", selector, model.Duration(looksBack)), cmp.Or(r.lastSeen, at))
+	answer, err := r.samples(ctx, selector, looksBack, cmp.Or(r.lastSeen, at))
 	if err != nil {
 		return scrape{}, fmt.Errorf("find the scrape interval of %s: %w", selector, err)
 	}
@@ -62,4 +63,14 @@ func (r *reader) scrapeOf(ctx context.Context, selector string) (scrape, error) 
 	r.scrapes[selector] = found
 
 	return found, nil
+}
+
+// samples returns those of some time up to at, or of less time if that is too much for the server.
+func (r *reader) samples(ctx context.Context, selector string, length time.Duration, at time.Time) ([]promapi.Series, error) {
+	answer, _, err := r.client.Query(ctx, fmt.Sprintf("%s[%s]", selector, model.Duration(length)), at)
+	if errors.Is(err, promapi.ErrLimit) && length > 2*time.Minute {
+		return r.samples(ctx, selector, length/2, at)
+	}
+
+	return answer, err
 }
