@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
+	"github.com/watchbill/watchbill/internal/parallel"
 )
 
 const (
@@ -136,34 +139,79 @@ func (s *search) revive(ctx context.Context) error {
 
 // finalist returns the safest of the candidates that cost about as little as any that could win, or nil if none could.
 func (s *search) finalist(ctx context.Context) (*candidate, error) {
+	const compared = 8
+
 	cheapest := s.ranked()[0]
 	if !s.couldWin(cheapest) {
 		return nil, nil
 	}
 
 	// One that cost a little more was dropped if it had been no safer until then. It may have been, later.
-	if cheapest.risk > 0 {
-		lead := func(c *candidate) float64 { return c.hours() / cheapest.splits[len(c.splits)-1].hours }
+	lead := func(c *candidate) float64 { return c.hours() / cheapest.splits[len(c.splits)-1].hours }
 
-		near := slices.DeleteFunc(s.dropped(), func(c *candidate) bool { return lead(c) > 1+nearEqual })
-		slices.SortStableFunc(near, func(a, b *candidate) int { return cmp.Compare(lead(b), lead(a)) })
+	near := slices.DeleteFunc(s.dropped(), func(c *candidate) bool { return lead(c) > 1+nearEqual })
+	slices.SortStableFunc(near, func(a, b *candidate) int { return cmp.Compare(lead(b), lead(a)) })
 
-		if err := s.finish(ctx, near[:min(len(near), generation/2)]); err != nil {
-			return nil, err
-		}
+	if err := s.finish(ctx, near[:min(len(near), compared)]); err != nil {
+		return nil, err
+	}
+
+	bySafety := func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.risk, b.risk), cmp.Compare(a.expectedHours, b.expectedHours))
 	}
 
 	ranked := s.ranked()
-	most := ranked[0].hours() * (1 + nearEqual)
-	near := slices.DeleteFunc(ranked, func(c *candidate) bool { return !s.couldWin(c) || c.hours() > most })
+	cheapest = ranked[0]
+	near = slices.DeleteFunc(ranked[1:], func(c *candidate) bool { return !s.couldWin(c) || c.hours() > cheapest.hours()*(1+nearEqual) })
+	slices.SortStableFunc(near, bySafety)
+	near = append(near[:min(len(near), compared)], cheapest)
 
-	return slices.MinFunc(near, func(a, b *candidate) int { return cmp.Compare(a.risk, b.risk) }), nil
+	if err := s.price(ctx, near...); err != nil {
+		return nil, err
+	}
+
+	least := slices.MinFunc(near, func(a, b *candidate) int { return cmp.Compare(a.expectedHours, b.expectedHours) }).expectedHours
+	near = slices.DeleteFunc(near, func(c *candidate) bool { return c.expectedHours > least*(1+nearEqual) })
+
+	return slices.MinFunc(near, bySafety), nil
+}
+
+// price finds the expected hours of candidates that have finished. A harsh world hides some costs, such as that of a minimum.
+func (s *search) price(ctx context.Context, batch ...*candidate) error {
+	_, err := parallel.WithState(ctx, len(batch), func(timeline *backtest.Timeline, i int) error {
+		c := batch[i]
+		if len(s.worlds) == 1 || c.expectedHours > 0 {
+			c.expectedHours = cmp.Or(c.expectedHours, c.hours())
+
+			return nil
+		}
+
+		expected := s.expected()[0]
+		rounds := legEnd(expected, s.course.legs())
+
+		ruleset, err := s.space.compile(c.point, expected)
+		if err == nil && expected.Run(ctx, ruleset, rounds, timeline) == nil {
+			c.expectedHours = expected.Measure(timeline, 0, rounds).Figures().ReplicaHours
+		} else {
+			c.expectedHours = math.Inf(1) // it will be rejected, if it is ever examined
+		}
+
+		return ctx.Err()
+	})
+
+	return err
 }
 
 // simplify moves each setting of a finalist back toward today's for as long as that makes no real difference.
 func (s *search) simplify(ctx context.Context, c *candidate) (*candidate, error) {
-	mostRisk := c.risk + s.options.MaxShort/20
-	mostHours := max(c.hours(), min(c.hours()*(1+leastSaving), (c.hours()+s.today().hours())/2))
+	if err := s.price(ctx, s.today()); err != nil {
+		return nil, err
+	}
+
+	hours, mostRisk := c.expectedHours, c.risk+s.options.MaxShort/20
+	mostHours := max(hours, min(hours*(1+leastSaving), (hours+s.today().expectedHours)/2))
+	// What costs this much more in the harsh world is not worth pricing.
+	farMore := c.hours() * (1 + nearEqual)
 
 	for i, d := range slices.Backward(s.space.dimensions()) {
 		// Today's level is tried first. After that, the way to the nearest level that made a difference is halved.
@@ -176,7 +224,14 @@ func (s *search) simplify(ctx context.Context, c *candidate) (*candidate, error)
 				return nil, err
 			}
 
-			if other != nil && s.couldWin(other) && other.risk <= mostRisk && other.hours() <= mostHours {
+			isAlike := other != nil && s.couldWin(other) && other.risk <= mostRisk && other.hours() <= farMore
+			if isAlike {
+				if err := s.price(ctx, other); err != nil {
+					return nil, err
+				}
+			}
+
+			if isAlike && other.expectedHours <= mostHours {
 				c = other
 			} else {
 				tooFar = level

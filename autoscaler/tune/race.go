@@ -39,6 +39,8 @@ type candidate struct {
 	splits []split
 	// risk is its greatest share of time short in a third of a world. Until it has finished, that is a lower bound.
 	risk float64
+	// expectedHours is its cost over the course in the expected world, or 0 until that is needed.
+	expectedHours float64
 	// settles says that it finished, and settles under steady demand.
 	settles bool
 	// failure is why it could not run, as when a param makes a rule divide by zero.
