@@ -110,7 +110,7 @@ func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
 	}
 
 	// CPU that may be demand is left in the demand. Memory seldom is any.
-	if cpu && use.low == 0 {
+	if cpu && use.low == -1 {
 		use.expected = 0
 	} else if use.falls == 0 {
 		use.expected = use.high
@@ -119,39 +119,50 @@ func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
 	return use
 }
 
-// lossesAtFalls returns, sorted, what the total lost per pod at each fall of the pods, beyond its trend.
+// lossesAtFalls returns, sorted, what the total lost per pod at each fall of the pods, beyond what it would have lost anyway.
 // If the falls did not come late, the losses also hold the fall in demand that caused them.
 func (m *Model) lossesAtFalls(values, pods []float64, lag time.Duration) (losses []float64, isLate bool) {
 	step := m.History.Step
 	stepsIn := func(d time.Duration) int { return max(1, int(d/step)) }
-	mean := func(from, count int) float64 { return sum(values[from:from+count]) / float64(count) }
-	isSteady := func(part []float64) bool { return slices.Min(part) == slices.Max(part) }
 
-	// The total is measured for a moment on each side, once the samples have caught up with the change.
-	unsettled, measured, far := stepsIn(lag+30*time.Second), stepsIn(30*time.Second), stepsIn(30*time.Minute)
-	reach := unsettled + measured
-	far = max(far, reach)
+	// The total is measured for a moment on each side of a change, once the samples have caught up with it.
+	side, moment := stepsIn(lag+15*time.Second), stepsIn(30*time.Second)
+	reach := side + moment
+	far := max(stepsIn(20*time.Minute), 2*reach)
 
-	for at := 2 * far; at+2*far <= len(values); at++ {
-		if pods[at] >= pods[at-1] || !isSteady(pods[at-reach:at]) {
-			continue
+	mean := func(series []float64, from, count int) float64 { return sum(series[from:from+count]) / float64(count) }
+	across := func(series []float64, at int) float64 { return mean(series, at-reach, moment) - mean(series, at+side, moment) }
+
+	// Loss is beyond the trend, and dip is how far the total stood under its surroundings.
+	measure := func(at int) (loss, dip float64) {
+		earlier, later := mean(values, at-reach-far, far), mean(values, at+reach, far)
+		slope := (later - earlier) / float64(far+2*reach)
+
+		return across(values, at) + slope*float64(reach+side), (earlier+later)/2 - slope*float64(reach+side)/2 - mean(values, at-reach, moment)
+	}
+
+	// A fall comes in a dip, from which demand tends to rebound. The times in which the pods stood still show by how much.
+	var rebounds []float64
+
+	first, last := reach+far, len(values)-reach-far
+
+	for at := first; at < last; at += reach {
+		if around := pods[at-reach : at+reach]; slices.Min(around) == slices.Max(around) {
+			if loss, dip := measure(at); math.Abs(dip) > 0 && !math.IsNaN(loss) {
+				rebounds = append(rebounds, -loss/dip)
+			}
 		}
+	}
 
-		// A server's count of pods has fractions until the samples have caught up.
-		after := at + unsettled
-		for after < at+2*unsettled && !isSteady(pods[after:after+measured+1]) {
-			after++
-		}
+	slices.Sort(rebounds)
+	rebound := append(rebounds, 0)[len(rebounds)/2]
 
-		if pods[after] >= pods[at-1] || pods[after] < 1 || !isSteady(pods[after:after+measured+1]) {
-			continue
-		}
+	for _, fall := range stretchesOf(first, last, func(at int) bool { return pods[at] < pods[at-1] }) {
+		at := (fall.from + fall.to) / 2
+		onlyFalls := slices.IsSortedFunc(pods[at-reach:at+reach], func(a, b float64) int { return cmp.Compare(b, a) })
 
-		trend := (mean(at+far, far) - mean(at-2*far, far)) / float64(3*far)
-		loss := mean(at-reach, measured) - mean(after, measured) + trend*float64(reach+after-at)
-
-		if !math.IsNaN(loss) {
-			losses = append(losses, loss/(pods[at-1]-pods[after]))
+		if loss, dip := measure(at); onlyFalls && across(pods, at) >= 0.5 && pods[at+reach] >= 1 && !math.IsNaN(loss+dip) {
+			losses = append(losses, (loss+rebound*dip)/across(pods, at))
 		}
 	}
 
