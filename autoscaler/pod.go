@@ -9,6 +9,12 @@ import (
 	"github.com/watchbill/watchbill/controller"
 )
 
+// A PodUse is what one pod shows of a metric of which each pod has a sample, in the metric's own unit.
+type PodUse struct {
+	// Idle is what it shows beside its share of the demand, and Ceiling the most that it can show, or 0.
+	Idle, Ceiling float64
+}
+
 // A CPUUse is the CPU that a container uses, as a line in what its whole pod uses: Base cores, and Share of the pod's.
 type CPUUse struct{ Base, Share float64 }
 
@@ -25,17 +31,15 @@ func (m *Metric) Ceiling(containers []Container) float64 {
 		return m.Limit(containers)
 	}
 
-	ceiling, known := cmp.Or(m.Limit(containers), math.Inf(1)), false
+	ceiling := cmp.Or(m.Limit(containers), math.Inf(1))
 
 	for _, c := range containers {
-		known = known || c.Use != CPUUse{}
-
 		if c.Limits.CPU > 0 && c.Use.Share > 0 {
 			ceiling = min(ceiling, max(c.Limits.CPU, (c.Limits.CPU-c.Use.Base)/c.Use.Share))
 		}
 	}
 
-	if limit := containers[MainContainer(containers)].Limits.CPU; !known && limit > 0 {
+	if limit := containers[MainContainer(containers)].Limits.CPU; !isUseKnown(containers) && limit > 0 {
 		ceiling = min(ceiling, limit)
 	}
 
@@ -44,6 +48,10 @@ func (m *Metric) Ceiling(containers []Container) float64 {
 	}
 
 	return ceiling
+}
+
+func isUseKnown(containers []Container) bool {
+	return slices.ContainsFunc(containers, func(c Container) bool { return c.Use != CPUUse{} })
 }
 
 // MainContainer returns the index of the first container that requests the most CPU.
@@ -80,17 +88,20 @@ func (w *writer) writePod(r *reading, input Input, index int) {
 		comment = "A pod that has gone took its share of the late demand with it. "
 	}
 
-	if index < len(w.options.Idle) && w.options.Idle[index] > 0 {
-		usage += fmt.Sprintf(" + %s * %s", r.counted, amount("Idle", "What one pod uses whatever its demand", w.options.Idle[index]))
+	var use PodUse
+
+	if len(w.options.Pods) > 0 {
+		use = w.options.Pods[index]
+	} else if r.IsResource(CPU) {
+		use.Ceiling = r.Limit(w.a.Workload.Containers)
 	}
 
-	ceiling := r.Ceiling(w.a.Workload.Containers)
-	if index == 0 {
-		ceiling = cmp.Or(w.options.Ceiling, ceiling)
+	if use.Idle > 0 {
+		usage += fmt.Sprintf(" + %s * %s", r.counted, amount("Idle", "What one pod uses whatever its demand", use.Idle))
 	}
 
-	if ceiling > 0 {
-		usage = fmt.Sprintf("math.least(%s, %s * %s)", usage, r.counted, amount("Ceiling", "The most that one pod can use", ceiling))
+	if use.Ceiling > 0 {
+		usage = fmt.Sprintf("math.least(%s, %s * %s)", usage, r.counted, amount("Ceiling", "The most that one pod can use", use.Ceiling))
 		comment += "Saturated pods hide the rest of the demand."
 	}
 

@@ -16,11 +16,8 @@ type Options struct {
 	// SyncPeriod is the length of the rounds that the ruleset will run in, since
 	// one round is one sync. Zero is [DefaultSyncPeriod].
 	SyncPeriod time.Duration
-	// Ceiling, if given, is the most that one pod can show of the first metric, in the
-	// metric's own unit, if each pod has a sample of it. Otherwise it is [Metric.Ceiling].
-	Ceiling float64
-	// Idle has, for each metric, what one pod shows of it beside its share of the demand. It may be left out.
-	Idle []float64
+	// Pods has one for each metric, or none. With none, no pod is idle, and the sum of its CPU limits is its ceiling.
+	Pods []PodUse
 	// MetricDelay is that of the pipelines that the ruleset will run over. Pods' samples then date from other replicas.
 	MetricDelay time.Duration
 	// NoLimits leaves out the value that [Limits] reads, which no decision needs.

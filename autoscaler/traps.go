@@ -58,11 +58,16 @@ func (t *traps) addMetric(a *Autoscaler, i int) {
 	if m.TargetType == Utilization && len(containers) > 0 {
 		request, most := m.Request(containers), cmp.Or(m.Ceiling(containers), m.Limit(containers))
 
+		subject := "A"
+		if most != m.Limit(containers) && !isUseKnown(containers) {
+			subject = "If the sidecars are idle, a"
+		}
+
 		t.add(request == 0, "A measured container has no %s request, so the %[1]s metric always fails.", m.Name)
 		t.add(request > 0 && most > 0 && !a.CanScaleUp(m, most),
-			"A %s limit stops a pod at %.0f%% of its request, so utilization can never pass the target of %v%% and its tolerance. "+
+			"%s %s limit stops a pod at %.0f%% of its request, so utilization can never pass the target of %v%% and its tolerance. "+
 				"This metric never scales up.",
-			m.Name, 100*most/request, m.Target)
+			subject, m.Name, 100*most/request, m.Target)
 	}
 
 	t.add(m.IsResource(Memory), "Memory seldom falls when pods are added, so a memory target tends to scale up and stay there.")

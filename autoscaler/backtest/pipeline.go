@@ -19,10 +19,14 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 	c := &Case{compiler: m.compiler, yardstick: m.yardstick(index, w), demand: demand[a.LoadIndex()], recorded: true}
 	c.options = autoscaler.Options{
 		SyncPeriod: m.options.SyncPeriod, WholeItems: m.options.StandIn, WasActive: true,
-		Ceiling: m.Ceiling(index, 0), Idle: idle, MetricDelay: durationOf(w.MetricDelaySeconds),
-		Start: m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
+		MetricDelay: durationOf(w.MetricDelaySeconds),
+		Start:       m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
 	}
 	c.byWait = m.options.MaxWait > 0 && a.QueueIndex() >= 0
+
+	for metric := range a.Metrics {
+		c.options.Pods = append(c.options.Pods, autoscaler.PodUse{Idle: idle[metric], Ceiling: m.Ceiling(index, metric)})
+	}
 
 	translation := autoscaler.Translate(a, c.options)
 	c.Pipeline = &spec.Pipeline{Header: translation.Ruleset.Header, Spec: m.emptySpec(index, w)}

@@ -93,8 +93,11 @@ func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
 	slices.Sort(perPod)
 	use.mean /= float64(len(perPod))
 
-	// No pod uses less than its idle use. The lowest values are those of pods that come and go.
+	// No pod uses less than its idle use, but for those that come and go. A new pod's memory can take hours to fill.
 	use.high = perPod[len(perPod)/100]
+	if !cpu {
+		use.high = perPod[len(perPod)/2]
+	}
 
 	losses, isLate := m.lossesAtFalls(values, pods, series.Lag)
 	if len(losses) >= leastFalls {
@@ -110,7 +113,7 @@ func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
 	}
 
 	// CPU that may be demand is left in the demand. Memory seldom is any.
-	if cpu && use.low == -1 {
+	if cpu && use.low == 0 {
 		use.expected = 0
 	} else if use.falls == 0 {
 		use.expected = use.high
@@ -131,7 +134,9 @@ func (m *Model) lossesAtFalls(values, pods []float64, lag time.Duration) (losses
 	far := max(stepsIn(20*time.Minute), 2*reach)
 
 	mean := func(series []float64, from, count int) float64 { return sum(series[from:from+count]) / float64(count) }
-	across := func(series []float64, at int) float64 { return mean(series, at-reach, moment) - mean(series, at+side, moment) }
+	across := func(series []float64, at int) float64 {
+		return mean(series, at-reach, moment) - mean(series, at+side, moment)
+	}
 
 	// Loss is beyond the trend, and dip is how far the total stood under its surroundings.
 	measure := func(at int) (loss, dip float64) {

@@ -87,6 +87,7 @@ func (s *search) findWinner(ctx context.Context, t *Tuning) error {
 		switch longer, grew := s.course.with(outcome); {
 		case outcome == nil || s.holds(outcome):
 			t.Unsettled++
+			s.leastHours = c.hours() * (1 + leastSaving*float64(t.Unsettled-1))
 		case grew:
 			t.TurnedDown, t.SawHeldOut = t.TurnedDown+1, longer.thirds == thirds
 

@@ -58,7 +58,7 @@ func (c *candidate) hours() float64 { return c.splits[len(c.splits)-1].hours }
 
 // couldWin reports whether a candidate has passed every test so far.
 func (s *search) couldWin(c *candidate) bool {
-	return c.settles && !c.rejected && c.risk <= s.options.MaxShort && s.space.recovers(c.point) &&
+	return c.settles && !c.rejected && c.risk <= s.options.MaxShort && c.hours() >= s.leastHours && s.space.recovers(c.point) &&
 		(s.turnedDown == nil || isSafer(c, s.turnedDown))
 }
 

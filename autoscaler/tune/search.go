@@ -30,6 +30,8 @@ type search struct {
 	earlier int
 	// turnedDown is the last finalist that failed where no course can go: in a fleet's other pipelines.
 	turnedDown *candidate
+	// leastHours rises with each finalist that does not settle, since its neighbours seldom do.
+	leastHours float64
 }
 
 func newSearch(p *problem, options *Options) *search {
@@ -86,7 +88,7 @@ func (s *search) exploreAgain(ctx context.Context, longer course) error {
 	}
 
 	before := s.byKey
-	s.course, s.earlier, s.tried, s.byKey = longer, s.count(), nil, map[string]*candidate{}
+	s.course, s.earlier, s.tried, s.byKey, s.leastHours = longer, s.count(), nil, map[string]*candidate{}, 0
 
 	err := s.explore(ctx, len(known)+s.options.Candidates/4, known...)
 
