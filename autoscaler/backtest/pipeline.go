@@ -72,18 +72,26 @@ func (m *Model) yardstick(index int, w World) yardstick {
 // spare returns what idle use leaves of a pod's capacity. Memory can be idle beyond its request, and the pod still works.
 func spare(capacity, idle float64) float64 { return max(capacity-idle, capacity/10) }
 
-func (m *Model) emptySpec(index int, w World) spec.PipelineSpec {
-	// Other pods, or another demand, would have had other replicas all along. Those that are given are for the expected demand.
-	load, replicas := m.current().LoadIndex(), m.Settings.Replicas
+// firstReplicas allows for other pods or another demand, which would have had other replicas all along.
+// Replicas that the options give are already those of the demand that they ask for.
+func (m *Model) firstReplicas(index int, w World) int64 {
+	a, today, scale := m.Autoscalers[index], m.current(), w.DemandScale
 
-	scale := w.DemandScale * m.pods[0].capacities[load] / m.pods[index].capacities[load]
 	if m.options.Replicas != nil {
 		scale = cmp.Or(w.growth, 1)
+	} else if target := m.pods[index].target(a, a.LoadMetric()); m.pods[index] != m.pods[0] && a.LoadMetric().Name == m.Settings.Metric {
+		scale *= m.pods[0].target(today, today.LoadMetric()) / cmp.Or(target, 1)
 	}
 
-	if scale != 1 {
-		replicas = min(int64(wholePods(float64(replicas)*scale)), m.Autoscalers[index].Max)
+	if scale == 1 {
+		return m.Settings.Replicas
 	}
+
+	return min(max(int64(wholePods(float64(m.Settings.Replicas)*scale)), min(a.Min, 1)), a.Max)
+}
+
+func (m *Model) emptySpec(index int, w World) spec.PipelineSpec {
+	replicas := m.firstReplicas(index, w)
 
 	p := spec.DefaultPipelineSpec()
 	p.Workers = replicas
