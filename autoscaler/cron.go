@@ -10,6 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
 )
 
@@ -136,15 +137,10 @@ func withoutClockChanges(zone *time.Location) *time.Location {
 	return time.FixedZone(madeUpStart(zone).Zone())
 }
 
-// The params that lead from time.now to the clock of the cron triggers.
-const (
-	clockStartParam = "clockStart"
-	clockRunsParam  = "clockRuns"
-)
-
 // writeClock adds values.clock, and returns when it is 0 and the seconds after which it starts again.
 func (w *writer) writeClock() (start time.Time, seconds int64) {
-	start, seconds = w.options.Start, int64((w.options.Length+w.options.syncPeriod())/time.Second)
+	// In whole weeks, so that a run which goes on past the history keeps its days and hours.
+	start, seconds = w.options.Start, (int64(w.options.Length/time.Second)/week+1)*week
 
 	if start.IsZero() {
 		first, _ := w.a.KEDA.Crons[0].parse()
@@ -153,17 +149,10 @@ func (w *writer) writeClock() (start time.Time, seconds int64) {
 			start.Format("Monday, 2 January 2006"), first.zone))
 	}
 
-	w.value("clock", fmt.Sprintf("Seconds since %s.", start.Format(time.RFC3339)), "", "(%s + (%s ? time.now : 0)) %% %d",
-		w.param(clockStartParam, "The cron triggers' clock in round 0, in seconds.", controller.Int(0)),
-		w.param(clockRunsParam, "With false, it stays there.", controller.Bool(true)), seconds)
+	w.value("clock", fmt.Sprintf("Seconds since %s.", start.Format(time.RFC3339)), "", "(%s + time.now) %% %d",
+		w.param("clockStart", "The cron triggers' clock in round 0, in seconds.", controller.Int(0)), seconds)
 
 	return start, seconds
-}
-
-// StopClock returns a translated ruleset whose cron triggers stay as they are at a time after round 0. Any other ruleset stays as it is.
-func StopClock(ruleset *controller.Ruleset, at time.Duration) *controller.Ruleset {
-	return withIfPresent(ruleset, controller.Setting{Name: clockRunsParam, Value: controller.Bool(false)},
-		controller.Setting{Name: clockStartParam, Value: controller.Int(int64(at / time.Second))})
 }
 
 // metric is the trigger as the HPA has it: the replicas, against a target of 1.
@@ -178,6 +167,7 @@ func (w *writer) writeCrons(names []string) (triggers []trigger) {
 	}
 
 	start, seconds := w.writeClock()
+	follows := w.param(explain.ScheduleParam, "With false, no cron trigger is ever active.", controller.Bool(true))
 
 	for i, c := range w.a.KEDA.Crons {
 		parsed, _ := c.parse()
@@ -187,7 +177,8 @@ func (w *writer) writeCrons(names []string) (triggers []trigger) {
 
 		name := names[i]
 		comment := fmt.Sprintf("From %q until %q in %s: while the next end comes no later than the next start.", c.Start, c.End, c.Timezone)
-		active := w.value(name+"Active", comment, "", "%s", w.writeTimetable(name, parsed.timetable(start, seconds), seconds))
+		active := w.value(name+"Active", comment, "", "%s && %s",
+			follows, w.writeTimetable(name, parsed.timetable(start, seconds), seconds))
 		total := w.value(name+"Result", "In thousandths, against a target of 1.", "", "%s ? 1000 * %s : 0",
 			active, w.param(name+"Replicas", "desiredReplicas.", controller.Int(c.Replicas)))
 

@@ -1,8 +1,10 @@
 package autoscaler
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -12,6 +14,8 @@ const (
 	exampleStartup = 30 * time.Second
 	// exampleBusy is the share of a pod's capacity that it uses at its target.
 	exampleBusy = 0.7
+	// otherMetricsBelow is how many times below their targets the metrics beside the load stay.
+	otherMetricsBelow = 4
 	// mostPerRound is a document's limit on arrivals, on perWorker and on a trace's values.
 	mostPerRound = 1e9
 )
@@ -24,6 +28,8 @@ func (t *Translation) example() (set spec.PipelineSet, description string, err e
 
 	if a.OnlyCron() {
 		replicas = max(1, a.Min, a.KEDA.Crons[0].Replicas*2/3)
+	} else if a.Partitions() > 0 {
+		replicas = max(1, min(replicas, a.Partitions()/2))
 	}
 
 	rounds := int64(24 * time.Hour / sync)
@@ -57,7 +63,7 @@ func (t *Translation) example() (set spec.PipelineSet, description string, err e
 	// The other metrics ask for less than the load does even at its lowest.
 	for i, input := range t.Inputs {
 		if input.Signal > 0 {
-			amounts = append(amounts, math.Floor(t.atTarget(i, replicas)*float64(replicas)/4))
+			amounts = append(amounts, math.Floor(t.atTarget(i, replicas)*float64(replicas)/otherMetricsBelow))
 			p.Simulation.Signals = append(p.Simulation.Signals, spec.Trace{Values: amounts[len(amounts)-1:]})
 		}
 	}
@@ -103,8 +109,23 @@ func (t *Translation) atTarget(metric int, replicas int64) float64 {
 	case Utilization:
 		return max(1, t.a.request(m)*m.Target/100*scale)
 	case Value:
-		return t.a.TargetOf(m) * scale / float64(replicas)
+		return t.aim(m, 1) * scale / float64(replicas)
 	default:
-		return t.a.TargetOf(m) * scale
+		return t.aim(m, replicas) * scale
 	}
+}
+
+// aim returns a metric's target. Under a formula, that is about what brings the formula to its own, shared by so many replicas.
+func (t *Translation) aim(m *Metric, replicas int64) float64 {
+	a := t.a
+	if a.HasTarget(m) || a.OnlyCron() {
+		return a.TargetOf(m)
+	}
+
+	total := a.TargetOf(m) * float64(replicas)
+
+	totals := slices.Repeat([][]float64{{total / otherMetricsBelow}}, len(a.Metrics))
+	totals[a.LoadIndex()] = []float64{total}
+
+	return a.TargetOf(m) * total / cmp.Or(a.FormulaValues(totals)[0], total)
 }

@@ -43,15 +43,20 @@ const formulaParts = "a formula may have + - * /, comparisons, and, or, not, ?:,
 func translateFormula(formula string, triggers map[string]term) (term, error) {
 	tree, err := parser.Parse(formula)
 	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-
-		return term{}, fmt.Errorf("%q cannot be parsed: %s", formula, cause)
+		return term{}, fmt.Errorf("%q cannot be parsed: %s", formula, firstLine(err))
 	}
 
 	t := &formulaTranslator{triggers: triggers}
 	result := t.number(tree.Node)
 
 	return result, t.err
+}
+
+// firstLine leaves out the drawing of the place that expr adds to an error.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+
+	return line
 }
 
 // A formulaTranslator keeps its first error, and goes on with empty terms.
@@ -97,7 +102,8 @@ func (t *formulaTranslator) join(isCondition bool, format string, parts ...term)
 		result.mayFail, result.mayBeNaN = result.mayFail || part.mayFail, result.mayBeNaN || part.mayBeNaN && !part.isCondition
 	}
 
-	if result.text = fmt.Sprintf(format, texts...); len(result.text) > longestTerm {
+	result.text = fmt.Sprintf(format, texts...)
+	if len(result.text) > longestTerm {
 		return t.fail(errors.New("it is too long to be modelled; move a part of it into a trigger's query"))
 	}
 
@@ -193,23 +199,21 @@ func (t *formulaTranslator) logic(plain, strict string, n *ast.BinaryNode) term 
 }
 
 func (t *formulaTranslator) order(left term, operator string, right term) term {
-	comparison := t.join(true, "(%s "+operator+" %s)", left, right)
-
-	for _, side := range []term{left, right} {
-		if side.mayBeNaN {
-			comparison = t.join(true, "(!math.isNaN(%s) && %s)", side, comparison)
-		}
+	if left.mayBeNaN || right.mayBeNaN {
+		return t.join(true, "(math.isNaN(math.abs(%s) + math.abs(%s)) ? false : %[1]s "+operator+" %[2]s)", left, right)
 	}
 
-	return comparison
+	return t.join(true, "(%s "+operator+" %s)", left, right)
 }
 
+// equal takes a nil to be equal to a nil, and to no number.
 func (t *formulaTranslator) equal(left, right term) term {
 	if left.isNil == "" && right.isNil == "" {
 		return t.join(true, "(%s == %s)", left, right)
 	}
 
-	return t.join(true, "(%s || %s ? %[1]s && %[2]s : %[3]s == %[4]s)", left.nilness(), right.nilness(), left, right)
+	return t.join(true, "((%[1]s ? 0.0 : %[3]s) == (%[2]s ? 0.0 : %[4]s) ? %[1]s == %[2]s : false)",
+		left.nilness(), right.nilness(), left, right)
 }
 
 func (t term) nilness() term { return term{text: cmp.Or(t.isNil, "false"), isCondition: true} }

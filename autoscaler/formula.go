@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/vm"
+
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/yamlfile"
 )
@@ -56,7 +59,28 @@ func (f *Formula) try(names []string) (term, error) {
 		operands[name] = triggerTerm(longest, longest)
 	}
 
-	return translateFormula(f.Text, operands)
+	result, err := translateFormula(f.Text, operands)
+	if err != nil {
+		return result, err
+	}
+
+	if _, _, err := f.compile(names); err != nil {
+		return result, fmt.Errorf("%q is wrong: %s", f.Text, firstLine(err))
+	}
+
+	return result, nil
+}
+
+// compile returns the formula as expr runs it, and its inputs, which are all 0.
+func (f *Formula) compile(names []string) (*vm.Program, map[string]float64, error) {
+	inputs := make(map[string]float64)
+	for _, name := range names {
+		inputs[name] = 0
+	}
+
+	program, err := expr.Compile(f.Text, expr.Env(inputs), expr.AsFloat64())
+
+	return program, inputs, err
 }
 
 // operandNames returns the names of the triggers that a formula stands for.
@@ -109,6 +133,35 @@ func (k *KEDA) ignoresFallback() bool {
 
 func (f *Formula) metric() Metric {
 	return Metric{Kind: External, Name: "formula", TargetType: f.TargetType, Target: f.Target}
+}
+
+// FormulaValues returns the formula's value at each step of its metrics' values, while no cron trigger is active.
+// It is 0 where the HPA would take it for that.
+func (a *Autoscaler) FormulaValues(metrics [][]float64) []float64 {
+	if a.KEDA.Formula.Text == "" {
+		return slices.Clone(metrics[max(0, slices.IndexFunc(a.Metrics, func(m Metric) bool { return !m.PerPod() }))])
+	}
+
+	// Validate has accepted the formula, so it is arithmetic that cannot fail.
+	program, inputs, _ := a.KEDA.Formula.compile(a.operandNames())
+	values := make([]float64, len(metrics[0]))
+
+	var machine vm.VM
+
+	for step := range values {
+		for i, m := range a.Metrics {
+			if !m.PerPod() {
+				inputs[m.Name] = metrics[i][step]
+			}
+		}
+
+		result, _ := machine.Run(program, inputs)
+		if value, _ := result.(float64); value > 0 && !math.IsInf(value, 0) {
+			values[step] = min(value, maxTarget)
+		}
+	}
+
+	return values
 }
 
 // writeFormula returns the one trigger that the formula makes of them all.

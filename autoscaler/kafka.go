@@ -108,7 +108,7 @@ func (w *writer) writeLagCap(r *reading) {
 		threshold = "(1000 * " + w.param(r.name+"LagThreshold", "Under a formula it only sets the cap.", controller.Int(int64(r.Target))) + ")"
 	}
 
-	r.total = w.value(r.name+"Capped", "KEDA caps the lag. It divides in whole numbers, which allows one replica more than the partitions.", "",
+	r.total = w.value(r.name+"Capped", "KEDA caps the lag. It divides in whole numbers, so one replica beyond the partitions is possible.", "",
 		"%s / %s > %s ? %[3]s * %[2]s : %[1]s", r.total, threshold, w.partitionsParam(r.name, r.Trigger.Partitions))
 }
 

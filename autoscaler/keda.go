@@ -157,7 +157,8 @@ func (w *writer) writeEmptyResult(r *reading) {
 
 	fails := w.param(missingFailsParam, "Whether a missing measurement is a failed query, as when a server is down, or an empty result.",
 		controller.Bool(w.options.MissingFails))
-	isZero := w.param(r.name+"IgnoreNullValues", "Whether an empty result counts as 0, or as a failure.", controller.Bool(r.Trigger.NullIsZero))
+	isZero := w.param(r.name+"IgnoreNullValues", "Whether an empty result counts as 0, or as a failure.",
+		controller.Bool(r.Trigger.NullIsZero))
 
 	if w.options.WasActive {
 		isZero += " && " + w.hasBegun(r)
@@ -168,13 +169,8 @@ func (w *writer) writeEmptyResult(r *reading) {
 
 // ServerDown returns a translated ruleset that takes a missing measurement for a failed query. Any other ruleset stays as it is.
 func ServerDown(ruleset *controller.Ruleset) *controller.Ruleset {
-	return withIfPresent(ruleset, controller.Setting{Name: missingFailsParam, Value: controller.Bool(true)})
-}
-
-// withIfPresent returns the ruleset itself if it lacks the params.
-func withIfPresent(ruleset *controller.Ruleset, settings ...controller.Setting) *controller.Ruleset {
-	if changed, err := ruleset.With(settings...); err == nil {
-		return changed
+	if down, err := ruleset.With(controller.Setting{Name: missingFailsParam, Value: controller.Bool(true)}); err == nil {
+		return down
 	}
 
 	return ruleset

@@ -8,7 +8,8 @@ import (
 func (t *traps) addKEDA(a *Autoscaler) {
 	keda, toZero := a.KEDA, a.Min == 0 || a.KEDA.Idle != nil
 
-	t.add(len(keda.Pauses) > 0, "It is paused or overridden by %s, and is replayed as if it ran without that.", strings.Join(keda.Pauses, " and "))
+	t.add(len(keda.Pauses) > 0, "It is paused or overridden by %s, and is replayed as if it ran without that.",
+		strings.Join(keda.Pauses, " and "))
 	t.add(!toZero && keda.Cooldown != defaultCooldown,
 		"cooldownPeriod only delays scaling to zero, and the minimum is %d, so it has no effect. The scale-down window governs the rest.", a.Min)
 	t.add(keda.InitialCooldown > 0, "initialCooldownPeriod counts from the object's creation, and ends when a trigger is first active. "+
@@ -70,7 +71,7 @@ func (t *traps) addCron(a *Autoscaler, c Cron) {
 	}
 
 	t.add(longest > day,
-		"A cron trigger is active until its next end, so that from %q to %q stays active for up to %d hours.", c.Start, c.End, longest/hour)
+		"A cron trigger is active until its next end, so the one from %q to %q stays active for up to %d hours.", c.Start, c.End, longest/hour)
 
 	if a.KEDA.Formula != nil {
 		return
@@ -84,10 +85,9 @@ func (t *traps) addFormula(a *Autoscaler, toZero bool) {
 	formula := a.KEDA.Formula
 	result, _ := formula.try(a.operandNames())
 
-	t.add(true, "scalingModifiers has its own target of %v and its own activation, so the triggers' thresholds do not count.", formula.Target)
+	t.add(true, "scalingModifiers has its own activation, and its own target of %v, which is never tuned. "+
+		"The triggers' thresholds do not count.", formula.Target)
 	t.add(formula.Text == "", "scalingModifiers has no formula. KEDA's operator accepts that, but its admission webhook does not.")
-	t.add(len(a.Metrics) > 1, "A formula does not say what a pod can serve, so the replicas are judged by the demand of %s alone.",
-		a.LoadMetric().Name)
 	t.add(result.mayBeNaN, "The formula can divide by zero. A result that is then no number counts as 0, and the workload scales down.")
 	t.add(a.KEDA.ignoresFallback(), "The target of scalingModifiers is not a whole number, so KEDA never falls back.")
 	t.addActivation(a, "the formula", formula.Activation, toZero)

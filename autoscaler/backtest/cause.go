@@ -30,7 +30,7 @@ const most = 0.7
 // cause tries what was recorded before what only the shape of the error suggests. Each test returns "" if it finds nothing.
 func (q *inquiry) cause() string {
 	for _, test := range []func() string{
-		q.otherTargets, q.otherBounds, q.noHPA, q.outOfRange, q.neverMoved, q.unrecordedDemand,
+		q.annotated, q.otherTargets, q.otherBounds, q.noHPA, q.outOfRange, q.neverMoved, q.unrecordedDemand,
 		q.heldAtABound, q.paused, q.steadyRatio, q.changedUnrecorded,
 	} {
 		if cause := test(); cause != "" {
@@ -75,6 +75,15 @@ func (all pairs) extremes() (low, high pair) {
 func differs(setting, recorded, declared string) string {
 	return fmt.Sprintf("The recorded HPA's %s is %s, and the manifest's is %s; give the manifest that was in force first.",
 		setting, recorded, declared)
+}
+
+func (q *inquiry) annotated() string {
+	if keda := q.a.KEDA; keda != nil && len(keda.Pauses) > 0 {
+		return q.options.Say("The manifest has %s, and is replayed as if it ran without that; choose a history from before it with {end}.",
+			strings.Join(keda.Pauses, " and "))
+	}
+
+	return ""
 }
 
 func (q *inquiry) otherTargets() string {

@@ -44,7 +44,7 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 
 		if s := &c.Pipeline.Spec.Simulation; input.Signal > 0 {
 			s.Signals = append(s.Signals, trace)
-		} else if err := m.setLoad(s, index, trace, input.Scale, idle[metric]); err != nil {
+		} else if err := m.setLoad(s, index, w, trace, input.Scale, idle[metric]); err != nil {
 			return nil, err
 		}
 	}
@@ -59,6 +59,7 @@ func (m *Model) yardstick(index int, w World) yardstick {
 	y.need = make([]float64, y.steps)
 
 	demand, idle := m.demand(0, w)
+	demand = m.judged(demand)
 
 	for metric, capacity := range p.capacities {
 		for step := 0; capacity > 0 && step < y.steps; step++ {
@@ -112,7 +113,7 @@ func (m *Model) emptySpec(index int, w World) spec.PipelineSpec {
 }
 
 // setLoad makes a trace the pipeline's arrivals, which wait if the autoscaler scales on their queue.
-func (m *Model) setLoad(s *spec.Simulation, index int, trace spec.Trace, scale, idle float64) error {
+func (m *Model) setLoad(s *spec.Simulation, index int, w World, trace spec.Trace, scale, idle float64) error {
 	capacity, queues := spare(m.capacityOf(index), idle)*scale, m.Autoscalers[index].QueueIndex() >= 0
 	s.Load.Trace, s.Arrivals = &trace, max(1, int64(sum(trace.Values)/float64(len(trace.Values))))
 
@@ -120,7 +121,7 @@ func (m *Model) setLoad(s *spec.Simulation, index int, trace spec.Trace, scale, 
 	s.CurrentArrivals = !queues || m.perRound() == 1
 
 	if !queues {
-		s.PerWorker, s.QueueLimit, s.Latency = perWorker(capacity), new(int64), spec.NominalLatency
+		s.PerWorker, s.QueueLimit, s.Latency = perWorker(capacity*m.loadShare(w)), new(int64), spec.NominalLatency
 
 		return nil
 	}

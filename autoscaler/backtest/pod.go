@@ -213,6 +213,10 @@ func (m *Model) demandUnit() string {
 	switch load := m.current().LoadMetric(); {
 	case m.Settings.ClosedLoop:
 		return "items per second"
+	case m.usesFormula() && m.options.Capacity > 0:
+		return "of " + load.Name + ", or of the formula's value where that is more"
+	case m.usesFormula():
+		return "of the formula's value"
 	case isCPU(load):
 		return "CPU"
 	case load.Kind == autoscaler.Resource:

@@ -200,12 +200,8 @@ func (c *Case) Verdict(ctx context.Context, ruleset *controller.Ruleset) explain
 
 	median, high := rounds[len(rounds)/2], rounds[len(rounds)*9/10]
 
-	judge := func(round int) explain.Verdict {
-		return explain.Judge(ctx, c.steadyAt(round), autoscaler.StopClock(ruleset, time.Duration(round*c.perRound)*c.step))
-	}
-
-	verdict := judge(median)
-	if verdict == explain.Settles && values[high] != values[median] && judge(high) == explain.Oscillates {
+	verdict := explain.Judge(ctx, c.steadyAt(median), ruleset)
+	if verdict == explain.Settles && values[high] != values[median] && explain.Judge(ctx, c.steadyAt(high), ruleset) == explain.Oscillates {
 		return explain.Oscillates
 	}
 

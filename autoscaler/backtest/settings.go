@@ -41,9 +41,9 @@ func (m *Model) settle() error {
 }
 
 func (m *Model) notePartitions() {
-	switch partitions, given := m.current().Partitions(), m.options.Partitions; {
-	case partitions == 0:
-	case partitions == given:
+	switch partitions := m.current().Partitions(); partitions {
+	case 0:
+	case m.options.Partitions:
 		m.note("Partitions", report.Count(partitions).String(), "given")
 	default:
 		m.note("Partitions", report.Count(partitions).String(), "the trigger's partitionLimitation")
@@ -118,7 +118,7 @@ func (m *Model) findReplicas() {
 			perPod = target
 		}
 
-		m.Settings.Replicas, from = min(max(int64(wholePods(m.load().Values[0]/perPod)), a.Min), a.Max), "assumed: what the first demand asks for"
+		m.Settings.Replicas, from = min(max(int64(wholePods(m.firstDemand()/perPod)), a.Min), a.Max), "assumed: what the first demand asks for"
 	}
 
 	m.note("Replicas at the start", report.Count(m.Settings.Replicas).String(), from)

@@ -40,7 +40,7 @@ type cycle struct {
 	busy, late float64
 	// idle is true if the queue is empty throughout, and disrupts if it restarts or restores.
 	idle, disrupts bool
-	// scheduled is true if the rules name the time, and the swing is as slow as a daily schedule.
+	// scheduled is true if the rules name the time, and the swing is as slow as a daily schedule, or ends with [ScheduleParam] off.
 	// A schedule goes on under a steady load, and fits it badly, through no fault of its own.
 	scheduled bool
 }

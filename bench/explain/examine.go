@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/review"
@@ -69,7 +70,26 @@ func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Rulese
 
 	e.lookAhead(p)
 
+	if e.verdict == Oscillates && e.settlesWithoutSchedule() {
+		e.verdict, e.cycle.scheduled, e.afterRun = Settles, true, nil
+	}
+
 	return e
+}
+
+// ScheduleParam is the name of a bool param with which a ruleset lets its schedule be turned off.
+const ScheduleParam = "followsSchedule"
+
+// settlesWithoutSchedule reports whether the ruleset has a schedule to turn off, and does not oscillate without it.
+func (e *examination) settlesWithoutSchedule() bool {
+	isOn := func(p controller.Param) bool { return p.Name == ScheduleParam && p.Default == controller.Bool(true) }
+	if !slices.ContainsFunc(e.ruleset.Params(), isOn) {
+		return false
+	}
+
+	without, err := e.ruleset.With(controller.Setting{Name: ScheduleParam, Value: controller.Bool(false)})
+
+	return err == nil && examine(e.ctx, e.doc, without).verdict != Oscillates
 }
 
 func (e *examination) count() {

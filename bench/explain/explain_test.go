@@ -121,7 +121,7 @@ func TestFaultyRulesets(t *testing.T) {
 		{"by-queue", "rounds: 600, arrivals: 400, roundLength: 15s, startup: 1m, latency: wait", explain.Oscillates, 0, "up down", "", "between 1 and 100 workers", ""},
 		{"long-windows", "rounds: 100, roundLength: 5s, " + warm, explain.Oscillates, 0, "up down", "", "between 1 and 100 workers", ""},
 		{"timed-cooldown", "rounds: 600, " + warm, explain.Oscillates, 51, "up down", "", "between 1 and 30 workers", ""},
-		{"office-hours", "rounds: 1440, " + warm, explain.Settles, 0, "", "", "between 0 and 20 workers even under a steady load, but so seldom that this counts as a schedule", ""},
+		{"office-hours", "rounds: 1440, " + warm, explain.Settles, 0, "", "", "between 0 and 20 workers even under a steady load, but this counts as a schedule", ""},
 		{"hasty", between + ", startup: 10m, metricDelay: 5m", explain.Oscillates, 0, "up down", "", "would settle if workers started at once", ""},
 		{"busy", light, explain.Settles, 0, "", "", "an action of staff changes nothing", ""},
 		{"divides", light, explain.Unknown, 0, "", "", "division by zero", ""},

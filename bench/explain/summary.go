@@ -64,7 +64,7 @@ func (r *Result) verdictSentence() string {
 			report.Quantity(float64(restarts)/float64(r.Examined), "needless restart", "needless restarts"))
 	case c != nil && c.scheduled:
 		return fmt.Sprintf("%s settles%s. It moves between %d and %d workers even under a steady load, "+
-			"but so seldom that this counts as a schedule, since its rules name the time.", r.Ruleset, scope, c.least, c.most)
+			"but this counts as a schedule, since its rules name the time.", r.Ruleset, scope, c.least, c.most)
 	case c != nil:
 		return fmt.Sprintf("%s settles%s. Under a steady load it can still move between %d and %d workers about every %.0f rounds, "+
 			"which is too slow and small to count as an oscillation.", r.Ruleset, scope, c.least, c.most, c.length)
