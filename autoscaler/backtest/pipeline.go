@@ -22,6 +22,8 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 		MetricDelay: durationOf(w.MetricDelaySeconds),
 		Start:       m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
 	}
+	m.allowForLostPods(c.need, w)
+
 	c.byWait = m.options.MaxWait > 0 && a.QueueIndex() >= 0
 
 	for metric := range a.Metrics {
@@ -78,10 +80,13 @@ func spare(capacity, idle float64) float64 { return max(capacity-idle, capacity/
 func (m *Model) firstReplicas(index int, w World) int64 {
 	a, today, scale := m.Autoscalers[index], m.current(), w.DemandScale
 
-	if m.options.Replicas != nil {
-		scale = cmp.Or(w.growth, 1)
-	} else if target := m.pods[index].target(a, a.LoadMetric()); m.pods[index] != m.pods[0] && a.LoadMetric().Name == m.Settings.Metric {
-		scale *= m.pods[0].target(today, today.LoadMetric()) / cmp.Or(target, 1)
+	switch given := m.options.Replicas != nil; {
+	case given && w.harsh:
+		scale = harshDemand
+	case given:
+		scale = 1
+	case m.pods[index] != m.pods[0] && a.LoadMetric().Name == m.Settings.Metric:
+		scale *= m.pods[0].target(today, today.LoadMetric()) / cmp.Or(m.pods[index].target(a, a.LoadMetric()), 1)
 	}
 
 	if scale == 1 {

@@ -21,14 +21,15 @@ import (
 type record struct {
 	workload.Series
 
-	replicas   []float64
-	containers []autoscaler.Container
-	startups   []time.Duration
+	replicas, ready []float64
+	containers      []autoscaler.Container
+	startups        []time.Duration
 }
 
 func (r *record) Read(_ context.Context, autoscalers []*autoscaler.Autoscaler) (*workload.History, error) {
 	return &workload.History{
 		Start: start, Step: step, Containers: r.containers, Startups: r.startups, Replicas: workload.NewSeries(slices.Clone(r.replicas)),
+		Ready:  workload.NewSeries(slices.Clone(r.ready)),
 		Demand: slices.Repeat([][]*workload.Series{{&r.Series}}, len(autoscalers)),
 	}, nil
 }
@@ -248,6 +249,19 @@ func TestNewPodsHelpAThrottledMetricOnlyOnceTheirSamplesArrive(t *testing.T) {
 
 	if replicas, _ := replicasOf(b.Results[0]); !slices.Equal(replicas, []int32{2, 2, 4, 4, 4, 8, 8, 8, 16, 16}) {
 		t.Errorf("the replicas are %v", replicas)
+	}
+}
+
+func TestARolloutTakesItsShareOfOtherReplicasToo(t *testing.T) {
+	// 8 replicas took 4 steps to start, and later lost a quarter for 6. The demand needs 4, which is more than three quarters of 5.
+	source := &record{Series: workload.Series{Values: held(80, 100)}, replicas: held(8, 100)}
+	source.ready = slices.Concat(held(4, 4), held(8, 46), held(6, 6), held(8, 44))
+
+	higher := strings.Replace(hpa("web", instant), `"10"`, `"16"`, 1)
+	b := run(t, hpa("web")+higher, source, backtest.Options{Capacity: 20, MetricDelay: new(time.Duration)})
+
+	if today, tight := b.Results[0], b.Results[1]; today.ShortSeconds != 0 || tight.ShortSeconds != 6*15 || b.Workloads[0].Recorded.ShortSeconds != 0 {
+		t.Errorf("they are short for %v and %v s, want 0 and 90", today.ShortSeconds, tight.ShortSeconds)
 	}
 }
 

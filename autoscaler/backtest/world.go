@@ -33,9 +33,8 @@ type World struct {
 	DemandScale float64 `json:"demandScale"`
 	RiseScale   float64 `json:"riseScale"`
 
-	// growth is the part of DemandScale that the options did not ask for, or 0.
-	growth float64
-	idle   func(idleUse) float64
+	harsh bool
+	idle  func(idleUse) float64
 	// unaided leaves the autoscaler without the help of a metric whose record is mostly no demand.
 	unaided bool
 }
@@ -65,7 +64,7 @@ func (m *Model) Expected() World {
 func (m *Model) Worlds() []World {
 	harsh := m.Expected()
 	harsh.Name, harsh.StartupSeconds, harsh.MetricDelaySeconds = "harsh", m.slowStartup.Seconds(), m.longDelay.Seconds()
-	harsh.DemandScale, harsh.growth, harsh.RiseScale = report.RoundToDigits(harsh.DemandScale*harshDemand, 6), harshDemand, harshRises
+	harsh.harsh, harsh.DemandScale, harsh.RiseScale = true, report.RoundToDigits(harsh.DemandScale*harshDemand, 6), harshRises
 
 	if !slices.ContainsFunc(m.idle[0], func(u idleUse) bool { return u.high > 0 }) {
 		return []World{harsh, m.Expected()}
@@ -104,7 +103,7 @@ func (m *Model) demand(index int, w World) (demand [][]float64, idle []float64) 
 			}
 		}
 
-		if w.RiseScale != 1 {
+		if w.harsh {
 			m.roughen(values, m.saturations(index, metric), w.RiseScale)
 		}
 
@@ -144,6 +143,37 @@ func (m *Model) roughen(values []float64, saturations []stretch, scale float64) 
 	for step, value := range values {
 		values[step] += (scale - 1) * max(0, value-average)
 		average += weight * (value - average)
+	}
+}
+
+// allowForLostPods raises the need at each time at which a rollout or an eviction had taken ready pods away, by their share.
+// In a harsh world each loss lasts twice as long. No headroom is meant for the loss of more than half.
+func (m *Model) allowForLostPods(need []float64, w World) {
+	h := m.History
+	if h.Ready == nil || h.Replicas == nil {
+		return
+	}
+
+	// Pods that have yet to start are not lost, so the ready ones are set against the most that had been ready.
+	left, had := make([]float64, len(need)), 0.0
+
+	for step, ready := range h.Ready.Values {
+		had = min(max(had, ready), h.Replicas.Values[step])
+
+		left[step] = 1
+		if ready < had && ready >= had/2 {
+			left[step] = ready / had
+		}
+	}
+
+	for _, loss := range stretchesOf(0, len(left), func(step int) bool { return left[step] < 1 }) {
+		for step := loss.to; w.harsh && step < min(2*loss.to-loss.from, len(left)); step++ {
+			left[step] = min(left[step], left[step-(loss.to-loss.from)])
+		}
+	}
+
+	for step := range need {
+		need[step] /= left[step]
 	}
 }
 

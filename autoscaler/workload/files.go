@@ -242,11 +242,15 @@ func (f *Files) HasArrivals(a *autoscaler.Autoscaler) bool {
 // Length returns the length of the history.
 func (f *Files) Length() time.Duration { return time.Duration(f.steps) * f.step }
 
-// Values returns what the files hold as text that their layout does not change.
+// Values returns what the files hold as text that their layout does not change. Baselines hold its checksum.
 func (f *Files) Values() []byte {
 	text := fmt.Append(nil, f.start.Unix())
 	for _, series := range append(slices.Clone(f.loads), f.replicas) {
-		text = fmt.Append(text, series)
+		if series == nil {
+			text = fmt.Append(text, nil)
+		} else {
+			text = fmt.Appendf(text, "&{%v %v}", series.Values, series.Missing)
+		}
 	}
 
 	return text

@@ -69,11 +69,15 @@ func (f *backtestFlags) run(cmd *cobra.Command) error {
 		Source: source, Manifests: manifests, Options: f.history.replayOptions(cmd), EndGiven: cmd.Flags().Changed("end"),
 	}
 
-	err = f.gate.open(cmd, &f.output, replay.Gate, "last", "namespace", "match", "query",
-		"replicas", "capacity", "cpu-request", "memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait",
-		"partitions",
-		"demand-scale")
-	if err != nil {
+	shared := []string{
+		"last", "namespace", "match", "query", "replicas", "capacity", "cpu-request", "memory-request",
+		"startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait", "partitions",
+	}
+	if f.history.demandScale != 1 {
+		shared = append(shared, "demand-scale")
+	}
+
+	if err := f.gate.open(cmd, &f.output, replay.Gate, shared...); err != nil {
 		return err
 	}
 
