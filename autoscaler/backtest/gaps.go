@@ -65,7 +65,7 @@ func (m *Model) Gaps(fidelity *Fidelity, maxShort float64) gap.List {
 			add(gapMemory, "The history does not show that a pod's memory falls as pods are added, so it says little of how many are needed.",
 				"Scale on CPU too, or put a metric of the demand first. If the memory does fall, give a history in which the replicas often changed.")
 		case isCPU(metric) && use.isUnclear():
-			add(gapIdleUse, "The history cannot tell a pod's idle use from its demand: that use is anything from %s to %s of the %s CPU that it used.",
+			add(gapIdleUse, "The history cannot tell a pod's idle use from its demand: it may be from %s to %s of the %s CPU that a pod used.",
 				"Give a history in which the demand or the replicas changed more.", number(use.low), number(use.high), number(use.mean))
 		}
 	}

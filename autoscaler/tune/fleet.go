@@ -107,7 +107,8 @@ func (s *Subject) paramsOverPipelines(varied []string) (space, documenter, error
 	}, err
 }
 
-// manifestOverPipelines reads the documents beside the manifest. A pipeline says what a worker can serve of its load, so that target is searched.
+// manifestOverPipelines reads the documents beside the manifest.
+// A pipeline says what a worker can serve of its load, so that target is searched.
 func (s *Subject) manifestOverPipelines(varied []string) (space, documenter, error) {
 	if err := checkVaried(varied, manifestSettings()); err != nil {
 		return nil, nil, err

@@ -23,12 +23,12 @@ func (t *Tuning) Page() report.Page {
 		Notes:  t.notes(), Method: method(),
 	}
 
-	if t.isAdvice() {
+	if best, today := t.Best, t.Current; t.isAdvice() {
 		page.Figures = []report.Figure{
 			savingFigure(t.MonthlySaving.Cost),
-			{Label: "Time short, expected", Value: report.Percent(t.Best.ShortShare), Note: "today " + report.Percent(t.Current.ShortShare).String()},
-			{Label: "Time short, at worst", Value: report.Percent(t.Best.Worst.ShortShare), Note: "limit " + report.Percent(t.MaxShort).String()},
-			{Label: "Scale events", Value: report.Count(t.Best.ScaleEvents), Note: "today " + report.Count(t.Current.ScaleEvents).String()},
+			{Label: "Time short, expected", Value: report.Percent(best.ShortShare), Note: "today " + report.Percent(today.ShortShare).String()},
+			{Label: "Time short, at worst", Value: report.Percent(best.Worst.ShortShare), Note: "limit " + report.Percent(t.MaxShort).String()},
+			{Label: "Scale events", Value: report.Count(best.ScaleEvents), Note: "today " + report.Count(today.ScaleEvents).String()},
 		}
 	}
 
@@ -97,7 +97,8 @@ func (t *Tuning) answer() (answer []string) {
 
 	switch best := t.Best; {
 	case best == nil:
-		answer = append(answer, fmt.Sprintf("No setting that was tried is within the limit of %s, and settles. Today's is %s.", limit, t.risk(today)))
+		answer = append(answer,
+			fmt.Sprintf("No setting that was tried both settles and is within the limit of %s. Today's is %s.", limit, t.risk(today)))
 
 		if safest := t.Frontier[len(t.Frontier)-1]; safest.Worst.ShortShare > t.MaxShort {
 			answer[0] += fmt.Sprintf(" The safest is %s. %s", t.risk(safest),
@@ -110,7 +111,7 @@ func (t *Tuning) answer() (answer []string) {
 			limit, today.Cost, t.risk(today)))
 	default:
 		answer = append(answer, t.advice(), t.todaysFault(),
-			fmt.Sprintf("The best setting uses %s than today's: %s against %s. It is %s, and the limit is %s. Today's is %s.",
+			fmt.Sprintf("The best setting uses %s than today's in the last third: %s against %s. It is %s, and the limit is %s. Today's is %s.",
 				strings.Replace(report.MoreOrFewer(best.ReplicaHours, today.ReplicaHours, "replica-hours"), "as many", "no more", 1),
 				best.Cost, today.Cost, t.risk(best), limit, t.risk(today)))
 	}
@@ -152,7 +153,8 @@ func (t *Tuning) todaysFault() string {
 	case !t.space.recovers(todayOf(t.space)):
 		return t.obstacle
 	case today.Worst.ShortShare > t.MaxShort:
-		return fmt.Sprintf("Today's setting misses the limit of %s: at worst, it is %s.", report.Percent(t.MaxShort), t.short(today.Worst.ShortShare))
+		return fmt.Sprintf("Today's setting misses the limit of %s: at worst, it is %s.",
+			report.Percent(t.MaxShort), t.short(today.Worst.ShortShare))
 	case today.Verdict == explain.Oscillates:
 		return "Today's setting " + backtest.Oscillates
 	case today.Verdict != explain.Settles:

@@ -180,7 +180,12 @@ func (s *search) run(ctx context.Context, c *candidate, f *field, timelines []ba
 }
 
 // runLeg runs the cases to the end of a leg. It also returns the seconds of the third that the leg is in.
-func runLeg(ctx context.Context, cases []*backtest.Case, timelines []backtest.Timeline, leg int) (u backtest.Usage, third float64, _ error) {
+func runLeg(ctx context.Context, cases []*backtest.Case, timelines []backtest.Timeline, leg int) (backtest.Usage, float64, error) {
+	var (
+		u     backtest.Usage
+		third float64
+	)
+
 	first := leg - leg%legsPerThird
 
 	for i, c := range cases {

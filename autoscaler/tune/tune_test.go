@@ -3,6 +3,7 @@ package tune
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"math"
 	"reflect"
 	"runtime"
@@ -227,4 +228,71 @@ func BenchmarkTune(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(float64(tuned(b, workloadtest.CPUManifest("web", 10, 50, ""), source, optionsOf(500)).Candidates), "candidates")
 	}
+}
+
+// BenchmarkRace compares a whole search of the example with one that runs each candidate over the first two thirds,
+// in the expected world alone, and checks nothing afterwards. The ratio is of their times on one core.
+func BenchmarkRace(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
+	const folder = "../../examples/backtest/"
+
+	source, err := workload.ReadFiles(workload.FileOptions{Loads: []string{folder + "cpu.csv"}, Step: 15 * time.Second})
+	subject, findErr := Find(nil, []string{folder + "hpa.yaml"})
+
+	if err := errors.Join(err, findErr); err != nil {
+		b.Fatal(err)
+	}
+
+	options := Options{MaxShort: 0.001, Candidates: 500}
+	options.SyncPeriod, options.Startup, options.MetricDelay = 15*time.Second, new(time.Minute), new(30*time.Second)
+
+	var raced, inFull time.Duration
+
+	for b.Loop() {
+		options.Seed++
+		began := time.Now()
+
+		if _, err := subject.OverHistory(b.Context(), source, options); err != nil {
+			b.Fatal(err)
+		}
+
+		raced += time.Since(began)
+		began = time.Now()
+
+		if err := runInFull(b.Context(), subject.Autoscalers[0], source, options); err != nil {
+			b.Fatal(err)
+		}
+
+		inFull += time.Since(began)
+	}
+
+	b.ReportMetric(raced.Seconds()/inFull.Seconds(), "raced/in-full")
+}
+
+func runInFull(ctx context.Context, a *autoscaler.Autoscaler, source backtest.Source, options Options) error {
+	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{a}, &options.Options, &autoscaler.Compiler{})
+	if err != nil {
+		return err
+	}
+
+	c, err := model.Case(0, model.Expected())
+	if err != nil {
+		return err
+	}
+
+	var timeline backtest.Timeline
+
+	for range options.Candidates {
+		ruleset, err := c.Compile(model.Autoscalers[0])
+		if err != nil {
+			return err
+		}
+
+		if err := c.Run(ctx, ruleset, c.Rounds()*2/3, &timeline); err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
