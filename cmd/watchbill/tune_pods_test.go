@@ -100,13 +100,15 @@ func savingOver(before, after podtest.Outcome) float64 {
 }
 
 func (t podTrial) String() string {
-	common := fmt.Sprintf("limit %g%%: replay off by %.1f%%, today short %.3f%%", 100*t.limit, 100*t.advice.Fidelity.Error, 100*t.today.ShortShare)
+	common := fmt.Sprintf("limit %g%%: replay off by %.1f%%, today short %.3f%%",
+		100*t.limit, 100*t.advice.Fidelity.Error, 100*t.today.ShortShare)
 	if len(t.refusals) > 0 {
 		return common + ", refused: " + strings.Join(t.refusals, ", ")
 	}
 
 	return fmt.Sprintf("%s, tuned short %.3f%% (promised %.3f%%), saved %.1f%% (promised %.1f%%)", common,
-		100*t.tuned.ShortShare, 100*t.advice.Best.ShortShare, 100*savingOver(t.today, t.tuned), 100*savingOver(t.advice.Current, t.advice.Best))
+		100*t.tuned.ShortShare, 100*t.advice.Best.ShortShare,
+		100*savingOver(t.today, t.tuned), 100*savingOver(t.advice.Current, t.advice.Best))
 }
 
 // tuneOnPods returns, for each limit, a trial of each workload.
@@ -161,7 +163,8 @@ func tuneWorkload(tb testing.TB, w podtest.Workload, url string, limit float64) 
 	var stderr strings.Builder
 
 	command := exec.CommandContext(tb.Context(), "watchbill", "tune", "-f", given, "--prometheus", url,
-		"--end", w.End().Format(time.RFC3339), "--last", "7d", "--max-short", fmt.Sprintf("%g%%", 100*limit), "--write", tuned, "-o", "json")
+		"--end", w.End().Format(time.RFC3339), "--last", "7d",
+		"--max-short", fmt.Sprintf("%g%%", 100*limit), "--write", tuned, "-o", "json")
 	command.Stderr = &stderr
 
 	// A server's failure exits with 1 as a refusal does, but prints no result.
@@ -258,7 +261,8 @@ func (t podTally) keepsPromise() bool {
 
 func (t podTally) String() string {
 	return fmt.Sprintf("%d written, of which %d kept the limit and the worst was at %.2f times it; refusals %v; "+
-		"median time short %.3f%% (promised %.3f%%); median saving %.1f%% (promised %.1f%%); replay off by a median of %.1f%% and at most %.1f%%",
+		"median time short %.3f%% (promised %.3f%%); median saving %.1f%% (promised %.1f%%); "+
+		"replay off by a median of %.1f%% and at most %.1f%%",
 		t.written, t.kept, t.worst, t.refusals, 100*t.short, 100*t.promisedShort, 100*t.saving, 100*t.promisedSaving,
 		100*t.replayError, 100*t.worstReplayError)
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/tsdb"
@@ -30,7 +31,7 @@ type series struct {
 
 // add begins a series, which must get at least one sample.
 func (b *block) add(metric string, pairs []string) *series {
-	s := &series{labels: labels.FromStrings(append([]string{labels.MetricName, metric}, pairs...)...)}
+	s := &series{labels: labels.FromStrings(append([]string{model.MetricNameLabel, metric}, pairs...)...)}
 	*b = append(*b, s)
 
 	return s

@@ -116,7 +116,7 @@ func TestARealPrometheusServesTheHistory(t *testing.T) {
 
 		{eviction + time.Hour, `sum(kube_pod_status_phase{phase="Failed"})`, 1},
 		{eviction + time.Hour, `sum(kube_pod_container_resource_requests{resource="cpu"})`, 13.5},
-		{job + 15*time.Minute, `sum(rate(container_cpu_usage_seconds_total{container="app"}[5m]) and on (pod) kube_pod_owner{owner_kind="Job"})`, 1.8},
+		{job + 15*time.Minute, `max(rate(container_cpu_usage_seconds_total[5m]) and on (pod) kube_pod_owner{owner_kind="Job"})`, 1.8},
 	} {
 		value, _, _, err := server.API.Query(t.Context(), test.query, w.Start.Add(test.at))
 		must(t, err)
