@@ -14,6 +14,7 @@ import (
 	jsoniter "github.com/json-iterator/go"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+	"golang.org/x/sync/errgroup"
 )
 
 // maxPoints is the most steps asked for in one range query. Prometheus refuses more than 11,000.
@@ -62,7 +63,7 @@ func (c *Client) QueryLookingBack(ctx context.Context, query string, at time.Tim
 	return call(ctx, c, "query", parameters, readResult)
 }
 
-// QueryRange evaluates an expression at each step. It asks for a long range in pages,
+// QueryRange evaluates an expression at each step. It asks for a long range in pages, several at a time,
 // halves a page that hits a limit, and returns the series whole, in order of labels.
 func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]Series, Warnings, error) {
 	start, end, step := r.Start.UnixMilli(), r.End.UnixMilli(), r.Step.Milliseconds()
@@ -71,15 +72,41 @@ func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]
 	}
 
 	var (
-		pages    []Series
-		warnings Warnings
+		series   [MaxInFlight][]Series
+		warnings [MaxInFlight]Warnings
+		all      Warnings
 	)
 
-	for points := int64(min(cmp.Or(r.Page, maxPoints), maxPoints)); start <= end; {
+	// Each request in flight works through a stretch of its own, and so finds the server's limit only once.
+	page := int64(min(cmp.Or(r.Page, maxPoints), maxPoints))
+	stretch := max(page, (end-start)/step/MaxInFlight+1) * step
+	group, ctx := errgroup.WithContext(ctx)
+
+	for i := range (end-start)/stretch + 1 {
+		group.Go(func() (err error) {
+			from := start + i*stretch
+			series[i], warnings[i], err = c.queryPages(ctx, expression, from, min(from+stretch-step, end), step, page)
+
+			return err
+		})
+	}
+
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
+
+	all.Add(slices.Concat(warnings[:]...)...)
+
+	return Join(slices.Concat(series[:]...)), all, nil
+}
+
+// queryPages takes times in milliseconds, and the most points of a page.
+func (c *Client) queryPages(ctx context.Context, query string, start, end, step, points int64) (pages []Series, all Warnings, _ error) {
+	for start <= end {
 		points = min(points, (end-start)/step+1)
 
-		page, more, err := call(ctx, c, "query_range", url.Values{
-			"query": {expression + Comment}, "start": {seconds(start)}, "end": {seconds(start + (points-1)*step)}, "step": {seconds(step)},
+		page, warnings, err := call(ctx, c, "query_range", url.Values{
+			"query": {query + Comment}, "start": {seconds(start)}, "end": {seconds(start + (points-1)*step)}, "step": {seconds(step)},
 		}, readResult)
 		if errors.Is(err, ErrLimit) && points > 1 {
 			points /= 2
@@ -87,15 +114,15 @@ func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]
 			continue
 		}
 		if err != nil {
-			return nil, warnings, err
+			return nil, nil, err
 		}
 
 		pages = append(pages, page...)
-		warnings.Add(more...)
+		all.Add(warnings...)
 		start += points * step
 	}
 
-	return Join(pages), warnings, nil
+	return pages, all, nil
 }
 
 // Series returns the labels of the series that match a selector and have a chunk in the range.
