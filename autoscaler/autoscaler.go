@@ -187,6 +187,8 @@ type Metric struct {
 	Backlog bool
 	// Inflow marks the rate per second at which items join that queue.
 	Inflow bool
+	// Partitions is the number of those of the Kafka topic whose lag the metric is, or 0 if that is not known.
+	Partitions int64 `json:",omitzero"`
 	// Trigger is nil in an HPA.
 	Trigger *Trigger
 }

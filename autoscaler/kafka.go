@@ -10,7 +10,8 @@ import (
 	"github.com/watchbill/watchbill/controller"
 )
 
-func (t *Trigger) readKafka(metadata field) {
+func (m *Metric) readKafka(metadata field) {
+	t := m.Trigger
 	t.AllowIdleConsumers = metadata.get("allowIdleConsumers").boolean(false)
 	hasTopic := metadata.get("topic").text() != ""
 
@@ -21,7 +22,7 @@ func (t *Trigger) readKafka(metadata field) {
 
 	// Without a topic, KEDA ignores the list.
 	if list := metadata.get("partitionLimitation"); hasTopic && strings.TrimSpace(list.text()) != "" {
-		t.Partitions = countPartitions(list)
+		m.Partitions = countPartitions(list)
 	}
 }
 
@@ -61,23 +62,28 @@ func countPartitions(list field) (count int64) {
 	return count
 }
 
-func (m *Metric) lacksPartitions() bool {
-	return m.isTrigger(kafkaTrigger) && m.Trigger.Partitions == 0
+// isLag reports whether the words of a query, or of an HPA's metric, say that it is how far the replicas are behind.
+func (m *Metric) isLag() bool {
+	return !m.PerPod() && (m.Trigger == nil || m.Trigger.Query != "") && wordsOf(m.wording()).have("lag")
 }
 
-// LacksPartitions reports whether a has a Kafka trigger whose number of partitions is not known.
+func (m *Metric) lacksPartitions() bool {
+	return m.Partitions == 0 && (m.isTrigger(kafkaTrigger) || m.isLag() && wordsOf(m.wording()).have("kafka", "consumergroup", "burrow"))
+}
+
+// LacksPartitions reports whether a scales on the lag of a Kafka topic whose number of partitions is not known.
 func (a *Autoscaler) LacksPartitions() bool {
 	return slices.ContainsFunc(a.Metrics, func(m Metric) bool { return m.lacksPartitions() })
 }
 
-// WithPartitions returns a copy of a in which each Kafka trigger that lacks a number of partitions has this one.
+// WithPartitions returns a copy of a in which each metric that lacks a number of partitions has this one.
+// So has a backlog that is named as a lag, and does not say of what.
 func (a *Autoscaler) WithPartitions(partitions int64) *Autoscaler {
 	a = a.Clone()
 
 	for i := range a.Metrics {
-		if m := &a.Metrics[i]; m.lacksPartitions() {
-			m.Trigger = new(*m.Trigger)
-			m.Trigger.Partitions = partitions
+		if m := &a.Metrics[i]; m.lacksPartitions() || m.Backlog && m.isLag() {
+			m.Partitions = partitions
 		}
 	}
 
@@ -85,13 +91,20 @@ func (a *Autoscaler) WithPartitions(partitions int64) *Autoscaler {
 }
 
 // Partitions returns the most replicas that can work on the load, or 0 if no such limit is known.
-func (a *Autoscaler) Partitions() int64 {
-	if trigger := a.LoadMetric().Trigger; trigger != nil {
-		return trigger.Partitions
+func (a *Autoscaler) Partitions() int64 { return a.LoadMetric().Partitions }
+
+func (t *traps) addPartitions(a *Autoscaler, m *Metric) {
+	uncapped := ""
+	if m.capsLag() {
+		uncapped = ", and does not cap the lag as KEDA does"
 	}
 
-	return 0
+	t.add(m.lacksPartitions(), "The number of the topic's partitions is not known, so the model lets every replica work%s.", uncapped)
+	t.add(m.Partitions > 0 && a.Max > m.Partitions,
+		"The maximum is %d replicas, but with %d partitions no more than %[2]d do any work.", a.Max, m.Partitions)
 }
+
+func (m *Metric) capsLag() bool { return m.isTrigger(kafkaTrigger) && !m.Trigger.AllowIdleConsumers }
 
 func (w *writer) partitionsParam(name string, partitions int64) string {
 	return w.param(name+"Partitions", "The topic's partitions.", controller.Int(partitions))
@@ -99,7 +112,7 @@ func (w *writer) partitionsParam(name string, partitions int64) string {
 
 // writeLagCap caps the lag that the HPA gets.
 func (w *writer) writeLagCap(r *reading) {
-	if r.Trigger.Partitions == 0 || r.Trigger.AllowIdleConsumers {
+	if r.Partitions == 0 || !r.capsLag() {
 		return
 	}
 
@@ -109,7 +122,7 @@ func (w *writer) writeLagCap(r *reading) {
 	}
 
 	r.total = w.value(r.name+"Capped", "KEDA caps the lag. It divides in whole numbers, so one replica beyond the partitions is possible.", "",
-		"%s / %s > %s ? %[3]s * %[2]s : %[1]s", r.total, threshold, w.partitionsParam(r.name, r.Trigger.Partitions))
+		"%s / %s > %s ? %[3]s * %[2]s : %[1]s", r.total, threshold, w.partitionsParam(r.name, r.Partitions))
 }
 
 // Every worker of a pipeline works, so the ruleset keeps the consumers that have no partition in a cell.
@@ -145,10 +158,17 @@ func (w *writer) beyondPartitions(replicas string) string {
 }
 
 func (w *writer) writeIdleCount() {
-	if w.partitions != "" {
-		w.value(idleValue, "The replicas without a partition after this sync. It is for traces and reports, and no rule reads it.", "", "%s",
-			w.beyondPartitions("has(values.kedaSets) ? values.kedaSets : has(values.desired) ? values.desired : values.current"))
+	if w.partitions == "" {
+		return
 	}
+
+	after := "has(values.desired) ? values.desired : values.current"
+	if w.a.KEDA != nil {
+		after = "has(values.kedaSets) ? values.kedaSets : " + after
+	}
+
+	w.value(idleValue, "The replicas without a partition after this sync. It is for traces and reports, and no rule reads it.", "", "%s",
+		w.beyondPartitions(after))
 }
 
 // IdleConsumers returns what finds, in a decision of a translated ruleset, the replicas that it leaves beside the pipeline's workers.

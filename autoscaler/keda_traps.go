@@ -45,11 +45,6 @@ func (t *traps) addTrigger(a *Autoscaler, m *Metric, toZero bool) {
 	if a.HasTarget(m) {
 		t.addActivation(a, m.Name, trigger.Activation, toZero)
 	}
-
-	t.add(m.lacksPartitions(), "The number of the topic's partitions is not known, so the model lets every replica work, "+
-		"and does not cap the lag as KEDA does unless allowIdleConsumers is on.")
-	t.add(trigger.Partitions > 0 && a.Max > trigger.Partitions,
-		"The maximum is %d replicas, but with %d partitions no more than %[2]d do any work.", a.Max, trigger.Partitions)
 }
 
 func (t *traps) addActivation(a *Autoscaler, name string, activation float64, toZero bool) {

@@ -43,6 +43,15 @@ func withoutLabels(query string) string {
 	return regexp.MustCompile(`\{[^}]*\}|\b(?i:by|without|on|ignoring)\s*\([^)]*\)|\w+_over_time`).ReplaceAllString(query, " ")
 }
 
+// wording returns the text that says what a metric means: its query's metrics and functions, or else its name.
+func (m *Metric) wording() string {
+	if m.Trigger != nil && m.Trigger.Query != "" {
+		return withoutLabels(m.Trigger.Query)
+	}
+
+	return m.Name
+}
+
 // IsSymptom reports whether the metric seems to depend on the replicas in a way that no replay models:
 // a latency, errors, or an average over the pods. A Value target is meant for such a metric. A backlog is not counted here.
 func (m *Metric) IsSymptom() bool {
@@ -50,13 +59,8 @@ func (m *Metric) IsSymptom() bool {
 		return false
 	}
 
-	text := m.Name
-	if m.Trigger != nil && m.Trigger.Query != "" {
-		text = withoutLabels(m.Trigger.Query)
-	}
-
 	// A histogram's count is its requests, whatever it times.
-	text = regexp.MustCompile(`[\w:]+_count\b`).ReplaceAllString(text, "count")
+	text := regexp.MustCompile(`[\w:]+_count\b`).ReplaceAllString(m.wording(), "count")
 	isPercentileOrRatio := regexp.MustCompile(`(?i)(^|[^a-z])p(50|75|9[0-9]+)|[)\]]\s*/\s*[a-z(]`).MatchString(text)
 	w := wordsOf(text)
 

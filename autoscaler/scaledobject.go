@@ -22,14 +22,16 @@ func (a *Autoscaler) readScaledObject(doc field) {
 		"idleReplicaCount", "minReplicaCount", "maxReplicaCount", "advanced", "triggers", "fallback")
 
 	advanced := s.get("advanced").only("horizontalPodAutoscalerConfig", "restoreToOriginalReplicaCount", "scalingModifiers")
+	hpa := advanced.get("horizontalPodAutoscalerConfig").only("name", "behavior")
 
 	a.Workload = readWorkload(s)
 	a.Min, a.Max = s.get("minReplicaCount").whole(0), s.get("maxReplicaCount").whole(defaultMaxReplicaCount)
-	a.Behavior = readBehavior(advanced.get("horizontalPodAutoscalerConfig").only("name", "behavior").get("behavior"))
+	a.Behavior = readBehavior(hpa.get("behavior"))
 	a.KEDA = &KEDA{
 		PollingInterval: max(time.Second, s.get("pollingInterval").seconds(defaultPollingInterval)),
 		Cooldown:        s.get("cooldownPeriod").seconds(defaultCooldown),
 		InitialCooldown: s.get("initialCooldownPeriod").seconds(0),
+		HPAName:         hpa.get("name").text(),
 		Pauses:          readPauses(doc.get("metadata", "annotations")),
 	}
 
@@ -169,7 +171,7 @@ func readTrigger(trigger field) Metric {
 	}
 
 	if kind == kafkaTrigger {
-		m.Trigger.readKafka(metadata)
+		m.readKafka(metadata)
 	}
 
 	if m.HasWholeTarget() && m.Target != math.Trunc(m.Target) {

@@ -39,6 +39,7 @@ func (a *Autoscaler) Traps(syncPeriod time.Duration) []string {
 
 	for i := range a.Metrics {
 		t.addMetric(a, i)
+		t.addPartitions(a, &a.Metrics[i])
 	}
 
 	if a.Behavior != nil {

@@ -21,8 +21,6 @@ type Trigger struct {
 	NullIsZero bool
 	// Cached is useCachedMetrics: the HPA gets the value of KEDA's last poll.
 	Cached bool
-	// Partitions is the number of a Kafka topic's partitions, or 0 if that is not known.
-	Partitions int64 `json:",omitzero"`
 	// AllowIdleConsumers lifts the cap that the partitions put on the lag.
 	AllowIdleConsumers bool `json:",omitzero"`
 }
@@ -35,6 +33,8 @@ type KEDA struct {
 	Fallback *Fallback
 	Crons    []Cron   `json:",omitzero"`
 	Formula  *Formula `json:",omitzero"`
+	// HPAName is the name of the HPA that KEDA makes, if that is not the usual one.
+	HPAName string `json:"-"`
 	// Pauses are the annotations that pause the object or force it to be active, as NAME=VALUE. The model runs without them.
 	Pauses []string `json:",omitzero"`
 }

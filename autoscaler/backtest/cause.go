@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -263,7 +264,7 @@ func (q *inquiry) steadyRatio() string {
 		return fmt.Sprintf("%s, as if the target were %.0f%%; give the manifest that was in force first.", found, metric.Target/ratio)
 	case len(q.History.Queries) > 0:
 		return q.options.Say("%s, so the demand that was read is not what the autoscaler saw; "+
-			"give that as {query} '%s=PROMQL'.", found, metric.Name)
+			"give that as {query} '%s=PROMQL'.", found, workload.QueryName(q.a, q.a.LoadIndex()))
 	default:
 		return q.options.Say("%s, so the demand is not what the autoscaler saw; "+
 			"give the workload's total, in the metric's unit, as the {load}.", found)

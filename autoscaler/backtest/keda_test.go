@@ -102,6 +102,37 @@ func TestAConsumerWithoutAPartitionIsPaidForAndDoesNoWork(t *testing.T) {
 	}
 }
 
+func TestPartitionsLimitTheConsumersOfAnyKafkaLag(t *testing.T) {
+	external := func(name string) string {
+		return strings.Replace(hpa("web"), "name: requests", "name: "+name, 1)
+	}
+
+	for name, c := range map[string]struct {
+		manifest     string
+		lacks, takes bool
+	}{
+		"a query":                {scaledObject(trigger("sum(kafka_consumergroup_lag)", "100", "")), true, true},
+		"an External metric":     {external("kafka_consumergroup_lag"), true, true},
+		"a recording rule":       {external("orders_lag"), false, true},
+		"another queue":          {external("rabbitmq_queue_messages"), false, false},
+		"a lag in a label alone": {scaledObject(trigger("sum(queue_length{name='kafka_lag'})", "100", "")), false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options := backtest.Options{Backlog: new(true), Capacity: 10, Partitions: 6, Replicas: new(int64(6))}
+			b := run(t, c.manifest, filesOf(t, held(120, 240), nil), options)
+
+			// 6 consumers leave 60 of the 120 items per second. Nothing caps the lag, so the replicas go on rising.
+			if r := b.Results[0]; (r.Queue.PeakBacklog == 60*3600 && r.MaxReplicas == 100) != c.takes {
+				t.Errorf("it has up to %d replicas and %v items", r.MaxReplicas, r.Queue.PeakBacklog)
+			}
+
+			if lacks := parse(t, c.manifest).Autoscalers[0].LacksPartitions(); lacks != c.lacks || hasWarning(b, "has no effect") == c.takes {
+				t.Errorf("it lacks partitions: %v; the warnings are %q", lacks, b.Warnings)
+			}
+		})
+	}
+}
+
 func TestAFormulaIsJudgedByItsValue(t *testing.T) {
 	const triggers = `{type: prometheus, name: a, metadata: {query: a, threshold: "1"}}, {type: prometheus, name: b, metadata: {query: b, threshold: "1"}}`
 

@@ -41,6 +41,13 @@ func (m *Model) settle() error {
 }
 
 func (m *Model) notePartitions() {
+	usesGiven := func(a *autoscaler.Autoscaler) bool {
+		return slices.ContainsFunc(a.Metrics, func(metric autoscaler.Metric) bool { return metric.Partitions == m.options.Partitions })
+	}
+	if m.options.Partitions > 0 && !slices.ContainsFunc(m.Autoscalers, usesGiven) {
+		m.Warn("{partitions} has no effect. It is for a kafka trigger without a partitionLimitation, and for a metric with lag in its name.")
+	}
+
 	switch partitions := m.current().Partitions(); partitions {
 	case 0:
 	case m.options.Partitions:

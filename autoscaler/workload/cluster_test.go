@@ -80,6 +80,24 @@ func podScenes() []scene {
 			r.deployment(constant(8), append(oldPods("a", 2, 1260), pods("b", 2, 1200, 1260, never)...)...)
 		}, noBurn},
 		{"nor is one of kube-state-metrics", with(steady, func(r *recording) { r.down = [2]int{1200, 2400} }), noBurn},
+		{"a pod's start is no demand before a slower kube-state-metrics shows the pod", func(r recording) {
+			r.every, r.stateEvery = 10, 60
+			r.deployment(constant(8), append(oldPods("a", 4, never), pods("b", 4, 1210, 1300, never)...)...)
+		}, noBurn},
+		{"a ready pod whose node is not scraped uses what the others do", func(r recording) {
+			r.unscraped, r.unscrapedFrom = "web-7d4b9c8f6-a0000", 1200
+			r.deployment(stepAt(2400, 8, 12), oldPods("a", 4, never)...)
+		}, func(t *testing.T, s stage) {
+			h := s.read(onMetric(cpuMetric))
+			cpu := h.Demand[0][0].Values
+
+			s.always("the CPU before it rose", slices.Repeat(cpu[:100], 2), 8.4, 0.001)
+			s.always("the CPU after it rose", slices.Repeat(cpu[150:], 4), 12.4, 0.001)
+
+			if !hasWarning(h, "cAdvisor's series lack") {
+				t.Errorf("the warnings are %q", h.Warnings)
+			}
+		}},
 		{"a burst of a minute keeps its height", func(r recording) {
 			r.deployment(func(t int) float64 { return 8 + 8*oneIf(func(t int) bool { return t >= 1200 && t < 1275 })(t) }, oldPods("a", 4, never)...)
 		}, func(t *testing.T, s stage) {
@@ -92,7 +110,7 @@ func podScenes() []scene {
 			for _, r := range []recording{r, {db: r.db, namespace: r.namespace + "-pods", lacks: []string{"kube_replicaset"}}, {db: r.db, namespace: r.namespace + "-none", lacks: []string{"kube_"}}} {
 				steady(r)
 
-				for _, name := range []string{"web-migrate-x7k2b", "web-29540160-x7k2b"} {
+				for _, name := range []string{"web-migrate-x7k2b", "web-29540160-x7k2b", "web-dbsync-x7k2b", "web-x7k2b-q2w4z"} {
 					job := pod{name: name, created: 1200, ready: 1200, deleted: 2400, gone: 2400}
 					r.podState(job, "Job")
 					r.podUse(job, 0, constant(5))
@@ -163,6 +181,19 @@ func containerScenes() []scene {
 		}, func(t *testing.T, s stage) {
 			h := s.read(onMetric(cpuMetric))
 			if !slices.Equal(h.Changes, []workload.Change{{Step: 40, What: "the HPA was created"}}) || h.HPA.Max != 30 || h.HPA.Until != 160 {
+				t.Errorf("the changes are %+v, and the HPA is %+v", h.Changes, h.HPA)
+			}
+		}},
+		{"a ScaledObject can name its HPA, which two exporters recorded in turn", func(r recording) {
+			served(r)
+
+			for exporter, down := range map[string][2]int{"10.0.0.2:8080": {1800, never}, "10.0.0.3:8080": {0, 1700}} {
+				r.exporter, r.down = exporter, down
+				r.state("kube_horizontalpodautoscaler_spec_max_replicas", constant(30), "horizontalpodautoscaler", "legacy")
+			}
+		}, func(t *testing.T, s stage) {
+			h := s.read(strings.Replace(s.onRequests(), "triggers:", "advanced: {horizontalPodAutoscalerConfig: {name: legacy}}, triggers:", 1))
+			if h.HPA == nil || h.HPA.Max != 30 || len(h.Changes) > 0 {
 				t.Errorf("the changes are %+v, and the HPA is %+v", h.Changes, h.HPA)
 			}
 		}},
@@ -263,6 +294,18 @@ func clusterScenes() []scene {
 			s.refuses(s.onRequests(), `cluster is "a" and "b"`)
 			s.matching(`cluster="a"`).total(strings.Replace(s.onRequests(), "))", ")) + sum(bonus)", 1), 42)
 		}},
+		{"and in those under any label that the workload's have", func(r recording) {
+			r.external = []string{"site", "a"}
+			served(r)
+			r.external = []string{"site", "b"}
+			r.write("requests_total", 0, true, counter(constant(7)), "namespace", r.namespace)
+		}, func(_ *testing.T, s stage) { s.refuses(s.onRequests(), `site is "a" and "b"`) }},
+		{"and if only one has kube-state-metrics", func(r recording) {
+			r.external = []string{"site", "a"}
+			served(r)
+			r.external, r.lacks = []string{"site", "b"}, []string{"kube_"}
+			served(r)
+		}, refused},
 		{"an HA pair counts once", twice(served, "half"), once},
 		{"also with cAdvisor alone", twice(lacking(served, "kube_"), "half"), once},
 		{"so do two exporters, and one that restarted", func(r recording) {
@@ -320,10 +363,22 @@ func metricScenes() []scene {
 				r.write("keda_scaler_metrics_value", 0, true, constant(value),
 					"namespace", "keda", "exported_namespace", r.namespace, "scaledObject", "web", "triggerIndex", strconv.Itoa(index))
 			}
+
+			r.write("keda_scaler_metrics_value", 0, true, constant(160),
+				"namespace", "keda", "exported_namespace", r.namespace, "scaledObject", "web", "triggerIndex", "0", "scaler", "composite-metric")
 		}, func(_ *testing.T, s stage) {
 			const first, second = "{type: datadog, name: a, metadata: {queryValue: '5'}}", "{type: datadog, name: b, metadata: {queryValue: '5'}}"
 
 			s.always("the second trigger", s.total(onTriggers(first+","+second), 70).Demand[0][1].Values, 90, 0)
+
+			const cron = "{type: cron, metadata: {timezone: UTC, start: 0 8 * * *, end: 0 9 * * *, desiredReplicas: '5'}}"
+
+			s.total(onTriggers(cron+","+second), 90)
+			s.refuses(onTriggers(cron), "only cron triggers, which measure nothing")
+
+			// The autoscaler in force is an HPA, so KEDA has recorded nothing of the proposal's trigger.
+			s.refuses(onCustom("External", "visitors")+"---\n"+onTriggers(strings.Replace(first, "name: a", "name: visitors", 1)),
+				"trigger visitors: it has no standard series")
 		}},
 		{"a query lags by half its window, half a scrape and its offset", served, func(t *testing.T, s stage) {
 			for query, want := range map[string]int{
@@ -374,7 +429,7 @@ func serverScenes() []scene {
 				must(t, err)
 			}
 
-			if s.asked("hourly_cost") != 2 || s.asked("") > 2+3*13 {
+			if s.asked("hourly_cost") != 2 || s.asked("") > 2+3*14 {
 				t.Errorf("it asked for %q", s.proxy.requests)
 			}
 		}},
@@ -386,13 +441,14 @@ func serverScenes() []scene {
 			}
 		}},
 		{"hundreds of ReplicaSets are no obstacle", func(r recording) {
-			for suffix, format := range map[string]string{"": "web-bcdf%05d", "-odd": "web-release-%05d"} {
+			for suffix, prefix := range map[string]string{"": "web-bcdf", "-odd": "web-release-"} {
 				r := recording{db: r.db, namespace: r.namespace + suffix}
 				steady(r)
 
 				for i := range 400 {
+					hash := strings.NewReplacer("0", "b", "1", "c", "2", "d", "3", "f").Replace(fmt.Sprintf("%05d", i))
 					r.state("kube_replicaset_owner", between(1200, 1300, constant(1)),
-						"replicaset", fmt.Sprintf(format, i), "owner_kind", "Deployment", "owner_name", "web")
+						"replicaset", prefix+hash, "owner_kind", "Deployment", "owner_name", "web")
 				}
 			}
 		}, func(t *testing.T, s stage) {

@@ -219,8 +219,8 @@ func (r *reader) comparePods(ctx context.Context) error {
 	}
 
 	for _, label := range likeliestFirst(varying) {
-		// A label that the replicas are not recorded under twice is a node's.
-		mayBeCluster := len(r.own) == 0 || slices.Contains(r.varying, label) || likeASource.MatchString(label)
+		// A label that says nothing of where the replicas were recorded is a node's.
+		mayBeCluster := len(r.own) == 0 || slices.Contains(r.varying, label) || likeASource.MatchString(label) || r.isFrom(label, varying[label])
 
 		if lead[label] <= 0 {
 			r.addCopy(label)
@@ -230,6 +230,14 @@ func (r *reader) comparePods(ctx context.Context) error {
 	}
 
 	return nil
+}
+
+// isFrom reports whether the workload's replicas were recorded under one of some values of a label that may name a cluster.
+func (r *reader) isFrom(label string, values []string) bool {
+	ofWorkload := []string{"job", "horizontalpodautoscaler", strings.ToLower(r.current.Workload.Kind)}
+
+	return !withinCluster.MatchString(label) && !slices.Contains(ofWorkload, label) &&
+		slices.ContainsFunc(r.own, func(own labels.Labels) bool { return own.Has(label) && slices.Contains(values, own.Get(label)) })
 }
 
 // showsAPodTwice reports whether one pod is seen under two values of a label. A StatefulSet's pods have the
@@ -268,17 +276,14 @@ func (r *reader) checkMetric(name string, matchers []*labels.Matcher, answer []p
 	varying := differences(seen)
 
 	for _, label := range likeliestFirst(varying) {
-		if !likeASource.MatchString(label) ||
-			r.isChosen(label) || hasMatcher(matchers, label) || slices.Contains(r.copies, label) {
-			continue
-		}
-
-		if len(r.own) > 0 && r.own[0].Has(label) {
+		switch {
+		case r.isChosen(label) || hasMatcher(matchers, label) || slices.Contains(r.copies, label):
+		case r.isFrom(label, varying[label]):
 			return severalClusters(label, varying[label])
+		case likeASource.MatchString(label):
+			r.history.warn("The series of %s differ in %s, and all of them are read. If they are of several clusters or of an HA pair, match one.",
+				name, label)
 		}
-
-		r.history.warn("The series of %s differ in %s, and all of them are read. If they are of several clusters or of an HA pair, match one.",
-			name, label)
 	}
 
 	return nil

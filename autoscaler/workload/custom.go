@@ -93,12 +93,13 @@ func (r *reader) wholeMetric(ctx context.Context, name, query string) (reading, 
 // scalerValue reads what KEDA itself exported of a trigger of the autoscaler in force.
 func (r *reader) scalerValue(ctx context.Context, name string) (reading, error) {
 	for i := range r.current.Metrics {
-		if queryName(r.current, i) != name {
+		if r.current.KEDA == nil || QueryName(r.current, i) != name {
 			continue
 		}
 
 		for _, namespace := range []string{exported + "namespace", "namespace"} {
-			selector := r.anywhere("keda_scaler_metrics_value", equals(namespace, r.namespace),
+			// KEDA exports a formula's value under the index of the first trigger.
+			selector := r.anywhere("keda_scaler_metrics_value", equals(namespace, r.namespace), `scaler!="composite-metric"`,
 				equals("scaledObject", r.current.Name), equals("triggerIndex", strconv.Itoa(r.current.TriggerIndex(i))))
 
 			if found, err := r.labelValues(ctx, model.MetricNameLabel, selector); err != nil {

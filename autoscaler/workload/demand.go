@@ -6,11 +6,14 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -21,6 +24,10 @@ type reading struct {
 	// pods counts the pods in the total, if it has a text, and scrape is theirs.
 	pods   Query
 	scrape scrape
+	// stateInterval is the time between the scrapes that say which pods count. It is 0 if nothing says so.
+	stateInterval time.Duration
+	// ofEveryPod is true if a ready pod without a sample is one that was not scraped, and not one that was idle.
+	ofEveryPod bool
 }
 
 // demand returns a metric's total, or the arrivals if the metric is a queue's. It has NaN in its gaps.
@@ -39,12 +46,14 @@ func (r *reader) demand(ctx context.Context, a *autoscaler.Autoscaler, metric in
 		how, err = r.reading(ctx, a, inflow)
 	default:
 		err = setting.Errorf("%s is a backlog, which the replicas of the time caused, so its record says nothing of other replicas; "+
-			"give the items that arrive per second as {query} 'arrivals=PROMQL'", queryName(a, metric))
+			"give the items that arrive per second as {query} 'arrivals=PROMQL'", QueryName(a, metric))
 	}
 
 	if err != nil {
 		return nil, err
 	}
+
+	how.ofEveryPod = a.Metrics[metric].Kind == autoscaler.Resource && how.stateInterval > 0
 
 	series, err := r.read(ctx, how)
 	if err != nil {
@@ -116,20 +125,33 @@ func (r *reader) read(ctx context.Context, how reading) (*Series, error) {
 	}
 
 	counts, err := r.parts(ctx, how.pods, span)
-	if pods := sumOf(counts); pods != nil {
-		series.Pods = series.beside(pods)
-		series.settle(r.ready, r.reachOf(how))
+	if err != nil || len(counts) == 0 {
+		return series, err
 	}
 
-	return series, err
+	late := r.reachOf(how)
+	series.Pods = series.beside(sumOf(counts))
+
+	if how.ofEveryPod && r.ready != nil {
+		if share := series.addUnsampled(r.ready, late); share > 0.01 {
+			r.history.warn("cAdvisor's series lack %s of the time of the ready pods. Those pods are taken to have used as much %s as the others.",
+				report.Percent(share), how.total.Name)
+		}
+	}
+
+	series.settle(r.ready, late)
+
+	return series, nil
 }
 
 var errNoQuery = errors.New("it has no standard series in Prometheus")
 
 func (r *reader) reading(ctx context.Context, a *autoscaler.Autoscaler, metric int) (reading, error) {
-	switch m, name := &a.Metrics[metric], queryName(a, metric); {
+	switch m, name := &a.Metrics[metric], QueryName(a, metric); {
 	case r.options.replaces(name):
 		return r.replaced(ctx, name)
+	case a.OnlyCron():
+		return reading{}, setting.Errorf("it has only cron triggers, which measure nothing; give the demand as {query} '%s=PROMQL'", name)
 	case m.Kind == autoscaler.Resource:
 		return r.usage(ctx, name, m)
 	case m.Trigger != nil && m.Trigger.Query != "":
@@ -156,10 +178,25 @@ func (r *reader) replaced(ctx context.Context, name string) (how reading, err er
 	// A query in a server's own dialect is sent as it is, and its lag is left to the fit of the metric delay.
 	expr, _ := newParser().ParseExpr(how.total.PromQL)
 
-	if selectors := selectorsOf(expr); len(selectors) > 0 {
-		how.scrape, err = r.scrapeOf(ctx, plain(selectors[0]))
-		how.lag = lagOf(expr, how.scrape.interval)
+	selectors := selectorsOf(expr)
+	if len(selectors) == 0 {
+		return how, nil
 	}
+
+	if how.scrape, err = r.scrapeOf(ctx, plain(selectors[0])); err != nil {
+		return how, err
+	}
+
+	how.lag = lagOf(expr, how.scrape.interval)
+
+	// A query that reads the pods' states is taken to set pods aside as the standard one does.
+	state := slices.IndexFunc(selectors, func(s *parser.VectorSelector) bool { return strings.HasPrefix(s.Name, "kube_pod_") })
+	if state < 0 || how.pods.PromQL == "" {
+		return how, nil
+	}
+
+	found, err := r.scrapeOf(ctx, plain(selectors[state]))
+	how.stateInterval = found.interval
 
 	return how, err
 }

@@ -199,7 +199,7 @@ func measuresOf(a *autoscaler.Autoscaler) (measures []measure, names []string) {
 			m = measure{name: queryArrivals}
 		case !m.resource && metric.Trigger != nil:
 			// Triggers of one type have one name, and only a query tells what they read.
-			m.detail = cmp.Or(metric.Trigger.Query, queryName(a, i))
+			m.detail = cmp.Or(metric.Trigger.Query, QueryName(a, i))
 		}
 
 		if !slices.Contains(measures, m) {

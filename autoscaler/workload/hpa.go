@@ -40,7 +40,9 @@ func (r *reader) readHPA(ctx context.Context) error {
 	}
 
 	query, err := r.use(ctx, queryHPA, func() string {
-		return r.objectState("", matches(model.MetricNameLabel, hpaMin, hpaMax, hpaTarget), r.hpa())
+		settings := r.objectState("", matches(model.MetricNameLabel, hpaMin, hpaMax, hpaTarget), r.hpa())
+
+		return "max by (__name__, metric_name, metric_target_type) (" + settings + ")"
 	})
 	if err != nil {
 		return err
@@ -53,7 +55,7 @@ func (r *reader) readHPA(ctx context.Context) error {
 		return err
 	}
 
-	settings, recorded := settingsOf(answer), timesOf(answer)
+	recorded := timesOf(answer)
 	end := recorded[len(recorded)-1]
 	h.HPA = &RecordedHPA{Min: math.NaN(), Max: math.NaN(), Until: h.stepAt(end) + 1}
 
@@ -62,66 +64,40 @@ func (r *reader) readHPA(ctx context.Context) error {
 		h.Changes = append(h.Changes, Change{Step: h.stepAt(recorded[0]), What: "the HPA was created"})
 	}
 
-	for _, s := range settings {
-		if at, before, after, changed := lastChange(s.Series, recorded); changed {
-			h.Changes = append(h.Changes, Change{
-				Step: h.stepAt(at), What: fmt.Sprintf("the HPA's %s went from %s to %s", s.name, amount(before), amount(after)),
-			})
-		}
-
-		switch last := len(s.Times) - 1; {
-		case s.Times[last] < end:
-		case s.name == "minimum":
-			h.HPA.Min = s.Values[last]
-		case s.name == "maximum":
-			h.HPA.Max = s.Values[last]
-		default:
-			s.metric.Target = s.Values[last]
-			h.HPA.Targets = append(h.HPA.Targets, s.metric)
-		}
+	for _, series := range answer {
+		h.takeSetting(series, recorded)
 	}
 
 	return nil
 }
 
-// An hpaSetting is the values of one setting over time, whichever exporter recorded them.
-type hpaSetting struct {
-	promapi.Series
-
-	name   string
-	metric autoscaler.Metric
-}
-
-func settingsOf(answer []promapi.Series) (settings []hpaSetting) {
+// takeSetting notes the last change of one of the HPA's settings, and its value if it still has one at the last of some times.
+func (h *History) takeSetting(series promapi.Series, times []int64) {
 	types := map[string]autoscaler.TargetType{
 		"utilization": autoscaler.Utilization, "average": autoscaler.AverageValue, "value": autoscaler.Value,
 	}
+	target := autoscaler.Metric{Name: series.Labels.Get("metric_name"), TargetType: types[series.Labels.Get("metric_target_type")]}
+	name, value := fmt.Sprintf("%s target for %s", target.TargetType, target.Name), &target.Target
 
-	for _, series := range answer {
-		s := hpaSetting{name: map[string]string{hpaMin: "minimum", hpaMax: "maximum"}[series.Labels.Get(model.MetricNameLabel)]}
-
-		if s.name == "" {
-			s.metric = autoscaler.Metric{Name: series.Labels.Get("metric_name"), TargetType: types[series.Labels.Get("metric_target_type")]}
-			s.name = fmt.Sprintf("%s target for %s", s.metric.TargetType, s.metric.Name)
-		}
-
-		index := slices.IndexFunc(settings, func(other hpaSetting) bool { return other.name == s.name })
-		if index < 0 {
-			index, settings = len(settings), append(settings, s)
-		}
-
-		for i, at := range series.Times {
-			s := &settings[index]
-
-			if place, found := slices.BinarySearch(s.Times, at); found {
-				s.Values[place] = max(s.Values[place], series.Values[i])
-			} else {
-				s.Times, s.Values = slices.Insert(s.Times, place, at), slices.Insert(s.Values, place, series.Values[i])
-			}
-		}
+	switch series.Labels.Get(model.MetricNameLabel) {
+	case hpaMin:
+		name, value = "minimum", &h.HPA.Min
+	case hpaMax:
+		name, value = "maximum", &h.HPA.Max
 	}
 
-	return settings
+	if at, before, after, changed := lastChange(series, times); changed {
+		what := fmt.Sprintf("the HPA's %s went from %s to %s", name, amount(before), amount(after))
+		h.Changes = append(h.Changes, Change{Step: h.stepAt(at), What: what})
+	}
+
+	if last := len(series.Times) - 1; series.Times[last] == times[len(times)-1] {
+		*value = series.Values[last]
+
+		if target.Name != "" {
+			h.HPA.Targets = append(h.HPA.Targets, target)
+		}
+	}
 }
 
 // timesOf returns the times at which any series has a value, in order.

@@ -140,13 +140,18 @@ func (r *reader) findReplicaSets(ctx context.Context) ([]string, error) {
 // podPattern returns a regular expression for the names of a workload's pods, which matches those of no Job.
 func podPattern(w *autoscaler.Workload, replicaSets []string) string {
 	const (
-		// A template's hash has no vowel, as the word in a Job's name has, and begins with no digit that a CronJob's time does.
-		hash = "[b-df-hj-np-tv-z4-9][b-df-hj-np-tv-z0-9]{4,9}"
 		// A generated name is a prefix, cut to this length, and 5 random characters.
 		longestPrefix, random = 58, "[a-z0-9]{5}"
 		// More ReplicaSets than this make a pattern that is slow to match, and too long for a URL.
 		mostListed = 40
 	)
+
+	// A template's hash is a decimal number with each digit written as one of 4-9bcdf. Where no ReplicaSet confirms that,
+	// it is taken to be any text without a vowel, as a word in a Job's name has, that does not begin as a CronJob's time does.
+	hash := "[4-9bcdf]{5,10}"
+	if len(replicaSets) == 0 {
+		hash = "[4-9b-df-hj-np-tv-xz][0-9b-df-hj-np-tv-xz]{5,9}"
+	}
 
 	name := regexp.QuoteMeta(w.Name)
 	prefix := func(owner string) string { return regexp.QuoteMeta((owner + "-")[:min(len(owner)+1, longestPrefix)]) }
@@ -166,7 +171,7 @@ func podPattern(w *autoscaler.Workload, replicaSets []string) string {
 
 		return "(" + strings.Join(slices.Compact(prefixes), "|") + ")[a-z0-9]+"
 	case len(w.Name+"-0123456789-") > longestPrefix:
-		return prefix(w.Name) + "(" + hash + "-?|[b-df-hj-np-tv-z4-9]{0,4})" + random
+		return prefix(w.Name) + "(" + hash + "-?|[4-9bcdf]{0,5})" + random
 	default:
 		return name + "-" + hash + "-" + random
 	}

@@ -49,9 +49,9 @@ const (
 // podsSuffix follows a metric's name in that of the query which counts its pods.
 const podsSuffix = "-pods"
 
-// queryName returns the name of the query for one of a's metrics: the metric's own,
+// QueryName returns the name of the query for one of a's metrics: the metric's own,
 // after its container's if it has one, and with a number if an earlier metric has it too.
-func queryName(a *autoscaler.Autoscaler, metric int) string {
+func QueryName(a *autoscaler.Autoscaler, metric int) string {
 	nameOf := func(m autoscaler.Metric) string { return strings.TrimPrefix(m.Container+"/"+m.Name, "/") }
 	name, nth := nameOf(a.Metrics[metric]), 1
 
@@ -76,7 +76,7 @@ func queryNames(autoscalers []*autoscaler.Autoscaler) []string {
 
 	for _, a := range autoscalers {
 		for i := range a.Metrics {
-			name := queryName(a, i)
+			name := QueryName(a, i)
 			if slices.Contains(names, name) {
 				continue
 			}

@@ -61,6 +61,11 @@ type recording struct {
 	exporter string
 	// down is when kube-state-metrics is not scraped.
 	down [2]int
+	// every is the seconds between scrapes, if not the usual, and stateEvery is that for kube-state-metrics.
+	every, stateEvery int
+	// unscraped is a pod of which cAdvisor's series are missing from a time on.
+	unscraped     string
+	unscrapedFrom int
 	// wholePods leaves out cAdvisor's series of containers.
 	wholePods bool
 }
@@ -73,7 +78,7 @@ func (r recording) write(name string, phase int, marked bool, at func(t int) flo
 
 	series, exists := labels.FromStrings(slices.Concat([]string{"__name__", name}, r.external, pairs)...), false
 
-	for t := phase; t <= hour; t += scrapeInterval {
+	for t := phase; t <= hour; t += cmp.Or(r.every, scrapeInterval) {
 		sample, existed := at(t), exists
 		exists = !math.IsNaN(sample)
 
@@ -131,6 +136,7 @@ func (r recording) state(name string, at func(int) float64, pairs ...string) {
 		pairs = append(pairs, "namespace", "monitoring", "pod", "kube-state-metrics-0", "container", "kube-state-metrics")
 	}
 
+	r.every = cmp.Or(r.stateEvery, r.every)
 	r.write(name, 7, true, func(t int) float64 {
 		if t >= r.down[0] && t < r.down[1] {
 			return math.NaN()
@@ -210,6 +216,10 @@ func (r recording) cluster() string {
 func (r recording) podUse(p pod, phase int, app func(int) float64) {
 	if p.evicted {
 		p.gone = p.deleted
+	}
+
+	if p.name == r.unscraped {
+		p.gone = r.unscrapedFrom
 	}
 
 	use := func(container string, cpu func(int) float64, memory float64) {

@@ -192,7 +192,7 @@ func (r *reader) readSeries(ctx context.Context, autoscalers []*autoscaler.Autos
 		for metric, series := range demand[i] {
 			demand[i][metric] = series.cut(from, to)
 			if demand[i][metric] == nil {
-				return fmt.Errorf("%s was not recorded at any time at which %s was", queryName(a, metric), queryName(r.current, 0))
+				return fmt.Errorf("%s was not recorded at any time at which %s was", QueryName(a, metric), QueryName(r.current, 0))
 			}
 		}
 	}

@@ -42,6 +42,34 @@ type reach struct {
 	none int
 }
 
+// addUnsampled gives the mean sample to ready pods that have had none for longer than a change takes to show,
+// as when their node is not scraped. The HPA still saw them. It returns their share of all the pods.
+func (s *Series) addUnsampled(ready []float64, late reach) float64 {
+	var added, all float64
+
+	columns, counted, near := s.columns(), slices.Clone(s.Pods), late.added+late.shared
+	lacking := make([]float64, len(counted))
+
+	for step := range lacking {
+		lacking[step] = orZero(ready[step] - counted[step])
+	}
+
+	for step, pods := range counted {
+		if !(pods > 0) {
+			continue
+		}
+
+		more := max(0, slices.Min(lacking[max(0, step-near):min(len(lacking), step+near+1)]))
+		added, all = added+more, all+pods+more
+
+		for _, column := range columns {
+			column[step] += column[step] * more / pods
+		}
+	}
+
+	return added / max(1, all)
+}
+
 // settle corrects a total of pods' samples around each change in their number.
 //
 // The samples do not add up there. A new pod takes its share of the demand before its own sample counts, and a pod that went

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -67,15 +68,12 @@ func (t *target) anywhere(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(slices.DeleteFunc(matchers, func(m string) bool { return m == "" }), ",") + "}"
 }
 
-func (t *target) selector(metric string, matchers ...string) string {
-	return t.anywhere(metric, append([]string{equals("namespace", t.namespace)}, matchers...)...)
-}
-
+// ofPods selects a metric of the workload's pods.
 func (t *target) ofPods(metric string, matchers ...string) string {
-	return t.selector(metric, append([]string{matches("pod", t.pods)}, matchers...)...)
+	return t.anywhere(metric, append([]string{equals("namespace", t.namespace), matches("pod", t.pods)}, matchers...)...)
 }
 
-// objectState is selector for a metric of kube-state-metrics.
+// objectState selects a metric of kube-state-metrics in the workload's namespace.
 func (t *target) objectState(metric string, matchers ...string) string {
 	return t.anywhere(metric, append([]string{equals(t.state.namespace, t.namespace)}, matchers...)...)
 }
@@ -118,7 +116,7 @@ func (t *target) gauges() (replicas, ready []gauge) {
 // hpa returns the matcher for the HPA that was in force.
 func (t *target) hpa() string {
 	if t.current.KEDA != nil {
-		return equals("horizontalpodautoscaler", "keda-hpa-"+t.current.Name)
+		return equals("horizontalpodautoscaler", cmp.Or(t.current.KEDA.HPAName, "keda-hpa-"+t.current.Name))
 	}
 
 	return equals("horizontalpodautoscaler", t.current.Name)
@@ -138,17 +136,14 @@ func (t *target) readyPods() string {
 	return fmt.Sprintf("sum(max by (%s) (%s))", t.state.pod, t.podState(podReady, `condition="true"`))
 }
 
-// knowsReadiness reports whether setAside can tell the pods that are starting.
+// knowsReadiness reports whether podStates can tell the pods that are starting.
 func (t *target) knowsReadiness() bool {
 	return t.has(podReady) || t.has(podReadyTime) && t.has(podCreated)
 }
 
-// setAside gives the pods whose samples do not count: those that have not been ready for warm, are terminating, or went within
-// the window. It names the pods to leave out, and not those to keep, so that no demand is lost while kube-state-metrics is down.
-// It is empty if nothing of that was recorded.
-func (t *target) setAside(warm, window time.Duration) string {
-	var known, counted string
-
+// podStates returns a selector of all the pods, and a query for those whose samples count: that have been ready for warm,
+// and are not terminating. Both are empty if nothing of that was recorded.
+func (t *target) podStates(warm time.Duration) (known, counted string) {
 	samePod := fmt.Sprintf("on (%s, uid)", t.state.pod)
 
 	switch {
@@ -167,14 +162,27 @@ func (t *target) setAside(warm, window time.Duration) string {
 	case t.has(podCreated):
 		known, counted = t.podState(podCreated), t.podState(podCreated)
 	default:
-		return ""
+		return "", ""
 	}
 
 	if t.has(podDeletion) {
 		counted += fmt.Sprintf(" unless %s %s", samePod, t.podState(podDeletion))
 	}
 
-	pods := fmt.Sprintf("last_over_time(%s[%s]) unless on (%s) (%s)", known, model.Duration(window), t.state.pod, counted)
+	return known, counted
+}
+
+// setAside gives the pods whose samples do not count, and those that went within the samples' window.
+// It names the pods to leave out, and not those to keep, so that no demand is lost while kube-state-metrics is down.
+func (t *target) setAside(known, counted string, samples, state scrape) string {
+	recent := fmt.Sprintf("%s[%s]", known, model.Duration(samples.window()))
+
+	// A new pod has samples before a slower kube-state-metrics shows it, so the query looks ahead by one scrape.
+	if state.interval > samples.interval {
+		recent = fmt.Sprintf("%s[%s] offset -%s", known, model.Duration(samples.window()+state.interval), model.Duration(state.interval))
+	}
+
+	pods := fmt.Sprintf("last_over_time(%s) unless on (%s) (%s)", recent, t.state.pod, counted)
 	if t.state.pod == "pod" {
 		return "(" + pods + ")"
 	}

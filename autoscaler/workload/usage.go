@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -13,9 +12,6 @@ import (
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/internal/promapi"
 )
-
-// setAsideBy comes before the pods that a query leaves out.
-const setAsideBy = " unless on (pod) "
 
 // usage reads the CPU or the memory of the pods from cAdvisor. A container that is scraped twice counts once.
 func (r *reader) usage(ctx context.Context, name string, m *autoscaler.Metric) (reading, error) {
@@ -41,39 +37,45 @@ func (r *reader) usage(ctx context.Context, name string, m *autoscaler.Metric) (
 	}
 
 	// Both ranges end what cAdvisor last said of a pod sooner than the server's 5 minutes would.
+	function, sum, averaged := "irate", "sum by (container) ", found.interval
 	if m.Name == autoscaler.Memory {
-		each := fmt.Sprintf("last_over_time(%s[%s])", selector, model.Duration(found.window()))
-
-		return r.perPod(ctx, name, "sum", "max by (pod, container) ("+each+")", each, 0, found)
+		function, sum, averaged = "last_over_time", "sum", 0
 	}
 
-	each := fmt.Sprintf("irate(%s[%s])", selector, model.Duration(found.window()))
+	each := fmt.Sprintf("%s(%s[%s])", function, selector, model.Duration(found.window()))
 
-	return r.perPod(ctx, name, "sum by (container) ", "max by (pod, container) ("+each+")", each, found.interval, found)
+	return r.perPod(ctx, name, sum, "max by (pod, container) ("+each+")", each, averaged, found)
 }
 
 // perPod sums the distinct samples of the pods that count, and counts those pods among all samples. Each sample is an average over a time.
 func (r *reader) perPod(ctx context.Context, name, sum, distinct, all string, averaged time.Duration, found scrape) (reading, error) {
+	how := reading{lag: (averaged + found.interval) / 2, scrape: found}
+
 	// A sample is up to a scrape old. One that reaches back to before its pod was ready holds the pod's start.
 	var (
 		warm    time.Duration
-		counted string
+		without string
+		err     error
 	)
 
 	if averaged > 0 {
 		warm = averaged + found.interval
 	}
 
-	if pods := r.setAside(warm, found.window()); pods != "" {
-		counted = setAsideBy + pods
+	if known, counted := r.podStates(warm); known != "" {
+		state, err := r.scrapeOf(ctx, known)
+		if err != nil {
+			return how, err
+		}
+
+		how.stateInterval = state.interval
+		without = " unless on (pod) " + r.setAside(known, counted, found, state)
 	}
 
-	pods, err := r.use(ctx, name+podsSuffix, func() string { return fmt.Sprintf("count(count by (pod) (%s)%s)", all, counted) })
+	how.total = Query{name, fmt.Sprintf("%s(%s%s)", sum, distinct, without)}
+	how.pods, err = r.use(ctx, name+podsSuffix, func() string { return fmt.Sprintf("count(count by (pod) (%s)%s)", all, without) })
 
-	return reading{
-		total: Query{name, fmt.Sprintf("%s(%s%s)", sum, distinct, counted)}, lag: (averaged + found.interval) / 2,
-		pods: pods, scrape: found,
-	}, err
+	return how, err
 }
 
 // pageOfPods returns the steps of one request for the pods' series. At each step the server passes over
@@ -93,11 +95,11 @@ func (r *reader) reachOf(how reading) reach {
 	steps := func(d time.Duration) int { return int((d + r.span.Step - 1) / r.span.Step) }
 
 	// The oldest sample reaches back twice the lag, and it takes another scrape to see that a pod came or went.
-	oldest, seen := 2*how.lag, how.scrape.interval
-	late := reach{added: steps(oldest + seen), removed: steps(seen), shared: steps(oldest), none: steps(2 * how.scrape.window())}
+	oldest, seen := 2*how.lag, max(how.scrape.interval, how.stateInterval)
+	late := reach{added: steps(oldest + seen), removed: steps(seen), shared: steps(oldest), none: steps(max(2*how.scrape.window(), 6*seen))}
 
 	// If nothing says that a pod went, its last sample counts for as long as it is in the window.
-	if !strings.Contains(how.total.PromQL, setAsideBy) {
+	if how.stateInterval == 0 {
 		late.removed = steps(how.scrape.window())
 	}
 
