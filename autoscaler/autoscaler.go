@@ -66,6 +66,8 @@ type Workload struct {
 	// Replicas and Containers come from the workload's own manifest, and are zero if that was not read.
 	Replicas   int64
 	Containers []Container
+	// KeepsReady says that its rollouts take no ready pod away before a new one is ready.
+	KeepsReady bool `json:"-"`
 	// File is where that manifest is.
 	File string `json:"-"`
 }

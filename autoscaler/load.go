@@ -113,6 +113,8 @@ func (m *Manifests) addWorkload(object *Autoscaler, doc field) {
 	pod := doc.get("spec", "template", "spec")
 	w := Workload{Kind: string(object.Kind), Name: object.Name, Replicas: doc.get("spec", "replicas").whole(0), File: object.File}
 
+	w.KeepsReady = strings.TrimSuffix(doc.get("spec", "strategy", "rollingUpdate", "maxUnavailable").text(), "%") == "0"
+
 	containers := pod.get("containers").items()
 	for _, sidecar := range pod.get("initContainers").items() {
 		if sidecar.get("restartPolicy").text() == "Always" {

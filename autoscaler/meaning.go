@@ -19,9 +19,13 @@ func (w words) have(these ...string) bool {
 	return slices.ContainsFunc(w, func(word string) bool { return slices.Contains(these, word) })
 }
 
+func backlogWords() []string {
+	return []string{"lag", "backlog", "queue", "queued", "waiting", "pending", "undelivered", "unacked", "visible"}
+}
+
 // nameBacklog looks for a word for waiting items, and none for a rate or a time.
 func (w words) nameBacklog() bool {
-	return w.have("lag", "backlog", "queue", "queued", "waiting", "pending", "undelivered", "unacked", "visible") &&
+	return w.have(backlogWords()...) &&
 		!w.have("rate", "irate", "increase", "delta", "idelta", "deriv", "per", "second", "seconds", "ms", "age", "time", "latency", "duration",
 			"total", "sent", "published", "consumers", "eventloop")
 }
@@ -45,27 +49,31 @@ func withoutLabels(query string) string {
 
 // wording returns the text that says what a metric means: its query's metrics and functions, or else its name.
 func (m *Metric) wording() string {
+	text := m.Name
 	if m.Trigger != nil && m.Trigger.Query != "" {
-		return withoutLabels(m.Trigger.Query)
+		text = m.Trigger.Query
 	}
 
-	return m.Name
+	// A histogram's count is its requests, whatever it times.
+	return withoutLabels(regexp.MustCompile(`[\w:]+_(count\b|bucket\s*\{[^}]*le="\+Inf"[^}]*\})`).ReplaceAllString(text, "count"))
 }
 
-// IsSymptom reports whether the metric seems to depend on the replicas in a way that no replay models:
-// a latency, errors, or an average over the pods. A Value target is meant for such a metric. A backlog is not counted here.
+// IsSymptom reports whether the metric seems to depend on the replicas in a way that no replay models: a time, errors,
+// waiting items, or an average over the pods. A Value target is meant for such a metric. One that is marked as a queue's is none.
 func (m *Metric) IsSymptom() bool {
 	if m.Kind == Resource || m.Backlog || m.Inflow {
 		return false
 	}
 
-	// A histogram's count is its requests, whatever it times.
-	text := regexp.MustCompile(`[\w:]+_count\b`).ReplaceAllString(m.wording(), "count")
-	isPercentileOrRatio := regexp.MustCompile(`(?i)(^|[^a-z])p(50|75|9[0-9]+)|[)\]]\s*/\s*[a-z(]`).MatchString(text)
+	text := m.wording()
 	w := wordsOf(text)
 
-	return m.TargetType == Value || isPercentileOrRatio ||
-		w.have("latency", "duration", "quantile", "percentile", "delay", "age", "wait", "error", "errors", "timeouts", "throttled") ||
-		w.have("response") && w.have("time") ||
-		!m.PerPod() && w.have("avg", "average", "utilization", "utilisation", "saturation", "ratio", "perc", "percent")
+	isPercentileOrRatio := regexp.MustCompile(`(?i)(^|[^a-z])p(50|75|9[0-9]+)|5xx|[)\]]\s*/\s*[a-z(]`).MatchString(text)
+	isTime := w.have("latency", "duration", "quantile", "percentile", "delay", "age", "wait", "lag") ||
+		w.have("time", "seconds", "ms", "milliseconds") && !w.have("cpu")
+	isWaiting := (w.have(backlogWords()...) || w.have("messages") && w.have("ready")) && !w.have("rate", "irate", "increase", "second")
+	isAverage := w.have("utilization", "utilisation", "saturation", "ratio", "perc", "percent") || w.have("avg", "average") && !w.have("sum")
+
+	return m.TargetType == Value || isPercentileOrRatio || isTime || isWaiting || isAverage && !m.PerPod() ||
+		w.have("error", "errors", "timeouts", "throttled")
 }

@@ -1,57 +1,73 @@
 package autoscaler
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// NoteWaivers returns a file that says which gaps its settings were tuned in spite of: in a comment on
-// its first line or, since JSON has no comments, in an annotation on each autoscaler and ruleset that a gap names.
-func NoteWaivers(file []byte, gaps []string) ([]byte, error) {
-	const comment = "# watchbill tune waived the gaps "
+const (
+	waiverComment    = "# watchbill tune waived the gaps "
+	waiverAnnotation = "watchbill.dev/waived-gaps"
+)
 
+// NoteWaivers returns a file that says which gaps its settings were tuned in spite of: in a comment on its first line or,
+// since JSON has no comments, in annotations. Waived has the gaps of each object that was tuned, which replace its earlier ones.
+func NoteWaivers(file []byte, waived map[string][]string) ([]byte, error) {
 	return editText(file, func(text []byte, documents []*yaml.Node) ([]byte, error) {
 		if json.Valid(text) {
-			return annotateWaivers(text, documents, gaps)
+			return annotateWaivers(text, documents, waived)
 		}
 
-		line := comment + report.Printable(strings.Join(gaps, ", ")) + "\n"
-		if bytes.Contains(text, []byte("\r\n")) {
-			line = strings.Replace(line, "\n", "\r\n", 1)
+		var ids []string
+
+		if earlier := regexp.MustCompile(`\A` + waiverComment + `([^\r\n]*)\r?\n?`).FindSubmatch(text); earlier != nil {
+			text, ids = text[len(earlier[0]):], slices.DeleteFunc(strings.Split(string(earlier[1]), ", "), func(id string) bool {
+				_, owner, _ := strings.Cut(id, ":")
+				_, isTuned := waived[owner]
+
+				return isTuned
+			})
 		}
 
-		return append([]byte(line), bytes.TrimPrefix(text, []byte(line))...), nil
-	})
-}
-
-func annotateWaivers(text []byte, nodes []*yaml.Node, gaps []string) ([]byte, error) {
-	// An edit moves what follows it.
-	for i := len(nodes) - 1; i >= 0; i-- {
-		doc := root(nodes[i])
-		owner := Autoscaler{Name: doc.get("metadata", "name").text(), Namespace: doc.get("metadata", "namespace").text()}
-
-		var own []string
-
-		for _, id := range gaps {
-			if kind, found := strings.CutSuffix(id, ":"+owner.ID()); found && !doc.get("spec", "template").given() {
-				own = append(own, kind)
+		for owner, kinds := range waived {
+			for _, kind := range kinds {
+				ids = append(ids, report.Printable(kind+":"+owner))
 			}
 		}
 
-		if len(own) == 0 {
-			continue
+		if len(ids) == 0 {
+			return text, nil
 		}
 
-		e := &editor{text: text, index: i, node: nodes[i]}
+		slices.Sort(ids)
+		lineEnd := cmp.Or(string(regexp.MustCompile(`\r\n?|\n`).Find(text)), "\n")
 
-		at := place{path: []string{"metadata", "annotations", "watchbill.dev/waived-gaps"}}
-		if err := e.set(at, scalar("!!str", strings.Join(own, ","))); err != nil {
-			return nil, err
+		return append([]byte(waiverComment+strings.Join(ids, ", ")+lineEnd), text...), nil
+	})
+}
+
+func annotateWaivers(text []byte, nodes []*yaml.Node, waived map[string][]string) ([]byte, error) {
+	// An edit moves what follows it.
+	for i, node := range slices.Backward(nodes) {
+		doc := root(node)
+		owner := Autoscaler{Name: doc.get("metadata", "name").text(), Namespace: doc.get("metadata", "namespace").text()}
+		e, at := &editor{text: text, index: i, node: node}, place{path: []string{"metadata", "annotations", waiverAnnotation}}
+
+		kinds, isNamed := waived[owner.ID()]
+		isTuned := isNamed && slices.Contains([]Kind{KindHPA, KindScaledObject, Kind(spec.KindRuleset)}, Kind(doc.get("kind").text()))
+
+		if isTuned && (len(kinds) > 0 || e.get(at).given()) {
+			if err := e.set(at, scalar("!!str", strings.Join(kinds, ","))); err != nil {
+				return nil, err
+			}
 		}
 
 		text = e.text

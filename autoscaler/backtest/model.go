@@ -9,6 +9,7 @@ import (
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -28,6 +29,10 @@ type Model struct {
 	// pods has each autoscaler's, and idle has the idle use of each of its metrics.
 	pods []*pod
 	idle [][]idleUse
+	// capacityAssumed says that the capacity is only the target and its tolerance, and limitsUnknown that no container was seen.
+	capacityAssumed, limitsUnknown bool
+	// unrecordedPods says how the pods in today's manifest differ from the recorded ones, or is empty.
+	unrecordedPods string
 	// slowStartup and longDelay are the worst that the history makes plausible.
 	slowStartup, longDelay time.Duration
 	// fittedSteps is the step up to which the metric delay was fitted.
@@ -83,6 +88,9 @@ func (m *Model) Warn(format string, args ...any) {
 
 func (m *Model) current() *autoscaler.Autoscaler { return m.Autoscalers[0] }
 
+// tuned returns the autoscaler that a search is about, which has the metrics of the first.
+func (m *Model) tuned() *autoscaler.Autoscaler { return m.Autoscalers[len(m.Autoscalers)-1] }
+
 // load returns the demand that the workload is judged by.
 func (m *Model) load() *workload.Series { return m.History.Demand[0][m.current().LoadIndex()] }
 
@@ -102,13 +110,52 @@ func (m *Model) judgesOtherThan(metric int) bool {
 	return sum(capacities[:metric])+sum(capacities[metric+1:]) > 0
 }
 
-// Capacity returns what one pod can serve of a metric of the first autoscaler, or 0 if that is not known or the metric is a queue.
-func (m *Model) Capacity(metric int) float64 {
-	if metric == m.current().QueueIndex() {
+// SureCapacity returns what a pod of the last autoscaler can be relied on to serve of a metric, or 0 if that is not known or
+// the metric is a queue. It leaves room for a sidecar where no container was seen, and for a burst where the record may hide one.
+func (m *Model) SureCapacity(metric int) float64 {
+	const room = 1.0 / 6
+
+	capacity := m.pods[len(m.pods)-1].capacities[metric]
+
+	switch {
+	case metric == m.current().QueueIndex():
 		return 0
+	case m.limitsUnknown && isCPU(&m.current().Metrics[metric]), m.resolution() > fineResolution:
+		return capacity * (1 - room)
+	default:
+		return capacity
+	}
+}
+
+// WarnOfThinEvidence adds the warnings that matter only to a search.
+func (m *Model) WarnOfThinEvidence() {
+	a := m.current()
+
+	if length := time.Duration(m.History.Len()) * m.History.Step; length >= leastHistory && length < 6*24*time.Hour {
+		m.Warn("The history is under a week, so it may lack the busiest day.")
 	}
 
-	return m.pods[0].capacities[metric]
+	if m.resolution() > fineResolution {
+		m.Warn("Each value of the demand stands for %s, so a shorter burst does not show. A target is raised less, to leave room for one.",
+			report.Duration(m.resolution()))
+	}
+
+	if m.limitsUnknown && slices.ContainsFunc(a.Metrics, func(metric autoscaler.Metric) bool { return isCPU(&metric) }) {
+		m.Warn("The pods' containers and CPU limits are not known, so the CPU target is raised less, to leave room for a sidecar. "+
+			"Give the manifest of %s %s.", a.Workload.Kind, a.Workload.Name)
+	}
+
+	if m.Settings.ClosedLoop && m.options.MaxWait == 0 {
+		m.Warn("A queue is meant to hold what its pods cannot clear at once. " +
+			"To limit how long items wait, and not how often arrivals outrun the pods, give {max wait}.")
+	}
+
+	for i := range a.Metrics {
+		if metric := &a.Metrics[i]; metric.Kind != autoscaler.Resource && a.HasTarget(metric) && !m.Judges(i) {
+			m.Warn("The target of %s is not searched, since what a pod can serve of it is not known, and it may hold the replicas up. "+
+				"To search it, list that metric first and give {capacity}.", metric.Name)
+		}
+	}
 }
 
 func (m *Model) perRound() int { return int(m.options.SyncPeriod / m.History.Step) }

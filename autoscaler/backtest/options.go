@@ -50,8 +50,9 @@ type Options struct {
 	StandIn bool
 	// DemandScale multiplies the recorded demand.
 	DemandScale *float64
-	// Typical gives a start-up time or a metric delay that nothing shows a typical value, and not 0.
-	Typical bool
+	// Cautious is for a replay that leads to advice. A start-up time or a metric delay that nothing shows
+	// is then a typical one, and not 0, and a CPU limit that is known always binds.
+	Cautious bool
 
 	// Earlier, if set, is a backtest of the manifests that were in force. The recorded replicas say nothing of
 	// manifests edited since, so each workload keeps the metric delay and the fidelity that it had there.

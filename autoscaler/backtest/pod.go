@@ -3,10 +3,12 @@ package backtest
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/internal/gate"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -16,6 +18,8 @@ const (
 	assumedGiBPrice  = 0.004237
 
 	gib = 1 << 30
+	// farOff is how many times the request, either way, a capacity must be to be taken for a slip of the unit.
+	farOff = 50
 
 	fromCapacity = "taken to be the {capacity}"
 	fromTarget   = "assumed: the target and its tolerance"
@@ -52,6 +56,10 @@ func (m *Model) findPods() error {
 
 	m.findPrice(today)
 
+	if len(m.Autoscalers) == 1 {
+		m.unrecordedPods = m.compareWithRecord(declared.Containers)
+	}
+
 	for i, a := range m.Autoscalers {
 		// A workload's manifest that stands only in the proposal's file was linked to today's autoscaler too.
 		isOwn := !slices.Equal(a.Workload.Containers, declared.Containers) || a.Workload.File == a.File && a.File != m.current().File
@@ -69,13 +77,20 @@ func (m *Model) findPods() error {
 func (m *Model) findContainers(today *pod) error {
 	a, options := m.current(), m.options
 	load := a.LoadMetric()
-	containers, from := m.History.Containers, "recorded"
+	containers, from := slices.Clone(m.History.Containers), "recorded"
+
+	// A limit that the record lacks may only have gone unrecorded.
+	for i, c := range containers {
+		if j := slices.IndexFunc(a.Workload.Containers, func(d autoscaler.Container) bool { return d.Name == c.Name }); j >= 0 {
+			containers[i].Limits = either(c.Limits, a.Workload.Containers[j].Limits)
+		}
+	}
 
 	if earlier, _ := m.earlier(); len(containers) == 0 || earlier != nil && earlier.ManifestChecksum != m.Settings.ManifestChecksum {
 		containers, from = overlay(containers, a.Workload.Containers), "the manifest of the "+a.Workload.Kind
 	}
 
-	today.containers = m.withUse(containers)
+	today.containers, m.limitsUnknown = m.withUse(containers), len(containers) == 0 && (options.Capacity == 0 || !isCPU(load))
 
 	requests := options.Requests
 	isGiven := load.Request([]autoscaler.Container{{Name: load.Container, Requests: requests}}) > 0
@@ -90,7 +105,7 @@ func (m *Model) findContainers(today *pod) error {
 	}
 
 	if requests != (autoscaler.Resources{}) {
-		today.containers = withRequests(today.containers, load.Container, requests)
+		today.containers = m.withRequests(today.containers, requests)
 	}
 
 	if len(today.containers) > 0 {
@@ -109,6 +124,28 @@ func (m *Model) findContainers(today *pod) error {
 	}
 
 	return nil
+}
+
+// compareWithRecord names a request or a limit that the autoscaler depends on, and that a manifest states otherwise than it was recorded.
+func (m *Model) compareWithRecord(declared []autoscaler.Container) string {
+	for _, d := range declared {
+		i := slices.IndexFunc(m.History.Containers, func(c autoscaler.Container) bool { return c.Name == d.Name })
+
+		for _, metric := range m.current().Metrics {
+			if i < 0 || metric.Kind != autoscaler.Resource {
+				continue
+			}
+
+			own, recorded := []autoscaler.Container{d}, m.History.Containers[i:i+1]
+			differs := func(stated, was float64) bool { return stated > 0 && was > 0 && math.Abs(stated-was) > stated/100 }
+
+			if differs(metric.Request(own), metric.Request(recorded)) || isCPU(&metric) && differs(metric.Limit(own), metric.Limit(recorded)) {
+				return fmt.Sprintf("The manifest gives the container %s another %s request or limit than it was recorded to have", d.Name, metric.Name)
+			}
+		}
+	}
+
+	return ""
 }
 
 // overlay returns the recorded containers as they would be with a manifest applied: what that leaves out is added again.
@@ -135,13 +172,21 @@ func either(first, second autoscaler.Resources) autoscaler.Resources {
 	return autoscaler.Resources{CPU: cmp.Or(first.CPU, second.CPU), Memory: cmp.Or(first.Memory, second.Memory)}
 }
 
-// withRequests returns one container that stands for a whole pod with other requests. A limit stays, unless the request outgrows it.
-func withRequests(containers []autoscaler.Container, name string, requests autoscaler.Resources) []autoscaler.Container {
+// withRequests returns one container that stands for a whole pod with other requests.
+// A CPU limit stays, unless the request has outgrown it and so must be another pod's.
+func (m *Model) withRequests(containers []autoscaler.Container, requests autoscaler.Resources) []autoscaler.Container {
+	name := m.current().LoadMetric().Container
 	cpu, own := &autoscaler.Metric{Kind: autoscaler.Resource, Name: autoscaler.CPU, Container: name}, total(containers)
-	whole := autoscaler.Container{Name: name, Requests: either(requests, own)}
 
-	if ceiling := cpu.Ceiling(containers); requests.CPU <= max(ceiling, own.CPU)+halfMillicore {
-		whole.Limits.CPU = ceiling
+	ceiling := cpu.Ceiling(containers)
+	whole := autoscaler.Container{Name: name, Requests: either(requests, own), Limits: autoscaler.Resources{CPU: ceiling}}
+
+	// If the pod's own requests were not read, a sidecar may request nearly as much again.
+	most := max(ceiling, cmp.Or(own.CPU, 2*ceiling-2*halfMillicore)) + halfMillicore
+	if ceiling > 0 && requests.CPU > most && !m.options.Cautious {
+		whole.Limits.CPU = 0
+
+		m.Warn("{cpu request} is above the %s CPU at which a container reaches its limit, so that limit is left out.", number(ceiling))
 	}
 
 	return []autoscaler.Container{whole}
@@ -181,7 +226,12 @@ func (m *Model) findCapacity(today *pod) error {
 	a := m.current()
 	load, capacity, from := a.LoadMetric(), m.options.Capacity, "given"
 
-	switch {
+	switch request, ceiling := load.Request(today.containers), load.Ceiling(today.containers); {
+	case capacity > 0 && load.Kind == autoscaler.Resource && request > 0 && (capacity > farOff*request || capacity < request/farOff):
+		return setting.Errorf("{capacity} is for its first metric, %s, and %s is far from a pod's request of %s",
+			load.Name, m.amount(capacity), m.amount(request))
+	case ceiling > 0 && capacity > ceiling+halfMillicore:
+		capacity, from = ceiling, m.options.Say("its limit, which is under the {capacity}")
 	case capacity > 0:
 	case m.Settings.ClosedLoop:
 		capacity, from = m.observedThroughput(), "the 95th percentile of what a recorded pod cleared"
@@ -190,7 +240,9 @@ func (m *Model) findCapacity(today *pod) error {
 		}
 	default:
 		capacity, from = today.impliedCapacity(a, load)
-		if from == fromTarget {
+		m.capacityAssumed = from == fromTarget
+
+		if m.capacityAssumed {
 			m.Warn("What one pod can serve is not known, so any demand above the target and its tolerance counts as short of capacity. " +
 				"If a pod can serve more, give {capacity}.")
 		}
@@ -204,25 +256,22 @@ func (m *Model) findCapacity(today *pod) error {
 	}
 
 	today.capacities[a.LoadIndex()], m.Settings.Capacity = capacity, capacity
-	m.note("Capacity of a pod", number(capacity)+" "+m.demandUnit(), from)
+	m.note("Capacity of a pod", m.amount(capacity), from)
 
 	return nil
 }
 
-func (m *Model) demandUnit() string {
+// amount gives some of the load with its unit.
+func (m *Model) amount(value float64) string {
 	switch load := m.current().LoadMetric(); {
 	case m.Settings.ClosedLoop:
-		return "items per second"
-	case m.usesFormula() && m.options.Capacity > 0:
-		return "of " + load.Name + ", or of the formula's value where that is more"
-	case m.usesFormula():
-		return "of the formula's value"
+		return number(value) + " items per second"
 	case isCPU(load):
-		return "CPU"
+		return number(value) + " CPU"
 	case load.Kind == autoscaler.Resource:
-		return "bytes"
+		return report.Bytes(value).String()
 	default:
-		return "of " + load.Name
+		return number(value) + " of " + load.Name
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // A record is a source that gives every autoscaler one series, as a server would.
@@ -265,11 +266,40 @@ func TestARolloutTakesItsShareOfOtherReplicasToo(t *testing.T) {
 	}
 }
 
+func TestALimitOutlivesAFlagThatGivesTheTrueRequests(t *testing.T) {
+	// With both requests given, a server reads only the limits.
+	source := &record{Series: workload.Series{Values: held(2, 10)}, containers: []autoscaler.Container{container("app", 0, 0.5), container("logs", 0, 0)}}
+
+	for request, want := range map[float64]float64{0.6: 0.5, 2: 2} {
+		options := backtest.Options{Requests: autoscaler.Resources{CPU: request, Memory: 1 << 30}}
+		if got := modelOf(t, workloadtest.CPUManifest("web", 2, 50, ""), source, options).Settings.Capacity; got != want {
+			t.Errorf("with a request of %v a pod serves %v, want %v", request, got, want)
+		}
+	}
+}
+
+func TestMemoryHelpsNoSettingInTheHarshWorld(t *testing.T) {
+	manifest := strings.Replace(workloadtest.CPUManifest("web", 2, 50, ""), "  metrics:\n",
+		"  metrics:\n    - {type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}\n", 1)
+
+	files, err := workload.ReadFiles(workload.FileOptions{Loads: []string{csv(t, held(20<<30, 100)), csv(t, held(2, 100))}, Step: step})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	m := modelOf(t, manifest, files, backtest.Options{Requests: autoscaler.Resources{CPU: 1, Memory: 1 << 30}})
+
+	// The record of 20 GiB may be that of 20 pods, however few are needed. A tenth more CPU needs 3.
+	if c, err := m.Case(0, m.Worlds()[0]); err != nil || c.PeakNeed(100) != 3 || slices.Max(c.Pipeline.Spec.Simulation.Load.Trace.Values) != 0 {
+		t.Errorf("it needs %d replicas: %v", c.PeakNeed(100), err)
+	}
+}
+
 func TestTheHarshWorldHasTheSlowEndOfWhatWasRecorded(t *testing.T) {
 	source := &record{Series: workload.Series{Values: held(20, 100)}}
 	source.startups = slices.Concat(slices.Repeat([]time.Duration{20 * time.Second}, 16), slices.Repeat([]time.Duration{4 * time.Minute}, 4))
 
-	worlds := modelOf(t, hpa("web"), source, backtest.Options{Typical: true, DemandScale: new(2.0)}).Worlds()
+	worlds := modelOf(t, hpa("web"), source, backtest.Options{Cautious: true, DemandScale: new(2.0)}).Worlds()
 
 	const want = "harsh 240 60 2.2, expected 20 30 2"
 
@@ -294,6 +324,19 @@ func TestEachGapOpensOnlyWithoutItsEvidence(t *testing.T) {
 	cpu, requests := workloadtest.CPUManifest("web", 2, 50, ""), backtest.Options{Requests: autoscaler.Resources{CPU: 1, Memory: gib}}
 	kafka := scaledObject(`{type: kafka, metadata: {bootstrapServers: k, consumerGroup: g, topic: t}}`)
 
+	holed := steady(20)
+	holed.Values, holed.Missing = held(20, 2*days), []spec.Span{{From: 100, To: days / 5}}
+
+	smoothed, resized := steady(20), following(2, 0, 1)
+	smoothed.Lag, resized.containers = 30*time.Minute, []autoscaler.Container{container("app", 1, 0)}
+
+	onPods := func(name string) string {
+		return strings.NewReplacer("type: External, external", "type: Pods, pods", "requests", name).Replace(hpa("web"))
+	}
+	requesting := func(cpu string) string {
+		return workloadtest.CPUManifest("web", 2, 40, "") + deployment("{name: app, resources: {requests: {cpu: "+cpu+"}}}")
+	}
+
 	throttled := following(2, 0, 1)
 	throttled.containers = []autoscaler.Container{container("app", 1, 1)}
 	copy(throttled.Values[1000:1100], throttled.replicas[1000:1100])
@@ -306,6 +349,18 @@ func TestEachGapOpensOnlyWithoutItsEvidence(t *testing.T) {
 	}{
 		"two days of requests":           {hpa("web"), steady(20), backtest.Options{}, ""},
 		"a day of them":                  {hpa("web"), &record{Series: workload.Series{Values: held(20, days/2)}}, backtest.Options{}, "short-history"},
+		"a tenth of them missing":        {hpa("web"), holed, backtest.Options{}, "missing-demand"},
+		"no requests":                    {hpa("web"), steady(0), backtest.Options{}, "missing-demand"},
+		"a rate over an hour":            {hpa("web"), smoothed, backtest.Options{}, "coarse-history"},
+		"half the demand":                {hpa("web"), steady(20), backtest.Options{DemandScale: new(0.5)}, "less-demand"},
+		"the recorded request":           {requesting("1"), resized, backtest.Options{}, ""},
+		"another request":                {requesting("500m"), resized, backtest.Options{}, "other-pods"},
+		"each pod's requests":            {onPods("http_requests_per_second"), steady(20), backtest.Options{}, ""},
+		"each pod's waiting requests":    {onPods("vllm:num_requests_waiting"), steady(20), backtest.Options{}, "symptom"},
+		"each pod's time":                {onPods("time_to_first_token_seconds"), steady(20), backtest.Options{}, "symptom"},
+		"a lag in seconds":               {onQuery("max(kafka_consumergroup_lag_seconds)"), steady(20), backtest.Options{Partitions: 8}, "symptom"},
+		"a histogram's last bucket":      {onQuery(`sum(rate(duration_seconds_bucket{le="+Inf"}[2m]))`), steady(20), backtest.Options{}, ""},
+		"a sum of means":                 {onQuery("sum(avg by (pod) (rate(requests_total[2m])))"), steady(20), backtest.Options{}, ""},
 		"other replicas":                 {hpa("web"), steady(20, 9), backtest.Options{}, "untrusted-replay"},
 		"a latency":                      {onQuery("histogram_quantile(0.9, sum by (le) (rate(x_bucket[1m])))"), steady(20), backtest.Options{}, "symptom"},
 		"a mean over the pods":           {onQuery("avg(busy_threads)"), steady(20), backtest.Options{}, "symptom"},
@@ -324,7 +379,7 @@ func TestEachGapOpensOnlyWithoutItsEvidence(t *testing.T) {
 		m := modelOf(t, c.manifest, c.source, c.options)
 
 		fidelity, err := m.Check(t.Context(), 0, func(each *backtest.Case) (*controller.Ruleset, error) { return each.Compile(m.Autoscalers[0]) })
-		if gaps := m.Gaps(fidelity, 0.001); err != nil || strings.Join(gaps.Open(), " ") != c.want {
+		if gaps := m.Gaps(fidelity, 0.001, false); err != nil || strings.Join(gaps.Open(), " ") != c.want {
 			t.Errorf("%s has the gaps %+v, want %q: %v", name, gaps, c.want, err)
 		}
 	}

@@ -137,15 +137,12 @@ func (m *Model) saturations(index, metric int) []stretch {
 	})
 }
 
-// saturatedFor returns the time in which the recorded pods were at their CPU limit, in stretches longer than some length.
-func (m *Model) saturatedFor(longerThan time.Duration) (most time.Duration) {
+// saturatedFor returns the time in which the recorded pods were at their CPU limit.
+func (m *Model) saturatedFor() (most time.Duration) {
 	for metric := range m.current().Metrics {
 		var all time.Duration
-
 		for _, s := range m.saturations(0, metric) {
-			if length := time.Duration(s.to-s.from) * m.History.Step; length > longerThan {
-				all += length
-			}
+			all += time.Duration(s.to-s.from) * m.History.Step
 		}
 
 		most = max(most, all)
@@ -154,9 +151,9 @@ func (m *Model) saturatedFor(longerThan time.Duration) (most time.Duration) {
 	return most
 }
 
-// saturated returns all the time in which the recorded pods were at their CPU limit, and warns of it.
+// saturated returns that time, and warns of it.
 func (m *Model) saturated() time.Duration {
-	all := m.saturatedFor(0)
+	all := m.saturatedFor()
 	if all > 0 {
 		m.Warn("The recorded pods were at their CPU limit for %s. "+
 			"The record hides the demand above that, so the real shortfall was larger than the replay shows.", report.Duration(all))

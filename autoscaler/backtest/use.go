@@ -73,7 +73,7 @@ func (m *Model) noteIdleUse(metric *autoscaler.Metric, use idleUse) {
 // idleUseOf cannot compare the total with the replicas, since the autoscaler made those follow it. But a scale-down
 // comes minutes after its cause. What the total loses at that moment is what the removed pods used for themselves.
 func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
-	const leastFalls = 10
+	const leastFalls = 7
 
 	pods, values := m.podsIn(series), series.Recorded()
 

@@ -14,6 +14,9 @@ const (
 	// These stand in for what is neither given nor recorded.
 	typicalStartup = 30 * time.Second
 	typicalDelay   = 30 * time.Second
+	// A rollout takes away this share of the pods, unless its Deployment says otherwise. About one a day meets every hour in turn.
+	typicalUnavailable = 0.25
+	typicalRollouts    = 19 * time.Hour
 
 	// A harsh world has the start-up time that this share of the recorded pods kept, and at least slowFactor times the median.
 	slowShare  = 0.9
@@ -66,7 +69,8 @@ func (m *Model) Worlds() []World {
 	harsh.Name, harsh.StartupSeconds, harsh.MetricDelaySeconds = "harsh", m.slowStartup.Seconds(), m.longDelay.Seconds()
 	harsh.harsh, harsh.DemandScale, harsh.RiseScale = true, report.RoundToDigits(harsh.DemandScale*harshDemand, 6), harshRises
 
-	if !slices.ContainsFunc(m.idle[0], func(u idleUse) bool { return u.high > 0 }) {
+	isMemory := func(metric autoscaler.Metric) bool { return metric.IsResource(autoscaler.Memory) }
+	if !slices.ContainsFunc(m.idle[0], func(u idleUse) bool { return u.high > 0 }) && !slices.ContainsFunc(m.current().Metrics, isMemory) {
 		return []World{harsh, m.Expected()}
 	}
 
@@ -146,11 +150,26 @@ func (m *Model) roughen(values []float64, saturations []stretch, scale float64) 
 	}
 }
 
+// assumesRollouts reports whether a harsh world has rollouts though none were recorded. A queue can wait for them.
+func (m *Model) assumesRollouts() bool {
+	return (m.History.Ready == nil || m.History.Replicas == nil) && !m.options.StandIn && !m.Settings.ClosedLoop && !m.tuned().Workload.KeepsReady
+}
+
 // allowForLostPods raises the need at each time at which a rollout or an eviction had taken ready pods away, by their share.
 // In a harsh world each loss lasts twice as long. No headroom is meant for the loss of more than half.
 func (m *Model) allowForLostPods(need []float64, w World) {
 	h := m.History
 	if h.Ready == nil || h.Replicas == nil {
+		if w.harsh && m.assumesRollouts() {
+			every, length := int(typicalRollouts/h.Step), int(2*durationOf(w.StartupSeconds)/h.Step)
+
+			for step := every / 2; step < len(need); step++ {
+				if (step-every/2)%every < length {
+					need[step] /= 1 - typicalUnavailable
+				}
+			}
+		}
+
 		return
 	}
 
@@ -189,7 +208,7 @@ func (m *Model) findStartup() {
 		times, from = h.Startups, "recorded: the median from a pod's creation until it was ready"
 	case len(h.ReadyLags) > 0:
 		times, from = h.ReadyLags, "recorded: the median from a rise of the replicas until as many were ready"
-	case len(h.Queries) > 0 || m.options.Typical:
+	case len(h.Queries) > 0 || m.options.Cautious:
 		times, from = append(times, typicalStartup), "assumed"
 		m.Warn("No pod's start was recorded, so start-up is taken to last %s. Give the real time as {startup}.", report.Duration(typicalStartup))
 	default:
@@ -206,6 +225,10 @@ func (m *Model) findStartup() {
 
 	m.Settings.StartupSeconds = median.Seconds()
 	m.note("Start-up time", report.Duration(median).String(), from)
+
+	if m.options.Cautious && m.assumesRollouts() {
+		m.note("Rollouts, if harsh", "every 19h", "assumed: each takes a quarter of the pods away for two start-up times")
+	}
 }
 
 // findDelay sets the metric delay. Unless it is given, it is the one under which the first quarter
@@ -215,7 +238,7 @@ func (m *Model) findDelay(ctx context.Context) (err error) {
 
 	// A server's series is as late as its rates and its scrapes make it, and the controller's own is seldom fresher.
 	delay, from := lag, "assumed"
-	if lag > 0 || m.options.Typical {
+	if lag > 0 || m.options.Cautious {
 		delay = max(lag, typicalDelay)
 	}
 

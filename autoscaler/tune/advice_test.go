@@ -58,6 +58,81 @@ func TestItNeverAdvisesATargetThatThrottledPodsCannotPass(t *testing.T) {
 	}
 }
 
+func TestNoFlagTalksItOutOfALimitThatItKnows(t *testing.T) {
+	const pod = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [
+  {name: app, resources: {requests: {cpu: 500m}, limits: {cpu: 500m}}}]}}}}
+`
+
+	// With an injected sidecar the pod requests 700m. At 95% of the app's 500m it reads 67%, which is past 60% and its tolerance.
+	for name, change := range map[string]func(*Options){
+		"a request":                func(o *Options) { o.Requests.CPU = 0.7 },
+		"a request and a capacity": func(o *Options) { o.Requests.CPU, o.Capacity = 0.7, 1 },
+	} {
+		options := optionsOf(100, "target")
+		options.Replicas = nil
+		change(&options)
+
+		result := tuned(t, workloadtest.CPUManifest("web", 2, 40, "")+pod, slices.Repeat(demand{20}, 600), options)
+		if target := bestOf(t, result).Metrics[0].Target; target > 60 || target < 55 || result.Workload.Capacity != 0.5 {
+			t.Errorf("with %s it advises %v%% for a capacity of %v", name, target, result.Workload.Capacity)
+		}
+	}
+
+	// Where no container was seen, a sixth of the request may be a sidecar's.
+	options := optionsOf(100, "target")
+	options.Replicas = nil
+
+	if target := bestOf(t, tuned(t, workloadtest.CPUManifest("web", 2, 40, ""), slices.Repeat(demand{20}, 600), options)).Metrics[0].Target; target > 71 {
+		t.Errorf("with no manifest it advises %v%%", target)
+	}
+}
+
+const rolling = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {strategy: {rollingUpdate: {%s}},
+  template: {spec: {containers: [{name: app, resources: {requests: {cpu: 1}}}]}}}}
+`
+
+func TestUnrecordedRolloutsAreAssumedUnlessTheyKeepEveryPodReady(t *testing.T) {
+	options := optionsOf(100, "target")
+	options.Requests, options.Replicas, options.MaxShort = autoscaler.Resources{}, nil, 0
+
+	// Three quarters of the pods serve all the demand only up to a target of 75%.
+	for strategy, allows := range map[string]bool{"": false, "maxUnavailable: 0": true} {
+		result := tuned(t, workloadtest.CPUManifest("web", 2, 50, "")+fmt.Sprintf(rolling, strategy), slices.Repeat(demand{40}, 3000), options)
+		if target := bestOf(t, result).Metrics[0].Target; (target > 76) != allows || target < 70 {
+			t.Errorf("with the strategy {%s} it advises %v%%", strategy, target)
+		}
+	}
+}
+
+func TestItDoesNotPayForSafetyOnAGuess(t *testing.T) {
+	const onRequests = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {scaleTargetRef: {kind: Deployment, name: web},
+  minReplicas: %d, maxReplicas: 100, metrics: [{type: External, external: {metric: {name: requests}, target: {type: AverageValue, averageValue: "1"}}}]}}`
+
+	// The bursts pass the target and its tolerance, unless the minimum is far above them.
+	for _, c := range []struct {
+		least    int
+		capacity float64
+		want     []string
+	}{{2, 0, []string{"capacity"}}, {2, 3, nil}, {90, 0, nil}} {
+		options := optionsOf(40)
+		options.Capacity = c.capacity
+
+		if result := tuned(t, fmt.Sprintf(onRequests, c.least), fastDays(1), options); !slices.Equal(result.Gaps.Open(), c.want) {
+			t.Errorf("with %+v the gaps are %+v", c, result.Gaps)
+		}
+	}
+}
+
+func TestPoliciesThatAManifestSetsStayUnlessTheyAreAskedFor(t *testing.T) {
+	manifest := workloadtest.CPUManifest("web", 2, 30, "behavior: {scaleDown: {policies: [{type: Pods, value: 1, periodSeconds: 1800}]}}")
+
+	for _, vary := range [][]string{nil, {"target", "policies"}} {
+		if policies := bestOf(t, tuned(t, manifest, fastDays(1), optionsOf(100, vary...))).Behavior.Down.Policies; (policies[0].Type == autoscaler.PodsPolicy) != (vary == nil) {
+			t.Errorf("varying %q gives the policies %v", vary, policies)
+		}
+	}
+}
+
 func TestItPrefersTheSafestOfNearEquals(t *testing.T) {
 	// Once in each third, 100 cores become 111 for a step. In the harsh world, 110 become nearly (111 + 11 ÷ 4) × 1.1 = 125.1.
 	third := slices.Concat(slices.Repeat(demand{100}, 400), demand{111}, slices.Repeat(demand{100}, 99))
@@ -77,7 +152,7 @@ func TestItPrefersTheSafestOfNearEquals(t *testing.T) {
 }
 
 func TestTheMaximumIsSearchedOnlyIfAskedForAndRaisedNoFurtherThanNeeded(t *testing.T) {
-	manifest, options := workloadtest.CPUManifest("web", 2, 80, ""), optionsOf(100)
+	manifest, options := workloadtest.CPUManifest("web", 2, 60, "")+fmt.Sprintf(rolling, "maxUnavailable: 0"), optionsOf(100)
 	options.DemandScale, options.Replicas = new(30.0), nil
 
 	if result := tuned(t, manifest, wave(), options); result.Best != nil {
@@ -86,7 +161,7 @@ func TestTheMaximumIsSearchedOnlyIfAskedForAndRaisedNoFurtherThanNeeded(t *testi
 
 	// The harsh world's peak is 5 × 30 × 1.1 = 165 cores, and a little more for its rise.
 	options.Vary, options.MaxShort = []string{"max"}, 0
-	options.Replicas = new(int64(40))
+	options.Replicas = new(int64(50))
 
 	if most := bestOf(t, tuned(t, manifest, wave(), options)).Max; most < 165 || most > 175 {
 		t.Errorf("the maximum is %d", most)
@@ -233,6 +308,18 @@ func TestAClusterIsRankedByTheSavingThatIsSafe(t *testing.T) {
 	manifests, _ := autoscaler.Load(strings.NewReader(string(written)), "-")
 	if len(manifests.Autoscalers) != 3 || slices.ContainsFunc(manifests.Autoscalers, func(a *autoscaler.Autoscaler) bool { return a.Min > 5 }) {
 		t.Errorf("it wrote %s", written)
+	}
+}
+
+func TestTuningAgainReplacesOnlyItsOwnWaivers(t *testing.T) {
+	options := optionsOf(1)
+	options.Waive = nil
+
+	manifest := "# watchbill tune waived the gaps memory:api, short-history:web\r\n" + workloadtest.CPUManifest("web", 20, 50, "")
+
+	written, err := tuned(t, manifest, slices.Repeat(demand{1}, 2*workloadtest.StepsPerDay), options).Edited()
+	if err != nil || !strings.HasPrefix(string(written), "# watchbill tune waived the gaps memory:api\napiVersion") {
+		t.Errorf("it wrote %s: %v", written, err)
 	}
 }
 

@@ -77,7 +77,8 @@ func (s *search) findWinner(ctx context.Context, t *Tuning) error {
 
 		outcome := simpler.outcome
 		if !simpler.rejected {
-			if t.Best == nil || outcome.whole.ReplicaHours <= t.Current.whole.ReplicaHours*(1-leastSaving) {
+			saves := outcome.ratedHours() < t.Current.ratedHours()*(1-leastSaving) && outcome.ReplicaHours <= t.Current.ReplicaHours
+			if t.Best == nil || saves {
 				t.Best, t.winner = outcome, simpler.point
 			}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/parallel"
+	"github.com/watchbill/watchbill/internal/setting"
 )
 
 // A Cluster is the results of searches for several autoscalers.
@@ -33,6 +34,14 @@ type Cluster struct {
 func (s *Subject) OverHistories(ctx context.Context, source backtest.Source, options Options) (*Cluster, error) {
 	if err := cmp.Or(options.check(), checkVaried(options.Vary, manifestSettings())); err != nil {
 		return nil, err
+	}
+
+	first := s.Autoscalers[0].LoadMetric().Name
+
+	other := slices.IndexFunc(s.Autoscalers, func(a *autoscaler.Autoscaler) bool { return a.LoadMetric().Name != first })
+	if options.Capacity > 0 && other >= 0 {
+		return nil, setting.Errorf("one {capacity} cannot suit both %s and %s; choose autoscalers with {name}",
+			first, s.Autoscalers[other].LoadMetric().Name)
 	}
 
 	var done atomic.Int64

@@ -33,7 +33,7 @@ func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, 
 		prepare = s.manifestOverPipelines
 	}
 
-	space, rulesetAt, err := prepare(options.Vary)
+	space, rulesetAt, err := prepare(&options)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +79,7 @@ func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, 
 	}
 
 	t.Pipelines, t.Warnings = trial.Len(), append(t.Warnings, study.Warnings...)
+	t.setGaps(backtest.ManifestGaps(s.Autoscalers[0].WithPartitions(options.Partitions), &options.Options), options.Waive)
 
 	return t, nil
 }
@@ -96,8 +97,8 @@ func sampleOf(trial *bench.Trial) (cases []*backtest.Case) {
 // A documenter returns the ruleset of a point as a study would have it.
 type documenter func(point) (spec.Ruleset, error)
 
-func (s *Subject) paramsOverPipelines(varied []string) (space, documenter, error) {
-	params, err := newParamSpace(s.Ruleset, varied)
+func (s *Subject) paramsOverPipelines(options *Options) (space, documenter, error) {
+	params, err := newParamSpace(s.Ruleset, options.Vary)
 
 	return params, func(p point) (doc spec.Ruleset, err error) {
 		doc = *s.Ruleset
@@ -109,12 +110,12 @@ func (s *Subject) paramsOverPipelines(varied []string) (space, documenter, error
 
 // manifestOverPipelines reads the documents beside the manifest.
 // A pipeline says what a worker can serve of its load, so that target is searched.
-func (s *Subject) manifestOverPipelines(varied []string) (space, documenter, error) {
-	if err := checkVaried(varied, manifestSettings()); err != nil {
+func (s *Subject) manifestOverPipelines(options *Options) (space, documenter, error) {
+	if err := checkVaried(options.Vary, manifestSettings()); err != nil {
 		return nil, nil, err
 	}
 
-	a := s.Autoscalers[0]
+	a := s.Autoscalers[0].WithPartitions(options.Partitions)
 
 	docs, convert, err := autoscaler.LoadBeside(bytes.NewReader(s.stdin), s.paths, a)
 	if errors.Is(err, autoscaler.ErrNoPipelines) {
@@ -138,5 +139,5 @@ func (s *Subject) manifestOverPipelines(varied []string) (space, documenter, err
 		settings.bounds = append(settings.bounds, bounds{judged: judged, ceiling: m.Ceiling(a.Workload.Containers)})
 	}
 
-	return settings.with(varied), func(p point) (spec.Ruleset, error) { return convert(settings.at(p)).Ruleset, nil }, nil
+	return settings.with(options.Vary), func(p point) (spec.Ruleset, error) { return convert(settings.at(p)).Ruleset, nil }, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
@@ -47,16 +46,24 @@ func (s *Subject) tuneManifest(
 
 	defer func() { err = backtest.Blame(a, err) }()
 
-	options.Typical = true
+	options.Cautious = true
 
-	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{a}, &options.Options, compiler)
+	versions := []*autoscaler.Autoscaler{a}
+	if inForce := s.inForce[a]; inForce != nil {
+		versions = []*autoscaler.Autoscaler{inForce, a}
+	}
+
+	model, err := backtest.NewModel(ctx, source, versions, &options.Options, compiler)
 	if err != nil {
 		return nil, err
 	}
 
-	if model.Settings.ClosedLoop && options.MaxWait == 0 {
-		model.Warn("A queue is meant to hold what its pods cannot clear at once. " +
-			"To limit how long items wait, and not how often arrivals outrun the pods, give {max wait}.")
+	model.WarnOfThinEvidence()
+
+	tuned := len(versions) - 1
+	if tuned > 0 {
+		model.Warn("The manifest at %s:%d only checks the replay against the record. The figures of today are those of the one at %s:%d.",
+			versions[0].File, versions[0].Line, a.File, a.Line)
 	}
 
 	p, err := problemOf(model)
@@ -66,12 +73,12 @@ func (s *Subject) tuneManifest(
 
 	harsh := p.worlds[0][0]
 	space := &manifestSpace{
-		today: model.Autoscalers[0], sync: options.SyncPeriod, peakNeed: harsh.PeakNeed(legEnd(harsh, tuningThirds*legsPerThird)),
+		today: model.Autoscalers[tuned], sync: options.SyncPeriod, peakNeed: harsh.PeakNeed(legEnd(harsh, tuningThirds*legsPerThird)),
 		translate: func(a *autoscaler.Autoscaler, c *backtest.Case) (*controller.Ruleset, error) { return c.Compile(a) },
 	}
 
 	for i := range space.today.Metrics {
-		space.bounds = append(space.bounds, bounds{judged: model.Judges(i), capacity: model.Capacity(i), ceiling: model.Ceiling(0, i)})
+		space.bounds = append(space.bounds, bounds{judged: model.Judges(i), capacity: model.SureCapacity(i), ceiling: model.Ceiling(tuned, i)})
 	}
 
 	p.space, p.explains = space.with(options.Vary), onMadeUpLoad(space, a, p.onHistory)
@@ -156,7 +163,7 @@ func (s *Subject) tuneParams(ctx context.Context, source backtest.Source, option
 	}
 
 	options.Backlog = cmp.Or(options.Backlog, new(space.today.Names(spec.FieldQueue) || space.today.Names(spec.FieldLatency)))
-	options.StandIn, options.Typical = true, true
+	options.StandIn, options.Cautious = true, true
 
 	model, err := backtest.NewModel(ctx, source, []*autoscaler.Autoscaler{standIn}, &options.Options, &autoscaler.Compiler{})
 	if err != nil {
@@ -178,7 +185,7 @@ func problemOf(model *backtest.Model) (*problem, error) {
 	p := &problem{}
 
 	for _, world := range model.Worlds() {
-		c, err := model.Case(0, world)
+		c, err := model.Case(len(model.Autoscalers)-1, world)
 		if err != nil {
 			return nil, err
 		}
@@ -195,18 +202,23 @@ func (s *Subject) overHistory(ctx context.Context, name string, p *problem, mode
 		return nil, err
 	}
 
-	t.Fidelity, err = model.Check(ctx, 0, func(c *backtest.Case) (*controller.Ruleset, error) { return p.space.compile(todayOf(p.space), c) })
+	t.Fidelity, err = model.Check(ctx, 0, func(c *backtest.Case) (*controller.Ruleset, error) {
+		if s.Ruleset != nil {
+			return p.space.compile(todayOf(p.space), c)
+		}
+
+		return c.Compile(model.Autoscalers[0])
+	})
 	if err != nil {
 		return nil, err
 	}
 
 	t.Workload, t.Worlds = model.Describe(), model.Worlds()
 	t.HeldOutFrom = model.RoundTime(legEnd(p.expected()[0], tuningThirds*legsPerThird))
-	t.Gaps, t.Warnings = model.Gaps(t.Fidelity, options.MaxShort), append(t.Warnings, model.Warnings...)
+	t.Warnings = append(t.Warnings, model.Warnings...)
 
-	for _, id := range options.Waive {
-		t.Gaps.Waive(strings.TrimSuffix(id, ":"+name))
-	}
+	wanting := t.Current.Worst.ShortShare > options.MaxShort && t.MonthlySaving.ReplicaHours <= 0
+	t.setGaps(model.Gaps(t.Fidelity, options.MaxShort, wanting), options.Waive)
 
 	return t, nil
 }

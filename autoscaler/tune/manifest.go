@@ -75,8 +75,10 @@ func (s *manifestSpace) with(varied []string) *manifestSpace {
 	}
 
 	if isVaried(varied, "policies") {
-		s.addPolicies(up, upPolicies...)
-		s.addPolicies(down, percent(5, time.Minute), percent(10, time.Minute), percent(25, time.Minute), percent(50, time.Minute),
+		asked := slices.Contains(varied, "policies")
+
+		s.addPolicies(up, asked, upPolicies...)
+		s.addPolicies(down, asked, percent(5, time.Minute), percent(10, time.Minute), percent(25, time.Minute), percent(50, time.Minute),
 			autoscaler.DefaultBehavior().Down.Policies)
 	}
 
@@ -189,9 +191,10 @@ func (s *manifestSpace) addWindow(rules direction, seconds ...time.Duration) {
 }
 
 // addPolicies takes lists of policies from the slowest to the fastest. A direction that is disabled stays so.
-func (s *manifestSpace) addPolicies(rules direction, lists ...[]autoscaler.Policy) {
+// Policies that a manifest sets may protect something else, such as a database, so they stay unless the user asked for them.
+func (s *manifestSpace) addPolicies(rules direction, asked bool, lists ...[]autoscaler.Policy) {
 	today := rules(s.today.Clone())
-	if today.Select == autoscaler.SelectDisabled {
+	if today.Select == autoscaler.SelectDisabled || !asked && !slices.Equal(today.Policies, rules(&autoscaler.Autoscaler{}).Policies) {
 		return
 	}
 
@@ -251,6 +254,10 @@ func (s *manifestSpace) obstacle(peakNeed int64, options *Options) string {
 	if i := s.stuckMetric(s.today); i >= 0 {
 		return fmt.Sprintf("Today's %s target is so near the pods' limit that, once they are throttled, the autoscaler may never scale up.",
 			s.today.Metrics[i].Name)
+	}
+
+	if partitions := s.today.Partitions(); partitions > 0 && peakNeed > partitions {
+		return fmt.Sprintf("The harsh world's peak needs %d consumers, and the topic has %d partitions.", peakNeed, partitions)
 	}
 
 	if peakNeed > s.today.Max && !slices.Contains(options.Vary, "max") {

@@ -33,8 +33,12 @@ func (t *Tuning) Page() report.Page {
 	}
 
 	if w := t.Workload; w != nil {
-		page.Tables = append(page.Tables, worldsTable(t.Worlds), w.SettingsTable())
-		page.Listings = w.QueryListings("Queries")
+		queries := report.Table{Title: "Queries", Columns: []string{"Name", "PromQL"}, HTMLOnly: true}
+		for _, q := range w.Queries {
+			queries.Add(report.Text(q.Name), report.Text(q.PromQL))
+		}
+
+		page.Tables = append(page.Tables, worldsTable(t.Worlds), w.SettingsTable(), queries)
 	}
 
 	page.Tables = append(page.Tables, report.Warnings(t.Warnings))
@@ -102,7 +106,7 @@ func (t *Tuning) answer() (answer []string) {
 
 		if safest := t.Frontier[len(t.Frontier)-1]; safest.Worst.ShortShare > t.MaxShort {
 			answer[0] += fmt.Sprintf(" The safest is %s. %s", t.risk(safest),
-				cmp.Or(t.obstacle, "Raise the limit, or make pods start sooner."))
+				cmp.Or(t.obstacle, "Accept more time short, or make pods start sooner."))
 		} else {
 			answer = append(answer, t.todaysFault())
 		}
@@ -173,9 +177,9 @@ func (t *Tuning) notes() (notes []string) {
 		notes = append(notes, "The best setting: "+trap)
 	}
 
-	part := "of the rounds of all " + report.Quantity(t.Pipelines, "pipeline", "pipelines")
+	part, monthly := "of the rounds of all "+report.Quantity(t.Pipelines, "pipeline", "pipelines"), ""
 	if t.Workload != nil {
-		part = "of the history, from " + report.Moment(t.HeldOutFrom)
+		part, monthly = "of the history, from "+report.Moment(t.HeldOutFrom), ", and the monthly figure is from all three"
 	}
 
 	unseen := ", which the search did not see."
@@ -184,7 +188,7 @@ func (t *Tuning) notes() (notes []string) {
 	}
 
 	notes = append(notes, "The figures are for the last third "+part+unseen+
-		" The worst time short is that of any third, and the monthly figure is from all three.")
+		" The worst time short is that of any third"+monthly+".")
 
 	if w := t.Workload; w != nil && t.Improved && !w.ClosedLoop {
 		notes = append(notes,

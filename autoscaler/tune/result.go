@@ -2,6 +2,7 @@ package tune
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
@@ -72,10 +73,12 @@ type Setting struct {
 	// Tuning has the expected figures on the first two thirds.
 	Tuning backtest.Figures `json:"tuning"`
 
-	// whole has the expected figures of all three, and byWorld their cost in each world.
-	whole   backtest.Figures
-	byWorld []backtest.Cost
+	// rated has, for each world, the cost that a monthly figure is made from: that of
+	// a whole history, or of a fleet's last third, since its first rounds are a start.
+	rated []backtest.Cost
 }
+
+func (s *Setting) ratedHours() float64 { return s.rated[len(s.rated)-1].ReplicaHours }
 
 // Worst is the worst that a setting did in any world.
 type Worst struct {
@@ -89,7 +92,7 @@ type Worst struct {
 	world, third int
 }
 
-// A Saving is what a setting saves in 30 days, at its rate over the whole history. It is negative if safety costs more.
+// A Saving is what a setting saves in 30 days. It is negative if safety costs more.
 type Saving struct {
 	backtest.Cost
 
@@ -99,12 +102,12 @@ type Saving struct {
 	Least backtest.Cost `json:"least"`
 }
 
-// savingOf takes the length of the history, or the mean length of a fleet's pipelines.
+// savingOf takes the length of time that the rated costs are for.
 func savingOf(best, today *Setting, length time.Duration) (s Saving) {
 	perMonth := float64(cost.Month) / float64(length)
 
-	for world, before := range today.byWorld {
-		after := best.byWorld[world]
+	for world, before := range today.rated {
+		after := best.rated[world]
 
 		s.Cost = backtest.Cost{ReplicaHours: (before.ReplicaHours - after.ReplicaHours) * perMonth}
 		if before.USD != nil {
@@ -116,11 +119,20 @@ func savingOf(best, today *Setting, length time.Duration) (s Saving) {
 		}
 	}
 
-	if hours := today.whole.ReplicaHours; hours > 0 {
-		s.Share = 1 - best.whole.ReplicaHours/hours
+	if hours := today.ratedHours(); hours > 0 {
+		s.Share = 1 - best.ratedHours()/hours
 	}
 
 	return s
+}
+
+// setGaps takes the waivers, of which one may name the result as a cluster's gaps do.
+func (t *Tuning) setGaps(gaps gap.List, waivers []string) {
+	t.Gaps = gaps
+
+	for _, id := range waivers {
+		t.Gaps.Waive(strings.TrimSuffix(id, ":"+t.Name))
+	}
 }
 
 // isAdvice reports whether the search has a change to advise.

@@ -30,6 +30,8 @@ type Subject struct {
 	Documents *spec.Documents
 
 	paths []string
+	// inForce has, for each of the autoscalers that is a proposal, the one that ran.
+	inForce map[*autoscaler.Autoscaler]*autoscaler.Autoscaler
 	// refused says why the files' other autoscalers cannot be tuned, if no name has left them out.
 	refused []error
 	// stdin is kept, since it is read as manifests, as documents, and as the file to edit.
@@ -67,21 +69,44 @@ func Find(stdin io.Reader, paths []string, names ...string) (_ *Subject, err err
 		s.refused = manifests.Refused
 	}
 
-	first := map[[3]string]*autoscaler.Autoscaler{}
-
-	for _, a := range s.Autoscalers {
-		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
-		if other := first[key]; other != nil {
-			return nil, a.Blame(setting.Errorf("%s (%s:%d) scales %s %s too; give only today's manifest, or choose with {name}",
-				other.ID(), other.File, other.Line, a.Workload.Kind, a.Workload.Name))
-		}
-
-		first[key], s.Files = a, append(s.Files, a.File)
+	if err := s.pairVersions(); err != nil {
+		return nil, err
 	}
 
-	s.Files = slices.Compact(slices.Sorted(slices.Values(s.Files)))
+	s.Files = slices.Compact(slices.Sorted(slices.Values(namesOf(s.Autoscalers, func(a *autoscaler.Autoscaler) string { return a.File }))))
 
 	return s, nil
+}
+
+// pairVersions leaves one autoscaler for each workload. Of two, the first was in force, and the second is the proposal to tune.
+func (s *Subject) pairVersions() error {
+	all, places := s.Autoscalers, map[[3]string]int{}
+	s.Autoscalers, s.inForce = nil, map[*autoscaler.Autoscaler]*autoscaler.Autoscaler{}
+
+	sameMetric := func(a, b autoscaler.Metric) bool {
+		return a.Kind == b.Kind && a.Name == b.Name && a.Container == b.Container && a.TargetType == b.TargetType
+	}
+
+	for _, a := range all {
+		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
+
+		place, seen := places[key]
+		if !seen {
+			places[key], s.Autoscalers = len(s.Autoscalers), append(s.Autoscalers, a)
+
+			continue
+		}
+
+		first := s.Autoscalers[place]
+		if s.inForce[first] != nil || first.ID() != a.ID() || !slices.EqualFunc(first.Metrics, a.Metrics, sameMetric) {
+			return a.Blame(fmt.Errorf("%s (%s:%d) scales %s %s too; give today's manifest, and at most one proposal with its name and its metrics",
+				first.ID(), first.File, first.Line, a.Workload.Kind, a.Workload.Name))
+		}
+
+		s.Autoscalers[place], s.inForce[a] = a, first
+	}
+
+	return nil
 }
 
 func (s *Subject) findRuleset(names []string) (err error) {
@@ -155,10 +180,10 @@ func (s *Subject) edited(tunings ...*Tuning) (text []byte, err error) {
 	// A manifest is found by its line, which an edit above it would move.
 	tunings = slices.SortedFunc(slices.Values(tunings), func(a, b *Tuning) int { return cmp.Compare(b.line, a.line) })
 
-	var waived []string
+	waived := map[string][]string{}
 
 	for _, t := range tunings {
-		waived = append(waived, t.Gaps.About(t.Name).Waived()...)
+		waived[t.Name] = t.Gaps.Waived()
 
 		if t.Improved {
 			if text, err = t.space.edit(text, t.winner); err != nil {
@@ -167,9 +192,5 @@ func (s *Subject) edited(tunings ...*Tuning) (text []byte, err error) {
 		}
 	}
 
-	if len(waived) == 0 {
-		return text, nil
-	}
-
-	return autoscaler.NoteWaivers(text, slices.Sorted(slices.Values(waived)))
+	return autoscaler.NoteWaivers(text, waived)
 }

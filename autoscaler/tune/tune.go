@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/internal/gap"
@@ -52,15 +51,11 @@ func (o *Options) check() error {
 
 // solve searches a problem, and returns what it found but for what is known only of a history, or of a fleet.
 func (s *Subject) solve(ctx context.Context, name string, p *problem, options *Options) (*Tuning, error) {
-	var seconds float64
-
 	for _, c := range p.expected() {
 		if c.Rounds() < leastRounds {
 			return nil, fmt.Errorf("%s cannot be split into a part to tune on and a part to report on; give at least %d",
 				report.Quantity(c.Rounds(), "round", "rounds"), leastRounds)
 		}
-
-		seconds += c.Seconds(0, c.Rounds()) / float64(len(p.expected()))
 	}
 
 	t := &Tuning{
@@ -93,7 +88,7 @@ func (s *Subject) solve(ctx context.Context, name string, p *problem, options *O
 		return t, nil
 	}
 
-	t.MonthlySaving = savingOf(t.Best, t.Current, time.Duration(seconds*float64(time.Second)))
+	t.MonthlySaving = savingOf(t.Best, t.Current, p.ratedLength())
 	t.NewTraps = append(t.NewTraps, slices.DeleteFunc(p.space.traps(t.winner), func(trap string) bool {
 		return slices.Contains(t.Traps, trap)
 	})...)

@@ -34,12 +34,12 @@ type FileOptions struct {
 
 // Files is a history from CSV files. It is the same for every workload, and lasts as long as the first load.
 type Files struct {
-	start    time.Time
-	step     time.Duration
-	steps    int
-	loads    []*Series
-	replicas *Series
-	warnings []string
+	start         time.Time
+	step, spacing time.Duration
+	steps         int
+	loads         []*Series
+	replicas      *Series
+	warnings      []string
 
 	capacityKnown bool
 }
@@ -89,6 +89,15 @@ func (f *Files) read(reader *tracecsv.Reader, name string, format tracecsv.Optio
 	if f.steps == 0 {
 		if err := checkLength(file.Length, f.step); err != nil {
 			return nil, fmt.Errorf("%w; shorten it, or look for a stray date", err)
+		}
+
+		if !format.Events {
+			f.spacing = file.Length
+			for _, gap := range file.Gaps {
+				f.spacing -= gap.Length
+			}
+
+			f.spacing = (f.spacing / time.Duration(len(file.Points))).Round(time.Second)
 		}
 
 		f.start, f.steps = file.Start.UTC(), int((file.Length+f.step-1)/f.step)
@@ -146,7 +155,7 @@ func (f *Files) rates(file *tracecsv.Series) []float64 {
 // Read gives the first autoscaler's metrics the loads in order. A later autoscaler's metric gets the load
 // that the same metric has already, or else the first that is left, so its order does not matter.
 func (f *Files) Read(_ context.Context, autoscalers []*autoscaler.Autoscaler) (*History, error) {
-	h := &History{Start: f.start, Step: f.step, Replicas: f.replicas, Warnings: slices.Clone(f.warnings)}
+	h := &History{Start: f.start, Step: f.step, Spacing: f.spacing, Replicas: f.replicas, Warnings: slices.Clone(f.warnings)}
 
 	var held []measure // by each load that is in use
 

@@ -25,6 +25,8 @@ const MaxSteps = spec.MaxTraceValues
 type History struct {
 	Start time.Time
 	Step  time.Duration
+	// Spacing is the mean time between the rows of the first load. It is 0 for events, and for a server.
+	Spacing time.Duration
 	// Namespace is where the workload was found, if a server was asked.
 	Namespace string
 

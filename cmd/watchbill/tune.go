@@ -154,7 +154,7 @@ func logSearch(cmd *cobra.Command) bench.Progress {
 func (f *tuneFlags) search(cmd *cobra.Command, subject *tune.Subject) (tuneResult, error) {
 	if !f.history.isNamed() {
 		err := refuseFlags(cmd, "--load or --prometheus; a Pipeline has its own settings", "replicas", "capacity", "cpu-request",
-			"memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait", "demand-scale", "partitions")
+			"memory-request", "startup", "metric-delay", "sync-period", "replica-price", "backlog", "max-wait", "demand-scale")
 		if err != nil {
 			return nil, err
 		}

@@ -25,7 +25,6 @@ var (
 )
 
 func TestTuneKeepsItsPromiseOnPods(t *testing.T) {
-	t.Skip("tune does not keep this promise yet")
 	promtest.Prometheus(t)
 	t.Parallel()
 
