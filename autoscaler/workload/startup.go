@@ -24,9 +24,11 @@ func (r *reader) readStartups(ctx context.Context) error {
 	h, span := r.history, r.kept()
 	h.ReadyLags = slices.Sorted(slices.Values(h.readyLags()))
 
+	const hoursOfAPage = 48
+
 	// Each point looks back as far as the one before it, so no sample is missed and none is read twice.
 	every := min(time.Hour, span.End.Sub(span.Start)+span.Step)
-	span = promapi.Range{Start: span.Start.Add(span.End.Sub(span.Start) % every), End: span.End, Step: every}
+	span = promapi.Range{Start: span.Start.Add(span.End.Sub(span.Start) % every), End: span.End, Step: every, Page: hoursOfAPage}
 
 	query, err := r.useOfPods(ctx, queryStartup, func() string { return r.startup(h.Start.Add(-h.Step), every) })
 	if err != nil {

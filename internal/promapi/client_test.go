@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -321,5 +322,28 @@ func TestALongRangeComesWholeFromPagesUnderTheLimit(t *testing.T) {
 		if at != int64(i)*1000 || got[0].Values[i] != float64(i) {
 			t.Fatalf("sample %d is %v at %d", i, got[0].Values[i], at)
 		}
+	}
+}
+
+func TestThePagesOfARangeAreAskedForTogether(t *testing.T) {
+	var open atomic.Int64
+
+	allOpen := make(chan struct{})
+
+	client := serve(t, promapi.Config{Timeout: 10 * time.Second}, func(w http.ResponseWriter, r *http.Request) {
+		if open.Add(1) == promapi.MaxInFlight {
+			close(allOpen)
+		}
+
+		select {
+		case <-allOpen:
+			fmt.Fprintf(w, `{"status":"success","warnings":["partial"],"data":{"result":[{"metric":{},"values":[[%s,"1"]]}]}}`, r.FormValue("start"))
+		case <-r.Context().Done():
+		}
+	})
+
+	got, warnings, err := client.QueryRange(t.Context(), "up", promapi.Range{Start: time.Unix(0, 0), End: time.Unix(3, 0), Step: time.Second, Page: 1})
+	if err != nil || len(got) != 1 || !slices.Equal(got[0].Times, []int64{0, 1000, 2000, 3000}) || len(warnings) != 1 {
+		t.Errorf("got %v, %q and %v", got, warnings, err)
 	}
 }
