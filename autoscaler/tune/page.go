@@ -84,6 +84,10 @@ func (t *Tuning) short(share float64) string {
 		return t.Workload.ShortPhrase(share)
 	}
 
+	if share == 0 {
+		return "never over the latency limit"
+	}
+
 	return "over the latency limit " + report.Percent(share).String() + " of the time"
 }
 
@@ -177,7 +181,7 @@ func (t *Tuning) notes() (notes []string) {
 		notes = append(notes, "The best setting: "+trap)
 	}
 
-	part, monthly := "of the rounds of all "+report.Quantity(t.Pipelines, "pipeline", "pipelines"), ""
+	part, monthly := "of every pipeline's rounds", ""
 	if t.Workload != nil {
 		part, monthly = "of the history, from "+report.Moment(t.HeldOutFrom), ", and the monthly figure is from all three"
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -141,9 +142,15 @@ func spareAllButSubject(cmd *cobra.Command, subject *tune.Subject) error {
 
 // logSearch is for where no bar can be drawn: it writes a line at each quarter of the search.
 func logSearch(cmd *cobra.Command) bench.Progress {
-	var quarters int64
+	var (
+		mu       sync.Mutex
+		quarters int64
+	)
 
 	return func(task string, done, total int64) {
+		mu.Lock()
+		defer mu.Unlock()
+
 		if 4*done/total > quarters {
 			quarters = 4 * done / total
 			cmd.PrintErrf("tried %d of %d %s\n", done, total, task)
