@@ -91,15 +91,17 @@ func (s *search) field() *field {
 	return f
 }
 
-// drops reports whether a candidate is not worth another leg: it has too much risk
-// already, or one that could win had cost no more by then, and had been short no longer.
+// drops reports whether a candidate is not worth another leg: it has too much risk already,
+// or one that could win had cost clearly less by then, or had cost no more and been short no longer.
 func (f *field) drops(c *candidate) bool {
-	const asMuch = 1.002
+	const asMuch, clearlyMore = 1.002, 1 + 2*nearEqual
 
 	leg := len(c.splits) - 1
 
 	return c.risk > f.mostRisk || leg+1 >= firstCut && slices.ContainsFunc(f.rivals, func(rival *candidate) bool {
-		return rival.splits[leg].hours <= c.splits[leg].hours*asMuch && rival.splits[leg].shortSeconds <= c.splits[leg].shortSeconds
+		theirs, own := rival.splits[leg], c.splits[leg]
+
+		return own.hours > theirs.hours*clearlyMore || theirs.hours <= own.hours*asMuch && theirs.shortSeconds <= own.shortSeconds
 	})
 }
 
