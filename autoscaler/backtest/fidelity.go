@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -31,13 +32,23 @@ func (m *Model) earlier() (*Workload, *Result) {
 }
 
 // Check replays a ruleset over the history as it was, whatever the options ask of the demand, and returns its fidelity.
-func (m *Model) Check(ctx context.Context, index int, compile Compile) (*Fidelity, error) {
+func (m *Model) Check(ctx context.Context, index int, compile func(*Case) (*controller.Ruleset, error)) (*Fidelity, error) {
 	if m.History.Replicas == nil {
 		return nil, nil
 	}
 
+	c, err := m.Case(index, m.asRecorded())
+	if err != nil {
+		return nil, err
+	}
+
+	ruleset, err := compile(c)
+	if err != nil {
+		return nil, err
+	}
+
 	timeline := &Timeline{}
-	if err := m.run(ctx, index, compile, m.asRecorded(), m.Rounds(), timeline); err != nil {
+	if err := c.Run(ctx, ruleset, c.Rounds(), timeline); err != nil {
 		return nil, err
 	}
 
@@ -108,11 +119,11 @@ type pairs []pair
 
 // pairs leaves out the gaps in the record.
 func (m *Model) pairs(t *Timeline, from, to int) pairs {
-	all, recorded := make(pairs, 0, max(0, to-from)), m.History.Replicas.Recorded()
+	all, recorded, perRound := make(pairs, 0, max(0, to-from)), m.History.Replicas.Recorded(), m.perRound()
 
 	for step := from; step < to; step++ {
 		if !math.IsNaN(recorded[step]) {
-			all = append(all, pair{step, recorded[step], float64(t.replicas[step/m.perRound()])})
+			all = append(all, pair{step, recorded[step], float64(t.replicas[step/perRound])})
 		}
 	}
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 )
@@ -180,26 +179,4 @@ func (m *Model) Ceiling(index, metric int) float64 {
 	}
 
 	return own.Ceiling(p.containers)
-}
-
-// A Compile gives the ruleset to replay over a case.
-type Compile func(*Case) (*controller.Ruleset, error)
-
-func (m *Model) compile(index int) Compile {
-	return func(c *Case) (*controller.Ruleset, error) { return c.Compile(m.Autoscalers[index]) }
-}
-
-// run replays a ruleset over the first rounds of the history, as the autoscaler at an index reads it in a world.
-func (m *Model) run(ctx context.Context, index int, compile Compile, w World, rounds int, t *Timeline) error {
-	c, err := m.Case(index, w)
-	if err != nil {
-		return err
-	}
-
-	ruleset, err := compile(c)
-	if err != nil {
-		return err
-	}
-
-	return c.Run(ctx, ruleset, rounds, t)
 }

@@ -66,7 +66,8 @@ func (m *Model) replay(ctx context.Context, index int, w *Workload, timeline *Ti
 	case m.Settings.DemandScale == 1:
 		result.Fidelity = m.fidelity(index, timeline)
 	default:
-		if result.Fidelity, err = m.Check(ctx, index, m.compile(index)); err != nil {
+		result.Fidelity, err = m.Check(ctx, index, func(c *Case) (*controller.Ruleset, error) { return c.Compile(a) })
+		if err != nil {
 			return nil, err
 		}
 	}

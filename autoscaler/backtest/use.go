@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/internal/sample"
 )
 
 // This file finds, in the record, what a pod uses: how much is no demand, and in which container.
@@ -73,16 +74,15 @@ func (m *Model) noteIdleUse(metric *autoscaler.Metric, use idleUse) {
 // idleUseOf cannot compare the total with the replicas, since the autoscaler made those follow it. But a scale-down
 // comes minutes after its cause. What the total loses at that moment is what the removed pods used for themselves.
 func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
-	const leastFalls = 7
+	const leastFalls, samples = 7, 2000
 
 	pods, values := m.podsIn(series), series.Recorded()
 
 	var perPod []float64
 
-	for step, count := range pods {
-		if count >= 1 && !math.IsNaN(values[step]) {
-			perPod = append(perPod, values[step]/count)
-			use.mean += values[step] / count
+	for _, step := range sample.Spaced(len(pods), samples) {
+		if pods[step] >= 1 && !math.IsNaN(values[step]) {
+			perPod = append(perPod, values[step]/pods[step])
 		}
 	}
 
@@ -91,7 +91,7 @@ func (m *Model) idleUseOf(series *workload.Series, cpu bool) (use idleUse) {
 	}
 
 	slices.Sort(perPod)
-	use.mean /= float64(len(perPod))
+	use.mean = sum(perPod) / float64(len(perPod))
 
 	// No pod uses less than its idle use, but for those that come and go. A new pod's memory can take hours to fill.
 	use.high = perPod[len(perPod)/100]

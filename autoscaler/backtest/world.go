@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -289,11 +290,22 @@ func (m *Model) fitDelay(ctx context.Context, first, rounds int, assumed time.Du
 		}
 	}
 
-	errs, timeline, w := make([]float64, len(delays)), &Timeline{}, m.asRecorded()
+	c, err := m.Case(0, m.asRecorded())
+	if err != nil {
+		return 0, 0, err
+	}
+
+	errs, timeline := make([]float64, len(delays)), &Timeline{}
 
 	for i, delay := range delays {
-		w.MetricDelaySeconds = delay.Seconds()
-		if err := m.run(ctx, 0, m.compile(0), w, rounds, timeline); err != nil {
+		c.options.MetricDelay, c.Pipeline.Spec.Simulation.MetricDelay = delay, spec.Duration(delay)
+
+		ruleset, err := c.Compile(m.current())
+		if err != nil {
+			return 0, 0, err
+		}
+
+		if err := c.Run(ctx, ruleset, rounds, timeline); err != nil {
 			return 0, 0, err
 		}
 
