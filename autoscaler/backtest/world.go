@@ -153,7 +153,9 @@ func (m *Model) roughen(values []float64, saturations []stretch, scale float64) 
 
 // assumesRollouts reports whether a harsh world has rollouts though none were recorded. A queue can wait for them.
 func (m *Model) assumesRollouts() bool {
-	return (m.History.Ready == nil || m.History.Replicas == nil) && !m.options.StandIn && !m.Settings.ClosedLoop && !m.tuned().Workload.KeepsReady
+	unrecorded := m.History.Ready == nil || m.History.Replicas == nil
+
+	return unrecorded && !m.options.StandIn && !m.Settings.ClosedLoop && !m.tuned().Workload.KeepsReady
 }
 
 // allowForLostPods raises the need at each time at which a rollout or an eviction had taken ready pods away, by their share.
