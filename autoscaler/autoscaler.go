@@ -204,6 +204,14 @@ func (a *Autoscaler) ID() string {
 	return a.Namespace + "/" + a.Name
 }
 
+// WorkloadKey is the same for all the autoscalers that scale one workload.
+func (a *Autoscaler) WorkloadKey() [3]string {
+	return [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
+}
+
+// BehaviorOrDefault returns the behavior or, for a manifest without one, the default, which has its tolerance and its scale-down window.
+func (a *Autoscaler) BehaviorOrDefault() *Behavior { return cmp.Or(a.Behavior, DefaultBehavior()) }
+
 // Clone returns a copy whose metrics and behavior can be changed. It shares its triggers, KEDA's settings and its containers with a.
 func (a *Autoscaler) Clone() *Autoscaler {
 	c := *a

@@ -1,7 +1,6 @@
 package autoscaler
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -76,7 +75,7 @@ func edits(from, to *Autoscaler) (list []edit) {
 		return list
 	}
 
-	old := cmp.Or(from.Behavior, DefaultBehavior())
+	old := from.BehaviorOrDefault()
 	behavior := append(old.Up.edits(&to.Behavior.Up, "scaleUp"), old.Down.edits(&to.Behavior.Down, "scaleDown")...)
 
 	if from.Behavior == nil {

@@ -158,7 +158,7 @@ func (w *writer) writeRequest(r *reading, input Input) {
 // writeProposal adds values.proposal, which is missing in a sync that decides
 // nothing, and values.needed, which is what it would be with no tolerance.
 func (w *writer) writeProposal(readings []reading) {
-	behavior := cmp.Or(w.a.Behavior, DefaultBehavior())
+	behavior := w.a.BehaviorOrDefault()
 	w.param("upTolerance", "How far the ratio of metric to target may be above 1, and below it, with no change.",
 		controller.Double(behavior.Up.Tolerance))
 	w.param("downTolerance", "", controller.Double(behavior.Down.Tolerance))

@@ -54,6 +54,11 @@ func isUseKnown(containers []Container) bool {
 	return slices.ContainsFunc(containers, func(c Container) bool { return c.Use != CPUUse{} })
 }
 
+// ContainerNamed returns the index of the container of a name, or -1.
+func ContainerNamed(containers []Container, name string) int {
+	return slices.IndexFunc(containers, func(c Container) bool { return c.Name == name })
+}
+
 // MainContainer returns the index of the first container that requests the most CPU.
 func MainContainer(containers []Container) int {
 	largest := slices.MaxFunc(containers, func(a, b Container) int { return cmp.Compare(a.Requests.CPU, b.Requests.CPU) })
@@ -67,7 +72,7 @@ func (a *Autoscaler) CanScaleUp(m *Metric, perPod float64) bool {
 		perPod = math.Floor(100*perPod/a.request(m) + 1e-9)
 	}
 
-	return perPod/m.Target > 1+cmp.Or(a.Behavior, DefaultBehavior()).Up.Tolerance
+	return perPod/m.Target > 1+a.BehaviorOrDefault().Up.Tolerance
 }
 
 // writePod turns the demand of a metric of which each pod has a sample into the sum of the samples that the controller counts.

@@ -69,7 +69,7 @@ func groupByWorkload(all []*autoscaler.Autoscaler) (groups []*group) {
 	byWorkload := map[[3]string]*group{}
 
 	for _, a := range all {
-		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
+		key := a.WorkloadKey()
 		if byWorkload[key] == nil {
 			byWorkload[key] = &group{}
 			groups = append(groups, byWorkload[key])

@@ -162,8 +162,10 @@ func (all pairs) fidelity(from time.Time) *Fidelity {
 		return nil
 	}
 
+	share := all.error()
+
 	return &Fidelity{
-		Error: all.error(), Trusted: all.error() <= trustedError, From: from,
+		Error: share, Trusted: share <= trustedError, From: from,
 		ExactShare:     all.share(func(p pair) bool { return p.apart() < 0.5 }),
 		WithinOneShare: all.share(func(p pair) bool { return p.apart() < 1.5 }),
 	}

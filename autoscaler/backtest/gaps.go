@@ -102,7 +102,7 @@ func (m *Model) addHistoryGaps(gaps *gapList, maxShort float64) {
 		missing += time.Duration(span.To-span.From+1) * h.Step
 	}
 
-	length, throttled := time.Duration(h.Len())*h.Step, m.saturatedFor()
+	length, throttled := h.Length(), m.saturatedFor()
 
 	// Two days of rows, or of scrapes, end a little before two days do.
 	gaps.add(length-missing < leastHistory-leastHistory/50, gapShortHistory,

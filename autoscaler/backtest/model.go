@@ -130,7 +130,7 @@ func (m *Model) SureCapacity(metric int) float64 {
 func (m *Model) WarnOfThinEvidence() {
 	a := m.current()
 
-	if length := time.Duration(m.History.Len()) * m.History.Step; length >= leastHistory && length < 6*24*time.Hour {
+	if length := m.History.Length(); length >= leastHistory && length < 6*24*time.Hour {
 		m.Warn("The history is under a week, so it may lack the busiest day.")
 	}
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -14,13 +13,18 @@ import (
 // Case returns the history, in a world, as the pipeline that the autoscaler at an index reads.
 func (m *Model) Case(index int, w World) (*Case, error) {
 	a := m.Autoscalers[index]
-	demand, idle := m.demand(index, w)
+	demand, idle := m.demand(0, w)
+	y := m.yardstickOf(m.pods[index], demand, idle)
 
-	c := &Case{compiler: m.compiler, yardstick: m.yardstick(index, w), demand: demand[a.LoadIndex()], recorded: true}
+	if index > 0 {
+		demand, idle = m.demand(index, w)
+	}
+
+	c := &Case{compiler: m.compiler, yardstick: y, demand: demand[a.LoadIndex()], recorded: true}
 	c.options = autoscaler.Options{
 		SyncPeriod: m.options.SyncPeriod, WholeItems: m.options.StandIn, WasActive: true,
 		MetricDelay: durationOf(w.MetricDelaySeconds),
-		Start:       m.History.Start, Length: time.Duration(m.History.Len()) * m.History.Step,
+		Start:       m.History.Start, Length: m.History.Length(),
 	}
 	m.allowForLostPods(c.need, w)
 
@@ -54,13 +58,18 @@ func (m *Model) Case(index int, w World) (*Case, error) {
 	return c, nil
 }
 
-// yardstick judges the pods of the autoscaler at an index by the demand that the first autoscaler measures.
-func (m *Model) yardstick(index int, w World) yardstick {
-	p := m.pods[index]
+// yardstick judges today's pods in a world.
+func (m *Model) yardstick(w World) yardstick {
+	demand, idle := m.demand(0, w)
+
+	return m.yardstickOf(m.pods[0], demand, idle)
+}
+
+// yardstickOf judges a pod by the demand and the idle use of the first autoscaler's metrics.
+func (m *Model) yardstickOf(p *pod, demand [][]float64, idle []float64) yardstick {
 	y := yardstick{start: m.History.Start, step: m.History.Step, steps: m.History.Len(), perRound: m.perRound(), price: p.price}
 	y.need = make([]float64, y.steps)
 
-	demand, idle := m.demand(0, w)
 	demand = m.judged(demand)
 
 	for metric, capacity := range p.capacities {

@@ -81,7 +81,7 @@ func (m *Model) findContainers(today *pod) error {
 
 	// A limit that the record lacks may only have gone unrecorded.
 	for i, c := range containers {
-		if j := slices.IndexFunc(a.Workload.Containers, func(d autoscaler.Container) bool { return d.Name == c.Name }); j >= 0 {
+		if j := autoscaler.ContainerNamed(a.Workload.Containers, c.Name); j >= 0 {
 			containers[i].Limits = either(c.Limits, a.Workload.Containers[j].Limits)
 		}
 	}
@@ -129,7 +129,7 @@ func (m *Model) findContainers(today *pod) error {
 // compareWithRecord names a request or a limit that the autoscaler depends on, and that a manifest states otherwise than it was recorded.
 func (m *Model) compareWithRecord(declared []autoscaler.Container) string {
 	for _, d := range declared {
-		i := slices.IndexFunc(m.History.Containers, func(c autoscaler.Container) bool { return c.Name == d.Name })
+		i := autoscaler.ContainerNamed(m.History.Containers, d.Name)
 
 		for _, metric := range m.current().Metrics {
 			if i < 0 || metric.Kind != autoscaler.Resource {
@@ -153,7 +153,7 @@ func overlay(recorded, declared []autoscaler.Container) []autoscaler.Container {
 	containers := slices.Clone(recorded)
 
 	for _, d := range declared {
-		i := slices.IndexFunc(containers, func(c autoscaler.Container) bool { return c.Name == d.Name })
+		i := autoscaler.ContainerNamed(containers, d.Name)
 		if i < 0 {
 			i, containers = len(containers), append(containers, d)
 		}
@@ -293,7 +293,7 @@ func (p *pod) impliedCapacity(a *autoscaler.Autoscaler, metric *autoscaler.Metri
 		}
 	}
 
-	return max(target, 0.001) * (1 + cmp.Or(a.Behavior, autoscaler.DefaultBehavior()).Up.Tolerance), fromTarget
+	return max(target, 0.001) * (1 + a.BehaviorOrDefault().Up.Tolerance), fromTarget
 }
 
 // target returns a metric's target in its own unit.

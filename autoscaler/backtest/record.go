@@ -18,7 +18,7 @@ func (m *Model) Describe() *Workload {
 
 	return &Workload{
 		ID: m.workloadID(), From: h.Start, To: h.Time(h.Len()), Settings: m.Settings, Queries: h.Queries,
-		Recorded: m.recorded(), Foresight: m.foresight(m.yardstick(0, m.Expected())),
+		Recorded: m.recorded(), Foresight: m.foresight(m.yardstick(m.Expected())),
 		GapSeconds: m.outages().Seconds(), SaturatedSeconds: m.saturated().Seconds(),
 	}
 }
@@ -54,7 +54,7 @@ func (m *Model) recorded() *Figures {
 		}
 	}
 
-	y := m.yardstick(0, m.asRecorded())
+	y := m.yardstick(m.asRecorded())
 	y.perRound = 1
 
 	return new(y.Measure(t, 0, h.Len()).Figures())

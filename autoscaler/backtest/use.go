@@ -173,7 +173,7 @@ func (m *Model) lossesAtFalls(values, pods []float64, lag time.Duration) (losses
 
 	slices.Sort(losses)
 
-	return losses, cmp.Or(m.current().Behavior, autoscaler.DefaultBehavior()).Down.Window >= time.Duration(reach)*step+time.Minute
+	return losses, m.current().BehaviorOrDefault().Down.Window >= time.Duration(reach)*step+time.Minute
 }
 
 func sum(values []float64) (total float64) {
@@ -198,7 +198,7 @@ func (m *Model) withUse(containers []autoscaler.Container) []autoscaler.Containe
 	containers = slices.Clone(containers)
 
 	for _, part := range series.Parts {
-		i := slices.IndexFunc(containers, func(c autoscaler.Container) bool { return c.Name == part.Container })
+		i := autoscaler.ContainerNamed(containers, part.Container)
 		whole, own, variance, covariance := moments(series.Values, part.Values, m.podsIn(series))
 
 		if i < 0 || !(whole > 0) {

@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -165,13 +164,13 @@ func (s *manifestSpace) addMin() {
 type direction func(*autoscaler.Autoscaler) *autoscaler.Rules
 
 func up(a *autoscaler.Autoscaler) *autoscaler.Rules {
-	a.Behavior = cmp.Or(a.Behavior, autoscaler.DefaultBehavior())
+	a.Behavior = a.BehaviorOrDefault()
 
 	return &a.Behavior.Up
 }
 
 func down(a *autoscaler.Autoscaler) *autoscaler.Rules {
-	a.Behavior = cmp.Or(a.Behavior, autoscaler.DefaultBehavior())
+	a.Behavior = a.BehaviorOrDefault()
 
 	return &a.Behavior.Down
 }

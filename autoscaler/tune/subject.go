@@ -88,7 +88,7 @@ func (s *Subject) pairVersions() error {
 	}
 
 	for _, a := range all {
-		key := [3]string{a.Namespace, a.Workload.Kind, a.Workload.Name}
+		key := a.WorkloadKey()
 
 		place, seen := places[key]
 		if !seen {

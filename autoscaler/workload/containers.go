@@ -96,7 +96,7 @@ func (h *History) takeResources(kind string, answer []promapi.Series, pod *autos
 
 // container returns the container of a name, which it adds if there is none.
 func (h *History) container(name string) *autoscaler.Container {
-	index := slices.IndexFunc(h.Containers, func(c autoscaler.Container) bool { return c.Name == name })
+	index := autoscaler.ContainerNamed(h.Containers, name)
 	if index < 0 {
 		index, h.Containers = len(h.Containers), append(h.Containers, autoscaler.Container{Name: name})
 	}

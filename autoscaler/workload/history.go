@@ -68,6 +68,9 @@ type Change struct {
 // Len returns the number of steps.
 func (h *History) Len() int { return len(h.Demand[0][0].Values) }
 
+// Length returns the time that the steps cover.
+func (h *History) Length() time.Duration { return time.Duration(h.Len()) * h.Step }
+
 // Time returns when a step begins.
 func (h *History) Time(step int) time.Time { return h.Start.Add(time.Duration(step) * h.Step) }
 
