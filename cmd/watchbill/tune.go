@@ -88,6 +88,11 @@ func (f *tuneFlags) run(cmd *cobra.Command) error {
 		return replayError(err)
 	}
 
+	// The pipelines beside a manifest, and so their traces, are known only once it has been tuned on them.
+	if err := spareNamed(cmd, "a document", subject.Documents.TraceFiles()); err != nil {
+		return err
+	}
+
 	printWarnings(cmd, result.Cautions())
 
 	// The checksums are taken before --write can replace the manifest.
