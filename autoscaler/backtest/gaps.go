@@ -14,6 +14,7 @@ const (
 	gapShortHistory  = "short-history"
 	gapMissingDemand = "missing-demand"
 	gapCoarse        = "coarse-history"
+	gapMixed         = "mixed-series"
 	gapLessDemand    = "less-demand"
 	gapUntrusted     = "untrusted-replay"
 	gapThrottled     = "throttled"
@@ -29,13 +30,15 @@ const (
 // GapKinds returns the IDs that a gap can have.
 func GapKinds() []string {
 	return []string{
-		gapShortHistory, gapMissingDemand, gapCoarse, gapLessDemand, gapUntrusted, gapThrottled, gapOtherPods,
+		gapShortHistory, gapMissingDemand, gapCoarse, gapMixed, gapLessDemand, gapUntrusted, gapThrottled, gapOtherPods,
 		gapSymptom, gapIdleUse, gapMemory, gapPartitions, gapCapacity, gapMaxWait,
 	}
 }
 
 const (
 	leastHistory = 48 * time.Hour
+	// leastOnWeekdays allows for a weekend in another time zone.
+	leastOnWeekdays = 12 * time.Hour
 	// mostMissing is the share of a history that may lack its demand.
 	mostMissing = 0.05
 	// A value that stands for longer than fineResolution may hide a burst. Rows can be exported again more finely,
@@ -105,9 +108,15 @@ func (m *Model) addHistoryGaps(gaps *gapList, maxShort float64) {
 	length, throttled := h.Length(), m.saturatedFor()
 
 	// Two days of rows, or of scrapes, end a little before two days do.
-	gaps.add(length-missing < leastHistory-leastHistory/50, gapShortHistory,
+	isShort := length-missing < leastHistory-leastHistory/50
+
+	gaps.add(isShort, gapShortHistory,
 		"The history holds %s of demand, so settings that suit it may not suit the next peak.",
 		"Give at least 2 days, and a week if the demand changes by the day.", span(length-missing))
+	gaps.add(!isShort && m.onWeekdays() < leastOnWeekdays, gapShortHistory,
+		"The history is of a weekend, so settings that suit it may not suit a working day.", "Give a week.")
+	gaps.add(h.Mixed != "", gapMixed, "%s. If they are of several clusters or of an HA pair, the demand is counted several times.",
+		"Choose one value of that label with {match}, or all of them with a regular expression.", h.Mixed)
 	gaps.add(missing.Seconds() > mostMissing*length.Seconds(), gapMissingDemand,
 		"The demand was not recorded for %s of the history, and that may be when it was highest.",
 		"Give a history without those holes.", report.Percent(missing.Seconds()/length.Seconds()))
@@ -120,6 +129,17 @@ func (m *Model) addHistoryGaps(gaps *gapList, maxShort float64) {
 	gaps.add(throttled.Seconds() > maxShort*length.Seconds(), gapThrottled,
 		"The recorded pods were at their CPU limit for %s, which is more than {max short} allows. The demand of that time is not known.",
 		"Raise the CPU limit or the replicas, and tune on a history from after that.", report.Duration(throttled))
+}
+
+// onWeekdays returns the hours of the history that fall on Monday to Friday.
+func (m *Model) onWeekdays() (total time.Duration) {
+	for after := time.Duration(0); after < m.History.Length(); after += time.Hour {
+		if day := m.History.Start.Add(after).UTC().Weekday(); day != time.Saturday && day != time.Sunday {
+			total += time.Hour
+		}
+	}
+
+	return total
 }
 
 // resolution returns the time for which one value of the demand stands: a file's row, or the window of a rate.

@@ -24,12 +24,15 @@ type record struct {
 
 	replicas, ready []float64
 	containers      []autoscaler.Container
-	startups        []time.Duration
+	// later moves the start, which is a Monday.
+	later    time.Duration
+	mixed    string
+	startups []time.Duration
 }
 
 func (r *record) Read(_ context.Context, autoscalers []*autoscaler.Autoscaler) (*workload.History, error) {
 	return &workload.History{
-		Start: start, Step: step, Containers: r.containers, Startups: r.startups, Replicas: workload.NewSeries(slices.Clone(r.replicas)),
+		Start: start.Add(r.later), Step: step, Mixed: r.mixed, Containers: r.containers, Startups: r.startups, Replicas: workload.NewSeries(slices.Clone(r.replicas)),
 		Ready:  workload.NewSeries(slices.Clone(r.ready)),
 		Demand: slices.Repeat([][]*workload.Series{{&r.Series}}, len(autoscalers)),
 	}, nil
@@ -324,6 +327,9 @@ func TestEachGapOpensOnlyWithoutItsEvidence(t *testing.T) {
 	cpu, requests := workloadtest.CPUManifest("web", 2, 50, ""), backtest.Options{Requests: autoscaler.Resources{CPU: 1, Memory: gib}}
 	kafka := scaledObject(`{type: kafka, metadata: {bootstrapServers: k, consumerGroup: g, topic: t}}`)
 
+	weekend, fromSunday, mixed := steady(20), steady(20), steady(20)
+	weekend.later, fromSunday.later, mixed.mixed = 5*24*time.Hour, 6*24*time.Hour, "They differ in cluster"
+
 	holed := steady(20)
 	holed.Values, holed.Missing = held(20, 2*days), []spec.Span{{From: 100, To: days / 5}}
 
@@ -350,6 +356,9 @@ func TestEachGapOpensOnlyWithoutItsEvidence(t *testing.T) {
 		"two days of requests":           {hpa("web"), steady(20), backtest.Options{}, ""},
 		"a day of them":                  {hpa("web"), &record{Series: workload.Series{Values: held(20, days/2)}}, backtest.Options{}, "short-history"},
 		"a tenth of them missing":        {hpa("web"), holed, backtest.Options{}, "missing-demand"},
+		"a Saturday and a Sunday":        {hpa("web"), weekend, backtest.Options{}, "short-history"},
+		"a Sunday and a Monday":          {hpa("web"), fromSunday, backtest.Options{}, ""},
+		"what may be two clusters":       {hpa("web"), mixed, backtest.Options{}, "mixed-series"},
 		"no requests":                    {hpa("web"), steady(0), backtest.Options{}, "missing-demand"},
 		"a rate over an hour":            {hpa("web"), smoothed, backtest.Options{}, "coarse-history"},
 		"half the demand":                {hpa("web"), steady(20), backtest.Options{DemandScale: new(0.5)}, "less-demand"},

@@ -300,7 +300,20 @@ func clusterScenes() []scene {
 			r.external = []string{"site", "b"}
 			r.write("requests_total", 0, true, counter(constant(7)), "namespace", r.namespace)
 		}, func(_ *testing.T, s stage) { s.refuses(s.onRequests(), `site is "a" and "b"`) }},
-		{"and if only one has kube-state-metrics", func(r recording) {
+		{"a label that the workload's lack may be anything, so its series are read and noted", func(r recording) {
+			served(r)
+			r.external = []string{"cluster", "b"}
+			r.write("requests_total", 0, true, counter(constant(7)), "namespace", r.namespace)
+		}, func(t *testing.T, s stage) {
+			if h := s.total(s.onRequests(), 47); !strings.Contains(h.Mixed, "differ in cluster") {
+				t.Errorf("the history notes %q", h.Mixed)
+			}
+
+			if h := s.matching(`cluster=~".*"`).total(s.onRequests(), 47); h.Mixed != "" {
+				t.Errorf("with a matcher the history notes %q", h.Mixed)
+			}
+		}},
+		{"two clusters are refused if only one has kube-state-metrics", func(r recording) {
 			r.external = []string{"site", "a"}
 			served(r)
 			r.external, r.lacks = []string{"site", "b"}, []string{"kube_"}

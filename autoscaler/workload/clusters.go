@@ -281,8 +281,8 @@ func (r *reader) checkMetric(name string, matchers []*labels.Matcher, answer []p
 		case r.isFrom(label, varying[label]):
 			return severalClusters(label, varying[label])
 		case likeASource.MatchString(label):
-			r.history.warn("The series of %s differ in %s, and all of them are read. If they are of several clusters or of an HA pair, match one.",
-				name, label)
+			r.history.Mixed = fmt.Sprintf("The series of %s differ in %s, and all of them are read", name, label)
+			r.history.warn("%s. If they are of several clusters or of an HA pair, match one.", r.history.Mixed)
 		}
 	}
 

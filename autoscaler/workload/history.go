@@ -50,6 +50,9 @@ type History struct {
 	// Changes are those of the HPA's settings and of the pods' requests, the earliest first.
 	Changes []Change
 
+	// Mixed says, if a metric's series may be of several clusters and are all summed, in which label they differ. It is a clause.
+	Mixed string
+
 	// Queries are those that a server was asked.
 	Queries  []Query
 	Warnings []string

@@ -198,7 +198,7 @@ scrape_configs:
 }
 
 func workloadToBacktest(t *testing.T, r *reader) {
-	server, _ := recordedShop(t, time.Now().Truncate(time.Minute), 2)
+	server, _ := recordedShop(t, time.Now().Truncate(time.Minute), 3) // two days could be a weekend
 	r.own(server)
 
 	r.manifest = workloadtest.CPUManifest("web", 2, 50, "")
