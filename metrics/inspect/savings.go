@@ -93,7 +93,7 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 			// A series that may come from several jobs is dropped in each, and counted in the first.
 			times := 1.0
 			for _, jobName := range from.jobNames {
-				dropped.Add(jobName, name, facts.Facts, times)
+				dropped.Add(jobName, job, name, facts.Facts, times)
 				notes[jobName], times = max(notes[jobName], from.note), 0
 			}
 		}
@@ -104,7 +104,7 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 	savings.Share = significant(all.Series / max(1, prices.all.Series))
 	savings.USD = r.billFall(prices, all, share.Bytes)
 
-	savings.jobs = dropped.Jobs(func(part pricing.Tally) (int64, float64) {
+	savings.jobs = dropped.Jobs(r.window != nil, func(part pricing.Tally) (int64, float64) {
 		price := prices.of(part)
 
 		return price.Bytes, savings.USD * price.USD / max(share.USD, 1e-9)

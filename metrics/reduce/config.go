@@ -124,13 +124,14 @@ func (s *study) dropsByJob(all []reduced, savedUSD float64, jobOf func(*source) 
 	for _, t := range all {
 		for _, series := range t.series {
 			if t.dropped && series.active {
-				dropped.Add(jobOf(series), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
+				jobLabel := series.Labels.Get(model.JobLabel)
+				dropped.Add(jobOf(series), jobLabel, t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
 				total += s.weight(series.Series)
 			}
 		}
 	}
 
-	return dropped.Jobs(func(part pricing.Tally) (int64, float64) { return 0, savedUSD * part.Series / total })
+	return dropped.Jobs(s.Fleet == nil, func(part pricing.Tally) (int64, float64) { return 0, savedUSD * part.Series / total })
 }
 
 func jobOf(series *source) string {

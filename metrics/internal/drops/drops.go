@@ -22,6 +22,10 @@ type Job struct {
 	Name    string // its job_name, which relabelling can make differ from the job label
 	Note    string // one line for the reviewer; optional
 	Metrics []Metric
+
+	// JobLabels are the values of the job label that its dropped series have in the store, sorted, with "" for a
+	// series that has none. It is nil if they are not known, as for a dump.
+	JobLabels []string
 }
 
 // A Metric is what dropping one metric in one job saves.
@@ -61,30 +65,40 @@ func (j Job) saving() Metric {
 	return total
 }
 
-// A List adds up the series to drop, by job and by metric.
-type List map[string]map[string]*pricing.Tally
+// A List adds up the series to drop, by job_name.
+type List map[string]*listed
 
-// Add counts a series so many times. Even 0 times lists its metric in the job.
-func (l List) Add(job, metric string, series pricing.Facts, times float64) {
-	if l[job] == nil {
-		l[job] = map[string]*pricing.Tally{}
-	}
-	if l[job][metric] == nil {
-		l[job][metric] = &pricing.Tally{}
-	}
-
-	l[job][metric].Add(series, times)
+type listed struct {
+	metrics   map[string]*pricing.Tally
+	jobLabels map[string]bool
 }
 
-// Jobs returns the jobs in order of name. Saves gives what dropping some of the series saves.
-func (l List) Jobs(saves func(pricing.Tally) (bytes int64, usd float64)) []Job {
+// Add counts a series so many times. Even 0 times lists its metric in the job.
+func (l List) Add(job, jobLabel, metric string, series pricing.Facts, times float64) {
+	if l[job] == nil {
+		l[job] = &listed{metrics: map[string]*pricing.Tally{}, jobLabels: map[string]bool{}}
+	}
+	if l[job].metrics[metric] == nil {
+		l[job].metrics[metric] = &pricing.Tally{}
+	}
+
+	l[job].metrics[metric].Add(series, times)
+	l[job].jobLabels[jobLabel] = true
+}
+
+// Jobs returns the jobs in order of name. Stored says that the series were read from a store, and
+// so have their real job labels. Saves gives what dropping some of the series saves.
+func (l List) Jobs(stored bool, saves func(pricing.Tally) (bytes int64, usd float64)) []Job {
 	var jobs []Job
 
 	for _, name := range slices.Sorted(maps.Keys(l)) {
 		job := Job{Name: name}
+		if stored {
+			job.JobLabels = slices.Sorted(maps.Keys(l[name].jobLabels))
+		}
 
-		for _, metric := range slices.Sorted(maps.Keys(l[name])) {
-			part := *l[name][metric]
+		for _, metric := range slices.Sorted(maps.Keys(l[name].metrics)) {
+			part := *l[name].metrics[metric]
 			bytes, usd := saves(part)
 			job.Metrics = append(job.Metrics, Metric{Name: metric, Series: part.Load().Series, Bytes: bytes, USD: usd})
 		}
