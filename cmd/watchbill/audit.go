@@ -43,6 +43,7 @@ func (f *auditFlags) register(cmd *cobra.Command, fallback string) {
 		"a `file` of credentials and TLS settings for Grafana, as promtool takes")
 	flags.StringArrayVar(&f.inputs.QueryLogs, "query-log", nil, "a Prometheus query log `file`, whose queries count as use; may repeat")
 	flags.StringArrayVar(&f.inputs.Keep, "keep", nil, "never offer the metrics whose whole name matches this `regex`; may repeat")
+	registerWaivers(flags, &f.inputs.Waive)
 
 	f.server.register(cmd)
 	f.pricing.register(cmd)

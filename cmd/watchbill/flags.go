@@ -106,3 +106,7 @@ func (l *labelsFlag) register(flags *pflag.FlagSet) {
 func readEnvironment(flags *pflag.FlagSet, names ...string) error {
 	return badInput(environment.Read(flags, names...))
 }
+
+func registerWaivers(flags *pflag.FlagSet, waivers *[]string) {
+	flags.StringSliceVar(waivers, "waive", nil, "go on in spite of the gap with this `ID`; may repeat")
+}

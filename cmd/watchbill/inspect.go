@@ -123,16 +123,17 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
 
 	printWarnings(cmd, result.Warnings)
 
-	if f.emit != "" {
-		paths, err := result.Emit(f.emit)
-		if err != nil {
-			return err
-		}
+	// The result is worth showing even if its files cannot be written.
+	var unwritten error
 
-		defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
+	if f.emit != "" {
+		var paths []string
+		if paths, unwritten = result.Emit(f.emit); unwritten == nil {
+			defer cmd.PrintErrf("wrote %s\n", strings.Join(paths, ", "))
+		}
 	}
 
-	return writeGated(cmd, &f.gate, &f.output, result, result.Page(int(f.top)), overBudget(result.Budget))
+	return errors.Join(writeGated(cmd, &f.gate, &f.output, result, result.Page(int(f.top)), overBudget(result.Budget)), unwritten)
 }
 
 func (f *inspectFlags) inspect(cmd *cobra.Command, sources []string) (*inspect.Result, error) {

@@ -50,7 +50,7 @@ While the evidence has a gap, it writes nothing. It exits with 1 if no setting i
 	set.Uint64Var(&flags.options.Seed, "seed", 1, "seed of the search")
 	set.StringSliceVar(&flags.options.Vary, "vary", nil,
 		"search only these of target, min, windows, policies and max, or of the params (default: all but max)")
-	set.StringSliceVar(&flags.options.Waive, "waive", nil, "go on in spite of the gap with this `ID`; may repeat")
+	registerWaivers(set, &flags.options.Waive)
 	set.Var(&flags.write, "write", "save a copy of the tuned file with only the best values changed; it may be the file itself")
 	set.Lookup("write").Annotations = map[string][]string{editsAnnotation: {}}
 	flags.history.register(cmd)

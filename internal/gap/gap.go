@@ -88,15 +88,47 @@ func (l List) Err() error {
 		report.Quantity(len(open), "gap is", "gaps are"), report.SomeOf(open, 5), open[0])
 }
 
-// Paragraphs has one for each gap, to stand first in an answer.
+// Paragraphs has one for each gap, to stand first in an answer. Of a kind with many subjects, it shows the first few.
 func (l List) Paragraphs() (paragraphs []string) {
-	for _, g := range l {
-		if g.Waived {
-			paragraphs = append(paragraphs, fmt.Sprintf("Waived gap %s: %s", g.ID, g.Reason))
-		} else {
-			paragraphs = append(paragraphs, fmt.Sprintf("Gap %s: %s %s", g.ID, g.Reason, g.Fix))
+	const shown = 3
+
+	for _, alike := range l.grouped() {
+		listed := len(alike)
+		if listed > shown+1 {
+			listed = shown
+		}
+
+		for _, g := range alike[:listed] {
+			if g.Waived {
+				paragraphs = append(paragraphs, fmt.Sprintf("Waived gap %s: %s", g.ID, g.Reason))
+			} else {
+				paragraphs = append(paragraphs, fmt.Sprintf("Gap %s: %s %s", g.ID, g.Reason, g.Fix))
+			}
+		}
+
+		if rest := alike[listed:]; len(rest) > 0 {
+			state := "open"
+			if rest[0].Waived {
+				state = "waived"
+			}
+
+			paragraphs = append(paragraphs, fmt.Sprintf("%d more gaps of the kind %s are %s. The JSON lists them.", len(rest), kindOf(rest[0].ID), state))
 		}
 	}
 
 	return paragraphs
+}
+
+// grouped puts the gaps of one kind together, the open ones apart from the waived.
+func (l List) grouped() (groups []List) {
+	for _, g := range l {
+		at := slices.IndexFunc(groups, func(alike List) bool { return kindOf(alike[0].ID) == kindOf(g.ID) && alike[0].Waived == g.Waived })
+		if at < 0 {
+			at, groups = len(groups), append(groups, nil)
+		}
+
+		groups[at] = append(groups[at], g)
+	}
+
+	return groups
 }

@@ -43,6 +43,9 @@ type Inputs struct {
 	// Keep are regular expressions. A metric whose whole name matches one is always in use.
 	Keep []string
 
+	// Waive names the gaps to go on in spite of, by ID or by kind.
+	Waive []string
+
 	// Progress is told how far a task has come, from any goroutine.
 	Progress func(task string, done, total int64)
 }

@@ -23,9 +23,14 @@ func CheckEmit(folder string) error {
 
 // Emit writes the rules that drop the unused metrics into a folder, and returns the files' paths. With
 // nothing to drop it writes files without rules, so that those of an earlier run do not outlive their evidence.
+// While a gap is open, it writes nothing.
 func (r *Result) Emit(folder string) ([]string, error) {
 	if r.Savings == nil {
 		return nil, setting.Errorf("{emit} needs to know what is read: give {rules} and {dashboards}")
+	}
+
+	if err := r.Gaps.Err(); err != nil {
+		return nil, err
 	}
 
 	files, err := drops.Files(r.Savings.jobs, r.matchers)
@@ -33,7 +38,7 @@ func (r *Result) Emit(folder string) ([]string, error) {
 		return nil, err
 	}
 
-	return folderAt(folder).Write(strings.Join(r.guide(), "\n\n")+"\n", files)
+	return folderAt(folder).Write(r.Gaps, strings.Join(r.guide(), "\n\n")+"\n", files)
 }
 
 const guideSteps = "1. With a prometheus.yml, add each job's rules from `%s` to the end of that job's `metric_relabel_configs`. " +
@@ -46,11 +51,6 @@ const guideSteps = "1. With a prometheus.yml, add each job's rules from `%s` to 
 func (r *Result) guide() []string {
 	s := r.Savings
 
-	if withheld := r.Unused.Withheld; len(withheld) > 0 {
-		indented := "    " + strings.ReplaceAll(strings.Join(withheld, "\n"), "\n", "\n    ")
-
-		return []string{"Nothing is offered for dropping, because the queries are known to be incomplete:", indented}
-	}
 	if s.Droppable == 0 {
 		return []string{"There is nothing to drop."}
 	}
@@ -59,7 +59,6 @@ func (r *Result) guide() []string {
 		"A query that was not given, such as one typed by hand, may: delete the rule of any metric that you want to keep.",
 		report.Count(s.Droppable), report.Count(s.Droppable+s.SeriesAfter), report.Count(r.Unused.Queries))}
 
-	guide = append(guide, drops.Cautions(s.hasAlerts, s.DashboardQueries > 0)...)
 	guide = append(guide, fmt.Sprintf(guideSteps, drops.PrometheusFile, drops.ServiceMonitorFile, report.Count(s.SeriesAfter)),
 		"Samples that are already stored stay until the retention ends. These files set no retention. If you change it, note that "+
 			"`storage.tsdb.retention` in prometheus.yml wins over the flag `--storage.tsdb.retention.time`.")

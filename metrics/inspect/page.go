@@ -33,7 +33,7 @@ func (r *Result) Page(top int) report.Page {
 		slices.Reverse(size) // Whoever fits dumps came for the growth.
 	}
 
-	answer := slices.Concat(p.whyAnswer(), []string{p.unreadAnswer()}, size, []string{p.limitAnswer(), p.labelAnswer()})
+	answer := slices.Concat(p.Gaps.Paragraphs(), p.whyAnswer(), []string{p.unreadAnswer()}, size, []string{p.limitAnswer(), p.labelAnswer()})
 
 	return report.Page{
 		Title:   "What your series cost",
@@ -92,8 +92,10 @@ func (p page) unreadAnswer() string {
 	switch {
 	case unused == nil || savings == nil:
 		return ""
+	case len(unused.Withheld) > 0 && unused.Queries == 0:
+		return "Nothing is offered for dropping, because no query was found."
 	case len(unused.Withheld) > 0:
-		return "Nothing is offered for dropping, because " + strings.Join(unused.Withheld, ", and ") + "."
+		return "Nothing is offered for dropping until those gaps are closed, or taken on with --waive ID."
 	case savings.Series == 0 && len(unused.KeptBy) > 0:
 		return fmt.Sprintf("No metric can be dropped: something reads or mentions each. The most series are kept by %s.",
 			unused.KeptBy[0].Reason)
@@ -105,8 +107,8 @@ func (p page) unreadAnswer() string {
 		report.Percent(savings.Share), report.Money(savings.USD), report.Count(savings.Series),
 		report.Quantity(len(unused.Metrics), "metric", "metrics"), report.Quantity(unused.Queries, "query", "queries"))
 
-	if savings.DashboardQueries == 0 {
-		text += " No dashboard was among them: add --dashboards or --grafana before you drop anything."
+	if len(p.Gaps.Open()) > 0 {
+		text += " That is no advice to drop them until the gaps are closed, or taken on with --waive ID."
 	}
 	if savings.USD == 0 && p.Service != "" {
 		text += " The bill does not fall, because it is a flat fee at this size."

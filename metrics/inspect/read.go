@@ -133,6 +133,8 @@ func (r *reader) addDump(ctx context.Context, source Source, dump io.Reader, rea
 		}
 
 		source.SampleLines++
+		r.source.Queries.Observe(series, sample.value)
+
 		if !r.source.Matchers.Matches(series) {
 			return nil
 		}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -10,6 +11,9 @@ import (
 
 // A Result is what was found. Rankings, savings and prices go by the active series.
 type Result struct {
+	// While one of Gaps is open, Unused and Savings are measurements and no advice.
+	Gaps gap.List `json:"gaps"`
+
 	Sources []Source `json:"sources"`
 	Match   string   `json:"match,omitempty"`
 

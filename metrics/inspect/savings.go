@@ -27,8 +27,7 @@ type Savings struct {
 	// DashboardQueries counts those that were read. With none, a metric that only a panel reads is among the unread.
 	DashboardQueries int `json:"dashboardQueries"`
 
-	jobs      []drops.Job
-	hasAlerts bool
+	jobs []drops.Job
 }
 
 // An origin is the scrape jobs that a series may come from, and a word on how that is known.
@@ -116,21 +115,13 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 	return savings
 }
 
-// stateEvidence says what the savings take for granted. A server's rules are read unasked, so there the lack of dashboards is a warning.
+// stateEvidence says what the savings take for granted.
 func (r *reader) stateEvidence(savings *Savings) {
 	if savings == nil || savings.Series == 0 {
 		return
 	}
 
-	savings.DashboardQueries, savings.hasAlerts = len(r.source.Queries.Panels), r.source.Queries.HasAlerts()
-
-	if savings.DashboardQueries == 0 && r.Server != nil {
-		r.warn("no dashboard was read, so a metric that only a panel reads counts as unread; give the dashboards before you drop anything")
-	}
-
-	if !savings.hasAlerts {
-		r.warn("no alert was read, so a metric that only an alert reads counts as unread; give the rules before you drop anything")
-	}
+	savings.DashboardQueries = len(r.source.Queries.Panels)
 
 	if len(r.QueryLogs) == 0 {
 		r.assume("Nothing else reads the series. Queries typed by hand or sent by programs show only in a query log.")

@@ -190,7 +190,7 @@ func TestServer(t *testing.T) {
 			}
 
 			if len(result.Unused.Metrics)+len(result.Unused.Aggregations)+len(result.Unused.Labels) > 0 ||
-				!strings.Contains(fmt.Sprint(result.Warnings), "a store is down") {
+				!strings.Contains(fmt.Sprint(result.Gaps, result.Warnings), "a store is down") {
 				t.Errorf("offered %+v, with the warnings %q", result.Unused, result.Warnings)
 			}
 		})
@@ -314,7 +314,7 @@ scrape_configs:
 
 	options := inspect.Options{ResourceLabels: []string{"pod"}, Inputs: audit.Inputs{
 		Server: clientOf(t, promapi.Config{URL: server.URL}), Dashboards: fileOf("board", shopDashboard),
-		QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"},
+		QueryLogs: []string{queryLog}, Keep: []string{"kept_.*"}, Waive: []string{"short-query-log"},
 	}}
 
 	// A scrape that times out on a busy machine ends its target's series until the next. So every look is repeated until it is right.

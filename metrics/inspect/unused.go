@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -31,7 +32,7 @@ type Unused struct {
 	// RecordingRules are those whose results nothing reads. The metrics that they read count as used until they are deleted.
 	RecordingRules []UnreadRule `json:"recordingRules"`
 
-	// Withheld says why nothing is offered, if the evidence is known to be incomplete.
+	// Withheld says why nothing is offered, if an open gap points to a particular unseen reader.
 	Withheld []string `json:"withheld,omitempty"`
 }
 
@@ -90,7 +91,7 @@ func (r *Result) unread() map[string]bool {
 
 // addUsage fills in what is unused among the series of a table, and why the rest is kept.
 func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []string) error {
-	r.Skipped = used.Skipped
+	r.Skipped, r.Gaps = used.Skipped, gap.List{}
 
 	if !used.Given {
 		if len(why) > 0 {
@@ -100,7 +101,7 @@ func (r *Result) addUsage(used *queries.Usage, table *cardinality.Table, why []s
 		return nil
 	}
 
-	r.Unused = unusedOf(table, used)
+	r.Unused, r.Gaps = unusedOf(table, used), used.Gaps
 	r.Warnings = append(r.Warnings, used.Warnings()...)
 
 	for _, rule := range used.UnreadRules() {

@@ -80,16 +80,15 @@ func (d Destination) folder() drops.Folder {
 }
 
 // Emit writes the configuration of the chosen option, in place of any that it wrote there before, and sets Emitted.
+// While a gap is open, it writes nothing.
 func (r *Result) Emit(to Destination) error {
-	if err := to.Check(); err != nil {
+	if err := cmp.Or(to.Check(), r.Gaps.Err()); err != nil {
 		return err
 	}
 
 	chosen := r.Option(r.Chosen)
 
 	switch {
-	case chosen.Name == fullName && len(r.Withheld) > 0:
-		return fmt.Errorf("%w, because %s", errNoSaving, r.Withheld[0])
 	case chosen.Name == fullName:
 		return setting.Errorf("%w: keeping everything is the choice; allow late alerts with {max delay}, or choose with {option}", errNoSaving)
 	case chosen.Bytes.Total >= r.Options[0].Bytes.Total && chosen.USD >= r.Options[0].USD:
@@ -115,7 +114,7 @@ func (r *Result) Emit(to Destination) error {
 		emitted.StoreSeries = int64(math.Round(servers[1].promised))
 	}
 
-	if emitted.Files, err = to.folder().Write(s.guide(chosen, emitted, servers[0].retention), files); err != nil {
+	if emitted.Files, err = to.folder().Write(r.Gaps, s.guide(chosen, emitted, servers[0].retention), files); err != nil {
 		return err
 	}
 

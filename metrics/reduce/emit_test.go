@@ -236,7 +236,7 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		options := Options{Inputs: audit.Inputs{Server: client, Match: `{job="app"}`}}
+		options := Options{Inputs: audit.Inputs{Server: client, Match: `{job="app"}`, Waive: []string{"no-dashboards"}}}
 
 		result := mustRun(t, nil, options)
 		if !slices.Equal(result.UnusedMetrics, []string{"build.info", "debug"}) || result.Recommended != "drop-unused" ||

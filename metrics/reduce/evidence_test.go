@@ -147,7 +147,7 @@ func TestPartialEvidenceRecommendsNothing(t *testing.T) {
 
 	result := mustRun(t, pods(15*time.Second, 10*time.Minute, "app:80"), options)
 	if err := result.Emit(Destination{Folder: t.TempDir()}); result.Recommended != fullName ||
-		!strings.Contains(fmt.Sprint(err), "cut.json is cut short") {
+		!strings.Contains(fmt.Sprint(err), "unreadable-file:cut.json") {
 		t.Errorf("%s is recommended, and emitting gives %v", result.Recommended, err)
 	}
 }

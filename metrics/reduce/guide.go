@@ -18,12 +18,6 @@ import (
 func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Duration) string {
 	guide := fmt.Sprintf("The option `%s`: %s.\n\n", option.Name, option.Description)
 
-	if option.plan.dropUnused {
-		for _, caution := range drops.Cautions(s.queries.HasAlerts(), len(s.queries.Panels) > 0) {
-			guide += caution + "\n\n"
-		}
-	}
-
 	for i, step := range s.steps(option.plan, emitted.StoreSeries > 0, scraperRetention) {
 		guide += fmt.Sprintf("%d. %s\n", i+1, step)
 	}

@@ -53,13 +53,12 @@ func (r *Result) service() string {
 }
 
 func (r *Result) answer() []string {
-	var answer []string
-
+	answer := r.Gaps.Paragraphs()
 	checked := slices.ContainsFunc(r.Alerts, func(alert Alert) bool { return alert.HasData })
 
 	switch {
 	case len(r.Withheld) > 0:
-		answer = append(answer, "Recommended: keep everything, because the evidence is incomplete: "+strings.Join(r.Withheld, "; ")+".")
+		answer = append(answer, "Recommended: keep everything until those gaps are closed, or taken on with --waive ID.")
 	case r.Recommended == r.Options[0].Name:
 		answer = append(answer, "Recommended: keep everything. "+
 			"Each option that was tried puts an alert at risk, or saves too little to be worth a change or a second server.")

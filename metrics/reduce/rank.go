@@ -69,7 +69,7 @@ func (s *study) describe(options []Option) *Result {
 		QueriesCompared:  len(s.full.panels),
 		UnusedMetrics:    []string{},
 		Skipped:          s.queries.Skipped,
-		Withheld:         s.queries.Partial,
+		Gaps:             s.queries.Gaps,
 		Example:          example,
 		Method:           "projected",
 		RetentionSeconds: s.Retention.Seconds(),
@@ -78,6 +78,12 @@ func (s *study) describe(options []Option) *Result {
 		Gauges:           s.Gauges,
 		Warnings:         append([]string{}, s.Warnings...),
 		study:            s,
+	}
+
+	for _, g := range result.Gaps {
+		if !g.Waived {
+			result.Withheld = append(result.Withheld, g.Reason)
+		}
 	}
 
 	// With no alert to keep, every option would keep them all; with no query either, nothing says what matters.

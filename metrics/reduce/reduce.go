@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -59,6 +60,9 @@ type Options struct {
 
 // A Result is every option that was tried.
 type Result struct {
+	// While one of Gaps is open, nothing is recommended.
+	Gaps gap.List `json:"gaps"`
+
 	// Options has the full data first, then the rest from the most expensive to the cheapest.
 	Options []Option `json:"options"`
 
@@ -81,7 +85,7 @@ type Result struct {
 	UnusedMetrics []string `json:"unusedMetrics"`
 	Example       *Example `json:"oscillationExample,omitempty"`
 
-	// Skipped are the inputs that were not read as queries. Withheld says why nothing is recommended, if evidence is missing.
+	// Skipped are the inputs that were not read as queries. Withheld has the reasons of the open gaps.
 	Skipped  []queries.Skipped `json:"skipped"`
 	Withheld []string          `json:"withheld,omitempty"`
 

@@ -58,7 +58,7 @@ func rulesOf(rules ...string) []audit.File {
 }
 
 func withRules(rules ...string) audit.Inputs {
-	return audit.Inputs{Rules: rulesOf(rules...)}
+	return audit.Inputs{Rules: rulesOf(rules...), Waive: []string{"no-dashboards"}}
 }
 
 func mustRun(t *testing.T, data *Data, options Options) *Result {

@@ -128,7 +128,7 @@ func newStudy(ctx context.Context, data *Data, options Options) (*study, error) 
 
 	foreign := func(m *metric) bool { return m.scraped && !strings.HasPrefix(m.name, "watchbill_") }
 	if !s.givenRules() && len(s.queries.Rules) > 0 && slices.ContainsFunc(s.metrics, foreign) && s.ours() {
-		s.warn("the data has other metrics than Watchbill's, and only Watchbill's alerts were checked; give your own rules too")
+		s.queries.MarkOnlyOwnRules()
 	}
 
 	if s.ResourceLabel != "" && s.table.Carrying(s.ResourceLabel) == 0 {
@@ -200,6 +200,7 @@ func (s *study) arrange() {
 	}
 
 	s.queries = s.source.Queries.Against(all, false)
+	s.queries.MarkAllAtStake()
 	s.Warnings = slices.Concat(s.Warnings, s.queries.Warnings())
 
 	for _, name := range slices.Sorted(maps.Keys(byName)) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/internal/atomicfile"
+	"github.com/watchbill/watchbill/internal/gap"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
 )
@@ -57,7 +59,7 @@ func (f Folder) Check() error {
 }
 
 // Write puts a guide and files in place of all that the command wrote before, and returns their paths.
-func (f Folder) Write(guide string, files []audit.File) ([]string, error) {
+func (f Folder) Write(waived gap.List, guide string, files []audit.File) ([]string, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func (f Folder) Write(guide string, files []audit.File) ([]string, error) {
 		return nil, err
 	}
 
-	files = append([]audit.File{{Name: GuideFile, Data: []byte(f.title() + "\n" + guide)}}, files...)
+	files = append([]audit.File{{Name: GuideFile, Data: []byte(f.title() + "\n" + waivers(waived) + guide)}}, files...)
 
 	for _, name := range f.Names() {
 		if slices.ContainsFunc(files, func(file audit.File) bool { return file.Name == name }) {
@@ -90,16 +92,16 @@ func (f Folder) Write(guide string, files []audit.File) ([]string, error) {
 	return paths, nil
 }
 
-// Cautions returns the paragraphs for a guide to drops that were chosen without alerts or without dashboards.
-func Cautions(alerts, dashboards bool) []string {
-	var paragraphs []string
-
-	if !alerts {
-		paragraphs = append(paragraphs, "**No alert was read.** These rules also drop the metrics that only alerts read.")
-	}
-	if !dashboards {
-		paragraphs = append(paragraphs, "**No dashboard was read.** These rules also drop the metrics that only panels read.")
+// waivers returns the paragraphs with which a guide begins. The gaps quote users' text, so they are set as code.
+func waivers(gaps gap.List) string {
+	if len(gaps) == 0 {
+		return ""
 	}
 
-	return paragraphs
+	text := "**These gaps in the evidence were waived.** A reader that they hide may lose what it reads.\n\n"
+	for _, g := range gaps {
+		text += "    " + report.Printable(g.ID+": "+g.Reason) + "\n"
+	}
+
+	return text + "\n"
 }

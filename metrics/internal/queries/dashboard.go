@@ -292,7 +292,8 @@ func (s *Set) noteMissingLibraries() {
 		if !slices.Contains(s.libraries.found, wanted.uid) {
 			s.skip(wanted.place, notUnderstood, "%s is a library panel whose queries were not given; "+
 				"export the dashboard for sharing, or read it from Grafana", wanted.name)
-			s.MarkPartial("the queries of some library panels were not given")
+			s.addGap(gapLibraryPanels, "", fmt.Sprintf("The queries of some library panels were not given, as at %s.", wanted.place),
+				"Export the dashboards for sharing, or read them with --grafana.")
 		}
 	}
 }

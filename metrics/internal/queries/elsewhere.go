@@ -2,15 +2,13 @@ package queries
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/prometheus/common/model"
-
-	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A reference is a dashboard or a rule file that an input points to.
@@ -92,7 +90,7 @@ func (f *finder) noteReferences(n *node, key string, in scope) {
 	}
 }
 
-// noteMissingDashboards makes the evidence partial if a dashboard was not given, unless Grafana itself was read.
+// noteMissingDashboards opens a gap if a dashboard was not given, unless Grafana itself was read.
 func (s *Set) noteMissingDashboards() {
 	missing := slices.DeleteFunc(s.references.dashboards, func(r reference) bool {
 		return r.source != source{} && slices.Contains(s.references.given, r.source)
@@ -103,11 +101,13 @@ func (s *Set) noteMissingDashboards() {
 	}
 
 	if len(missing) > 0 && !s.fromGrafana {
-		s.MarkPartial("some dashboards are fetched from elsewhere, as at " + missing[0].place.String())
+		s.addGap(gapRemoteDashboard, "",
+			fmt.Sprintf("%s fetched from elsewhere, as at %s.", report.Quantity(len(missing), "dashboard is", "dashboards are"), missing[0].place),
+			"Read them with --grafana, or give their JSON with --dashboards.")
 	}
 }
 
-// noteMissingRuleFiles makes the evidence partial if a configuration loads a rule file that was not given,
+// noteMissingRuleFiles opens a gap if a configuration loads a rule file that was not given,
 // unless a server listed its rules. Paths differ between a server and a checkout, so only the last element is compared.
 func (s *Set) noteMissingRuleFiles() {
 	for _, r := range s.references.ruleFiles {
@@ -119,7 +119,8 @@ func (s *Set) noteMissingRuleFiles() {
 
 		if !given && !s.fromServer {
 			s.skip(r.place, notUnderstood, "rule_files loads %s; give that too, or leave this file out", r.name)
-			s.MarkPartial("some rule files were not given, as at " + r.place.String())
+			s.addGap(gapRuleFiles, r.name, fmt.Sprintf("The configuration at %s loads %s, which was not given.", r.place, r.name),
+				"Give those files with --rules, or the server with --prometheus.")
 		}
 	}
 }
@@ -161,54 +162,4 @@ func isErrorAnswer(text string) bool {
 	isNested := func(f field) bool { return f.value.fields != nil || f.value.items != nil }
 
 	return cmp.Or(answer.str("message"), answer.str("error")) != "" && !slices.ContainsFunc(answer.fields, isNested)
-}
-
-// readForwarding reads a relabelling rule that chooses metrics for remote write. Whatever receives them has queries of its own.
-func (s *Set) readForwarding(n *node, at place) {
-	sources := slices.Concat(n.list("source_labels"), n.list("sourceLabels"))
-	if !strings.EqualFold(n.str("action"), "keep") || len(sources) != 1 || sources[0].text != model.MetricNameLabel {
-		return
-	}
-
-	reason := Reason{Kind: KindMention, Name: "remote write", Place: at.String()}
-	s.Others = append(s.Others, Reader{reason, []Use{namesMatching(n.str("regex"))}})
-}
-
-// addServerForwarding reads a server's remote writes, which lose whatever is dropped at the scrape. Only Prometheus shows them.
-func (s *Set) addServerForwarding(ctx context.Context, server *promapi.Client) {
-	text, err := server.Configuration(ctx)
-	if err != nil {
-		return
-	}
-
-	documents, err := decode(text)
-	if err != nil || len(documents) == 0 || documents[0].list("remote_write") == nil {
-		return
-	}
-
-	for _, write := range documents[0].list("remote_write") {
-		for _, rule := range write.list("write_relabel_configs") {
-			s.readForwarding(rule, place{file: "the server's configuration"})
-		}
-	}
-
-	s.warnings = append(s.warnings, "the server has remote_write, whose receiver also loses what is dropped; "+
-		"give that side's rules and dashboards too")
-}
-
-// unknownAlerts returns the alerts that the data shows to have been pending or firing, and that no given rule defines.
-func (u *Usage) unknownAlerts() []string {
-	alerts := u.metrics["ALERTS"]
-	if alerts == nil || !u.Given {
-		return nil
-	}
-
-	known := map[string]bool{"": true}
-	for _, reader := range u.readers() {
-		known[reader.Name] = known[reader.Name] || reader.Kind == KindAlert
-	}
-
-	names := slices.Compact(slices.Sorted(slices.Values(alerts.Column(model.AlertNameLabel))))
-
-	return slices.DeleteFunc(names, func(name string) bool { return known[name] })
 }

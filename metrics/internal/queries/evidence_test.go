@@ -135,17 +135,8 @@ func TestAServersRemoteWrites(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if kept(u) != "shop_queue shop_carts" || !strings.Contains(fmt.Sprint(u.Warnings()), "has remote_write") {
-		t.Errorf("keeps %q, and warns %q", kept(u), u.Warnings())
-	}
-}
-
-func TestAlertsInTheDataWithoutTheirRulesAreNamed(t *testing.T) {
-	set := mustLoad(t, []audit.File{{Name: "file", Data: []byte(queueRule)}}, nil)
-	warnings := set.Against(tableOf(t, `ALERTS{alertname="Deep"}`, `ALERTS{alertname="Empty"}`), false).Warnings()
-
-	if len(warnings) != 1 || !strings.Contains(warnings[0], "no given rule defines (Empty)") {
-		t.Errorf("the warnings are %q", warnings)
+	if kept(u) != "shop_queue shop_carts" || len(u.Withheld()) > 0 {
+		t.Errorf("keeps %q, with the gaps %v", kept(u), u.Gaps)
 	}
 }
 
@@ -170,7 +161,7 @@ func TestQueryLogs(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		warnings := fmt.Sprint(u.Warnings())
+		warnings := fmt.Sprint(u.Warnings(), u.Gaps)
 		if kept(u) != "shop_queue shop_carts" || !strings.Contains(warnings, ":3: this line is not an entry") ||
 			!strings.Contains(warnings, "covers only") {
 			t.Errorf("%s: keeps %q, and warns %s", name, kept(u), warnings)

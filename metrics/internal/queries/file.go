@@ -51,8 +51,7 @@ func (s *Set) addFile(name string, r io.Reader) {
 
 	contents, err := readContents(r)
 	if err != nil {
-		s.skip(whole, notUnderstood, "it cannot be read: %v", err)
-		s.MarkPartial(name + " cannot be read")
+		s.unopened(name, "cannot be read: "+err.Error())
 
 		return
 	}
@@ -61,8 +60,7 @@ func (s *Set) addFile(name string, r io.Reader) {
 	documents, err := contents.decode()
 
 	if standIn := standInFor(name, text); standIn != "" {
-		s.skip(whole, notUnderstood, "it is %s", standIn)
-		s.MarkPartial(name + " is " + standIn)
+		s.unopened(name, "is "+standIn)
 
 		return
 	}
@@ -112,4 +110,10 @@ func (s *Set) addFile(name string, r io.Reader) {
 	}
 
 	s.recognized = s.recognized || f.found > 0
+}
+
+// unopened accounts for a file whose queries cannot be seen. Why goes on from the file's name.
+func (s *Set) unopened(name, why string) {
+	s.skip(place{file: name}, notUnderstood, "it %s", why)
+	s.addGap(gapUnreadableFile, name, name+" "+why+".", "Give what it should hold in its place, or leave it out with --exclude.")
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -71,16 +72,20 @@ func (f *finder) unreadable(at place, text string, err error) {
 	case helmAction.MatchString(text):
 		f.skip(at, notUnderstood, renderAdvice)
 		if helmHidesQueries.MatchString(text) {
-			f.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
+			f.noteHelmTemplate(at)
 		}
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		f.skip(at, notUnderstood, "its JSON is cut short (%v)", err)
-		f.MarkPartial(at.file + " is cut short")
+		f.unopened(at.file, fmt.Sprintf("is cut short (%v)", err))
 	case errors.Is(err, errBinary):
 		f.skip(at, notUnderstood, "it is not text")
 	default:
 		f.skip(at, notUnderstood, "it is neither JSON nor YAML (%v)", err)
 	}
+}
+
+func (s *Set) noteHelmTemplate(at place) {
+	s.addGap(gapHelmTemplate, at.file, at.file+" is a Helm template whose queries come from elsewhere.",
+		"Give the output of `helm template` with --rules, and leave the templates out with --exclude.")
 }
 
 func resourceOf(n *node) string {
@@ -145,12 +150,14 @@ func (f *finder) enter(n *node, key string, in scope) scope {
 		in.title = "annotation"
 	case n.str("kind") == "HorizontalPodAutoscaler":
 		f.readAutoscaler(n, in)
-	case key == "write_relabel_configs" || key == "writeRelabelConfigs":
-		f.readForwarding(n, f.at(n, in))
 	case key == "groups" && n.get("name") != nil:
 		f.found++ // A group with no rules.
 	}
 
+	f.hasAdapter = f.hasAdapter || n.get("seriesQuery") != nil
+
+	f.readForwarding(n, key, in)
+	f.readFederation(n, in)
 	f.noteLibrary(n, in)
 	f.noteReferences(n, key, in)
 	in.datasource = in.datasourceOf(n, key)
@@ -233,12 +240,22 @@ func (f *finder) addQuery(text string, at place, in scope) {
 	}
 }
 
+// usesOf returns what a query reads or, if it does not parse, might read.
+func (s *Set) usesOf(name, text string, at place) []Use {
+	expression, err := parse(text)
+	if err != nil {
+		return s.notParsed(name, text, at, err)
+	}
+
+	return UsesOf(expression)
+}
+
 // notParsed accounts for a query that is not PromQL, and returns everything that it might read.
 func (s *Set) notParsed(name, text string, at place, err error) []Use {
 	if helmAction.MatchString(text) {
 		s.skip(at, notUnderstood, "%s: %s", name, renderAdvice)
 		if strings.HasPrefix(strings.TrimSpace(text), "{{") {
-			s.MarkPartial(at.file + " is a Helm template whose queries come from elsewhere")
+			s.noteHelmTemplate(at)
 		}
 	} else {
 		s.skip(at, notUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
@@ -324,8 +341,7 @@ func (f *finder) readAutoscaler(n *node, in scope) {
 
 			f.found++
 			f.Others = append(f.Others, Reader{Reason{Kind: KindManifest, Name: in.resource, Place: at.String()}, []Use{namesMatching(pattern)}})
-			f.skip(at, notUnderstood, "%s reads %s through an adapter; give the adapter's configuration too, since it holds the query",
-				in.resource, name)
+			f.adapted = append(f.adapted, name)
 		}
 	}
 }

@@ -140,7 +140,7 @@ func TestMissingQueriesWithholdAllAdvice(t *testing.T) {
 		u := shop(t, text)
 
 		if spare, _ := u.Spare("shop_queue", []string{"pod"}); u.Unused("till_junk") || spare != nil ||
-			!strings.Contains(fmt.Sprint(u.Warnings()), want) {
+			!strings.Contains(fmt.Sprint(u.Withheld(), u.Warnings()), want) {
 			t.Errorf("%s: keeps %q, and warns %q", text, kept(u), u.Warnings())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,7 +23,7 @@ type grafanaClient struct {
 	*promapi.Client
 }
 
-// addGrafana reads a server. If the list of dashboards cannot be had, that is an error. Any later failure makes the evidence partial.
+// addGrafana reads a server. If the list of dashboards cannot be had, that is an error. Any later failure is a gap.
 func (s *Set) addGrafana(ctx context.Context, client *promapi.Client) error {
 	defer client.Close()
 
@@ -35,12 +36,13 @@ func (s *Set) addGrafana(ctx context.Context, client *promapi.Client) error {
 
 	s.recognized, s.fromGrafana = true, true
 	if len(uids) == 0 {
-		s.MarkPartial("Grafana shows no dashboards to these credentials")
+		s.addGap(gapPartialGrafana, "dashboards", "Grafana shows no dashboards to these credentials.", "Use a token that may read them.")
 	}
 
 	add := func(what string, files []audit.File, err error) {
 		if err != nil {
-			s.MarkPartial(fmt.Sprintf("Grafana's %s could not be read: %v", what, err))
+			s.addGap(gapPartialGrafana, strings.ReplaceAll(what, " ", "-"), fmt.Sprintf("Grafana's %s could not be read: %v.", what, err),
+				"Use a token that may read them.")
 		}
 		for _, file := range files {
 			s.addFile(file.Name, bytes.NewReader(file.Data))

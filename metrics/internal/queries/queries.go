@@ -19,9 +19,11 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/forward"
 )
 
 // The kinds of [Reason].
@@ -32,6 +34,7 @@ const (
 	KindManifest  = "manifest"
 	KindLog       = "logged query"
 	KindMention   = "mention"
+	KindForwarded = "forwarding"
 	KindKeep      = "keep pattern"
 	KindServer    = "server"
 	KindWithheld  = "incomplete evidence"
@@ -121,20 +124,34 @@ type Set struct {
 
 	Skipped []Skipped
 
-	// Partial says why queries are known to be missing. If it says anything, nothing is unused.
-	Partial []string
+	// Gaps are the reasons why advice may be wrong. Those that only the series show are in a [Usage].
+	Gaps gap.List
+
+	// ServerWrites are the remote writes that the server showed.
+	ServerWrites []forward.Write
+
+	// unseen has the reasons of the open gaps that point to a particular reader.
+	waivers, unseen []string
+
+	forwardings []forwarding
+	signs       signs
+
+	// adapted are the metrics that autoscalers read through an adapter.
+	adapted []string
 
 	mentions   mentions
 	libraries  libraries
 	references references
-	warnings   []string
 
 	// ruleFiles has the file in which each rule was first found.
 	ruleFiles map[ruleIdentity]string
 
 	// recognized is set if an input held rules, a dashboard or a query, fromServer
-	// if one was a server's own list of its rules, and fromGrafana if a Grafana server was read.
+	// if one was a server's own list of one or more rules, and fromGrafana if a Grafana server was read.
 	recognized, fromServer, fromGrafana bool
+
+	// These are set if an input configured a metrics adapter, or a scrape of /federate.
+	hasAdapter, hasFederation bool
 }
 
 // Load finds the queries in files. It is [Gather] with no other evidence.
@@ -148,6 +165,12 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	set := &Set{Skipped: []Skipped{}, Given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
 	set.mentions = mentions{words: map[string]place{}, metricNames: map[string]place{}, seen: map[string]depth{}}
 	set.ruleFiles = map[ruleIdentity]string{}
+	set.Gaps, set.waivers = gap.List{}, in.Waive
+	set.signs = signs{alerts: map[string]bool{}, recorded: map[string]bool{}}
+
+	if err := gap.CheckWaivers(in.Waive, GapKinds()); err != nil {
+		return nil, err
+	}
 
 	for _, pattern := range in.Keep {
 		if _, err := labels.NewMatcher(labels.MatchRegexp, model.MetricNameLabel, pattern); err != nil {
@@ -199,22 +222,15 @@ func (s *Set) addServerRules(ctx context.Context, server *promapi.Client, haveFi
 	switch {
 	case err == nil:
 		s.addFile("the server's rules", bytes.NewReader(body))
-	case haveFiles && (hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusNotImplemented)):
-		s.warnings = append(s.warnings, "the server does not list its rules, so only those in the given files count")
-	default:
-		s.MarkPartial(fmt.Sprintf("the server's rules could not be read: %v", err))
+	case !hasStatus(err, http.StatusNotFound) && !hasStatus(err, http.StatusNotImplemented):
+		s.notePartialRules(fmt.Sprintf("The server's rules could not be read: %v.", err))
+	case !haveFiles:
+		s.addGap(gapPartialRules, "", "The server does not list its rules.", "Give their files with --rules.")
 	}
 }
 
 func (s Skipped) unclear() bool {
 	return s.Kind == notUnderstood
-}
-
-// MarkPartial records that some queries or series could not be read, so that nothing is called unused.
-func (s *Set) MarkPartial(reason string) {
-	if !slices.Contains(s.Partial, reason) {
-		s.Partial = append(s.Partial, reason)
-	}
 }
 
 func (s *Set) skip(at place, kind, format string, arguments ...any) {
@@ -230,7 +246,7 @@ func (s *Set) Queries() int {
 	count := len(s.Rules) + len(s.Panels)
 
 	for _, other := range s.Others {
-		if other.Kind != KindKeep && other.Kind != KindMention {
+		if other.Kind != KindKeep && other.Kind != KindMention && other.Kind != KindForwarded {
 			count++
 		}
 	}

@@ -122,8 +122,8 @@ func TestTemplatesAndMissingRules(t *testing.T) {
 	if set.Unused("asked") || set.Unused("prose") || !set.Unused("other") {
 		t.Errorf("asked unused: %v; prose unused: %v", set.Unused("asked"), set.Unused("prose"))
 	}
-	if warnings := set.Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], "queries read job:missing, which") {
-		t.Errorf("warnings: %q", warnings)
+	if !strings.Contains(fmt.Sprint(set.Gaps), "missing-recording-rules Queries read job:missing, which") {
+		t.Errorf("gaps: %v", set.Gaps)
 	}
 }
 

@@ -105,12 +105,7 @@ func (r *logReader) add(line []byte, at place) {
 		reader.Kind, reader.Name = KindAlert, "a rule in the query log"
 	}
 
-	if expression, err := parse(query); err == nil {
-		reader.Uses = UsesOf(expression)
-	} else {
-		reader.Uses = r.notParsed("the log", query, at, err)
-	}
-
+	reader.Uses = r.usesOf("the log", query, at)
 	r.Others = append(r.Others, reader)
 }
 
@@ -125,8 +120,9 @@ func (r *logReader) finish(path string) error {
 		r.skip(place{path, r.firstUnread}, notUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
 	}
 	if span := r.last.Sub(r.first).Abs(); span < week && !r.first.IsZero() {
-		r.warnings = append(r.warnings, fmt.Sprintf("%s covers only %s, so it lacks the queries that are run less often",
-			path, model.Duration(span.Round(time.Second))))
+		r.addGap(gapShortLog, path,
+			fmt.Sprintf("%s covers only %s, so it lacks the queries that are run less often.", path, model.Duration(span.Round(time.Second))),
+			"Give a log of at least a week.")
 	}
 
 	return nil

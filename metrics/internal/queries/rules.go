@@ -75,16 +75,20 @@ func isRule(n *node, in scope) bool {
 // readRulesAnswer checks that an answer of /api/v1/rules is whole.
 func (f *finder) readRulesAnswer(n *node) {
 	f.found++
-	f.fromServer = true
+	f.fromServer = f.fromServer || len(n.list("data", "groups")) > 0
 
 	switch {
 	case n.str("status") != "success":
-		f.MarkPartial(f.file + " is an error in place of the list of rules")
+		f.notePartialRules(f.file + " is an error in place of the list of rules.")
 	case len(n.list("warnings")) > 0:
-		f.MarkPartial(f.file + " came with the warning " + strconv.Quote(n.list("warnings")[0].text))
+		f.notePartialRules(f.file + " came with the warning " + strconv.Quote(n.list("warnings")[0].text) + ".")
 	case n.str("data", "groupNextToken") != "":
-		f.MarkPartial(f.file + " is only one page of the rules")
+		f.notePartialRules(f.file + " is only one page of the rules.")
 	}
+}
+
+func (s *Set) notePartialRules(reason string) {
+	s.addGap(gapPartialRules, "", reason, "Run again when the server lists all of its rules, or give their files with --rules and waive this.")
 }
 
 func (f *finder) readGroup(n *node, in scope) *group {

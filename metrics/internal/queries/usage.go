@@ -41,7 +41,7 @@ type read struct {
 // Series from a dump of /metrics lack the labels that a server adds to a target's.
 func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 	u := &Usage{
-		Set: s, table: table, dump: dump,
+		Set: new(*s), table: table, dump: dump,
 		metrics: map[string]*cardinality.Metric{}, reads: map[string][]read{}, recorded: map[string]bool{}, isMissing: map[string]bool{},
 	}
 
@@ -49,16 +49,17 @@ func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 		u.metrics[metric.Name] = metric
 	}
 
-	readers := s.readers()
-	for _, reader := range readers {
+	for _, reader := range s.readers() {
 		if reader.Kind == KindRecording {
 			u.recorded[reader.Name] = true
 		}
 	}
 
+	u.Others = slices.Concat(u.Others, u.forwardedReaders())
+
 	selected := map[string][]string{}
 
-	for _, reader := range readers {
+	for _, reader := range u.readers() {
 		for _, use := range reader.Uses {
 			if name := use.Name(); name != "" {
 				u.addNamed(name, read{use, reader.Reason})
@@ -67,6 +68,10 @@ func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 			}
 		}
 	}
+
+	u.noteAbsentEvidence()
+	u.noteSigns()
+	u.noteForwarding(u.offered)
 
 	return u
 }
@@ -305,21 +310,12 @@ func (u *Usage) Reasons(metric string) []Reason {
 
 		reasons = append(reasons, Reason{Kind: KindServer, Name: why})
 	case len(reasons) == 0:
-		for _, why := range u.Withheld() {
-			reasons = append(reasons, Reason{Kind: KindWithheld, Name: why})
+		if withheld := u.Withheld(); len(withheld) > 0 {
+			reasons = append(reasons, Reason{Kind: KindWithheld, Name: strings.TrimSuffix(withheld[0], ".")})
 		}
 	}
 
 	return reasons
-}
-
-// Withheld says why nothing at all can be called unused, if that is so.
-func (s *Set) Withheld() []string {
-	if len(s.Partial) == 0 && s.Queries() == 0 {
-		return []string{"no query was found"}
-	}
-
-	return s.Partial
 }
 
 // Unused reports whether the metric can be dropped without changing any query.
@@ -337,10 +333,10 @@ func (u *Usage) Mentioned(label string) (string, bool) {
 	return at.String(), found
 }
 
-// Unclear returns a mention or a keep pattern that holds the metric. Either may stand for an alert whose query is unknown.
+// Unclear returns a mention, a keep pattern or a forwarding that holds the metric. Each may stand for an alert whose query is unknown.
 func (u *Usage) Unclear(metric string) (Reason, bool) {
 	for _, r := range u.allReads(metric) {
-		if r.reason.Kind == KindMention || r.reason.Kind == KindKeep {
+		if r.reason.Kind == KindMention || r.reason.Kind == KindKeep || r.reason.Kind == KindForwarded {
 			return r.reason, true
 		}
 	}
@@ -351,8 +347,16 @@ func (u *Usage) Unclear(metric string) (Reason, bool) {
 // Spare returns those of a metric's labels that can be aggregated away without
 // changing any query, and the function to do it with.
 func (u *Usage) Spare(metric string, labelNames []string) (spare []string, function string) {
+	if len(u.Withheld()) > 0 {
+		return nil, ""
+	}
+
+	return u.spare(metric, labelNames)
+}
+
+func (u *Usage) spare(metric string, labelNames []string) (spare []string, function string) {
 	reads := u.allReads(metric)
-	if len(reads) == 0 || !u.Scraped(metric) || len(u.Withheld()) > 0 {
+	if len(reads) == 0 || !u.Scraped(metric) {
 		return nil, ""
 	}
 

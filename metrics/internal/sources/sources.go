@@ -62,9 +62,12 @@ func (s *Source) Read(ctx context.Context, read func(promdata.Source) error) err
 		return err
 	}
 
-	err = read(stored)
+	err = read(observed{stored, s.Queries})
+	if err == nil {
+		err = s.findSigns(ctx, stored)
+	}
 	if stored.Info().Partial {
-		s.Queries.MarkPartial("the server warned that its answers may be incomplete")
+		s.Queries.MarkPartial()
 	}
 
 	return errors.Join(err, stored.Close())

@@ -21,6 +21,8 @@ func readServer(t *testing.T, warnings string) *sources.Source {
 	answers := map[string]string{
 		"rules":   `{"groups": [{"name": "g", "rules": [{"type": "alerting", "name": "A", "query": "queue > 1"}]}]}`,
 		"targets": `{"activeTargets": [{"scrapePool": "pods", "labels": {"job": "shop", "instance": "a:80"}}]}`,
+		"values": `[]`,
+		"series": `[]`,
 		"config":  `{"yaml": ""}`,
 		"query":   `{"result": [{"metric": {}, "value": [1000, "1"]}]}, "warnings": [` + warnings + `]`,
 	}

@@ -1,0 +1,107 @@
+// Package forward says which series a remote write sends on.
+package forward
+
+import (
+	"regexp/syntax"
+	"slices"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/relabel"
+)
+
+// A Write is one remote write of a server. It is safe for concurrent use.
+type Write struct {
+	// Name is the write's own, or else its receiver's host.
+	Name string
+
+	external labels.Labels
+	rules    []rule
+}
+
+type rule struct {
+	*relabel.Config
+
+	// program is the regex of a keep.
+	program *syntax.Prog
+}
+
+// New returns a write with its server's external labels and its write_relabel_configs.
+func New(name string, external labels.Labels, configs []*relabel.Config) Write {
+	w := Write{Name: name, external: external}
+
+	for _, config := range configs {
+		config.NameValidationScheme = model.UTF8Validation
+		w.rules = append(w.rules, rule{config, compile(config.Regex.String())})
+	}
+
+	return w
+}
+
+// Selective reports whether the write chooses what to send by a keep, as opposed to sending whatever it does not drop.
+func (w Write) Selective() bool {
+	return slices.ContainsFunc(w.rules, func(r rule) bool { return r.Action == relabel.Keep })
+}
+
+// Forwards reports whether the write sends a series, as the server stores it.
+func (w Write) Forwards(series labels.Labels) bool {
+	return w.MayForward(series, func(string) bool { return false })
+}
+
+// MayForward is [Write.Forwards] for a series that may have more labels than it shows.
+// Of a label that it lacks, hidden says whether it could have any value.
+func (w Write) MayForward(series labels.Labels, hidden func(label string) bool) bool {
+	if len(w.rules) == 0 {
+		return true
+	}
+
+	builder := labels.NewBuilder(series)
+	w.external.Range(func(label labels.Label) {
+		if !series.Has(label.Name) {
+			builder.Set(label.Name, label.Value)
+		}
+	})
+
+	// written has the labels that earlier rules may have set, and whether their values are unknown.
+	written := map[string]bool{}
+
+	unknown := func(label string) bool {
+		isUnknown, wasWritten := written[label]
+
+		return isUnknown || !wasWritten && builder.Get(label) == "" && hidden(label)
+	}
+
+	for _, r := range w.rules {
+		uncertain := slices.ContainsFunc(r.SourceLabels, func(label model.LabelName) bool { return unknown(string(label)) })
+
+		switch {
+		case uncertain && r.Action == relabel.Keep && !r.mayMatch(builder, unknown):
+			return false
+		case !uncertain && !relabel.ProcessBuilder(builder, r.Config):
+			return false
+		case r.TargetLabel != "":
+			written[r.TargetLabel] = uncertain || written[r.TargetLabel]
+		}
+	}
+
+	return true
+}
+
+// mayMatch reports whether the regex matches the source labels for some values of the unknown ones.
+func (r rule) mayMatch(series *labels.Builder, unknown func(string) bool) bool {
+	m := newMachine(r.program)
+
+	for i, label := range r.SourceLabels {
+		if i > 0 {
+			m.read(r.Separator)
+		}
+
+		if unknown(string(label)) {
+			m.readAnyBut(r.Separator)
+		} else {
+			m.read(series.Get(string(label)))
+		}
+	}
+
+	return m.matches()
+}
