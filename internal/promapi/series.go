@@ -33,6 +33,13 @@ func (s Series) Slice(i, j int) Series {
 	return s
 }
 
+// Clone returns a series that shares no times or values with this one.
+func (s Series) Clone() Series {
+	s.Times, s.Values, s.Histograms = slices.Clone(s.Times), slices.Clone(s.Values), slices.Clone(s.Histograms)
+
+	return s
+}
+
 // WithoutMarkers removes the staleness markers, in place.
 func (s Series) WithoutMarkers() Series {
 	kept := 0

@@ -73,8 +73,7 @@ func (r *reader) readRecent(ctx context.Context, source promdata.Source) error {
 		return err
 	}
 
-	r.assume("A series is active if its last sample is at most %s old and is no staleness marker. Only active series are ranked and priced.",
-		model.Duration(promdata.ActiveWindow))
+	r.assume("%s Only active series are ranked and priced.", promdata.ActiveRule)
 
 	return nil
 }
@@ -91,7 +90,7 @@ func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.D
 			facts.Native, facts.Buckets = true, int32(len(series.Histograms[last].Buckets))
 			facts.SampleBytes = float32(pricing.HistogramBytes(series.Times, series.Histograms))
 		}
-		if isScraped(series.Labels.Get(model.MetricNameLabel)) {
+		if promdata.IsScraped(series.Labels.Get(model.MetricNameLabel)) {
 			facts.LineBytes = int32(lineBytes(series.Labels))
 		}
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
-	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // A Target is one scrape, held against its sample_limit.
@@ -35,21 +32,12 @@ type Target struct {
 	ExceededAtResources int64   `json:"exceededAtResources,omitempty"`
 }
 
-// The series that Prometheus writes about each scrape.
-const (
-	upMetric      = "up"
-	samplesMetric = "scrape_samples_post_metric_relabeling"
-	limitMetric   = "scrape_sample_limit"
-)
-
-// isScraped reports whether a metric's name is that of one that comes from a target.
-func isScraped(name string) bool {
-	return !strings.Contains(name, ":") && !queries.MadeByPrometheus(name)
-}
+// limitMetric is a series that Prometheus may write about each scrape.
+const limitMetric = "scrape_sample_limit"
 
 // scrapes is what is known of the targets and their configuration.
 type scrapes struct {
-	targets map[sources.TargetKey][]*target
+	targets map[promdata.TargetKey][]*target
 
 	// configs is empty unless a server told them, and which targets are its own.
 	configs []scrapeConfig
@@ -72,7 +60,7 @@ type target struct {
 }
 
 func (s *scrapes) target(names labels.Labels) *target {
-	key := sources.KeyOf(names)
+	key := promdata.KeyOf(names)
 
 	for _, known := range s.targets[key] {
 		if labels.Equal(known.labels, names) {
@@ -81,7 +69,7 @@ func (s *scrapes) target(names labels.Labels) *target {
 	}
 
 	if s.targets == nil {
-		s.targets = map[sources.TargetKey][]*target{}
+		s.targets = map[promdata.TargetKey][]*target{}
 	}
 
 	added := &target{labels: names, resources: map[string]bool{}}
@@ -96,9 +84,9 @@ func (s *scrapes) observe(series labels.Labels, value float64) {
 	of := func() *target { return s.target(labels.NewBuilder(series).Del(model.MetricNameLabel).Labels()) }
 
 	switch series.Get(model.MetricNameLabel) {
-	case upMetric:
+	case promdata.UpMetric:
 		of()
-	case samplesMetric:
+	case promdata.SamplesMetric:
 		of().reported = int64(value)
 	case limitMetric:
 		of().limit = int64(value)
@@ -148,7 +136,7 @@ func (r *reader) assignTargets() map[string][]*target {
 
 		for i, facts := range r.rows[metric.Name] {
 			t := targets[i]
-			if t == nil || (r.window != nil && !isScraped(metric.Name)) {
+			if t == nil || (r.window != nil && !promdata.IsScraped(metric.Name)) {
 				continue
 			}
 
@@ -169,9 +157,9 @@ func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
 	jobs, instances := metric.Column(model.JobLabel), metric.Column(model.InstanceLabel)
 
 	for i := range targets {
-		key := sources.TargetKey{Job: jobs[i], Instance: instances[i]}
+		key := promdata.TargetKey{Job: jobs[i], Instance: instances[i]}
 		if r.window == nil && !r.separateTargets() {
-			key = sources.TargetKey{Instance: r.sources[r.priced].Name} // Whatever its labels say, it came in one scrape.
+			key = promdata.TargetKey{Instance: r.sources[r.priced].Name} // Whatever its labels say, it came in one scrape.
 		}
 
 		switch candidates := r.scrapes.targets[key]; {

@@ -20,7 +20,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -140,7 +139,7 @@ func jobOf(series *source) string {
 
 // jobNameOf returns the job_name that scrapes a series if its server told it, and else the job label.
 func (s *study) jobNameOf(series *source) string {
-	targets := s.source.Targets[sources.KeyOf(series.Labels)]
+	targets := s.source.Targets[promdata.KeyOf(series.Labels)]
 	if len(targets) == 0 {
 		return jobOf(series)
 	}

@@ -31,6 +31,10 @@ type Data struct {
 	// natives has, by the hash of their labels, the series that are native histograms. Their values are their counts.
 	natives map[uint64]*native
 
+	// active has, by the hash of their labels, the intervals of the active series, or 0 for an unknown one.
+	// It is nil unless the data is from a store, which can look further back than Series.
+	active map[uint64]time.Duration
+
 	times  pool[int64]
 	values pool[float64]
 }

@@ -33,13 +33,10 @@ const (
 
 // read loads the latest samples of the server or the folder.
 func read(ctx context.Context, source *sources.Source, options Options) (*Data, error) {
-	data := &Data{natives: map[uint64]*native{}}
+	data := &Data{natives: map[uint64]*native{}, active: map[uint64]time.Duration{}}
 
 	return data, source.Read(ctx, func(stored promdata.Source) error {
-		window, err := chooseWindow(ctx, stored, source.Matchers, options.Window)
-		if err == nil {
-			err = data.load(ctx, stored, source.Matchers, window)
-		}
+		window, err := data.load(ctx, stored, source.Matchers, options.Window)
 		if err != nil {
 			return naming(err, options.Inputs)
 		}
@@ -67,21 +64,42 @@ func naming(err error, inputs audit.Inputs) error {
 	return fmt.Errorf("%s: %w", strings.Join(inputs.Paths, ", "), err)
 }
 
-// chooseWindow finds the rate of samples from the active series, so that too many are refused before they are read.
-func chooseWindow(ctx context.Context, stored promdata.Source, matchers labels.Selector, asked time.Duration) (time.Duration, error) {
-	perSecond := 0.0
+// load returns the window that it has read.
+func (d *Data) load(ctx context.Context, stored promdata.Source, matchers labels.Selector, asked time.Duration) (time.Duration, error) {
+	perSecond, end := 0.0, stored.Info().To
+
+	// The last sample of a slow or late series may be from before the window.
+	var early []promapi.Series
 
 	err := stored.Active(ctx, matchers, func(series promapi.Series) error {
-		perSecond += 1 / cmp.Or(promdata.Interval(series.Times), promdata.ActiveWindow).Seconds()
+		interval, last := promdata.Interval(series.Times), len(series.Times)-1
+
+		d.active[series.Labels.Hash()] = interval
+		perSecond += 1 / cmp.Or(interval, promdata.ActiveWindow).Seconds()
+
+		if series.Times[last] <= end-cmp.Or(asked, shortestWindow).Milliseconds() {
+			early = append(early, series.Slice(last, last+1).Clone())
+		}
+
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
 
+	window, err := chooseWindow(stored.Info(), perSecond, asked)
+	if err != nil {
+		return 0, err
+	}
+
+	return window, d.loadWindow(ctx, stored, matchers, window, early)
+}
+
+// chooseWindow goes by the rate of samples of the active series, so that too many are refused before they are read.
+func chooseWindow(info promdata.Info, perSecond float64, asked time.Duration) (time.Duration, error) {
 	// A tenth is left for series that ended earlier.
 	fitting := time.Duration(min(0.9*MaxSamples/perSecond, 1e9)) * time.Second
-	available := time.Duration(stored.Info().To-stored.Info().From+1) * time.Millisecond
+	available := time.Duration(info.To-info.From+1) * time.Millisecond
 
 	if needed := min(available, cmp.Or(asked, shortestWindow)); needed > fitting {
 		return 0, tooMany(needed)
@@ -96,7 +114,10 @@ func tooMany(window time.Duration) error {
 		model.Duration(window.Round(time.Second)), humanize.Comma(MaxSamples), `'{job="api"}'`)
 }
 
-func (d *Data) load(ctx context.Context, stored promdata.Source, matchers labels.Selector, window time.Duration) error {
+// loadWindow reads the samples. An active series that has none in the window gets its last one at the start, so that it is counted.
+func (d *Data) loadWindow(ctx context.Context, stored promdata.Source, matchers labels.Selector, window time.Duration,
+	early []promapi.Series,
+) error {
 	info := stored.Info()
 	selection := promdata.Selection{From: max(info.From, info.To-window.Milliseconds()+1), To: info.To, Matchers: matchers}
 
@@ -125,6 +146,13 @@ func (d *Data) load(ctx context.Context, stored promdata.Source, matchers labels
 	})
 	if err != nil {
 		return err
+	}
+
+	for _, series := range early {
+		if series.Times[0] < selection.From && len(d.Series) > 0 {
+			d.Add(cost.Series{Labels: series.Labels, Times: []int64{first}, Values: series.Values})
+			d.noteNative(series)
+		}
 	}
 
 	if len(d.natives) > 0 {

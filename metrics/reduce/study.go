@@ -232,8 +232,10 @@ func (s *study) arrange() {
 }
 
 func (s *study) measureSource(series *source, m *metric) {
-	series.interval = cmp.Or(promdata.Interval(series.Times), s.Interval)
-	series.active = promdata.IsActive(series.Series, s.end())
+	interval, active := s.active[series.Labels.Hash()]
+
+	series.interval = cmp.Or(promdata.Interval(series.Times), interval, s.Interval)
+	series.active = active || s.active == nil && promdata.IsActive(series.Series, s.end())
 
 	if !m.counter {
 		series.peak = peakOf(series.Values)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/prometheus/common/model"
@@ -21,21 +22,29 @@ import (
 
 // List visits a series once for each block that has it. It reads no samples.
 func (f *Folder) List(ctx context.Context, selection Selection, visit func(labels.Labels) error) error {
+	for _, stream := range f.streams {
+		if err := stream.list(ctx, selection, visit); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+func (s *stream) list(ctx context.Context, selection Selection, visit func(labels.Labels) error) error {
 	overlaps := func(chunk chunks.Meta) bool { return chunk.OverlapsClosedInterval(selection.From, selection.To) }
 
-	for _, stream := range f.streams {
-		for _, reader := range stream.within(selection) {
-			err := walk(ctx, reader, func(series labels.Labels, metas []chunks.Meta) error {
-				series = stream.labelled(series)
-				if !selection.Matchers.Matches(series) || !slices.ContainsFunc(metas, overlaps) {
-					return nil
-				}
-
-				return visit(series)
-			})
-			if err != nil {
-				return fmt.Errorf("read the index of block %s: %w", reader.Meta().ULID, err)
+	for _, reader := range s.within(selection) {
+		err := walk(ctx, reader, func(series labels.Labels, metas []chunks.Meta) error {
+			series = s.labelled(series)
+			if !selection.Matchers.Matches(series) || !slices.ContainsFunc(metas, overlaps) {
+				return nil
 			}
+
+			return visit(series)
+		})
+		if err != nil {
+			return fmt.Errorf("read the index of block %s: %w", reader.Meta().ULID, err)
 		}
 	}
 
@@ -74,31 +83,62 @@ func walk(ctx context.Context, block tsdb.BlockReader, visit func(labels.Labels,
 // Active implements [Source]. The servers that share a bucket upload their blocks
 // at different times, so one that is less than a head window behind is judged at its own end.
 func (f *Folder) Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error {
+	f.info.Scrapes = Scrapes{}
+
 	for _, stream := range f.streams {
 		end := f.info.To
 		if stream.to < end && stream.to > end-cost.HeadWindow.Milliseconds() {
 			end = stream.to
 		}
 
-		err := stream.read(ctx, activeAt(end, matchers), func(series promapi.Series) error {
-			if value.IsStaleNaN(series.Values[len(series.Values)-1]) {
-				return nil
-			}
-
-			return visit(recent(series.WithoutMarkers()))
-		})
+		scrapes, err := findActive(ctx, streamUntil{stream, end}, end, matchers, visit)
 		if err != nil {
 			return err
 		}
+
+		maps.Copy(f.info.Scrapes, scrapes)
 	}
 
 	return nil
 }
 
+// A streamUntil is a stream as it was at some time.
+type streamUntil struct {
+	*stream
+
+	end int64
+}
+
+// scan decodes only the active window, and takes the other series from the index.
+func (s streamUntil) scan(ctx context.Context, matchers labels.Selector, visit func(promapi.Series) error) error {
+	seen := map[uint64]bool{}
+
+	err := s.Read(ctx, endingAt(s.end, ActiveWindow, matchers), func(series promapi.Series) error {
+		seen[series.Labels.Hash()] = true
+		if endsInMarker(series) {
+			return nil
+		}
+
+		return visit(recent(series.WithoutMarkers()))
+	})
+	if err != nil {
+		return err
+	}
+
+	return s.list(ctx, endingAt(s.end, longWindow, matchers), func(series labels.Labels) error {
+		if seen[series.Hash()] {
+			return nil
+		}
+		seen[series.Hash()] = true
+
+		return visit(promapi.Series{Labels: series})
+	})
+}
+
 // Read implements [Source].
 func (f *Folder) Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error {
 	for _, stream := range f.streams {
-		if err := stream.read(ctx, selection, visit); err != nil {
+		if err := stream.Read(ctx, selection, visit); err != nil {
 			return err
 		}
 	}
@@ -124,7 +164,7 @@ func (s *stream) labelled(series labels.Labels) labels.Labels {
 	return builder.Labels()
 }
 
-func (s *stream) read(ctx context.Context, selection Selection, visit func(promapi.Series) error) (err error) {
+func (s *stream) Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) (err error) {
 	var queriers []storage.Querier
 
 	for _, reader := range s.within(selection) {

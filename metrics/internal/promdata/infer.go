@@ -11,10 +11,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// ActiveWindow is how recent the last sample of an active series is.
-const ActiveWindow = 10 * time.Minute
-
-// IsActive reports whether a series is still being written at the time end.
+// IsActive reports whether a series that no [Source] holds has a recent sample at the time end, and no staleness marker.
 func IsActive(series cost.Series, end int64) bool {
 	last := len(series.Times) - 1
 

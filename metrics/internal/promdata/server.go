@@ -33,6 +33,7 @@ type Server struct {
 
 	to       int64
 	interval time.Duration // a guess at the usual scrape interval, which only sizes requests
+	scrapes  Scrapes
 
 	mutex    sync.Mutex
 	warnings promapi.Warnings
@@ -71,7 +72,7 @@ func (s *Server) Info() Info {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
-	info := Info{To: s.to, Partial: len(s.warnings) > 0}
+	info := Info{To: s.to, Scrapes: s.scrapes, Partial: len(s.warnings) > 0}
 	for _, warning := range s.warnings {
 		info.Warnings = append(info.Warnings, fmt.Sprintf("%s warned that its answer may be incomplete: %s", s.client.Name(), warning))
 	}
@@ -98,7 +99,7 @@ func (s *Server) note(warnings promapi.Warnings) {
 }
 
 func (s *Server) query(ctx context.Context, expression string, at int64) ([]promapi.Series, error) {
-	found, warnings, err := s.client.QueryLookingBack(ctx, expression, time.UnixMilli(at), ActiveWindow)
+	found, warnings, err := s.client.QueryLookingBack(ctx, expression, time.UnixMilli(at), longWindow)
 	s.note(warnings)
 
 	return found, err
@@ -121,7 +122,14 @@ func (s *Server) List(ctx context.Context, selection Selection, visit func(label
 
 // Active implements [Source].
 func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error {
-	parts, err := s.plan(ctx, activeAt(s.to, matchers), seriesPerRequest)
+	scrapes, err := findActive(ctx, s, s.to, matchers, visit)
+	s.scrapes = scrapes
+
+	return err
+}
+
+func (s *Server) scan(ctx context.Context, matchers labels.Selector, visit func(promapi.Series) error) error {
+	parts, err := s.plan(ctx, endingAt(s.to, longWindow, matchers), seriesPerRequest)
 	if err != nil {
 		return err
 	}
@@ -129,8 +137,8 @@ func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit f
 	return fetchAll(ctx, s, "reading active series", parts, s.active, visit)
 }
 
-// active finds the active series with an instant query, which honours staleness markers. It takes their
-// samples from the last few scrapes, and reads the whole window only for series that are slower or younger.
+// active finds the series with an instant query, which honours staleness markers. It takes their
+// samples from the last few scrapes, and reads the whole active window only for series that are slower or younger.
 func (s *Server) active(ctx context.Context, p part) ([]promapi.Series, error) {
 	current, err := s.query(ctx, p.selector(), p.to)
 	if err != nil {
@@ -144,7 +152,9 @@ func (s *Server) active(ctx context.Context, p part) ([]promapi.Series, error) {
 
 	var found []promapi.Series
 
-	for _, from := range []int64{max(p.from, p.to-(s.interval*(2*recentSamples+1)/2).Milliseconds()), p.from} {
+	start := p.to - ActiveWindow.Milliseconds() + 1
+
+	for _, from := range []int64{max(start, p.to-(s.interval*(2*recentSamples+1)/2).Milliseconds()), start} {
 		if len(missing) == 0 {
 			break
 		}
@@ -160,10 +170,16 @@ func (s *Server) active(ctx context.Context, p part) ([]promapi.Series, error) {
 		}
 
 		for _, series := range raw {
-			if hash := series.Labels.Hash(); !missing[hash].IsEmpty() && (len(series.Times) >= recentSamples || from == p.from) {
+			if hash := series.Labels.Hash(); !missing[hash].IsEmpty() && (len(series.Times) >= recentSamples || from == start) {
 				found = append(found, recent(series))
 				delete(missing, hash)
 			}
+		}
+	}
+
+	for _, series := range current {
+		if !missing[series.Labels.Hash()].IsEmpty() {
+			found = append(found, promapi.Series{Labels: series.Labels})
 		}
 	}
 

@@ -12,9 +12,6 @@ import (
 	"github.com/watchbill/watchbill/internal/promapi"
 )
 
-// recentSamples is how many samples [Source.Active] gives: enough that one missed scrape does not change the median step.
-const recentSamples = 4
-
 // A Source is a [Folder] or a [Server]. Its methods call visit from one goroutine
 // at a time, in an order that is repeatable but differs between the two. The times
 // and values of a visited series may be overwritten afterwards.
@@ -25,12 +22,11 @@ type Source interface {
 	// List visits the labels of each series that has a chunk in the selected time, perhaps more than once.
 	List(ctx context.Context, selection Selection, visit func(labels.Labels) error) error
 
-	// Active visits each series whose last sample is within ActiveWindow of the
-	// end and is no staleness marker, with its last few samples of that window.
+	// Active visits each series that is still being written at the end, as [ActiveRule] says, with its last few samples.
 	Active(ctx context.Context, matchers []*labels.Matcher, visit func(promapi.Series) error) error
 
 	// Read visits each selected series that has a sample, once. The API hides
-	// staleness markers, so a server gives one to each series that has ended, and no other.
+	// staleness markers, so a server gives one to each series that has ended with one, or long ago.
 	Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error
 
 	Close() error
@@ -44,6 +40,9 @@ type Info struct {
 
 	// Stored is nil for a server.
 	Stored *Stored
+
+	// Scrapes is of the series that Active last visited.
+	Scrapes Scrapes
 
 	Warnings []string
 
@@ -61,15 +60,6 @@ type Selection struct {
 
 	// Only, if it is not nil, narrows Read to these series. A server is asked for little else.
 	Only []labels.Labels
-}
-
-// activeAt selects the time in which a series that is active at the end has its last sample.
-func activeAt(end int64, matchers []*labels.Matcher) Selection {
-	return Selection{From: end - ActiveWindow.Milliseconds() + 1, To: end, Matchers: matchers}
-}
-
-func recent(series promapi.Series) promapi.Series {
-	return series.Slice(max(0, len(series.Times)-recentSamples), len(series.Times))
 }
 
 // wanted returns the test of whether a series is one of Only.

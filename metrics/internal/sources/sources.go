@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/promapi"
@@ -23,24 +22,14 @@ type Source struct {
 	Queries  *queries.Set
 
 	// Targets are known from Read on, and only if the server scrapes.
-	Targets map[TargetKey][]promapi.Target
+	Targets map[promdata.TargetKey][]promapi.Target
 
 	inputs audit.Inputs
 }
 
-// A TargetKey is a job and an instance, which the endpoints of one process share.
-type TargetKey struct {
-	Job, Instance string
-}
-
-// KeyOf returns the key of a target, or of the one that a series comes from.
-func KeyOf(series labels.Labels) TargetKey {
-	return TargetKey{Job: series.Get(model.JobLabel), Instance: series.Get(model.InstanceLabel)}
-}
-
 // Open reads the evidence. It reads no series, so a fault in the evidence is found before the long work.
 func Open(ctx context.Context, inputs audit.Inputs) (*Source, error) {
-	s := &Source{inputs: inputs, Targets: map[TargetKey][]promapi.Target{}}
+	s := &Source{inputs: inputs, Targets: map[promdata.TargetKey][]promapi.Target{}}
 
 	var err error
 
@@ -86,7 +75,7 @@ func (s *Source) open(ctx context.Context) (promdata.Source, error) {
 
 	targets, _ := in.Server.Targets(ctx) // A server that will not tell is no worse than a folder.
 	for _, target := range targets {
-		key := KeyOf(target.Labels)
+		key := promdata.KeyOf(target.Labels)
 		s.Targets[key] = append(s.Targets[key], target)
 	}
 

@@ -21,8 +21,8 @@ func readServer(t *testing.T, warnings string) *sources.Source {
 	answers := map[string]string{
 		"rules":   `{"groups": [{"name": "g", "rules": [{"type": "alerting", "name": "A", "query": "queue > 1"}]}]}`,
 		"targets": `{"activeTargets": [{"scrapePool": "pods", "labels": {"job": "shop", "instance": "a:80"}}]}`,
-		"values": `[]`,
-		"series": `[]`,
+		"values":  `[]`,
+		"series":  `[]`,
 		"config":  `{"yaml": ""}`,
 		"query":   `{"result": [{"metric": {}, "value": [1000, "1"]}]}, "warnings": [` + warnings + `]`,
 	}
@@ -55,7 +55,7 @@ func TestAServerGivesItsRulesAndTargets(t *testing.T) {
 	if !source.Queries.HasAlerts() || len(source.Queries.Withheld()) > 0 {
 		t.Errorf("found the rules %v, and withheld advice because of %q", source.Queries.Rules, source.Queries.Withheld())
 	}
-	if targets := source.Targets[sources.TargetKey{Job: "shop", Instance: "a:80"}]; len(targets) != 1 || targets[0].Pool != "pods" {
+	if targets := source.Targets[promdata.TargetKey{Job: "shop", Instance: "a:80"}]; len(targets) != 1 || targets[0].Pool != "pods" {
 		t.Errorf("the targets are %v", source.Targets)
 	}
 }
