@@ -12,7 +12,9 @@ import (
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
 	"github.com/watchbill/watchbill/autoscaler/workload"
+	"github.com/watchbill/watchbill/internal/hostedtest"
 	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/promtest"
 )
 
 // upAndDown doubles 4 pods for a while.
@@ -45,7 +47,21 @@ func lacking(record func(recording), prefixes ...string) func(recording) {
 }
 
 func TestAClusterIsReadAsItsHPASawIt(t *testing.T) {
-	play(t, slices.Concat(podScenes(), containerScenes(), clusterScenes(), metricScenes(), serverScenes())...)
+	itself := func(_ *testing.T, s *promtest.Server) string { return s.URL }
+
+	play(t, itself, slices.Concat(podScenes(), containerScenes(), clusterScenes(), metricScenes(), serverScenes())...)
+}
+
+func TestAClusterIsReadAlikeFromOtherServers(t *testing.T) {
+	for name, serve := range map[string]func(*testing.T, *promtest.Server) string{
+		"Google":          func(t *testing.T, s *promtest.Server) string { return hostedtest.Google(t, s.URL) },
+		"Azure":           func(t *testing.T, s *promtest.Server) string { return hostedtest.Azure(t, s.URL) },
+		"VictoriaMetrics": func(t *testing.T, s *promtest.Server) string { return promtest.StartVictoriaMetrics(t, s.DataDir) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, serve, slices.Concat(podScenes(), containerScenes(), clusterScenes(), metricScenes())...)
+		})
+	}
 }
 
 func podScenes() []scene {
@@ -415,7 +431,7 @@ func serverScenes() []scene {
 			s.total(onMetric(memoryMetric), 3)
 
 			// The lookup of the Deployment, its replicas, those that are ready, the demand, and the HPA.
-			if s.asked("") != 5 || s.asked("pod=") > 0 {
+			if s.asked("")-s.asked(promapi.NoSuchMetric) != 5 || s.asked("pod=") > 0 {
 				t.Errorf("it asked for %q", s.proxy.requests)
 			}
 		}},
@@ -442,7 +458,7 @@ func serverScenes() []scene {
 				must(t, err)
 			}
 
-			if s.asked("hourly_cost") != 2 || s.asked("") > 2+3*14 {
+			if s.asked("hourly_cost") != 2 || s.asked(promapi.NoSuchMetric) != 2 || s.asked("") > 4+3*14 {
 				t.Errorf("it asked for %q", s.proxy.requests)
 			}
 		}},

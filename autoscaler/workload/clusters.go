@@ -36,7 +36,7 @@ var (
 	// withinCluster matches the labels that tell apart the containers, nodes or scrape targets of one cluster.
 	// A node's own labels begin with a domain, as in topology_kubernetes_io_zone.
 	withinCluster = regexp.MustCompile(`^(__name__|(exported_|kubernetes_)?(namespace|pod|container|node)(_name)?|id|uid|name|image|cpu|` +
-		`instance|host|hostname|service|endpoint|metrics_path|zone|node_?pool|node_?group)$|_(io|com|sh|aws)_`)
+		`__aggregation__|instance|host|hostname|service|endpoint|metrics_path|zone|node_?pool|node_?group)$|_(io|com|sh|aws)_`)
 	// likeASource matches the usual names of a cluster's label and of an HA pair's.
 	likeASource = regexp.MustCompile(`(?i)cluster(_?id|_?name)?$|replica_*$`)
 )
@@ -66,7 +66,7 @@ type sighting struct {
 
 // sightings returns, by time, the samples of a selector at about count times of a range.
 func (r *reader) sightings(ctx context.Context, selector string, span promapi.Range, count int) (map[int64][]sighting, error) {
-	answer, warnings, err := r.client.QueryRange(ctx, selector, probes(span, count))
+	answer, warnings, err := r.client.QueryRange(ctx, r.asStored(selector), probes(span, count))
 	if err != nil {
 		return nil, fmt.Errorf("look up %s: %w", selector, err)
 	}

@@ -1,11 +1,13 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +22,9 @@ const (
 	hpaMax    = "kube_horizontalpodautoscaler_spec_max_replicas"
 	hpaTarget = "kube_horizontalpodautoscaler_spec_target_metric"
 )
+
+// settingLabel tells those series apart in an answer. A user's query may leave that to their names.
+const settingLabel = "setting"
 
 // A RecordedHPA is the last settings of an HPA that kube-state-metrics recorded. A count that it did not record is NaN.
 type RecordedHPA struct {
@@ -40,9 +45,14 @@ func (r *reader) readHPA(ctx context.Context) error {
 	}
 
 	query, err := r.use(ctx, queryHPA, func() string {
-		settings := r.objectState("", matches(model.MetricNameLabel, hpaMin, hpaMax, hpaTarget), r.hpa())
+		var each []string
 
-		return "max by (__name__, metric_name, metric_target_type) (" + settings + ")"
+		for _, metric := range []string{hpaMin, hpaMax, hpaTarget} {
+			settings := fmt.Sprintf("max by (metric_name, metric_target_type) (%s)", r.objectState(metric, r.hpa()))
+			each = append(each, fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, settings, settingLabel, metric))
+		}
+
+		return strings.Join(each, " or ")
 	})
 	if err != nil {
 		return err
@@ -79,7 +89,7 @@ func (h *History) takeSetting(series promapi.Series, times []int64) {
 	target := autoscaler.Metric{Name: series.Labels.Get("metric_name"), TargetType: types[series.Labels.Get("metric_target_type")]}
 	name, value := fmt.Sprintf("%s target for %s", target.TargetType, target.Name), &target.Target
 
-	switch series.Labels.Get(model.MetricNameLabel) {
+	switch cmp.Or(series.Labels.Get(settingLabel), series.Labels.Get(model.MetricNameLabel)) {
 	case hpaMin:
 		name, value = "minimum", &h.HPA.Min
 	case hpaMax:

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -230,21 +229,9 @@ func sumOf(parts []Part) []float64 {
 }
 
 // lookUp asks about the whole history, in halves if that is too much for the server. An item may be found twice.
-func lookUp[T any](r *reader, selector string, span promapi.Range, ask func(promapi.Range) ([]T, promapi.Warnings, error)) ([]T, error) {
-	found, warnings, err := ask(span)
-
-	if length := span.End.Sub(span.Start); errors.Is(err, promapi.ErrLimit) && length > time.Hour {
-		middle := span.Start.Add(length / 2)
-
-		earlier, err := lookUp(r, selector, promapi.Range{Start: span.Start, End: middle}, ask)
-		if err != nil {
-			return nil, err
-		}
-
-		later, err := lookUp(r, selector, promapi.Range{Start: middle, End: span.End}, ask)
-
-		return append(earlier, later...), err
-	} else if err != nil {
+func lookUp[T any](r *reader, selector string, ask func(promapi.Range) ([]T, promapi.Warnings, error)) ([]T, error) {
+	found, warnings, err := promapi.InHalves(r.span, ask)
+	if err != nil {
 		return nil, fmt.Errorf("look up %s: %w", selector, err)
 	}
 
@@ -254,7 +241,7 @@ func lookUp[T any](r *reader, selector string, span promapi.Range, ask func(prom
 }
 
 func (r *reader) labelValues(ctx context.Context, label, selector string) ([]string, error) {
-	values, err := lookUp(r, selector, r.span, func(span promapi.Range) ([]string, promapi.Warnings, error) {
+	values, err := lookUp(r, selector, func(span promapi.Range) ([]string, promapi.Warnings, error) {
 		return r.client.LabelValues(ctx, label, selector, span)
 	})
 
@@ -262,9 +249,19 @@ func (r *reader) labelValues(ctx context.Context, label, selector string) ([]str
 }
 
 func (r *reader) series(ctx context.Context, selector string) ([]labels.Labels, error) {
-	return lookUp(r, selector, r.span, func(span promapi.Range) ([]labels.Labels, promapi.Warnings, error) {
+	return lookUp(r, selector, func(span promapi.Range) ([]labels.Labels, promapi.Warnings, error) {
 		return r.client.Series(ctx, selector, span)
 	})
+}
+
+// asStored makes a selector give the series of a metric that Grafana Cloud aggregates, which it otherwise refuses.
+func (r *reader) asStored(selector string) string {
+	matchers, err := newParser().ParseMetricSelector(selector)
+	if err != nil {
+		return selector // The server says what is wrong with it.
+	}
+
+	return promapi.Selector(r.client.AsStored(matchers))
 }
 
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

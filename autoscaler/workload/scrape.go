@@ -40,7 +40,7 @@ func (r *reader) scrapeOf(ctx context.Context, selector string) (scrape, error) 
 		}
 	}
 
-	answer, err := r.samples(ctx, selector, looksBack, cmp.Or(r.lastSeen, at))
+	answer, err := r.samples(ctx, r.asStored(selector), looksBack, cmp.Or(r.lastSeen, at))
 	if err != nil {
 		return scrape{}, fmt.Errorf("find the scrape interval of %s: %w", selector, err)
 	}

@@ -174,8 +174,8 @@ type scene struct {
 	test   func(t *testing.T, s stage)
 }
 
-// play runs the scenes against one Prometheus.
-func play(t *testing.T, scenes ...scene) {
+// play runs the scenes against one server, which serve makes of a Prometheus that holds them.
+func play(t *testing.T, serve func(*testing.T, *promtest.Server) string, scenes ...scene) {
 	t.Helper()
 	promtest.Prometheus(t)
 
@@ -186,7 +186,7 @@ func play(t *testing.T, scenes ...scene) {
 
 	db.Flush()
 
-	url := promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=10y").URL
+	url := serve(t, promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=10y"))
 
 	for i, s := range scenes {
 		t.Run(s.name, func(t *testing.T) { s.test(t, newStage(t, url, fmt.Sprint("scene-", i))) })

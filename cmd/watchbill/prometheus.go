@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v2"
 
 	"github.com/watchbill/watchbill/internal/promapi"
 )
@@ -26,7 +29,8 @@ func (f *prometheusFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 
 	flags.StringVar(&f.url, "prometheus", "", "the `URL` of a Prometheus, Thanos, Mimir or VictoriaMetrics query API, which is only read")
-	flags.StringVar(&f.configFile, "http.config.file", "", "a `file` of credentials and TLS settings for the server, as promtool takes")
+	flags.StringVar(&f.configFile, "http.config.file", "",
+		"a `file` of credentials and TLS settings for the server, as promtool takes, or with sigv4 for Amazon")
 	flags.StringArrayVar(&f.headers, "header", nil, "a header for each request to the server, as `'Name: value'`; may repeat")
 }
 
@@ -60,7 +64,13 @@ var (
 	yamlDetail = regexp.MustCompile("(?s) `.*`| (in type|into) [\\w.*\\[\\]]+")
 )
 
-// httpSettings reads a file in promtool's format, if one is named, and headers.
+// An httpFile has promtool's format, and the sigv4 block of Prometheus's remote_write.
+type httpFile struct {
+	HTTP  config.HTTPClientConfig `yaml:",inline"`
+	SigV4 *sigv4.SigV4Config      `yaml:"sigv4"`
+}
+
+// httpSettings reads an [httpFile], if one is named, and headers.
 func httpSettings(cmd *cobra.Command, url, configFile string, headers []string) (promapi.Config, error) {
 	settings := promapi.Config{URL: url, Header: http.Header{}}
 
@@ -77,15 +87,23 @@ func httpSettings(cmd *cobra.Command, url, configFile string, headers []string) 
 		return settings, nil
 	}
 
-	var err error
-
-	settings.HTTP, _, err = config.LoadHTTPConfigFile(configFile)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+	text, err := os.ReadFile(configFile)
+	if err != nil {
 		return promapi.Config{}, fmt.Errorf("--http.config.file: %w", err)
+	}
+
+	file := httpFile{HTTP: config.DefaultHTTPClientConfig}
+
+	err = yaml.UnmarshalStrict(text, &file)
+	if err == nil {
+		err = file.HTTP.Validate()
 	}
 	if err != nil {
 		return promapi.Config{}, fmt.Errorf("%s: %s", configFile, strings.Join(strings.Fields(yamlDetail.ReplaceAllString(err.Error(), "")), " "))
 	}
+
+	file.HTTP.SetDirectory(filepath.Dir(configFile))
+	settings.HTTP, settings.SigV4 = &file.HTTP, file.SigV4
 
 	return settings, spareNamed(cmd, configFile, secretFiles(settings.HTTP))
 }

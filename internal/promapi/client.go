@@ -17,19 +17,25 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/prometheus/client_golang/api"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/sigv4"
 )
 
 // MaxInFlight is the most requests that one Client has open at a time.
 const MaxInFlight = 4
 
 const (
-	defaultTimeout = 2 * time.Minute // Prometheus's own limit on a query
+	// defaultTimeout is a little over Prometheus's own limit on a query, so that the server can say why it gave up.
+	defaultTimeout = 2*time.Minute + 15*time.Second
+	// patience is how long smaller and smaller requests may fail, with no success between them, before the server is given up.
+	patience = 10 * time.Minute
+
 	defaultBackoff = 250 * time.Millisecond
 	maxAttempts    = 8
 	maxWait        = time.Minute
@@ -46,10 +52,13 @@ type Config struct {
 	// HTTP is authentication and TLS, as in promtool's configuration file.
 	HTTP *config.HTTPClientConfig
 
+	// SigV4 signs each request for Amazon. Without keys of its own, it takes them from where the AWS SDK looks.
+	SigV4 *sigv4.SigV4Config
+
 	// Header is sent with every request.
 	Header http.Header
 
-	// Timeout limits each request; 2 minutes if 0.
+	// Timeout limits each request; a little over 2 minutes if 0.
 	Timeout time.Duration
 
 	// Backoff is the first wait after a 429 or a 503, and doubles with each; 250 ms if 0.
@@ -63,9 +72,14 @@ type Client struct {
 	http   *http.Client
 	api    api.Client
 	slots  chan struct{}
+
+	// failingSince is when the first request was sent that has hit a limit since the last success.
+	failingSince atomic.Pointer[time.Time]
+
+	dialect dialect
 }
 
-// New checks the configuration. It sends nothing.
+// New checks the configuration. It sends nothing to the server.
 func New(c Config) (*Client, error) {
 	address, err := url.Parse(c.URL)
 	if err != nil || !isServerAddress(address) {
@@ -84,7 +98,20 @@ func New(c Config) (*Client, error) {
 		httpClient.CheckRedirect = stayOnHost
 	}
 
-	client, err := api.NewClient(api.Config{Address: c.URL, Client: httpClient})
+	// The signer hides the transport's idle connections, so it gets a copy of the client.
+	sender := *httpClient
+
+	if c.SigV4 != nil {
+		if address.User != nil || c.Header.Get("Authorization") != "" || hasCredentials(settings) {
+			return nil, errors.New("sigv4 cannot be used with a password, a token or OAuth 2.0; remove one of them")
+		}
+
+		if sender.Transport, err = sigv4.NewSigV4RoundTripper(c.SigV4, sender.Transport); err != nil {
+			return nil, fmt.Errorf("sigv4: %w", err)
+		}
+	}
+
+	client, err := api.NewClient(api.Config{Address: c.URL, Client: &sender})
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +119,10 @@ func New(c Config) (*Client, error) {
 	c.Timeout, c.Backoff = cmp.Or(c.Timeout, defaultTimeout), cmp.Or(c.Backoff, defaultBackoff)
 
 	return &Client{config: c, name: DisplayURL(address), http: httpClient, api: client, slots: make(chan struct{}, MaxInFlight)}, nil
+}
+
+func hasCredentials(c *config.HTTPClientConfig) bool {
+	return c.BasicAuth != nil || c.Authorization != nil || c.OAuth2 != nil
 }
 
 // isServerAddress also refuses an @ after the host, which is the end of a password that was not encoded.
@@ -153,6 +184,8 @@ func (c *Client) fetch(ctx context.Context, path string, parameters url.Values) 
 		InitialInterval: c.config.Backoff, Multiplier: 2, RandomizationFactor: 0.125, MaxInterval: maxWait,
 	}}
 
+	sent := time.Now()
+
 	got, err := backoff.Retry(ctx, func() (answer, error) {
 		got, failure := c.send(ctx, path, parameters)
 		if failure == nil {
@@ -167,11 +200,28 @@ func (c *Client) fetch(ctx context.Context, path string, parameters url.Values) 
 		return got, failure
 	}, backoff.WithBackOff(pace), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0))
 
-	if failure, failed := errors.AsType[*Error](err); failed && failure.temporary {
+	switch failure, failed := errors.AsType[*Error](err); {
+	case ctx.Err() != nil:
+		return got, ctx.Err()
+	case !failed:
+		c.failingSince.Store(nil)
+	case failure.temporary:
 		failure.Message += fmt.Sprintf(" (tried %d times)", maxAttempts)
+	case failure.limit:
+		c.giveUpIfStuck(failure, sent)
 	}
 
-	return got, cmp.Or(ctx.Err(), err)
+	return got, err
+}
+
+// giveUpIfStuck makes a failure final if asking for less has not helped. A server that is down looks like one that is slow.
+func (c *Client) giveUpIfStuck(failure *Error, sent time.Time) {
+	c.failingSince.CompareAndSwap(nil, &sent)
+
+	if since := c.failingSince.Load(); since != nil && time.Since(*since) >= patience {
+		failure.limit = false
+		failure.Message += fmt.Sprintf(" (smaller requests have failed too, for %s)", model.Duration(patience))
+	}
 }
 
 // A pace is a backoff, or the wait that the server asked for if that is longer.
@@ -220,7 +270,10 @@ func (c *Client) send(ctx context.Context, path string, parameters url.Values) (
 	case err == nil:
 		return got, c.refusal(got)
 	case ctx.Err() != nil:
-		return got, c.failure(got, fmt.Sprintf("no answer within %s", model.Duration(c.config.Timeout)))
+		failure := c.failure(got, fmt.Sprintf("no answer within %s", model.Duration(c.config.Timeout)))
+		failure.limit = true
+
+		return got, failure
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		failure := c.failure(got, "the answer was cut short")
 		failure.temporary = true
@@ -237,14 +290,15 @@ func (c *Client) send(ctx context.Context, path string, parameters url.Values) (
 
 func (c *Client) request(ctx context.Context, path string, parameters url.Values) (*http.Request, error) {
 	address := c.api.URL(path, nil)
-	method, form := http.MethodPost, parameters.Encode()
+	form := parameters.Encode()
+	method, body := http.MethodPost, io.Reader(strings.NewReader(form))
 
 	if len(form) <= maxGetBytes {
 		address.RawQuery = strings.Trim(address.RawQuery+"&"+form, "&")
-		method, form = http.MethodGet, ""
+		method, body = http.MethodGet, nil
 	}
 
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(form))
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}

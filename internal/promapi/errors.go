@@ -15,22 +15,28 @@ import (
 // many samples, series or bytes, or too long to evaluate. A smaller one may succeed.
 var ErrLimit = errors.New("the query hit a limit of the server")
 
+// ErrAggregated matches Grafana Cloud's refusal to give the series of a metric that Adaptive Metrics aggregates.
+var ErrAggregated = errors.New("the metric is aggregated")
+
+// statusCloudflareTimeout is what Cloudflare answers in place of a 504.
+const statusCloudflareTimeout = 524
+
 // An Error is a request that failed: the server's fault or the network's, and not the input's.
 type Error struct {
 	Server  string
 	Status  int // of HTTP; 0 if there was no answer
 	Message string
 
-	limit, temporary bool
+	limit, temporary, aggregated bool
 }
 
 func (e *Error) Error() string {
 	return e.Server + ": " + e.Message
 }
 
-// Is makes [ErrLimit] match.
+// Is makes [ErrLimit] and [ErrAggregated] match.
 func (e *Error) Is(target error) bool {
-	return e.limit && target == ErrLimit
+	return e.limit && target == ErrLimit || e.aggregated && target == ErrAggregated
 }
 
 // limitWords matches how Prometheus, Thanos, Mimir and VictoriaMetrics word a limit. None has a code for it.
@@ -67,10 +73,11 @@ func (c *Client) refusal(got answer) *Error {
 	case http.StatusServiceUnavailable:
 		failure.limit = body.ErrorType == "timeout"
 		failure.temporary = !failure.limit
-	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusGatewayTimeout:
+	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusGatewayTimeout, statusCloudflareTimeout:
 		failure.limit = true
 	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError:
-		failure.limit = limitWords.MatchString(detail) && !strings.Contains(detail, "parse error")
+		failure.aggregated = strings.Contains(detail, "query aggregated metric")
+		failure.limit = limitWords.MatchString(detail) && !failure.aggregated && !strings.Contains(detail, "parse error")
 	}
 
 	return failure
@@ -120,6 +127,10 @@ func (c *Client) secrets(got answer) []string {
 
 	for _, values := range address.Query() {
 		secrets = append(secrets, values...)
+	}
+
+	if keys := c.config.SigV4; keys != nil {
+		secrets = append(secrets, keys.AccessKey, string(keys.SecretKey), keys.ExternalID)
 	}
 
 	sent := &http.Request{Header: c.config.Header}

@@ -11,14 +11,15 @@ import (
 	"strconv"
 	"time"
 
-	jsoniter "github.com/json-iterator/go"
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"golang.org/x/sync/errgroup"
 )
 
-// maxPoints is the most steps asked for in one range query. Prometheus refuses more than 11,000.
-const maxPoints = 10_000
+// One range query asks for so many steps and so much time at most. Prometheus refuses more than 11,000 steps, and Azure 32 days.
+const (
+	maxPoints = 10_000
+	maxLength = 30 * 24 * time.Hour
+)
 
 // Comment ends every query that a client sends, so that a query log tells Watchbill's reading from real use.
 const Comment = " # watchbill"
@@ -52,12 +53,13 @@ func (c *Client) Query(ctx context.Context, expression string, at time.Time) ([]
 
 // QueryLookingBack is Query with a lookback delta in place of the server's, which some servers ignore.
 func (c *Client) QueryLookingBack(ctx context.Context, query string, at time.Time, lookback time.Duration) ([]Series, Warnings, error) {
-	parameters := url.Values{"query": {query + Comment}}
+	parameters := c.exactly(url.Values{"query": {query + Comment}})
 	if !at.IsZero() {
 		parameters.Set("time", seconds(at.UnixMilli()))
 	}
-	if lookback > 0 {
+	if lookback > 0 && !c.dialect.strict.Load() {
 		parameters.Set("lookback_delta", seconds(lookback.Milliseconds()))
+		parameters.Set("step", seconds(lookback.Milliseconds())) // VictoriaMetrics's name for it
 	}
 
 	return call(ctx, c, "query", parameters, readResult)
@@ -78,7 +80,7 @@ func (c *Client) QueryRange(ctx context.Context, expression string, r Range) ([]
 	)
 
 	// Each request in flight works through a stretch of its own, and so finds the server's limit only once.
-	page := int64(min(cmp.Or(r.Page, maxPoints), maxPoints))
+	page := min(int64(cmp.Or(r.Page, maxPoints)), maxPoints, maxLength.Milliseconds()/step+1)
 	stretch := max(page, (end-start)/step/MaxInFlight+1) * step
 	group, ctx := errgroup.WithContext(ctx)
 
@@ -105,9 +107,9 @@ func (c *Client) queryPages(ctx context.Context, query string, start, end, step,
 	for start <= end {
 		points = min(points, (end-start)/step+1)
 
-		page, warnings, err := call(ctx, c, "query_range", url.Values{
+		page, warnings, err := call(ctx, c, "query_range", c.exactly(url.Values{
 			"query": {query + Comment}, "start": {seconds(start)}, "end": {seconds(start + (points-1)*step)}, "step": {seconds(step)},
-		}, readResult)
+		}), readResult)
 		if errors.Is(err, ErrLimit) && points > 1 {
 			points /= 2
 
@@ -123,46 +125,6 @@ func (c *Client) queryPages(ctx context.Context, query string, start, end, step,
 	}
 
 	return pages, all, nil
-}
-
-// Series returns the labels of the series that match a selector and have a chunk in the range.
-func (c *Client) Series(ctx context.Context, selector string, r Range) ([]labels.Labels, Warnings, error) {
-	return call(ctx, c, "series", lookup(selector, r), func(data *jsoniter.Iterator) (found []labels.Labels) {
-		var builder labels.ScratchBuilder
-
-		for data.ReadArray() {
-			found = append(found, readLabels(data, &builder))
-		}
-
-		return found
-	})
-}
-
-// LabelNames returns the label names of the series that match a selector, or of all if it is empty.
-func (c *Client) LabelNames(ctx context.Context, selector string, r Range) ([]string, Warnings, error) {
-	return call(ctx, c, "labels", lookup(selector, r), readValue[[]string])
-}
-
-// LabelValues returns a label's values in the series that match a selector, or in all if it is empty.
-func (c *Client) LabelValues(ctx context.Context, label, selector string, r Range) ([]string, Warnings, error) {
-	if parameters := lookup(selector, r); len(parameters.Encode()) <= maxGetBytes {
-		return call(ctx, c, "label/"+model.EscapeName(label, model.ValueEncodingEscaping)+"/values", parameters, readValue[[]string])
-	}
-
-	// That endpoint takes no POST, and the one of series does.
-	series, warnings, err := c.Series(ctx, selector, r)
-
-	var values []string
-
-	for _, one := range series {
-		if one.Has(label) {
-			values = append(values, one.Get(label))
-		}
-	}
-
-	slices.Sort(values)
-
-	return slices.Compact(values), warnings, err
 }
 
 // Rules returns the whole JSON answer of the rules API, with any warnings in it. Not every server has one.
@@ -212,15 +174,6 @@ func call[T any](ctx context.Context, c *Client, endpoint string, parameters url
 	}
 
 	return decode(c, got, read)
-}
-
-func lookup(selector string, r Range) url.Values {
-	parameters := url.Values{"start": {seconds(r.Start.UnixMilli())}, "end": {seconds(r.End.UnixMilli())}}
-	if selector != "" {
-		parameters.Set("match[]", selector)
-	}
-
-	return parameters
 }
 
 func seconds(milliseconds int64) string {

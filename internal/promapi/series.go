@@ -42,10 +42,15 @@ func (s Series) Clone() Series {
 
 // WithoutMarkers removes the staleness markers, in place.
 func (s Series) WithoutMarkers() Series {
+	return s.Without(value.IsStaleNaN)
+}
+
+// Without removes the samples that have some values, in place.
+func (s Series) Without(unwanted func(float64) bool) Series {
 	kept := 0
 
 	for i, sample := range s.Values {
-		if value.IsStaleNaN(sample) {
+		if unwanted(sample) {
 			continue
 		}
 

@@ -17,13 +17,13 @@ import (
 	"github.com/watchbill/watchbill/internal/promapi"
 )
 
-// namesPerRequest bounds the metrics in one selector.
+// namesPerRequest bounds the metrics in one selector, where a server takes more than one.
 const namesPerRequest = 50
 
 // A part is the series that one request asks for. The parts of a plan do not overlap.
 type part struct {
 	from, to int64
-	matchers []*labels.Matcher // the selection's
+	matchers []*labels.Matcher // the selection's, but for those on the name
 	names    []string
 	slice    map[string][]string // the values that each label may have; "" stands for its absence
 
@@ -112,7 +112,8 @@ func (p part) around(series map[uint64]labels.Labels) part {
 
 // plan divides a selection into parts of at most so many active series, in order of metric name.
 func (s *Server) plan(ctx context.Context, selection Selection, most int) ([]part, error) {
-	whole := part{from: selection.From, to: selection.To, matchers: selection.Matchers}
+	whole := part{from: selection.From, to: selection.To}
+	whole.matchers = s.client.AsStored(slices.DeleteFunc(slices.Clone(selection.Matchers), promapi.IsOnName))
 
 	only := map[string][]labels.Labels{}
 	for _, series := range selection.Only {
@@ -122,13 +123,19 @@ func (s *Server) plan(ctx context.Context, selection Selection, most int) ([]par
 
 	names := slices.Collect(maps.Keys(only))
 	if selection.Only == nil {
-		var err error
-
-		if names, err = s.labelValues(ctx, whole, model.MetricNameLabel); err != nil {
+		found, warnings, err := promapi.InHalves(whole.span(), func(span promapi.Range) ([]string, promapi.Warnings, error) {
+			return s.client.MetricNames(ctx, selection.Matchers, span)
+		})
+		if err != nil {
 			return nil, err
 		}
+
+		s.note(warnings)
+		names = found
 	}
-	slices.Sort(names)
+
+	names = slices.DeleteFunc(names, func(name string) bool { return !promapi.AcceptsName(selection.Matchers, name) })
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 
 	sizes, err := s.count(ctx, whole, names)
 	if err != nil {
@@ -152,7 +159,7 @@ func (s *Server) plan(ctx context.Context, selection Selection, most int) ([]par
 				return nil, err
 			}
 			parts = append(parts, pieces...)
-		case last >= 0 && parts[last].slice == nil && parts[last].size+metric.size <= most && len(parts[last].names) < namesPerRequest:
+		case last >= 0 && parts[last].slice == nil && parts[last].size+metric.size <= most && len(parts[last].names) < s.mostNames():
 			parts[last].names, parts[last].size = append(parts[last].names, name), parts[last].size+metric.size
 		default:
 			parts = append(parts, metric)
@@ -180,16 +187,12 @@ func (p part) singles(series []labels.Labels) []part {
 	return parts
 }
 
-func (s *Server) labelValues(ctx context.Context, p part, label string) ([]string, error) {
-	if len(p.names) == 0 && len(p.matchers) > 0 {
-		// The API refuses a selector that would match a series without labels.
-		p.matchers = append(slices.Clone(p.matchers), labels.MustNewMatcher(labels.MatchNotEqual, model.MetricNameLabel, ""))
+func (s *Server) mostNames() int {
+	if s.strict {
+		return 1
 	}
 
-	values, warnings, err := s.client.LabelValues(ctx, label, p.selector(), p.span())
-	s.note(warnings)
-
-	return values, err
+	return namesPerRequest
 }
 
 // count returns the active series of each metric. It asks about each only once.
@@ -203,7 +206,7 @@ func (s *Server) count(ctx context.Context, whole part, names []string) (map[str
 	var parts []part
 
 	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := sizes[name]; return known })
-	for batch := range slices.Chunk(unknown, namesPerRequest) {
+	for batch := range slices.Chunk(unknown, s.mostNames()) {
 		whole.names = batch
 		parts = append(parts, whole)
 	}
@@ -221,122 +224,27 @@ func (s *Server) count(ctx context.Context, whole part, names []string) (map[str
 
 func (s *Server) countIn(ctx context.Context, p part) ([]promapi.Series, error) {
 	counts, err := s.query(ctx, "count by (__name__) ("+p.selector()+")", p.to)
+	if isRefused(p, err) {
+		return nil, nil
+	}
+
+	// A server may leave the name out, or change its case.
+	if len(counts) == 1 && len(p.names) == 1 {
+		counts[0].Labels = labels.FromStrings(model.MetricNameLabel, p.names[0])
+	}
 
 	return slices.DeleteFunc(counts, func(count promapi.Series) bool { return len(count.Values) == 0 }), err
-}
-
-// sliceDown divides one metric until each slice is small enough. Slices are counted, since label values differ in size.
-func (s *Server) sliceDown(ctx context.Context, p part, most int) ([]part, error) {
-	if p.size <= most {
-		return []part{p}, nil
-	}
-
-	pieces, err := s.divide(ctx, p, 1+p.size/most)
-	if err != nil || len(pieces) == 0 {
-		return []part{p}, err
-	}
-
-	var parts []part
-
-	for _, piece := range pieces {
-		counts, err := fetchPart(ctx, s, piece, s.countIn)
-		if err != nil {
-			return nil, err
-		}
-
-		piece.size = 0
-		for _, count := range counts {
-			piece.size += int(count.Values[0])
-		}
-
-		smaller, err := s.sliceDown(ctx, piece, most)
-		if err != nil {
-			return nil, err
-		}
-		parts = append(parts, smaller...)
-	}
-
-	return parts, nil
-}
-
-// divide cuts a part into about so many, by metric or else by a label. It returns none for a single series.
-func (s *Server) divide(ctx context.Context, p part, count int) ([]part, error) {
-	label, values := model.MetricNameLabel, p.names
-
-	if len(values) == 1 {
-		var err error
-
-		label, values, err = s.dividingLabel(ctx, p, count)
-		if err != nil || label == "" {
-			return nil, err
-		}
-	}
-
-	var pieces []part
-
-	for some := range slices.Chunk(values, (len(values)+count-1)/count) {
-		piece := p
-		if label == model.MetricNameLabel {
-			piece.names = some
-		} else {
-			piece = p.with(label, some)
-		}
-
-		piece.size = p.size * len(some) / len(values)
-		pieces = append(pieces, piece)
-	}
-
-	return pieces, nil
-}
-
-// dividingLabel chooses the label with the fewest values that are enough for so
-// many slices, which keeps selectors short, or else the label with the most.
-func (s *Server) dividingLabel(ctx context.Context, p part, count int) (best string, bestValues []string, err error) {
-	names, warnings, err := s.client.LabelNames(ctx, p.selector(), p.span())
-	s.note(warnings)
-
-	if err != nil {
-		return "", nil, err
-	}
-
-	enough := 2*count + 1
-
-	for _, label := range names {
-		allowed, narrowed := p.slice[label]
-		if label == model.MetricNameLabel || len(allowed) == 1 {
-			continue
-		}
-
-		values, err := s.labelValues(ctx, p, label)
-		if errors.Is(err, promapi.ErrLimit) {
-			continue
-		} else if err != nil {
-			return "", nil, err
-		}
-
-		// Some servers list values that the selector does not match.
-		values = append(values, "")
-		if narrowed {
-			values = slices.DeleteFunc(values, func(text string) bool { _, found := slices.BinarySearch(allowed, text); return !found })
-		}
-		slices.Sort(values)
-
-		fewerButEnough := len(values) >= enough && len(values) < len(bestValues)
-		if len(values) > 1 && (fewerButEnough || (len(bestValues) < enough && len(values) > len(bestValues))) {
-			best, bestValues = label, values
-		}
-	}
-
-	return best, bestValues, nil
 }
 
 // A fetcher makes the requests for one part.
 type fetcher[T any] func(context.Context, part) ([]T, error)
 
-// fetchPart fetches a part, in halves if it hits a limit.
+// fetchPart fetches a part, in halves if it hits a limit, or if one of its metrics is refused.
 func fetchPart[T any](ctx context.Context, s *Server, p part, fetch fetcher[T]) ([]T, error) {
 	found, refusal := fetch(ctx, p)
-	if !errors.Is(refusal, promapi.ErrLimit) || !p.one.IsEmpty() {
+
+	tooLarge := errors.Is(refusal, promapi.ErrLimit) && p.one.IsEmpty()
+	if mixed := errors.Is(refusal, promapi.ErrAggregated) && len(p.names) > 1; !tooLarge && !mixed {
 		return found, refusal
 	}
 

@@ -30,6 +30,9 @@ type Progress func(task string, done, total int64)
 type Server struct {
 	client   *promapi.Client
 	progress Progress
+	strict   bool // see [promapi.Client.Strict]
+	// hasNaN is false for a server that holds no NaN, as VictoriaMetrics. A NaN among its raw samples is a staleness marker.
+	hasNaN bool
 
 	to       int64
 	interval time.Duration // a guess at the usual scrape interval, which only sizes requests
@@ -38,16 +41,25 @@ type Server struct {
 	mutex    sync.Mutex
 	warnings promapi.Warnings
 	sizes    map[string]map[string]int // active series, by the selection's matchers and then by metric
+	adaptive adaptive
 }
 
 // OpenServer fixes the moment that every later query sees: at, or the server's present if that is zero.
 func OpenServer(ctx context.Context, client *promapi.Client, at time.Time, progress Progress) (*Server, error) {
-	s := &Server{client: client, progress: progress, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
+	strict, err := client.Strict(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Server{client: client, progress: progress, strict: strict, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
+	s.adaptive = adaptive{stored: map[string]bool{}, refused: map[string]bool{}}
+
 	if s.progress == nil {
 		s.progress = func(string, int64, int64) {}
 	}
 
-	now, _, err := client.Query(ctx, "vector(1)", at)
+	// Azure wants a metric in each query.
+	now, _, err := client.Query(ctx, "vector(1) or "+promapi.NoSuchMetric, at)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +68,16 @@ func OpenServer(ctx context.Context, client *promapi.Client, at time.Time, progr
 	}
 	s.to = now[0].Times[0]
 
-	scrapes, err := s.query(ctx, fmt.Sprintf("quantile(0.25, count_over_time(up[%s]))", model.Duration(ActiveWindow)), s.to)
-	if err != nil && !errors.Is(err, promapi.ErrLimit) {
+	nan, _, err := client.Query(ctx, "vector(NaN) or "+promapi.NoSuchMetric, at)
+	if err != nil {
+		return nil, err
+	}
+	s.hasNaN = len(nan) > 0
+
+	up := promapi.Selector(client.AsStored(nil))
+
+	scrapes, err := s.query(ctx, fmt.Sprintf("quantile(0.25, count_over_time(up%s[%s]))", up, model.Duration(ActiveWindow)), s.to)
+	if err != nil && !errors.Is(err, promapi.ErrLimit) && !errors.Is(err, promapi.ErrAggregated) {
 		return nil, err
 	}
 	if len(scrapes) == 1 && len(scrapes[0].Values) == 1 && scrapes[0].Values[0] >= 1 {
@@ -72,7 +92,7 @@ func (s *Server) Info() Info {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
-	info := Info{To: s.to, Scrapes: s.scrapes, Partial: len(s.warnings) > 0}
+	info := Info{To: s.to, Scrapes: s.scrapes, Partial: len(s.warnings) > 0 || s.adaptive.unread, Warnings: s.adaptive.warnings()}
 	for _, warning := range s.warnings {
 		info.Warnings = append(info.Warnings, fmt.Sprintf("%s warned that its answer may be incomplete: %s", s.client.Name(), warning))
 	}
@@ -101,23 +121,31 @@ func (s *Server) note(warnings promapi.Warnings) {
 func (s *Server) query(ctx context.Context, expression string, at int64) ([]promapi.Series, error) {
 	found, warnings, err := s.client.QueryLookingBack(ctx, expression, time.UnixMilli(at), longWindow)
 	s.note(warnings)
+	s.noteAggregates(found)
 
 	return found, err
 }
 
 // List implements [Source].
 func (s *Server) List(ctx context.Context, selection Selection, visit func(labels.Labels) error) error {
-	parts, err := s.plan(ctx, selection, seriesPerRequest)
+	most := seriesPerRequest
+	if s.strict {
+		most = math.MaxInt // Each slice would cost as much as the whole metric.
+	}
+
+	parts, err := s.plan(ctx, selection, most)
 	if err != nil {
 		return err
 	}
 
-	return fetchAll(ctx, s, "listing series", parts, func(ctx context.Context, p part) ([]labels.Labels, error) {
-		found, warnings, err := s.client.Series(ctx, p.selector(), p.span())
-		s.note(warnings)
+	return fetchAll(ctx, s, "listing series", parts, s.list, visit)
+}
 
-		return found, err
-	}, visit)
+func (s *Server) list(ctx context.Context, p part) ([]labels.Labels, error) {
+	found, warnings, err := s.client.Series(ctx, p.selector(), p.span())
+	s.note(warnings)
+
+	return found, err
 }
 
 // Active implements [Source].
@@ -134,7 +162,7 @@ func (s *Server) scan(ctx context.Context, matchers labels.Selector, visit func(
 		return err
 	}
 
-	return fetchAll(ctx, s, "reading active series", parts, s.active, visit)
+	return fetchAll(ctx, s, "reading active series", parts, s.activeOrListed, visit)
 }
 
 // active finds the series with an instant query, which honours staleness markers. It takes their
@@ -194,6 +222,10 @@ func (s *Server) raw(ctx context.Context, selector string, from, to int64) ([]pr
 	for i, series := range found {
 		first, _ := slices.BinarySearch(series.Times, from)
 		found[i] = series.Slice(first, len(series.Times))
+
+		if !s.hasNaN {
+			found[i] = found[i].Without(math.IsNaN)
+		}
 	}
 
 	return slices.DeleteFunc(found, func(series promapi.Series) bool { return len(series.Times) == 0 }), err
@@ -210,7 +242,7 @@ func (s *Server) Read(ctx context.Context, selection Selection, visit func(proma
 
 	wanted := selection.wanted()
 
-	return fetchAll(ctx, s, "reading samples", parts, s.read, func(series promapi.Series) error {
+	return fetchAll(ctx, s, "reading samples", parts, s.readOrSkip(selection), func(series promapi.Series) error {
 		if !wanted(series.Labels) {
 			return nil
 		}
