@@ -34,7 +34,7 @@ type Inputs struct {
 	// Rules and Dashboards may be any files that hold queries. A file's contents decide how it is read.
 	Rules, Dashboards []File
 
-	// Grafana is a server whose dashboards, library panels and alert rules are evidence. The Viewer role is enough.
+	// Grafana is a server whose dashboards, library panels and alert rules are evidence.
 	Grafana *promapi.Client
 
 	// QueryLogs are the paths of Prometheus's query logs, gzipped or not.

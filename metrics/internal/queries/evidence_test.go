@@ -50,6 +50,7 @@ func grafanaAnswers() map[string]string {
 		"token":                  "s3cret-token",
 		"/api/search1":           `[{"uid": "a", "type": "dash-db"}]`,
 		"/api/search2":           `[{"uid": "b", "type": "dash-db"}]`,
+		permissionsPath:          adminPermissions,
 		"/api/search3":           `[]`,
 		"/api/dashboards/uid/a":  `{"dashboard": {"panels": []}}`,
 		"/api/dashboards/uid/b":  `{"dashboard": {"panels": [{"libraryPanel": {"uid": "l"}}]}}`,

@@ -20,6 +20,7 @@ const (
 	gapMissingRules  gapKind = "missing-recording-rules"
 	gapAdapter       gapKind = "metrics-adapter"
 	gapBroadSelector gapKind = "broad-selector"
+	gapHiddenFolders gapKind = "grafana-folders"
 
 	gapPartialSeries   gapKind = "partial-series"
 	gapPartialRules    gapKind = "partial-rules"
@@ -45,6 +46,7 @@ func gapKinds() map[gapKind]bool {
 		gapMissingRules:  false,
 		gapAdapter:       false,
 		gapBroadSelector: false,
+		gapHiddenFolders: false,
 
 		gapPartialSeries:   true,
 		gapPartialRules:    true,

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/internal/promapi"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/audit"
 )
 
@@ -58,7 +60,44 @@ func (s *Set) addGrafana(ctx context.Context, client *promapi.Client) error {
 	files, err = c.alertRules(ctx)
 	add("alert rules", files, err)
 
+	if doubt := c.doubtOfFolders(ctx); doubt != "" {
+		s.addGap(gapHiddenFolders, "", "Grafana leaves out the folders that these credentials may not read, and "+doubt+".",
+			"Put in $GRAFANA_TOKEN the token of a service account with the Admin role. In Grafana Cloud and Enterprise, "+
+				"a Viewer with the role fixed:folders:reader is enough.")
+	}
+
 	return ctx.Err()
+}
+
+// doubtOfFolders says why the credentials may not see every folder, or returns "" if Grafana says that they do.
+// A Viewer or an Editor, anonymous or not, is given folders one by one, so nothing shows that one is missing.
+//
+// Library panels need no check: one that a dashboard shows and that was not read is a gap of its own.
+func (c grafanaClient) doubtOfFolders(ctx context.Context) string {
+	var scopes map[string][]string // by action
+
+	if _, err := c.get(ctx, "api/access-control/user/permissions", nil, &scopes); err != nil {
+		return fmt.Sprintf("did not say which they may: %v", err)
+	}
+
+	var lacking []string
+
+	for _, action := range []string{"folders:read", "dashboards:read", "alert.rules:read"} {
+		everywhere := []string{"*", "folders:*", "folders:uid:*"}
+		if action == "dashboards:read" {
+			everywhere = append(everywhere, "dashboards:*", "dashboards:uid:*")
+		}
+
+		if !slices.ContainsFunc(scopes[action], func(scope string) bool { return slices.Contains(everywhere, scope) }) {
+			lacking = append(lacking, action)
+		}
+	}
+
+	if len(lacking) == 0 {
+		return ""
+	}
+
+	return "they do not have " + report.List(lacking...) + " on all folders"
 }
 
 // dashboardUIDs pages through the search until a page is empty, since a server may cap the size of a page.
