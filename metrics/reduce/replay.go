@@ -131,7 +131,9 @@ func (s *study) addPanel(ctx context.Context, store replay.Store, panel queries.
 
 func (s *study) addAlert(a alert) {
 	a.uses = s.queries.Behind(a.uses)
-	hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool { return !m.derived && m.readBy(a.uses) })
+	hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool {
+		return !m.derived && slices.ContainsFunc(a.uses, func(use queries.Use) bool { return s.matches(use, m) })
+	})
 
 	s.full.alerts = append(s.full.alerts, a)
 	s.full.summaries = append(s.full.summaries, Alert{Name: a.name, Fired: len(a.periods), HasData: hasData})
@@ -238,8 +240,6 @@ func (s *study) replay(ctx context.Context, option *Option, all []reduced) error
 
 // takesFrom reports whether a plan removes series, labels or resolution that some selectors need.
 func (s *study) takesFrom(uses []queries.Use, p plan, all []reduced) bool {
-	spacing := max(p.interval, p.window)
-
 	for _, t := range all {
 		if !t.changedBy(p) {
 			continue
@@ -250,7 +250,12 @@ func (s *study) takesFrom(uses []queries.Use, p plan, all []reduced) bool {
 				continue
 			}
 
-			if tooCoarse := spacing > 0 && riskOfInterval(use, true, spacing) != ""; tooCoarse || s.riskIn(t, use) != "" {
+			seen, spacing := s.seenBy(use, t), p.window
+			if p.interval > seen.interval {
+				spacing = max(spacing, p.interval)
+			}
+
+			if tooCoarse := spacing > 0 && riskOfInterval(use, true, spacing) != ""; tooCoarse || s.riskIn(seen, use) != "" {
 				return true
 			}
 		}

@@ -17,12 +17,9 @@ func (s *study) possibleDelay(a alert, p plan) time.Duration {
 		return 0
 	}
 
-	before := s.Interval
-
-	for _, m := range s.metrics {
-		if m.interval < before && !m.recorded() && m.readBy(a.uses) {
-			before = m.interval
-		}
+	before := p.interval
+	for _, use := range a.uses {
+		before = min(before, s.intervalOf(use))
 	}
 
 	// An alert fires only at an evaluation.
@@ -31,15 +28,47 @@ func (s *study) possibleDelay(a alert, p plan) time.Duration {
 	return (p.interval - before + step - 1).Truncate(step)
 }
 
-func (m *metric) readBy(uses []queries.Use) bool {
-	return slices.ContainsFunc(uses, func(use queries.Use) bool { return use.Reads(m.name) })
+// intervalOf returns the shortest time between the scrapes that feed a selector, of those that an option could slow.
+func (s *study) intervalOf(use queries.Use) time.Duration {
+	switch {
+	case s.queries.Unrecorded(use) != "":
+		return s.Interval
+	case s.onlyRecorded(use):
+		return never // The selectors of its rule are among the alert's.
+	}
+
+	fastest, read := s.jobs.fastest(use), never
+
+	for _, m := range s.metrics {
+		if !m.recorded() && s.matches(use, m) {
+			read = min(read, m.interval)
+		}
+	}
+
+	if read == never && choosesJobs(use) {
+		return fastest
+	}
+
+	return max(fastest, min(read, s.Interval))
+}
+
+// matches reports whether a selector reads a metric, in a job that has it.
+func (s *study) matches(use queries.Use, m *metric) bool {
+	return use.Reads(m.name) && (m.recorded() || s.jobs.carries(use, m.name, model.MetricNameLabel))
+}
+
+// onlyRecorded reports whether a selector reads what rules write, and nothing that is scraped.
+func (s *study) onlyRecorded(use queries.Use) bool {
+	readsScraped := func(m *metric) bool { return !m.recorded() && use.Reads(m.name) }
+
+	return s.isRecorded(use) && (use.Name() != "" || !slices.ContainsFunc(s.metrics, readsScraped))
 }
 
 // risk reads an alert's queries, and says what the plan takes from them.
 func (s *study) risk(a alert, p plan, all []reduced) string {
 	for _, use := range a.uses {
 		if use.Guessed {
-			if at := slices.IndexFunc(all, func(t reduced) bool { return use.Reads(t.name) && t.changedBy(p) }); at >= 0 {
+			if at := slices.IndexFunc(all, func(t reduced) bool { return use.Reads(t.name) && s.seenBy(use, t).changedBy(p) }); at >= 0 {
 				return fmt.Sprintf("its query is not understood, and reads %s", all[at].name)
 			}
 
@@ -50,9 +79,9 @@ func (s *study) risk(a alert, p plan, all []reduced) string {
 			return fmt.Sprintf("it reads %s, whose recording rule was not given", name)
 		}
 
-		recorded, present := s.isRecorded(use), false
+		recorded, fastest, present := s.onlyRecorded(use), s.jobs.fastest(use), false
 
-		if p.interval > 0 && !recorded {
+		if p.interval > fastest && !recorded {
 			if reason := riskOfInterval(use, len(a.periods) > 0, p.interval); reason != "" {
 				return reason
 			}
@@ -66,14 +95,14 @@ func (s *study) risk(a alert, p plan, all []reduced) string {
 				continue
 			}
 
-			if reason := s.riskIn(t, use); reason != "" {
+			if reason := s.riskIn(s.seenBy(use, t), use); reason != "" {
 				return reason
 			}
-			present = true
+			present = present || s.matches(use, t.metric)
 		}
 
 		// A count of errors may appear only with the first one, and then be sampled like the rest.
-		if p.oneIn > 0 && s.Fleet == nil && !recorded && !present && !use.Census {
+		if p.oneIn > 0 && fastest != never && s.Fleet == nil && !recorded && !present && !use.Census {
 			return fmt.Sprintf("it reads a metric that the data lacks, and might see it for only one %s in %d", s.ResourceLabel, p.oneIn)
 		}
 	}

@@ -30,6 +30,7 @@ type study struct {
 	queries *queries.Usage
 	metrics []*metric          // by name
 	table   *cardinality.Table // of the active series that are scraped
+	jobs    jobs
 
 	replayer *replay.Replayer
 	full     baseline
@@ -229,6 +230,8 @@ func (s *study) arrange() {
 
 		s.metrics = append(s.metrics, m)
 	}
+
+	s.jobs = s.findJobs()
 }
 
 func (s *study) measureSource(series *source, m *metric) {
