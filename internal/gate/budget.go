@@ -134,6 +134,10 @@ func (s *Study) judge(limits Budget, before, after Subject) ([]Verdict, error) {
 				continue
 			}
 
+			if limit.Relative && slices.Contains(after.Shared, m.Key) {
+				continue
+			}
+
 			used, known := after.Figures[m.Key]
 			if _, knownBefore := before.Figures[m.Key]; !known || limit.Relative && before.Figures != nil && !knownBefore {
 				return nil, setting.Errorf("{budget} limits %s, which is not known for %s; give a price, or limit another figure", m.Key, after.Name)

@@ -78,6 +78,8 @@ type Subject struct {
 	Total     bool
 	// Basis says what the figures were taken from, where a command has several kinds of source. Figures of two kinds are not compared.
 	Basis string
+	// Shared are the keys of figures that also move with what is outside the subject. A relative limit holds only those under them.
+	Shared []string
 	// Notes qualify the figures, such as that they are projected.
 	Notes []string
 }

@@ -223,18 +223,36 @@ func (p Prices) Allocate(whole Load, storedBytes int64) func(part Load, partByte
 
 	bill := MostExpensive(bills)
 	s := p.services[slices.Index(bills, bill)]
-	series, perSecond := s.billed(whole)
 
 	return func(part Load, partBytes int64) float64 {
-		partSeries, partPerSecond := s.billed(part)
-
-		share := partPerSecond / max(perSecond, math.SmallestNonzeroFloat64)
-		if s.Meter == meterSeries && series > perSecond*60 {
-			share = partSeries / series
-		}
-
-		return bill.Ingestion*share + bill.Storage*float64(partBytes)/float64(max(1, storedBytes))
+		return bill.Ingestion*s.share(part, whole) + bill.Storage*float64(partBytes)/float64(max(1, storedBytes))
 	}
+}
+
+// Parts returns a part's share of each service's bill for a load, as [Prices.Allocate] gives it of the highest.
+func (p Prices) Parts(whole Load, storedBytes int64, part Load, partBytes int64) []Bill {
+	bills := p.Bills(whole, storedBytes)
+
+	for i, s := range p.services {
+		bill := &bills[i]
+		bill.Ingestion = cents(bill.Ingestion * s.share(part, whole))
+		bill.Storage = cents(bill.Storage * float64(partBytes) / float64(max(1, storedBytes)))
+		bill.USD = cents(bill.Ingestion + bill.Storage)
+	}
+
+	return bills
+}
+
+// share returns how much of the service's meter a part of a load accounts for.
+func (s service) share(part, whole Load) float64 {
+	series, perSecond := s.billed(whole)
+	partSeries, partPerSecond := s.billed(part)
+
+	if s.Meter == meterSeries && series > perSecond*60 {
+		return partSeries / series
+	}
+
+	return partPerSecond / max(perSecond, math.SmallestNonzeroFloat64)
 }
 
 // billed returns the series and the samples per second that the service counts a load as.

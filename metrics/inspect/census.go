@@ -11,6 +11,7 @@ import (
 
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -22,6 +23,9 @@ type census struct {
 	rows map[string][]row
 
 	buckets pricing.Buckets
+
+	// rest is the active series that the selector leaves out, which share the bill.
+	rest sources.Rest
 
 	// commentBytes is what the dumps hold beside their samples.
 	commentBytes int

@@ -37,10 +37,11 @@ type Footprint struct {
 	Bytes      Range   `json:"bytes"`
 	BytesError float64 `json:"bytesError,omitempty"`
 
-	// Disk and Bills are for the high end of Bytes.
+	// Disk and Charges are for the high end of Bytes.
 	Disk   cost.Disk   `json:"disk"`
 	Memory cost.Memory `json:"memory"`
-	Bills  []cost.Bill `json:"bills"`
+
+	pricing.Charges
 }
 
 // A Range bounds bytes. From a dump, Low is for values that never change and High
@@ -58,6 +59,7 @@ type pricer struct {
 	picks        []pick
 	low, high    pricing.Stretch
 	known        *Resources
+	account      pricing.Account
 }
 
 // price fills in the footprints and the budget.
@@ -79,17 +81,39 @@ func (r *reader) price(ctx context.Context, result *Result) error {
 		return err
 	}
 
+	p.account = r.account(result.Current)
+	p.charge(&result.Current)
+
 	result.Projected = result.Current
 	if r.Scale != 1 {
 		if result.Projected, err = p.footprint(ctx, r.Scale); err != nil {
 			return err
 		}
+
+		p.charge(&result.Projected)
 	}
 
-	result.Service = cost.MostExpensive(result.Current.Bills).Service
-	p.stateAssumptions(result.Current.Bills)
+	result.Service = result.Current.Bill().Service
+	p.stateAssumptions(result.Current.WholeBills())
 
 	return p.checkBudget(ctx, result)
+}
+
+func (r *reader) account(current Footprint) pricing.Account {
+	all, _ := r.totals()
+
+	return r.Account(all, current.Bytes.High.Total, r.rest.Tally)
+}
+
+func (p pricer) charge(footprint *Footprint) {
+	footprint.Charges = p.account.Charges(p.at(footprint.Scale), footprint.Bytes.High.Total)
+}
+
+// usage returns what a budget is held against.
+func (p pricer) usage(scale float64, bytes int64) cost.Usage {
+	total := p.at(scale)
+
+	return cost.Usage{Series: total.Load().Series, Bytes: bytes, USD: p.account.Charges(total, bytes).Bill().USD}
 }
 
 func (p pricer) stateAssumptions(bills []cost.Bill) {
@@ -109,6 +133,13 @@ func (p pricer) stateAssumptions(bills []cost.Bill) {
 		p.assume("Dollars are per 30 days at %s, by its %s of %s.", service, standing, bill.AsOf)
 	}
 
+	if p.rest.Unknown != "" {
+		p.warn("%s", p.rest.Unknown)
+	}
+	if p.rest.Series > 0 && p.Scale != 1 {
+		p.assume("The series outside %s do not grow.", p.Match)
+	}
+
 	if h := p.all.Histograms; len(bills) > 0 && h.EmptyBucketsPerSecond+h.NativeSeries > 0 {
 		p.assume("Histogram buckets that are empty stay empty, which matters where a service bills only the others.")
 	}
@@ -118,6 +149,7 @@ func (p pricer) at(scale float64) pricing.Tally {
 	return p.all.Plus(p.growing, scale-1)
 }
 
+// footprint leaves out the charges, which depend on the bytes of today's.
 func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error) {
 	if err := ctx.Err(); err != nil {
 		return Footprint{}, err
@@ -136,7 +168,6 @@ func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error)
 	load := total.Load()
 	load.TextBytes = p.scaled(p.high, scale).TextBytes()
 
-	estimate := p.Estimate(load, high)
 	ended := float64(p.ended.Len()) + (scale-1)*float64(p.ended.Carrying(p.ResourceLabels...))
 
 	footprint := Footprint{
@@ -147,9 +178,8 @@ func (p pricer) footprint(ctx context.Context, scale float64) (Footprint, error)
 		SamplesPerSecond: significant(load.SamplesPerSecond),
 		ScrapeBytes:      int64(math.Round(total.LineBytes)) + int64(p.commentBytes),
 		Bytes:            Range{Low: low.Bytes, High: high.Bytes},
-		Disk:             estimate.Disk,
-		Memory:           estimate.Memory,
-		Bills:            estimate.Bills,
+		Disk:             load.Disk(high),
+		Memory:           load.Memory(),
 	}
 
 	footprint.ActiveSeriesLow, footprint.ActiveSeriesHigh = p.bounds(total.Series, scale)
@@ -212,7 +242,7 @@ func (p pricer) scaled(stretch pricing.Stretch, scale float64) pricing.Stretch {
 
 // checkBudget holds the budget against the projection, and finds the size from which each limit is exceeded.
 func (p pricer) checkBudget(ctx context.Context, result *Result) error {
-	result.Budget = p.Usage(p.at(p.Scale).Load(), result.Projected.Bytes.High.Total).Check(p.Budget)
+	result.Budget = p.usage(p.Scale, result.Projected.Bytes.High.Total).Check(p.Budget)
 	if len(result.Budget) == 0 || p.growing.Series == 0 {
 		return nil
 	}
@@ -235,7 +265,7 @@ func (p pricer) checkBudget(ctx context.Context, result *Result) error {
 		return func(size int64) cost.Usage {
 			scale := float64(size) / float64(count)
 
-			return p.Usage(p.at(scale).Load(), int64(min(today+slope*(scale-1), 4e18)))
+			return p.usage(scale, int64(min(today+slope*(scale-1), 4e18)))
 		}
 	}
 

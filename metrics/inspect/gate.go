@@ -37,8 +37,18 @@ func inspected(result *Result, prices cost.Prices) gate.Subject {
 	}
 
 	load := cost.Load{Series: at.ActiveSeries, SamplesPerSecond: at.SamplesPerSecond}
-	subject := prices.Subject(name, load, at.Bytes.High.Total, at.Bills)
+	subject := prices.Subject(name, load, at.Bytes.High.Total, []cost.Bill{at.Bill()})
 	subject.Basis = "a server's stored samples"
+	subject.Notes = append(subject.Notes, at.Explanation()...)
+
+	if sent := at.Forwarded; sent != nil {
+		subject.Figures["usageUSD"] = prices.Metered(cost.Load{Series: sent.ActiveSeries, SamplesPerSecond: sent.SamplesPerSecond}, sent.Bytes)
+	}
+
+	if result.Match != "" {
+		subject.Shared = []string{"usd"}
+		subject.Notes = append(subject.Notes, "A part of a bill moves with the other series, so a relative limit holds only the cost of usage.")
+	}
 
 	if slices.Contains([]string{kindDump, kindURL}, result.Sources[0].Kind) {
 		subject.Basis = "scrapes of /metrics"

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -28,14 +27,16 @@ const (
 type allocation struct {
 	all   pricing.Tally
 	bytes int64
-	usd   func(part cost.Load, bytes int64) float64
+
+	account pricing.Account
+	usd     func(part pricing.Tally, bytes int64) float64
 }
 
 func (r *reader) allocation(current Footprint) allocation {
 	all, _ := r.totals()
-	bytes := current.Bytes.High.Total
+	bytes, account := current.Bytes.High.Total, r.account(current)
 
-	return allocation{all: all, bytes: bytes, usd: r.Prices.Allocate(all.Load(), bytes)}
+	return allocation{all: all, bytes: bytes, account: account, usd: account.Allocate(all, bytes)}
 }
 
 func (a allocation) of(part pricing.Tally) Cost {
@@ -45,7 +46,14 @@ func (a allocation) of(part pricing.Tally) Cost {
 
 	bytes := int64(math.Round(significant(float64(a.bytes) * part.BytesPerSecond / a.all.BytesPerSecond)))
 
-	return Cost{SamplesPerSecond: significant(part.PerSecond), Bytes: bytes, USD: roundUSD(a.usd(part.Load(), bytes))}
+	return Cost{SamplesPerSecond: significant(part.PerSecond), Bytes: bytes, USD: roundUSD(a.usd(part, bytes))}
+}
+
+// billFall returns how far the whole bill falls without some series.
+func (a allocation) billFall(dropped pricing.Tally) float64 {
+	after := a.account.Charges(a.all.Plus(dropped, -1), a.bytes-a.of(dropped).Bytes)
+
+	return a.account.Charges(a.all, a.bytes).SavedBy(after)
 }
 
 // roundUSD keeps hundredths of a cent, so that many small shares still add up.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/report"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // A page is a result on its way to people.
@@ -28,7 +27,7 @@ func (r *Result) Page(top int) report.Page {
 		sources = append(sources, source.Name)
 	}
 
-	size := []string{p.totalAnswer(), p.storedAnswer(), p.growthAnswer()}
+	size := []string{p.totalAnswer(), strings.Join(p.Current.Explanation(), " "), p.storedAnswer(), p.growthAnswer()}
 	if p.Growth != nil {
 		slices.Reverse(size) // Whoever fits dumps came for the growth.
 	}
@@ -111,13 +110,22 @@ func (p page) unreadAnswer() string {
 		text += " That is no advice to drop them until the gaps are closed, or taken on with --waive ID."
 	}
 	if savings.USD == 0 && p.Service != "" {
-		text += " The bill does not fall, because it is a flat fee at this size."
+		text += " The bill does not fall, because " + p.whyNoFall() + "."
 	}
 	if rest := savings.Series - savings.Droppable; rest > 0 {
 		text += fmt.Sprintf(" %s of these series come from no scrape job, and must be dropped where they are written.", report.Count(rest))
 	}
 
 	return text
+}
+
+func (p page) whyNoFall() string {
+	billed := func(metric Metric) bool { return p.unread[metric.Name] && metric.USD > 0 }
+	if p.Current.Forwarded != nil && !slices.ContainsFunc(p.Metrics, billed) {
+		return "remote write does not forward them"
+	}
+
+	return "it is a flat fee at this size"
 }
 
 func (p page) activeMetrics() []Metric {
@@ -130,7 +138,7 @@ func (p page) totalAnswer() string {
 	text := fmt.Sprintf("%s active series in %s",
 		report.Count(now.ActiveSeries), report.Quantity(len(p.activeMetrics()), "metric", "metrics"))
 	if p.Service != "" {
-		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(cost.MostExpensive(now.Bills).USD), p.Service)
+		text += fmt.Sprintf(" would cost %s per month at %s, or", report.Money(now.Bill().USD), p.Service)
 	}
 
 	text += fmt.Sprintf(" need %s of disk for %s on your own server.", report.Bytes(now.Disk.Peak), report.Seconds(p.RetentionSeconds))
@@ -248,10 +256,7 @@ func (p page) figures() []report.Figure {
 
 	figures := []report.Figure{
 		{Label: "Active series", Value: report.Count(then.ActiveSeries), Note: when},
-		{
-			Label: "Per month", Value: report.Money(cost.MostExpensive(then.Bills).USD),
-			Note: "at " + cost.MostExpensive(then.Bills).Service + ", " + when,
-		},
+		{Label: "Per month", Value: report.Money(then.Bill().USD), Note: "at " + then.Bill().Service + ", " + when},
 		{Label: "Disk to provision", Value: report.Bytes(then.Disk.Peak), Note: "for " + report.Seconds(p.RetentionSeconds) + ", " + when},
 	}
 

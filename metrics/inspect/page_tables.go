@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
 
@@ -243,6 +244,10 @@ func (p page) footprintTable() report.Table {
 
 	for service, bill := range p.Current.Bills {
 		row(bill.Service+", per month", func(f Footprint) report.Cell { return report.Money(f.Bills[service].USD) })
+	}
+
+	if p.Current.Account != nil && p.Service != "" {
+		row("The whole account at "+p.Service, func(f Footprint) report.Cell { return report.Money(cost.BillAt(f.WholeBills(), p.Service).USD) })
 	}
 
 	return table

@@ -136,6 +136,8 @@ func (r *reader) addDump(ctx context.Context, source Source, dump io.Reader, rea
 		r.source.Queries.Observe(series, sample.value)
 
 		if !r.source.Matchers.Matches(series) {
+			r.rest.Add(series, sample.value, r.factsOf(sample), 1)
+
 			return nil
 		}
 

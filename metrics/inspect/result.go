@@ -44,7 +44,7 @@ type Result struct {
 	ScrapeIntervalSeconds float64 `json:"scrapeIntervalSeconds"`
 	RetentionSeconds      float64 `json:"retentionSeconds"`
 
-	// Service is the most expensive of those priced. Every USD outside the bills is per month there.
+	// Service is the most expensive for the whole account. Every USD outside the bills is per month there.
 	Service string `json:"service,omitempty"`
 
 	Current   Footprint      `json:"current"`

@@ -3,7 +3,6 @@ package inspect
 import (
 	"github.com/prometheus/common/model"
 
-	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
@@ -101,7 +100,7 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 	share := prices.of(all)
 	savings.Series, savings.Bytes, savings.SeriesAfter = int(all.Series), share.Bytes, r.active.Len()-savings.Droppable
 	savings.Share = significant(all.Series / max(1, prices.all.Series))
-	savings.USD = r.billFall(prices, all, share.Bytes)
+	savings.USD = prices.billFall(all)
 
 	savings.jobs = dropped.Jobs(r.window != nil, func(part pricing.Tally) (int64, float64) {
 		price := prices.of(part)
@@ -128,12 +127,4 @@ func (r *reader) stateEvidence(savings *Savings) {
 	} else {
 		r.assume("Nothing else reads the series, and the query log is long enough to hold the rarest query.")
 	}
-}
-
-// billFall returns how much less the most expensive service charges without some series.
-func (r *reader) billFall(prices allocation, dropped pricing.Tally, bytes int64) float64 {
-	before := cost.MostExpensive(r.Prices.Bills(prices.all.Load(), prices.bytes))
-	after := cost.BillAt(r.Prices.Bills(prices.all.Plus(dropped, -1).Load(), prices.bytes-bytes), before.Service)
-
-	return roundUSD(before.USD - after.USD)
 }

@@ -25,6 +25,12 @@ func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
 		return err
 	}
 
+	var err error
+
+	if r.rest, err = r.source.Rest(ctx, source, r.window.interval); err != nil {
+		return err
+	}
+
 	info := source.Info()
 	r.stored, r.warnings = info.Stored, append(r.warnings, info.Warnings...)
 
@@ -93,6 +99,8 @@ func (r *reader) readActive(ctx context.Context, source promdata.Source) (time.D
 		if promdata.IsScraped(series.Labels.Get(model.MetricNameLabel)) {
 			facts.LineBytes = int32(lineBytes(series.Labels))
 		}
+
+		facts.Local = !r.source.Billed(series.Labels)
 
 		if r.add(series.Labels, series.Values[last], facts) {
 			intervals[facts.Interval]++

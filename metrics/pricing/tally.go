@@ -19,26 +19,50 @@ type Facts struct {
 
 	Native      bool
 	EmptyBucket bool // of a classic histogram
+
+	// Local is set if its server has remote writes and none of them forwards it, so that no service bills it.
+	Local bool
 }
 
 // A Tally adds up active series.
 type Tally struct {
+	Sum
+
+	// Billed leaves out the series that stay local.
+	Billed Sum
+}
+
+// Add counts a series so many times.
+func (t *Tally) Add(series Facts, times float64) {
+	t.add(series, times)
+
+	if !series.Local {
+		t.Billed.add(series, times)
+	}
+}
+
+// Plus returns the tally with another added so many times.
+func (t Tally) Plus(other Tally, times float64) Tally {
+	return Tally{Sum: t.plus(other.Sum, times), Billed: t.Billed.plus(other.Billed, times)}
+}
+
+// A Sum is the facts of some series, added up.
+type Sum struct {
 	Series, PerSecond float64
 	BytesPerSecond    float64 // by the rough sizes
 	LineBytes         float64
 	Histograms        cost.Histograms
 }
 
-// Add counts a series so many times.
-func (t *Tally) Add(series Facts, times float64) {
+func (s *Sum) add(series Facts, times float64) {
 	perSecond := times / series.Interval.Seconds()
 
-	t.Series += times
-	t.PerSecond += perSecond
-	t.BytesPerSecond += perSecond * float64(series.SampleBytes)
-	t.LineBytes += times * float64(series.LineBytes)
+	s.Series += times
+	s.PerSecond += perSecond
+	s.BytesPerSecond += perSecond * float64(series.SampleBytes)
+	s.LineBytes += times * float64(series.LineBytes)
 
-	switch h := &t.Histograms; {
+	switch h := &s.Histograms; {
 	case series.EmptyBucket:
 		h.EmptyBucketsPerSecond += perSecond
 	case series.Native:
@@ -49,23 +73,22 @@ func (t *Tally) Add(series Facts, times float64) {
 	}
 }
 
-// Plus returns the tally with another added so many times.
-func (t Tally) Plus(other Tally, times float64) Tally {
-	t.Series += times * other.Series
-	t.PerSecond += times * other.PerSecond
-	t.BytesPerSecond += times * other.BytesPerSecond
-	t.LineBytes += times * other.LineBytes
+func (s Sum) plus(other Sum, times float64) Sum {
+	s.Series += times * other.Series
+	s.PerSecond += times * other.PerSecond
+	s.BytesPerSecond += times * other.BytesPerSecond
+	s.LineBytes += times * other.LineBytes
 
-	t.Histograms.EmptyBucketsPerSecond += times * other.Histograms.EmptyBucketsPerSecond
-	t.Histograms.NativeSeries += times * other.Histograms.NativeSeries
-	t.Histograms.NativeSamplesPerSecond += times * other.Histograms.NativeSamplesPerSecond
-	t.Histograms.NativeBuckets += times * other.Histograms.NativeBuckets
-	t.Histograms.NativeBucketsPerSecond += times * other.Histograms.NativeBucketsPerSecond
+	s.Histograms.EmptyBucketsPerSecond += times * other.Histograms.EmptyBucketsPerSecond
+	s.Histograms.NativeSeries += times * other.Histograms.NativeSeries
+	s.Histograms.NativeSamplesPerSecond += times * other.Histograms.NativeSamplesPerSecond
+	s.Histograms.NativeBuckets += times * other.Histograms.NativeBuckets
+	s.Histograms.NativeBucketsPerSecond += times * other.Histograms.NativeBucketsPerSecond
 
-	return t
+	return s
 }
 
 // Load returns what the series ask a server to ingest.
-func (t Tally) Load() cost.Load {
-	return cost.Load{Series: int64(math.Round(t.Series)), SamplesPerSecond: t.PerSecond, Histograms: t.Histograms}
+func (s Sum) Load() cost.Load {
+	return cost.Load{Series: int64(math.Round(s.Series)), SamplesPerSecond: s.PerSecond, Histograms: s.Histograms}
 }

@@ -39,7 +39,7 @@ func TestSlowAndLateSeriesAreCounted(t *testing.T) {
 
 		const wantPerMinute = 3 + 1.0/20
 
-		if load := result.Options[0].load; load.Series != 4 || int(load.SamplesPerSecond*60/wantPerMinute*1000+0.5) != 1000 {
+		if load := result.Options[0].active.Load(); load.Series != 4 || int(load.SamplesPerSecond*60/wantPerMinute*1000+0.5) != 1000 {
 			t.Errorf("over %s, the load is %+v", window, load)
 		}
 	}

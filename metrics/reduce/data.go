@@ -8,6 +8,7 @@ import (
 
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // Data is the samples to reduce.
@@ -34,6 +35,9 @@ type Data struct {
 	// active has, by the hash of their labels, the intervals of the active series, or 0 for an unknown one.
 	// It is nil unless the data is from a store, which can look further back than Series.
 	active map[uint64]time.Duration
+
+	// rest is the active series that the selector leaves out, which share the bill.
+	rest pricing.Tally
 
 	times  pool[int64]
 	values pool[float64]

@@ -91,7 +91,7 @@ func (r *Result) Emit(to Destination) error {
 	switch {
 	case chosen.Name == fullName:
 		return setting.Errorf("%w: keeping everything is the choice; allow late alerts with {max delay}, or choose with {option}", errNoSaving)
-	case chosen.Bytes.Total >= r.Options[0].Bytes.Total && chosen.USD >= r.Options[0].USD:
+	case chosen.Bytes.Total >= r.Options[0].Bytes.Total && chosen.SavedUSD <= 0:
 		return fmt.Errorf("%w: %s takes no fewer bytes or dollars than keeping everything", errNoSaving, chosen.Name)
 	}
 
@@ -102,7 +102,7 @@ func (r *Result) Emit(to Destination) error {
 		return err
 	}
 
-	files, err := s.files(p, all, to, r.Options[0].USD-r.Option(plan{dropUnused: true}.name()).USD)
+	files, err := s.files(p, all, to, r.Option(plan{dropUnused: true}.name()).SavedUSD)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestTheSimplestOfNearEqualsIsRecommended(t *testing.T) {
 	option := func(name string, usd float64, bytes int64, servers int) Option {
-		return Option{Name: name, USD: usd, Bytes: cost.Bytes{Total: bytes}, Series: 1, Servers: servers, KeepsAlerts: true}
+		return Option{Name: name, SavedUSD: 1000 - usd, Bytes: cost.Bytes{Total: bytes}, Series: 1, Servers: servers, KeepsAlerts: true}
 	}
 
 	for want, options := range map[string][]Option{

@@ -47,9 +47,9 @@ func (r *Result) Page() report.Page {
 	return page
 }
 
-// service names the one whose bills are shown: the most expensive for the full data.
+// service names the one whose bills are shown: the most expensive for the whole account today.
 func (r *Result) service() string {
-	return cost.MostExpensive(r.Options[0].Bills).Service
+	return r.Options[0].Bill().Service
 }
 
 func (r *Result) answer() []string {
@@ -78,6 +78,10 @@ func (r *Result) answer() []string {
 
 	if smallest, found := r.smallest(); found && checked && len(r.Withheld) == 0 {
 		answer = append(answer, "If only the disk matters: "+r.summary(smallest))
+	}
+
+	if sentences := r.Options[0].Explanation(); len(sentences) > 0 {
+		answer = append(answer, strings.Join(sentences, " "))
 	}
 
 	if r.Emitted != nil {
@@ -113,9 +117,16 @@ func (r *Result) smallest() (Option, bool) {
 func (r *Result) summary(option Option) string {
 	full := r.Options[0]
 
-	bill := fmt.Sprintf("goes from %s to %s", report.Money(full.USD), report.Money(option.USD))
-	if report.Money(full.USD).String() == report.Money(option.USD).String() {
-		bill = "stays at " + report.Money(full.USD).String()
+	usd := cost.MostExpensive(full.WholeBills()).USD
+	before, after := report.Money(usd), report.Money(usd-option.SavedUSD)
+
+	bill := fmt.Sprintf("goes from %s to %s", before, after)
+
+	switch {
+	case full.Account != nil && option.SavedUSD > 0:
+		bill = fmt.Sprintf("falls by %s from %s", report.Money(option.SavedUSD), before)
+	case before.String() == after.String():
+		bill = "stays at " + before.String()
 	}
 
 	text := fmt.Sprintf("%s (%s). The bill at %s %s per month. Active series go from %s to %s, and blocks from %s to %s.",
@@ -260,7 +271,7 @@ func (r *Result) frontierChart() report.Chart {
 	}
 
 	// Under a flat fee only the bytes differ.
-	byMoney := slices.ContainsFunc(r.Options, func(o Option) bool { return o.Frontier && o.USD != r.Options[0].USD })
+	byMoney := slices.ContainsFunc(r.Options, func(o Option) bool { return o.Frontier && o.SavedUSD != 0 })
 	if byMoney {
 		chart.Title, chart.X = "Cost against loss", report.Axis{Label: "Per month at " + r.service(), Unit: report.UnitMoney}
 	}

@@ -61,7 +61,7 @@ func (r *Result) frontierTable() report.Table {
 	full := r.Options[0]
 	table := report.Table{
 		Title:   "The cheapest option for each level of loss",
-		Columns: []string{"#", "Option", "Servers", "Series", "Samples", "Bytes", "Per month", "Loss", "Alerts"},
+		Columns: []string{"#", "Option", "Servers", "Series", "Samples", "Bytes", r.moneyHeading(), "Loss", "Alerts"},
 		Note:    fmt.Sprintf("* is recommended. Money is at %s; samples and bytes are over %s.", r.service(), report.Seconds(r.RetentionSeconds)),
 	}
 
@@ -75,18 +75,35 @@ func (r *Result) frontierTable() report.Table {
 		}
 
 		table.Add(report.Count(i+1), report.Text(name), report.Count(option.Servers), report.Count(option.Series),
-			report.Count(option.Samples), bytes, report.Money(option.USD), report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
+			report.Count(option.Samples), bytes, money(option), report.Percent(option.Loss), report.Text(alertWords(option.Alerts)))
 	}
 
 	return table
 }
 
+// money is an option's bill. Of a part of an account it is the saving, which two parts of a bill do not show.
+func money(option Option) report.Cell {
+	if option.Account != nil {
+		return report.Money(option.SavedUSD)
+	}
+
+	return report.Money(option.USD)
+}
+
+func (r *Result) moneyHeading() string {
+	if r.Options[0].Account != nil {
+		return "Saves per month"
+	}
+
+	return "Per month"
+}
+
 func (r *Result) optionTable(title string, options []Option) report.Table {
 	table := report.Table{Title: title}
-	table.Columns = []string{"Option", "Series", "Bytes", "Per month", "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}
+	table.Columns = []string{"Option", "Series", "Bytes", r.moneyHeading(), "Alerts", "Panels", "Oscillations", "Peaks", "Totals"}
 
 	for _, option := range options {
-		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), report.Money(option.USD),
+		table.Add(report.Text(option.Name), report.Count(option.Series), report.Bytes(option.Bytes.Total), money(option),
 			report.Text(alertWords(option.Alerts)),
 			report.Count(len(option.Queries.Empty)+len(option.Queries.Changed)), report.Text(oscillationWords(option.Oscillations)),
 			report.Percent(option.PeakError.Share), report.Percent(option.TotalError.Share))
@@ -142,7 +159,7 @@ func (r *Result) records() report.Table {
 	table := report.Table{Columns: []string{
 		"name", "series", "samples", "chunkBytes", "indexBytes", "totalBytes", "service", "usd",
 		"missed", "late", "false", "flapping", "atRisk", "maxDelaySeconds", "possibleDelaySeconds", "emptyPanels", "changedPanels",
-		"hiddenOscillations", "distortedOscillations", "peakError", "totalError", "loss", "frontier", "recommended",
+		"hiddenOscillations", "distortedOscillations", "peakError", "totalError", "loss", "frontier", "recommended", "savedUSD",
 	}}
 
 	for _, o := range r.Options {
@@ -153,7 +170,7 @@ func (r *Result) records() report.Table {
 			report.Count(len(o.Queries.Empty)), report.Count(len(o.Queries.Changed)),
 			report.Count(o.Oscillations.Hidden), report.Count(o.Oscillations.Distorted),
 			report.Percent(o.PeakError.Share), report.Percent(o.TotalError.Share), report.Percent(o.Loss),
-			report.Text(fmt.Sprint(o.Frontier)), report.Text(fmt.Sprint(o.Name == r.Recommended)))
+			report.Text(fmt.Sprint(o.Frontier)), report.Text(fmt.Sprint(o.Name == r.Recommended)), report.Money(o.SavedUSD))
 	}
 
 	return table

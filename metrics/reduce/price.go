@@ -110,7 +110,8 @@ func (s *study) hold(server *server, t reduced, outputs []output, suffix string,
 		server.series = append(server.series, series)
 
 		if one.active() {
-			server.count(series, one.members[0].native, max(interval, one.members[0].interval))
+			facts := pricing.Facts{Interval: max(interval, one.members[0].interval), SampleBytes: 1, Local: !s.source.Billed(series.Labels)}
+			server.count(series, one.members[0].native, facts)
 		}
 		if one.active() && t.scraped {
 			server.promised += series.Weight
@@ -119,9 +120,7 @@ func (s *study) hold(server *server, t reduced, outputs []output, suffix string,
 }
 
 // count adds an active series to the server's load.
-func (s *server) count(series pricing.Series, native *native, interval time.Duration) {
-	facts := pricing.Facts{Interval: interval}
-
+func (s *server) count(series pricing.Series, native *native, facts pricing.Facts) {
 	if native != nil {
 		facts.Native, facts.Buckets = true, int32(native.buckets)
 	} else if last := len(series.Values) - 1; last >= 0 {
@@ -131,7 +130,7 @@ func (s *server) count(series pricing.Series, native *native, interval time.Dura
 	s.active.Add(facts, series.Weight)
 }
 
-// price fills in what an option keeps, and what that costs.
+// price fills in what an option keeps.
 func (s *study) price(option *Option, all []reduced) error {
 	servers := s.servers(option.plan, all)
 
@@ -153,11 +152,22 @@ func (s *study) price(option *Option, all []reduced) error {
 		billed = servers[1]
 	}
 
-	option.load = billed.active.Load()
-	option.Series, option.Servers = option.load.Series, len(servers)
-	option.Bills = s.Prices.Bills(option.load, option.Bytes.Total)
+	option.active = billed.active
+	option.Series, option.Servers = billed.active.Load().Series, len(servers)
 
 	return nil
+}
+
+// setBills gives each option its dollars at one service: the most expensive for the whole account today. The first is the full data.
+func (s *study) setBills(options []Option) {
+	full := &options[0]
+	account := s.Account(full.active, full.Bytes.Total, s.rest)
+
+	for i := range options {
+		option := &options[i]
+		option.Charges = account.Charges(option.active, option.Bytes.Total)
+		option.USD, option.SavedUSD = cost.BillAt(option.Bills, full.Bill().Service).USD, full.SavedBy(option.Charges)
+	}
 }
 
 // measured reports whether the samples are all that a retention holds, so that nothing is projected.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/pareto"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Two options are near equals if their savings differ by no more than nearShare
@@ -50,7 +49,7 @@ func (s *study) loss(o Option) float64 {
 func (s *study) describe(options []Option) *Result {
 	example := s.example(options) // in the order tried
 
-	setBills(options)
+	s.setBills(options)
 	slices.SortStableFunc(options[1:], func(a, b Option) int { return cmp.Or(cheaper(b, a), simpler(a, b)) })
 
 	order := func(a, b Option) int { return cmp.Or(cheaper(a, b), cmp.Compare(a.Loss, b.Loss), simpler(a, b)) }
@@ -109,17 +108,8 @@ func (s *study) describe(options []Option) *Result {
 	return result
 }
 
-// setBills gives each option its bill at one service: the most expensive for the full data.
-func setBills(options []Option) {
-	service := cost.MostExpensive(options[0].Bills).Service
-
-	for i, option := range options {
-		options[i].USD = cost.BillAt(option.Bills, service).USD
-	}
-}
-
 func cheaper(a, b Option) int {
-	return cmp.Or(cmp.Compare(a.USD, b.USD), cmp.Compare(a.Bytes.Total, b.Bytes.Total))
+	return cmp.Or(cmp.Compare(b.SavedUSD, a.SavedUSD), cmp.Compare(a.Bytes.Total, b.Bytes.Total))
 }
 
 // simpler orders options by how much they ask of the user: servers to run, panels to fix, changes to make.
@@ -145,8 +135,8 @@ func best(options []Option, acceptable func(Option) bool) string {
 		return o.Name != fullName && (!saves || !acceptable(o))
 	})
 
-	lowest := slices.MinFunc(near, cheaper).USD
-	near = slices.DeleteFunc(near, func(o Option) bool { return o.USD > lowest+max(nearUSD, nearShare*(full.USD-lowest)) })
+	most := slices.MinFunc(near, cheaper).SavedUSD
+	near = slices.DeleteFunc(near, func(o Option) bool { return o.SavedUSD < most-max(nearUSD, nearShare*most) })
 
 	if near[0].Name == fullName {
 		near = slices.DeleteFunc(near, func(o Option) bool { return o.Servers > 1 })

@@ -41,6 +41,16 @@ func read(ctx context.Context, source *sources.Source, options Options) (*Data, 
 			return naming(err, options.Inputs)
 		}
 
+		rest, err := source.Rest(ctx, stored, data.Interval)
+		if err != nil {
+			return err
+		}
+
+		data.rest = rest.Tally
+		if rest.Unknown != "" {
+			data.warn("%s", rest.Unknown)
+		}
+
 		info := stored.Info()
 		data.Warnings = slices.Concat(info.Warnings, data.Warnings)
 

@@ -111,7 +111,7 @@ type Alert struct {
 	// Fired counts the firing periods on the full data, one for each set of labels.
 	Fired int `json:"fired"`
 
-	// HasData is false if the data holds none of the metrics that the rule reads.
+	// HasData is false if the data holds none of the metrics that the rule reads, in the jobs that it can match.
 	HasData bool `json:"hasData"`
 }
 
@@ -122,13 +122,16 @@ type Option struct {
 	Description string `json:"description"`
 
 	// Series are active at once. Samples and Bytes are those kept over the retention, on all servers.
-	Series  int64       `json:"series"`
-	Samples int64       `json:"samples"`
-	Bytes   cost.Bytes  `json:"bytes"`
-	Bills   []cost.Bill `json:"bills"`
+	Series  int64      `json:"series"`
+	Samples int64      `json:"samples"`
+	Bytes   cost.Bytes `json:"bytes"`
 
-	// USD is the monthly bill at the service that is most expensive for the full data. Options are ranked by it.
-	USD float64 `json:"usd"`
+	pricing.Charges
+
+	// USD is the series' part of the monthly bill, at the service that is most expensive for the whole account today.
+	// SavedUSD is how far that whole bill falls, by which options are ranked.
+	USD      float64 `json:"usd"`
+	SavedUSD float64 `json:"savedUSD"`
 
 	// Servers is 2 if the option needs a long-term store beside the server that scrapes.
 	Servers int `json:"servers"`
@@ -151,8 +154,8 @@ type Option struct {
 	// Frontier is set if no other option is cheaper with no more loss.
 	Frontier bool `json:"frontier"`
 
-	plan plan
-	load cost.Load
+	plan   plan
+	active pricing.Tally // on the server that is billed
 }
 
 // A Range is the least and the most that a projection gives when it is made from only half of the samples. It
@@ -190,7 +193,7 @@ func Run(ctx context.Context, data *Data, options Options) (*Result, error) {
 	}
 
 	chosen := result.Option(result.Chosen)
-	result.Budget = s.Usage(chosen.load, chosen.Bytes.Total).Check(s.Budget)
+	result.Budget = cost.Usage{Series: chosen.Series, Bytes: chosen.Bytes.Total, USD: chosen.Bill().USD}.Check(s.Budget)
 
 	return result, s.addRanges(ctx, result)
 }

@@ -43,6 +43,17 @@ func (w Write) Selective() bool {
 	return slices.ContainsFunc(w.rules, func(r rule) bool { return r.Action == relabel.Keep })
 }
 
+// Reads lists the labels that the write's rules look at.
+func (w Write) Reads() (names []string) {
+	for _, r := range w.rules {
+		for _, name := range r.SourceLabels {
+			names = append(names, string(name))
+		}
+	}
+
+	return names
+}
+
 // Forwards reports whether the write sends a series, as the server stores it.
 func (w Write) Forwards(series labels.Labels) bool {
 	return w.MayForward(series, func(string) bool { return false })

@@ -29,6 +29,9 @@ type Source interface {
 	// staleness markers, so a server gives one to each series that has ended with one, or long ago.
 	Read(ctx context.Context, selection Selection, visit func(promapi.Series) error) error
 
+	// Survey visits active series as Active does, but perhaps only a sample of them, each with how many it stands for.
+	Survey(ctx context.Context, survey Survey, visit func(series promapi.Series, weight float64)) error
+
 	Close() error
 }
 
