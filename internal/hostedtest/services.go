@@ -45,6 +45,8 @@ func Azure(tb testing.TB, server string) string {
 	const longestListing = 12 * time.Hour
 
 	return mock{check: func(r *request) *refusal {
+		r.form.Del("lookback_delta")
+
 		switch {
 		case r.endpoint == "labels" || r.endpoint == metricNames:
 			clear(r.form)
@@ -80,6 +82,17 @@ func GrafanaCloud(tb testing.TB, server, aggregated string, showsStored bool) st
 		case r.isQuery() && r.anySelector(isRaw):
 			return &refusal{http.StatusUnprocessableEntity, "Can't query aggregated metric " + aggregated + " without aggregation"}
 		}
+
+		return nil
+	}}.start(tb, server)
+}
+
+// WithoutLookback returns the URL of a server that differs from Prometheus only in ignoring lookback_delta, as Amazon's does.
+func WithoutLookback(tb testing.TB, server string) string {
+	tb.Helper()
+
+	return mock{check: func(r *request) *refusal {
+		r.form.Del("lookback_delta")
 
 		return nil
 	}}.start(tb, server)

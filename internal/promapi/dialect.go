@@ -54,6 +54,11 @@ func (c *Client) Strict(ctx context.Context) (bool, error) {
 	return strict, err
 }
 
+// TakesLookback reports whether the server reads the parameter lookback_delta. One that does refuses a bad value.
+func (c *Client) TakesLookback(ctx context.Context) (bool, error) {
+	return c.refuses(ctx, "query", url.Values{"query": {NoSuchMetric + Comment}, "lookback_delta": {"none"}})
+}
+
 // refuses reports whether the server rejects the form of a request.
 func (c *Client) refuses(ctx context.Context, endpoint string, parameters url.Values) (bool, error) {
 	_, _, err := call(ctx, c, endpoint, parameters, (*jsoniter.Iterator).SkipAndReturnBytes)

@@ -19,14 +19,19 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 )
 
-// StartVictoriaMetrics runs the VictoriaMetrics that WATCHBILL_TEST_VICTORIAMETRICS names, or skips the test, and returns its URL.
+// victoriaVariable names a victoria-metrics binary.
+const victoriaVariable = "WATCHBILL_TEST_VICTORIAMETRICS"
+
+// HasVictoriaMetrics reports whether one can be started.
+func HasVictoriaMetrics() bool { return os.Getenv(victoriaVariable) != "" }
+
+// StartVictoriaMetrics returns the URL of a VictoriaMetrics, or skips the test if none can be started.
 // It is sent the floats and the staleness markers of a Prometheus data folder, by remote write.
 func StartVictoriaMetrics(tb testing.TB, dataDir string, flags ...string) string {
 	tb.Helper()
 
-	binary := os.Getenv("WATCHBILL_TEST_VICTORIAMETRICS")
-	if binary == "" {
-		tb.Skip("set WATCHBILL_TEST_VICTORIAMETRICS to a victoria-metrics binary")
+	if !HasVictoriaMetrics() {
+		tb.Skipf("set %s to a victoria-metrics binary", victoriaVariable)
 	}
 
 	// It does not tell which port the kernel gave it, so one is found beforehand.
@@ -37,7 +42,7 @@ func StartVictoriaMetrics(tb testing.TB, dataDir string, flags ...string) string
 	dir, address := tb.TempDir(), listener.Addr().String()
 	s := &Server{URL: "http://" + address, tb: tb, logFile: filepath.Join(dir, "log"), exited: make(chan struct{})}
 
-	s.launch(binary, append([]string{"-httpListenAddr=" + address, "-storageDataPath=" + dir + "/data", "-retentionPeriod=100y"}, flags...))
+	s.launch(os.Getenv(victoriaVariable), append(flags, "-httpListenAddr="+address, "-storageDataPath="+dir+"/data", "-retentionPeriod=100y"))
 	s.waitUntil("it is ready", func() bool { return s.post("/health", nil) == nil })
 
 	write := prompb.WriteRequest{Timeseries: floatsOf(tb, dataDir)}

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/model/value"
 
+	"github.com/watchbill/watchbill/internal/hostedtest"
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
@@ -95,14 +96,16 @@ func TestSlowAndLateSeriesAreActive(t *testing.T) {
 			db.Commit()
 		}
 
-		client, err := promapi.New(promapi.Config{URL: promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=100y").URL})
-		if err != nil {
-			t.Fatal(err)
+		prometheus := promtest.StartOn(t, db.DB.Dir(), "", "--storage.tsdb.retention.time=100y").URL
+		urls := []string{prometheus, hostedtest.Google(t, prometheus), hostedtest.WithoutLookback(t, prometheus)}
+
+		if promtest.HasVictoriaMetrics() {
+			urls = append(urls, promtest.StartVictoriaMetrics(t, db.DB.Dir()))
 		}
 
-		server, err := promdata.OpenServer(t.Context(), client, time.UnixMilli(end), nil)
-		if err != nil {
-			t.Fatal(err)
+		sources := []promdata.Source{openFolder(t, db.DB.Dir())}
+		for _, url := range urls {
+			sources = append(sources, openServer(t, url, end))
 		}
 
 		// A selector hides both what a target reports and its other series.
@@ -118,7 +121,7 @@ func TestSlowAndLateSeriesAreActive(t *testing.T) {
 				}
 			}
 
-			for _, source := range []promdata.Source{server, openFolder(t, db.DB.Dir())} {
+			for i, source := range sources {
 				var got []string
 
 				err := source.Active(t.Context(), matchers, func(series promapi.Series) error {
@@ -128,7 +131,7 @@ func TestSlowAndLateSeriesAreActive(t *testing.T) {
 				})
 
 				if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" || err != nil {
-					t.Errorf("%s, matching %v in a %T: %v\n%s", name, matchers, source, err, diff)
+					t.Errorf("%s, matching %v in source %d: %v\n%s", name, matchers, i, err, diff)
 				}
 			}
 		}

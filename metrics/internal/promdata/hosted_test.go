@@ -46,7 +46,9 @@ func fillLong(t *testing.T) *promtest.TSDB {
 		add(math.MaxInt64, "job:orders:sum")
 		add(math.MaxInt64, "requests_total", "__aggregation__", "requests_total:sum:counter")
 		add(start+60*interval, "job:early:sum")
-		add(longEnd-2*interval, "ended")
+		add(longEnd, "ended", "ago", "0m")
+		add(longEnd-7*interval, "ended", "ago", "7m")
+		add(longEnd-100*interval, "ended")
 		db.Commit()
 	}
 
@@ -55,7 +57,7 @@ func fillLong(t *testing.T) *promtest.TSDB {
 	return db
 }
 
-func openServer(t *testing.T, url string) *promdata.Server {
+func openServer(t *testing.T, url string, at int64) *promdata.Server {
 	t.Helper()
 
 	client, err := promapi.New(promapi.Config{URL: url})
@@ -63,7 +65,7 @@ func openServer(t *testing.T, url string) *promdata.Server {
 		t.Fatal(err)
 	}
 
-	server, err := promdata.OpenServer(t.Context(), client, time.UnixMilli(longEnd), nil)
+	server, err := promdata.OpenServer(t.Context(), client, time.UnixMilli(at), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,16 +98,17 @@ func TestEveryServiceAgreesWithTheFolder(t *testing.T) {
 		"Google":         func(t *testing.T) string { return hostedtest.Google(t, prometheus) },
 		"Azure":          func(t *testing.T) string { return hostedtest.Azure(t, prometheus) },
 		"Grafana Cloud":  func(t *testing.T) string { return hostedtest.GrafanaCloud(t, prometheus, "requests_total", true) },
+		"no lookback":    func(t *testing.T) string { return hostedtest.WithoutLookback(t, prometheus) },
 		"a slow gateway": func(t *testing.T) string { return slowGateway(t, prometheus) },
 		"VictoriaMetrics": func(t *testing.T) string {
 			return promtest.StartVictoriaMetrics(t, db.DB.Dir(), "-search.maxSamplesPerQuery=5000", "-search.maxSeries=5")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := openServer(t, serve(t))
+			server := openServer(t, serve(t), longEnd)
 
 			for selector, listed := range map[string]int{
-				`{}`: 17, `{__name__=~".*:.*"}`: 2, `up`: 1, `{pod=~"web.1.*"}`: 3, `{__name__=~"up|wide_total",__name__!="up",pod!="web.0"}`: 11,
+				`{}`: 19, `{__name__=~".*:.*"}`: 2, `up`: 1, `{pod=~"web.1.*"}`: 3, `{__name__=~"up|wide_total",__name__!="up",pod!="web.0"}`: 11,
 			} {
 				matchers, err := parser.NewParser(parser.Options{}).ParseMetricSelector(selector)
 				if err != nil {
@@ -127,7 +130,7 @@ func TestEveryServiceAgreesWithTheFolder(t *testing.T) {
 	}
 
 	t.Run("a metric whose samples are refused is counted, and what lacks it is partial", func(t *testing.T) {
-		server := openServer(t, hostedtest.GrafanaCloud(t, prometheus, "requests_total", false))
+		server := openServer(t, hostedtest.GrafanaCloud(t, prometheus, "requests_total", false), longEnd)
 
 		active := 0
 		if err := server.Active(t.Context(), nil, func(promapi.Series) error { active++; return nil }); err != nil || active != 15 {

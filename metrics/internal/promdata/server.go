@@ -30,9 +30,7 @@ type Progress func(task string, done, total int64)
 type Server struct {
 	client   *promapi.Client
 	progress Progress
-	strict   bool // see [promapi.Client.Strict]
-	// hasNaN is false for a server that holds no NaN, as VictoriaMetrics. A NaN among its raw samples is a staleness marker.
-	hasNaN bool
+	traits
 
 	to       int64
 	interval time.Duration // a guess at the usual scrape interval, which only sizes requests
@@ -46,12 +44,12 @@ type Server struct {
 
 // OpenServer fixes the moment that every later query sees: at, or the server's present if that is zero.
 func OpenServer(ctx context.Context, client *promapi.Client, at time.Time, progress Progress) (*Server, error) {
-	strict, err := client.Strict(ctx)
+	traits, err := traitsOf(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 
-	s := &Server{client: client, progress: progress, strict: strict, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
+	s := &Server{client: client, progress: progress, traits: traits, interval: 30 * time.Second, sizes: map[string]map[string]int{}}
 	s.adaptive = adaptive{stored: map[string]bool{}, refused: map[string]bool{}}
 
 	if s.progress == nil {
@@ -67,12 +65,6 @@ func OpenServer(ctx context.Context, client *promapi.Client, at time.Time, progr
 		return nil, &promapi.Error{Server: client.Name(), Message: "the server gave no result for the query vector(1)"}
 	}
 	s.to = now[0].Times[0]
-
-	nan, _, err := client.Query(ctx, "vector(NaN) or "+promapi.NoSuchMetric, at)
-	if err != nil {
-		return nil, err
-	}
-	s.hasNaN = len(nan) > 0
 
 	up := promapi.Selector(client.AsStored(nil))
 
@@ -168,7 +160,7 @@ func (s *Server) scan(ctx context.Context, matchers labels.Selector, visit func(
 // active finds the series with an instant query, which honours staleness markers. It takes their
 // samples from the last few scrapes, and reads the whole active window only for series that are slower or younger.
 func (s *Server) active(ctx context.Context, p part) ([]promapi.Series, error) {
-	current, err := s.query(ctx, p.selector(), p.to)
+	current, err := s.unmarked(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -291,7 +283,7 @@ func (s *Server) markEnded(ctx context.Context, p part, found []promapi.Series) 
 		return nil
 	}
 
-	current, err := s.query(ctx, p.selector(), p.to)
+	current, err := s.unmarked(ctx, p)
 	if err != nil {
 		return err
 	}
