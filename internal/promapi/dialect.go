@@ -3,7 +3,6 @@ package promapi
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -62,9 +61,7 @@ func (c *Client) TakesLookback(ctx context.Context) (bool, error) {
 // refuses reports whether the server rejects the form of a request.
 func (c *Client) refuses(ctx context.Context, endpoint string, parameters url.Values) (bool, error) {
 	_, _, err := call(ctx, c, endpoint, parameters, (*jsoniter.Iterator).SkipAndReturnBytes)
-
-	refusals := []int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusNotImplemented}
-	if failure, failed := errors.AsType[*Error](err); failed && slices.Contains(refusals, failure.Status) {
+	if failure, failed := errors.AsType[*Error](err); failed && failure.rejected {
 		return !failure.limit, nil
 	}
 

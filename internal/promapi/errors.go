@@ -28,6 +28,8 @@ type Error struct {
 	Message string
 
 	limit, temporary, aggregated bool
+	// rejected is set if the query API itself found fault with the request.
+	rejected bool
 }
 
 func (e *Error) Error() string {
@@ -66,6 +68,8 @@ func (c *Client) refusal(got answer) *Error {
 	}
 
 	failure := c.failure(got, strings.TrimSuffix("the server answered "+got.Status+": "+detail, ": "))
+	failure.rejected = slices.Contains(
+		[]int{http.StatusOK, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusNotImplemented}, status)
 
 	switch status {
 	case http.StatusTooManyRequests, http.StatusBadGateway:
