@@ -112,6 +112,9 @@ func (s *Server) groups(ctx context.Context, parts []part, survey Survey) (group
 
 	count := func(ctx context.Context, p part) (found []part, err error) {
 		counts, err := s.queryRecent(ctx, fmt.Sprintf("count by (%s) (%s)", strings.Join(written, ", "), p.selector()))
+		if isRefused(p, err) {
+			return nil, nil
+		}
 
 		for _, count := range counts {
 			group := p
@@ -180,6 +183,9 @@ type standIn struct {
 // oneOf reads one series of a group. Without timestamp(), topk would pass over native histograms.
 func (s *Server) oneOf(ctx context.Context, group part) ([]standIn, error) {
 	top, err := s.queryRecent(ctx, "topk(1, timestamp("+group.selector()+"))")
+	if isRefused(group, err) {
+		return nil, nil // The other picks stand for it.
+	}
 	if err != nil || len(top) == 0 {
 		return nil, err
 	}
