@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/internal/input"
@@ -37,6 +39,8 @@ func (f *auditFlags) register(cmd *cobra.Command, fallback string) {
 	flags.Func("at", "read a server or a data folder as it was at this `time`, such as 2026-03-01T12:00:00Z (default: the latest)", f.setAt)
 	flags.StringArrayVar(&f.rules, "rules", nil, "a rule file or manifest, or a folder of them; may repeat"+fallback)
 	flags.StringArrayVar(&f.dashboards, "dashboards", nil, "a Grafana dashboard or manifest, or a folder of them; may repeat"+fallback)
+	flags.StringArrayVar(&f.inputs.Excluded, "exclude", nil,
+		"leave out of --rules and --dashboards what matches this `glob`, such as '*.md' or 'docs/**'; may repeat")
 	flags.StringVar(&f.grafana, "grafana", "",
 		"the `URL` of a Grafana whose dashboards and alerts count as use; its token goes in $"+grafanaTokenVariable)
 	flags.StringVar(&f.grafanaConfig, "grafana.http.config.file", "",
@@ -62,13 +66,19 @@ func (f *auditFlags) setAt(text string) (err error) {
 func (f *auditFlags) resolve(cmd *cobra.Command) (in audit.Inputs, err error) {
 	in = f.inputs
 
+	for _, glob := range in.Excluded {
+		if glob == "" || !doublestar.ValidatePattern(glob) {
+			return in, badInput(fmt.Errorf("--exclude %q is not a glob such as '*.md' or 'docs/**'", glob))
+		}
+	}
+
 	if in.Server, err = f.server.client(cmd); err != nil {
 		return in, err
 	}
-	if in.Rules, err = findFiles(f.rules); err != nil {
+	if in.Rules, err = f.findFiles(cmd, f.rules); err != nil {
 		return in, badInput(fmt.Errorf("--rules: %w", err))
 	}
-	if in.Dashboards, err = findFiles(f.dashboards); err != nil {
+	if in.Dashboards, err = f.findFiles(cmd, f.dashboards); err != nil {
 		return in, badInput(fmt.Errorf("--dashboards: %w", err))
 	}
 
@@ -106,27 +116,57 @@ func blameInput(err error) error {
 	return badInput(err)
 }
 
-// findFiles lists files, and all that folders hold, whatever their names end in.
-func findFiles(paths []string) (files []audit.File, err error) {
+// findFiles lists files, and all that folders hold, whatever their names end in. One in a folder that cannot be opened becomes a gap.
+func (f *auditFlags) findFiles(cmd *cobra.Command, paths []string) (files []audit.File, err error) {
 	const maxBytes = 256 << 20
 
+	found, emitted := false, isEmitted(cmd)
+
 	for file, err := range input.Everything().Files(paths...) {
-		if err != nil {
+		found = true
+
+		switch {
+		case isExcluded(f.inputs.Excluded, paths, file.Path) || emitted(file.Path):
+			continue
+		case err != nil && slices.Contains(paths, file.Path):
 			return nil, err
+		case err == nil && file.Info.Size() > maxBytes:
+			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; leave it out with --exclude", file.Path)
 		}
 
-		if file.Info.Size() > maxBytes {
-			return nil, fmt.Errorf("%s is larger than the limit of 256 MiB; name only the files and folders that hold queries", file.Path)
-		}
-
-		files = append(files, audit.File{Name: filepath.Clean(file.Path), Path: file.Path})
+		files = append(files, audit.File{Name: filepath.Clean(file.Path), Path: file.Path, InFolder: file.InFolder})
 	}
 
-	if len(paths) > 0 && len(files) == 0 {
+	if len(paths) > 0 && !found {
 		return nil, fmt.Errorf("there is no file in %s", strings.Join(paths, " or "))
 	}
 
 	return files, nil
+}
+
+// isExcluded reports whether a glob matches a file or a folder above it: by its path as it was
+// given, or at any depth beneath one of the roots. What lies above a root is matched only by the whole path.
+func isExcluded(globs, roots []string, path string) bool {
+	matches := func(glob, path string) bool {
+		return doublestar.MatchUnvalidated(glob+"/**", filepath.ToSlash(path))
+	}
+
+	for _, glob := range globs {
+		glob = filepath.ToSlash(filepath.Clean(glob))
+
+		for _, root := range roots {
+			beneath, err := filepath.Rel(root, path)
+			if beneath == "." {
+				beneath = filepath.Base(path)
+			}
+
+			if err == nil && filepath.IsLocal(beneath) && (matches("**/"+glob, beneath) || matches(glob, filepath.Clean(path))) {
+				return true
+			}
+		}
+	}
+
+	return false
 }
 
 // printWarnings puts warnings on standard error, where a script that reads the result does not lose them.

@@ -66,7 +66,7 @@ func writeFile(cmd *cobra.Command, path outputPath, data []byte) error {
 
 // studiedFlags name the files that decide a result.
 func studiedFlags() []string {
-	return []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline"}
+	return []string{"filename", "ruleset", "load", "recorded", "manual", "prices", "rules", "dashboards", "query-log", "baseline", "dropped"}
 }
 
 // inputFlags name all the files that a command with an output reads.
@@ -167,10 +167,31 @@ func spareInputs(cmd *cobra.Command, outputs []output) error {
 	err := spare(outputs, "the command reads", filesAt(cmd.Flags().Args(), input.Everything()))
 
 	for _, name := range inputFlags() {
-		err = errors.Join(err, spare(outputs, "--"+name+" reads", filesAt(pathsOf(cmd, name))))
+		guarded := outputs
+
+		// What --emit wrote before is no evidence where it is found in a folder, and its record is added to.
+		paths, walk := pathsOf(cmd, name)
+		if name == "dropped" || (name == "rules" || name == "dashboards") && !slices.ContainsFunc(paths, isEmitted(cmd)) {
+			guarded = slices.DeleteFunc(slices.Clone(outputs), func(o output) bool { return o.flag.Name == "emit" })
+		}
+
+		err = errors.Join(err, spare(guarded, "--"+name+" reads", filesAt(paths, walk)))
 	}
 
 	return err
+}
+
+// isEmitted returns the test of whether a path leads to a file that --emit would replace.
+func isEmitted(cmd *cobra.Command) func(path string) bool {
+	outputs := slices.DeleteFunc(outputsOf(cmd), func(o output) bool { return o.flag.Name != "emit" || o.present == nil })
+
+	return func(path string) bool {
+		return slices.ContainsFunc(outputs, func(o output) bool {
+			info, err := os.Stat(path)
+
+			return err == nil && os.SameFile(info, o.present)
+		})
+	}
 }
 
 // spareNamed is for the files that an input names, which a command knows only once it has read that.

@@ -32,13 +32,15 @@ func newInspectCommand() *cobra.Command {
 		Short: "Find what your own series cost, and which of them nothing reads",
 		Long: `Inspect gives series, bytes and dollars by job, namespace, metric and label value.
 It lists the metrics that no rule or dashboard reads, writes the rules that drop
-them, and projects the cost to another scale.
+them, and projects the cost to another scale. While the evidence has a gap, it
+writes nothing. With --dropped, it checks that nothing reads what you dropped.
 
 It reads a live server with --prometheus, or else sources: a dump of /metrics (text
 or OpenMetrics, gzipped or not), - for standard input, a target's URL, or a
 Prometheus data folder or block. It changes none of them.`,
 		Example: `  watchbill inspect --prometheus http://127.0.0.1:9090 --by job,namespace
   watchbill inspect --prometheus http://127.0.0.1:9090 --dashboards dashboards/ --emit drops/
+  watchbill inspect --dropped drops/dropped.yaml --rules manifests/ --query-log queries.log
   watchbill inspect metrics.txt --resource-label pod --scale 50 --sample-limit 10000
   watchbill inspect 10-pods.txt 100-pods.txt --fit --resource-label pod --scale 20
   watchbill inspect metrics.txt --baseline main.json --budget series=+5%`,
@@ -52,6 +54,8 @@ Prometheus data folder or block. It changes none of them.`,
 	flags.StringArrayVar(&f.options.Why, "why", nil, "list everything that reads this `metric`; may repeat")
 	flags.StringVar(&f.emit, "emit", "", "write the rules that drop the unread metrics into this `folder`")
 	flags.Lookup("emit").Annotations = map[string][]string{writesAnnotation: inspect.EmittedNames()}
+	flags.StringVar(&f.options.Dropped, "dropped", "",
+		"fail if the evidence reads anything in this `file`, the dropped.yaml that --emit wrote; needs no series")
 
 	flags.StringSliceVar(&f.options.ResourceLabels, "resource-label", nil,
 		"a label whose series grow with the resources, such as pod; may repeat")
@@ -103,6 +107,10 @@ func (f *inspectFlags) resolve(cmd *cobra.Command) (inspect.Options, error) {
 }
 
 func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
+	if f.options.Dropped != "" && len(sources) == 0 && f.server.url == "" {
+		return f.checkDropped(cmd)
+	}
+
 	if f.options.Settings, err = f.pricing.settings(f.gate.budget.limits); err != nil {
 		return err
 	}
@@ -133,7 +141,31 @@ func (f *inspectFlags) run(cmd *cobra.Command, sources []string) (err error) {
 		}
 	}
 
-	return errors.Join(writeGated(cmd, &f.gate, &f.output, result, result.Page(int(f.top)), overBudget(result.Budget)), unwritten)
+	err = writeGated(cmd, &f.gate, &f.output, result, result.Page(int(f.top)), overBudget(result.Budget))
+
+	return errors.Join(err, unwritten, result.Dropped.Err())
+}
+
+func (f *inspectFlags) checkDropped(cmd *cobra.Command) error {
+	for _, name := range []string{"emit", "baseline", "budget", "why", "match", "by", "at"} {
+		if cmd.Flags().Changed(name) {
+			return badInput(fmt.Errorf("--%s needs series: name a dump, a URL or a data folder, or a --prometheus server", name))
+		}
+	}
+
+	in, err := f.auditFlags.resolve(cmd)
+	if err != nil {
+		return err
+	}
+
+	check, err := inspect.CheckDropped(cmd.Context(), in, f.options.Dropped)
+	if err != nil {
+		return blameInput(err)
+	}
+
+	printWarnings(cmd, check.Warnings)
+
+	return errors.Join(f.output.write(cmd, check, check.Page()), check.Dropped.Err())
 }
 
 func (f *inspectFlags) inspect(cmd *cobra.Command, sources []string) (*inspect.Result, error) {

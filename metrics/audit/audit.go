@@ -15,6 +15,9 @@ type File struct {
 
 	// Path, if it is set, is read in place of Data, so that a large file is never held whole.
 	Path string
+
+	// InFolder says that only a folder above it was named, so that it may be empty.
+	InFolder bool
 }
 
 // Inputs are the series and the evidence. Each may be left out.
@@ -42,6 +45,9 @@ type Inputs struct {
 
 	// Keep are regular expressions. A metric whose whole name matches one is always in use.
 	Keep []string
+
+	// Excluded are the globs by which files were left out of Rules and Dashboards. They are recorded in what is written.
+	Excluded []string
 
 	// Waive names the gaps to go on in spite of, by ID or by kind.
 	Waive []string

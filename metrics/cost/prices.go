@@ -25,6 +25,11 @@ type Prices struct {
 	services []service
 }
 
+// AllBillDistributions reports whether the prices are only those of a service like Google's.
+func (p Prices) AllBillDistributions() bool {
+	return len(p.services) > 0 && !slices.ContainsFunc(p.services, func(s service) bool { return !s.Distributions })
+}
+
 type priceFile struct {
 	Services []service `json:"services"`
 }

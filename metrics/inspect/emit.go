@@ -38,13 +38,19 @@ func (r *Result) Emit(folder string) ([]string, error) {
 		return nil, err
 	}
 
-	return folderAt(folder).Write(r.Gaps, strings.Join(r.guide(), "\n\n")+"\n", files)
+	run, err := r.evidence.Recorded(drops.RunOf(r.Savings.jobs, r.inputs, r.Gaps))
+	if err != nil {
+		return nil, err
+	}
+
+	return folderAt(folder).Write(drops.Advice{Guide: strings.Join(r.guide(), "\n\n") + "\n", Files: files, Waived: r.Gaps, Run: run})
 }
 
-const guideSteps = "1. With a prometheus.yml, add each job's rules from `%s` to the end of that job's `metric_relabel_configs`. " +
+const guideSteps = "1. " + drops.Trial + "\n" +
+	"2. With a prometheus.yml, add each job's rules from `%s` to the end of that job's `metric_relabel_configs`. " +
 	"With the Prometheus operator, add those from `%s` to the end of each endpoint's `metricRelabelings`.\n" +
-	"2. Reload Prometheus, and wait for two scrapes.\n" +
-	"3. Run the same `watchbill inspect` again without `--emit`, which would replace these files. " +
+	"3. Reload Prometheus, and wait for two scrapes.\n" +
+	"4. Run the same `watchbill inspect` again without `--emit`, which would replace these files. " +
 	"If nothing else has changed, it finds %s active series."
 
 // guide returns paragraphs of Markdown.

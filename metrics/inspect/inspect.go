@@ -17,6 +17,7 @@ import (
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
+	"github.com/watchbill/watchbill/metrics/internal/record"
 	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
@@ -70,6 +71,9 @@ type Options struct {
 
 	// Why names the metrics whose readers Result.Why lists.
 	Why []string
+
+	// Dropped is the path of a record of drops, for Result.Dropped.
+	Dropped string
 }
 
 // Run reads the sources and answers for them. An error that is not [ErrFetch], a server's or the context's is one of input.
@@ -79,9 +83,16 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 
-	source, err := sources.Open(ctx, options.Inputs)
+	source, err := sources.Open(ctx, options.Inputs, options.Prices)
 	if err != nil {
 		return nil, err
+	}
+
+	// A fault in the record is found before the long work.
+	if options.Dropped != "" {
+		if _, err := record.Read(options.Dropped); err != nil {
+			return nil, err
+		}
 	}
 
 	r := &reader{Options: options, source: source, census: newCensus(), warnings: []string{}}
@@ -161,6 +172,8 @@ func (r *reader) answer(ctx context.Context) (*Result, error) {
 		Growth:           r.growth,
 		RetentionSeconds: r.Retention.Seconds(),
 		matchers:         r.source.Matchers,
+		inputs:           r.Inputs,
+		evidence:         r.source.Queries,
 	}
 
 	if err := r.price(ctx, result); err != nil {
@@ -171,6 +184,15 @@ func (r *reader) answer(ctx context.Context) (*Result, error) {
 
 	if err := result.addUsage(r.source.Queries.Against(r.everySeries(), r.window == nil), r.active, r.Why); err != nil {
 		return nil, err
+	}
+
+	if r.Dropped != "" {
+		check, err := checkDropped(r.source.Queries, r.Dropped)
+		if err != nil {
+			return nil, err
+		}
+
+		result.Dropped = check.Dropped
 	}
 
 	result.Savings = r.savings(result.Unused, r.assignTargets(), prices)

@@ -32,7 +32,8 @@ func (r *Result) Page(top int) report.Page {
 		slices.Reverse(size) // Whoever fits dumps came for the growth.
 	}
 
-	answer := slices.Concat(p.Gaps.Paragraphs(), p.whyAnswer(), []string{p.unreadAnswer()}, size, []string{p.limitAnswer(), p.labelAnswer()})
+	answer := slices.Concat(p.Gaps.Paragraphs(), p.Dropped.answer(), p.whyAnswer(), []string{p.unreadAnswer()},
+		size, []string{p.limitAnswer(), p.labelAnswer()})
 
 	return report.Page{
 		Title:   "What your series cost",

@@ -27,8 +27,9 @@ func (p page) whyAnswer() []string {
 	return answer
 }
 
-func (p page) whyTables() []report.Table {
-	var tables []report.Table
+// askedTables answer --dropped and --why.
+func (p page) askedTables() []report.Table {
+	tables := []report.Table{p.Dropped.table()}
 
 	for _, why := range p.Why {
 		table := report.Table{Title: "What keeps " + why.Metric, Columns: []string{"Kept by", "Where", "Through"}}

@@ -24,7 +24,7 @@ func (p page) tables() []report.Table {
 
 	tables := slices.Concat(
 		[]report.Table{report.Warnings(p.Warnings)},
-		p.whyTables(),
+		p.askedTables(),
 		[]report.Table{asked},
 		slices.DeleteFunc([]report.Table{jobs, namespaces}, func(table report.Table) bool { return table.Title == asked.Title }),
 		p.unusedTables(),

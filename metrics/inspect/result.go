@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/gap"
+	"github.com/watchbill/watchbill/metrics/audit"
 	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -35,6 +36,7 @@ type Result struct {
 	Growth    *Growth          `json:"growth,omitempty"`
 	Stored    *promdata.Stored `json:"stored,omitempty"`
 
+	Dropped *Dropped          `json:"dropped,omitempty"`
 	Unused  *Unused           `json:"unused,omitempty"`
 	Savings *Savings          `json:"savings,omitempty"`
 	Skipped []queries.Skipped `json:"skipped"`
@@ -55,6 +57,8 @@ type Result struct {
 	Warnings    []string `json:"warnings"`
 
 	matchers []*labels.Matcher
+	inputs   audit.Inputs
+	evidence *queries.Set
 }
 
 // The kinds of source.

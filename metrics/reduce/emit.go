@@ -114,7 +114,12 @@ func (r *Result) Emit(to Destination) error {
 		emitted.StoreSeries = int64(math.Round(servers[1].promised))
 	}
 
-	if emitted.Files, err = to.folder().Write(r.Gaps, s.guide(chosen, emitted, servers[0].retention), files); err != nil {
+	advice := drops.Advice{Guide: s.guide(chosen, emitted, servers[0].retention), Files: files, Waived: r.Gaps}
+	if advice.Run, err = s.source.Queries.Recorded(drops.RunOf(s.dropsByJob(all, 0, s.jobNameOf), s.Inputs, r.Gaps)); err != nil {
+		return err
+	}
+
+	if emitted.Files, err = to.folder().Write(advice); err != nil {
 		return err
 	}
 

@@ -22,6 +22,7 @@ import (
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/promtest"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
@@ -88,7 +89,7 @@ func stored(t *testing.T, data *Data) *Data {
 func mustRead(t *testing.T, inputs audit.Inputs) *Data {
 	t.Helper()
 
-	source, err := sources.Open(t.Context(), inputs)
+	source, err := sources.Open(t.Context(), inputs, cost.Prices{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -311,7 +312,7 @@ func TestEmitRefuses(t *testing.T) {
 	if err := errors.Join(emit("without=pod", 0), emit("drop-unused", 0)); err != nil {
 		t.Fatal(err)
 	}
-	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 4 {
+	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 5 {
 		t.Errorf("the first option's files are still there: %v", left)
 	}
 

@@ -26,6 +26,7 @@ func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Dur
 }
 
 func (s *study) steps(p plan, hasStore bool, scraperRetention time.Duration) (steps phrases) {
+	steps.addIf(p.dropUnused, "%s", drops.Trial)
 	steps.addIf(s.Fleet != nil && p.aggregates(),
 		"Start every node with the flag in `%s`. The nodes then aggregate before they are scraped.", flagsFile)
 	steps.addIf(hasStore, "Start the long-term store with `prometheus --config.file=%s --web.enable-remote-write-receiver "+

@@ -103,7 +103,7 @@ type source struct {
 }
 
 func newStudy(ctx context.Context, data *Data, options Options) (*study, error) {
-	source, err := sources.Open(ctx, options.Inputs)
+	source, err := sources.Open(ctx, options.Inputs, options.Prices)
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/watchbill/watchbill/internal/atomicfile"
 	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/record"
 )
 
 // The files that every command may write.
@@ -31,21 +34,30 @@ type Folder struct {
 }
 
 func (f Folder) title() string {
-	return "# Written by watchbill " + f.Command + "\n"
+	return record.Mark + f.Command + "\n"
 }
 
 // Names lists the files that the command may write or remove.
 func (f Folder) Names() []string {
+	return append(f.replaced(), record.File)
+}
+
+func (f Folder) replaced() []string {
 	return append([]string{GuideFile, PrometheusFile, ServiceMonitorFile}, f.Others...)
 }
 
 // Check refuses a folder that holds any of the command's files, unless the command wrote them there before.
+// A record of drops is added to, so it need only be readable.
 func (f Folder) Check() error {
+	if _, err := f.record(); err != nil {
+		return err
+	}
+
 	if guide, _ := os.ReadFile(filepath.Join(f.Path, GuideFile)); bytes.HasPrefix(guide, []byte(f.title())) {
 		return nil
 	}
 
-	for _, name := range f.Names() {
+	for _, name := range f.replaced() {
 		path := filepath.Join(f.Path, name)
 
 		if _, err := os.Lstat(path); err == nil {
@@ -58,8 +70,47 @@ func (f Folder) Check() error {
 	return nil
 }
 
-// Write puts a guide and files in place of all that the command wrote before, and returns their paths.
-func (f Folder) Write(waived gap.List, guide string, files []audit.File) ([]string, error) {
+func (f Folder) record() (record.Record, error) {
+	path := filepath.Join(f.Path, record.File)
+	if _, err := os.Lstat(path); err != nil {
+		return record.Record{}, nil //nolint:nilerr // Check reports a folder that cannot be used.
+	}
+
+	return record.Read(path)
+}
+
+// Advice is what a command writes.
+type Advice struct {
+	// Guide is Markdown.
+	Guide string
+	Files []audit.File
+
+	// Waived are the gaps in the evidence, and Run the drops.
+	Waived gap.List
+	Run    record.Run
+}
+
+// RunOf returns the entry in the record for some drops.
+func RunOf(jobs []Job, in audit.Inputs, waived gap.List) record.Run {
+	run := record.Run{Match: in.Match, Waivers: waived.Waived(), Excluded: in.Excluded}
+
+	for _, job := range ordered(jobs) {
+		entry := record.Job{Name: job.Name, Labels: job.JobLabels}
+		for _, metric := range job.Metrics {
+			entry.Metrics = append(entry.Metrics, metric.Name)
+		}
+
+		run.Jobs = append(run.Jobs, entry)
+	}
+
+	return run
+}
+
+const recordHeading = "--emit, which adds to this file. `watchbill inspect --dropped` fails if anything reads what is listed.\n" +
+	"# When you remove a drop rule, or never apply it, delete its metric here.\n"
+
+// Write puts advice in place of all that the command wrote before, adds its drops to the record, and returns the files' paths.
+func (f Folder) Write(advice Advice) ([]string, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
@@ -67,9 +118,23 @@ func (f Folder) Write(waived gap.List, guide string, files []audit.File) ([]stri
 		return nil, err
 	}
 
-	files = append([]audit.File{{Name: GuideFile, Data: []byte(f.title() + "\n" + waivers(waived) + guide)}}, files...)
+	earlier, err := f.record()
+	if err != nil {
+		return nil, err
+	}
 
-	for _, name := range f.Names() {
+	dropped, err := Encode(earlier.With(advice.Run, time.Now()))
+	if err != nil {
+		return nil, err
+	}
+
+	// The record comes before the rules, so that no drop is ever written without it.
+	files := append([]audit.File{
+		{Name: GuideFile, Data: []byte(f.title() + "\n" + advice.terms() + advice.Guide)},
+		{Name: record.File, Data: append([]byte(record.Mark+recordHeading), dropped...)},
+	}, advice.Files...)
+
+	for _, name := range f.replaced() {
 		if slices.ContainsFunc(files, func(file audit.File) bool { return file.Name == name }) {
 			continue
 		}
@@ -92,16 +157,29 @@ func (f Folder) Write(waived gap.List, guide string, files []audit.File) ([]stri
 	return paths, nil
 }
 
-// waivers returns the paragraphs with which a guide begins. The gaps quote users' text, so they are set as code.
-func waivers(gaps gap.List) string {
-	if len(gaps) == 0 {
-		return ""
+// terms returns the paragraphs with which a guide begins. They quote users' text, so that is set as code.
+func (a Advice) terms() (text string) {
+	block := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			text += heading + "\n\n    " + strings.Join(lines, "\n    ") + "\n\n"
+		}
 	}
 
-	text := "**These gaps in the evidence were waived.** A reader that they hide may lose what it reads.\n\n"
-	for _, g := range gaps {
-		text += "    " + report.Printable(g.ID+": "+g.Reason) + "\n"
+	var gaps, globs []string
+
+	for _, g := range a.Waived {
+		gaps = append(gaps, report.Printable(g.ID+": "+g.Reason))
+	}
+	for _, glob := range a.Run.Excluded {
+		globs = append(globs, report.Printable(glob))
 	}
 
-	return text + "\n"
+	block("**These gaps in the evidence were waived.** A reader that they hide may lose what it reads.", gaps)
+	block("The files that match these globs were left out of the evidence.", globs)
+
+	return text
 }
+
+// Trial is the step of a guide that comes before the drops are applied.
+const Trial = "Try the drops for a week first. Set `query_log_file` in Prometheus, wait, and run `watchbill inspect --dropped " + record.File +
+	" --query-log FILE` with your rules and dashboards. It fails if anything read what these rules drop. Keep running it in CI afterwards."

@@ -2,8 +2,10 @@
 package forward
 
 import (
+	"fmt"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -52,6 +54,19 @@ func (w Write) Reads() (names []string) {
 	}
 
 	return names
+}
+
+// Keeps describes the rules that choose.
+func (w Write) Keeps() string {
+	var keeps []string
+
+	for _, r := range w.rules {
+		if r.Action == relabel.Keep {
+			keeps = append(keeps, fmt.Sprintf("keep [%s] %s", r.SourceLabels, r.Regex))
+		}
+	}
+
+	return strings.Join(keeps, ", ")
 }
 
 // Forwards reports whether the write sends a series, as the server stores it.

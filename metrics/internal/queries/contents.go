@@ -29,7 +29,7 @@ type contents struct {
 
 	// binary is set if the file has a zero byte, or begins as no text does. From there on, text has only the runs of
 	// printable characters, and once each word of the shorter ones, each on a new line.
-	// noisy is set if such a file is not UTF-8 either, as a picture is not and an archive of manifests is.
+	// noisy is set if such a file is not UTF-8 either, as a picture is not.
 	binary, noisy bool
 }
 

@@ -56,9 +56,6 @@ func TestAQueryInABinaryFileKeepsItsMetrics(t *testing.T) {
 		"among random bytes":        {around + "\x00shop_queue\xff" + around, "shop_queue"},
 		"at the very end":           {around + "\x00shop_queue", "shop_queue"},
 		"before the first zero":     {queueRule + "\x00" + around, "shop_queue"},
-		"in a chart":                {chart(t, queueRule), "shop_queue"},
-		"a selector in a chart":     {chart(t, selector), "shop_queue shop_carts"},
-		"a chart that hides rules":  {chart(t, "groups: {{ toYaml .Values.groups }}"), "shop_queue shop_carts till_junk"},
 		"UTF-16 without a mark":     {wide(unicode.LittleEndian, "shop_queue"), "shop_queue"},
 		"a selector in such UTF-16": {wide(unicode.BigEndian, selector), "shop_queue shop_carts"},
 	} {

@@ -1,17 +1,19 @@
 package queries
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/internal/input"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/internal/record"
 )
 
 // addFiles reads a file once, however often it is given.
@@ -29,40 +31,70 @@ func (s *Set) addFiles(ctx context.Context, files []audit.File) error {
 		}
 		added[file.Name] = append(added[file.Name], file)
 
-		if file.Path == "" {
-			s.addFile(file.Name, bytes.NewReader(file.Data))
-			continue
-		}
-
-		opened, err := os.Open(file.Path)
-		if err != nil {
-			return input.FileError(file.Name, err)
-		}
-
-		s.addFile(file.Name, opened)
-		_ = opened.Close() // It was only read.
+		s.addGiven(file)
 	}
 
 	return nil
 }
 
-func (s *Set) addFile(name string, r io.Reader) {
-	f, whole := &finder{Set: s, file: name}, place{file: name}
-
-	contents, err := readContents(r)
-	if err != nil {
-		s.unopened(name, "cannot be read: "+err.Error())
+func (s *Set) addGiven(file audit.File) {
+	if file.Path == "" {
+		s.addFile(file.Name, bytes.NewReader(file.Data))
 
 		return
 	}
 
+	opened, err := os.Open(file.Path)
+	if err != nil {
+		s.unopened(file.Name, "cannot be opened: "+errors.Unwrap(err).Error())
+
+		return
+	}
+	defer func() { _ = opened.Close() }() // It was only read.
+
+	// A folder may hold empty files such as .gitkeep, but <(helm template .) is empty only if it failed.
+	r := bufio.NewReader(opened)
+	if _, err := r.Peek(1); errors.Is(err, io.EOF) && !file.InFolder {
+		s.unopened(file.Name, "is empty, as after an export that failed")
+
+		return
+	}
+
+	s.addFile(file.Name, r)
+}
+
+func (s *Set) addFile(name string, r io.Reader) {
+	if err := (&unpacker{s, maxUnpacked}).read(name, r, 0); err != nil {
+		s.unopened(name, "cannot be read: "+err.Error())
+	}
+}
+
+func (s *Set) addContents(name string, contents contents) {
+	f, whole := &finder{Set: s, file: name}, place{file: name}
+
 	text, readersBefore := contents.text, len(s.Rules)+len(s.Others)
+	if strings.HasPrefix(text, record.Mark) {
+		s.skip(whole, notPromQL, "Watchbill wrote it beside its drops")
+
+		return
+	}
+
 	documents, err := contents.decode()
 
 	if standIn := standInFor(name, text); standIn != "" {
 		s.unopened(name, "is "+standIn)
 
 		return
+	}
+
+	// Parsing loses the comments. It also loses the lines of a text that is not structured at all.
+	unstructured := err != nil || len(documents) > 0 && documents[0].text != ""
+
+	if unstructured && !contents.binary {
+		text = f.readBlocks(text, place{name, 1})
+		if text != contents.text && err == nil {
+			documents, err = decode(text)
+		}
 	}
 
 	for _, document := range documents {
@@ -77,9 +109,6 @@ func (s *Set) addFile(name string, r io.Reader) {
 			s.skip(place{name, document.line}, notPromQL, "%s holds no rule, dashboard or query", cmp.Or(resourceOf(document), "it"))
 		}
 	}
-
-	// Parsing loses the comments. It also loses the lines of a text that is not structured at all.
-	unstructured := err != nil || len(documents) > 0 && documents[0].text != ""
 
 	at := whole
 

@@ -42,6 +42,9 @@ type finder struct {
 
 	// found counts the groups of rules, dashboards and queries so far.
 	found int
+
+	// dropRules counts the relabelling rules that drop, whose text is no mention.
+	dropRules int
 }
 
 // A scope is what the objects around a node say about it.
@@ -60,6 +63,10 @@ type scope struct {
 	dashboard  *dashboard
 	datasource string // the type, if known
 	group      *group
+}
+
+func (f *finder) understood() int {
+	return f.found + f.dropRules
 }
 
 func (f *finder) at(n *node, in scope) place {
@@ -107,7 +114,16 @@ func (f *finder) walk(n *node, key string, in scope) {
 		in = f.enter(n, key, in)
 	}
 
+	drops := isDropRule(n)
+	if drops {
+		f.dropRules++
+	}
+
 	for _, field := range n.fields {
+		if drops && choosesDropped(field.key) {
+			continue
+		}
+
 		f.searchKey(field.key, f.at(field.value, in))
 		f.walk(field.value, field.key, in)
 	}
@@ -116,11 +132,11 @@ func (f *finder) walk(n *node, key string, in scope) {
 	}
 
 	if plain, ok := fromBase64(n.text); ok && in.depth < maxEmbedding {
-		before := f.found
+		before := f.understood()
 		in.depth++
 
 		f.walk(&node{line: n.line, text: plain}, "", in)
-		n.explained = n.explained || f.found > before
+		n.explained = n.explained || f.understood() > before
 	}
 
 	if !n.explained && strings.TrimSpace(n.text) != "" {
@@ -156,6 +172,8 @@ func (f *finder) enter(n *node, key string, in scope) scope {
 
 	f.hasAdapter = f.hasAdapter || n.get("seriesQuery") != nil
 
+	f.OnGoogle = f.OnGoogle || strings.HasPrefix(n.str("apiVersion"), googleHost+"/") || n.str("datasource", "type") == "stackdriver"
+
 	f.readForwarding(n, key, in)
 	f.readFederation(n, in)
 	f.noteLibrary(n, in)
@@ -188,7 +206,11 @@ func (f *finder) scalar(n *node, key string, in scope) {
 	case key == "alertInstanceLabelFilter": // It is written as a selector, but filters Grafana's list of alerts.
 		f.search(n.text, at, wordsOnly)
 	case !f.embedded(n, in):
-		f.search(n.text, at, withSelectors)
+		if n.literal {
+			at.line++
+		}
+
+		f.search(f.readBlocks(n.text, at), f.at(n, in), withSelectors)
 	}
 }
 
@@ -267,7 +289,7 @@ func (s *Set) notParsed(name, text string, at place, err error) []Use {
 }
 
 // embedded walks a document that a string holds, as in a ConfigMap or a Secret. It
-// reports whether that held queries, in which case the string needs no search of its own.
+// reports whether any of that was understood, in which case the string needs no search of its own.
 func (f *finder) embedded(n *node, in scope) bool {
 	text, at := n.text, f.at(n, in)
 
@@ -290,7 +312,7 @@ func (f *finder) embedded(n *node, in scope) bool {
 		return false
 	}
 
-	before := f.found
+	before := f.understood()
 
 	in.offset = at.line
 	if !n.literal {
@@ -307,7 +329,7 @@ func (f *finder) embedded(n *node, in scope) bool {
 		}
 	}
 
-	return f.found > before
+	return f.understood() > before
 }
 
 // fromBase64 decodes a value of a Secret, of binaryData, or of a gzipped dashboard.

@@ -223,7 +223,7 @@ func TestSelectorsAndVariablesKeepWhatTheyCanMatch(t *testing.T) {
 		dashboardWith(`{__name__=~"shop_.*",job="till"}`):                                "",
 		dashboardWith(`$(APP)_queue`):                                                    "shop_queue",
 		dashboardWith(`shop_<%= what %>`):                                                both,
-		strings.Replace(queueRule, "shop_queue", `absent({job="$JOB"})`, 1):              all,
+		strings.Replace(queueRule, "shop_queue > 5", `'absent({job="$JOB"})'`, 1):        all,
 		strings.Replace(queueRule, "shop_queue", `sum({__name__="{{ app }}_queue"})`, 1): "shop_queue",
 
 		dashboardWith(`${p}shop_queue`, `{"name": "p", "type": "custom", "query": "none : ,app : app_"}`):                "shop_queue",

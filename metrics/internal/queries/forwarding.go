@@ -41,6 +41,8 @@ func (s *Set) addServerForwarding(ctx context.Context, server *promapi.Client) {
 		return
 	}
 
+	s.OnGoogle = s.OnGoogle || cmp.Or(documents[0].get("google_cloud"), documents[0].get("global", "external_labels", "project_id")) != nil
+
 	// What the files send without choosing is this server's own, or comes to it.
 	s.forwardings = slices.DeleteFunc(s.forwardings, func(f forwarding) bool { return !f.Selective() })
 
@@ -168,7 +170,7 @@ func (u *Usage) forwardedReaders() (readers []Reader) {
 			continue
 		}
 
-		reader := Reader{Reason: Reason{Kind: KindForwarded, Name: f.Name, Place: f.place.String()}}
+		reader := Reader{Reason: Reason{Kind: KindForwarded, Name: f.Name, Place: f.place.String(), Through: f.Keeps()}}
 
 		for _, name := range slices.Concat(slices.Sorted(maps.Keys(u.metrics)), slices.Sorted(maps.Keys(u.recorded))) {
 			if u.forwards(f, name) {

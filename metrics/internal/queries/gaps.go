@@ -73,6 +73,13 @@ func GapKinds() (names []string) {
 	return names
 }
 
+// HidesReader reports whether the gap with an ID points to a particular unseen reader.
+func HidesReader(id string) bool {
+	kind, _, _ := strings.Cut(id, ":")
+
+	return gapKinds()[gapKind(kind)]
+}
+
 // addGap opens a gap, unless one with that ID is known. The subject may be empty. Reason and fix are whole sentences.
 func (s *Set) addGap(kind gapKind, subject, reason, fix string) {
 	added := gap.List{{ID: strings.TrimSuffix(string(kind)+":"+subject, ":"), Reason: reason, Fix: fix}}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/prometheus/common/model"
@@ -55,6 +56,9 @@ var (
 	// openSelector matches the word before a brace, and as many matchers after it as are well formed.
 	openSelector = regexp.MustCompile(`([\w:]*)\{\s*((?:` + matcherText + `\s*,?\s*)+)`)
 
+	// streamEnd matches the end of a LogQL selector, and a filter or a parser after it.
+	streamEnd = regexp.MustCompile(`^\}\s*\|(?:[=~]|\s*(?:json|logfmt|pattern|regexp|unpack|line_format)\b)`)
+
 	// placeholder matches what Grafana, a shell, a Go template or printf fills in.
 	placeholder = regexp.MustCompile(variableText + `|\{\{[^{}]*\}\}|<<[^<>]*>>|%(?:\(\w+\)|\[\d\])?[sdvq]`)
 
@@ -64,6 +68,7 @@ var (
 	// hclBlock matches the start of a block or map of Terraform or Alloy, which is no selector.
 	hclBlock = regexp.MustCompile(`(?:=\s*|(?:"|\w+) )\{\s+"?\w+"?\s+=\s`)
 
+	queryKey      = regexp.MustCompile(`expr["']?\s*[:=]`)
 	nameInText    = regexp.MustCompile(`[\pL_:][\pL\d_:.]*`)
 	variableName  = regexp.MustCompile(`([\w:]*` + anyValue + `[\w:]*)(\s*[{\[])?`)
 	percentEscape = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)
@@ -82,10 +87,13 @@ func (s *Set) search(text string, at place, how depth) {
 	for _, form := range formsOf(text) {
 		m.texts = append(m.texts, mention{form, at})
 
-		for word := range strings.FieldsFuncSeq(form, func(r rune) bool { return !isWordRune(r) }) {
-			if _, known := m.words[word]; !known {
-				m.words[word] = at
+		for run := range strings.FieldsFuncSeq(form, func(r rune) bool { return !isWordRune(r) && r != '.' }) {
+			for word := range strings.SplitSeq(run, ".") {
+				m.addWord(word, at)
 			}
+
+			// A dump spells shop.cart.items with underscores.
+			m.addWord(strings.ReplaceAll(strings.Trim(run, "."), ".", "_"), at)
 		}
 	}
 
@@ -93,6 +101,12 @@ func (s *Set) search(text string, at place, how depth) {
 		if uses := guessSelectors(text); len(uses) > 0 {
 			s.Others = append(s.Others, Reader{Reason{Kind: KindMention, Place: at.String()}, uses})
 		}
+	}
+}
+
+func (m *mentions) addWord(word string, at place) {
+	if _, known := m.words[word]; !known {
+		m.words[word] = at
 	}
 }
 
@@ -236,11 +250,12 @@ func guessSelectors(text string) []Use {
 	var uses []Use
 
 	known := map[string]bool{}
+	nearQuery := sync.OnceValue(func() bool { return queryKey.MatchString(text) })
 
 	add := func(matchers ...*labels.Matcher) {
 		use := Use{Matchers: widened(matchers), Guessed: true}
 		if selector := use.String(); !known[selector] {
-			known[selector] = true
+			known[selector], use.nearQuery = true, nearQuery()
 			uses = append(uses, use)
 		}
 	}
@@ -292,7 +307,7 @@ func guessMatchers(text string, add func(...*labels.Matcher)) {
 	var covered [][]int
 
 	for _, at := range openSelector.FindAllStringSubmatchIndex(text, -1) {
-		if !mayPrecedeSelector(text[at[2]:at[3]]) {
+		if !mayPrecedeSelector(text[at[2]:at[3]]) || streamEnd.MatchString(text[at[5]:]) {
 			continue
 		}
 

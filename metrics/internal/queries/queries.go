@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -72,6 +73,9 @@ func (r Reason) String() string {
 	return text
 }
 
+// googleHost serves the query API of Google's managed service, and names the API group of its collectors.
+const googleHost = "monitoring.googleapis.com"
+
 // The kinds of [Skipped].
 const (
 	notPromQL     = "not PromQL"
@@ -126,6 +130,9 @@ type Set struct {
 
 	// Gaps are the reasons why advice may be wrong. Those that only the series show are in a [Usage].
 	Gaps gap.List
+
+	// OnGoogle is set if the series may go to Google's managed service, which takes a histogram only with its +Inf bucket.
+	OnGoogle bool
 
 	// ServerWrites are the remote writes that the server showed.
 	ServerWrites []forward.Write
@@ -198,6 +205,7 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	}
 
 	if in.Server != nil {
+		set.OnGoogle = set.OnGoogle || strings.Contains(in.Server.Name(), googleHost)
 		set.addServerRules(ctx, in.Server, len(in.Rules) > 0)
 		set.addServerForwarding(ctx, in.Server)
 	}

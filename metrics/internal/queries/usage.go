@@ -15,12 +15,15 @@ import (
 type Usage struct {
 	*Set
 
-	table *cardinality.Table
-	dump  bool
+	table       *cardinality.Table
+	dump, whole bool
 
 	metrics  map[string]*cardinality.Metric
 	reads    map[string][]read // by metric
 	recorded map[string]bool
+
+	// scraped counts the metrics that are [Usage.Scraped].
+	scraped int
 
 	// patterns are the selectors with no single name. One that matches none of a metric's series may once a label is gone.
 	patterns []Use
@@ -40,8 +43,13 @@ type read struct {
 // Against matches the queries against series, which should include those that have ended.
 // Series from a dump of /metrics lack the labels that a server adds to a target's.
 func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
+	return s.against(table, dump, true)
+}
+
+// against is also for a table that is not whole, because it has only what was dropped.
+func (s *Set) against(table *cardinality.Table, dump, whole bool) *Usage {
 	u := &Usage{
-		Set: new(*s), table: table, dump: dump,
+		Set: new(*s), table: table, dump: dump, whole: whole,
 		metrics: map[string]*cardinality.Metric{}, reads: map[string][]read{}, recorded: map[string]bool{}, isMissing: map[string]bool{},
 	}
 
@@ -55,16 +63,26 @@ func (s *Set) Against(table *cardinality.Table, dump bool) *Usage {
 		}
 	}
 
+	for name := range u.metrics {
+		if u.Scraped(name) {
+			u.scraped++
+		}
+	}
+
+	// Google's service gives every series these labels.
+	u.OnGoogle = u.OnGoogle || table.Len() > 0 && min(table.Carrying("project_id"), table.Carrying("location")) == table.Len()
 	u.Others = slices.Concat(u.Others, u.forwardedReaders())
 
-	selected := map[string][]string{}
+	selected := map[selection][]string{}
 
 	for _, reader := range u.readers() {
-		for _, use := range reader.Uses {
-			if name := use.Name(); name != "" {
-				u.addNamed(name, read{use, reader.Reason})
-			} else if !use.Census {
-				u.addSelected(read{use, reader.Reason}, selected)
+		for _, written := range reader.Uses {
+			for _, use := range written.spellings() {
+				if name := use.Name(); name != "" {
+					u.addNamed(name, read{use, reader.Reason})
+				} else if !use.Census {
+					u.addSelected(read{use, reader.Reason}, selected)
+				}
 			}
 		}
 	}
@@ -95,88 +113,6 @@ func (u *Usage) addNamed(name string, r read) {
 
 		u.reads[part] = append(u.reads[part], guess)
 	}
-}
-
-// addSelected keeps the metrics that a selector with no single name reaches. selected remembers them by selector.
-func (u *Usage) addSelected(r read, selected map[string][]string) {
-	selector := r.String()
-
-	names, known := selected[selector]
-	if !known {
-		names = u.selectedBy(r.Use)
-		selected[selector] = names
-		u.patterns = append(u.patterns, r.Use)
-	}
-
-	if r.reason.Kind != KindKeep {
-		r.reason.Through = cmp.Or(r.reason.Through, selector)
-	}
-
-	for _, name := range names {
-		u.reads[name] = append(u.reads[name], r)
-	}
-}
-
-// selectedBy returns the metrics in which a selector with no single name matches a series, or might come to.
-func (u *Usage) selectedBy(use Use) []string {
-	byName := slices.ContainsFunc(use.Matchers, func(m *labels.Matcher) bool { return m.Name == model.MetricNameLabel && !matchesAnyName(m) })
-
-	var matchers []*labels.Matcher
-
-	for _, matcher := range use.Matchers {
-		values := u.table.Values(matcher.Name)
-
-		switch {
-		case matcher.Name == model.MetricNameLabel, u.dump && matcher.Name == model.InstanceLabel:
-		case len(values) == 0:
-			// No series has the label, so it may be an external label that is added on the way to the query.
-		case matcher.Name == model.JobLabel && (!byName || slices.ContainsFunc(values, matcher.Matches)):
-			matchers = append(matchers, matcher)
-		case byName:
-			// A pattern for names is like a list of them.
-		case !slices.ContainsFunc(values, matcher.Matches) && !matcher.Matches(""):
-			// The selector waits for a value such as code="500", which any series with the label could take.
-			matchers = append(matchers, labels.MustNewMatcher(labels.MatchNotEqual, matcher.Name, ""))
-		default:
-			matchers = append(matchers, matcher)
-		}
-	}
-
-	var names []string
-
-	for name, metric := range u.metrics {
-		if (use.Reads(name) || use.Reads(escaped(name))) && u.matchesSome(metric, matchers) {
-			names = append(names, name)
-		}
-	}
-
-	return names
-}
-
-func (u *Usage) matchesSome(metric *cardinality.Metric, matchers []*labels.Matcher) bool {
-	for _, matcher := range matchers {
-		possible := u.dump || matcher.Matches("") ||
-			metric.Carrying(matcher.Name) > 0 && slices.ContainsFunc(u.table.Values(matcher.Name), matcher.Matches)
-		if !possible {
-			return false
-		}
-	}
-
-	for row := range metric.Len() {
-		series := metric.Series(row)
-
-		refuses := func(m *labels.Matcher) bool { return !m.Matches(series.Get(m.Name)) && (!u.dump || series.Has(m.Name)) }
-		if !slices.ContainsFunc(matchers, refuses) {
-			return true
-		}
-	}
-
-	return false
-}
-
-// escaped returns the name that a server stores if it does not accept UTF-8 names.
-func escaped(name string) string {
-	return model.EscapeName(name, model.UnderscoreEscaping)
 }
 
 // Unrecorded returns the metric that a selector names, if that looks like a recording rule's and no rule here writes it.
@@ -231,6 +167,10 @@ func (u *Usage) relatives(metric string) []string {
 		// A server can turn the buckets into a native histogram, which has the family's name.
 		if family, ok := strings.CutSuffix(name, "_bucket"); ok && u.metrics[family] == nil {
 			names = append(names, family)
+		}
+
+		if family, ok := strings.CutSuffix(name, "_bucket"); ok && u.OnGoogle {
+			names = append(names, family+"_sum", family+"_count")
 		}
 	}
 

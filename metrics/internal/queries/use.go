@@ -50,6 +50,9 @@ type Use struct {
 	// Guessed is set for a name or selector from text that was not parsed. What is done with its series is unknown.
 	Guessed bool
 
+	// nearQuery is set if that text has the key of a query, as a rule file does that is a template.
+	nearQuery bool
+
 	// watchesFall is set if a lower value could turn the query into an alert.
 	watchesFall bool
 

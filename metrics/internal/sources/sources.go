@@ -11,6 +11,7 @@ import (
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 )
@@ -28,7 +29,7 @@ type Source struct {
 }
 
 // Open reads the evidence. It reads no series, so a fault in the evidence is found before the long work.
-func Open(ctx context.Context, inputs audit.Inputs) (*Source, error) {
+func Open(ctx context.Context, inputs audit.Inputs, prices cost.Prices) (*Source, error) {
 	s := &Source{inputs: inputs, Targets: map[promdata.TargetKey][]promapi.Target{}}
 
 	var err error
@@ -39,9 +40,13 @@ func Open(ctx context.Context, inputs audit.Inputs) (*Source, error) {
 		}
 	}
 
-	s.Queries, err = queries.Gather(ctx, inputs)
+	if s.Queries, err = queries.Gather(ctx, inputs); err != nil {
+		return nil, err
+	}
 
-	return s, err
+	s.Queries.OnGoogle = s.Queries.OnGoogle || prices.AllBillDistributions()
+
+	return s, nil
 }
 
 // Read opens the server or the data folders for as long as read runs.

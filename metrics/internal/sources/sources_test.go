@@ -10,6 +10,7 @@ import (
 
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/audit"
+	"github.com/watchbill/watchbill/metrics/cost"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
@@ -37,7 +38,7 @@ func readServer(t *testing.T, warnings string) *sources.Source {
 		t.Fatal(err)
 	}
 
-	source, err := sources.Open(t.Context(), audit.Inputs{Server: client})
+	source, err := sources.Open(t.Context(), audit.Inputs{Server: client}, cost.Prices{})
 	if err != nil {
 		t.Fatal(err)
 	}

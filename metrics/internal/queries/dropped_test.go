@@ -1,0 +1,67 @@
+package queries
+
+import (
+	"testing"
+
+	"github.com/watchbill/watchbill/metrics/internal/record"
+)
+
+func TestWhatConflictsWithADrop(t *testing.T) {
+	plain := record.Run{Jobs: []record.Job{{Name: "shop", Labels: []string{"shop"}, Metrics: []string{"junk", "wait_bucket"}}}}
+	pooled := record.Run{Jobs: []record.Job{{Name: "pods", Labels: []string{"shop"}, Metrics: []string{"junk"}}}}
+	sliced := record.Run{Match: `{zone="a"}`, Jobs: pooled.Jobs}
+
+	for name, test := range map[string]struct {
+		run  record.Run
+		text string
+		want bool
+	}{
+		"another metric":             {plain, dashboardWith(`other`), false},
+		"its name":                   {plain, dashboardWith(`junk{code="500"}`), true},
+		"a pattern":                  {plain, dashboardWith(`{__name__=~"j.*"}`), true},
+		"its native form":            {plain, dashboardWith(`histogram_count(wait)`), true},
+		"its job":                    {plain, dashboardWith(`absent({job="shop"})`), true},
+		"its job, in prose":          {plain, `See {job="shop"}.`, true},
+		"a count of its job":         {plain, dashboardWith(`count({job="shop"})`), false},
+		"a query for logs":           {plain, `See {app="shop"}.`, false},
+		"another job":                {plain, dashboardWith(`junk{job="till"}`), false},
+		"a job that a pool may make": {pooled, dashboardWith(`junk{job="till"}`), true},
+		"outside the slice":          {sliced, dashboardWith(`junk{zone=~"b|c"}`), false},
+		"across the slice":           {sliced, dashboardWith(`junk{zone=~"a|b"}`), true},
+		"a remote write's keep":      {plain, `write_relabel_configs: [{action: keep, source_labels: [job, __name__], regex: "shop;j.*"}]`, true},
+		"its drop rule":              {plain, `metric_relabel_configs: [{action: drop, source_labels: [__name__], regex: junk}]`, false},
+	} {
+		set, err := Gather(t.Context(), complete(test.text))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if conflicts, _, err := set.Conflicts([]record.Run{test.run}); err != nil || (len(conflicts) > 0) != test.want {
+			t.Errorf("%s: the conflicts are %v, with the error %v", name, conflicts, err)
+		}
+	}
+}
+
+func TestOnlyWhatTheRealSeriesRuledOutIsCleared(t *testing.T) {
+	const known = `{pod="p"}`
+
+	conflicts := func(run record.Run, texts ...string) int {
+		found, _, err := audited(t, complete(texts...), false).Conflicts([]record.Run{run})
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		return len(found)
+	}
+
+	u := audited(t, complete(dashboardWith(known)), false)
+
+	run, err := u.Recorded(record.Run{Jobs: []record.Job{{Name: "till", Labels: []string{"till"}, Metrics: []string{"till_junk"}}}})
+	if err != nil || !u.Unused("till_junk") {
+		t.Fatal(err, u.Reasons("till_junk"))
+	}
+
+	if same, another := conflicts(run, dashboardWith(known)), conflicts(run, dashboardWith(`{zone="a"}`)); same != 0 || another != 1 {
+		t.Errorf("the same selector has %d conflicts, and another has %d; the run is %+v", same, another, run)
+	}
+}
