@@ -158,6 +158,7 @@ func (c *Client) Configuration(ctx context.Context) (string, error) {
 type Target struct {
 	Pool   string        `json:"scrapePool"` // the job_name of its scrape configuration
 	Labels labels.Labels `json:"labels"`     // after relabelling
+	URL    string        `json:"scrapeUrl"`  // Its parameters may be secret.
 }
 
 // Targets returns the active targets. Only a server that scrapes has them.

@@ -58,21 +58,17 @@ func (r *Result) guide() []string {
 	s := r.Savings
 
 	if s.Droppable == 0 {
-		return []string{"There is nothing to drop."}
+		return append([]string{"There is nothing to drop."}, s.caveats...)
 	}
 
 	guide := []string{fmt.Sprintf("These rules drop %s of %s active series. None of the %s queries that were given reads them. "+
 		"A query that was not given, such as one typed by hand, may: delete the rule of any metric that you want to keep.",
 		report.Count(s.Droppable), report.Count(s.Droppable+s.SeriesAfter), report.Count(r.Unused.Queries))}
 
+	guide = append(guide, drops.Notes(s.jobs, r.matchers)...)
 	guide = append(guide, fmt.Sprintf(guideSteps, drops.PrometheusFile, drops.ServiceMonitorFile, report.Count(s.SeriesAfter)),
 		"Samples that are already stored stay until the retention ends. These files set no retention. If you change it, note that "+
 			"`storage.tsdb.retention` in prometheus.yml wins over the flag `--storage.tsdb.retention.time`.")
 
-	if rest := s.Series - s.Droppable; rest > 0 {
-		guide = append(guide, fmt.Sprintf("Another %s unread series come from no scrape job, so metric relabelling cannot drop them. "+
-			"Drop them where they are written: in the sender's `write_relabel_configs`, or by deleting their recording rule.", report.Count(rest)))
-	}
-
-	return guide
+	return append(guide, s.caveats...)
 }

@@ -1,7 +1,10 @@
 package inspect
 
 import (
+	"slices"
+
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/pricing"
@@ -26,43 +29,34 @@ type Savings struct {
 	// DashboardQueries counts those that were read. With none, a metric that only a panel reads is among the unread.
 	DashboardQueries int `json:"dashboardQueries"`
 
-	jobs []drops.Job
+	jobs    []drops.Job
+	caveats []string
 }
 
-// An origin is the scrape jobs that a series may come from, and a word on how that is known.
-type origin struct {
-	jobNames []string
-	note     string
-}
-
-// originOf finds the job_name of a series. The target is nil if none has the series' job and instance.
-func (r *reader) originOf(t *target, job string) origin {
-	switch {
-	case r.window == nil:
-		if r.separateTargets() && t.labels.Get(model.JobLabel) == "" || job == "" {
-			job = t.labels.Get(model.InstanceLabel)
-		}
-
-		return origin{[]string{job}, "A dump does not show its job_name: use that of the job that scrapes it."}
-	case t != nil && t.jobName != "":
-		return origin{jobNames: []string{t.jobName}}
-	case len(r.scrapes.configs) > 0:
-		from := origin{note: "It has honor_labels, so series with another job label are taken to come from it."}
-		for _, config := range r.scrapes.configs {
-			if config.HonorLabels {
-				from.jobNames = append(from.jobNames, config.JobName)
-			}
-		}
-
-		return from
-	case job == "":
-		return origin{}
-	case t == nil && r.Match == "" && len(r.scrapes.targets) > 0:
-		return origin{[]string{job}, "No target has this job and instance. " +
-			"Use the job with honor_labels that brings them in, or the sender's write_relabel_configs."}
+// originOf finds the jobs that may bring a series of a target.
+func (r *reader) originOf(t *target, series labels.Labels) drops.Origin {
+	if r.window != nil {
+		return r.source.OriginOf(series)
 	}
 
-	return origin{[]string{job}, "This is the job label. If relabelling or honor_labels sets it, use the job_name that scrapes these series."}
+	origin := drops.Origin{Doubt: "A dump does not show its job_name: use that of the job that scrapes it."}
+	if r.Match != "" {
+		origin.Doubt += "\nWithout honor_labels, a label that the target has too is scraped as exported_NAME: test that one in the rules."
+	}
+
+	job := series.Get(model.JobLabel)
+	if r.separateTargets() && t.labels.Get(model.JobLabel) == "" || job == "" {
+		job = t.labels.Get(model.InstanceLabel)
+	}
+
+	// An instance label that is the dump's name is on no scraped series.
+	if slices.ContainsFunc(r.sources, func(dump Source) bool { return dump.Name == series.Get(model.InstanceLabel) }) {
+		origin.External = []string{model.InstanceLabel}
+	}
+
+	origin.Jobs = []string{job}
+
+	return origin
 }
 
 func (r *reader) savings(unused *Unused, targets map[string][]*target, prices allocation) *Savings {
@@ -71,8 +65,8 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 	}
 
 	savings := &Savings{}
-	dropped, notes := drops.List{}, map[string]string{}
 
+	var dropped drops.List
 	var all pricing.Tally
 
 	for _, name := range unused.Metrics {
@@ -80,22 +74,15 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 			continue
 		}
 
-		for i, job := range r.active.Metric(name).Column(model.JobLabel) {
-			facts, from := r.rows[name][i], r.originOf(targets[name][i], job)
+		metric := r.active.Metric(name)
+
+		for i, facts := range r.rows[name] {
 			all.Add(facts.Facts, 1)
-
-			if len(from.jobNames) > 0 {
-				savings.Droppable++
-			}
-
-			// A series that may come from several jobs is dropped in each, and counted in the first.
-			times := 1.0
-			for _, jobName := range from.jobNames {
-				dropped.Add(jobName, job, name, facts.Facts, times)
-				notes[jobName], times = max(notes[jobName], from.note), 0
-			}
+			dropped.Add(r.originOf(targets[name][i], metric.Series(i)), name, facts.Facts, 1)
 		}
 	}
+
+	savings.Droppable, savings.caveats = int(dropped.Series), dropped.Caveats()
 
 	share := prices.of(all)
 	savings.Series, savings.Bytes, savings.SeriesAfter = int(all.Series), share.Bytes, r.active.Len()-savings.Droppable
@@ -107,9 +94,6 @@ func (r *reader) savings(unused *Unused, targets map[string][]*target, prices al
 
 		return price.Bytes, savings.USD * price.USD / max(share.USD, 1e-9)
 	})
-	for i, job := range savings.jobs {
-		savings.jobs[i].Note = notes[job.Name]
-	}
 
 	return savings
 }

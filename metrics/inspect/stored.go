@@ -36,9 +36,9 @@ func (r *reader) readStored(ctx context.Context, source promdata.Source) error {
 
 	if r.Server != nil {
 		r.sources = []Source{{Name: r.Server.Name(), Kind: kindServer}}
-		r.readScrapeConfigs(ctx)
+		r.addListedTargets()
 
-		return ctx.Err()
+		return nil
 	}
 
 	for _, path := range r.Paths {

@@ -2,13 +2,11 @@ package inspect
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
@@ -35,23 +33,13 @@ type Target struct {
 // limitMetric is a series that Prometheus may write about each scrape.
 const limitMetric = "scrape_sample_limit"
 
-// scrapes is what is known of the targets and their configuration.
+// scrapes is what is known of the targets.
 type scrapes struct {
 	targets map[promdata.TargetKey][]*target
-
-	// configs is empty unless a server told them, and which targets are its own.
-	configs []scrapeConfig
-}
-
-type scrapeConfig struct {
-	JobName     string `yaml:"job_name"`
-	HonorLabels bool   `yaml:"honor_labels"`
-	SampleLimit int64  `yaml:"sample_limit"`
 }
 
 type target struct {
-	labels  labels.Labels
-	jobName string // of its scrape configuration, if a server told it
+	labels labels.Labels
 
 	reported, limit int64 // from the series about the scrape; 0 if there is none
 
@@ -93,30 +81,20 @@ func (s *scrapes) observe(series labels.Labels, value float64) {
 	}
 }
 
-// readScrapeConfigs asks for what only Prometheus itself can tell. A server that will not is no worse than a folder.
-func (r *reader) readScrapeConfigs(ctx context.Context) {
-	var config struct {
-		ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
+// addListedTargets adds the targets that a server lists, with their limits.
+func (r *reader) addListedTargets() {
+	if len(r.source.Targets) == 0 {
+		r.assume("The server does not show its targets, so a job's label is taken for its job_name.")
 	}
-
-	text, err := r.Server.Configuration(ctx)
-	if err != nil || yaml.Unmarshal([]byte(text), &config) != nil || len(config.ScrapeConfigs) == 0 || len(r.source.Targets) == 0 {
-		r.assume("The server does not show its scrape configuration, so a job's label is taken for its job_name.")
-
+	if r.source.Configuration == nil {
 		return
 	}
-
-	r.scrapes.configs = config.ScrapeConfigs
 
 	for _, targets := range r.source.Targets {
 		for _, listed := range targets {
 			// Two jobs can give their targets the same labels; the first then stands for both.
 			t := r.scrapes.target(listed.Labels)
-			t.jobName = cmp.Or(t.jobName, listed.Pool)
-
-			if at := slices.IndexFunc(config.ScrapeConfigs, func(c scrapeConfig) bool { return c.JobName == listed.Pool }); at >= 0 {
-				t.limit = cmp.Or(t.limit, config.ScrapeConfigs[at].SampleLimit)
-			}
+			t.limit = cmp.Or(t.limit, r.source.Configuration.Job(listed.Pool).SampleLimit)
 		}
 	}
 }
@@ -166,13 +144,31 @@ func (r *reader) targetsOf(metric *cardinality.Metric) []*target {
 		case len(candidates) == 1:
 			targets[i] = candidates[0]
 		case len(candidates) > 1:
-			targets[i] = promdata.ClosestTarget(candidates, func(t *target) labels.Labels { return t.labels }, metric.Series(i))
+			targets[i] = closestTarget(candidates, metric.Series(i))
 		case r.window == nil:
 			targets[i] = r.scrapes.target(labels.FromStrings(model.InstanceLabel, key.Instance, model.JobLabel, key.Job))
 		}
 	}
 
 	return targets
+}
+
+// closestTarget returns the one of some targets that shares the most labels with a series.
+// With honor_labels, a series need not have them all.
+func closestTarget(targets []*target, series labels.Labels) *target {
+	shared := func(t *target) (count int) {
+		t.labels.Range(func(label labels.Label) {
+			if series.Get(label.Name) == label.Value {
+				count += 2
+			} else {
+				count--
+			}
+		})
+
+		return count
+	}
+
+	return slices.MaxFunc(targets, func(a, b *target) int { return cmp.Compare(shared(a), shared(b)) })
 }
 
 func (r *reader) describeTargets() []Target {

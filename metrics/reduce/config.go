@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +17,6 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
@@ -44,12 +44,14 @@ type (
 	scrapeConfig struct {
 		JobName        string         `yaml:"job_name"`
 		ScrapeInterval model.Duration `yaml:"scrape_interval"`
+		HonorLabels    bool           `yaml:"honor_labels,omitempty"`
 		StaticConfigs  []staticConfig `yaml:"static_configs"`
 		Relabelling    []*yaml.Node   `yaml:"metric_relabel_configs,omitempty"`
 	}
 
 	staticConfig struct {
-		Targets []string `yaml:"targets"`
+		Targets []string          `yaml:"targets"`
+		Labels  map[string]string `yaml:"labels,omitempty"`
 	}
 
 	remoteWrite struct {
@@ -115,38 +117,32 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 	}, nil
 }
 
-// dropsByJob returns, for each job, the metrics of its own that are dropped.
+// dropsByJob lists the series that are dropped, and returns each job with its own metrics.
 // A metric's part of the money saved is its part of the series.
-func (s *study) dropsByJob(all []reduced, savedUSD float64, jobOf func(*source) string) []drops.Job {
-	dropped, total := drops.List{}, 0.0
+func (s *study) dropsByJob(all []reduced, savedUSD float64, originOf func(labels.Labels) drops.Origin) (*drops.List, []drops.Job) {
+	dropped := &drops.List{}
 
 	for _, t := range all {
 		for _, series := range t.series {
 			if t.dropped && series.active {
-				jobLabel := series.Labels.Get(model.JobLabel)
-				dropped.Add(jobOf(series), jobLabel, t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
-				total += s.weight(series.Series)
+				dropped.Add(originOf(series.Labels), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
 			}
 		}
 	}
 
-	return dropped.Jobs(s.Fleet == nil, func(part pricing.Tally) (int64, float64) { return 0, savedUSD * part.Series / total })
+	return dropped, dropped.Jobs(s.Fleet == nil, func(part pricing.Tally) (int64, float64) {
+		return 0, savedUSD * part.Series / (dropped.Series + dropped.Unreached)
+	})
 }
 
-func jobOf(series *source) string {
-	return cmp.Or(series.Labels.Get(model.JobLabel), "(no job)")
-}
-
-// jobNameOf returns the job_name that scrapes a series if its server told it, and else the job label.
-func (s *study) jobNameOf(series *source) string {
-	targets := s.source.Targets[promdata.KeyOf(series.Labels)]
-	if len(targets) == 0 {
-		return jobOf(series)
+// trialOrigin returns the jobs that bring a series in the configuration to try out. That has the server's
+// own jobs if it showed them, and else one for each job label.
+func (s *study) trialOrigin(series labels.Labels) drops.Origin {
+	if s.source.Configuration != nil {
+		return s.source.OriginOf(series)
 	}
 
-	closest := promdata.ClosestTarget(targets, func(target promapi.Target) labels.Labels { return target.Labels }, series.Labels)
-
-	return cmp.Or(closest.Pool, jobOf(series))
+	return s.source.ByJobLabel(series)
 }
 
 // scrapeConfigs returns a job for each that the data has, with the targets given or else the data's.
@@ -159,39 +155,42 @@ func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]
 				continue
 			}
 
-			job := jobOf(series)
-			if _, known := intervals[job]; !known || series.interval < intervals[job] {
-				intervals[job] = series.interval
-			}
+			for _, job := range s.trialOrigin(series.Labels).Jobs {
+				intervals[job] = min(series.interval, cmp.Or(intervals[job], series.interval))
 
-			if instance := series.Labels.Get(model.InstanceLabel); instance != "" && !strings.Contains(instance, "/") {
-				instances[job] = append(instances[job], instance)
+				if instance := series.Labels.Get(model.InstanceLabel); instance != "" && !strings.Contains(instance, "/") {
+					instances[job] = append(instances[job], instance)
+				}
 			}
 		}
-	}
-
-	var sampling yaml.Node
-	if err := sampling.Encode(s.sampling(p)); err != nil {
-		return nil, err
 	}
 
 	var configs []scrapeConfig
 
 	for _, job := range slices.Sorted(maps.Keys(intervals)) {
-		config := scrapeConfig{
-			JobName:        job,
-			ScrapeInterval: model.Duration(max(intervals[job], p.interval)),
-			StaticConfigs:  []staticConfig{{Targets: targets}},
+		own := s.source.Configuration.Job(job)
+		config := scrapeConfig{JobName: job, ScrapeInterval: model.Duration(max(intervals[job], p.interval)), HonorLabels: own.HonorLabels}
+
+		config.StaticConfigs = []staticConfig{{Targets: slices.Compact(slices.Sorted(slices.Values(instances[job])))}}
+		if listed := s.listedTargets(job); len(listed) > 0 && s.source.Configuration != nil {
+			config.StaticConfigs = listed
 		}
 
+		if len(targets) > 0 {
+			config.StaticConfigs = []staticConfig{{Targets: targets, Labels: config.StaticConfigs[0].Labels}}
+			delete(config.StaticConfigs[0].Labels, model.InstanceLabel)
+		}
+
+		var before, sampling yaml.Node
+		if err := cmp.Or(before.Encode(own.Relabelling), sampling.Encode(s.sampling(p))); err != nil {
+			return nil, err
+		}
+
+		config.Relabelling = before.Content
 		if at := slices.IndexFunc(dropped, func(other drops.Job) bool { return other.Name == job }); at >= 0 {
-			config.Relabelling = drops.Rules(dropped[at].Metrics, s.source.Matchers).Content
+			config.Relabelling = append(config.Relabelling, drops.Rules(dropped[at], s.source.Matchers).Content...)
 		}
 		config.Relabelling = append(config.Relabelling, sampling.Content...)
-
-		if len(targets) == 0 {
-			config.StaticConfigs[0].Targets = slices.Compact(slices.Sorted(slices.Values(instances[job])))
-		}
 
 		configs = append(configs, config)
 	}
@@ -199,11 +198,27 @@ func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]
 	return configs, nil
 }
 
+// listedTargets returns a job's targets as the server lists them, without the parameters of their URLs, which may be secret.
+func (s *study) listedTargets(job string) (configs []staticConfig) {
+	for _, key := range slices.SortedFunc(maps.Keys(s.source.Targets), promdata.TargetKey.Compare) {
+		for _, target := range s.source.Targets[key] {
+			if address, err := url.Parse(target.URL); err == nil && target.Pool == job {
+				names := target.Labels.Map()
+				names[model.SchemeLabel], names[model.MetricsPathLabel] = address.Scheme, address.Path
+
+				configs = append(configs, staticConfig{Targets: []string{address.Host}, Labels: names})
+			}
+		}
+	}
+
+	return configs
+}
+
 // forwarding sends on everything but the series that rules replace, and gives the replacements their names.
 //
 // rate() extrapolates to the end of its range only while the last sample is under 1.1 intervals old. With
 // Prometheus's default deadline of 5s for a batch it is often older, and the store's rates would read low.
-func forwarding(all []reduced, url string, interval time.Duration) []remoteWrite {
+func forwarding(all []reduced, storeURL string, interval time.Duration) []remoteWrite {
 	var names []string
 
 	for _, t := range all {
@@ -216,7 +231,7 @@ func forwarding(all []reduced, url string, interval time.Duration) []remoteWrite
 	replacements := replaced + "(?:" + aggregateSuffix + "|" + windowSuffix + ")"
 	deadline := min(max(interval/50, 10*time.Millisecond), 5*time.Second)
 
-	return []remoteWrite{{URL: url, NativeHistograms: true, Queue: queueConfig{model.Duration(deadline)}, Relabelling: []relabelStep{
+	return []remoteWrite{{URL: storeURL, NativeHistograms: true, Queue: queueConfig{model.Duration(deadline)}, Relabelling: []relabelStep{
 		{Action: relabel.Drop, SourceLabels: name, Regex: replaced + "(?:" + settledSuffix + ")?"},
 		{Action: relabel.Replace, SourceLabels: name, Regex: replacements, TargetLabel: model.MetricNameLabel},
 	}}}
@@ -267,6 +282,34 @@ func (s *study) recordingRules(p plan, all []reduced) rulefmt.RuleGroup {
 	}
 
 	return group
+}
+
+// needs says which Prometheus a plan's configuration needs, beyond what the drops state.
+func (s *study) needs(p plan, all []reduced) []string {
+	unusual := func(name string) bool { return !model.LegacyValidation.IsValidLabelName(name) }
+	recordsUnusual := func(t reduced) bool { return t.replaced && !model.LegacyValidation.IsValidMetricName(t.name) }
+	quotes := func(t reduced) bool {
+		return t.replaced && (selectorOf(t.name) != t.name || slices.ContainsFunc(t.removed, unusual))
+	}
+
+	var version string
+
+	switch {
+	case slices.ContainsFunc(all, recordsUnusual):
+		version = "3.2 or later, for UTF-8 in the names of recording rules"
+	case slices.ContainsFunc(all, quotes) || p.oneIn > 0 && unusual(s.ResourceLabel):
+		version = "3.0 or later, for quoted and UTF-8 names"
+	case p.window > 0:
+		version = "2.53 or later, for query_offset"
+	case s.forwards(p):
+		version = "2.40 or later, for send_native_histograms"
+	case p.dropUnused:
+		return nil
+	default:
+		return []string{"The configuration works with any Prometheus 2 or 3."}
+	}
+
+	return []string{"The server that scrapes needs Prometheus " + version + "."}
 }
 
 // selectorOf writes a metric's name in PromQL, in quotes if it is a keyword or has other characters.

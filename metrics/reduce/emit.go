@@ -102,20 +102,25 @@ func (r *Result) Emit(to Destination) error {
 		return err
 	}
 
-	files, err := s.files(p, all, to, r.Option(plan{dropUnused: true}.name()).SavedUSD)
+	dropUSD := r.Option(plan{dropUnused: true}.name()).SavedUSD
+	dropped, jobs := s.dropsByJob(all, dropUSD, s.source.OriginOf)
+
+	files, err := s.files(p, all, to, jobs, dropUSD)
 	if err != nil {
 		return err
 	}
 
 	servers := s.servers(p, all)
 
-	emitted := &Emitted{Series: int64(math.Round(servers[0].promised))}
+	emitted := &Emitted{Series: int64(math.Round(servers[0].promised + dropped.Unreached))}
 	if len(servers) > 1 {
-		emitted.StoreSeries = int64(math.Round(servers[1].promised))
+		emitted.StoreSeries = int64(math.Round(servers[1].promised + dropped.Unreached))
 	}
 
-	advice := drops.Advice{Guide: s.guide(chosen, emitted, servers[0].retention), Files: files, Waived: r.Gaps}
-	if advice.Run, err = s.source.Queries.Recorded(drops.RunOf(s.dropsByJob(all, 0, s.jobNameOf), s.Inputs, r.Gaps)); err != nil {
+	notes := slices.Concat(drops.Notes(jobs, s.source.Matchers), s.needs(p, all), dropped.Caveats())
+
+	advice := drops.Advice{Guide: s.guide(chosen, emitted, servers[0].retention, notes), Files: files, Waived: r.Gaps}
+	if advice.Run, err = s.source.Queries.Recorded(drops.RunOf(jobs, s.Inputs, r.Gaps)); err != nil {
 		return err
 	}
 
@@ -129,20 +134,21 @@ func (r *Result) Emit(to Destination) error {
 }
 
 // files returns a plan's configuration. dropUSD is what dropping the unused metrics saves by itself.
-func (s *study) files(p plan, all []reduced, to Destination, dropUSD float64) (files []audit.File, err error) {
+func (s *study) files(p plan, all []reduced, to Destination, jobs []drops.Job, dropUSD float64) (files []audit.File, err error) {
 	if s.Fleet != nil && len(to.Targets) == 0 {
 		to.Targets = []string{DefaultTarget}
 	}
 
-	// The configuration to try out has no relabelling that sets the job label, so there it is the job_name.
+	_, trialJobs := s.dropsByJob(all, dropUSD, s.trialOrigin)
+
 	var config prometheusConfig
-	if config.ScrapeConfigs, err = s.scrapeConfigs(p, s.dropsByJob(all, dropUSD, jobOf), to.Targets); err != nil {
+	if config.ScrapeConfigs, err = s.scrapeConfigs(p, trialJobs, to.Targets); err != nil {
 		return nil, err
 	}
 
-	add := func(name string, document any) {
+	add := func(name string, document any, notes []string) {
 		text, failure := drops.Encode(document)
-		files = append(files, audit.File{Name: name, Data: append([]byte(fileHeading), text...)})
+		files = append(files, audit.File{Name: name, Data: slices.Concat(drops.Comment(notes), []byte(fileHeading), text)})
 		err = errors.Join(err, failure)
 	}
 
@@ -150,13 +156,13 @@ func (s *study) files(p plan, all []reduced, to Destination, dropUSD float64) (f
 		config.RuleFiles = []string{rulesFile}
 		config.RemoteWrite = forwarding(all, cmp.Or(to.StoreURL, DefaultStoreURL), s.interval(p))
 
-		add(rulesFile, rulefmt.RuleGroups{Groups: []rulefmt.RuleGroup{s.recordingRules(p, all)}})
-		add(storeFile, prometheusConfig{})
+		add(rulesFile, rulefmt.RuleGroups{Groups: []rulefmt.RuleGroup{s.recordingRules(p, all)}}, s.needs(p, all))
+		add(storeFile, prometheusConfig{}, nil)
 	}
-	add(scraperFile, config)
+	add(scraperFile, config, slices.Concat(drops.Notes(trialJobs, s.source.Matchers), s.needs(p, all)))
 
-	if dropped := s.dropsByJob(all, dropUSD, s.jobNameOf); len(dropped) > 0 {
-		more, failure := drops.Files(dropped, s.source.Matchers)
+	if len(jobs) > 0 {
+		more, failure := drops.Files(jobs, s.source.Matchers)
 		files, err = append(files, more...), errors.Join(err, failure)
 	}
 

@@ -15,8 +15,9 @@ import (
 )
 
 // guide says in Markdown how to put an option into effect, and what to expect of it.
-func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Duration) string {
+func (s *study) guide(option Option, emitted *Emitted, scraperRetention time.Duration, notes []string) string {
 	guide := fmt.Sprintf("The option `%s`: %s.\n\n", option.Name, option.Description)
+	guide += strings.Join(notes, "\n\n") + "\n\n"
 
 	for i, step := range s.steps(option.plan, emitted.StoreSeries > 0, scraperRetention) {
 		guide += fmt.Sprintf("%d. %s\n", i+1, step)
@@ -29,12 +30,11 @@ func (s *study) steps(p plan, hasStore bool, scraperRetention time.Duration) (st
 	steps.addIf(p.dropUnused, "%s", drops.Trial)
 	steps.addIf(s.Fleet != nil && p.aggregates(),
 		"Start every node with the flag in `%s`. The nodes then aggregate before they are scraped.", flagsFile)
-	steps.addIf(hasStore, "Start the long-term store with `prometheus --config.file=%s --web.enable-remote-write-receiver "+
+	steps.addIf(hasStore, "Start the long-term store (2.33 or later) with `prometheus --config.file=%s --web.enable-remote-write-receiver "+
 		"--storage.tsdb.retention.time=%s`, or use any service that takes remote writes. Its address goes in `remote_write` in `%s`.",
 		storeFile, model.Duration(s.Retention), scraperFile)
 	steps.addIf(p.dropUnused, "Add each job's rules from `%s` to the end of that job's, or those from `%s` to the end of its "+
-		"ServiceMonitor's. Where no server listed the target, a job is named after the series' `job` label, "+
-		"which can differ from your `job_name`.", drops.PrometheusFile, drops.ServiceMonitorFile)
+		"ServiceMonitor's.", drops.PrometheusFile, drops.ServiceMonitorFile)
 	steps.addIf(true, "`%s` has all the changes in one file that Prometheus can load, to try them out. It lacks your own discovery, "+
 		"rules and global settings, so do not replace your configuration with it: copy the parts that you need. "+
 		"Rule groups that set no interval were checked with an `evaluation_interval` of %s.", scraperFile, model.Duration(s.EvaluationInterval))

@@ -19,7 +19,10 @@ func TestServiceMonitorsListTheLargestSavingFirst(t *testing.T) {
 		{Name: "serviceMonitor/shop/web/1", Metrics: []drops.Metric{{Name: "a.b", Series: 2}, {Name: "big", Series: 1200, Bytes: 3e6, USD: 7.8}}},
 	}, nil)
 
-	want := `# Job "serviceMonitor/shop/web/1" saves 1,202 series, 3.00 MB, $7.80 per month.
+	want := `# The drops need Prometheus 3.0 or later, for UTF-8 names such as "a.b". With such a name in sourceLabels,
+# they need the operator 0.86 or later.
+
+# Job "serviceMonitor/shop/web/1" saves 1,202 series, 3.00 MB, $7.80 per month.
 # Add these to the end of the metricRelabelings of endpoint 1 of the ServiceMonitor shop/web.
 metricRelabelings:
   # 1,200 series, 3.00 MB, $7.80 per month

@@ -21,39 +21,29 @@ type dialect struct {
 	sourceLabels, targetLabel string
 }
 
-// Rules returns the metric_relabel_configs that drop the metrics, each under a comment with its saving.
+// Rules returns the metric_relabel_configs that drop a job's metrics, each under a comment with its saving.
 // Given matchers, they drop only the series that match.
-func Rules(metrics []Metric, matchers []*labels.Matcher) *yaml.Node {
-	return dialect{"source_labels", "target_label"}.rules(metrics, matchers)
+func Rules(job Job, matchers []*labels.Matcher) *yaml.Node {
+	return dialect{"source_labels", "target_label"}.rules(job, matchers)
 }
 
-func (d dialect) rules(metrics []Metric, matchers []*labels.Matcher) *yaml.Node {
-	const temporary = "__tmp_watchbill_"
+func (d dialect) rules(job Job, matchers []*labels.Matcher) *yaml.Node {
+	matchers = job.conditions(matchers)
 
 	rules := &yaml.Node{Kind: yaml.SequenceNode}
 	sources, condition := []string{model.MetricNameLabel}, ""
 
-	// A rule cannot say "does not match", so each matcher's outcome goes into a label of its own.
 	for i, matcher := range matchers {
-		pattern, flag := matcher.Value, temporary+strconv.Itoa(i)
-		if matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchNotEqual {
-			pattern = regexp.QuoteMeta(pattern)
-		}
+		flag := temporary + strconv.Itoa(i)
+		tests, holds := d.test(job, matcher, flag)
 
-		rule := mapping(d.sourceLabels, list(matcher.Name))
-		add(rule, "regex", pattern, d.targetLabel, flag, "replacement", "matched", "action", "replace")
-		rule.HeadComment = "Only series with " + matcher.String()
-		rules.Content = append(rules.Content, rule)
-
-		sources, condition = append(sources, flag), condition+";"
-		if matcher.Type == labels.MatchEqual || matcher.Type == labels.MatchRegexp {
-			condition += "matched"
-		}
+		rules.Content = append(rules.Content, tests...)
+		sources, condition = append(sources, flag), condition+";"+holds
 	}
 
-	for _, metric := range slices.SortedFunc(slices.Values(metrics), largestFirst) {
+	for _, metric := range slices.SortedFunc(slices.Values(job.Metrics), largestFirst) {
 		rule := mapping(d.sourceLabels, list(sources...))
-		add(rule, "regex", regexp.QuoteMeta(metric.Name)+condition, "action", "drop")
+		add(rule, "regex", regex(regexp.QuoteMeta(metric.Name)+condition), "action", "drop")
 		rule.HeadComment = metric.String()
 		rules.Content = append(rules.Content, rule)
 	}
@@ -72,7 +62,31 @@ func Files(jobs []Job, matchers []*labels.Matcher) ([]audit.File, error) {
 	server, serverErr := Encode(forPrometheus(jobs, matchers))
 	operator, operatorErr := Encode(forOperator(jobs, matchers)...)
 
-	return []audit.File{{Name: PrometheusFile, Data: server}, {Name: ServiceMonitorFile, Data: operator}}, cmp.Or(serverErr, operatorErr)
+	notes := Comment(Notes(jobs, matchers))
+
+	return []audit.File{
+		{Name: PrometheusFile, Data: slices.Concat(notes, server)}, {Name: ServiceMonitorFile, Data: slices.Concat(notes, operator)},
+	}, cmp.Or(serverErr, operatorErr)
+}
+
+// Comment writes paragraphs as the comment at the top of a YAML file.
+func Comment(paragraphs []string) (comment []byte) {
+	const width = 110
+
+	for _, paragraph := range paragraphs {
+		line := "#"
+
+		for word := range strings.SplitSeq(paragraph, " ") {
+			if len(line)+len(word) >= width {
+				comment, line = fmt.Appendln(comment, line), "#"
+			}
+			line += " " + word
+		}
+
+		comment = fmt.Appendf(comment, "%s\n\n", line)
+	}
+
+	return comment
 }
 
 func forPrometheus(jobs []Job, matchers []*labels.Matcher) *yaml.Node {
@@ -80,7 +94,7 @@ func forPrometheus(jobs []Job, matchers []*labels.Matcher) *yaml.Node {
 
 	for _, job := range jobs {
 		config := mapping("job_name", text(job.Name))
-		config.Content = append(config.Content, text("metric_relabel_configs"), Rules(job.Metrics, matchers))
+		config.Content = append(config.Content, text("metric_relabel_configs"), Rules(job, matchers))
 		config.HeadComment = job.heading()
 		configs.Content = append(configs.Content, config)
 	}
@@ -99,10 +113,13 @@ func forOperator(jobs []Job, matchers []*labels.Matcher) []*yaml.Node {
 	for _, job := range jobs {
 		place := fmt.Sprintf("the endpoint that makes the job %q", job.Name)
 		if parts := operatorJob.FindStringSubmatch(job.Name); parts != nil {
-			place = fmt.Sprintf("endpoint %s of the %s %s", parts[3], strings.ToUpper(parts[1][:1])+parts[1][1:], parts[2])
+			place = fmt.Sprintf("the %s %s", strings.ToUpper(parts[1][:1])+parts[1][1:], parts[2])
+			if parts[3] != "" {
+				place = "endpoint " + parts[3] + " of " + place
+			}
 		}
 
-		document := mapping("metricRelabelings", dialect{"sourceLabels", "targetLabel"}.rules(job.Metrics, matchers))
+		document := mapping("metricRelabelings", dialect{"sourceLabels", "targetLabel"}.rules(job, matchers))
 		document.HeadComment = job.heading() + "\nAdd these to the end of the metricRelabelings of " + place + "."
 		documents = append(documents, document)
 	}
@@ -110,8 +127,8 @@ func forOperator(jobs []Job, matchers []*labels.Matcher) []*yaml.Node {
 	return documents
 }
 
-// operatorJob matches the job_name that the Prometheus operator gives to an endpoint.
-var operatorJob = regexp.MustCompile(`^(serviceMonitor|podMonitor)/([\w.-]+/[\w.-]+)/(\d+)$`)
+// operatorJob matches the job_name that the Prometheus operator gives to an endpoint, or to a resource that has none.
+var operatorJob = regexp.MustCompile(`^(serviceMonitor|podMonitor|probe|scrapeConfig)/([\w.-]+/[\w.-]+)(?:/(\d+))?$`)
 
 func text(value string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}

@@ -166,7 +166,7 @@ func (a *activity) lookBack(ctx context.Context, some []promapi.Series) error {
 		return nil
 	}
 
-	selection := endingAt(a.end, longWindow, ofTargets(some))
+	selection := Recently(a.end, ofTargets(some))
 	for _, series := range some {
 		selection.Only = append(selection.Only, series.Labels)
 	}
@@ -258,10 +258,9 @@ func (a *activity) likeliestFirst() {
 	})
 }
 
-// explaining returns the first of some series, as many as there are missing samples. If they are under half of
-// those, it returns none: then samples are lost in another way, as to a remote write's filter, and prove nothing.
+// explaining returns the first of some series, as many as there are missing samples.
 func explaining(series []promapi.Series, missing int) []promapi.Series {
-	if missing <= 0 || 2*len(series) < missing {
+	if !explains(len(series), missing) {
 		return nil
 	}
 
@@ -271,15 +270,30 @@ func explaining(series []promapi.Series, missing int) []promapi.Series {
 // ofTargets returns matchers for the jobs and instances of some series.
 func ofTargets(some []promapi.Series) (matchers labels.Selector) {
 	for _, name := range []string{model.JobLabel, model.InstanceLabel} {
-		values := map[string]bool{}
+		var values []string
 		for _, series := range some {
-			values[regexp.QuoteMeta(series.Labels.Get(name))] = true
+			values = append(values, series.Labels.Get(name))
 		}
 
-		matchers = append(matchers, labels.MustNewMatcher(labels.MatchRegexp, name, strings.Join(slices.Sorted(maps.Keys(values)), "|")))
+		matchers = append(matchers, AnyOf(name, values))
 	}
 
 	return matchers
+}
+
+// AnyOf returns a matcher for exactly these values of a label.
+func AnyOf(name string, values []string) *labels.Matcher {
+	quoted := slices.Compact(slices.Sorted(slices.Values(values)))
+	for i, text := range quoted {
+		quoted[i] = regexp.QuoteMeta(text)
+	}
+
+	return labels.MustNewMatcher(labels.MatchRegexp, name, strings.Join(quoted, "|"))
+}
+
+// Recently selects the time in which each series that is active at an end has a sample.
+func Recently(end int64, matchers labels.Selector) Selection {
+	return endingAt(end, longWindow, matchers)
 }
 
 func endingAt(end int64, length time.Duration, matchers labels.Selector) Selection {

@@ -74,6 +74,8 @@ func (s *Server) activeOrListed(ctx context.Context, p part) ([]promapi.Series, 
 
 	s.noteRefused(p.names[0], false)
 
+	p.from = p.to - ActiveWindow.Milliseconds() + 1
+
 	listed, err := s.list(ctx, p)
 	for _, series := range listed {
 		found = append(found, promapi.Series{Labels: series, Times: []int64{p.to}, Values: []float64{0}})

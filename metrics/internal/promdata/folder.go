@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,12 @@ func OpenFolder(at time.Time, paths ...string) (*Folder, error) {
 
 	stored.From, stored.To = time.UnixMilli(folder.info.From).UTC(), time.UnixMilli(folder.info.To).UTC()
 	stored.Bytes.Total = stored.Bytes.Chunks + stored.Bytes.Index
+
+	folder.streams[0].external.Range(func(label labels.Label) {
+		if !slices.ContainsFunc(folder.streams, func(other *stream) bool { return !other.external.Has(label.Name) }) {
+			folder.info.External = append(folder.info.External, label.Name)
+		}
+	})
 
 	if !at.IsZero() {
 		folder.info.To = min(folder.info.To, at.UnixMilli())

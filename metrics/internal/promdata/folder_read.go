@@ -125,7 +125,7 @@ func (s streamUntil) scan(ctx context.Context, matchers labels.Selector, visit f
 		return err
 	}
 
-	return s.list(ctx, endingAt(s.end, longWindow, matchers), func(series labels.Labels) error {
+	return s.list(ctx, Recently(s.end, matchers), func(series labels.Labels) error {
 		if seen[series.Hash()] {
 			return nil
 		}

@@ -2,6 +2,7 @@ package promdata
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/common/model"
@@ -58,6 +59,41 @@ func (s Scrape) Missing() int {
 	}
 
 	return s.reported - s.held
+}
+
+// Reports reports whether some target has this job and instance.
+func (s Scrape) Reports() bool {
+	return s.reports
+}
+
+// Accounted reports whether it is known that no sample of the targets goes to a series with another job or instance.
+func (s Scrape) Accounted() bool {
+	return s.counts && !s.down && s.reported <= s.held
+}
+
+// Honouring returns the job labels of the targets whose missing samples seem to be the series that have no target.
+func (s Scrapes) Honouring() (jobs []string) {
+	missing, strays := 0, 0
+
+	for key, scrape := range s {
+		if scrape.Missing() > 0 {
+			jobs, missing = append(jobs, key.Job), missing+scrape.Missing()
+		} else if !scrape.reports {
+			strays += scrape.held
+		}
+	}
+
+	if strays > missing || !explains(strays, missing) {
+		return nil
+	}
+
+	return slices.Compact(slices.Sorted(slices.Values(jobs)))
+}
+
+// explains reports whether so many series can be why samples are missing. If they are
+// under half of those, samples are lost in another way, as to a remote write's filter, and prove nothing.
+func explains(series, missing int) bool {
+	return missing > 0 && 2*series >= missing
 }
 
 func (s Scrapes) add(series promapi.Series) {

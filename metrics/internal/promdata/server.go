@@ -149,7 +149,7 @@ func (s *Server) Active(ctx context.Context, matchers []*labels.Matcher, visit f
 }
 
 func (s *Server) scan(ctx context.Context, matchers labels.Selector, visit func(promapi.Series) error) error {
-	parts, err := s.plan(ctx, endingAt(s.to, longWindow, matchers), seriesPerRequest)
+	parts, err := s.plan(ctx, Recently(s.to, matchers), seriesPerRequest)
 	if err != nil {
 		return err
 	}

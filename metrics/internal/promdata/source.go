@@ -3,9 +3,7 @@
 package promdata
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -44,6 +42,9 @@ type Info struct {
 	// Stored is nil for a server.
 	Stored *Stored
 
+	// External names the external labels that all of a Thanos bucket's blocks have.
+	External []string
+
 	// Scrapes is of the series that Active last visited.
 	Scrapes Scrapes
 
@@ -73,22 +74,4 @@ func (s Selection) wanted() func(labels.Labels) bool {
 	}
 
 	return func(series labels.Labels) bool { return s.Only == nil || hashes[series.Hash()] }
-}
-
-// ClosestTarget returns the one of some targets that shares the most labels with a series.
-// With honor_labels, a series need not have them all.
-func ClosestTarget[T any](targets []T, labelsOf func(T) labels.Labels, series labels.Labels) T {
-	shared := func(target T) (count int) {
-		labelsOf(target).Range(func(label labels.Label) {
-			if series.Get(label.Name) == label.Value {
-				count += 2
-			} else {
-				count--
-			}
-		})
-
-		return count
-	}
-
-	return slices.MaxFunc(targets, func(a, b T) int { return cmp.Compare(shared(a), shared(b)) })
 }

@@ -25,7 +25,18 @@ type Source struct {
 	// Targets are known from Read on, and only if the server scrapes.
 	Targets map[promdata.TargetKey][]promapi.Target
 
+	// Configuration is nil unless the server has targets and shows it.
+	Configuration *Configuration
+
 	inputs audit.Inputs
+
+	// scrapes is empty under a selector, which hides part of a scrape. honouring and setters are worked out from it.
+	scrapes   promdata.Scrapes
+	honouring []string
+	setters   []setter
+
+	external        []string
+	perhapsExternal map[string][]string // by job label
 }
 
 // Open reads the evidence. It reads no series, so a fault in the evidence is found before the long work.
@@ -57,6 +68,13 @@ func (s *Source) Read(ctx context.Context, read func(promdata.Source) error) err
 	}
 
 	err = read(observed{stored, s.Queries})
+	if err == nil && len(s.Matchers) > 0 {
+		err = s.findExternal(ctx, stored)
+	} else {
+		s.scrapes = stored.Info().Scrapes
+		s.honouring = s.scrapes.Honouring()
+	}
+
 	if err == nil {
 		err = s.findSigns(ctx, stored)
 	}
@@ -78,11 +96,7 @@ func (s *Source) open(ctx context.Context) (promdata.Source, error) {
 		return nil, err
 	}
 
-	targets, _ := in.Server.Targets(ctx) // A server that will not tell is no worse than a folder.
-	for _, target := range targets {
-		key := promdata.KeyOf(target.Labels)
-		s.Targets[key] = append(s.Targets[key], target)
-	}
+	s.readJobs(ctx)
 
 	return server, nil
 }
