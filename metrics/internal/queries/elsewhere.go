@@ -24,7 +24,7 @@ type source struct {
 	configMap, catalogID string
 }
 
-// references has the dashboards and rule files that inputs point to, and what was given.
+// references has what inputs point to, and what was given.
 type references struct {
 	dashboards []reference
 	given      []source
@@ -32,6 +32,36 @@ type references struct {
 	// ruleFiles are named by their patterns. ruleHolders are the names of the files, and of ConfigMaps' keys, that may be those.
 	ruleFiles   []reference
 	ruleHolders []string
+
+	// paths has every input and every folder above one, and withQueries the inputs that hold queries. These paths are [absolute].
+	paths       map[string]bool
+	withQueries []string
+
+	programs []*program
+
+	// carriers stay what they are. What the others bring depends on the rest of the inputs.
+	carriers     []carrier
+	releases     []release
+	templates    []template
+	remotes      []remote
+	jsonnet      []jsonnetFile
+	slothPlugins []slothPlugin
+
+	// byHand are the files of values that no release names, as a script gives them to `helm install`.
+	byHand []release
+
+	chartNames   map[string]string       // by folder
+	valueFiles   map[string]switches     // by path
+	valueHolders map[string][]values     // by name
+	sources      map[string][]fluxSource // by kind and name
+	rendered     map[string]rendering    // by chart
+}
+
+func newReferences() references {
+	return references{
+		paths: map[string]bool{}, chartNames: map[string]string{}, valueFiles: map[string]switches{},
+		valueHolders: map[string][]values{}, sources: map[string][]fluxSource{}, rendered: map[string]rendering{},
+	}
 }
 
 // generatedFromURL matches a file that Kustomize's configMapGenerator downloads, if it looks like a dashboard.

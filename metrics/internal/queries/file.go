@@ -138,6 +138,7 @@ func (s *Set) addContents(name string, contents contents) {
 		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(name))
 	}
 
+	f.noteFile(text, documents, err == nil)
 	s.recognized = s.recognized || f.found > 0
 }
 

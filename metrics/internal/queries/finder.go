@@ -13,13 +13,6 @@ import (
 )
 
 var (
-	helmAction = regexp.MustCompile(`\{\{(?:[^}]*[\s($-])?(?:\.(?:Values|Release|Chart|Files|Capabilities)\b|include "|n?indent \d)`)
-
-	// helmHidesQueries matches a template that takes whole queries, rules or dashboards from elsewhere.
-	helmHidesQueries = regexp.MustCompile(`\b(?:expr|query):[\s|>"'-]*\{\{|\.Files\.|` +
-		`(?s:(?:\bgroups|(?:PrometheusRule|VMRule|groups:).*\b(?:spec|rules)):\s*` +
-		`(?:\{\{[^}]*\}\}\s*)*\{\{[^}]*\b(?:toYaml|tpl|include|n?indent)\b)`)
-
 	adapterLabels = regexp.MustCompile(`<<\s*\.(?:GroupBy|LabelMatchers)\s*>>`)
 
 	yamlComment = regexp.MustCompile(`(?:^|\s)#.*`)
@@ -78,9 +71,7 @@ func (f *finder) unreadable(at place, text string, err error) {
 	switch {
 	case helmAction.MatchString(text):
 		f.skip(at, notUnderstood, renderAdvice)
-		if helmHidesQueries.MatchString(text) {
-			f.noteHelmTemplate(at)
-		}
+		f.noteTemplate(at, text)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		f.unopened(at.file, fmt.Sprintf("is cut short (%v)", err))
 	case errors.Is(err, errBinary):
@@ -88,11 +79,6 @@ func (f *finder) unreadable(at place, text string, err error) {
 	default:
 		f.skip(at, notUnderstood, "it is neither JSON nor YAML (%v)", err)
 	}
-}
-
-func (s *Set) noteHelmTemplate(at place) {
-	s.addGap(gapHelmTemplate, at.file, at.file+" is a Helm template whose queries come from elsewhere.",
-		"Give the output of `helm template` with --rules, and leave the templates out with --exclude.")
 }
 
 func resourceOf(n *node) string {
@@ -178,6 +164,7 @@ func (f *finder) enter(n *node, key string, in scope) scope {
 	f.readFederation(n, in)
 	f.noteLibrary(n, in)
 	f.noteReferences(n, key, in)
+	f.noteObject(n, key, in)
 	in.datasource = in.datasourceOf(n, key)
 
 	// A legend can only show labels that its query returns.
@@ -277,7 +264,7 @@ func (s *Set) notParsed(name, text string, at place, err error) []Use {
 	if helmAction.MatchString(text) {
 		s.skip(at, notUnderstood, "%s: %s", name, renderAdvice)
 		if strings.HasPrefix(strings.TrimSpace(text), "{{") {
-			s.noteHelmTemplate(at)
+			s.references.templates = append(s.references.templates, template{place: at, cargo: ofOtherQueries})
 		}
 	} else {
 		s.skip(at, notUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)

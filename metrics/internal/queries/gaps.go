@@ -27,6 +27,11 @@ const (
 	gapPartialGrafana  gapKind = "partial-grafana"
 	gapUnreadableFile  gapKind = "unreadable-file"
 	gapHelmTemplate    gapKind = "helm-template"
+	gapChart           gapKind = "chart"
+	gapRemoteSource    gapKind = "remote-source"
+	gapJsonnet         gapKind = "jsonnet"
+	gapPlugin          gapKind = "plugin"
+	gapEncrypted       gapKind = "encrypted"
 	gapRemoteDashboard gapKind = "remote-dashboards"
 	gapLibraryPanels   gapKind = "library-panels"
 	gapRuleFiles       gapKind = "rule-files"
@@ -53,6 +58,11 @@ func gapKinds() map[gapKind]bool {
 		gapPartialGrafana:  true,
 		gapUnreadableFile:  true,
 		gapHelmTemplate:    true,
+		gapChart:           true,
+		gapRemoteSource:    true,
+		gapJsonnet:         true,
+		gapPlugin:          true,
+		gapEncrypted:       true,
 		gapRemoteDashboard: true,
 		gapLibraryPanels:   true,
 		gapRuleFiles:       true,

@@ -33,6 +33,7 @@ const (
 	KindRecording = "recording rule"
 	KindPanel     = "dashboard"
 	KindManifest  = "manifest"
+	KindProgram   = "program"
 	KindLog       = "logged query"
 	KindMention   = "mention"
 	KindForwarded = "forwarding"
@@ -171,7 +172,7 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	files := slices.Concat(in.Rules, in.Dashboards)
 	set := &Set{Skipped: []Skipped{}, Given: len(files)+len(in.QueryLogs) > 0 || in.Grafana != nil || in.Server != nil}
 	set.mentions = mentions{words: map[string]place{}, metricNames: map[string]place{}, seen: map[string]depth{}}
-	set.ruleFiles = map[ruleIdentity]string{}
+	set.ruleFiles, set.references = map[ruleIdentity]string{}, newReferences()
 	set.Gaps, set.waivers = gap.List{}, in.Waive
 	set.signs = signs{alerts: map[string]bool{}, recorded: map[string]bool{}}
 
@@ -198,12 +199,6 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 
 	set.noteMissingDashboards()
 
-	if len(files) > 0 && !set.recognized && len(set.Skipped) > 0 && in.Server == nil && len(in.QueryLogs) == 0 {
-		first := set.Skipped[max(0, slices.IndexFunc(set.Skipped, Skipped.unclear))]
-
-		return nil, errors.New("no rules or dashboards found: " + first.String())
-	}
-
 	if in.Server != nil {
 		set.OnGoogle = set.OnGoogle || strings.Contains(in.Server.Name(), googleHost)
 		set.addServerRules(ctx, in.Server, len(in.Rules) > 0)
@@ -214,6 +209,14 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 		if err := set.addQueryLog(ctx, path); err != nil {
 			return nil, err
 		}
+	}
+
+	set.noteCarriers(len(in.QueryLogs) > 0)
+
+	if len(files) > 0 && !set.recognized && len(set.Skipped) > 0 && in.Server == nil && len(in.QueryLogs) == 0 {
+		first := set.Skipped[max(0, slices.IndexFunc(set.Skipped, Skipped.unclear))]
+
+		return nil, errors.New("no rules or dashboards found: " + first.String())
 	}
 
 	set.noteMissingRuleFiles()

@@ -28,7 +28,7 @@ func (u *Usage) addSelected(r read, selected map[selection][]string) {
 		u.patterns = append(u.patterns, r.Use)
 	}
 
-	if r.reason.Kind != KindKeep {
+	if r.reason.Kind != KindKeep && r.reason.Kind != KindProgram {
 		r.reason.Through = cmp.Or(r.reason.Through, key.selector)
 
 		if u.tooBroad(r, names) {

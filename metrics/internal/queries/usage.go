@@ -273,10 +273,11 @@ func (u *Usage) Mentioned(label string) (string, bool) {
 	return at.String(), found
 }
 
-// Unclear returns a mention, a keep pattern or a forwarding that holds the metric. Each may stand for an alert whose query is unknown.
+// Unclear returns a mention, a keep pattern, a forwarding or a program that holds the metric.
+// Each may stand for an alert whose query is unknown.
 func (u *Usage) Unclear(metric string) (Reason, bool) {
 	for _, r := range u.allReads(metric) {
-		if r.reason.Kind == KindMention || r.reason.Kind == KindKeep || r.reason.Kind == KindForwarded {
+		if slices.Contains([]string{KindMention, KindKeep, KindForwarded, KindProgram}, r.reason.Kind) {
 			return r.reason, true
 		}
 	}
