@@ -90,10 +90,14 @@ func (p page) groupTable(groups []Group) report.Table {
 
 		report.AddRow(&table, values, p.costColumns(group.Series, group.Cost),
 			column("Interval", report.Duration(time.Duration(group.IntervalSeconds*float64(time.Second)))),
-			columnIf(p.Unused != nil, "Unread series", report.Count(group.UnusedSeries)))
+			columnIf(p.knowsUse(), "Unread series", report.Count(group.UnusedSeries)))
 	}
 
 	return table
+}
+
+func (p page) knowsUse() bool {
+	return p.Unused != nil && len(p.Unused.Withheld) == 0
 }
 
 func (p page) metricTable() report.Table {
@@ -109,7 +113,7 @@ func (p page) metricTable() report.Table {
 		report.AddRow(&table, text("Metric", metric.Name), p.costColumns(metric.ActiveSeries, metric.Cost),
 			columnIf(native, "Native buckets", countOrBlank(metric.NativeBuckets)),
 			columnIf(p.Resources != nil && p.Growth == nil, "Growing", report.Count(metric.ResourceSeries)),
-			columnIf(p.Unused != nil, "Use", report.Text(use)))
+			columnIf(p.knowsUse(), "Use", report.Text(use)))
 	}
 
 	return table

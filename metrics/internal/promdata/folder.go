@@ -238,8 +238,20 @@ func (f *Folder) openLog(path string, persisted int64) (hasSamples bool, err err
 	}
 	f.closers = append(f.closers, head)
 
+	_, last, err := wlog.Segments(path)
+	if err != nil {
+		return false, err
+	}
+
+	var end int64
+	if info, err := os.Stat(wlog.SegmentName(path, last)); err == nil {
+		end = info.Size()
+	}
+
 	var torn *wlog.CorruptionErr
 	if err := head.Init(persisted); errors.As(err, &torn) {
+		// A server that is running may be in the middle of a record. Damage before that loses all that follows it.
+		f.info.Partial = f.info.Partial || torn.Dir != path || torn.Segment < last || torn.Segment == last && torn.Offset < end
 		f.info.Warnings = append(f.info.Warnings, fmt.Sprintf("%s was read only as far as a damaged or half-written record: %v", path, torn))
 	} else if err != nil {
 		return false, fmt.Errorf("read the write-ahead log: %w", err)

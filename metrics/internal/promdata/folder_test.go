@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -97,6 +98,36 @@ func TestDamagedBlocksAreRefused(t *testing.T) {
 		}
 		if _, err := promdata.OpenFolder(time.Time{}, dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %s cut short: %v", file, err)
+		}
+	}
+}
+
+func TestOnlyDamageBeforeTheEndOfTheLogLosesSeries(t *testing.T) {
+	for name, test := range map[string]struct {
+		damage  func([]byte) []byte
+		partial bool
+	}{
+		"a half-written record": {func(log []byte) []byte { return log[:len(log)-10] }, false},
+		"a flipped byte":        {func(log []byte) []byte { log[len(log)/2] ^= 0xff; return log }, true},
+	} {
+		db := promtest.OpenTSDB(t, time.Hour)
+		for i := range 20 {
+			db.Append(0, labels.FromStrings("__name__", fmt.Sprint("m", i)), 1000, 1)
+			db.Commit()
+		}
+
+		log, err := os.ReadFile(filepath.Join(db.DB.Dir(), "wal/00000000"))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, fstest.MapFS{"wal/00000000": {Data: test.damage(log)}}); err != nil {
+			t.Fatal(err)
+		}
+
+		if info := openFolder(t, dir).Info(); info.Partial != test.partial || len(info.Warnings) != 1 {
+			t.Errorf("with %s, partial is %v, with the warnings %q", name, info.Partial, info.Warnings)
 		}
 	}
 }

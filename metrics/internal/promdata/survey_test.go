@@ -53,7 +53,7 @@ func TestEveryServiceSizesWhatItDoesNotRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var read, series, perMinute float64
 
-			err := openServer(t, serve(t)).Survey(t.Context(), survey, func(one promapi.Series, weight float64) {
+			err := openServer(t, serve(t), longEnd).Survey(t.Context(), survey, func(one promapi.Series, weight float64) {
 				read, series, perMinute = read+1, series+weight, perMinute+weight/promdata.Interval(one.Times).Minutes()
 			})
 			if err != nil || read > 3 || math.Round(series) != 12_000 || math.Round(perMinute) != 3000*6+9000 {

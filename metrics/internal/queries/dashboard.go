@@ -290,8 +290,7 @@ func (f *finder) noteLibrary(n *node, in scope) {
 func (s *Set) noteMissingLibraries() {
 	for _, wanted := range s.libraries.wanted {
 		if !slices.Contains(s.libraries.found, wanted.uid) {
-			s.skip(wanted.place, notUnderstood, "%s is a library panel whose queries were not given; "+
-				"export the dashboard for sharing, or read it from Grafana", wanted.name)
+			s.skipForGap(wanted.place, "%s is a library panel whose queries were not given", wanted.name)
 			s.addGap(gapLibraryPanels, "", fmt.Sprintf("The queries of some library panels were not given, as at %s.", wanted.place),
 				"Export the dashboards for sharing, or read them with --grafana.")
 		}

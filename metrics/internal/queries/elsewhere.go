@@ -127,7 +127,7 @@ func (s *Set) noteMissingDashboards() {
 	})
 
 	for _, r := range missing {
-		s.skip(r.place, notUnderstood, "%s is fetched from elsewhere; read it from Grafana, or give its JSON in place of this", r.name)
+		s.skipForGap(r.place, "%s is fetched from elsewhere", r.name)
 	}
 
 	if len(missing) > 0 && !s.fromGrafana {
@@ -148,7 +148,7 @@ func (s *Set) noteMissingRuleFiles() {
 		})
 
 		if !given && !s.fromServer {
-			s.skip(r.place, notUnderstood, "rule_files loads %s; give that too, or leave this file out", r.name)
+			s.skipForGap(r.place, "rule_files loads %s, which was not given", r.name)
 			s.addGap(gapRuleFiles, r.name, fmt.Sprintf("The configuration at %s loads %s, which was not given.", r.place, r.name),
 				"Give those files with --rules, or the server with --prometheus.")
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,6 +80,12 @@ func (s *Set) addContents(name string, contents contents) {
 		return
 	}
 
+	if isDump(text) {
+		s.skip(whole, notPromQL, "it is a dump of /metrics, whose names keep nothing")
+
+		return
+	}
+
 	documents, err := contents.decode()
 
 	if standIn := standInFor(name, text); standIn != "" {
@@ -142,8 +149,23 @@ func (s *Set) addContents(name string, contents contents) {
 	s.recognized = s.recognized || f.found > 0
 }
 
+// dumpLine matches a line of Prometheus's text format or of OpenMetrics, but no comment of another kind.
+var dumpLine = regexp.MustCompile(`^(?:# (?:HELP|TYPE|UNIT|EOF)\b.*|` +
+	`[\w:]*(?:\{.*\})? [-+]?(?:\d[\d.eE+-]*|NaN|Inf)(?: [\d.]+)?(?: # \{.*)?)?\s*$`)
+
+// isDump reports whether a text is what a target exposes. It names every metric, and reads none.
+func isDump(text string) bool {
+	for line := range strings.Lines(text) {
+		if !dumpLine.MatchString(line) {
+			return false
+		}
+	}
+
+	return strings.Contains(text, "# TYPE ")
+}
+
 // unopened accounts for a file whose queries cannot be seen. Why goes on from the file's name.
 func (s *Set) unopened(name, why string) {
-	s.skip(place{file: name}, notUnderstood, "it %s", why)
+	s.skipForGap(place{file: name}, "it %s", why)
 	s.addGap(gapUnreadableFile, name, name+" "+why+".", "Give what it should hold in its place, or leave it out with --exclude.")
 }

@@ -17,9 +17,6 @@ var (
 
 	yamlComment = regexp.MustCompile(`(?:^|\s)#.*`)
 	base64Text  = regexp.MustCompile(`^[A-Za-z0-9+/\r\n]{16,}={0,2}\s*$`)
-
-	// logPipeline matches a LogQL stream selector and the pipe after it, which PromQL does not have.
-	logPipeline = regexp.MustCompile("[\"`]\\s*\\}\\s*\\|[=~>\\s]")
 )
 
 // maxEmbedding limits how many documents in strings, and encodings, may lie one inside another.
@@ -188,6 +185,9 @@ func (f *finder) scalar(n *node, key string, in scope) {
 	case (certain || likely) && (otherLanguage(in.datasource) || isLogQL(n.text)):
 		f.skip(at, notPromQL, "%s is a %s query", in.name(), cmp.Or(in.datasource, "LogQL"))
 		f.search(n.text, at, wordsOnly)
+	case strings.HasPrefix(lower, "expr") && in.resource != "" && in.group == nil && in.dashboard == nil && isCEL(n.text):
+		f.skip(at, notPromQL, "%s has an expression in CEL", in.name())
+		f.search(n.text, at, withSelectors)
 	case certain || likely && in.datasource != expressionDatasource:
 		f.addQuery(n.text, at, in)
 	case key == "alertInstanceLabelFilter": // It is written as a selector, but filters Grafana's list of alerts.
@@ -199,16 +199,6 @@ func (f *finder) scalar(n *node, key string, in scope) {
 
 		f.search(f.readBlocks(n.text, at), f.at(n, in), withSelectors)
 	}
-}
-
-func isLogQL(text string) bool {
-	if !logPipeline.MatchString(text) {
-		return false
-	}
-
-	_, err := parse(text)
-
-	return err != nil
 }
 
 // name returns what messages call the query in a scope.
@@ -247,32 +237,6 @@ func (f *finder) addQuery(text string, at place, in scope) {
 	default:
 		f.Panels = append(f.Panels, panel)
 	}
-}
-
-// usesOf returns what a query reads or, if it does not parse, might read.
-func (s *Set) usesOf(name, text string, at place) []Use {
-	expression, err := parse(text)
-	if err != nil {
-		return s.notParsed(name, text, at, err)
-	}
-
-	return UsesOf(expression)
-}
-
-// notParsed accounts for a query that is not PromQL, and returns everything that it might read.
-func (s *Set) notParsed(name, text string, at place, err error) []Use {
-	if helmAction.MatchString(text) {
-		s.skip(at, notUnderstood, "%s: %s", name, renderAdvice)
-		if strings.HasPrefix(strings.TrimSpace(text), "{{") {
-			s.references.templates = append(s.references.templates, template{place: at, cargo: ofOtherQueries})
-		}
-	} else {
-		s.skip(at, notUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
-	}
-
-	s.search(text, at, wordsOnly)
-
-	return guessUses(text)
 }
 
 // embedded walks a document that a string holds, as in a ConfigMap or a Secret. It

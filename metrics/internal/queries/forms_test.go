@@ -95,7 +95,7 @@ func TestInputsThatAreSkippedAreListedAndSearched(t *testing.T) {
 		"unknown key":       {queueRule + "  shiny: 1\n", "shop_queue", notUnderstood, `file:5: the key "shiny" is unknown`},
 		"bad duration":      {queueRule + "  interval: soon\n", "shop_queue", notUnderstood, `file:5: interval: "soon" is not a duration`},
 		"unknown function":  {strings.Replace(queueRule, "shop_queue", "rollup(shop_queue)", 1), "shop_queue", notUnderstood, "file:4: rule Deep has a query that does not parse"},
-		"wrong shape":       {"groups: {name: g, rules: shop_queue}", "shop_queue", notUnderstood, `file:1: the rules of group "g" are not a list`},
+		"wrong shape":       {"groups: {name: g, rules: {first: shop_queue}}", "shop_queue", notUnderstood, `file:1: the rules of group "g" are not a list`},
 		"misspelt expr":     {strings.Replace(queueRule, "expr", "exp", 1), "shop_queue", notUnderstood, `file:4: a rule of group "g" has no expr`},
 		"unit test":         {"rule_files: [a]\ntests: [{input_series: [{series: shop_queue}]}]", "shop_queue", notPromQL, "file:1: it holds no rule"},
 		"other manifest":    {"apiVersion: v1\nkind: Service\nmetadata: {name: s}", "", notPromQL, "file:1: Service s holds no rule"},
@@ -133,7 +133,7 @@ func TestMissingQueriesWithholdAllAdvice(t *testing.T) {
 		`{"panels": [{"libraryPanel": {"uid": "u"}}]}`:                                   "library panels",
 		"kind: GrafanaDashboard\nspec: {grafanaCom: {id: 1860}}":                         "fetched from elsewhere",
 		"kind: GrafanaDashboard\nspec: {configMapRef: {name: from-a-chart}}":             "fetched from elsewhere, as at file:1",
-		"grafana:\n  dashboards: {default: {node: {gnetId: 1860}}}":                      "file:2: dashboard node is fetched from elsewhere",
+		"grafana:\n  dashboards: {default: {node: {gnetId: 1860}}}":                      "fetched from elsewhere, as at file:2",
 		"dashboards: {default: {node: {url: 'https://example.com/a'}}}":                  "fetched from elsewhere",
 		"configMapGenerator: [{name: d, files: ['a.json=https://example.com/a']}]":       "fetched from elsewhere",
 	} {

@@ -72,13 +72,17 @@ func (f *finder) readForwarding(n *node, key string, in scope) {
 		add(n, true)
 	}
 
-	isServer := cmp.Or(n.get("scrape_configs"), n.get("global")) != nil || key == "prometheusSpec" || key == "server" ||
-		key == "spec" && strings.HasPrefix(in.resource, "Prometheus ")
+	var writes []*node
 
-	if isServer {
-		for _, write := range slices.Concat(n.list("remote_write"), n.list("remoteWrite")) {
-			add(write, false)
-		}
+	if cmp.Or(n.get("scrape_configs"), n.get("global")) != nil {
+		writes = n.list("remote_write")
+	}
+	if key == "prometheusSpec" || key == "server" || key == "spec" && strings.HasPrefix(in.resource, "Prometheus ") {
+		writes = slices.Concat(writes, n.list("remoteWrite"))
+	}
+
+	for _, write := range writes {
+		add(write, false)
 	}
 }
 
@@ -221,6 +225,8 @@ func (f *finder) readFederation(n *node, in scope) {
 		selector.explain()
 		f.found++
 		f.hasFederation = true
-		f.Others = append(f.Others, Reader{Reason{Kind: KindForwarded, Name: "federation", Place: at.String()}, f.usesOf("federation", selector.text, at)})
+
+		reason := Reason{Kind: KindForwarded, Name: "federation", Place: at.String()}
+		f.Others = append(f.Others, Reader{reason, f.usesOf(reason.Name, selector.text, at)})
 	}
 }

@@ -27,6 +27,7 @@ const (
 	gapPartialGrafana  gapKind = "partial-grafana"
 	gapUnreadableFile  gapKind = "unreadable-file"
 	gapHelmTemplate    gapKind = "helm-template"
+	gapPlaceholder     gapKind = "placeholder"
 	gapChart           gapKind = "chart"
 	gapRemoteSource    gapKind = "remote-source"
 	gapJsonnet         gapKind = "jsonnet"
@@ -58,6 +59,7 @@ func gapKinds() map[gapKind]bool {
 		gapPartialGrafana:  true,
 		gapUnreadableFile:  true,
 		gapHelmTemplate:    true,
+		gapPlaceholder:     true,
 		gapChart:           true,
 		gapRemoteSource:    true,
 		gapJsonnet:         true,
@@ -120,7 +122,8 @@ func (s *Set) Withheld() []string {
 
 // MarkPartial records that some series may be missing, and with them the signs of other readers.
 func (s *Set) MarkPartial() {
-	s.addGap(gapPartialSeries, "", "The server warned that its answers may be incomplete.", "Run again when all of its stores answer.")
+	s.addGap(gapPartialSeries, "", "The series may be incomplete, as a warning says, and so may lack the signs of other readers.",
+		"Run again when the server answers in full, or on a folder that is not damaged.")
 }
 
 // MarkOnlyOwnRules records that the rules are Watchbill's own, which say nothing of other metrics.
@@ -136,7 +139,8 @@ func (u *Usage) noteAbsentEvidence() {
 			"Give the rules with --rules. A server's empty list proves nothing, since another program may evaluate them.")
 	}
 
-	if len(u.Panels) == 0 {
+	// Only a panel of a dashboard has variables. Any query with a title passes for a panel.
+	if !slices.ContainsFunc(u.Panels, func(p Panel) bool { return p.variables != nil }) {
 		u.addGap(gapNoDashboards, "", "No dashboard was read, so a metric that only a panel reads looks unused.",
 			"Give the dashboards with --dashboards or --grafana.")
 	}

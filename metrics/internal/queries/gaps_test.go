@@ -77,7 +77,7 @@ func TestEachGapIsOpenedAndClosed(t *testing.T) {
 		closedBy string
 	}{
 		"no-rules":      {audit.Inputs{Dashboards: complete().Dashboards, Rules: complete(noRules).Rules[1:]}, "up", false, queueRule},
-		"no-dashboards": {audit.Inputs{Rules: complete().Rules}, "up", false, upPanel},
+		"no-dashboards": {audit.Inputs{Rules: complete("{title: A badge, query: sum(up)}").Rules}, "up", false, upPanel},
 
 		"missing-recording-rules": {complete(dashboardWith("a:b:c")), "up", false, "groups: [{name: g, rules: [{record: 'a:b:c', expr: up}]}]"},
 		"metrics-adapter":         {complete(hpa), "up", false, "rules: [{seriesQuery: hits}]"},
@@ -133,13 +133,18 @@ func TestWhatIsKeptWithNoGap(t *testing.T) {
 		"in a ConfigMap":        {configMap(fmt.Sprintf(alloy, "`shop;shop_\\w+`", "keep")), both, both},
 		"a computed keep":       {fmt.Sprintf(alloy, `string.join(["shop;.*carts", "a"], "|")`, "keep"), "shop_carts", "shop_carts"},
 
-		"a drop":                {monitor, "", ""},
-		"a drop in a ConfigMap": {configMap(monitor), "", ""},
-		"Alloy's drop":          {fmt.Sprintf(alloy, `"shop;shop_queue"`, "drop"), "", ""},
-		"Jsonnet's drop":        {"local a = 1;\n[{ sourceLabels: ['__name__'], regex: 'till_junk', action: 'drop' }]", "", ""},
-		"a write that drops it": {`{global: {}, remote_write: [{write_relabel_configs: [{action: drop, source_labels: [__name__], regex: .*_.*}]}]}`, "", ""},
-		"an agent's write":      {`{kind: VMAgent, spec: {remoteWrite: [{url: "http://store"}]}}`, "", ""},
-		"our own record":        {"# Written by watchbill --emit\nmetrics: [till_junk]", "", ""},
+		"a drop":                  {monitor, "", ""},
+		"a drop in a ConfigMap":   {configMap(monitor), "", ""},
+		"Alloy's drop":            {fmt.Sprintf(alloy, `"shop;shop_queue"`, "drop"), "", ""},
+		"Jsonnet's drop":          {"local a = 1;\n[{ sourceLabels: ['__name__'], regex: 'till_junk', action: 'drop' }]", "", ""},
+		"a write that drops it":   {`{global: {}, remote_write: [{write_relabel_configs: [{action: drop, source_labels: [__name__], regex: .*_.*}]}]}`, "", ""},
+		"an agent's write":        {`{kind: VMAgent, spec: {remoteWrite: [{url: "http://store"}]}}`, "", ""},
+		"a chart's write of logs": {`{global: {}, remoteWrite: [{url: "http://logs"}]}`, "", ""},
+		"a policy in CEL":         {`{apiVersion: v1, kind: Policy, spec: {expression: 'o.pods.map(p, [JSONPatch{path: "/" + p + "/image"}])'}}`, "", ""},
+		"a query in CEL":          {`{apiVersion: v1, kind: Policy, spec: {expression: 'on && prom.query("shop_carts") > 1'}}`, "shop_carts", "shop_carts"},
+		"a dump":                  {"# HELP till_junk Junk.\n# TYPE till_junk gauge\r\ntill_junk{a=\"b\"} 1e+06 17\n\n", "", ""},
+		"notes on a dump":         {"# TYPE till_junk gauge\ntill_junk 1\n# We alert on it.", "till_junk", "till_junk"},
+		"our own record":          {"# Written by watchbill --emit\nmetrics: [till_junk]", "", ""},
 
 		"a query for logs":         {"Try `{job=\"shop\"} |= \"panic\"`.", "", ""},
 		"a label that none has":    {"Try `{app=\"checkout\"}`.", "", ""},
@@ -183,5 +188,23 @@ func TestOnGoogleACountNeedsItsBuckets(t *testing.T) {
 
 	if !elsewhere.Unused("wait_bucket") || google.Unused("wait_bucket") || !google.Unused("idle_bucket") {
 		t.Errorf("the buckets are kept for %v, and on Google for %v", elsewhere.Reasons("wait_bucket"), google.Reasons("wait_bucket"))
+	}
+}
+
+func TestAPlaceholderIsAGapWhereItHidesAMetric(t *testing.T) {
+	for rules, hides := range map[string]bool{
+		`"${RULES}"`:                               true,
+		`!include more.yaml`:                       true,
+		`[{alert: A, expr: "${QUERY} > 5"}]`:       true,
+		`[{alert: A, expr: "{{ query }}"}]`:        true,
+		`[{alert: A, expr: "up or sum($METRIC)"}]`: true,
+		`[{alert: A, expr: "up > ${LIMIT}"}]`:      false,
+		`[{alert: A, expr: "rate(up[${RANGE}])"}]`: false,
+		`[{alert: A, expr: "sum(${APP}_queue)"}]`:  false,
+	} {
+		u := audited(t, complete("groups: [{name: g, rules: "+rules+"}]"), false)
+		if slices.Equal(u.Gaps.Open(), []string{"placeholder:file:1"}) != hides || u.Unused("till_junk") == hides {
+			t.Errorf("%s keeps %q, with the gaps %v", rules, kept(u), u.Gaps)
+		}
 	}
 }

@@ -180,11 +180,11 @@ func TestEveryRowIsValid(t *testing.T) {
 
 func TestProgramsAreNotRecognizedInLookalikes(t *testing.T) {
 	for input, want := range map[string]string{
-		canary("nginx", "request-duration"):                     "[Flagger's checks for Linkerd Flagger's checks for NGINX]",
-		canary("istio", "from-a-template"):                      "[]",
-		"apiVersion: canaries.flanksource.com/v1\nkind: Canary": "[]",
+		canary("nginx", "request-duration"):                      "[Flagger's checks for Linkerd Flagger's checks for NGINX]",
+		canary("istio", "from-a-template"):                       "[]",
+		"apiVersion: canaries.flanksource.com/v1\nkind: Canary":  "[]",
 		deployment("image: kiali/other, args: [--storage=disk]"): "[]",
-		"jsonData: {serviceMap: {}}":                            "[]",
+		"jsonData: {serviceMap: {}}":                             "[]",
 	} {
 		if got := fmt.Sprint(programsIn(tree{"in.yaml": input}.against(t))); got != want {
 			t.Errorf("%s: recognized %s, want %s", input, got, want)

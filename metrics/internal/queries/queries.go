@@ -89,6 +89,9 @@ type Skipped struct {
 	Line   int    `json:"line,omitempty"`
 	Kind   string `json:"kind"`
 	Reason string `json:"reason"`
+
+	// inGap is set if a gap stands for it, so that it needs no warning.
+	inGap bool
 }
 
 func (s Skipped) String() string {
@@ -250,6 +253,11 @@ func (s *Set) skip(at place, kind, format string, arguments ...any) {
 	if len(s.Skipped) == 0 || s.Skipped[len(s.Skipped)-1] != skipped {
 		s.Skipped = append(s.Skipped, skipped)
 	}
+}
+
+// skipForGap is for a place whose queries cannot be seen, which is a gap unless other evidence shows them.
+func (s *Set) skipForGap(at place, format string, arguments ...any) {
+	s.Skipped = append(s.Skipped, Skipped{at.file, at.line, notUnderstood, fmt.Sprintf(format, arguments...), true})
 }
 
 // Queries counts the rules and the other queries that were found.

@@ -2,6 +2,7 @@ package queries
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -95,7 +96,9 @@ func (f *finder) readGroup(n *node, in scope) *group {
 	f.found++
 	f.listUnknownKeys(n, groupKeys, in)
 
-	if rules := n.get("rules"); rules.text != "" || rules.fields != nil {
+	if rules := n.get("rules"); rules.text != "" && !strings.Contains(rules.text, "expr") {
+		f.filledInLater(f.at(rules, in), fmt.Sprintf("the rules of group %q", n.str("name")))
+	} else if rules.text != "" || rules.fields != nil {
 		f.skip(f.at(rules, in), notUnderstood, "the rules of group %q are not a list", n.str("name"))
 	}
 	for _, rule := range n.list("rules") {

@@ -11,7 +11,7 @@ const listed = 5
 
 // Warnings names what was not understood, and the alerts whose value a drop changes.
 func (s *Set) Warnings() (warnings []string) {
-	unclear := slices.DeleteFunc(slices.Clone(s.Skipped), func(one Skipped) bool { return !one.unclear() })
+	unclear := slices.DeleteFunc(slices.Clone(s.Skipped), func(one Skipped) bool { return !one.unclear() || one.inGap })
 
 	// A place inside a file comes before a whole file, which is most often a README or a script.
 	slices.SortStableFunc(unclear, func(a, b Skipped) int { return cmp.Compare(min(b.Line, 1), min(a.Line, 1)) })
