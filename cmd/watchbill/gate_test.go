@@ -25,22 +25,28 @@ func TestTheDocumentedJobGatesAPullRequest(t *testing.T) {
 			"spec: {count: 25, template: {spec: {ruleset: sized, interval: 1h, latencyLimit: 1h, simulation: {rounds: 60, arrivals: 10}}}}}\n"
 		ruleset = "{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: sized}, spec: {rules: [{name: start, when: 'pipeline.status == \"stopped\"', do: start()}, " +
 			"{name: size, when: pipeline.workers != 4, do: scale(4)}]}}\n"
-		dump = "up 1\nrequests_total 1\n"
+		dump    = "up 1\nrequests_total 1\n"
+		alert   = "groups: [{name: g, rules: [{alert: Down, expr: up == 0}]}]"
+		dropped = "{apiVersion: watchbill.dev/v1, kind: Dropped, runs: [{jobs: [{name: api, metrics: [cache_misses_total]}]}]}"
 	)
 
 	for name, test := range map[string]struct {
-		pipeline, ruleset, dump string
-		failed                  string
-		comment                 []string
+		pipeline, ruleset, dump, alert string
+		failed                         string
+		comment                        []string
 	}{
-		"no change": {pipeline, ruleset, dump, "", []string{"Within the budget.", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
+		"no change": {pipeline, ruleset, dump, alert, "", []string{"Within the budget.", "Nothing reads the 1 metric", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
 		"one more pipeline, and a start-up": {
-			strings.NewReplacer("25", "26", "rounds", "startup: 1m, rounds").Replace(pipeline), ruleset, dump, "",
+			strings.NewReplacer("25", "26", "rounds", "startup: 1m, rounds").Replace(pipeline), ruleset, dump, alert, "",
 			[]string{"spec.count of p", "25 → 26", "spec.simulation.startup of p"},
 		},
-		"a broken document": {strings.Replace(pipeline, "10", "many", 1), ruleset, dump, "Measure the change", []string{"compare refused its input", "inspect against"}},
+		"a broken document": {strings.Replace(pipeline, "10", "many", 1), ruleset, dump, alert, "Measure the change", []string{"compare refused its input", "inspect against"}},
+		"an alert on a dropped metric": {
+			pipeline, ruleset, dump, strings.Replace(alert, "up == 0", "cache_misses_total > 0", 1), "Measure the change",
+			[]string{"is dropped, and the alert", "Remove the drop rule"},
+		},
 		"more workers and series": {
-			pipeline, strings.ReplaceAll(ruleset, "4", "6"), dump + "queue_length 1\n", "Measure the change",
+			pipeline, strings.ReplaceAll(ruleset, "4", "6"), dump + "queue_length 1\n", alert, "Measure the change",
 			[]string{"worker-hours of sized, +50% where the limit is +5%", `the rule "size"`, "series of metrics.txt, +50%", "`queue_length`"},
 		},
 	} {
@@ -52,6 +58,7 @@ func TestTheDocumentedJobGatesAPullRequest(t *testing.T) {
 			for path, text := range map[string]string{
 				"base/fleet/p.yaml": pipeline, "base/fleet/sized.yaml": ruleset, "base/metrics.txt": dump,
 				"head/fleet/p.yaml": test.pipeline, "head/fleet/sized.yaml": test.ruleset, "head/metrics.txt": test.dump,
+				"head/monitoring/rules.yaml": test.alert, "head/drops/dropped.yaml": dropped,
 				"bin/gh": "#!/bin/sh\ntest \"$1 $2 $3 $4\" = 'pr comment 7 --body-file' && cp \"$5\" posted.md\n",
 			} {
 				if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o777); err != nil {

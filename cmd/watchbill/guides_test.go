@@ -187,11 +187,11 @@ func serverToAudit(t *testing.T, r *reader) {
 	r.save(t, "server/rules.yaml", readPage(t, "../../examples/audit/rules.yaml"))
 
 	server := promtest.Start(t, fmt.Sprintf(`
-global: {scrape_interval: 1s}
+global: {scrape_interval: 1s, query_log_file: %q}
 rule_files: [%q]
 scrape_configs:
   - {job_name: api, metrics_path: /metrics.txt, static_configs: [{targets: [%q]}]}
-`, filepath.Join(r.dir, "server/rules.yaml"), target.Listener.Addr()))
+`, filepath.Join(r.dir, "queries.log"), filepath.Join(r.dir, "server/rules.yaml"), target.Listener.Addr()))
 	server.Await("count_over_time(up[1m]) >= 10")
 
 	r.own(server)
