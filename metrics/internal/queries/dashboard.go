@@ -291,7 +291,7 @@ func (s *Set) noteMissingLibraries() {
 	for _, wanted := range s.libraries.wanted {
 		if !slices.Contains(s.libraries.found, wanted.uid) {
 			s.skipForGap(wanted.place, "%s is a library panel whose queries were not given", wanted.name)
-			s.addGap(gapLibraryPanels, "", fmt.Sprintf("The queries of some library panels were not given, as at %s.", wanted.place),
+			s.addGap(gapLibraryPanel, wanted.name, fmt.Sprintf("The queries of the library panel at %s were not given.", wanted.place),
 				"Export the dashboards for sharing, or read them with --grafana.")
 		}
 	}

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/watchbill/watchbill/metrics/internal/record"
@@ -63,5 +64,17 @@ func TestOnlyWhatTheRealSeriesRuledOutIsCleared(t *testing.T) {
 
 	if same, another := conflicts(run, dashboardWith(known)), conflicts(run, dashboardWith(`{zone="a"}`)); same != 0 || another != 1 {
 		t.Errorf("the same selector has %d conflicts, and another has %d; the run is %+v", same, another, run)
+	}
+}
+
+func TestARecordedWaiverDoesNotCoverANewDashboard(t *testing.T) {
+	set, err := Gather(t.Context(), complete("dashboards: {default: {node: {gnetId: 1860}, etcd: {gnetId: 3070}}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	_, gaps, err := set.Conflicts([]record.Run{{Waivers: []string{"remote-dashboard:node"}}})
+	if err != nil || !slices.Equal(gaps.Open(), []string{"remote-dashboard:etcd"}) {
+		t.Errorf("the gaps are %v, with the error %v", gaps, err)
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A reference is a dashboard or a rule file that an input points to.
@@ -19,9 +17,20 @@ type reference struct {
 	source source
 }
 
-// A source is a ConfigMap, or a dashboard's ID at grafana.com. The zero source is a URL, which no file can be matched with.
+// A source is a ConfigMap, or a dashboard's ID at grafana.com. The zero source is another URL, which no file can be matched with.
 type source struct {
 	configMap, catalogID string
+}
+
+var catalogURL = regexp.MustCompile(`//grafana\.com/api/dashboards/(\d+)/`)
+
+// catalogID returns the ID at grafana.com that a URL downloads, or "".
+func catalogID(url string) string {
+	if match := catalogURL.FindStringSubmatch(url); match != nil {
+		return match[1]
+	}
+
+	return ""
 }
 
 // references has what inputs point to, and what was given.
@@ -90,8 +99,8 @@ func (f *finder) noteReferences(n *node, key string, in scope) {
 	switch {
 	case n.str("kind") == "GrafanaDashboard":
 		if spec := n.get("spec"); cmp.Or(spec.get("url"), spec.get("grafanaCom"), spec.get("oci"), spec.get("configMapRef")) != nil {
-			from := source{n.str("spec", "configMapRef", "name"), n.str("spec", "grafanaCom", "id")}
-			note(strings.TrimSpace("GrafanaDashboard "+n.str("metadata", "name")), n, from)
+			from := source{n.str("spec", "configMapRef", "name"), cmp.Or(spec.str("grafanaCom", "id"), catalogID(spec.str("url")))}
+			note(n.str("metadata", "name"), n, from)
 		}
 
 	case n.str("kind") == "ConfigMap" && (n.get("data") != nil || n.get("binaryData") != nil):
@@ -105,7 +114,8 @@ func (f *finder) noteReferences(n *node, key string, in scope) {
 
 		for _, file := range n.list("files") {
 			if generatedFromURL.MatchString(file.text) {
-				note("a file of ConfigMap "+n.str("name"), file, source{})
+				name, _, _ := strings.Cut(file.text, "=")
+				note(path.Base(name), file, source{catalogID: catalogID(file.text)})
 			}
 		}
 
@@ -113,27 +123,29 @@ func (f *finder) noteReferences(n *node, key string, in scope) {
 		for _, provider := range n.fields {
 			for _, board := range provider.value.fields {
 				if board.value.str("gnetId") != "" || board.value.str("url") != "" {
-					note("dashboard "+board.key, board.value, source{catalogID: board.value.str("gnetId")})
+					note(board.key, board.value, source{catalogID: cmp.Or(board.value.str("gnetId"), catalogID(board.value.str("url")))})
 				}
 			}
 		}
 	}
 }
 
-// noteMissingDashboards opens a gap if a dashboard was not given, unless Grafana itself was read.
+// noteMissingDashboards opens a gap for each dashboard that was not given, unless Grafana itself was read.
 func (s *Set) noteMissingDashboards() {
-	missing := slices.DeleteFunc(s.references.dashboards, func(r reference) bool {
-		return r.source != source{} && slices.Contains(s.references.given, r.source)
-	})
+	for _, r := range s.references.dashboards {
+		fix := "Read it with --grafana, or give its JSON with --dashboards."
 
-	for _, r := range missing {
-		s.skipForGap(r.place, "%s is fetched from elsewhere", r.name)
-	}
+		if r.source == (source{}) {
+			fix = "Read it with --grafana, or give its JSON with --dashboards and waive this."
+		} else if slices.Contains(s.references.given, r.source) {
+			continue
+		}
 
-	if len(missing) > 0 && !s.fromGrafana {
-		s.addGap(gapRemoteDashboard, "",
-			fmt.Sprintf("%s fetched from elsewhere, as at %s.", report.Quantity(len(missing), "dashboard is", "dashboards are"), missing[0].place),
-			"Read them with --grafana, or give their JSON with --dashboards.")
+		s.skipForGap(r.place, "the dashboard %s is fetched from elsewhere", r.name)
+
+		if !s.fromGrafana {
+			s.addGap(gapRemoteDashboard, r.name, fmt.Sprintf("The dashboard at %s is fetched from elsewhere.", r.place), fix)
+		}
 	}
 }
 

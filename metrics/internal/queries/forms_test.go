@@ -130,10 +130,10 @@ func TestMissingQueriesWithholdAllAdvice(t *testing.T) {
 		`{"status": "error", "errorType": "timeout"}`:                                    "an error in place of",
 		`{"status": "success", "data": {"groups": []}, "warnings": ["a store is down"]}`: "a store is down",
 		`{"status": "success", "data": {"groups": [], "groupNextToken": "a"}}`:           "only one page",
-		`{"panels": [{"libraryPanel": {"uid": "u"}}]}`:                                   "library panels",
+		`{"panels": [{"libraryPanel": {"uid": "u"}}]}`:                                   "library panel at file:1",
 		"kind: GrafanaDashboard\nspec: {grafanaCom: {id: 1860}}":                         "fetched from elsewhere",
-		"kind: GrafanaDashboard\nspec: {configMapRef: {name: from-a-chart}}":             "fetched from elsewhere, as at file:1",
-		"grafana:\n  dashboards: {default: {node: {gnetId: 1860}}}":                      "fetched from elsewhere, as at file:2",
+		"kind: GrafanaDashboard\nspec: {configMapRef: {name: from-a-chart}}":             "at file:1 is fetched from elsewhere",
+		"grafana:\n  dashboards: {default: {node: {gnetId: 1860}}}":                      "at file:2 is fetched from elsewhere",
 		"dashboards: {default: {node: {url: 'https://example.com/a'}}}":                  "fetched from elsewhere",
 		"configMapGenerator: [{name: d, files: ['a.json=https://example.com/a']}]":       "fetched from elsewhere",
 	} {

@@ -33,8 +33,8 @@ const (
 	gapJsonnet         gapKind = "jsonnet"
 	gapPlugin          gapKind = "plugin"
 	gapEncrypted       gapKind = "encrypted"
-	gapRemoteDashboard gapKind = "remote-dashboards"
-	gapLibraryPanels   gapKind = "library-panels"
+	gapRemoteDashboard gapKind = "remote-dashboard"
+	gapLibraryPanel    gapKind = "library-panel"
 	gapRuleFiles       gapKind = "rule-files"
 	gapUnknownAlert    gapKind = "unknown-alert"
 	gapUnknownRecorded gapKind = "unknown-recording-rule"
@@ -66,7 +66,7 @@ func gapKinds() map[gapKind]bool {
 		gapPlugin:          true,
 		gapEncrypted:       true,
 		gapRemoteDashboard: true,
-		gapLibraryPanels:   true,
+		gapLibraryPanel:    true,
 		gapRuleFiles:       true,
 		gapUnknownAlert:    true,
 		gapUnknownRecorded: true,

@@ -68,6 +68,7 @@ func TestEachGapIsOpenedAndClosed(t *testing.T) {
 		sendsAll  = "{global: {}, remote_write: [{url: 'https://user:secret@store.example/push?key=secret'}]}"
 		federated = `prometheus_http_requests_total{handler="/federate",code="200"}`
 		noRules   = `{"status": "success", "data": {"groups": []}}`
+		fetched   = "{kind: GrafanaDashboard, metadata: {name: node}, spec: {url: 'https://grafana.com/api/dashboards/1860/revisions/3/download'}}"
 	)
 
 	for id, test := range map[string]struct {
@@ -89,6 +90,9 @@ func TestEachGapIsOpenedAndClosed(t *testing.T) {
 		"federation":                    {complete(), federated, true, `{metrics_path: /federate, params: {"match[]": ['{job="shop"}']}}`},
 		"remote-read":                   {complete(), `prometheus_http_requests_total{handler="/api/v1/read",code="200"}`, true, ""},
 		"remote-write:store.example":    {complete(sendsAll), "up", true, ""},
+		"remote-dashboard:node":         {complete(fetched), "up", true, `{"gnetId": 1860, "panels": [{"targets": [{"expr": "up"}]}]}`},
+		"placeholder:file:1":            {complete("{alert: A, expr: '<path:vault/rules#down>'}"), "up", true, ""},
+		"placeholder:file:2":            {complete("alert: A\nexpr: !file down.promql"), "up", true, ""},
 		"unreadable-file:file":          {complete("\xfd7zXZ\x00"), "up", true, ""},
 		"unreadable-file:file/a.json":   {complete(zipped(t, "a.json", "")), "up", true, ""},
 		"helm-template:file/a/rule.yml": {complete(zipped(t, "a/rule.yml", "groups: {{ toYaml .Values.groups }}")), "up", true, ""},

@@ -14,6 +14,9 @@ var (
 	// celSyntax matches a logical operator, a method's call or a constructor of CEL, in which Kubernetes' policies are written.
 	celSyntax  = regexp.MustCompile(`&&|\|\||[\w)\]]\.\??\w+\(|\b(?:has\(\w+\.|JSONPatch\s*\{|Object\s*\{)`)
 	quotedText = regexp.MustCompile(quoted)
+
+	// pointer matches a path or a token that a tool replaces with the query, such as <path:vault/rules#down> or %QUERY%.
+	pointer = regexp.MustCompile(`^[^\s(){}\[\]]*(?:[/<%@]|\.(?:promql|txt)\b)[^\s(){}\[\]]*\s*$`)
 )
 
 func isLogQL(text string) bool {
@@ -50,7 +53,7 @@ func (s *Set) notParsed(name, text string, at place, err error) []Use {
 		if strings.HasPrefix(strings.TrimSpace(text), "{{") || hidesMetric(text) {
 			s.references.templates = append(s.references.templates, template{place: at, cargo: ofOtherQueries})
 		}
-	case hidesMetric(text):
+	case hidesMetric(text) || pointer.MatchString(text):
 		s.filledInLater(at, "the query of "+name)
 	default:
 		s.skip(at, notUnderstood, "%s has a query that does not parse (%v), so every name in it counts as used", name, err)
