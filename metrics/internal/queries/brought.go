@@ -91,7 +91,7 @@ func (f *finder) noteFile(text string, documents []*node, parsed bool) {
 		f.references.chartNames[path.Dir(absolute(f.file))] = documents[0].str("name")
 	}
 
-	if !parsed && strings.Contains(text, "{{") && strings.Contains(path.Base(f.file), ".y") {
+	if !parsed && strings.Contains(path.Base(f.file), ".y") {
 		documents = f.noteOutline(text)
 	}
 

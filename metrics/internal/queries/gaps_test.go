@@ -93,6 +93,8 @@ func TestEachGapIsOpenedAndClosed(t *testing.T) {
 		"remote-dashboard:node":         {complete(fetched), "up", true, `{"gnetId": 1860, "panels": [{"targets": [{"expr": "up"}]}]}`},
 		"placeholder:file:1":            {complete("{alert: A, expr: '<path:vault/rules#down>'}"), "up", true, ""},
 		"placeholder:file:2":            {complete("alert: A\nexpr: !file down.promql"), "up", true, ""},
+		"remote-write:far":              {complete(zipped(t, "a.yml.j2", "{% if a %}\nglobal: {}\nremote_write:\n- name: far\n{% endif %}")), "up", true, ""},
+		"unreadable-file:file/a.yml":    {complete(zipped(t, "a.yml", "global: {}\nremote_write:\n\t- name: far")), "up", true, ""},
 		"unreadable-file:file":          {complete("\xfd7zXZ\x00"), "up", true, ""},
 		"unreadable-file:file/a.json":   {complete(zipped(t, "a.json", "")), "up", true, ""},
 		"helm-template:file/a/rule.yml": {complete(zipped(t, "a/rule.yml", "groups: {{ toYaml .Values.groups }}")), "up", true, ""},

@@ -11,8 +11,12 @@ import (
 var (
 	helmAction = regexp.MustCompile(`\{\{(?:[^}]*[\s($-])?(?:\.(?:Values|Release|Chart|Files|Capabilities)\b|include "|n?indent \d)`)
 
-	// templateActions matches all that a Go template fills in.
-	templateActions = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	// templateActions matches all that a template of Go or Jinja fills in.
+	templateActions = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+
+	// readerKey matches a key for readers that no search for names can find.
+	readerKey = regexp.MustCompile(`(?m)^\s*(?:- )?(?:remote_write|(?:write_relabel_c|writeRelabelC)onfigs|rule_files|gnetId|` +
+		`kind:\W*(?:HelmRelease|GrafanaDashboard))\b`)
 
 	// These match a template that takes a whole query, whole rules or whole files from elsewhere.
 	filledQuery = regexp.MustCompile(`\b(?:expr|query):[\s|>"'-]*\{\{`)
@@ -68,10 +72,14 @@ func (f *finder) noteTemplate(at place, text string) {
 	f.references.templates = append(f.references.templates, t)
 }
 
-// noteOutline recognizes programs and charts in a template, which is mostly YAML once its actions are taken out.
+// noteOutline reads what it can of a YAML file that does not parse. A template is mostly YAML once its actions are taken out.
 func (f *finder) noteOutline(text string) []*node {
 	keepLines := func(action string) string { return strings.Repeat("\n", strings.Count(action, "\n")) }
-	documents, _ := decodeYAML(templateActions.ReplaceAllStringFunc(text, keepLines)) // Those before an error still count.
+
+	documents, err := decodeYAML(templateActions.ReplaceAllStringFunc(text, keepLines)) // Those before an error still count.
+	if key := readerKey.FindString(text); err != nil && key != "" {
+		f.unopened(f.file, fmt.Sprintf("has %q, and is not valid YAML (%v)", strings.TrimLeft(key, "- \t\r\n"), err))
+	}
 
 	var walk func(n *node, key string)
 
@@ -82,6 +90,8 @@ func (f *finder) noteOutline(text string) []*node {
 		n.visited = true
 
 		if n.fields != nil {
+			f.readForwarding(n, key, scope{})
+			f.noteReferences(n, key, scope{})
 			f.noteObject(n, key, scope{})
 		}
 		for _, field := range n.fields {
