@@ -146,7 +146,7 @@ func TestReducedFleetHoldsWhatIsPromised(t *testing.T) {
 
 	result, err := reduce.Run(t.Context(), data, reduce.Options{
 		Option: "drop-unused+keep=1/2+interval=2s+without=action,rule",
-		Inputs: audit.Inputs{Rules: []audit.File{{Data: []byte(rules)}}},
+		Inputs: audit.Inputs{Rules: []audit.File{{Data: []byte(rules)}}, Waive: []string{"no-dashboards"}},
 	})
 	stopOn(t, err)
 
