@@ -70,6 +70,22 @@ type carrier struct {
 	cure string
 }
 
+var (
+	// urlSecrets matches a URL. Its groups are all but the parts that may hold a token.
+	urlSecrets = regexp.MustCompile(`^((?:git::)?(?:https?|oci)://)(?:[^/]*@)?([^?]*).*`)
+	plainWord  = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+)
+
+// shellWord returns a path or a URL as one word of a cure's command, without credentials.
+func shellWord(text string) string {
+	text = urlSecrets.ReplaceAllString(text, "$1$2")
+	if plainWord.MatchString(text) {
+		return text
+	}
+
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // noteObject notes what an object says of programs, and of queries that are elsewhere.
 func (f *finder) noteObject(n *node, key string, in scope) {
 	f.notePrograms(n, in)

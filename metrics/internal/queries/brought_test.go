@@ -259,6 +259,23 @@ func TestRemotesThatLookLikeMonitoring(t *testing.T) {
 	})
 }
 
+func TestCuresCanBePastedAndHoldNoCredentials(t *testing.T) {
+	for manifest, want := range map[string]string{
+		application("repoURL: 'https://example.com/a/b', path: charts/" + stack):            "--dependency-update CHECKOUT/charts/" + stack + " ",
+		application("repoURL: 'https://me:s3cret@example.com/charts', chart: " + stack):     stack + " --repo https://example.com/charts ",
+		application("repoURL: 'oci://me:s3cret@example.com/charts', chart: " + stack):       " oci://example.com/charts/" + stack + " ",
+		application("repoURL: 'https://s3cret@example.com/a/mixin', path: ."):               "git clone https://example.com/a/mixin a/mixin`",
+		application(`repoURL: 'ssh://git@example.com/a/b', path: "Bob's alerts; date"`):     `ssh://git@example.com/a/b a/b` + "`" + ` and add --rules 'a/b/Bob'\''s alerts; date'`,
+		"kind: Kustomization\nresources: ['https://example.com/a/rules.yaml?token=s3cret']": "--output a/rules.yaml https://example.com/a/rules.yaml`",
+	} {
+		said := fmt.Sprint(tree{"a.yaml": manifest}.against(t, "till_junk").Gaps)
+
+		if !strings.Contains(said, want) || strings.Contains(said, "s3cret") {
+			t.Errorf("%s: want %q and no credentials in %s", manifest, want, said)
+		}
+	}
+}
+
 func TestJsonnetThatIsNotRendered(t *testing.T) {
 	const dependency = `{"dependencies": [{"source": {"git": {"remote": "https://example.com/a/b.git", "subdir": %q}}}]}`
 

@@ -171,7 +171,7 @@ func (s *Set) chartCarrier(r wholeRelease) (c carrier, installed bool) {
 			return carrier{}, false
 		}
 
-		renderedAs, command = r.name, "helm template --dependency-update "+path.Dir(r.from)
+		renderedAs, command = r.name, "helm template --dependency-update "+shellWord(path.Dir(r.from))
 	} else if folder := refs.locate(r.chart, r.from); folder != "" && strings.Contains(r.chart, "/") {
 		// A folder among the inputs speaks for itself, but these values may be for the charts that it depends on.
 		depends := func(other release) bool { return other.dependency && path.Dir(absolute(other.from)) == folder }
@@ -231,13 +231,15 @@ func (r release) chartName() string {
 }
 
 func (r release) renderCommand() string {
-	chart := r.chart
+	chart := shellWord(r.chart)
 
 	switch {
+	case r.inGit:
+		chart = "--dependency-update " + shellWord(path.Join("CHECKOUT", r.chart))
 	case strings.HasPrefix(r.repository, "http"):
-		chart += " --repo " + r.repository
+		chart += " --repo " + shellWord(r.repository)
 	case r.repository != "":
-		chart = "oci://" + path.Join(strings.TrimPrefix(r.repository, "oci://"), chart)
+		chart = shellWord("oci://" + path.Join(strings.TrimPrefix(r.repository, "oci://"), r.chart))
 	}
 
 	return "helm template " + chart + " --values VALUES"

@@ -112,9 +112,9 @@ func (f *finder) noteEncrypted(n *node, key string, in scope) {
 		}
 
 		c := carrier{gapEncrypted, f.file, "The encrypted value at " + f.at(field.value, in).String(), hidden,
-			fmt.Sprintf("Add --rules <(sops --decrypt %s) --exclude %[1]s", f.file)}
+			fmt.Sprintf("Add --rules <(sops --decrypt %s) --exclude %[1]s", shellWord(f.file))}
 		if sealed {
-			c.cure = "Give the Secret with --rules, and add --exclude " + f.file
+			c.cure = "Give the Secret with --rules, and add --exclude " + shellWord(f.file)
 		}
 
 		if hidden != 0 {

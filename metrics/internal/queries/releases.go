@@ -16,6 +16,9 @@ type release struct {
 	// repository is a URL. A HelmRelease has the kind and name of a Flux source in its place.
 	repository, source string
 
+	// inGit is set if chart is a folder of a Git repository, which Helm cannot fetch.
+	inGit bool
+
 	values
 	holders []string
 
@@ -54,7 +57,9 @@ func (f *finder) noteRelease(n *node, key string, in scope) {
 
 	case n.str("repoURL") != "" && n.str("chart") == "" && n.get("path") != nil: // Argo CD's, from Git or an OCI registry.
 		r.chart = path.Join(".", n.str("path"))
-		if r.chart == "." {
+		r.inGit = r.chart != "."
+
+		if !r.inGit {
 			r.chart = n.str("repoURL")
 		}
 

@@ -142,16 +142,18 @@ func (refs *references) hasFolderOrFile(end string) bool {
 
 // cure returns the command that puts a copy at the path by which it is recognized.
 func (r remote) cure(whole string) string {
-	command := fmt.Sprintf("git clone %s %s", r.url, r.repository)
+	url, folder := shellWord(r.url), shellWord(r.repository)
+	command := fmt.Sprintf("git clone %s %s", url, folder)
 
 	switch parts := strings.Split(whole, "/"); {
 	case strings.HasPrefix(r.url, "oci://"):
-		command = fmt.Sprintf("flux pull artifact %s --output %s", r.url, r.repository)
+		command = fmt.Sprintf("flux pull artifact %s --output %s", url, folder)
 	case manifestFile.MatchString(whole):
-		command = fmt.Sprintf("curl --location --create-dirs --output %s '%s'", whole, r.url)
+		command = fmt.Sprintf("curl --location --create-dirs --output %s %s", shellWord(whole), url)
 	case !r.mayBeOwn: // Kustomize's URL goes on past the repository.
-		command = fmt.Sprintf("git clone https://%s/%s %[2]s", r.host, path.Join(parts[:min(len(parts), 2)]...))
+		repository := path.Join(parts[:min(len(parts), 2)]...)
+		command = fmt.Sprintf("git clone %s %s", shellWord("https://"+r.host+"/"+repository), shellWord(repository))
 	}
 
-	return fmt.Sprintf("Run `%s` and add --rules %s", command, whole)
+	return fmt.Sprintf("Run `%s` and add --rules %s", command, shellWord(whole))
 }

@@ -125,7 +125,7 @@ func (s *Set) unrenderedTemplates() (carriers []carrier) {
 
 		cure := fmt.Sprintf("Add --rules <(helm template CHART --values VALUES %s)", operatorAPI)
 		if refs.chartNames[folder] == "" {
-			cure += " --exclude " + t.place.file
+			cure += " --exclude " + shellWord(t.place.file)
 		}
 
 		carriers = append(carriers, carrier{gapHelmTemplate, t.place.file, "The Helm template " + t.place.file, t.cargo, cure})
