@@ -71,8 +71,13 @@ func checkDropped(evidence *queries.Set, path string) (*Check, error) {
 		}
 	}
 
-	dropped := &Dropped{File: path, Metrics: len(metrics), Queries: evidence.Queries(), Conflicts: conflicts}
-	dropped.Unchecked = append([]string{}, slices.DeleteFunc(gaps.Open(), func(id string) bool { return !queries.HidesReader(id) })...)
+	dropped := &Dropped{File: path, Metrics: len(metrics), Queries: evidence.Queries(), Conflicts: conflicts, Unchecked: []string{}}
+
+	for _, id := range gaps.Open() {
+		if len(metrics) > 0 && queries.HidesReader(id) {
+			dropped.Unchecked = append(dropped.Unchecked, id)
+		}
+	}
 
 	return &Check{Gaps: gaps, Dropped: dropped, Skipped: evidence.Skipped, Warnings: append([]string{}, evidence.Warnings()...)}, nil
 }
