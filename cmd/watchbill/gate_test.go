@@ -35,7 +35,7 @@ func TestTheDocumentedJobGatesAPullRequest(t *testing.T) {
 		failed                         string
 		comment                        []string
 	}{
-		"no change": {pipeline, ruleset, dump, alert, "", []string{"Within the budget.", "Nothing reads the 1 metric", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
+		"no change": {pipeline, ruleset, dump, alert, "", []string{"Within the budget.", "Nothing that was given reads the 1 metric", "No figure changed for sized.", "No figure changed for metrics.txt.", "settles"}},
 		"one more pipeline, and a start-up": {
 			strings.NewReplacer("25", "26", "rounds", "startup: 1m, rounds").Replace(pipeline), ruleset, dump, alert, "",
 			[]string{"spec.count of p", "25 → 26", "spec.simulation.startup of p"},

@@ -26,6 +26,9 @@ type Dropped struct {
 
 	// Unchecked are the IDs of the gaps that point to an unseen reader, and that neither this run nor the record waives.
 	Unchecked []string `json:"unchecked"`
+
+	// thin are the other open gaps.
+	thin []string
 }
 
 // A Check is the answer for a record of drops, where no series were read.
@@ -76,6 +79,8 @@ func checkDropped(evidence *queries.Set, path string) (*Check, error) {
 	for _, id := range gaps.Open() {
 		if len(metrics) > 0 && queries.HidesReader(id) {
 			dropped.Unchecked = append(dropped.Unchecked, id)
+		} else if len(metrics) > 0 {
+			dropped.thin = append(dropped.thin, id)
 		}
 	}
 
@@ -118,8 +123,13 @@ func (d *Dropped) answer() (paragraphs []string) {
 		paragraphs = append(paragraphs, fmt.Sprintf("The drops in %s cannot be checked while these gaps hide a reader: %s. "+
 			"Close them, or take them on with --waive ID.", d.File, report.SomeOf(d.Unchecked, shown)))
 	case len(read) == 0:
-		paragraphs = append(paragraphs, fmt.Sprintf("Nothing reads the %s in %s, checked against %s.",
-			report.Quantity(d.Metrics, "metric", "metrics"), d.File, report.Quantity(d.Queries, "query", "queries")))
+		passed := fmt.Sprintf("Nothing that was given reads the %s in %s, checked against %s.",
+			report.Quantity(d.Metrics, "metric", "metrics"), d.File, report.Quantity(d.Queries, "query", "queries"))
+		if len(d.thin) > 0 {
+			passed += " Others may, since these gaps are open: " + report.SomeOf(d.thin, shown) + "."
+		}
+
+		paragraphs = append(paragraphs, passed)
 	}
 
 	return paragraphs

@@ -24,6 +24,9 @@ type Write struct {
 type rule struct {
 	*relabel.Config
 
+	// reads are the labels that it looks at.
+	reads []string
+
 	// program is the regex of a keep.
 	program *syntax.Prog
 }
@@ -34,10 +37,24 @@ func New(name string, external labels.Labels, configs []*relabel.Config) Write {
 
 	for _, config := range configs {
 		config.NameValidationScheme = model.UTF8Validation
-		w.rules = append(w.rules, rule{config, compile(config.Regex.String())})
+		r := rule{Config: config, program: compile(config.Regex.String())}
+
+		for _, name := range config.SourceLabels {
+			r.reads = append(r.reads, string(name))
+		}
+		if r.compares() {
+			r.reads = append(r.reads, config.TargetLabel)
+		}
+
+		w.rules = append(w.rules, r)
 	}
 
 	return w
+}
+
+// compares reports whether the rule reads its target label, where others write it.
+func (r rule) compares() bool {
+	return r.Action == relabel.KeepEqual || r.Action == relabel.DropEqual
 }
 
 // Selective reports whether the write chooses what to send by a keep, as opposed to sending whatever it does not drop.
@@ -48,9 +65,7 @@ func (w Write) Selective() bool {
 // Reads lists the labels that the write's rules look at.
 func (w Write) Reads() (names []string) {
 	for _, r := range w.rules {
-		for _, name := range r.SourceLabels {
-			names = append(names, string(name))
-		}
+		names = append(names, r.reads...)
 	}
 
 	return names
@@ -98,14 +113,14 @@ func (w Write) MayForward(series labels.Labels, hidden func(label string) bool) 
 	}
 
 	for _, r := range w.rules {
-		uncertain := slices.ContainsFunc(r.SourceLabels, func(label model.LabelName) bool { return unknown(string(label)) })
+		uncertain := slices.ContainsFunc(r.reads, unknown)
 
 		switch {
 		case uncertain && r.Action == relabel.Keep && !r.mayMatch(builder, unknown):
 			return false
 		case !uncertain && !relabel.ProcessBuilder(builder, r.Config):
 			return false
-		case r.TargetLabel != "":
+		case r.TargetLabel != "" && !r.compares():
 			written[r.TargetLabel] = uncertain || written[r.TargetLabel]
 		}
 	}

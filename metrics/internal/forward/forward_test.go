@@ -37,6 +37,8 @@ func TestWhatIsForwarded(t *testing.T) {
 		`[{action: keep, source_labels: [job, __name__], regex: "shop;d(isk|rum)"}]`:          {false, true},
 		`[{action: keep, source_labels: [job, __name__], regex: "shop;net|.*;cpu"}]`:          {false, false},
 		`[{action: keep, source_labels: [__name__, job], regex: "di.k@s.+", separator: "@"}]`: {false, true},
+		`[{action: keepequal, source_labels: [cluster], target_label: job}]`:                  {false, true},
+		`[{action: dropequal, source_labels: [cluster], target_label: cluster}]`:              {false, false},
 		flagged: {false, true},
 	} {
 		w := write(t, rules)

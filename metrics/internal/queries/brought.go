@@ -97,7 +97,7 @@ func (f *finder) noteObject(n *node, key string, in scope) {
 }
 
 // noteFile notes what a file says as a whole, and where it lies.
-func (f *finder) noteFile(text string, documents []*node, parsed bool) {
+func (f *finder) noteFile(text string, documents []*node) {
 	for folder := range foldersAbove(f.file) {
 		f.references.paths[folder] = true
 	}
@@ -105,10 +105,6 @@ func (f *finder) noteFile(text string, documents []*node, parsed bool) {
 
 	if path.Base(f.file) == "Chart.yaml" && len(documents) > 0 {
 		f.references.chartNames[path.Dir(absolute(f.file))] = documents[0].str("name")
-	}
-
-	if !parsed && strings.Contains(path.Base(f.file), ".y") {
-		documents = f.noteOutline(text)
 	}
 
 	f.noteValuesFile(documents)

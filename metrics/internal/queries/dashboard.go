@@ -190,8 +190,16 @@ func (f *finder) readVariableQuery(definition *node, in scope) {
 
 	if query := variablePromQL(text); query != "" {
 		f.addQuery(query, at, in)
-	} else {
-		f.search(text, at, wordsOnly)
+
+		return
+	}
+
+	f.search(text, at, wordsOnly)
+
+	if match := labelValuesCall.FindStringSubmatch(text); match != nil {
+		if !slices.ContainsFunc(f.listings, func(l listing) bool { return l.label == match[2] }) {
+			f.listings = append(f.listings, listing{match[2], Reason{Kind: KindPanel, Name: in.name(), Place: at.String(), Through: text}})
+		}
 	}
 }
 

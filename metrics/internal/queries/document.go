@@ -25,7 +25,7 @@ type node struct {
 	// literal is set for a YAML block that begins with "|".
 	literal bool
 
-	// explained is set once a scalar has been read as a query, or as a name that belongs to one.
+	// explained is set once a scalar has been read as a query or as a name that belongs to one, or an object as a remote write.
 	explained bool
 
 	// visited stops a YAML alias from being followed twice.

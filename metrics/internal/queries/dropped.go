@@ -2,7 +2,9 @@ package queries
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -85,6 +87,10 @@ func (r read) indirect() string {
 	switch {
 	case r.reason.Kind == KindKeep || r.Matchers == nil:
 		return ""
+	case r.Name() == "" && r.Guessed: // It may have been waived, which must not clear a query with the same selector.
+		file, _, _ := strings.Cut(filepath.Base(r.reason.Place), ":")
+
+		return r.String() + " in " + file
 	case r.Name() == "":
 		return r.String()
 	case r.reason.Kind == KindForwarded:

@@ -23,6 +23,8 @@ func TestWhatConflictsWithADrop(t *testing.T) {
 		"its native form":            {plain, dashboardWith(`histogram_count(wait)`), true},
 		"its job":                    {plain, dashboardWith(`absent({job="shop"})`), true},
 		"its job, in prose":          {plain, `See {job="shop"}.`, true},
+		"an alert in MetricsQL":      {plain, `{alert: A, expr: 'lag({zone="a"}[1h]) > 1'}`, true},
+		"a list of jobs":             {plain, dashboardWith("up", `{"name": "v", "query": "label_values(job)"}`), false},
 		"a count of its job":         {plain, dashboardWith(`count({job="shop"})`), false},
 		"a query for logs":           {plain, `See {app="shop"}.`, false},
 		"another job":                {plain, dashboardWith(`junk{job="till"}`), false},
@@ -64,6 +66,25 @@ func TestOnlyWhatTheRealSeriesRuledOutIsCleared(t *testing.T) {
 
 	if same, another := conflicts(run, dashboardWith(known)), conflicts(run, dashboardWith(`{zone="a"}`)); same != 0 || another != 1 {
 		t.Errorf("the same selector has %d conflicts, and another has %d; the run is %+v", same, another, run)
+	}
+}
+
+func TestAWaivedMentionDoesNotClearAQuery(t *testing.T) {
+	const prose = `See {job="till"}.`
+
+	set, err := Gather(t.Context(), complete(prose))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	run, err := set.Recorded(record.Run{Jobs: []record.Job{{Name: "till", Labels: []string{"till"}, Metrics: []string{"till_junk"}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	found, _, err := audited(t, complete(prose, dashboardWith(`{job="till"}`)), false).Conflicts([]record.Run{run})
+	if err != nil || len(found) != 1 || found[0].Reader.Kind != KindPanel {
+		t.Errorf("the conflicts are %v, with the error %v", found, err)
 	}
 }
 

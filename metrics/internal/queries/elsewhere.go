@@ -80,7 +80,7 @@ var generatedFromURL = regexp.MustCompile(`^(?:[^=]+\.json=https?://|https?://.*
 // and the rules that Prometheus would load.
 func (f *finder) noteReferences(n *node, key string, in scope) {
 	note := func(name string, at *node, from source) {
-		f.references.dashboards = append(f.references.dashboards, reference{name, f.at(at, in), from})
+		f.references.dashboards = append(f.references.dashboards, reference{cmp.Or(name, f.file), f.at(at, in), from})
 	}
 
 	// promtool's unit tests have this key too, but no server loads their files.
@@ -176,7 +176,7 @@ func standInFor(name, text string) string {
 		return ""
 	case strings.HasPrefix(text, "version https://git-lfs."):
 		return "a Git LFS pointer, which `git lfs pull` replaces"
-	case strings.TrimSpace(text) == "":
+	case strings.TrimSpace(text) == "" && path.Base(name) != "values.yaml": // A chart need have no values.
 		return "empty, as after an export that failed"
 	case isErrorAnswer(text):
 		return "a server's error message, which was saved in its place"

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -177,6 +178,23 @@ func TestQueryLogs(t *testing.T) {
 	for name, data := range map[string][]byte{"empty": nil, "server.log": []byte("level=info msg=ready\n"), "cut.gz": gzipped(t, log)[:60]} {
 		if _, err := read(name, data); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestRotatedLogsAddUpToAWeek(t *testing.T) {
+	var in audit.Inputs
+
+	for day := 8; day > 0; day-- {
+		path := filepath.Join(t.TempDir(), "log")
+		if err := os.WriteFile(path, fmt.Appendf(nil, `{"time": "2026-03-0%dT00:00:00Z", "params": {"query": "up"}}`, day), 0o600); err != nil {
+			t.Fatal(err)
+		}
+
+		in.QueryLogs = append(in.QueryLogs, path)
+
+		if u, err := gather(t, in); err != nil || slices.Contains(u.Gaps.Open(), "short-query-log") != (day > 1) {
+			t.Fatalf("%d logs: %v, %v", len(in.QueryLogs), u.Gaps, err)
 		}
 	}
 }

@@ -117,6 +117,10 @@ func (s *Set) addContents(name string, contents contents) {
 		}
 	}
 
+	if err != nil && strings.Contains(filepath.Base(name), ".y") {
+		documents, text = f.noteOutline(text)
+	}
+
 	at := whole
 
 	for line := range strings.SplitSeq(text, "\n") {
@@ -145,7 +149,7 @@ func (s *Set) addContents(name string, contents contents) {
 		s.references.ruleHolders = append(s.references.ruleHolders, filepath.Base(name))
 	}
 
-	f.noteFile(text, documents, err == nil)
+	f.noteFile(text, documents)
 	s.recognized = s.recognized || f.found > 0
 }
 

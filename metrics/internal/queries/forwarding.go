@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/model/relabel"
 
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/internal/cardinality"
@@ -23,128 +21,121 @@ import (
 type forwarding struct {
 	forward.Write
 
-	place place
-
-	// ofServer is set if the audited server showed it, so that no label of its series is hidden from us.
-	ofServer bool
+	place  place
+	sender sender
 }
 
-// addServerForwarding reads a server's remote writes. Only Prometheus shows them.
+// A sender is what has a remote write.
+type sender uint8
+
+const (
+	// anAgent is any program but a Prometheus server.
+	anAgent sender = iota
+	aServer
+
+	// theServer is the audited one, which showed the write itself. No label of its series is hidden from us.
+	theServer
+)
+
+// addServerForwarding reads a server's remote writes. One that does not scrape has none.
 func (s *Set) addServerForwarding(ctx context.Context, server *promapi.Client) {
-	text, err := server.Configuration(ctx)
-	if err != nil {
-		return
-	}
+	text, _ := server.Configuration(ctx) // An error leaves it empty.
 
 	documents, err := decode(text)
 	if err != nil || len(documents) == 0 {
+		if targets, _ := server.Targets(ctx); len(targets) > 0 {
+			s.addGap(gapPartialConfig, "", "The server scrapes but does not show its configuration, which may have remote writes.",
+				"Let it answer /api/v1/status/config, or give its configuration with --rules and then waive this.")
+		}
+
 		return
 	}
 
-	s.OnGoogle = s.OnGoogle || cmp.Or(documents[0].get("google_cloud"), documents[0].get("global", "external_labels", "project_id")) != nil
+	config := documents[0]
 
-	// What the files send without choosing is this server's own, or comes to it.
-	s.forwardings = slices.DeleteFunc(s.forwardings, func(f forwarding) bool { return !f.Selective() })
+	s.hasServerConfig = true
+	s.OnGoogle = s.OnGoogle || cmp.Or(config.get("google_cloud"), config.get("global", "external_labels", "project_id")) != nil
 
 	external := labels.NewBuilder(labels.EmptyLabels())
-	for _, label := range documents[0].object("global", "external_labels") {
+	for _, label := range config.object("global", "external_labels") {
 		external.Set(label.key, label.value.text)
 	}
 
-	for _, n := range documents[0].list("remote_write") {
-		write := forward.New(receiverOf(n), external.Labels(), relabelConfigs(n))
+	// What a server in the files sends without choosing is this server's own, or comes to it.
+	s.forwardings = slices.DeleteFunc(s.forwardings, func(f forwarding) bool { return f.sender == aServer && !f.Selective() })
+
+	for _, n := range config.list("remote_write") {
+		configs, _ := relabelConfigs(n)
+		write := forward.New(receiverOf(n, "unnamed"), external.Labels(), configs)
+
+		// The server's own copy of a write is the more exact.
+		s.forwardings = slices.DeleteFunc(s.forwardings, func(f forwarding) bool {
+			return f.sender != theServer && f.Selective() && f.Keeps() == write.Keeps()
+		})
 
 		s.ServerWrites = append(s.ServerWrites, write)
-		s.forwardings = append(s.forwardings, forwarding{write, place{file: "the server's configuration"}, true})
+		s.forwardings = append(s.forwardings, forwarding{write, place{file: "the server's configuration"}, theServer})
+	}
+
+	for _, job := range config.list("scrape_configs") {
+		for _, selector := range job.list("params", "match[]") {
+			s.federations = slices.DeleteFunc(s.federations, func(f federation) bool { return f.selector == selector.text })
+		}
 	}
 }
 
-// readForwarding reads an object if it is a remote write that chooses what to send, or a server that has remote writes.
-// An agent's or an application's write that sends everything is left out: it is how series come to the audited store.
+// readForwarding reads an object if it is a remote write that chooses what to send, or has remote writes.
 func (f *finder) readForwarding(n *node, key string, in scope) {
-	add := func(n *node, selective bool) {
-		if write := forward.New(receiverOf(n), labels.EmptyLabels(), relabelConfigs(n)); write.Selective() == selective {
-			f.forwardings = append(f.forwardings, forwarding{Write: write, place: f.at(n, in)})
-		}
+	from, writes := anAgent, slices.Concat(n.list("remote_write"), n.list("remoteWrite"), n.list("additionalRemoteWrite"))
+
+	if n.get("remote_write") != nil && (cmp.Or(n.get("scrape_configs"), n.get("global")) != nil || strings.HasPrefix(key, "prometheus.y")) ||
+		key == "prometheusSpec" || key == "server" || key == "spec" && strings.HasPrefix(in.resource, "Prometheus ") {
+		from = aServer
 	}
 
-	if len(writeRules(n)) > 0 {
-		add(n, true)
-	}
-
-	var writes []*node
-
-	if cmp.Or(n.get("scrape_configs"), n.get("global")) != nil {
-		writes = n.list("remote_write")
-	}
-	if key == "prometheusSpec" || key == "server" || key == "spec" && strings.HasPrefix(in.resource, "Prometheus ") {
-		writes = slices.Concat(writes, n.list("remoteWrite"))
-	}
+	var unchosen []forwarding
 
 	for _, write := range writes {
-		add(write, false)
-	}
-}
-
-// receiverOf leaves out all of the address but its host, since the rest may hold a secret.
-func receiverOf(write *node) string {
-	address, err := url.Parse(write.str("url"))
-	if err != nil {
-		address = &url.URL{}
-	}
-
-	return cmp.Or(write.str("name"), address.Host)
-}
-
-func writeRules(write *node) []*node {
-	return slices.Concat(write.list("write_relabel_configs"), write.list("writeRelabelConfigs"), write.list("inlineUrlRelabelConfig"))
-}
-
-// relabelConfigs reads a write's rules as Prometheus, its operator or vmagent spells them. In doubt, it sends more.
-func relabelConfigs(write *node) (configs []*relabel.Config) {
-	for _, n := range writeRules(write) {
-		config := relabel.DefaultRelabelConfig
-		config.Action = relabel.Action(strings.ToLower(cmp.Or(n.str("action"), "replace")))
-		config.TargetLabel = cmp.Or(n.str("target_label"), n.str("targetLabel"))
-		config.Modulus, _ = strconv.ParseUint(n.str("modulus"), 10, 64) // Validate refuses a hashmod with none.
-
-		for _, label := range slices.Concat(n.list("source_labels"), n.list("sourceLabels")) {
-			config.SourceLabels = append(config.SourceLabels, model.LabelName(label.text))
-		}
-		if n.get("separator") != nil {
-			config.Separator = n.str("separator")
-		}
-		if n.get("replacement") != nil {
-			config.Replacement = n.str("replacement")
-		}
-
-		var alternatives []string
-		for _, alternative := range append(slices.Clip(n.list("regex")), n.get("regex")) {
-			if text := strings.TrimSpace(alternative.str()); text != "" {
-				alternatives = append(alternatives, text)
-			}
-		}
-
-		pattern := cmp.Or(strings.Join(alternatives, "|"), "(.*)")
-		if config.Action == relabel.Keep {
-			pattern = placeholder.ReplaceAllString(pattern, ".*")
-		}
-
-		var err error
-		if config.Regex, err = relabel.NewRegexp(pattern); err == nil {
-			err = config.Validate(model.UTF8Validation)
-		}
-
-		known := slices.Contains([]relabel.Action{
-			relabel.Replace, relabel.Keep, relabel.Drop, relabel.HashMod, relabel.LabelMap, relabel.Lowercase, relabel.Uppercase,
-		}, config.Action)
-
-		if err == nil && known && n.get("if") == nil {
-			configs = append(configs, &config)
+		if sends, chooses := f.readWrite(write, from, in); !chooses {
+			unchosen = append(unchosen, sends)
 		}
 	}
 
-	return configs
+	// An agent's only write of everything is how series come to the audited store.
+	if from == aServer || len(unchosen) > 1 {
+		f.forwardings = append(f.forwardings, unchosen...)
+	}
+
+	if len(writeRules(n)) > 0 && !n.explained {
+		f.readWrite(n, anAgent, in)
+	}
+}
+
+// readWrite adds a write if it chooses what to send. One whose choice is not understood may send anything.
+func (f *finder) readWrite(n *node, from sender, in scope) (write forwarding, chooses bool) {
+	configs, understood := relabelConfigs(n)
+	write = forwarding{forward.New(receiverOf(n, f.file), labels.EmptyLabels(), configs), f.at(n, in), from}
+	chooses = write.Selective() || !understood
+
+	n.explained = len(n.fields) > 0
+
+	if chooses {
+		f.forwardings = append(f.forwardings, write)
+	}
+
+	return write, chooses
+}
+
+// hostInURL also matches one with a placeholder, which is no valid URL.
+var hostInURL = regexp.MustCompile(`^\w+://(?:[^/]*@)?([^/?]*)|`)
+
+// hostOf leaves out the rest of an address, which may hold a secret.
+func hostOf(url string) string {
+	return hostInURL.FindStringSubmatch(url)[1]
+}
+
+func receiverOf(write *node, otherwise string) string {
+	return cmp.Or(write.str("name"), hostOf(write.str("url")), otherwise)
 }
 
 // forwards reports whether a write may send some series of a metric.
@@ -154,9 +145,8 @@ func (u *Usage) forwards(f forwarding, name string) bool {
 		return f.MayForward(labels.FromStrings(model.MetricNameLabel, name), func(string) bool { return true })
 	}
 
-	hidden := func(label string) bool {
-		return !f.ofServer && !strings.HasPrefix(label, "__") && (u.dump || len(u.table.Values(label)) == 0)
-	}
+	// A label that a series lacks may be an external one.
+	hidden := func(label string) bool { return f.sender != theServer && !strings.HasPrefix(label, "__") }
 
 	for row := range metric.Len() {
 		if f.MayForward(metric.Series(row), hidden) {
@@ -217,6 +207,21 @@ func (u *Usage) noteForwarding(atStake func(*cardinality.Metric) bool) {
 	}
 }
 
+// A federation is a selector by which some server scrapes some other's /federate, and the job_name under which it does.
+type federation struct {
+	selector, job string
+	place         place
+}
+
+// mayBeOfOurs reports whether a federation can be from the audited server: it is no job of that server's own, and selects some of its series.
+func (u *Usage) mayBeOfOurs(f federation) bool {
+	selects := func(metric *cardinality.Metric) bool {
+		return slices.ContainsFunc(u.reads[metric.Name], func(r read) bool { return r.reason.Place == f.place.String() })
+	}
+
+	return !slices.Contains(u.table.Values(model.JobLabel), f.job) && slices.ContainsFunc(u.table.Metrics(), selects)
+}
+
 // readFederation reads the selectors by which another server scrapes /federate.
 func (f *finder) readFederation(n *node, in scope) {
 	for _, selector := range n.list("params", "match[]") {
@@ -224,9 +229,9 @@ func (f *finder) readFederation(n *node, in scope) {
 
 		selector.explain()
 		f.found++
-		f.hasFederation = true
 
 		reason := Reason{Kind: KindForwarded, Name: "federation", Place: at.String()}
+		f.federations = append(f.federations, federation{selector.text, n.str("job_name"), at})
 		f.Others = append(f.Others, Reader{reason, f.usesOf(reason.Name, selector.text, at)})
 	}
 }

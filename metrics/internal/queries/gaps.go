@@ -21,9 +21,11 @@ const (
 	gapAdapter       gapKind = "metrics-adapter"
 	gapBroadSelector gapKind = "broad-selector"
 	gapHiddenFolders gapKind = "grafana-folders"
+	gapSampleCount   gapKind = "sample-count"
 
 	gapPartialSeries   gapKind = "partial-series"
 	gapPartialRules    gapKind = "partial-rules"
+	gapPartialConfig   gapKind = "partial-config"
 	gapPartialGrafana  gapKind = "partial-grafana"
 	gapUnreadableFile  gapKind = "unreadable-file"
 	gapHelmTemplate    gapKind = "helm-template"
@@ -53,9 +55,11 @@ func gapKinds() map[gapKind]bool {
 		gapAdapter:       false,
 		gapBroadSelector: false,
 		gapHiddenFolders: false,
+		gapSampleCount:   false,
 
 		gapPartialSeries:   true,
 		gapPartialRules:    true,
+		gapPartialConfig:   true,
 		gapPartialGrafana:  true,
 		gapUnreadableFile:  true,
 		gapHelmTemplate:    true,

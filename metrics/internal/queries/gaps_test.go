@@ -64,11 +64,13 @@ func zipped(t *testing.T, name, text string) string {
 
 func TestEachGapIsOpenedAndClosed(t *testing.T) {
 	const (
-		hpa       = "{kind: HorizontalPodAutoscaler, spec: {metrics: [{pods: {metric: {name: hits}}}]}}"
-		sendsAll  = "{global: {}, remote_write: [{url: 'https://user:secret@store.example/push?key=secret'}]}"
-		federated = `prometheus_http_requests_total{handler="/federate",code="200"}`
-		noRules   = `{"status": "success", "data": {"groups": []}}`
-		fetched   = "{kind: GrafanaDashboard, metadata: {name: node}, spec: {url: 'https://grafana.com/api/dashboards/1860/revisions/3/download'}}"
+		hpa        = "{kind: HorizontalPodAutoscaler, spec: {metrics: [{pods: {metric: {name: hits}}}]}}"
+		sendsAll   = "{global: {}, remote_write: [{url: 'https://user:secret@store.example/push?key=secret'}]}"
+		federated  = `prometheus_http_requests_total{handler="/federate",code="200"}`
+		scrapesAll = "prometheus.scrape \"a\" {\n  params = {\n    \"match[]\": [`{job=~\".+\"}`],\n  }\n}"
+		sent       = `prometheus_remote_storage_samples_total{remote_name="1f",url="https://secret@far.example/push"}`
+		noRules    = `{"status": "success", "data": {"groups": []}}`
+		fetched    = "{kind: GrafanaDashboard, metadata: {name: node}, spec: {url: 'https://grafana.com/api/dashboards/1860/revisions/3/download'}}"
 	)
 
 	for id, test := range map[string]struct {
@@ -85,11 +87,16 @@ func TestEachGapIsOpenedAndClosed(t *testing.T) {
 		"broad-selector:file":     {complete(`{{ if .on }} expr: absent({job="{{ .job }}"})`), "up", false, ""},
 		"broad-selector:file:1":   {complete(`See {zone="a"}.`), "up", false, ""},
 
-		"unknown-alert:Deep":            {complete(), `ALERTS{alertname="Deep"}`, true, queueRule},
-		"unknown-recording-rule:a:b":    {complete(noRules), `{"a:b",job="j",instance="i"}`, true, "groups: [{name: g, rules: [{record: 'a:b', expr: up}]}]"},
-		"federation":                    {complete(), federated, true, `{metrics_path: /federate, params: {"match[]": ['{job="shop"}']}}`},
-		"remote-read":                   {complete(), `prometheus_http_requests_total{handler="/api/v1/read",code="200"}`, true, ""},
-		"remote-write:store.example":    {complete(sendsAll), "up", true, ""},
+		"sample-count":                {complete("{alert: A, expr: 'scrape_samples_post_metric_relabeling == 0'}"), "up", false, ""},
+		"broad-selector:file/a.alloy": {complete(zipped(t, "a.alloy", scrapesAll)), "up", false, ""},
+
+		"unknown-alert:Deep":         {complete(), `ALERTS{alertname="Deep"}`, true, queueRule},
+		"unknown-recording-rule:a:b": {complete(noRules), `{"a:b",job="j",instance="i"}`, true, "groups: [{name: g, rules: [{record: 'a:b', expr: up}]}]"},
+		"federation":                 {complete(), federated, true, `{metrics_path: /federate, params: {"match[]": ['{job="shop"}']}}`},
+		"remote-read":                {complete(), `prometheus_http_requests_total{handler="/api/v1/read",code="200"}`, true, ""},
+		"remote-write:store.example": {complete(sendsAll), "up", true, ""},
+		"remote-write:far.example": {complete(), sent, true,
+			"remote_write: [{url: 'https://far.example', write_relabel_configs: [{action: keep, source_labels: [job], regex: shop}]}]"},
 		"remote-dashboard:node":         {complete(fetched), "up", true, `{"gnetId": 1860, "panels": [{"targets": [{"expr": "up"}]}]}`},
 		"placeholder:file:1":            {complete("{alert: A, expr: '<path:vault/rules#down>'}"), "up", true, ""},
 		"placeholder:file:2":            {complete("alert: A\nexpr: !file down.promql"), "up", true, ""},
@@ -139,6 +146,18 @@ func TestWhatIsKeptWithNoGap(t *testing.T) {
 		"in a ConfigMap":        {configMap(fmt.Sprintf(alloy, "`shop;shop_\\w+`", "keep")), both, both},
 		"a computed keep":       {fmt.Sprintf(alloy, `string.join(["shop;.*carts", "a"], "|")`, "keep"), "shop_carts", "shop_carts"},
 
+		"a keep by a flag": {fmt.Sprintf(alloy, "`shop;.*carts`\n target_label = \"__tmp\"\n replacement = \"1\"\n }\n"+
+			"write_relabel_config {\n source_labels = [\"__tmp\"]\n regex = \"1\"", "keep"), "shop_carts", both + " till_junk"},
+		"vmagent's keep":                {`remoteWrite: [{url: "http://store"}, {inlineUrlRelabelConfig: [{action: keep_metrics, regex: .*carts}]}]`, "shop_carts", "shop_carts"},
+		"a keep on an external label":   {`write_relabel_configs: [{action: keep, source_labels: [pod, __name__], regex: "eu;.*carts"}]`, "shop_carts", "shop_carts"},
+		"a federation in a template":    {zipped(t, "a.yaml", "name: {{ .Release.Name }}\nparams: {'match[]': ['{job=\"shop\"}']}"), both, both + " till_junk"},
+		"a name that a template builds": {`{alert: A, expr: up, annotations: {a: '{{ printf "%s_carts" $labels.job | query }}'}}`, "shop_carts", "shop_carts"},
+		"a label's values":              {dashboardWith("up", `{"name": "v", "query": "label_values(pod)"}`), "shop_queue", "shop_queue"},
+		"values that are kept":          {dashboardWith("shop_carts", `{"name": "v", "query": "label_values(zone)"}`), "shop_carts", "shop_carts"},
+
+		"a drop in a template":    {zipped(t, "a.yaml", "name: {{ .Release.Name }}\nrules:\n- action: drop\n  regex: till_junk"), "", ""},
+		"a chart with no values":  {zipped(t, "values.yaml", ""), "", ""},
+		"a ceiling on samples":    {"{alert: A, expr: 'scrape_samples_post_metric_relabeling > 9'}", "", ""},
 		"a drop":                  {monitor, "", ""},
 		"a drop in a ConfigMap":   {configMap(monitor), "", ""},
 		"Alloy's drop":            {fmt.Sprintf(alloy, `"shop;shop_queue"`, "drop"), "", ""},

@@ -68,7 +68,7 @@ var (
 	// hclBlock matches the start of a block or map of Terraform or Alloy, which is no selector.
 	hclBlock = regexp.MustCompile(`(?:=\s*|(?:"|\w+) )\{\s+"?\w+"?\s+=\s`)
 
-	queryKey      = regexp.MustCompile(`expr["']?\s*[:=]`)
+	queryKey      = regexp.MustCompile(`(?:expr|match\[\])["']?\s*[:=]`)
 	nameInText    = regexp.MustCompile(`[\pL_:][\pL\d_:.]*`)
 	variableName  = regexp.MustCompile(`([\w:]*` + anyValue + `[\w:]*)(\s*[{\[])?`)
 	percentEscape = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)

@@ -145,6 +145,8 @@ type Set struct {
 	waivers, unseen []string
 
 	forwardings []forwarding
+	federations []federation
+	listings    []listing
 	signs       signs
 
 	// adapted are the metrics that autoscalers read through an adapter.
@@ -161,8 +163,8 @@ type Set struct {
 	// if one was a server's own list of one or more rules, and fromGrafana if a Grafana server was read.
 	recognized, fromServer, fromGrafana bool
 
-	// These are set if an input configured a metrics adapter, or a scrape of /federate.
-	hasAdapter, hasFederation bool
+	// These are set if an input configured a metrics adapter, and if the server showed its configuration.
+	hasAdapter, hasServerConfig bool
 }
 
 // Load finds the queries in files. It is [Gather] with no other evidence.
@@ -177,7 +179,7 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 	set.mentions = mentions{words: map[string]place{}, metricNames: map[string]place{}, seen: map[string]depth{}}
 	set.ruleFiles, set.references = map[ruleIdentity]string{}, newReferences()
 	set.Gaps, set.waivers = gap.List{}, in.Waive
-	set.signs = signs{alerts: map[string]bool{}, recorded: map[string]bool{}}
+	set.signs = signs{alerts: map[string]bool{}, recorded: map[string]bool{}, receivers: map[string]string{}}
 
 	if err := gap.CheckWaivers(in.Waive, GapKinds()); err != nil {
 		return nil, err
@@ -208,10 +210,8 @@ func Gather(ctx context.Context, in audit.Inputs) (*Set, error) {
 		set.addServerForwarding(ctx, in.Server)
 	}
 
-	for _, path := range in.QueryLogs {
-		if err := set.addQueryLog(ctx, path); err != nil {
-			return nil, err
-		}
+	if err := set.addQueryLogs(ctx, in.QueryLogs); err != nil {
+		return nil, err
 	}
 
 	set.noteCarriers(len(in.QueryLogs) > 0)

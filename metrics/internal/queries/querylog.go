@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,17 +31,46 @@ type logEntry struct {
 	Time string `json:"time"`
 }
 
-// A logReader reads one query log. Its memory grows with the distinct queries, not with the lines.
+// A logReader reads query logs. Its memory grows with the distinct queries, not with the lines.
 type logReader struct {
 	*Set
 
 	seen, ofRules map[string]bool
 	first, last   time.Time
 
+	// These are of the file that is being read.
 	entries, unread, firstUnread int
 }
 
-func (s *Set) addQueryLog(ctx context.Context, path string) error {
+// addQueryLogs takes the logs together, since a rotated one is in several files.
+func (s *Set) addQueryLogs(ctx context.Context, paths []string) error {
+	const week = 7 * 24 * time.Hour
+
+	if len(paths) == 0 {
+		return nil
+	}
+
+	r := &logReader{Set: s, seen: map[string]bool{}, ofRules: map[string]bool{}}
+	for _, rule := range s.Rules {
+		r.ofRules[rule.Expr.String()] = true
+	}
+
+	for _, path := range paths {
+		if err := r.read(ctx, path); err != nil {
+			return err
+		}
+	}
+
+	if span := r.last.Sub(r.first); span < week && !r.first.IsZero() {
+		r.addGap(gapShortLog, "",
+			fmt.Sprintf("The query log covers only %s, so it lacks the queries that are run less often.", model.Duration(span.Round(time.Second))),
+			"Give a log of at least a week.")
+	}
+
+	return nil
+}
+
+func (r *logReader) read(ctx context.Context, path string) error {
 	const longestLine = 64 << 20
 
 	file, err := os.Open(path)
@@ -54,10 +84,7 @@ func (s *Set) addQueryLog(ctx context.Context, path string) error {
 		return fmt.Errorf("read the query log %s: %w", path, err)
 	}
 
-	r := &logReader{Set: s, seen: map[string]bool{}, ofRules: map[string]bool{}}
-	for _, rule := range s.Rules {
-		r.ofRules[rule.Expr.String()] = true
-	}
+	r.entries, r.unread, r.firstUnread = 0, 0, 0
 
 	lines := bufio.NewScanner(input.Text(text))
 	lines.Buffer(nil, longestLine)
@@ -69,7 +96,15 @@ func (s *Set) addQueryLog(ctx context.Context, path string) error {
 		return fmt.Errorf("read the query log %s: %w", path, err)
 	}
 
-	return r.finish(path)
+	if r.entries == 0 {
+		return fmt.Errorf("%s holds no logged query: want the JSON lines that Prometheus writes to its query_log_file", path)
+	}
+
+	if r.unread > 0 {
+		r.skip(place{path, r.firstUnread}, notUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
+	}
+
+	return nil
 }
 
 func (r *logReader) add(line []byte, at place) {
@@ -90,7 +125,8 @@ func (r *logReader) add(line []byte, at place) {
 
 	// A log shipper may have rewritten the time, which only tells how long the log is.
 	if when, err := time.Parse(time.RFC3339, cmp.Or(entry.Time, entry.TS, entry.Params.End)); err == nil {
-		r.first, r.last = cmp.Or(r.first, when), when
+		r.first = slices.MinFunc([]time.Time{cmp.Or(r.first, when), when}, time.Time.Compare)
+		r.last = slices.MaxFunc([]time.Time{r.last, when}, time.Time.Compare)
 	}
 
 	// A rule that was given is known better from its definition.
@@ -107,23 +143,4 @@ func (r *logReader) add(line []byte, at place) {
 
 	reader.Uses = r.usesOf("the log", query, at)
 	r.Others = append(r.Others, reader)
-}
-
-func (r *logReader) finish(path string) error {
-	const week = 7 * 24 * time.Hour
-
-	if r.entries == 0 {
-		return fmt.Errorf("%s holds no logged query: want the JSON lines that Prometheus writes to its query_log_file", path)
-	}
-
-	if r.unread > 0 {
-		r.skip(place{path, r.firstUnread}, notUnderstood, "this line is not an entry of a query log (lines like it: %d)", r.unread)
-	}
-	if span := r.last.Sub(r.first).Abs(); span < week && !r.first.IsZero() {
-		r.addGap(gapShortLog, path,
-			fmt.Sprintf("%s covers only %s, so it lacks the queries that are run less often.", path, model.Duration(span.Round(time.Second))),
-			"Give a log of at least a week.")
-	}
-
-	return nil
 }

@@ -1,11 +1,16 @@
 package queries
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/util/strutil"
+
+	"github.com/watchbill/watchbill/metrics/internal/forward"
 )
 
 // isDropRule reports whether an object is a relabelling rule that throws away what it names, and so reads none of it.
@@ -24,66 +29,140 @@ var (
 	// innerBlock matches braces with no others inside, and the word before them.
 	innerBlock = regexp.MustCompile(`(\w*)[ \t]*\{((?://[^\n]*|` + quoted + "|[^{}\"'`])*)\\}")
 
-	// blockToken matches a comment, the name of an attribute, a string, or the use of a name.
-	blockToken = regexp.MustCompile(`//[^\n]*|(\w+)\s*[=:]|(` + quoted + `)|\w+`)
+	// blockToken matches a comment, the name of an attribute, a string, or the use of a name or an operator.
+	blockToken = regexp.MustCompile(`//[^\n]*|(\w+)\s*[=:]|(` + quoted + `)|[\w.]+|\+`)
+
+	// component matches the start of one of Alloy's, or of an endpoint in one.
+	component = regexp.MustCompile(`(?m)^[ \t]*(?:(\w+\.[\w.]+)[ \t]+"\w+"|endpoint)[ \t]*\{`)
 )
 
-// readBlocks reads the relabelling rules in a text of Alloy or Jsonnet, and returns it without those that it understood.
+// readBlocks reads the remote writes and relabelling rules in a text of Alloy or Jsonnet, and returns it without those that it understood.
 func (f *finder) readBlocks(text string, at place) string {
-	if !blockAction.MatchString(text) {
-		return text
-	}
+	rest, choosing := []byte(nil), 0
 
-	var rest strings.Builder
+	for _, chain := range chainsIn(text) {
+		var write forwarding
 
-	from := 0
+		if chain.ofMetrics {
+			n := &node{line: at.line + strings.Count(text[:chain.blocks[0].from], "\n")}
+			n.fields = []field{{"write_relabel_configs", &node{items: chain.rules}}}
 
-	for _, found := range innerBlock.FindAllStringSubmatchIndex(text, -1) {
-		block, kind := text[found[0]:found[1]], text[found[2]:found[3]]
-		rule, literal := attributesOf(text[found[4]:found[5]])
-
-		rest.WriteString(text[from:found[0]])
-		at.line += strings.Count(text[from:found[0]], "\n")
-		from = found[1]
-
-		// Alloy also chooses targets by blocks named rule, but never by a metric's name.
-		byName := slices.ContainsFunc(rule.list("source_labels"), func(label *node) bool { return label.text == "__name__" })
-		forwards := strings.EqualFold(rule.str("action"), "keep") && (kind == "write_relabel_config" || kind == "rule" && byName)
-
-		if forwards {
-			f.readForwarding(&node{line: at.line, fields: []field{{"write_relabel_configs", &node{items: []*node{rule}}}}}, "", scope{})
+			var chooses bool
+			if write, chooses = f.readWrite(n, anAgent, scope{}); chooses {
+				choosing++
+			}
 		}
 
-		lines := strings.Count(block, "\n")
-		at.line += lines
-
-		if literal && (forwards || isDropRule(rule)) {
-			block = strings.Repeat("\n", lines)
+		for i, block := range chain.blocks {
+			if rule := chain.rules[i]; block.literal && (isDropRule(rule) || write.Selective() && strings.EqualFold(rule.str("action"), "keep")) {
+				rest = append(append(rest, text[len(rest):block.from]...), blanked(text[block.from:block.to])...)
+			}
 		}
-
-		rest.WriteString(block)
 	}
 
-	return rest.String() + text[from:]
+	// One write of everything is how series come to the audited store.
+	if endpointsIn(text)-choosing > 1 {
+		f.forwardings = append(f.forwardings, forwarding{forward.New(f.file, labels.EmptyLabels(), nil), at, anAgent})
+	}
+
+	return string(rest) + text[len(rest):]
 }
 
-// attributesOf reads a block as an object whose values are the strings in it, and reports whether those are all that it has.
-// A regex that is computed, as by string.join(["a", "b.*"], "|"), has each string as an alternative.
+// blanked returns as many bytes and lines as a text has, with nothing in them.
+func blanked(text string) []byte {
+	blank := []byte(text)
+	for i := range blank {
+		if blank[i] != '\n' {
+			blank[i] = ' '
+		}
+	}
+
+	return blank
+}
+
+// endpointsIn counts the receivers of Alloy's remote writes.
+func endpointsIn(text string) (count int) {
+	const writer = "prometheus.remote_write"
+
+	if !strings.Contains(text, writer) {
+		return 0
+	}
+
+	within := ""
+
+	for _, match := range component.FindAllStringSubmatch(text, -1) {
+		within = cmp.Or(match[1], within)
+		if match[1] == "" && within == writer {
+			count++
+		}
+	}
+
+	return count
+}
+
+// A chain is blocks that follow each other inside one block, as the rules of one write do.
+type chain struct {
+	blocks []block
+	rules  []*node
+
+	// ofMetrics tells them from the rules by which Alloy chooses targets, which never read a metric's name.
+	ofMetrics bool
+}
+
+type block struct {
+	from, to int
+	literal  bool
+}
+
+func chainsIn(text string) (chains []chain) {
+	if !blockAction.MatchString(text) {
+		return nil
+	}
+
+	end := 0
+
+	for _, found := range innerBlock.FindAllStringSubmatchIndex(text, -1) {
+		if len(chains) == 0 || strings.Contains(text[end:found[0]], "}") {
+			chains = append(chains, chain{})
+		}
+
+		end = found[1]
+
+		last, kind := &chains[len(chains)-1], text[found[2]:found[3]]
+		rule, literal := attributesOf(text[found[4]:found[5]])
+		byName := slices.ContainsFunc(rule.list("source_labels"), func(label *node) bool { return label.text == model.MetricNameLabel })
+
+		last.blocks, last.rules = append(last.blocks, block{found[0], end, literal}), append(last.rules, rule)
+		last.ofMetrics = last.ofMetrics || kind == "write_relabel_config" || kind == "rule" && byName
+	}
+
+	return chains
+}
+
+// attributesOf reads a block as an object, and reports whether its values are all literal. One that is not is [computed],
+// but for string.join(["a", "b.*"], "|"), which is read as a list.
 func attributesOf(block string) (object *node, literal bool) {
 	object, literal = &node{}, true
-	value := &node{}
+	value, listed := &node{}, false
 
-	for _, token := range blockToken.FindAllStringSubmatch(block, -1) {
-		switch name, text := token[1], token[2]; {
-		case name != "":
+	for _, token := range blockToken.FindAllStringSubmatchIndex(block, -1) {
+		text := block[token[0]:token[1]]
+		plain, err := strutil.Unquote(text)
+
+		switch {
+		case token[2] >= 0:
 			value = &node{}
-			object.fields = append(object.fields, field{name, value})
-		case text != "":
-			plain, err := strutil.Unquote(text)
-			value.items, literal = append(value.items, &node{text: plain}), literal && err == nil
-			value.text = value.items[0].text
-		case !strings.HasPrefix(token[0], "//"):
-			literal = false
+			listed = strings.HasPrefix(strings.TrimSpace(block[token[1]:]), "[")
+			object.fields = append(object.fields, field{block[token[2]:token[3]], value})
+		case strings.HasPrefix(text, "//") || value.text == computed:
+		case text == "string.join" || text == "join":
+			listed, literal = true, false
+		case err != nil:
+			*value, literal = node{text: computed}, false
+		case listed:
+			value.items = append(value.items, &node{text: plain})
+		default:
+			value.text = plain
 		}
 	}
 

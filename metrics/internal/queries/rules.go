@@ -194,7 +194,7 @@ func (f *finder) readTemplates(n *node, rule Rule, in scope) {
 
 		if templateQuery.MatchString(text) {
 			reason := Reason{Kind: KindAlert, Name: rule.Name, Place: at.String(), Through: "the template " + field.key}
-			f.Others = append(f.Others, Reader{reason, guessUses(text)})
+			f.Others = append(f.Others, Reader{reason, guessUses(strings.ReplaceAll(text, "{{", " "))}) // An action is no placeholder here.
 		}
 
 		// A label of the alert's result is one that its query needs already.
@@ -309,14 +309,18 @@ func (s *Set) keepWatchedCounts() {
 		}
 	}
 
-	if !slices.ContainsFunc(s.Rules, Rule.hasCensus) {
-		return
-	}
-
 	for _, rule := range s.Rules {
 		watching = append(watching, slices.DeleteFunc(slices.Clone(rule.Uses), func(use Use) bool { return !use.watchesFall && !use.inverts })...)
 	}
-	_, watched := s.follow(watching)
+	watching, watched := s.follow(watching)
+
+	// Prometheus counts a target's samples itself. To keep all that an alert on that covers would be to keep everything.
+	const samples = "scrape_samples_post_metric_relabeling"
+
+	if slices.ContainsFunc(watching, func(use Use) bool { return use.Name() == samples }) {
+		s.addGap(gapSampleCount, "", "Drops lower "+samples+", and its fall may set off an alert.",
+			"See who reads it with --why "+samples+", check their thresholds, and then waive this.")
+	}
 
 	for n, rule := range s.Rules {
 		for i, use := range rule.Uses {

@@ -71,11 +71,12 @@ func (u *Usage) tooBroad(r read, names []string) bool {
 	}
 
 	picksValues := slices.ContainsFunc(r.Matchers, func(m *labels.Matcher) bool { return picks(m) && len(u.table.Values(m.Name)) > 0 })
-	if picksValues && !u.whole {
-		return false
-	}
 
-	if picksValues || r.nearQuery || r.reason.Kind != KindMention {
+	switch {
+	case !picksValues && !r.nearQuery && r.reason.Kind == KindMention:
+	case !u.whole: // All of what was dropped is not everything.
+		return false
+	default:
 		u.addGap(gapBroadSelector, r.reason.Place,
 			fmt.Sprintf("Text at %s was not understood, and its selector %s could match every metric, so it keeps none.", r.reason.Place, r.Use),
 			"Name what it reads with --keep and then waive this, or leave the file out with --exclude.")
@@ -143,4 +144,40 @@ func (u *Usage) matchesSome(metric *cardinality.Metric, matchers []*labels.Match
 	}
 
 	return false
+}
+
+// A listing is a dashboard's variable that lists a label's values across all metrics.
+type listing struct {
+	label  string
+	reason Reason
+}
+
+// keepListed keeps the smallest metrics that it takes for a listing to lose no value.
+func (u *Usage) keepListed(l listing) {
+	var unread []*cardinality.Metric
+
+	shown := map[string]bool{"": true}
+	show := func(metric *cardinality.Metric) (more bool) {
+		for _, value := range metric.Column(l.label) {
+			more, shown[value] = more || !shown[value], true
+		}
+
+		return more
+	}
+
+	for _, metric := range u.table.Carriers(l.label) {
+		if u.Scraped(metric.Name) && len(u.allReads(metric.Name)) == 0 {
+			unread = append(unread, metric)
+		} else {
+			show(metric)
+		}
+	}
+
+	slices.SortFunc(unread, func(a, b *cardinality.Metric) int { return cmp.Or(a.Len()-b.Len(), cmp.Compare(a.Name, b.Name)) })
+
+	for _, metric := range unread {
+		if needed := show(metric); needed {
+			u.reads[metric.Name] = append(u.reads[metric.Name], read{Use{Guessed: true}, l.reason})
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,10 +11,11 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 )
 
-// The counters of the requests to Prometheus and to VictoriaMetrics.
+// The counters of the requests to Prometheus and to VictoriaMetrics, and of the samples that a remote write has sent.
 const (
 	prometheusRequests = "prometheus_http_requests_total"
 	victoriaRequests   = "vm_http_requests_total"
+	samplesSent        = "prometheus_remote_storage_samples_total"
 )
 
 // signs are the traces that readers leave in the series themselves.
@@ -22,6 +24,9 @@ type signs struct {
 
 	// recorded has the names with a colon, and whether some series of the name lacks a target's labels.
 	recorded map[string]bool
+
+	// receivers has the host of each remote write, by its name.
+	receivers map[string]string
 
 	federation, remoteRead bool
 }
@@ -34,7 +39,7 @@ func (s signs) holds(recorded string) bool {
 
 // SignSelectors select the active series that [Set.Observe] learns from.
 func SignSelectors() []labels.Selector {
-	return []labels.Selector{namesMatching(".*:.*").Matchers, {named(prometheusRequests)}, {named(victoriaRequests)}}
+	return []labels.Selector{namesMatching(".*:.*").Matchers, {named(prometheusRequests)}, {named(victoriaRequests)}, {named(samplesSent)}}
 }
 
 // Observe learns of unseen readers from an active series and its latest value, or from any series of ALERTS.
@@ -51,6 +56,9 @@ func (s *Set) Observe(series labels.Labels, value float64) {
 
 		s.signs.federation = s.signs.federation || answered && strings.HasSuffix(path, "/federate")
 		s.signs.remoteRead = s.signs.remoteRead || answered && strings.HasSuffix(path, "/api/v1/read")
+
+	case name == samplesSent && value > 0:
+		s.signs.receivers[strings.Clone(series.Get("remote_name"))] = strings.Clone(hostOf(series.Get("url")))
 
 	case strings.Contains(name, ":"):
 		if !s.signs.recorded[name] {
@@ -84,7 +92,17 @@ func (u *Usage) noteSigns() {
 		}
 	}
 
-	if u.signs.federation && !u.hasFederation {
+	for _, name := range slices.Sorted(maps.Keys(u.signs.receivers)) {
+		host := u.signs.receivers[name]
+		given := slices.ContainsFunc(u.forwardings, func(f forwarding) bool { return f.Name == name || f.Name == host })
+
+		if !given && !u.hasServerConfig {
+			u.addGap(gapRemoteWrite, cmp.Or(host, name), "A server's counters show a remote write, whose configuration was not given.",
+				"Give that with --rules, or waive this if it writes to the store that you audit.")
+		}
+	}
+
+	if u.signs.federation && !slices.ContainsFunc(u.federations, u.mayBeOfOurs) {
 		u.addGap(gapFederation, "", "The server's own counters show requests to /federate, and what they select is not known.",
 			"Give the configuration of each server that federates from it with --rules.")
 	}

@@ -14,6 +14,9 @@ var (
 	// templateActions matches all that a template of Go or Jinja fills in.
 	templateActions = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
 
+	// filledSetting matches a line of a relabelling rule that has an action in its value.
+	filledSetting = regexp.MustCompile(`(?m)^([ \t-]*(?:regex|replacement):).*\{[{%].*[%}]\}.*`)
+
 	// readerKey matches a key for readers that no search for names can find.
 	readerKey = regexp.MustCompile(`(?m)^\s*(?:- )?(?:remote_write|(?:write_relabel_c|writeRelabelC)onfigs|rule_files|gnetId|` +
 		`kind:\W*(?:HelmRelease|GrafanaDashboard))\b`)
@@ -73,12 +76,21 @@ func (f *finder) noteTemplate(at place, text string) {
 }
 
 // noteOutline reads what it can of a YAML file that does not parse. A template is mostly YAML once its actions are taken out.
-func (f *finder) noteOutline(text string) []*node {
+// It also returns the text without what its relabelling rules drop and what it federates, which are no mentions.
+func (f *finder) noteOutline(text string) (documents []*node, rest string) {
 	keepLines := func(action string) string { return strings.Repeat("\n", strings.Count(action, "\n")) }
+	outline := templateActions.ReplaceAllStringFunc(filledSetting.ReplaceAllString(text, "$1 '$"+computed+"'"), keepLines)
+	lines := strings.Split(text, "\n")
 
-	documents, err := decodeYAML(templateActions.ReplaceAllStringFunc(text, keepLines)) // Those before an error still count.
+	documents, err := decodeYAML(outline) // Those before an error still count.
 	if key := readerKey.FindString(text); err != nil && key != "" {
 		f.unopened(f.file, fmt.Sprintf("has %q, and is not valid YAML (%v)", strings.TrimLeft(key, "- \t\r\n"), err))
+	}
+
+	leaveOut := func(value *node) {
+		if value != nil && value.line <= len(lines) {
+			lines[value.line-1] = strings.Replace(lines[value.line-1], value.text, "", 1)
+		}
 	}
 
 	var walk func(n *node, key string)
@@ -91,8 +103,15 @@ func (f *finder) noteOutline(text string) []*node {
 
 		if n.fields != nil {
 			f.readForwarding(n, key, scope{})
+			f.readFederation(n, scope{})
 			f.noteReferences(n, key, scope{})
 			f.noteObject(n, key, scope{})
+		}
+		if isDropRule(n) {
+			leaveOut(n.get("regex"))
+		}
+		for _, selector := range n.list("params", "match[]") {
+			leaveOut(selector)
 		}
 		for _, field := range n.fields {
 			walk(field.value, field.key)
@@ -106,7 +125,7 @@ func (f *finder) noteOutline(text string) []*node {
 		walk(document, "")
 	}
 
-	return documents
+	return documents, strings.Join(lines, "\n")
 }
 
 // unrenderedTemplates leaves out the templates of a chart that was also given rendered, and those whose files were given.

@@ -87,6 +87,12 @@ func (s *Set) against(table *cardinality.Table, dump, whole bool) *Usage {
 		}
 	}
 
+	for _, l := range s.listings {
+		if whole {
+			u.keepListed(l)
+		}
+	}
+
 	u.noteAbsentEvidence()
 	u.noteSigns()
 	u.noteForwarding(u.offered)

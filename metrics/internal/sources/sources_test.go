@@ -24,7 +24,7 @@ func readServer(t *testing.T, warnings string) *sources.Source {
 		"targets": `{"activeTargets": [{"scrapePool": "pods", "labels": {"job": "shop", "instance": "a:80"}}]}`,
 		"values":  `[]`,
 		"series":  `[]`,
-		"config":  `{"yaml": ""}`,
+		"config":  `{"yaml": "global: {}"}`,
 		"query":   `{"result": [{"metric": {}, "value": [1000, "1"]}]}, "warnings": [` + warnings + `]`,
 	}
 
