@@ -177,5 +177,20 @@ remote_write:
 		if answer := fmt.Sprint(result.Page(5).Answer); !strings.Contains(answer, "remote write does not forward them") || result.Savings.Bytes == 0 {
 			t.Error(answer)
 		}
+
+		// The empty regex matches no tier. Of the 2,000 series of junk, 10 have the pod's number for their tier.
+		const empty = `{action: drop, source_labels: [tier], regex: ""}, `
+
+		for rules, want := range map[string]int{
+			empty + `{action: labeldrop, regex: pod}, {action: keep, source_labels: [pod, tier], regex: ";0"}`: 200,
+			empty + `{action: keepequal, source_labels: [pod], target_label: tier}`:                            10,
+			empty + `{action: dropequal, source_labels: [pod], target_label: tier}`:                            1990,
+		} {
+			server.Reload("remote_write: [{url: '" + receiver.URL + "', write_relabel_configs: [" + rules + "]}]")
+
+			if got := waived(`{job="api",__name__="junk"}`).Current.Forwarded; got == nil || int(got.ActiveSeries) != want {
+				t.Errorf("%s forwards %+v, want %d series", rules, got, want)
+			}
+		}
 	})
 }
