@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/prometheus/prometheus/model/labels"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -145,27 +144,6 @@ func (c *Client) Rules(ctx context.Context) ([]byte, error) {
 		Data     json.RawMessage `json:"data"`
 		Warnings Warnings        `json:"warnings"`
 	}{"success", data, warnings})
-}
-
-// Configuration returns the server's prometheus.yml, in which it has hidden the secrets. Only Prometheus has it.
-func (c *Client) Configuration(ctx context.Context) (string, error) {
-	status, _, err := call(ctx, c, "status/config", nil, readValue[struct{ YAML string }])
-
-	return status.YAML, err
-}
-
-// A Target is something that a server scrapes.
-type Target struct {
-	Pool   string        `json:"scrapePool"` // the job_name of its scrape configuration
-	Labels labels.Labels `json:"labels"`     // after relabelling
-	URL    string        `json:"scrapeUrl"`  // Its parameters may be secret.
-}
-
-// Targets returns the active targets. Only a server that scrapes has them.
-func (c *Client) Targets(ctx context.Context) ([]Target, error) {
-	targets, _, err := call(ctx, c, "targets", url.Values{"state": {"active"}}, readValue[struct{ ActiveTargets []Target }])
-
-	return targets.ActiveTargets, err
 }
 
 func call[T any](ctx context.Context, c *Client, endpoint string, parameters url.Values, read reader[T]) (T, Warnings, error) {

@@ -75,13 +75,16 @@ func StartOn(tb testing.TB, dataDir, config string, flags ...string) *Server {
 		"--web.listen-address=127.0.0.1:0",
 	}, flags...))
 	s.waitUntil("it is ready", s.ready)
-
-	client, err := api.NewClient(api.Config{Address: s.URL, Client: newClient()})
-	must(tb, err)
-
-	s.API = v1.NewAPI(client)
+	s.connect()
 
 	return s
+}
+
+func (s *Server) connect() {
+	client, err := api.NewClient(api.Config{Address: s.URL, Client: newClient()})
+	must(s.tb, err)
+
+	s.API = v1.NewAPI(client)
 }
 
 // ScrapeConfig returns a config with one job, "watchbill", that scrapes the

@@ -30,6 +30,33 @@ func HasVictoriaMetrics() bool { return os.Getenv(victoriaVariable) != "" }
 func StartVictoriaMetrics(tb testing.TB, dataDir string, flags ...string) string {
 	tb.Helper()
 
+	s := startVictoriaMetrics(tb, flags...)
+	write := prompb.WriteRequest{Timeseries: floatsOf(tb, dataDir)}
+
+	body, err := write.Marshal()
+	must(tb, err)
+	must(tb, s.post("/api/v1/write", snappy.Encode(nil, body)))
+	must(tb, s.post("/internal/force_flush", nil))
+
+	return s.URL
+}
+
+// ScrapeWithVictoriaMetrics is [Start] for VictoriaMetrics, or skips the test if none can be started. The server cannot reload.
+func ScrapeWithVictoriaMetrics(tb testing.TB, config string) *Server {
+	tb.Helper()
+
+	file := filepath.Join(tb.TempDir(), "prometheus.yml")
+	must(tb, os.WriteFile(file, []byte(config), 0o600))
+
+	s := startVictoriaMetrics(tb, "-promscrape.config="+file, "-search.latencyOffset=1ms", "-search.disableCache")
+	s.connect()
+
+	return s
+}
+
+func startVictoriaMetrics(tb testing.TB, flags ...string) *Server {
+	tb.Helper()
+
 	if !HasVictoriaMetrics() {
 		tb.Skipf("set %s to a victoria-metrics binary", victoriaVariable)
 	}
@@ -45,14 +72,7 @@ func StartVictoriaMetrics(tb testing.TB, dataDir string, flags ...string) string
 	s.launch(os.Getenv(victoriaVariable), append(flags, "-httpListenAddr="+address, "-storageDataPath="+dir+"/data", "-retentionPeriod=100y"))
 	s.waitUntil("it is ready", func() bool { return s.post("/health", nil) == nil })
 
-	write := prompb.WriteRequest{Timeseries: floatsOf(tb, dataDir)}
-
-	body, err := write.Marshal()
-	must(tb, err)
-	must(tb, s.post("/api/v1/write", snappy.Encode(nil, body)))
-	must(tb, s.post("/internal/force_flush", nil))
-
-	return s.URL
+	return s
 }
 
 func (s *Server) post(path string, body []byte) error {
