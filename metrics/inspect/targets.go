@@ -92,9 +92,15 @@ func (r *reader) addListedTargets() {
 
 	for _, targets := range r.source.Targets {
 		for _, listed := range targets {
+			job := r.source.Configuration.Job(listed.Pool)
+			if job.Unknown {
+				r.assume("Some jobs are in scrape_config_files, which the server does not show, or use relabelling that Prometheus lacks. " +
+					"Their samples tell whether they set job and instance, and their sample_limit may be missing.")
+			}
+
 			// Two jobs can give their targets the same labels; the first then stands for both.
 			t := r.scrapes.target(listed.Labels)
-			t.limit = cmp.Or(t.limit, r.source.Configuration.Job(listed.Pool).SampleLimit)
+			t.limit = cmp.Or(t.limit, job.SampleLimit)
 		}
 	}
 }

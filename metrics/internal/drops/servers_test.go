@@ -175,28 +175,42 @@ type trial struct {
 	kept    string // the ids of the site's series that stay
 	says    string // is in every file
 	whole   bool   // reduce knows enough to write a prometheus.yml that scrapes the whole site
+
+	honouring int // if not 0, the jobs with honor_labels in that file
+}
+
+func withReaders(inputs audit.Inputs) audit.Inputs {
+	inputs.Rules = []audit.File{{Name: "rules.yaml", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: "used < 0"}]}]`)}}
+	inputs.Dashboards = []audit.File{{Name: "board.json", Data: []byte(`{"panels": [{"targets": [{"expr": "used"}]}]}`)}}
+
+	return inputs
+}
+
+// emitted returns the folder of inspect's drops, which must promise so many series.
+func emitted(t *testing.T, inputs audit.Inputs, dropped int) string {
+	audited, err := inspect.Run(t.Context(), inspect.Options{Inputs: withReaders(inputs)})
+	must(t, err)
+
+	if audited.Savings.Droppable != dropped {
+		t.Errorf("inspect promises %+v", audited.Savings)
+	}
+
+	folder := t.TempDir()
+
+	_, err = audited.Emit(folder)
+	must(t, err)
+
+	return folder
 }
 
 // run loads what each command emits, in each form, into a new server of the site.
 func (s site) run(t *testing.T, c trial) {
-	c.inputs.Rules = []audit.File{{Name: "rules.yaml", Data: []byte(`groups: [{name: g, rules: [{alert: A, expr: "used < 0"}]}]`)}}
-	c.inputs.Dashboards = []audit.File{{Name: "board.json", Data: []byte(`{"panels": [{"targets": [{"expr": "used"}]}]}`)}}
+	inspected, reduced := emitted(t, c.inputs, c.dropped), t.TempDir()
 
-	inspected, reduced := t.TempDir(), t.TempDir()
-
-	audited, err := inspect.Run(t.Context(), inspect.Options{Inputs: c.inputs})
-	must(t, err)
-
-	_, err = audited.Emit(inspected)
-	must(t, err)
-
-	studied, err := reduce.Run(t.Context(), nil, reduce.Options{Inputs: c.inputs, Option: "drop-unused"})
+	studied, err := reduce.Run(t.Context(), nil, reduce.Options{Inputs: withReaders(c.inputs), Option: "drop-unused"})
 	must(t, err)
 	must(t, studied.Emit(reduce.Destination{Folder: reduced}))
 
-	if audited.Savings.Droppable != c.dropped {
-		t.Errorf("inspect promises %+v", audited.Savings)
-	}
 	if kept := len(strings.Fields(c.kept)); c.inputs.Match == "" && studied.Emitted.Series != int64(kept) {
 		t.Errorf("reduce promises %+v", studied.Emitted)
 	}
@@ -213,7 +227,12 @@ func (s site) run(t *testing.T, c trial) {
 	holds(t, start(t, s.config(t, "", operatorRules(t, reduced))), "reduce's "+drops.ServiceMonitorFile, len(s.jobs), c.kept)
 
 	if c.whole {
-		holds(t, start(t, string(readFile(t, reduced, "prometheus.yml"))), "reduce's prometheus.yml", len(s.jobs), c.kept)
+		config := string(readFile(t, reduced, "prometheus.yml"))
+		if c.honouring > 0 && strings.Count(config, "honor_labels: true") != c.honouring {
+			t.Errorf("want honor_labels in %d jobs:\n%s", c.honouring, config)
+		}
+
+		holds(t, start(t, config), "reduce's prometheus.yml", len(s.jobs), c.kept)
 	}
 }
 

@@ -49,6 +49,9 @@ type Scrape struct {
 	down    bool // a scrape has failed, and may report samples that it did not store
 
 	reported, held int
+
+	// withColon counts the further series whose name may be a recording rule's or the target's own.
+	withColon int
 }
 
 // Missing returns how many of the reported samples belong to no active series with this job and instance.
@@ -71,12 +74,17 @@ func (s Scrape) Accounted() bool {
 	return s.counts && !s.down && s.reported <= s.held
 }
 
+// GoElsewhere reports whether it is known that some samples of the targets go to no series with this job and instance.
+func (s Scrape) GoElsewhere() bool {
+	return s.Missing() > s.withColon
+}
+
 // Honouring returns the job labels of the targets whose missing samples seem to be the series that have no target.
 func (s Scrapes) Honouring() (jobs []string) {
 	missing, strays := 0, 0
 
 	for key, scrape := range s {
-		if scrape.Missing() > 0 {
+		if scrape.GoElsewhere() {
 			jobs, missing = append(jobs, key.Job), missing+scrape.Missing()
 		} else if !scrape.reports {
 			strays += scrape.held
@@ -107,6 +115,8 @@ func (s Scrapes) add(series promapi.Series) {
 		scrape.reports, scrape.counts, scrape.reported = true, true, scrape.reported+int(last)
 	case IsScraped(name):
 		scrape.held++
+	case !queries.MadeByPrometheus(name):
+		scrape.withColon++
 	}
 
 	s[key] = scrape

@@ -1,87 +1,16 @@
 package sources
 
 import (
-	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/model/relabel"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/watchbill/watchbill/internal/promapi"
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 )
-
-// A Configuration is what the audit needs of a server's prometheus.yml.
-type Configuration struct {
-	Global struct {
-		ExternalLabels map[string]string `yaml:"external_labels"`
-	} `yaml:"global"`
-
-	Jobs []Job `yaml:"scrape_configs"`
-}
-
-// A Job is a scrape configuration.
-type Job struct {
-	Name        string            `yaml:"job_name"`
-	HonorLabels bool              `yaml:"honor_labels"`
-	SampleLimit int64             `yaml:"sample_limit"`
-	Relabelling []*relabel.Config `yaml:"metric_relabel_configs"`
-}
-
-// Job returns the job with a name, or an empty one.
-func (c *Configuration) Job(name string) Job {
-	if c != nil {
-		if at := slices.IndexFunc(c.Jobs, func(job Job) bool { return job.Name == name }); at >= 0 {
-			return c.Jobs[at]
-		}
-	}
-
-	return Job{}
-}
-
-// relabels reports whether the job's metric relabelling may set or remove a label.
-func (j Job) relabels(name string) bool {
-	return slices.ContainsFunc(j.Relabelling, func(rule *relabel.Config) bool {
-		switch rule.Action {
-		case relabel.Keep, relabel.Drop, relabel.KeepEqual, relabel.DropEqual:
-			return false
-		case relabel.LabelDrop:
-			return rule.Regex.MatchString(name)
-		case relabel.LabelKeep:
-			return !rule.Regex.MatchString(name)
-		case relabel.LabelMap:
-			return true
-		default:
-			return rule.TargetLabel == name || strings.Contains(rule.TargetLabel, "$")
-		}
-	})
-}
-
-// readJobs asks for what only a server that scrapes can tell. One that will not is no worse than a folder.
-func (s *Source) readJobs(ctx context.Context) {
-	targets, _ := s.inputs.Server.Targets(ctx)
-	if len(targets) == 0 {
-		return
-	}
-
-	slices.SortFunc(targets, func(a, b promapi.Target) int { return strings.Compare(a.Pool, b.Pool) })
-
-	for _, target := range targets {
-		key := promdata.KeyOf(target.Labels)
-		s.Targets[key] = append(s.Targets[key], target)
-	}
-
-	var config Configuration
-
-	if text, err := s.inputs.Server.Configuration(ctx); err == nil && yaml.Unmarshal([]byte(text), &config) == nil && len(config.Jobs) > 0 {
-		s.Configuration = &config
-	}
-}
 
 // OriginOf returns every scrape job that may bring a series. It names too many rather than too few, since a
 // rule for a metric that a job does not have does no harm. It is not safe for concurrent use.
@@ -90,6 +19,7 @@ func (s *Source) OriginOf(series labels.Labels) drops.Origin {
 	targets := s.Targets[key]
 
 	origin := s.ByJobLabel(series)
+	seemsHonoured := len(s.honouring) > 0 && !s.scrapes[key].Reports()
 
 	switch {
 	case len(targets) > 0:
@@ -99,12 +29,17 @@ func (s *Source) OriginOf(series labels.Labels) drops.Origin {
 		if s.scrapes[key].Missing() < 0 {
 			origin.Jobs = append(origin.Jobs, s.jobsThatSet(key)...)
 		}
-	case s.Configuration != nil:
+	case s.Configuration != nil, seemsHonoured && len(s.Targets) > 0:
 		origin.Jobs = s.jobsThatSet(key)
-		origin.Doubt = "No target has the job and instance of some of these series. They are taken to come from this job, which can set both."
-	case len(s.honouring) > 0 && !s.scrapes[key].Reports():
+		origin.Doubt = "No target has the job and instance of some of these series. They are taken to come from this job, which may set both."
+	case seemsHonoured:
 		origin.Jobs = s.honouring
 		origin.Doubt = "This is the job label of targets that report more samples than they have series. Series without a target are taken to be theirs."
+	}
+
+	if slices.ContainsFunc(origin.Jobs, func(job string) bool { return s.guessed[job] }) {
+		origin.Doubt = "This is the job label before relabelling, since the server's page /targets gave no job_name. " +
+			"If the targets are discovered with that label, use their job_name."
 	}
 
 	return origin
@@ -138,7 +73,7 @@ func (s *Source) closestJobs(targets []promapi.Target, series labels.Labels) (jo
 		target.Labels.Range(func(label labels.Label) {
 			value := series.Get(label.Name)
 			fromAnother := func(other promapi.Target) bool { return value != "" && other.Labels.Get(label.Name) == value }
-			honoured := job.HonorLabels && !slices.ContainsFunc(targets, fromAnother)
+			honoured := (job.HonorLabels || job.Unknown) && !slices.ContainsFunc(targets, fromAnother)
 
 			if value != label.Value && !honoured && !job.relabels(label.Name) {
 				count++
@@ -197,11 +132,14 @@ func (s *Source) findSetters() []setter {
 		for _, target := range s.Targets[key] {
 			job := s.Configuration.Job(target.Pool)
 
+			// Of an unknown job, only its samples can tell. A selector hides them.
+			anyLabel := job.HonorLabels || job.Unknown && (len(s.Matchers) > 0 || s.scrapes[key].GoElsewhere())
+
 			one := setter{job: job.Name, keeps: key}
-			if job.HonorLabels || job.relabels(model.JobLabel) {
+			if anyLabel || job.relabels(model.JobLabel) {
 				one.anyJob, one.keeps.Job = true, ""
 			}
-			if job.HonorLabels || job.relabels(model.InstanceLabel) {
+			if anyLabel || job.relabels(model.InstanceLabel) {
 				one.anyInstance, one.keeps.Instance = true, ""
 			}
 

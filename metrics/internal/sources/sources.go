@@ -30,6 +30,9 @@ type Source struct {
 
 	inputs audit.Inputs
 
+	// guessed is set for each pool that is a guess at a job_name.
+	guessed map[string]bool
+
 	// scrapes is empty under a selector, which hides part of a scrape. honouring and setters are worked out from it.
 	scrapes   promdata.Scrapes
 	honouring []string
@@ -41,7 +44,7 @@ type Source struct {
 
 // Open reads the evidence. It reads no series, so a fault in the evidence is found before the long work.
 func Open(ctx context.Context, inputs audit.Inputs, prices cost.Prices) (*Source, error) {
-	s := &Source{inputs: inputs, Targets: map[promdata.TargetKey][]promapi.Target{}}
+	s := &Source{inputs: inputs, Targets: map[promdata.TargetKey][]promapi.Target{}, guessed: map[string]bool{}}
 
 	var err error
 
@@ -73,6 +76,7 @@ func (s *Source) Read(ctx context.Context, read func(promdata.Source) error) err
 	} else {
 		s.scrapes = stored.Info().Scrapes
 		s.honouring = s.scrapes.Honouring()
+		s.inferHonouring()
 	}
 
 	if err == nil {
