@@ -52,6 +52,8 @@ type activity struct {
 	end   int64
 	visit func(promapi.Series) error
 
+	// partial is set if a selector may hide what a target reports.
+	partial bool
 	scrapes Scrapes
 
 	// frequent has a hash of each metric with its target, and with its job, that has several samples in the active window.
@@ -64,14 +66,14 @@ type activity struct {
 
 // findActive implements [Source.Active], and returns what it learnt of the targets.
 func findActive(ctx context.Context, store scanner, end int64, matchers labels.Selector, visit func(promapi.Series) error) (Scrapes, error) {
-	a := &activity{store: store, end: end, visit: visit}
+	a := &activity{store: store, end: end, visit: visit, partial: len(matchers) > 0}
 	if err := a.sort(ctx, matchers); err != nil {
 		return nil, err
 	}
 
 	// What a target reports can only be held against all of its series.
 	whole := a
-	if len(matchers) > 0 && len(a.quiet) > 0 {
+	if a.partial && len(a.quiet) > 0 {
 		whole = &activity{store: store, end: end, visit: func(promapi.Series) error { return nil }}
 		if err := whole.sort(ctx, ofTargets(a.quiet)); err != nil {
 			return nil, err
@@ -131,8 +133,10 @@ func (a *activity) sort(ctx context.Context, matchers labels.Selector) error {
 
 	var doubtful []promapi.Series
 
+	unexplained := a.scrapes.unexplained()
+
 	for _, series := range others {
-		if a.mayBeSlowOrLate(series.Labels) {
+		if a.mayBeSlowOrLate(series.Labels, unexplained) {
 			doubtful = append(doubtful, series)
 		} else if len(series.Times) > 0 {
 			if err := a.accept(series); err != nil {
@@ -149,15 +153,22 @@ func (a *activity) hash(name string, key TargetKey) uint64 {
 }
 
 // mayBeSlowOrLate spares the reading of most series that ended without a marker, as those of cAdvisor and of pods that push do.
-func (a *activity) mayBeSlowOrLate(series labels.Labels) bool {
-	key := KeyOf(series)
-	scrape := a.scrapes[key]
+// Those are the series of a frequent metric, unless a target may report samples that no series accounts for.
+func (a *activity) mayBeSlowOrLate(series labels.Labels, unexplained int) bool {
+	scrape := a.scrapes[KeyOf(series)]
+	mayBeMissed := scrape.Missing() > 0 || !scrape.reports && unexplained > 0 || a.partial && !scrape.counts
 
-	if !scrape.reports {
+	return !scrape.gone && (mayBeMissed || !a.isFrequent(series))
+}
+
+// isFrequent reports whether a series' metric is frequent in its target, or in its job if it has no target.
+func (a *activity) isFrequent(series labels.Labels) bool {
+	key := KeyOf(series)
+	if !a.scrapes[key].reports {
 		key.Instance = ""
 	}
 
-	return !scrape.gone && !a.frequent[a.hash(series.Get(model.MetricNameLabel), key)]
+	return a.frequent[a.hash(series.Get(model.MetricNameLabel), key)]
 }
 
 // lookBack judges some series by their samples in the long window.
@@ -227,21 +238,15 @@ func (a *activity) late() []promapi.Series {
 		}
 	}
 
-	missing := 0
-
-	for _, key := range slices.SortedFunc(maps.Keys(a.scrapes), TargetKey.Compare) {
-		if scrape := a.scrapes[key]; scrape.reports {
-			own := explaining(owned[key], scrape.Missing())
-			late, missing = append(late, own...), missing+max(0, scrape.Missing()-len(own))
-		} else {
-			missing -= scrape.held
-		}
+	for _, key := range slices.SortedFunc(maps.Keys(owned), TargetKey.Compare) {
+		late = append(late, explaining(owned[key], a.scrapes[key].Missing())...)
 	}
 
-	return append(late, explaining(strays, missing)...)
+	return append(late, explaining(strays, a.scrapes.unexplained()-len(late))...)
 }
 
-// likeliestFirst sorts the quiet series. Each metric of a target has its own lag, and a series that is behind the others has ended.
+// likeliestFirst sorts the quiet series. Each metric of a target has its own lag, and a series that is behind the others
+// is more likely to have ended.
 func (a *activity) likeliestFirst() {
 	newest := map[uint64]int64{}
 	group := func(series promapi.Series) uint64 {
@@ -251,6 +256,9 @@ func (a *activity) likeliestFirst() {
 
 	for _, series := range a.quiet {
 		newest[group(series)] = max(newest[group(series)], lastTime(series))
+		if a.isFrequent(series.Labels) {
+			newest[group(series)] = a.end
+		}
 	}
 
 	slices.SortFunc(a.quiet, func(x, y promapi.Series) int {

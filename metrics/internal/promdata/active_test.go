@@ -37,8 +37,10 @@ func reports(job string, every, ago int64, samples float64) []written {
 func slowAndLate() []written {
 	return slices.Concat(
 		reports("cloud", 1, 0, 3), reports("slow", 20, 19, 1), reports("restarted", 1, 0, 1), reports("gateway", 1, 0, 1),
+		reports("mixed", 1, 0, 3),
 		[]written{
 			{job: "cloud", name: "requests", every: 1, active: true},
+			{job: "cloud", name: "requests", id: "ended", every: 1, ago: 11},
 			{job: "cloud", name: "late", id: "a", every: 1, ago: 11, active: true},
 			{job: "cloud", name: "late", id: "deleted", every: 1, ago: 15},
 			{job: "cloud", name: "later", every: 5, ago: 40, active: true},
@@ -53,6 +55,11 @@ func slowAndLate() []written {
 			{job: "restarted", name: "lost", every: 1, ago: 11},
 
 			{job: "honoured", name: "late", every: 1, ago: 12, active: true},
+
+			{job: "mixed", name: "late", id: "fresh", every: 1, ago: 4, active: true},
+			{job: "mixed", name: "late", id: "a", every: 1, ago: 15, active: true},
+			{job: "mixed", name: "late", id: "b", every: 1, ago: 15, active: true},
+			{job: "mixed", name: "late", id: "deleted", every: 1, ago: 30},
 
 			{job: "gone", name: "up", every: 1, ago: 11, sample: 1},
 			{job: "gone", name: "scrape_samples_post_metric_relabeling", every: 1, ago: 11, sample: 1},
@@ -76,12 +83,20 @@ func filtered() []written {
 		written{job: "pushed", name: "stopped", every: 1, ago: 11})
 }
 
+// honoured is a target whose series have another job, and are not all late.
+func honoured() []written {
+	return append(reports("gateway", 1, 0, 2),
+		written{job: "honoured", name: "late", id: "fresh", every: 1, active: true},
+		written{job: "honoured", name: "late", id: "a", every: 1, ago: 15, active: true},
+		written{job: "honoured", name: "late", id: "deleted", every: 1, ago: 30})
+}
+
 func (w written) labels() labels.Labels {
 	return labels.NewBuilder(labels.EmptyLabels()).Set("__name__", w.name).Set("job", w.job).Set("instance", w.job).Set("id", w.id).Labels()
 }
 
 func TestSlowAndLateSeriesAreActive(t *testing.T) {
-	for name, all := range map[string][]written{"slow and late": slowAndLate(), "filtered": filtered()} {
+	for name, all := range map[string][]written{"slow and late": slowAndLate(), "filtered": filtered(), "honoured": honoured()} {
 		db := promtest.OpenTSDB(t, 15*24*time.Hour)
 
 		for ago := int64(scrapes - 1); ago >= 0; ago-- {
@@ -112,7 +127,7 @@ func TestSlowAndLateSeriesAreActive(t *testing.T) {
 		for _, matchers := range []labels.Selector{nil, {
 			labels.MustNewMatcher(labels.MatchRegexp, "__name__", "late|lost|backups|kept"),
 			labels.MustNewMatcher(labels.MatchNotEqual, "job", "honoured"),
-		}} {
+		}, {labels.MustNewMatcher(labels.MatchEqual, "job", "mixed")}, {labels.MustNewMatcher(labels.MatchEqual, "id", "b")}} {
 			var want []string
 
 			for _, w := range all {

@@ -98,6 +98,19 @@ func (s Scrapes) Honouring() (jobs []string) {
 	return slices.Compact(slices.Sorted(slices.Values(jobs)))
 }
 
+// unexplained returns how many samples are missing from all targets together, less the series that have no target.
+func (s Scrapes) unexplained() (missing int) {
+	for _, scrape := range s {
+		if scrape.reports {
+			missing += max(0, scrape.Missing())
+		} else {
+			missing -= scrape.held
+		}
+	}
+
+	return missing
+}
+
 // explains reports whether so many series can be why samples are missing. If they are
 // under half of those, samples are lost in another way, as to a remote write's filter, and prove nothing.
 func explains(series, missing int) bool {
