@@ -106,9 +106,6 @@ func RunOf(jobs []Job, in audit.Inputs, waived gap.List) record.Run {
 	return run
 }
 
-const recordHeading = "--emit, which adds to this file. `watchbill inspect --dropped` fails if anything reads what is listed.\n" +
-	"# When you remove a drop rule, or never apply it, delete its metric here.\n"
-
 // Write puts advice in place of all that the command wrote before, adds its drops to the record, and returns the files' paths.
 func (f Folder) Write(advice Advice) ([]string, error) {
 	if err := f.Check(); err != nil {
@@ -123,7 +120,12 @@ func (f Folder) Write(advice Advice) ([]string, error) {
 		return nil, err
 	}
 
-	dropped, err := Encode(earlier.With(advice.Run, time.Now()))
+	text, err := os.ReadFile(filepath.Join(f.Path, record.File))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+
+	dropped, err := earlier.With(advice.Run, time.Now()).Rewrite(text)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func (f Folder) Write(advice Advice) ([]string, error) {
 	// The record comes before the rules, so that no drop is ever written without it.
 	files := append([]audit.File{
 		{Name: GuideFile, Data: []byte(f.title() + "\n" + advice.terms() + advice.Guide)},
-		{Name: record.File, Data: append([]byte(record.Mark+recordHeading), dropped...)},
+		{Name: record.File, Data: dropped},
 	}, advice.Files...)
 
 	for _, name := range f.replaced() {

@@ -26,7 +26,7 @@ const (
 	kind       = "Dropped"
 )
 
-// A Record lists each metric of a job once, under the latest run that advised its drop.
+// A Record lists each metric of a job once, under the latest run that advised its drop, apart from the runs that a person wrote.
 type Record struct {
 	APIVersion string `json:"apiVersion" yaml:"apiVersion"`
 	Kind       string `json:"kind"       yaml:"kind"`
@@ -35,11 +35,12 @@ type Record struct {
 
 // A Run is what one command advised, and on which terms.
 type Run struct {
-	Time string `json:"time" yaml:"time"`
+	// Time is empty in a run that a person wrote. No later run takes its metrics over.
+	Time string `json:"time" yaml:"time,omitempty"`
 
 	// Match is the selector outside which nothing is dropped.
 	Match    string   `json:"match"    yaml:"match,omitempty"`
-	Waivers  []string `json:"waivers"  yaml:"waivers"`
+	Waivers  []string `json:"waivers"  yaml:"waivers,omitempty"`
 	Excluded []string `json:"excluded" yaml:"excluded,omitempty"`
 
 	// Cleared are selectors and forwarding rules that matched none of the real series. The record alone could not show that.
@@ -85,8 +86,15 @@ func (r Record) With(run Run, now time.Time) Record {
 	run.Time = now.UTC().Format(time.RFC3339)
 
 	for _, earlier := range r.Runs {
+		if earlier.Time == "" {
+			after.Runs = append(after.Runs, earlier)
+
+			continue
+		}
+
 		if earlier.says(run) {
 			run.Time = earlier.Time
+			run.Cleared = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Cleared, run.Cleared))))
 		}
 
 		if earlier.Match == run.Match {

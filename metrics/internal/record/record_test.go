@@ -9,6 +9,16 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/record"
 )
 
+func TestTheSameAdviceKeepsWhatAUserCleared(t *testing.T) {
+	jobs := []record.Job{{Name: "api", Metrics: []string{"a"}}}
+	earlier := []record.Run{{Time: "2026-03-01T00:00:00Z", Cleared: []string{"mine", "found"}, Jobs: jobs}}
+
+	after := record.Record{Runs: earlier}.With(record.Run{Cleared: []string{"found"}, Jobs: jobs}, time.Time{})
+	if diff := cmp.Diff([]string{"found", "mine"}, after.Runs[0].Cleared); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALaterRunTakesOverOnlyWhatItRepeats(t *testing.T) {
 	run := func(day, match, job string, metrics ...string) record.Run {
 		return record.Run{Time: day + "T00:00:00Z", Match: match, Jobs: []record.Job{{Name: job, Metrics: metrics}}}
