@@ -191,6 +191,14 @@ func TestWhatIsKeptWithNoGap(t *testing.T) {
 	}
 }
 
+func TestWhatAScraperWritesItselfIsNotOffered(t *testing.T) {
+	u := audited(t, complete(), false, "scrape_sample_limit", "scrape_samples_limit", "scrape_errors")
+
+	if u.Unused("scrape_sample_limit") || u.Unused("scrape_samples_limit") || !u.Unused("scrape_errors") {
+		t.Errorf("keeps %q", kept(u))
+	}
+}
+
 func TestADottedLabelIsNeededInItsEscapedForm(t *testing.T) {
 	for text, want := range map[string]string{
 		dashboardWith(`sum(x)`):                    "k8s_pod zone",

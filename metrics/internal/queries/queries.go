@@ -297,7 +297,9 @@ func MadeByPrometheus(metric string) bool {
 	switch metric {
 	case "up", "ALERTS", "ALERTS_FOR_STATE",
 		"scrape_duration_seconds", "scrape_samples_scraped", "scrape_samples_post_metric_relabeling",
-		"scrape_series_added", "scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes":
+		"scrape_series_added", "scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes",
+		// These are VictoriaMetrics's.
+		"scrape_samples_limit", "scrape_response_size_bytes", "scrape_series_current", "scrape_series_limit", "scrape_series_limit_samples_dropped":
 		return true
 	}
 
