@@ -84,7 +84,7 @@ func (s *study) applyToMetric(m *metric, p plan, keeps func(labels.Labels) bool,
 
 	t.kept = t.ingested
 	if len(t.removed) > 0 {
-		t.kept = s.aggregate(t.ingested, t.removed, s.function(m), m.counter, s.interval(p))
+		t.kept = s.aggregate(t.ingested, t.removed, m.function, m.counter, s.interval(p))
 	}
 	if s.Fleet != nil {
 		t.ingested = t.kept

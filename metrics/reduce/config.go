@@ -20,6 +20,7 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -43,9 +44,9 @@ type (
 
 	scrapeConfig struct {
 		JobName        string         `yaml:"job_name"`
-		ScrapeInterval model.Duration `yaml:"scrape_interval"`
+		ScrapeInterval model.Duration `yaml:"scrape_interval,omitempty"`
 		HonorLabels    bool           `yaml:"honor_labels,omitempty"`
-		StaticConfigs  []staticConfig `yaml:"static_configs"`
+		StaticConfigs  []staticConfig `yaml:"static_configs,omitempty"`
 		Relabelling    []*yaml.Node   `yaml:"metric_relabel_configs,omitempty"`
 	}
 
@@ -119,13 +120,13 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 
 // dropsByJob lists the series that are dropped, and returns each job with its own metrics.
 // A metric's part of the money saved is its part of the series.
-func (s *study) dropsByJob(all []reduced, savedUSD float64, originOf func(labels.Labels) drops.Origin) (*drops.List, []drops.Job) {
+func (s *study) dropsByJob(all []reduced, savedUSD float64) (*drops.List, []drops.Job) {
 	dropped := &drops.List{}
 
 	for _, t := range all {
 		for _, series := range t.series {
 			if t.dropped && series.active {
-				dropped.Add(originOf(series.Labels), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
+				dropped.Add(s.source.OriginOf(series.Labels), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
 			}
 		}
 	}
@@ -135,49 +136,37 @@ func (s *study) dropsByJob(all []reduced, savedUSD float64, originOf func(labels
 	})
 }
 
-// trialOrigin returns the jobs that bring a series in the configuration to try out. That has the server's
-// own jobs if it showed them, and else one for each job label.
-func (s *study) trialOrigin(series labels.Labels) drops.Origin {
-	if s.source.Configuration != nil {
-		return s.source.OriginOf(series)
-	}
-
-	return s.source.ByJobLabel(series)
-}
-
-// scrapeConfigs returns a job for each that the data has, with the targets given or else the data's.
-func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]scrapeConfig, error) {
-	intervals, instances := map[string]time.Duration{}, map[string][]string{}
-
-	for _, m := range s.metrics {
-		for _, series := range m.series {
-			if !m.scraped || !series.active {
-				continue
-			}
-
-			for _, job := range s.trialOrigin(series.Labels).Jobs {
-				intervals[job] = min(series.interval, cmp.Or(intervals[job], series.interval))
-
-				if instance := series.Labels.Get(model.InstanceLabel); instance != "" && !strings.Contains(instance, "/") {
-					instances[job] = append(instances[job], instance)
-				}
-			}
+// knowsJobs reports whether the jobs' own settings are known, so that a configuration can scrape as they do.
+func (s *study) knowsJobs() bool {
+	for name := range s.jobs.byName {
+		if _, known := s.settingsOf(name); !known {
+			return s.Fleet != nil
 		}
 	}
 
+	return len(s.jobs.byName) > 0 || s.Fleet != nil
+}
+
+// scrapeConfigs returns the jobs, with the targets given or else the server's. Unless it knows them all, it returns only what the plan adds.
+func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]scrapeConfig, error) {
 	var configs []scrapeConfig
 
-	for _, job := range slices.Sorted(maps.Keys(intervals)) {
-		own := s.source.Configuration.Job(job)
-		config := scrapeConfig{JobName: job, ScrapeInterval: model.Duration(max(intervals[job], p.interval)), HonorLabels: own.HonorLabels}
+	known := s.knowsJobs()
 
-		config.StaticConfigs = []staticConfig{{Targets: slices.Compact(slices.Sorted(slices.Values(instances[job])))}}
-		if listed := s.listedTargets(job); len(listed) > 0 && s.source.Configuration != nil {
-			config.StaticConfigs = listed
+	for _, job := range slices.Sorted(maps.Keys(s.jobs.byName)) {
+		config, own := scrapeConfig{JobName: job}, sources.Job{}
+
+		if known || p.interval > s.jobs.byName[job] {
+			config.ScrapeInterval = model.Duration(max(s.jobs.byName[job], p.interval))
+		}
+		if known {
+			own = s.source.Configuration.Job(job)
+			config.HonorLabels, config.StaticConfigs = own.HonorLabels, s.listedTargets(job)
 		}
 
 		if len(targets) > 0 {
-			config.StaticConfigs = []staticConfig{{Targets: targets, Labels: config.StaticConfigs[0].Labels}}
+			config.StaticConfigs = append(config.StaticConfigs, staticConfig{})[:1]
+			config.StaticConfigs[0].Targets = targets
 			delete(config.StaticConfigs[0].Labels, model.InstanceLabel)
 		}
 
@@ -192,7 +181,9 @@ func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]
 		}
 		config.Relabelling = append(config.Relabelling, sampling.Content...)
 
-		configs = append(configs, config)
+		if config.ScrapeInterval > 0 || len(config.Relabelling)+len(targets) > 0 {
+			configs = append(configs, config)
+		}
 	}
 
 	return configs, nil
@@ -218,7 +209,7 @@ func (s *study) listedTargets(job string) (configs []staticConfig) {
 //
 // rate() extrapolates to the end of its range only while the last sample is under 1.1 intervals old. With
 // Prometheus's default deadline of 5s for a batch it is often older, and the store's rates would read low.
-func forwarding(all []reduced, storeURL string, interval time.Duration) []remoteWrite {
+func (s *study) forwarding(all []reduced, storeURL string, interval time.Duration) []remoteWrite {
 	var names []string
 
 	for _, t := range all {
@@ -231,8 +222,13 @@ func forwarding(all []reduced, storeURL string, interval time.Duration) []remote
 	replacements := replaced + "(?:" + aggregateSuffix + "|" + windowSuffix + ")"
 	deadline := min(max(interval/50, 10*time.Millisecond), 5*time.Second)
 
+	drop := relabelStep{Action: relabel.Drop, SourceLabels: name, Regex: replaced + "(?:" + settledSuffix + ")?"}
+	if len(s.jobs.confined) > 0 {
+		drop.SourceLabels, drop.Regex = []string{model.MetricNameLabel, model.JobLabel}, drop.Regex+";"+s.jobs.pattern()
+	}
+
 	return []remoteWrite{{URL: storeURL, NativeHistograms: true, Queue: queueConfig{model.Duration(deadline)}, Relabelling: []relabelStep{
-		{Action: relabel.Drop, SourceLabels: name, Regex: replaced + "(?:" + settledSuffix + ")?"},
+		drop,
 		{Action: relabel.Replace, SourceLabels: name, Regex: replacements, TargetLabel: model.MetricNameLabel},
 	}}}
 }
@@ -259,7 +255,7 @@ func (s *study) recordingRules(p plan, all []reduced) rulefmt.RuleGroup {
 	}
 
 	for _, t := range all {
-		series := selectorOf(t.name)
+		series := s.selectorOf(t.name)
 
 		switch {
 		case !t.replaced:
@@ -272,12 +268,12 @@ func (s *study) recordingRules(p plan, all []reduced) rulefmt.RuleGroup {
 		case t.counter:
 			// The settled total runs one scrape behind, so it misses no sample that was still on its way.
 			// The aggregate adds the latest interval to it, and so is as fresh as the series themselves.
-			settled, one, two := selectorOf(t.name+settledSuffix), " offset "+interval.String(), " offset "+(2*interval).String()
+			settled, one, two := s.selectorOf(t.name+settledSuffix), " offset "+interval.String(), " offset "+(2*interval).String()
 
 			record(t, settledSuffix, counterRule, settled, labelList(t.removed), series, one, two)
 			record(t, aggregateSuffix, counterRule, settled, labelList(t.removed), series, "", one)
 		default:
-			record(t, aggregateSuffix, "%s without (%s) (%s)", s.Gauges, labelList(t.removed), series)
+			record(t, aggregateSuffix, "%s without (%s) (%s)", t.function, labelList(t.removed), series)
 		}
 	}
 
@@ -289,7 +285,7 @@ func (s *study) needs(p plan, all []reduced) []string {
 	unusual := func(name string) bool { return !model.LegacyValidation.IsValidLabelName(name) }
 	recordsUnusual := func(t reduced) bool { return t.replaced && !model.LegacyValidation.IsValidMetricName(t.name) }
 	quotes := func(t reduced) bool {
-		return t.replaced && (selectorOf(t.name) != t.name || slices.ContainsFunc(t.removed, unusual))
+		return t.replaced && (needsQuotes(t.name) || slices.ContainsFunc(t.removed, unusual))
 	}
 
 	var version string
@@ -312,15 +308,29 @@ func (s *study) needs(p plan, all []reduced) []string {
 	return []string{"The server that scrapes needs Prometheus " + version + "."}
 }
 
-// selectorOf writes a metric's name in PromQL, in quotes if it is a keyword or has other characters.
-func selectorOf(name string) string {
-	if parsed, err := queries.Parser().ParseExpr(name + "[1m]"); err == nil && model.LegacyValidation.IsValidMetricName(name) {
-		if _, isRange := parsed.(*parser.MatrixSelector); isRange {
-			return name
-		}
+// selectorOf writes in PromQL the series of a metric, in the jobs to which aggregation is confined.
+func (s *study) selectorOf(name string) string {
+	var matchers []string
+
+	if needsQuotes(name) {
+		name, matchers = "", []string{fmt.Sprintf("%q", name)}
+	}
+	if len(s.jobs.confined) > 0 {
+		matchers = append(matchers, fmt.Sprintf("job=~%q", s.jobs.pattern()))
+	}
+	if len(matchers) == 0 {
+		return name
 	}
 
-	return fmt.Sprintf("{%q}", name)
+	return name + "{" + strings.Join(matchers, ", ") + "}"
+}
+
+// needsQuotes reports whether a metric's name is a keyword of PromQL, or has other characters than it allows.
+func needsQuotes(name string) bool {
+	parsed, err := queries.Parser().ParseExpr(name + "[1m]")
+	_, isRange := parsed.(*parser.MatrixSelector)
+
+	return err != nil || !isRange || !model.LegacyValidation.IsValidMetricName(name)
 }
 
 func labelList(names []string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -35,6 +36,9 @@ type Data struct {
 	// active has, by the hash of their labels, the intervals of the active series, or 0 for an unknown one.
 	// It is nil unless the data is from a store, which can look further back than Series.
 	active map[uint64]time.Duration
+
+	// scrapes holds the active series against what their targets report.
+	scrapes promdata.Scrapes
 
 	// rest is the active series that the selector leaves out, which share the bill.
 	rest pricing.Tally

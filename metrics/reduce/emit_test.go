@@ -108,7 +108,7 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 
 	options := podOptions()
 	options.Option = option
-	to := Destination{Folder: t.TempDir()}
+	to := Destination{Folder: t.TempDir(), Targets: []string{a.address}}
 
 	result := mustRun(t, stored(t, pods(time.Second, 3*time.Minute, a.address)), options)
 
@@ -135,7 +135,7 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 		store = promtest.Start(t, emit(storeFile), "--web.enable-remote-write-receiver")
 		to.StoreURL = store.URL + "/api/v1/write"
 	}
-	scraper = promtest.Start(t, emit(scraperFile))
+	scraper = promtest.Start(t, "global: {scrape_interval: 1s}\n"+emit(additionsFile))
 
 	scraper.Await(fmt.Sprintf("%s == %d", scrapedSeries, emitted.Series))
 	if needsStore {
@@ -194,6 +194,30 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 		}
 
 		checkThatAResetAddsToTheTotal(t, a, scraper, store)
+	})
+
+	run("aggregation of one job", func(t *testing.T) {
+		a, store := startApp(t, &app{}), promtest.Start(t, "", "--web.enable-remote-write-receiver")
+
+		options := podOptions()
+		options.Match, options.Option = `{job="app"}`, "without=pod"
+		options.Prices = tieredOptions(t, audit.Inputs{}).Prices
+
+		to := Destination{Folder: t.TempDir(), StoreURL: store.URL + "/api/v1/write"}
+		if err := mustRun(t, pods(time.Second, 3*time.Minute, a.address), options).Emit(to); err != nil {
+			t.Fatal(err)
+		}
+
+		text, err := os.ReadFile(filepath.Join(to.Folder, additionsFile))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		jobs := fmt.Sprintf("scrape_configs: [{job_name: app, %s}, {job_name: other, %[1]s}]",
+			fmt.Sprintf("scrape_interval: 1s, static_configs: [{targets: [%q]}]", a.address))
+		promtest.Start(t, strings.NewReplacer(rulesFile, filepath.Join(to.Folder, rulesFile), "scrape_configs: []", jobs).Replace(string(text)))
+
+		store.Await(scrapedSeries + ` == 5 and count({job="other", __name__!~"up|scrape_.*"}) == 81`)
 	})
 
 	run("rates", func(t *testing.T) {
@@ -285,7 +309,7 @@ func TestForwardingSparesTheUsersRules(t *testing.T) {
 	}
 
 	// The server that runs the rule keeps its 6 hours, and a rule's own job:errors:aggregated keeps its name.
-	for name, want := range map[string]string{drops.GuideFile: "retention.time=8h", scraperFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
+	for name, want := range map[string]string{drops.GuideFile: "retention.time=8h", additionsFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
 		if text, err := os.ReadFile(filepath.Join(folder, name)); !strings.Contains(string(text), want) {
 			t.Errorf("%s lacks %q: %v\n%s", name, want, err, text)
 		}
@@ -320,6 +344,6 @@ func TestEmitRefuses(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := emit("drop-unused", 0); err == nil || !strings.Contains(err.Error(), "would overwrite") {
-		t.Errorf("over somebody's prometheus.yml: got %v", err)
+		t.Errorf("over somebody's files: got %v", err)
 	}
 }

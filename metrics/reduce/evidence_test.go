@@ -160,7 +160,7 @@ func TestEachJobGetsOnlyItsOwnDrops(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	text, err := os.ReadFile(filepath.Join(folder, scraperFile))
+	text, err := os.ReadFile(filepath.Join(folder, additionsFile))
 	first, second, _ := strings.Cut(string(text), "job_name: b")
 
 	if !strings.Contains(first, "of_a") || strings.Contains(first, "of_b") || !strings.Contains(second, "of_b") ||

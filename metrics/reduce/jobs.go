@@ -1,15 +1,20 @@
 package reduce
 
 import (
+	"maps"
 	"math"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/model/relabel"
 
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
+	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // never is the interval of series that no option slows.
@@ -17,19 +22,20 @@ const never = time.Duration(math.MaxInt64)
 
 // jobs say what a selector is out of reach of. Only a matcher on job puts it there: any other label may take any value later.
 //
-// An interval and sampling are set on the whole of each job in the data. Aggregation goes by a metric's name, in every job.
+// An interval and sampling are set on the whole of each scrape job that brings the data.
 type jobs struct {
-	// intervals has, by job label, the shortest interval of each job that an option is set on.
-	// The label "" stands for every other, since it may be added on the way to a query.
-	intervals map[string]time.Duration
+	// byName has the shortest interval of each of those scrape jobs, by job_name.
+	byName map[string]time.Duration
 
-	// guests is the shortest interval of the series whose job has no target. Whatever brings them in may bring in any such job.
-	guests     time.Duration
-	withTarget map[string]bool
+	// intervals has the shortest interval of each job label that they bring, or may bring. The label "" stands for every other.
+	intervals map[string]time.Duration
 
 	carried map[jobLabel]bool
 
-	// whole is set if the data has all the series of its jobs.
+	// confined has the job labels of the data, if it was chosen by job. Aggregation leaves the others alone.
+	confined map[string]bool
+
+	// whole is set if the data has all the series that they bring.
 	whole bool
 }
 
@@ -40,55 +46,90 @@ type jobLabel struct {
 
 func (s *study) findJobs() jobs {
 	j := jobs{
-		intervals: map[string]time.Duration{}, guests: never, withTarget: map[string]bool{}, carried: map[jobLabel]bool{},
-		whole: !slices.ContainsFunc(s.source.Matchers, func(m *labels.Matcher) bool { return m.Name != model.JobLabel }),
+		byName: map[string]time.Duration{}, intervals: map[string]time.Duration{}, carried: map[jobLabel]bool{}, confined: map[string]bool{},
+		whole: s.selectsOnlyBy(model.JobLabel),
 	}
 
-	pools := map[string]time.Duration{}
+	// accounted is set if each series has a target, whose samples are as many as its series.
+	accounted := true
 
 	for _, m := range s.metrics {
 		for _, series := range m.series {
-			job, interval := series.Labels.Get(model.JobLabel), series.interval
+			job := series.Labels.Get(model.JobLabel)
 			if s.Fleet != nil {
 				job = "" // The user's own will differ from the simulation's.
 			}
-			if !j.whole {
-				interval = min(interval, s.Interval) // The job's other series may be faster.
-			}
 
 			series.Labels.Range(func(label labels.Label) { j.carried[jobLabel{job, m.name, label.Name}] = true })
-			j.withTarget[job] = j.withTarget[job] || m.name == promdata.UpMetric
 
+			if choosesJobs(queries.Use{Matchers: s.source.Matchers}) {
+				j.confined[job] = true
+			}
 			if !m.recorded() {
-				shorten(j.intervals, job, interval)
-
-				for _, target := range s.source.Targets[promdata.KeyOf(series.Labels)] {
-					shorten(pools, target.Pool, interval)
+				shorten(j.intervals, job, series.interval)
+			}
+			if scrape := s.scrapes[promdata.KeyOf(series.Labels)]; series.active && (m.scraped || m.name == promdata.UpMetric) {
+				accounted = accounted && scrape.Reports() && scrape.Missing() == 0
+			}
+			if m.scraped && series.active {
+				for _, name := range s.source.OriginOf(series.Labels).Jobs {
+					shorten(j.byName, name, series.interval)
 				}
 			}
 		}
 	}
 
-	// Relabelling can give the targets of one scrape job several job labels.
-	for key, targets := range s.source.Targets {
-		j.withTarget[key.Job] = true
-
-		for _, target := range targets {
-			if interval, changed := pools[target.Pool]; changed {
-				shorten(j.intervals, key.Job, interval)
-			}
+	for name, interval := range j.byName {
+		if own, known := s.settingsOf(name); !known || setsJobLabel(own) {
+			shorten(j.intervals, "", interval)
+			j.whole = j.whole && (len(s.source.Matchers) == 0 || accounted)
 		}
 	}
 
-	if len(s.source.Targets) > 0 || slices.ContainsFunc(s.metrics, func(m *metric) bool { return m.name == promdata.UpMetric }) {
-		for job, interval := range j.intervals {
-			if !j.withTarget[job] {
-				j.guests = min(j.guests, interval)
+	// Relabelling can give the targets of one scrape job several job labels.
+	for key, targets := range s.source.Targets {
+		for _, target := range targets {
+			if interval, changed := j.byName[target.Pool]; changed {
+				shorten(j.intervals, key.Job, interval)
+				j.whole = j.whole && matchesJob(s.source.Matchers, key.Job)
 			}
 		}
 	}
 
 	return j
+}
+
+// settingsOf returns a scrape job's own settings, if the server showed them.
+func (s *study) settingsOf(name string) (_ sources.Job, known bool) {
+	config := s.source.Configuration
+
+	return config.Job(name), config != nil && slices.ContainsFunc(config.Jobs, func(job sources.Job) bool { return job.Name == name })
+}
+
+// setsJobLabel reports whether a scrape job may give a series another job label than its target's.
+func setsJobLabel(job sources.Job) bool {
+	return job.HonorLabels || slices.ContainsFunc(job.Relabelling, func(rule *relabel.Config) bool {
+		if rule.Action == relabel.LabelDrop || rule.Action == relabel.LabelKeep {
+			return rule.Regex.MatchString(model.JobLabel) == (rule.Action == relabel.LabelDrop)
+		}
+
+		return rule.Action == relabel.LabelMap || rule.TargetLabel == model.JobLabel || strings.Contains(rule.TargetLabel, "$")
+	})
+}
+
+// selectsOnlyBy reports whether the data was chosen by no labels but these.
+func (s *study) selectsOnlyBy(names ...string) bool {
+	return !slices.ContainsFunc(s.source.Matchers, func(m *labels.Matcher) bool { return !slices.Contains(names, m.Name) })
+}
+
+// pattern matches the job labels to which aggregation is confined.
+func (j jobs) pattern() string {
+	var names []string
+	for _, job := range slices.Sorted(maps.Keys(j.confined)) {
+		names = append(names, regexp.QuoteMeta(job))
+	}
+
+	return "(" + strings.Join(names, "|") + ")"
 }
 
 func shorten(intervals map[string]time.Duration, key string, interval time.Duration) {
@@ -101,33 +142,18 @@ func choosesJobs(use queries.Use) bool {
 	return slices.ContainsFunc(use.Matchers, func(m *labels.Matcher) bool { return m.Name == model.JobLabel })
 }
 
-// admits reports whether matchers can match a series of a job.
-func admits(matchers []*labels.Matcher, job string) bool {
-	return job == "" || !slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return m.Name == model.JobLabel && !m.Matches(job) })
+func matchesJob(matchers []*labels.Matcher, job string) bool {
+	return !slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return m.Name == model.JobLabel && !m.Matches(job) })
 }
 
-// onlyIn reports whether a selector lists its jobs, and all of them pass a test.
-func onlyIn(use queries.Use, passes func(job string) bool) bool {
-	return slices.ContainsFunc(use.Matchers, func(m *labels.Matcher) bool {
-		var listed []string
-
-		switch m.Type {
-		case labels.MatchEqual:
-			listed = []string{m.Value}
-		case labels.MatchRegexp:
-			listed = m.SetMatches()
-		}
-
-		return m.Name == model.JobLabel && len(listed) > 0 && !slices.ContainsFunc(listed, func(job string) bool { return !passes(job) })
-	})
+// admits reports whether matchers can match a series of a job. One without the label may get any on the way to a query.
+func admits(matchers []*labels.Matcher, job string) bool {
+	return job == "" || matchesJob(matchers, job)
 }
 
 // fastest returns the shortest interval in the jobs that an option is set on and that a selector can match, or never.
 func (j jobs) fastest(use queries.Use) time.Duration {
-	fastest := j.guests
-	if onlyIn(use, func(job string) bool { return j.withTarget[job] }) {
-		fastest = never
-	}
+	fastest := never
 
 	for job, interval := range j.intervals {
 		if admits(use.Matchers, job) {
@@ -149,6 +175,17 @@ func (j jobs) carries(use queries.Use, metric, label string) bool {
 	return false
 }
 
+// outside reports whether a selector can match none of the jobs to which aggregation is confined.
+func (j jobs) outside(use queries.Use) bool {
+	for job := range j.confined {
+		if admits(use.Matchers, job) {
+			return false
+		}
+	}
+
+	return len(j.confined) > 0
+}
+
 // seenBy leaves out what a plan does to a metric in jobs that a selector cannot match.
 func (s *study) seenBy(use queries.Use, t reduced) reduced {
 	if !t.scraped || !choosesJobs(use) {
@@ -158,17 +195,16 @@ func (s *study) seenBy(use queries.Use, t reduced) reduced {
 	lacks := func(label string) bool { return !s.jobs.carries(use, t.name, label) }
 
 	fastest := s.jobs.fastest(use)
-	if fastest == never || s.jobs.whole && lacks(s.ResourceLabel) {
+	if fastest == never || lacks(s.ResourceLabel) {
 		t.oneIn = 0
 	}
 
 	t.metric = new(*t.metric)
 	t.interval = max(t.interval, fastest)
 
-	allRead := len(s.source.Matchers) == 0 || s.jobs.whole && onlyIn(use, func(job string) bool { return admits(s.source.Matchers, job) })
-
 	switch {
-	case !allRead:
+	case s.jobs.outside(use):
+		t.removed, t.replaced = nil, false
 	case lacks(model.MetricNameLabel):
 		// A metric that is asked for by name may come to the job, as a count of errors does with the first one.
 		if use.Name() == "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
@@ -90,7 +91,8 @@ func (r *Result) answer() []string {
 		if r.Emitted.StoreSeries > 0 {
 			promise += fmt.Sprintf(", and the store that it forwards to %s", report.Count(r.Emitted.StoreSeries))
 		}
-		answer = append(answer, promise+".")
+		answer = append(answer, promise+". Unlike the active series above, that leaves out what Prometheus writes itself: "+
+			"five series for each target, and what your own rules record.")
 	}
 
 	return answer
@@ -133,8 +135,13 @@ func (r *Result) summary(option Option) string {
 		option.Name, option.Description, r.service(), bill,
 		report.Count(full.Series), report.Count(option.Series), report.Bytes(full.Bytes.Total), report.Bytes(option.Bytes.Total))
 
-	if option.Servers > 1 {
+	if r.study.forwards(option.plan) {
+		text += " It needs a second server, the store, whose series those are."
+	} else if option.Servers > 1 {
 		text += " It needs a second server."
+	}
+	for _, sentence := range r.study.remoteWrites(option) {
+		text += " " + sentence
 	}
 
 	var losses phrases
@@ -205,8 +212,8 @@ func (r *Result) notes() []string {
 	var notes phrases
 
 	notes.addIf(len(fired) > 0, "Fired on the full data: %s.", report.SomeOf(fired, 8))
-	notes.addIf(len(quiet) > 0, "These did not fire or cannot be replayed, so only their queries were checked: %s.", report.SomeOf(quiet, 8))
-	notes.addIf(len(absent) > 0, "These read no metric in this data, so only their queries were checked: %s.", report.SomeOf(absent, 8))
+	notes.addIf(len(quiet) > 0, "These did not fire or cannot be replayed, so only their queries were checked: %s.", report.SomeOf(slices.Compact(quiet), 8))
+	notes.addIf(len(absent) > 0, "These read no metric in this data, so only their queries were checked: %s.", report.SomeOf(slices.Compact(absent), 8))
 	notes.addIf(len(fired)+len(quiet) == 0, "No alert reads this data, so an option is recommended only if dashboards show "+
 		"that it loses nothing. Give your own with --rules and --dashboards.")
 	notes.addIf(len(r.UnusedMetrics) > 0, "Nothing reads or mentions these metrics: %s.", report.SomeOf(r.UnusedMetrics, 8))
@@ -214,6 +221,11 @@ func (r *Result) notes() []string {
 		"show counts as unused. Give them with --dashboards or --grafana.")
 	notes.addIf(len(r.Skipped) > 0, "%s not read as queries, and every metric that they mention is kept. The report and -o json list them.",
 		report.Quantity(len(r.Skipped), "input was", "inputs were"))
+
+	for _, p := range []plan{{oneIn: 2}, {unusedLabels: true}, {window: time.Hour}} {
+		reason := r.study.beyondData(p)
+		notes.addIf(reason != "", "Not tried with --match: %s.", reason)
+	}
 
 	notes.addIf(r.Options[0].BytesRange != nil, "Bytes are projected by repeating %s of samples over the retention. "+
 		"Projecting from half of the samples gives %s. "+
@@ -245,7 +257,8 @@ func (r *Result) byteRanges() string {
 func (r *Result) method() []string {
 	return []string{
 		"Each option is applied to the samples, which are then encoded as Prometheus would, with its chunks, index and compaction. " +
-			"Counters are aggregated by the sum of their increases, so that a reset loses nothing, and gauges by " + r.Gauges + ".",
+			"Counters are aggregated by the sum of their increases, so that a reset loses nothing. " +
+			"A gauge in your own samples is aggregated as its queries do it, if they agree, and any other by " + r.Gauges + ".",
 		"Prometheus's rule engine runs the rules on the full and on the reduced samples, with evaluations " +
 			"placed just before the longer interval's scrapes. " +
 			"Firing periods are paired by labels and overlap. An alert is at risk if its query needs a series, a label " +

@@ -114,6 +114,10 @@ func parseWay(text string) (plan, error) {
 
 // check says why a plan cannot be put into effect.
 func (s *study) check(p plan) error {
+	if reason := s.beyondData(p); reason != "" {
+		return errors.New(reason)
+	}
+
 	for _, label := range p.without {
 		if err := s.checkLabel(label); err != nil {
 			return err
@@ -138,6 +142,26 @@ func (s *study) check(p plan) error {
 	}
 
 	return nil
+}
+
+// beyondData says how a plan would change series that were not read, and so were neither priced nor checked.
+func (s *study) beyondData(p plan) string {
+	switch {
+	case len(s.source.Matchers) == 0:
+		return ""
+	case (p.interval > 0 || p.oneIn > 0) && !s.jobs.whole:
+		return "an interval and sampling change whole scrape jobs, which may bring series outside the selector; " +
+			"select by job alone, and include every job label that those scrape jobs bring"
+	case p.window > 0:
+		return "windows shorten the retention of the series outside the selector too; read all the series"
+	case s.forwards(p) && !s.selectsOnlyBy(model.JobLabel, model.MetricNameLabel):
+		return "aggregation would reach series outside the selector; select only by job and by the metric's name"
+	case s.forwards(p) && slices.ContainsFunc(s.source.Queries.ServerWrites, filters):
+		return "aggregation needs a store, which would also get the series outside the selector that your remote write filters out; " +
+			"read all the series"
+	}
+
+	return ""
 }
 
 func (s *study) checkLabel(label string) error {
@@ -173,7 +197,7 @@ func (s *study) forwards(p plan) bool {
 
 // spareLabels returns the labels that can be aggregated away from a metric without changing any query.
 func (s *study) spareLabels(m *metric) []string {
-	if spare, function := s.queries.Spare(m.name, m.labels); function == s.function(m) || function == queries.AnyFold {
+	if spare, function := s.queries.Spare(m.name, m.labels); function == m.function || function == queries.AnyFold {
 		return spare
 	}
 

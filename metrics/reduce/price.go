@@ -3,33 +3,99 @@ package reduce
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/metrics"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/forward"
+	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
-// forwardingRetention is that of a server that scrapes, runs rules and forwards: as many head ranges as the rules look back.
-func (s *study) forwardingRetention() time.Duration {
-	reach := cost.HeadRange
+// scraperRetention returns the retention of the server that scrapes, under a plan with a store, and what needs that much.
+// Only dashboards move to the store, so every other reader keeps its reach.
+func (s *study) scraperRetention(p plan) (retention time.Duration, reason string) {
+	if len(s.source.Matchers) > 0 {
+		return s.Retention, "it also holds the series outside the selector, which were not studied"
+	}
 
-	for _, rule := range s.queries.Rules {
-		for _, use := range rule.Uses {
-			reach = max(reach, use.Reach+rule.QueryOffset+replay.Lookback)
+	retention, reason = cost.HeadRange, "it is no longer than the raw samples need"
+	if p.window > 0 {
+		retention = s.RawRetention
+	}
+
+	keep := func(reader queries.Reason, uses []queries.Use, offset time.Duration) {
+		for _, use := range uses {
+			if reach := pricing.WholeHeadRanges(use.Reach + offset + replay.Lookback); reach > retention {
+				retention, reason = reach, fmt.Sprintf("%s looks back %s", reader, model.Duration(use.Reach+offset))
+			}
 		}
 	}
 
-	return min(pricing.WholeHeadRanges(reach), s.Retention)
+	for _, rule := range s.queries.Rules {
+		keep(queries.Reason{Kind: "rule", Name: rule.Name}, rule.Uses, rule.QueryOffset)
+	}
+	for _, other := range s.queries.Others {
+		keep(other.Reason, other.Uses, 0)
+	}
+
+	if reader, found := s.unknownReach(); found {
+		return s.Retention, fmt.Sprintf("it is not known how far back %s reads", reader)
+	}
+
+	return min(retention, s.Retention), reason
+}
+
+// unknownReach returns a reader of the server that scrapes which may look back any length of time.
+func (s *study) unknownReach() (queries.Reason, bool) {
+	for _, other := range s.queries.Others {
+		// Grafana's alerts have a time range beside their queries.
+		ranged := other.Kind == queries.KindAlert && other.Through == ""
+		guessed := slices.ContainsFunc(other.Uses, func(use queries.Use) bool { return use.Guessed })
+
+		if ranged || guessed && other.Kind != queries.KindForwarded && other.Kind != queries.KindMention {
+			return other.Reason, true
+		}
+	}
+
+	// A mention counts only if it keeps a metric.
+	for _, m := range s.metrics {
+		for _, reason := range s.queries.Reasons(m.name) {
+			if reason.Kind == queries.KindMention {
+				return reason, true
+			}
+		}
+	}
+
+	return queries.Reason{}, false
+}
+
+// stays reports whether one of the server's remote writes goes on as it is under a plan.
+// One that filters nothing can send aggregates in place of what they replace.
+func stays(write forward.Write, p plan) bool {
+	return !p.aggregates() || filters(write)
+}
+
+// filters reports whether a remote write may leave series out.
+func filters(write forward.Write) bool {
+	return len(write.Reads()) > 0
 }
 
 // A server is the series that one Prometheus holds under an option.
 type server struct {
 	retention time.Duration
 	series    []pricing.Series
+
+	// billed reports whether a service bills a series that it holds. newlyBilled counts those that new recording rules write.
+	billed      func(labels.Labels) bool
+	newlyBilled float64
 
 	// active are its active series, and promised those of them that Prometheus does not write itself.
 	active   pricing.Tally
@@ -39,15 +105,23 @@ type server struct {
 
 // servers returns the server that scrapes and, if the plan has one, the store that it forwards to.
 func (s *study) servers(p plan, all []reduced) []*server {
-	scraper, store := &server{retention: s.Retention}, &server{retention: s.Retention}
+	scraper, store := &server{retention: s.Retention, billed: s.source.Billed}, &server{retention: s.Retention}
 	servers := []*server{scraper, store}
 
-	switch {
-	case p.window > 0:
-		scraper.retention = s.RawRetention
-	case s.forwards(p):
-		scraper.retention = s.forwardingRetention()
-	default:
+	// The store gets all that the new remote write sends. With no remote write so far, windows are billed where they are made.
+	store.billed = func(labels.Labels) bool { return s.forwards(p) || len(s.source.Queries.ServerWrites) > 0 }
+
+	if s.forwards(p) {
+		scraper.billed = func(series labels.Labels) bool {
+			return slices.ContainsFunc(s.source.Queries.ServerWrites, func(write forward.Write) bool {
+				return stays(write, p) && write.Forwards(series)
+			})
+		}
+	}
+
+	if s.forwards(p) || p.window > 0 {
+		scraper.retention, _ = s.scraperRetention(p)
+	} else {
 		servers = servers[:1]
 	}
 
@@ -110,8 +184,12 @@ func (s *study) hold(server *server, t reduced, outputs []output, suffix string,
 		server.series = append(server.series, series)
 
 		if one.active() {
-			facts := pricing.Facts{Interval: max(interval, one.members[0].interval), SampleBytes: 1, Local: !s.source.Billed(series.Labels)}
+			facts := pricing.Facts{Interval: max(interval, one.members[0].interval), SampleBytes: 1, Local: !server.billed(series.Labels)}
 			server.count(series, one.members[0].native, facts)
+
+			if suffix != "" && !facts.Local {
+				server.newlyBilled += series.Weight
+			}
 		}
 		if one.active() && t.scraped {
 			server.promised += series.Weight
@@ -134,6 +212,8 @@ func (s *server) count(series pricing.Series, native *native, facts pricing.Fact
 func (s *study) price(option *Option, all []reduced) error {
 	servers := s.servers(option.plan, all)
 
+	var both pricing.Tally
+
 	for _, server := range servers {
 		blocks, err := s.stretch(server, option.plan).Blocks(server.retention)
 		if err != nil {
@@ -144,16 +224,22 @@ func (s *study) price(option *Option, all []reduced) error {
 		option.Bytes.Chunks += blocks.Bytes.Chunks
 		option.Bytes.Index += blocks.Bytes.Index
 		option.Bytes.Total += blocks.Bytes.Total
+		option.activeBytes, both = blocks.Bytes.Total, both.Plus(server.active, 1)
 	}
 
-	// Aggregates are billed at the store. Windows add to what the server that scrapes ingests.
-	billed := servers[0]
+	// Aggregates count at the store. Windows add to what the server that scrapes ingests.
 	if s.forwards(option.plan) {
-		billed = servers[1]
+		option.active = servers[1].active
+	} else {
+		option.active, option.activeBytes = servers[0].active, option.Bytes.Total
 	}
 
-	option.active = billed.active
-	option.Series, option.Servers = billed.active.Load().Series, len(servers)
+	option.active.Billed = both.Billed
+	option.Series, option.Servers = option.active.Load().Series, len(servers)
+
+	if len(s.source.Queries.ServerWrites) > 0 {
+		option.newlyForwarded = int64(servers[0].newlyBilled)
+	}
 
 	return nil
 }
@@ -165,7 +251,7 @@ func (s *study) setBills(options []Option) {
 
 	for i := range options {
 		option := &options[i]
-		option.Charges = account.Charges(option.active, option.Bytes.Total)
+		option.Charges = account.Charges(option.active, option.activeBytes)
 		option.USD, option.SavedUSD = cost.BillAt(option.Bills, full.Bill().Service).USD, full.SavedBy(option.Charges)
 	}
 }

@@ -41,6 +41,8 @@ func read(ctx context.Context, source *sources.Source, options Options) (*Data, 
 			return naming(err, options.Inputs)
 		}
 
+		data.scrapes = stored.Info().Scrapes
+
 		rest, err := source.Rest(ctx, stored, data.Interval)
 		if err != nil {
 			return err

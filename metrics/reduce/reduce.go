@@ -51,7 +51,7 @@ type Options struct {
 	// ResourceLabel names the things of which to keep one in N; "pipeline" if empty.
 	ResourceLabel string
 
-	// Gauges is how gauges are aggregated: max (if empty), min, sum or avg. Nodes only do max.
+	// Gauges is how a gauge is aggregated unless its queries agree on a function: max (if empty), min, sum or avg. Nodes only do max.
 	Gauges string
 
 	// Option names the option to choose in place of the recommended one. It need not be among those tried by default.
@@ -154,8 +154,12 @@ type Option struct {
 	// Frontier is set if no other option is cheaper with no more loss.
 	Frontier bool `json:"frontier"`
 
-	plan   plan
-	active pricing.Tally // on the server that is billed
+	plan plan
+
+	// active and activeBytes are what is priced. newlyForwarded counts the series of new rules that the server's own remote writes send.
+	active         pricing.Tally
+	activeBytes    int64
+	newlyForwarded int64
 }
 
 // A Range is the least and the most that a projection gives when it is made from only half of the samples. It

@@ -160,7 +160,7 @@ func TestQuietAlertsAtRisk(t *testing.T) {
 		{`changes(queue[10m]) > 8`, "interval=2m", "it uses changes(), which depends on how many samples"},
 		{`sum_over_time(queue[1h]) > 100`, "interval=30s", "it uses sum_over_time(), which depends on how many samples"},
 		{`rate(errors_total[2 * 15s]) > 1e9`, "interval=2m", "its range of 30s may hold fewer than two samples"},
-		{`rollup_rate(errors_total) > 1e9`, "interval=30s", "its query is not understood, and reads errors_total"},
+		{`rollup_rate(errors_total) > 1e9`, "interval=30s", "query that is not understood, and reads errors_total"},
 		{`increase(panics_total[5m]) > 0`, "keep=1/2", "a metric that the data lacks"},
 		{`sum(errors_total) < 0`, "without=pod", "takes the sum of errors_total, which is aggregated by sum of increases"},
 		{`count({__name__=~"que.*"}) > 20`, "without=pod", "needs the label pod of queue"},

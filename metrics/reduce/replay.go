@@ -91,19 +91,31 @@ func (s *study) replayFull(ctx context.Context) error {
 		}
 
 		if rule.Alerting && !s.onlyCountsSeries(rule.Uses) {
-			s.addAlert(alert{name: rule.Name, interval: rule.Interval, uses: rule.Uses, rule: i, periods: s.full.outcomes[i].Episodes})
+			a := alert{name: rule.Name, interval: rule.Interval, uses: rule.Uses, rule: i, periods: s.full.outcomes[i].Episodes}
+			s.full.alerts = append(s.full.alerts, a)
 		}
 	}
 
 	for _, other := range s.queries.Others {
 		switch other.Kind {
 		case queries.KindAlert, queries.KindManifest:
-			s.addAlert(alert{name: other.Name, uses: other.Uses, rule: -1})
+			// The query of a template is a part of its alert, and one of Grafana's alerts can have several.
+			at := slices.IndexFunc(s.full.alerts, func(a alert) bool { return a.name == other.Name && (a.rule < 0 || other.Through != "") })
+			if at < 0 {
+				at, s.full.alerts = len(s.full.alerts), append(s.full.alerts, alert{name: other.Name, rule: -1})
+			}
+
+			s.full.alerts[at].uses = slices.Concat(s.full.alerts[at].uses, other.Uses)
 		case queries.KindRecording:
 			s.full.unrun = append(s.full.unrun, other)
 		case queries.KindLog:
 			s.full.unrun = append(s.full.unrun, queries.Reader{Reason: queries.Reason{Name: "logged query at " + other.Place}, Uses: other.Uses})
 		}
+	}
+
+	for i, a := range s.full.alerts {
+		s.full.alerts[i].uses = s.queries.Behind(a.uses)
+		s.full.summaries = append(s.full.summaries, Alert{Name: a.name, Fired: len(a.periods), HasData: s.hasData(s.full.alerts[i].uses)})
 	}
 
 	for _, panel := range s.queries.Panels {
@@ -129,14 +141,10 @@ func (s *study) addPanel(ctx context.Context, store replay.Store, panel queries.
 	s.full.panels = append(s.full.panels, answered{Panel: panel, answer: answer, varies: len(panel.Uses) > len(queries.UsesOf(expression))})
 }
 
-func (s *study) addAlert(a alert) {
-	a.uses = s.queries.Behind(a.uses)
-	hasData := slices.ContainsFunc(s.metrics, func(m *metric) bool {
-		return !m.derived && slices.ContainsFunc(a.uses, func(use queries.Use) bool { return s.matches(use, m) })
+func (s *study) hasData(uses []queries.Use) bool {
+	return slices.ContainsFunc(s.metrics, func(m *metric) bool {
+		return !m.derived && slices.ContainsFunc(uses, func(use queries.Use) bool { return s.matches(use, m) })
 	})
-
-	s.full.alerts = append(s.full.alerts, a)
-	s.full.summaries = append(s.full.summaries, Alert{Name: a.name, Fired: len(a.periods), HasData: hasData})
 }
 
 // pacedRules returns the rules, with those that only dashboards read slowed to a

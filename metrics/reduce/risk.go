@@ -69,7 +69,7 @@ func (s *study) risk(a alert, p plan, all []reduced) string {
 	for _, use := range a.uses {
 		if use.Guessed {
 			if at := slices.IndexFunc(all, func(t reduced) bool { return use.Reads(t.name) && s.seenBy(use, t).changedBy(p) }); at >= 0 {
-				return fmt.Sprintf("its query is not understood, and reads %s", all[at].name)
+				return fmt.Sprintf("it has a query that is not understood, and reads %s", all[at].name)
 			}
 
 			continue
@@ -85,9 +85,6 @@ func (s *study) risk(a alert, p plan, all []reduced) string {
 			if reason := riskOfInterval(use, len(a.periods) > 0, p.interval); reason != "" {
 				return reason
 			}
-		}
-		if p.window > 0 && use.Reach > s.RawRetention {
-			return fmt.Sprintf("it looks back %s, which is more than the raw retention", model.Duration(use.Reach))
 		}
 
 		for _, t := range all {
@@ -154,11 +151,10 @@ func (s *study) riskIn(t reduced, use queries.Use) string {
 	}
 
 	// A node's counters all start together, so there the sum of increases is the plain sum.
-	function := s.function(t.metric)
-	same := use.Accepts(function) || s.Fleet != nil && t.counter && use.Accepts("sum")
+	same := use.Accepts(t.function) || s.Fleet != nil && t.counter && use.Accepts("sum")
 
 	if len(t.removed) > 0 && !same && t.merges(t.removed) {
-		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", queries.FoldName(use.Fold), t.name, queries.FoldName(function))
+		return fmt.Sprintf("it takes the %s of %s, which is aggregated by %s", queries.FoldName(use.Fold), t.name, queries.FoldName(t.function))
 	}
 
 	if t.replaced && (use.Reads(t.name+aggregateSuffix) || use.Reads(t.name+settledSuffix) || use.Reads(t.name+windowSuffix)) {

@@ -44,6 +44,9 @@ type metric struct {
 	labels  []string
 	counter bool
 
+	// function is how its series are aggregated.
+	function string
+
 	// native is set if some of the series are native histograms. Only their counts are held, so no rule can be made of them.
 	native bool
 
@@ -209,6 +212,7 @@ func (s *study) arrange() {
 		m.labels = all.Metric(name).Labels()
 		m.counter = m.native || promdata.IsCounter(name, all.Has) && !m.fallsLikeGauge() ||
 			s.Fleet == nil && slices.ContainsFunc(s.queries.Uses(name), queries.Use.ReadsCounter)
+		m.function = s.chooseFunction(m)
 		m.derived = slices.ContainsFunc(s.queries.Rules, func(rule queries.Rule) bool { return rule.Writes(name) })
 		m.scraped = !m.derived && s.queries.Scraped(name)
 
@@ -267,10 +271,19 @@ func (s *study) weight(series cost.Series) float64 {
 	return 1
 }
 
-// function returns how a metric's series are aggregated.
-func (s *study) function(m *metric) string {
+// chooseFunction aggregates a gauge as its queries do, if those that aggregate it agree.
+func (s *study) chooseFunction(m *metric) string {
 	if m.counter {
 		return queries.SumOfIncreases
+	}
+
+	uses := s.queries.Uses(m.name)
+	folds := slices.DeleteFunc([]string{"sum", "max", "min"}, func(fold string) bool {
+		return !slices.ContainsFunc(uses, func(use queries.Use) bool { return use.Fold == fold })
+	})
+
+	if len(folds) == 1 && s.Fleet == nil {
+		return folds[0]
 	}
 
 	return s.Gauges
