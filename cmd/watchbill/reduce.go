@@ -51,7 +51,7 @@ no alert. The samples are the simulated fleet's, or your own with --prometheus o
 		"time between evaluations of a rule group that sets none (default: the scrape interval)")
 	durationVar(flags, &f.options.RawRetention, "raw-retention", reduce.DefaultRawRetention, "age from which windows replace the samples")
 	flags.StringVar(&f.options.ResourceLabel, "resource-label", "", "the label of whose values to keep one in N (default pipeline)")
-	flags.StringVar(&f.options.Gauges, "gauges", "max", "how gauges in your own samples are aggregated: max, min, sum or avg")
+	flags.StringVar(&f.options.Gauges, "gauges", "max", "how a gauge in your own samples is aggregated unless its queries agree: max, min, sum or avg")
 	flags.StringVar(&f.options.Option, "option", "", "choose this option, such as interval=30s+without=field, in place of the recommended one")
 
 	flags.StringVar(&f.destination.Folder, "emit", "", "write the chosen option's node flags, Prometheus config and rules to this folder")

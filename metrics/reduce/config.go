@@ -20,7 +20,6 @@ import (
 	"github.com/watchbill/watchbill/metrics/internal/drops"
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/sources"
 	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
@@ -44,9 +43,9 @@ type (
 
 	scrapeConfig struct {
 		JobName        string         `yaml:"job_name"`
-		ScrapeInterval model.Duration `yaml:"scrape_interval,omitempty"`
+		ScrapeInterval model.Duration `yaml:"scrape_interval"`
 		HonorLabels    bool           `yaml:"honor_labels,omitempty"`
-		StaticConfigs  []staticConfig `yaml:"static_configs,omitempty"`
+		StaticConfigs  []staticConfig `yaml:"static_configs"`
 		Relabelling    []*yaml.Node   `yaml:"metric_relabel_configs,omitempty"`
 	}
 
@@ -120,13 +119,13 @@ func (s *study) keeper(p plan) (func(labels.Labels) bool, error) {
 
 // dropsByJob lists the series that are dropped, and returns each job with its own metrics.
 // A metric's part of the money saved is its part of the series.
-func (s *study) dropsByJob(all []reduced, savedUSD float64) (*drops.List, []drops.Job) {
+func (s *study) dropsByJob(all []reduced, savedUSD float64, originOf func(labels.Labels) drops.Origin) (*drops.List, []drops.Job) {
 	dropped := &drops.List{}
 
 	for _, t := range all {
 		for _, series := range t.series {
 			if t.dropped && series.active {
-				dropped.Add(s.source.OriginOf(series.Labels), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
+				dropped.Add(originOf(series.Labels), t.name, pricing.Facts{Interval: series.interval}, s.weight(series.Series))
 			}
 		}
 	}
@@ -136,37 +135,49 @@ func (s *study) dropsByJob(all []reduced, savedUSD float64) (*drops.List, []drop
 	})
 }
 
-// knowsJobs reports whether the jobs' own settings are known, so that a configuration can scrape as they do.
-func (s *study) knowsJobs() bool {
-	for name := range s.jobs.byName {
-		if _, known := s.settingsOf(name); !known {
-			return s.Fleet != nil
+// trialOrigin returns the jobs that bring a series in the configuration to try out. That has the server's
+// own jobs if it showed them, and else one for each job label.
+func (s *study) trialOrigin(series labels.Labels) drops.Origin {
+	if s.source.Configuration != nil {
+		return s.source.OriginOf(series)
+	}
+
+	return s.source.ByJobLabel(series)
+}
+
+// scrapeConfigs returns a job for each that the data has, with the targets given or else the data's.
+func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]scrapeConfig, error) {
+	intervals, instances := map[string]time.Duration{}, map[string][]string{}
+
+	for _, m := range s.metrics {
+		for _, series := range m.series {
+			if !m.scraped || !series.active {
+				continue
+			}
+
+			for _, job := range s.trialOrigin(series.Labels).Jobs {
+				intervals[job] = min(series.interval, cmp.Or(intervals[job], series.interval))
+
+				if instance := series.Labels.Get(model.InstanceLabel); instance != "" && !strings.Contains(instance, "/") {
+					instances[job] = append(instances[job], instance)
+				}
+			}
 		}
 	}
 
-	return len(s.jobs.byName) > 0 || s.Fleet != nil
-}
-
-// scrapeConfigs returns the jobs, with the targets given or else the server's. Unless it knows them all, it returns only what the plan adds.
-func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]scrapeConfig, error) {
 	var configs []scrapeConfig
 
-	known := s.knowsJobs()
+	for _, job := range slices.Sorted(maps.Keys(intervals)) {
+		own := s.source.Configuration.Job(job)
+		config := scrapeConfig{JobName: job, ScrapeInterval: model.Duration(max(intervals[job], p.interval)), HonorLabels: own.HonorLabels}
 
-	for _, job := range slices.Sorted(maps.Keys(s.jobs.byName)) {
-		config, own := scrapeConfig{JobName: job}, sources.Job{}
-
-		if known || p.interval > s.jobs.byName[job] {
-			config.ScrapeInterval = model.Duration(max(s.jobs.byName[job], p.interval))
-		}
-		if known {
-			own = s.source.Configuration.Job(job)
-			config.HonorLabels, config.StaticConfigs = own.HonorLabels, s.listedTargets(job)
+		config.StaticConfigs = []staticConfig{{Targets: slices.Compact(slices.Sorted(slices.Values(instances[job])))}}
+		if listed := s.listedTargets(job); len(listed) > 0 && s.source.Configuration != nil {
+			config.StaticConfigs = listed
 		}
 
 		if len(targets) > 0 {
-			config.StaticConfigs = append(config.StaticConfigs, staticConfig{})[:1]
-			config.StaticConfigs[0].Targets = targets
+			config.StaticConfigs = []staticConfig{{Targets: targets, Labels: config.StaticConfigs[0].Labels}}
 			delete(config.StaticConfigs[0].Labels, model.InstanceLabel)
 		}
 
@@ -181,9 +192,7 @@ func (s *study) scrapeConfigs(p plan, dropped []drops.Job, targets []string) ([]
 		}
 		config.Relabelling = append(config.Relabelling, sampling.Content...)
 
-		if config.ScrapeInterval > 0 || len(config.Relabelling)+len(targets) > 0 {
-			configs = append(configs, config)
-		}
+		configs = append(configs, config)
 	}
 
 	return configs, nil

@@ -25,11 +25,10 @@ const (
 
 // The files that an option can need.
 const (
-	scraperFile   = "prometheus.yml"
-	additionsFile = "prometheus-additions.yml"
-	storeFile     = "store.yml"
-	rulesFile     = "reduce.rules.yaml"
-	flagsFile     = "node.flags"
+	scraperFile = "prometheus.yml"
+	storeFile   = "store.yml"
+	rulesFile   = "reduce.rules.yaml"
+	flagsFile   = "node.flags"
 )
 
 const fileHeading = "# " + drops.GuideFile + " says what this does and how to use it.\n"
@@ -41,7 +40,7 @@ var errNoSaving = errors.New("nothing to emit")
 type Destination struct {
 	Folder string
 
-	// Targets are the addresses to scrape: by default [DefaultTarget] for a fleet, and else the server's own, if it showed its jobs.
+	// Targets are the addresses to scrape: by default [DefaultTarget] for a fleet, and else the data's instances.
 	Targets []string
 
 	// StoreURL takes remote writes, for the options that need a second server.
@@ -77,7 +76,7 @@ func (d Destination) Check() error {
 func EmittedNames() []string { return Destination{}.folder().Names() }
 
 func (d Destination) folder() drops.Folder {
-	return drops.Folder{Path: d.Folder, Command: "reduce", Others: []string{scraperFile, additionsFile, storeFile, rulesFile, flagsFile}}
+	return drops.Folder{Path: d.Folder, Command: "reduce", Others: []string{scraperFile, storeFile, rulesFile, flagsFile}}
 }
 
 // Emit writes the configuration of the chosen option, in place of any that it wrote there before, and sets Emitted.
@@ -103,9 +102,10 @@ func (r *Result) Emit(to Destination) error {
 		return err
 	}
 
-	dropped, jobs := s.dropsByJob(all, r.Option(plan{dropUnused: true}.name()).SavedUSD)
+	dropUSD := r.Option(plan{dropUnused: true}.name()).SavedUSD
+	dropped, jobs := s.dropsByJob(all, dropUSD, s.source.OriginOf)
 
-	files, err := s.files(p, all, to, jobs)
+	files, err := s.files(p, all, to, jobs, dropUSD)
 	if err != nil {
 		return err
 	}
@@ -133,14 +133,16 @@ func (r *Result) Emit(to Destination) error {
 	return nil
 }
 
-// files returns a plan's configuration.
-func (s *study) files(p plan, all []reduced, to Destination, jobs []drops.Job) (files []audit.File, err error) {
+// files returns a plan's configuration. dropUSD is what dropping the unused metrics saves by itself.
+func (s *study) files(p plan, all []reduced, to Destination, jobs []drops.Job, dropUSD float64) (files []audit.File, err error) {
 	if s.Fleet != nil && len(to.Targets) == 0 {
 		to.Targets = []string{DefaultTarget}
 	}
 
+	_, trialJobs := s.dropsByJob(all, dropUSD, s.trialOrigin)
+
 	var config prometheusConfig
-	if config.ScrapeConfigs, err = s.scrapeConfigs(p, jobs, to.Targets); err != nil {
+	if config.ScrapeConfigs, err = s.scrapeConfigs(p, trialJobs, to.Targets); err != nil {
 		return nil, err
 	}
 
@@ -157,9 +159,7 @@ func (s *study) files(p plan, all []reduced, to Destination, jobs []drops.Job) (
 		add(rulesFile, rulefmt.RuleGroups{Groups: []rulefmt.RuleGroup{s.recordingRules(p, all)}}, s.needs(p, all))
 		add(storeFile, prometheusConfig{}, nil)
 	}
-
-	name, use := s.configFile()
-	add(name, config, slices.Concat([]string{"This " + use}, drops.Notes(jobs, s.source.Matchers), s.needs(p, all)))
+	add(scraperFile, config, slices.Concat([]string{"This " + s.useOfConfig()}, drops.Notes(trialJobs, s.source.Matchers), s.needs(p, all)))
 
 	if len(jobs) > 0 {
 		more, failure := drops.Files(jobs, s.source.Matchers)
@@ -173,16 +173,18 @@ func (s *study) files(p plan, all []reduced, to Destination, jobs []drops.Job) (
 	return files, err
 }
 
-// configFile names the file for the server that scrapes, and says how to use it.
-func (s *study) configFile() (name, use string) {
-	if s.knowsJobs() {
-		return scraperFile, "has all the changes in one file that Prometheus can load, to try them out. It lacks your own discovery, " +
-			"rules and global settings, so do not replace your configuration with it: copy the parts that you need."
+// useOfConfig says what the file for the server that scrapes is for. It goes on from the file's name.
+func (s *study) useOfConfig() string {
+	lacks := "discovery, rules and global settings"
+
+	for name := range s.jobs.byName {
+		if s.Fleet == nil && s.source.Configuration.Job(name).Unknown {
+			lacks = "relabelling, discovery, rules and global settings"
+		}
 	}
 
-	return additionsFile, "is not a whole configuration, since your jobs' own settings are not known. Add its parts to yours: " +
-		"set each scrape_interval, and put each job's rules at the end of its own metric_relabel_configs. " +
-		"A job_name here may be only the job label of the series."
+	return "has all the changes in one file that Prometheus can load, to try them out. It lacks your own " + lacks +
+		", so do not replace your configuration with it: copy the parts that you need."
 }
 
 // nodeLabels returns the value of --labels that leaves out a plan's.

@@ -108,7 +108,7 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 
 	options := podOptions()
 	options.Option = option
-	to := Destination{Folder: t.TempDir(), Targets: []string{a.address}}
+	to := Destination{Folder: t.TempDir()}
 
 	result := mustRun(t, stored(t, pods(time.Second, 3*time.Minute, a.address)), options)
 
@@ -135,7 +135,7 @@ func deploy(t *testing.T, a *app, option string, needsStore bool) (emitted *Emit
 		store = promtest.Start(t, emit(storeFile), "--web.enable-remote-write-receiver")
 		to.StoreURL = store.URL + "/api/v1/write"
 	}
-	scraper = promtest.Start(t, "global: {scrape_interval: 1s}\n"+emit(additionsFile))
+	scraper = promtest.Start(t, emit(scraperFile))
 
 	scraper.Await(fmt.Sprintf("%s == %d", scrapedSeries, emitted.Series))
 	if needsStore {
@@ -208,14 +208,13 @@ func TestRealServersHoldWhatIsPromised(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		text, err := os.ReadFile(filepath.Join(to.Folder, additionsFile))
+		text, err := os.ReadFile(filepath.Join(to.Folder, scraperFile))
 		if err != nil {
 			t.Fatal(err)
 		}
 
-		jobs := fmt.Sprintf("scrape_configs: [{job_name: app, %s}, {job_name: other, %[1]s}]",
-			fmt.Sprintf("scrape_interval: 1s, static_configs: [{targets: [%q]}]", a.address))
-		promtest.Start(t, strings.NewReplacer(rulesFile, filepath.Join(to.Folder, rulesFile), "scrape_configs: []", jobs).Replace(string(text)))
+		other := fmt.Sprintf("scrape_configs:\n  - {job_name: other, scrape_interval: 1s, static_configs: [{targets: [%q]}]}", a.address)
+		promtest.Start(t, strings.NewReplacer(rulesFile, filepath.Join(to.Folder, rulesFile), "scrape_configs:", other).Replace(string(text)))
 
 		store.Await(scrapedSeries + ` == 5 and count({job="other", __name__!~"up|scrape_.*"}) == 81`)
 	})
@@ -309,7 +308,7 @@ func TestForwardingSparesTheUsersRules(t *testing.T) {
 	}
 
 	// The server that runs the rule keeps its 6 hours, and a rule's own job:errors:aggregated keeps its name.
-	for name, want := range map[string]string{drops.GuideFile: "retention.time=8h", additionsFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
+	for name, want := range map[string]string{drops.GuideFile: "retention.time=8h", scraperFile: "regex: (debug|errors_total|queue)(?::aggregated|:window)"} {
 		if text, err := os.ReadFile(filepath.Join(folder, name)); !strings.Contains(string(text), want) {
 			t.Errorf("%s lacks %q: %v\n%s", name, want, err, text)
 		}
@@ -344,6 +343,6 @@ func TestEmitRefuses(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := emit("drop-unused", 0); err == nil || !strings.Contains(err.Error(), "would overwrite") {
-		t.Errorf("over somebody's files: got %v", err)
+		t.Errorf("over somebody's prometheus.yml: got %v", err)
 	}
 }

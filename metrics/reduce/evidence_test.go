@@ -160,11 +160,11 @@ func TestEachJobGetsOnlyItsOwnDrops(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	text, err := os.ReadFile(filepath.Join(folder, additionsFile))
+	text, err := os.ReadFile(filepath.Join(folder, scraperFile))
 	first, second, _ := strings.Cut(string(text), "job_name: b")
 
 	if !strings.Contains(first, "of_a") || strings.Contains(first, "of_b") || !strings.Contains(second, "of_b") ||
-		strings.Contains(second, "of_a") || strings.Contains(first, "global") {
+		strings.Contains(second, "of_a") || strings.Contains(first, "global:") {
 		t.Errorf("%v\n%s", err, text)
 	}
 }

@@ -31,7 +31,6 @@ func (s *study) guide(option Option, emitted *Emitted, notes []string) string {
 
 func (s *study) steps(option Option) (steps phrases) {
 	p, hasStore := option.plan, option.Servers > 1
-	file, use := s.configFile()
 	retention, keptFor := s.scraperRetention(p)
 
 	steps.addIf(p.dropUnused, "%s", drops.Trial)
@@ -39,11 +38,11 @@ func (s *study) steps(option Option) (steps phrases) {
 		"Start every node with the flag in `%s`. The nodes then aggregate before they are scraped.", flagsFile)
 	steps.addIf(hasStore, "Start the long-term store (2.33 or later) with `prometheus --config.file=%s --web.enable-remote-write-receiver "+
 		"--storage.tsdb.retention.time=%s`, or use any service that takes remote writes. Its address goes in `remote_write` in `%s`.",
-		storeFile, model.Duration(s.Retention), file)
+		storeFile, model.Duration(s.Retention), scraperFile)
 	steps.addIf(p.dropUnused, "Add each job's rules from `%s` to the end of that job's `metric_relabel_configs`, or those from `%s` "+
 		"to the end of its ServiceMonitor's `metricRelabelings`.", drops.PrometheusFile, drops.ServiceMonitorFile)
 	steps.addIf(true, "`%s` %s Rule groups that set no interval were checked with an `evaluation_interval` of %s.",
-		file, use, model.Duration(s.EvaluationInterval))
+		scraperFile, s.useOfConfig(), model.Duration(s.EvaluationInterval))
 	steps.addIf(hasStore, "Keep `%s` together with `remote_write`. Recording rules alone add series: the saving is that the store "+
 		"never gets the series that they replace. Keep the short `batch_send_deadline`, or rates on the store read low.", rulesFile)
 	steps = append(steps, s.remoteWrites(option)...)

@@ -10,11 +10,9 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/model/relabel"
 
 	"github.com/watchbill/watchbill/metrics/internal/promdata"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
-	"github.com/watchbill/watchbill/metrics/internal/sources"
 )
 
 // never is the interval of series that no option slows.
@@ -50,8 +48,8 @@ func (s *study) findJobs() jobs {
 		whole: s.selectsOnlyBy(model.JobLabel),
 	}
 
-	// accounted is set if each series has a target, whose samples are as many as its series.
-	accounted := true
+	// accounted is set if each series has a target, whose samples are as many as its series. elsewhere is set if some has more.
+	accounted, elsewhere, withTarget := true, false, map[string]bool{}
 
 	for _, m := range s.metrics {
 		for _, series := range m.series {
@@ -65,11 +63,14 @@ func (s *study) findJobs() jobs {
 			if choosesJobs(queries.Use{Matchers: s.source.Matchers}) {
 				j.confined[job] = true
 			}
+			if m.name == promdata.UpMetric {
+				withTarget[job] = true
+			}
 			if !m.recorded() {
 				shorten(j.intervals, job, series.interval)
 			}
 			if scrape := s.scrapes[promdata.KeyOf(series.Labels)]; series.active && (m.scraped || m.name == promdata.UpMetric) {
-				accounted = accounted && scrape.Reports() && scrape.Missing() == 0
+				accounted, elsewhere = accounted && scrape.Reports() && scrape.Missing() == 0, elsewhere || scrape.GoElsewhere()
 			}
 			if m.scraped && series.active {
 				for _, name := range s.source.OriginOf(series.Labels).Jobs {
@@ -80,9 +81,15 @@ func (s *study) findJobs() jobs {
 	}
 
 	for name, interval := range j.byName {
-		if own, known := s.settingsOf(name); !known || setsJobLabel(own) {
+		job := s.source.Configuration.Job(name)
+		setsJob := job.HonorLabels || job.Relabels(model.JobLabel)
+
+		// Of a job whose settings are not known, only the samples can tell. What brings a job label with no target may bring any.
+		if setsJob || job.Unknown && (elsewhere || len(withTarget) > 0 && !withTarget[name]) {
 			shorten(j.intervals, "", interval)
-			j.whole = j.whole && (len(s.source.Matchers) == 0 || accounted)
+		}
+		if (setsJob || job.Unknown) && len(s.source.Matchers) > 0 {
+			j.whole = j.whole && accounted
 		}
 	}
 
@@ -97,24 +104,6 @@ func (s *study) findJobs() jobs {
 	}
 
 	return j
-}
-
-// settingsOf returns a scrape job's own settings, if the server showed them.
-func (s *study) settingsOf(name string) (_ sources.Job, known bool) {
-	config := s.source.Configuration
-
-	return config.Job(name), config != nil && slices.ContainsFunc(config.Jobs, func(job sources.Job) bool { return job.Name == name })
-}
-
-// setsJobLabel reports whether a scrape job may give a series another job label than its target's.
-func setsJobLabel(job sources.Job) bool {
-	return job.HonorLabels || slices.ContainsFunc(job.Relabelling, func(rule *relabel.Config) bool {
-		if rule.Action == relabel.LabelDrop || rule.Action == relabel.LabelKeep {
-			return rule.Regex.MatchString(model.JobLabel) == (rule.Action == relabel.LabelDrop)
-		}
-
-		return rule.Action == relabel.LabelMap || rule.TargetLabel == model.JobLabel || strings.Contains(rule.TargetLabel, "$")
-	})
 }
 
 // selectsOnlyBy reports whether the data was chosen by no labels but these.

@@ -141,7 +141,10 @@ func TestNothingChangesBeyondWhatWasChecked(t *testing.T) {
 		{server, `{job="idle"}`, "interval=1m", atRisk},
 		{server, `{job="idle"}`, "keep=1/2", atRisk},
 		{server, `{job="renames"}`, "interval=1m", atRisk},
-		{folder, `{job="app"}`, "interval=1m", atRisk},
+
+		// In a folder, only the samples show what a job brings.
+		{folder, `{job="app"}`, "interval=1m", kept},
+		{folder, ``, "interval=1m", atRisk},
 
 		{server, `{job="push"}`, "interval=1m", refused},
 		{server, `{job="nightly"}`, "interval=1m", refused},
@@ -175,7 +178,7 @@ func TestNothingChangesBeyondWhatWasChecked(t *testing.T) {
 	}
 }
 
-func TestOnlyAdditionsAreWrittenForJobsThatAreNotKnown(t *testing.T) {
+func TestAConfigurationSaysIfItLacksAJobsRelabelling(t *testing.T) {
 	t.Parallel()
 
 	data, config := manyJobs()
@@ -185,12 +188,8 @@ func TestOnlyAdditionsAreWrittenForJobsThatAreNotKnown(t *testing.T) {
 	folder := audit.Inputs{Paths: []string{path}, Waive: []string{"no-dashboards"}}
 
 	files := written(t, mustRun(t, nil, withAlert(server, `{job="renames"}`, "queue", "interval=1m")))
-	wantText(t, files[scraperFile], "static_configs", "target_label: job", "scrape_interval: 1m")
+	wantText(t, files[scraperFile], "your own discovery", "target_label: job", "scrape_interval: 1m")
 
 	files = written(t, mustRun(t, nil, withAlert(folder, `{job="renames"}`, "queue", "interval=1m")))
-	wantText(t, files[additionsFile], "not a whole configuration", "- job_name: renames\n    scrape_interval: 1m\n")
-
-	if files[scraperFile] != "" || strings.Contains(files[additionsFile], "static_configs") {
-		t.Errorf("a folder gives a configuration that can pass for a whole one: %v", files)
-	}
+	wantText(t, files[scraperFile], "relabelling, discovery", "scrape_interval: 1m")
 }

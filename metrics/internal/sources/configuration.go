@@ -76,8 +76,8 @@ func (c *Configuration) index(name string) int {
 	return slices.IndexFunc(c.Jobs, func(job Job) bool { return job.Name == name })
 }
 
-// relabels reports whether the job's metric relabelling may set or remove a label.
-func (j Job) relabels(name string) bool {
+// Relabels reports whether the job's metric relabelling may set or remove a label.
+func (j Job) Relabels(name string) bool {
 	return slices.ContainsFunc(j.Relabelling, func(rule *relabel.Config) bool {
 		switch rule.Action {
 		case relabel.Keep, relabel.Drop, relabel.KeepEqual, relabel.DropEqual:

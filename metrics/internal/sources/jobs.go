@@ -75,7 +75,7 @@ func (s *Source) closestJobs(targets []promapi.Target, series labels.Labels) (jo
 			fromAnother := func(other promapi.Target) bool { return value != "" && other.Labels.Get(label.Name) == value }
 			honoured := (job.HonorLabels || job.Unknown) && !slices.ContainsFunc(targets, fromAnother)
 
-			if value != label.Value && !honoured && !job.relabels(label.Name) {
+			if value != label.Value && !honoured && !job.Relabels(label.Name) {
 				count++
 			}
 		})
@@ -136,10 +136,10 @@ func (s *Source) findSetters() []setter {
 			anyLabel := job.HonorLabels || job.Unknown && (len(s.Matchers) > 0 || s.scrapes[key].GoElsewhere())
 
 			one := setter{job: job.Name, keeps: key}
-			if anyLabel || job.relabels(model.JobLabel) {
+			if anyLabel || job.Relabels(model.JobLabel) {
 				one.anyJob, one.keeps.Job = true, ""
 			}
-			if anyLabel || job.relabels(model.InstanceLabel) {
+			if anyLabel || job.Relabels(model.InstanceLabel) {
 				one.anyInstance, one.keeps.Instance = true, ""
 			}
 
