@@ -56,7 +56,10 @@ func TestJobsThatTheServerDoesNotShow(t *testing.T) {
 	inputs := settled(t, server, 4)
 
 	s.run(t, trial{inputs: inputs, dropped: 3, kept: "1", whole: true, honouring: 1})
-	s.run(t, trial{inputs: without(t, inputs, server, "/api/v1/status/config"), dropped: 3, kept: "1"})
+
+	hidden := without(t, inputs, server, "/api/v1/status/config")
+	hidden.Waive = []string{"partial-config"}
+	s.run(t, trial{inputs: hidden, dropped: 3, kept: "1"})
 
 	inputs.Match = `{job="billing"}`
 	s.run(t, trial{inputs: inputs, dropped: 1, kept: "1 a b"})
