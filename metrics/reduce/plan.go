@@ -13,6 +13,7 @@ import (
 
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics/cost"
+	"github.com/watchbill/watchbill/metrics/internal/forward"
 	"github.com/watchbill/watchbill/metrics/internal/queries"
 	"github.com/watchbill/watchbill/metrics/internal/replay"
 )
@@ -156,7 +157,7 @@ func (s *study) beyondData(p plan) string {
 		return "windows shorten the retention of the series outside the selector too; read all the series"
 	case s.forwards(p) && !s.selectsOnlyBy(model.JobLabel, model.MetricNameLabel):
 		return "aggregation would reach series outside the selector; select only by job and by the metric's name"
-	case s.forwards(p) && slices.ContainsFunc(s.source.Queries.ServerWrites, filters):
+	case s.forwards(p) && slices.ContainsFunc(s.source.Queries.ServerWrites, forward.Write.Filters):
 		return "aggregation needs a store, which would also get the series outside the selector that your remote write filters out; " +
 			"read all the series"
 	}

@@ -80,12 +80,7 @@ func (s *study) unknownReach() (queries.Reason, bool) {
 // stays reports whether one of the server's remote writes goes on as it is under a plan.
 // One that filters nothing can send aggregates in place of what they replace.
 func stays(write forward.Write, p plan) bool {
-	return !p.aggregates() || filters(write)
-}
-
-// filters reports whether a remote write may leave series out.
-func filters(write forward.Write) bool {
-	return len(write.Reads()) > 0
+	return !p.aggregates() || write.Filters()
 }
 
 // A server is the series that one Prometheus holds under an option.

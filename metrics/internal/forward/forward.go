@@ -62,6 +62,11 @@ func (w Write) Selective() bool {
 	return slices.ContainsFunc(w.rules, func(r rule) bool { return r.Action == relabel.Keep })
 }
 
+// Filters reports whether the write may leave series out.
+func (w Write) Filters() bool {
+	return w.Selective() || slices.ContainsFunc(w.rules, func(r rule) bool { return r.Action == relabel.Drop || r.compares() })
+}
+
 // Reads lists the labels that the write's rules look at.
 func (w Write) Reads() (names []string) {
 	for _, r := range w.rules {

@@ -52,6 +52,12 @@ func TestWhatIsForwarded(t *testing.T) {
 	}
 }
 
+func TestAWriteThatOnlyCopiesALabelFiltersNothing(t *testing.T) {
+	if write(t, `[{source_labels: [instance], target_label: host}]`).Filters() || !write(t, `[{action: drop, source_labels: [a]}]`).Filters() {
+		t.Error("only a rule that keeps or drops filters")
+	}
+}
+
 // Relabelling itself, tried with every short job, is the reference for a hidden one.
 func TestAHiddenLabelMayHaveAnyValue(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))

@@ -70,7 +70,7 @@ func (s *Set) addServerForwarding(ctx context.Context, server *promapi.Client) {
 
 		// The server's own copy of a write is the more exact.
 		s.forwardings = slices.DeleteFunc(s.forwardings, func(f forwarding) bool {
-			return f.sender != theServer && f.Selective() && f.Keeps() == write.Keeps()
+			return f.sender != theServer && f.Name == write.Name && f.Selective() && f.Keeps() == write.Keeps()
 		})
 
 		s.ServerWrites = append(s.ServerWrites, write)
@@ -224,7 +224,7 @@ func (u *Usage) mayBeOfOurs(f federation) bool {
 
 // readFederation reads the selectors by which another server scrapes /federate.
 func (f *finder) readFederation(n *node, in scope) {
-	for _, selector := range n.list("params", "match[]") {
+	for _, selector := range n.get("params").all("match[]") {
 		at := f.at(selector, in)
 
 		selector.explain()

@@ -22,9 +22,11 @@ func TestAWriteThatMaySendAnythingIsAGap(t *testing.T) {
 	for text, want := range map[string]string{
 		alloy(`sys.env("KEEP")`):                          "file",
 		alloy(`"(" + string.join(["a", "b"], "|") + ")"`): "file",
-		plain + plain:        "file",
-		plain + logs:         "",
-		plain + alloy(`"a"`): "",
+		plain + plain: "file",
+		plain + plain + "a.b \"c\" {\n" + strings.Replace(fmt.Sprintf(keep, `"a"`), "write_relabel_config", "rule", 1) + "}": "file",
+		zipped(t, "README.md", plain+plain): "",
+		plain + logs:                        "",
+		plain + alloy(`"a"`):                "",
 
 		fmt.Sprintf(server, `{action: drop, source_labels: [pod], regex: ""}`):                                             "far",
 		fmt.Sprintf(server, `{action: keep, source_labels: [__name__], regex: "${KEEP}"}`):                                 "far",
@@ -33,6 +35,10 @@ func TestAWriteThatMaySendAnythingIsAGap(t *testing.T) {
 
 		zipped(t, "a.yml", "a: {{ .A }}\nglobal: {}\nremote_write:\n- name: far\n  write_relabel_configs:\n  - action: drop\n"+
 			"    source_labels: [__name__]\n    regex: {{ .Values.drop }}"): "far",
+
+		zipped(t, "a.yml", "global: {}\nremote_write:\n{{- if .A }}\n- name: far\n  write_relabel_configs:\n  - action: keep\n"+
+			"    source_labels: [__name__]\n    regex: >-\n      a|\n      {{ .B }}\n{{- end }}"): "far",
+		zipped(t, "a.yml", "params:\n  match[]:\n  {{- range .A }}\n  - {{ . }}\n  {{- end }}\nb: c"): "placeholder:file/a.yml:2",
 
 		`{kind: VMAgent, spec: {remoteWrite: [{url: "http://a"}, {url: "http://b"}]}}`: "a b",
 		`serverFiles: {prometheus.yml: {remote_write: [{url: "http://a"}]}}`:           "a",

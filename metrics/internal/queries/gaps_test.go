@@ -146,6 +146,7 @@ func TestWhatIsKeptWithNoGap(t *testing.T) {
 		"in a ConfigMap":        {configMap(fmt.Sprintf(alloy, "`shop;shop_\\w+`", "keep")), both, both},
 		"a computed keep":       {fmt.Sprintf(alloy, `string.join(["shop;.*carts", "a"], "|")`, "keep"), "shop_carts", "shop_carts"},
 
+		"a joined keep": {fmt.Sprintf(alloy, `string.join(["shop;shop", "carts"], "_")`, "keep"), "shop_carts", "shop_carts"},
 		"a keep by a flag": {fmt.Sprintf(alloy, "`shop;.*carts`\n target_label = \"__tmp\"\n replacement = \"1\"\n }\n"+
 			"write_relabel_config {\n source_labels = [\"__tmp\"]\n regex = \"1\"", "keep"), "shop_carts", both + " till_junk"},
 		"vmagent's keep":                {`remoteWrite: [{url: "http://store"}, {inlineUrlRelabelConfig: [{action: keep_metrics, regex: .*carts}]}]`, "shop_carts", "shop_carts"},

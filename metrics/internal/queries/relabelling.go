@@ -2,6 +2,7 @@ package queries
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,7 +49,9 @@ func (f *finder) readBlocks(text string, at place) string {
 			n.fields = []field{{"write_relabel_configs", &node{items: chain.rules}}}
 
 			var chooses bool
-			if write, chooses = f.readWrite(n, anAgent, scope{}); chooses {
+
+			write, chooses = f.readWrite(n, anAgent, scope{})
+			if chooses && chain.ofEndpoint {
 				choosing++
 			}
 		}
@@ -60,8 +63,8 @@ func (f *finder) readBlocks(text string, at place) string {
 		}
 	}
 
-	// One write of everything is how series come to the audited store.
-	if endpointsIn(text)-choosing > 1 {
+	// One write of everything is how series come to the audited store. A manual's examples are alternatives.
+	if endpointsIn(text)-choosing > 1 && path.Ext(f.file) != ".md" {
 		f.forwardings = append(f.forwardings, forwarding{forward.New(f.file, labels.EmptyLabels(), nil), at, anAgent})
 	}
 
@@ -106,7 +109,7 @@ type chain struct {
 	rules  []*node
 
 	// ofMetrics tells them from the rules by which Alloy chooses targets, which never read a metric's name.
-	ofMetrics bool
+	ofMetrics, ofEndpoint bool
 }
 
 type block struct {
@@ -133,17 +136,18 @@ func chainsIn(text string) (chains []chain) {
 		byName := slices.ContainsFunc(rule.list("source_labels"), func(label *node) bool { return label.text == model.MetricNameLabel })
 
 		last.blocks, last.rules = append(last.blocks, block{found[0], end, literal}), append(last.rules, rule)
-		last.ofMetrics = last.ofMetrics || kind == "write_relabel_config" || kind == "rule" && byName
+		last.ofEndpoint = last.ofEndpoint || kind == "write_relabel_config"
+		last.ofMetrics = last.ofMetrics || last.ofEndpoint || kind == "rule" && byName
 	}
 
 	return chains
 }
 
 // attributesOf reads a block as an object, and reports whether its values are all literal. One that is not is [computed],
-// but for string.join(["a", "b.*"], "|"), which is read as a list.
+// but for string.join(["a", "b.*"], "|").
 func attributesOf(block string) (object *node, literal bool) {
 	object, literal = &node{}, true
-	value, listed := &node{}, false
+	value, listed, joins := &node{}, false, []*node(nil)
 
 	for _, token := range blockToken.FindAllStringSubmatchIndex(block, -1) {
 		text := block[token[0]:token[1]]
@@ -156,13 +160,24 @@ func attributesOf(block string) (object *node, literal bool) {
 			object.fields = append(object.fields, field{block[token[2]:token[3]], value})
 		case strings.HasPrefix(text, "//") || value.text == computed:
 		case text == "string.join" || text == "join":
-			listed, literal = true, false
+			listed, literal, joins = true, false, append(joins, value)
 		case err != nil:
 			*value, literal = node{text: computed}, false
 		case listed:
 			value.items = append(value.items, &node{text: plain})
 		default:
 			value.text = plain
+		}
+	}
+
+	for _, value := range joins {
+		var parts []string
+		for _, item := range value.items {
+			parts = append(parts, item.text)
+		}
+
+		if last := len(parts) - 1; last >= 0 {
+			*value = node{text: strings.Join(parts[:last], parts[last])}
 		}
 	}
 

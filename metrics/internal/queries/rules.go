@@ -319,7 +319,7 @@ func (s *Set) keepWatchedCounts() {
 
 	if slices.ContainsFunc(watching, func(use Use) bool { return use.Name() == samples }) {
 		s.addGap(gapSampleCount, "", "Drops lower "+samples+", and its fall may set off an alert.",
-			"See who reads it with --why "+samples+", check their thresholds, and then waive this.")
+			"See who reads it with inspect --why "+samples+", check their thresholds, and then waive this.")
 	}
 
 	for n, rule := range s.Rules {

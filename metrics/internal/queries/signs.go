@@ -104,7 +104,8 @@ func (u *Usage) noteSigns() {
 
 	if u.signs.federation && !slices.ContainsFunc(u.federations, u.mayBeOfOurs) {
 		u.addGap(gapFederation, "", "The server's own counters show requests to /federate, and what they select is not known.",
-			"Give the configuration of each server that federates from it with --rules.")
+			"Give the configuration of each server that federates from it with --rules. "+
+				"One with the job_name of a job here, or that selects none of these series, may federate from another, and needs a waiver too.")
 	}
 
 	if u.signs.remoteRead {

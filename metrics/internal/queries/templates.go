@@ -14,8 +14,11 @@ var (
 	// templateActions matches all that a template of Go or Jinja fills in.
 	templateActions = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
 
-	// filledSetting matches a line of a relabelling rule that has an action in its value.
-	filledSetting = regexp.MustCompile(`(?m)^([ \t-]*(?:regex|replacement):).*\{[{%].*[%}]\}.*`)
+	// choosingKey matches a line with a key that says what is sent on. Its groups are the indentation, the key and the value.
+	choosingKey = regexp.MustCompile(`^([ \t-]*)(["']?(?:regex|replacement|match\[\])["']?:)(.*)`)
+
+	// controlAction matches an action that prints nothing.
+	controlAction = regexp.MustCompile(`\{\{-?\s*(?:if|else|end|range|with|/\*)[^}]*\}\}`)
 
 	// readerKey matches a key for readers that no search for names can find.
 	readerKey = regexp.MustCompile(`(?m)^\s*(?:- )?(?:remote_write|(?:write_relabel_c|writeRelabelC)onfigs|rule_files|gnetId|` +
@@ -79,7 +82,7 @@ func (f *finder) noteTemplate(at place, text string) {
 // It also returns the text without what its relabelling rules drop and what it federates, which are no mentions.
 func (f *finder) noteOutline(text string) (documents []*node, rest string) {
 	keepLines := func(action string) string { return strings.Repeat("\n", strings.Count(action, "\n")) }
-	outline := templateActions.ReplaceAllStringFunc(filledSetting.ReplaceAllString(text, "$1 '$"+computed+"'"), keepLines)
+	outline := templateActions.ReplaceAllStringFunc(markComputed(text), keepLines)
 	lines := strings.Split(text, "\n")
 
 	documents, err := decodeYAML(outline) // Those before an error still count.
@@ -126,6 +129,36 @@ func (f *finder) noteOutline(text string) (documents []*node, rest string) {
 	}
 
 	return documents, strings.Join(lines, "\n")
+}
+
+// markComputed puts [computed] for each value of a choosingKey that has an action in it. Without the action, it would seem to choose less.
+func markComputed(text string) string {
+	lines := strings.Split(text, "\n")
+
+	for i := range lines {
+		match := choosingKey.FindStringSubmatch(lines[i])
+		if match == nil {
+			continue
+		}
+
+		end, below := i+1, strings.Trim(match[3], " \t\r|>+-") == ""
+
+		for ; below && end < len(lines); end++ {
+			rest := strings.TrimLeft(lines[end], " \t")
+			deeper := len(lines[end]) - len(rest) - len(match[1])
+
+			if deeper <= 0 && !strings.HasPrefix(rest, "{") && (deeper < 0 || !strings.HasPrefix(rest, "-")) {
+				break
+			}
+		}
+
+		if strings.Contains(controlAction.ReplaceAllString(strings.Join(lines[i:end], ""), ""), "{{") {
+			clear(lines[i:end])
+			lines[i] = match[1] + match[2] + " '" + computed + "'"
+		}
+	}
+
+	return strings.Join(lines, "\n")
 }
 
 // unrenderedTemplates leaves out the templates of a chart that was also given rendered, and those whose files were given.

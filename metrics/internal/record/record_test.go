@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -42,5 +43,16 @@ func TestALaterRunTakesOverOnlyWhatItRepeats(t *testing.T) {
 		if diff := cmp.Diff(test.want, after.Runs); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
+	}
+}
+
+func TestARecordSavedOnWindowsIsRewrittenAsAnyOther(t *testing.T) {
+	first, err := record.Record{}.Rewrite(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if again, err := (record.Record{}).Rewrite(bytes.ReplaceAll(first, []byte("\n"), []byte("\r\n"))); err != nil || !bytes.Equal(again, first) {
+		t.Errorf("got %s, with the error %v", again, err)
 	}
 }

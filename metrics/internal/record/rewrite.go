@@ -23,6 +23,8 @@ var comment = regexp.MustCompile(`(?:^|\s)(#[^\r\n]*)`)
 // A comment stays with its key, job or metric, and follows it to a later run. If that is gone, the comment
 // goes to the end of the file. So does, as a comment, a term of a replaced run that the later run lacks.
 func (r Record) Rewrite(earlier []byte) ([]byte, error) {
+	earlier = bytes.ReplaceAll(earlier, []byte("\r\n"), []byte("\n"))
+
 	for line := range bytes.Lines([]byte(heading)) {
 		earlier = bytes.Replace(earlier, line, nil, 1)
 	}
