@@ -98,13 +98,13 @@ func (f *finder) noteObject(n *node, key string, in scope) {
 
 // noteFile notes what a file says as a whole, and where it lies.
 func (f *finder) noteFile(text string, documents []*node) {
-	for folder := range foldersAbove(f.file) {
+	for folder := range foldersAbove(f.path) {
 		f.references.paths[folder] = true
 	}
-	f.references.paths[absolute(f.file)] = true
+	f.references.paths[f.path] = true
 
 	if path.Base(f.file) == "Chart.yaml" && len(documents) > 0 {
-		f.references.chartNames[path.Dir(absolute(f.file))] = documents[0].str("name")
+		f.references.chartNames[path.Dir(f.path)] = documents[0].str("name")
 	}
 
 	f.noteValuesFile(documents)

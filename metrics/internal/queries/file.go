@@ -71,7 +71,7 @@ func (s *Set) addFile(name string, r io.Reader) {
 }
 
 func (s *Set) addContents(name string, contents contents) {
-	f, whole := &finder{Set: s, file: name}, place{file: name}
+	f, whole := &finder{Set: s, file: name, path: absolute(name)}, place{file: name}
 
 	text, readersBefore := contents.text, len(s.Rules)+len(s.Others)
 	if strings.HasPrefix(text, record.Mark) {

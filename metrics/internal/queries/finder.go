@@ -28,7 +28,8 @@ const renderAdvice = "it is a Helm template; render it with `helm template` and 
 type finder struct {
 	*Set
 
-	file string
+	// path is the file's name, made [absolute].
+	file, path string
 
 	// found counts the groups of rules, dashboards and queries so far.
 	found int

@@ -51,7 +51,7 @@ func (f *finder) noteJsonnet(text string, documents []*node) {
 
 	default:
 		if f.found > 0 {
-			f.references.withQueries = append(f.references.withQueries, absolute(f.file))
+			f.references.withQueries = append(f.references.withQueries, f.path)
 		}
 
 		return

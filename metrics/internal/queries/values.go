@@ -131,12 +131,15 @@ func (f *finder) noteValuesFile(documents []*node) {
 	if len(documents) == 0 || documents[0].fields == nil || documents[0].get("apiVersion") != nil || isDashboard(documents[0]) {
 		return
 	}
+	if len(documents[0].fields) == 1 && documents[0].get("groups") != nil && f.found > 0 { // It is a rule file.
+		return
+	}
 
 	found := switches{}
 	found.read(documents[0])
-	f.references.valueFiles[absolute(f.file)] = found
+	f.references.valueFiles[f.path] = found
 
-	if chart := chartOfValues(f.file, documents[0]); chart != "" {
+	if chart := chartOfValues(f.path, documents[0]); chart != "" {
 		r := release{chart: chart, place: place{file: f.file}, values: values{switches: found, from: f.file}}
 		f.references.byHand = append(f.references.byHand, r)
 	}
@@ -153,7 +156,7 @@ func chartOfValues(file string, document *node) string {
 		}
 	}
 
-	if match := valuesPath.FindStringSubmatch(absolute(file)); match != nil {
+	if match := valuesPath.FindStringSubmatch(file); match != nil {
 		return cmp.Or(match[1:]...)
 	}
 
