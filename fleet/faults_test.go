@@ -184,13 +184,30 @@ func TestTheQuotaIsExplainedAndOutlived(t *testing.T) {
 	}
 }
 
+// changeStatus changes what etcd tells a node about itself.
+func changeStatus(change func(*pb.StatusResponse)) grpc.DialOption {
+	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		err := invoke(ctx, method, request, reply, conn, options...)
+		if status, ok := reply.(*pb.StatusResponse); ok {
+			change(status)
+		}
+
+		return err
+	})
+}
+
 // Nothing writes after the compaction, so by itself etcd would go on counting the freed pages as in use.
 func TestANodeGoesOnAfterNoMoreThanACompaction(t *testing.T) {
 	t.Parallel()
 
-	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, QuotaBytes: 8_000_000, Retention: -1}), store.DefaultPrefix)
+	// How far the file outgrows what is in use depends on when etcd commits, so the node sees only the latter.
+	inUseOnly := changeStatus(func(status *pb.StatusResponse) { status.DbSize, status.DbSizeQuota = status.DbSizeInUse, 8_000_000 })
+
+	f := fleetOn(t, startEtcd(t, embedded.Config{NoFsync: true, Retention: -1}), store.DefaultPrefix)
 	set := &f.apply(setOf(10, actingSpec)).Sets[0]
-	node := f.add("a")
+	node := f.addWith(f.NodeConfig("a"), inUseOnly)
 	f.runTo(2, 10)
 
 	for range 64 {
@@ -216,20 +233,13 @@ func TestANodeGoesOnAfterNoMoreThanACompaction(t *testing.T) {
 
 func TestANodeWithLittleRoomStillHandsOverEveryPipeline(t *testing.T) {
 	// Each reading then allows about 25 writes.
-	nearlyFull := func(ctx context.Context, method string, request, reply any,
-		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-	) error {
-		err := invoke(ctx, method, request, reply, conn, options...)
-		if status, ok := reply.(*pb.StatusResponse); ok {
-			status.DbSize, status.DbSizeInUse, status.DbSizeQuota = 70_000, 70_000, 100_000
-		}
-
-		return err
-	}
+	nearlyFull := changeStatus(func(status *pb.StatusResponse) {
+		status.DbSize, status.DbSizeInUse, status.DbSizeQuota = 70_000, 70_000, 100_000
+	})
 
 	f := newFleet(t)
 	f.apply(setOf(60, actingSpec))
-	node := f.addWith(f.NodeConfig("a"), grpc.WithChainUnaryInterceptor(nearlyFull))
+	node := f.addWith(f.NodeConfig("a"), nearlyFull)
 	f.runTo(1, 60)
 
 	before := node.Commits()
@@ -275,7 +285,9 @@ func TestANodeThatMayNotReadEtcdsSizeFindsItInItsMetrics(t *testing.T) {
 		f.put("history", strings.Repeat("x", 100_000))
 	}
 
-	poll.Until(t, "it stops", func() bool { return strings.Contains(node.get("/-/ready").Body.String(), "quota of 7.6 MiB: keys") })
+	poll.Until(t, "it stops", func() bool {
+		return strings.Contains(node.get("/-/ready").Body.String(), "short of etcd's quota of 7.6 MiB")
+	})
 }
 
 func (f *testFleet) raiseAlarm(kind pb.AlarmType) {
