@@ -112,10 +112,7 @@ func document[T spec.Ruleset | spec.PipelineSet](doc T, heading []string, annota
 		fmt.Fprintln(&text, cmp.Or(wrap(sentence), "#"))
 	}
 
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-
-	if err := cmp.Or(encoder.Encode(&tree), encoder.Close()); err != nil {
+	if err := yamlfile.Write(&text, &tree); err != nil {
 		return nil, fmt.Errorf("write the document: %w", err)
 	}
 

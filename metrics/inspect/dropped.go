@@ -77,9 +77,11 @@ func checkDropped(evidence *queries.Set, path string) (*Check, error) {
 	dropped := &Dropped{File: path, Metrics: len(metrics), Queries: evidence.Queries(), Conflicts: conflicts, Unchecked: []string{}}
 
 	for _, id := range gaps.Open() {
-		if len(metrics) > 0 && queries.HidesReader(id) {
+		switch {
+		case len(metrics) == 0: // No reader can be hurt.
+		case queries.HidesReader(id):
 			dropped.Unchecked = append(dropped.Unchecked, id)
-		} else if len(metrics) > 0 {
+		default:
 			dropped.thin = append(dropped.thin, id)
 		}
 	}

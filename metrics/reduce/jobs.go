@@ -48,6 +48,8 @@ func (s *study) findJobs() jobs {
 		whole: s.selectsOnlyBy(model.JobLabel),
 	}
 
+	byJob := choosesJobs(queries.Use{Matchers: s.source.Matchers})
+
 	// accounted is set if each series has a target, whose samples are as many as its series. elsewhere is set if some has more.
 	accounted, elsewhere, withTarget := true, false, map[string]bool{}
 
@@ -60,7 +62,7 @@ func (s *study) findJobs() jobs {
 
 			series.Labels.Range(func(label labels.Label) { j.carried[jobLabel{job, m.name, label.Name}] = true })
 
-			if choosesJobs(queries.Use{Matchers: s.source.Matchers}) {
+			if byJob {
 				j.confined[job] = true
 			}
 			if m.name == promdata.UpMetric {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/watchbill/watchbill/internal/yamlfile"
 	"github.com/watchbill/watchbill/metrics/audit"
 )
 
@@ -172,10 +173,7 @@ func Encode[T any](documents ...T) ([]byte, error) {
 			out.WriteString("---\n")
 		}
 
-		encoder := yaml.NewEncoder(&out)
-		encoder.SetIndent(2)
-
-		if err := cmp.Or(encoder.Encode(document), encoder.Close()); err != nil {
+		if err := yamlfile.Write(&out, document); err != nil {
 			return nil, fmt.Errorf("write YAML: %w", err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // The series in which Prometheus reports whether a scrape worked, and how many samples it kept.
 const (
 	UpMetric      = "up"
-	SamplesMetric = "scrape_samples_post_metric_relabeling"
+	SamplesMetric = queries.SamplesMetric
 )
 
 // IsScraped reports whether a metric's name is that of one that comes from a target.

@@ -209,14 +209,13 @@ func (u *Usage) noteForwarding(atStake func(*cardinality.Metric) bool) {
 
 // A federation is a selector by which some server scrapes some other's /federate, and the job_name under which it does.
 type federation struct {
-	selector, job string
-	place         place
+	selector, job, place string
 }
 
 // mayBeOfOurs reports whether a federation can be from the audited server: it is no job of that server's own, and selects some of its series.
 func (u *Usage) mayBeOfOurs(f federation) bool {
 	selects := func(metric *cardinality.Metric) bool {
-		return slices.ContainsFunc(u.reads[metric.Name], func(r read) bool { return r.reason.Place == f.place.String() })
+		return slices.ContainsFunc(u.reads[metric.Name], func(r read) bool { return r.reason.Place == f.place })
 	}
 
 	return !slices.Contains(u.table.Values(model.JobLabel), f.job) && slices.ContainsFunc(u.table.Metrics(), selects)
@@ -231,7 +230,7 @@ func (f *finder) readFederation(n *node, in scope) {
 		f.found++
 
 		reason := Reason{Kind: KindForwarded, Name: "federation", Place: at.String()}
-		f.federations = append(f.federations, federation{selector.text, n.str("job_name"), at})
+		f.federations = append(f.federations, federation{selector.text, n.str("job_name"), reason.Place})
 		f.Others = append(f.Others, Reader{reason, f.usesOf(reason.Name, selector.text, at)})
 	}
 }

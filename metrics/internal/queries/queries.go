@@ -292,11 +292,14 @@ func (s *Set) readers() []Reader {
 	return append(all, s.Others...)
 }
 
+// SamplesMetric is the series in which Prometheus reports how many samples of a scrape it kept.
+const SamplesMetric = "scrape_samples_post_metric_relabeling"
+
 // MadeByPrometheus reports whether the server writes the metric itself, where no relabelling reaches it.
 func MadeByPrometheus(metric string) bool {
 	switch metric {
 	case "up", "ALERTS", "ALERTS_FOR_STATE",
-		"scrape_duration_seconds", "scrape_samples_scraped", "scrape_samples_post_metric_relabeling",
+		"scrape_duration_seconds", "scrape_samples_scraped", SamplesMetric,
 		"scrape_series_added", "scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes",
 		// These are VictoriaMetrics's.
 		"scrape_samples_limit", "scrape_response_size_bytes", "scrape_series_current", "scrape_series_limit", "scrape_series_limit_samples_dropped":

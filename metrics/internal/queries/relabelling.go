@@ -40,24 +40,25 @@ var (
 // readBlocks reads the remote writes and relabelling rules in a text of Alloy or Jsonnet, and returns it without those that it understood.
 func (f *finder) readBlocks(text string, at place) string {
 	rest, choosing := []byte(nil), 0
+	line, counted := at.line, 0
 
 	for _, chain := range chainsIn(text) {
 		var write forwarding
 
-		if chain.ofMetrics {
-			n := &node{line: at.line + strings.Count(text[:chain.blocks[0].from], "\n")}
-			n.fields = []field{{"write_relabel_configs", &node{items: chain.rules}}}
+		line += strings.Count(text[counted:chain.blocks[0].from], "\n")
+		counted = chain.blocks[0].from
 
+		if chain.ofMetrics {
 			var chooses bool
 
-			write, chooses = f.readWrite(n, anAgent, scope{})
+			write, chooses = f.readWrite(chain.asWrite(line), anAgent, scope{})
 			if chooses && chain.ofEndpoint {
 				choosing++
 			}
 		}
 
-		for i, block := range chain.blocks {
-			if rule := chain.rules[i]; block.literal && (isDropRule(rule) || write.Selective() && strings.EqualFold(rule.str("action"), "keep")) {
+		for _, block := range chain.blocks {
+			if block.literal && (isDropRule(block.rule) || write.Selective() && strings.EqualFold(block.rule.str("action"), "keep")) {
 				rest = append(append(rest, text[len(rest):block.from]...), blanked(text[block.from:block.to])...)
 			}
 		}
@@ -106,14 +107,24 @@ func endpointsIn(text string) (count int) {
 // A chain is blocks that follow each other inside one block, as the rules of one write do.
 type chain struct {
 	blocks []block
-	rules  []*node
 
 	// ofMetrics tells them from the rules by which Alloy chooses targets, which never read a metric's name.
 	ofMetrics, ofEndpoint bool
 }
 
+// asWrite returns the remote write that has the blocks for its rules.
+func (c chain) asWrite(line int) *node {
+	rules := &node{}
+	for _, block := range c.blocks {
+		rules.items = append(rules.items, block.rule)
+	}
+
+	return &node{line: line, fields: []field{{"write_relabel_configs", rules}}}
+}
+
 type block struct {
 	from, to int
+	rule     *node
 	literal  bool
 }
 
@@ -135,7 +146,7 @@ func chainsIn(text string) (chains []chain) {
 		rule, literal := attributesOf(text[found[4]:found[5]])
 		byName := slices.ContainsFunc(rule.list("source_labels"), func(label *node) bool { return label.text == model.MetricNameLabel })
 
-		last.blocks, last.rules = append(last.blocks, block{found[0], end, literal}), append(last.rules, rule)
+		last.blocks = append(last.blocks, block{found[0], end, rule, literal})
 		last.ofEndpoint = last.ofEndpoint || kind == "write_relabel_config"
 		last.ofMetrics = last.ofMetrics || last.ofEndpoint || kind == "rule" && byName
 	}

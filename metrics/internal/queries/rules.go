@@ -314,12 +314,10 @@ func (s *Set) keepWatchedCounts() {
 	}
 	watching, watched := s.follow(watching)
 
-	// Prometheus counts a target's samples itself. To keep all that an alert on that covers would be to keep everything.
-	const samples = "scrape_samples_post_metric_relabeling"
-
-	if slices.ContainsFunc(watching, func(use Use) bool { return use.Name() == samples }) {
-		s.addGap(gapSampleCount, "", "Drops lower "+samples+", and its fall may set off an alert.",
-			"See who reads it with inspect --why "+samples+", check their thresholds, and then waive this.")
+	// To keep all that an alert on a target's count of samples covers would be to keep everything.
+	if slices.ContainsFunc(watching, func(use Use) bool { return use.Name() == SamplesMetric }) {
+		s.addGap(gapSampleCount, "", "Drops lower "+SamplesMetric+", and its fall may set off an alert.",
+			"See who reads it with inspect --why "+SamplesMetric+", check their thresholds, and then waive this.")
 	}
 
 	for n, rule := range s.Rules {

@@ -37,10 +37,7 @@ func (r Record) Rewrite(earlier []byte) ([]byte, error) {
 	gone := carryComments(partsOf(before, "", ""), partsOf(after, "", ""))
 
 	out := bytes.NewBufferString(heading)
-	encoder := yaml.NewEncoder(out)
-	encoder.SetIndent(2)
-
-	if err := cmp.Or(encoder.Encode(after), encoder.Close()); err != nil {
+	if err := yamlfile.Write(out, after); err != nil {
 		return nil, fmt.Errorf("rewrite %s: %w", File, err)
 	}
 
