@@ -89,6 +89,9 @@ func TestReadersThatStayKeepTheirReach(t *testing.T) {
 		},
 		{text: `{groups: [{name: g, rules: [{alert: B, expr: "range_median(up[3d]) > 1"}]}]}`, want: unknown},
 		{text: `{groups: [{name: g, rules: [{title: T, condition: A, data: [{relativeTimeRange: {from: 86400}, model: {expr: up}}]}]}]}`, want: unknown},
+		{text: `{groups: [{name: g, rules: [{alert: B, expr: "up < up @ 1700000000"}]}]}`, want: unknown},
+		{text: `{groups: [{name: g, rules: [{record: "a:b", expr: "max_over_time(up[5m:] @ 1700000000)"}]}]}`, want: unknown},
+		{text: `{groups: [{name: g, rules: [{alert: B, expr: "up @ end() < 0"}]}]}`, want: "retention.time=2h`"},
 		{text: "check = above(errors_total, 3)", want: unknown},
 		{keep: "up", want: unknown},
 		{match: `{job="app"}`, want: "as it is: it also holds the series outside the selector"},
@@ -125,5 +128,19 @@ func TestATemplatesQueryIsAPartOfItsAlert(t *testing.T) {
 	}
 	if got := result.Option("without=pod").Alerts.Rules; len(got) != 1 || !strings.Contains(got[0].Risk, "debug") {
 		t.Errorf("affected: %+v", got)
+	}
+}
+
+func TestAPanelIsNotJudgedBeforeTheFirstAggregate(t *testing.T) {
+	data := dataOf(15*time.Second, 2*time.Minute)
+	for table := range 20 {
+		data.add(fmt.Sprintf(`rows{table="t%d"}`, table), func(int) float64 { return 1 })
+	}
+
+	options := Options{Inputs: withRules(`{alert: A, expr: "sum(rows) > 1000"}`), Option: "without=table"}
+	options.Dashboards = boardOf("sum(rows)", "count(rows)")
+
+	if got := mustRun(t, data, options).Option("without=table").Queries.Changed; fmt.Sprint(got) != "[B / 1]" {
+		t.Errorf("changed: %q", got)
 	}
 }

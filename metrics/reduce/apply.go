@@ -37,6 +37,9 @@ type output struct {
 
 	members []*source
 
+	// untouched is set if it is a series that is pushed, as it came.
+	untouched bool
+
 	// lows and highs are the min and max of a gauge's windows, whose Values are the means.
 	lows, highs []float64
 }
@@ -75,7 +78,9 @@ func (s *study) applyToMetric(m *metric, p plan, keeps func(labels.Labels) bool,
 	}
 
 	for _, series := range m.series {
-		if !m.scraped || keeps(series.Labels) {
+		if series.pushed {
+			t.ingested = append(t.ingested, output{Series: series.Series, members: []*source{series}, untouched: true})
+		} else if !m.scraped || keeps(series.Labels) {
 			if left := scrapes.resample(series); len(left.Times) > 0 {
 				t.ingested = append(t.ingested, output{Series: left, members: []*source{series}})
 			}

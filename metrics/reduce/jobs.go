@@ -75,7 +75,10 @@ func (s *study) findJobs() jobs {
 				accounted, elsewhere = accounted && scrape.Reports() && scrape.Missing() == 0, elsewhere || scrape.GoElsewhere()
 			}
 			if m.scraped && series.active {
-				for _, name := range s.source.OriginOf(series.Labels).Jobs {
+				names := s.source.OriginOf(series.Labels).Jobs
+				series.pushed = len(names) == 0 && s.source.Configuration != nil
+
+				for _, name := range names {
 					shorten(j.byName, name, series.interval)
 				}
 			}

@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -192,4 +193,25 @@ func TestAConfigurationSaysIfItLacksAJobsRelabelling(t *testing.T) {
 
 	files = written(t, mustRun(t, nil, withAlert(folder, `{job="renames"}`, "queue", "interval=1m")))
 	wantText(t, files[scraperFile], "relabelling, discovery", "scrape_interval: 1m")
+}
+
+func TestSeriesThatNoJobScrapesAreNeitherSlowedNorSampled(t *testing.T) {
+	t.Parallel()
+
+	saved := func(data *Data) (samples float64, series int64) {
+		result := mustRun(t, nil, withAlert(serve(t, data, "scrape_configs:"+scrapeJob("app", "", "")), "", "queue", "keep=1/2+interval=1m"))
+		full, reduced := result.Options[0].active.Load(), result.Option("keep=1/2+interval=1m").active.Load()
+
+		return full.SamplesPerSecond - reduced.SamplesPerSecond, full.Series - reduced.Series
+	}
+
+	pushed := pods(15*time.Second, 20*time.Minute, "app:80")
+	for pod := range 20 {
+		pushed.add(fmt.Sprintf(`queue{job="pushed",pod="p%d"}`, pod), counting)
+	}
+
+	wantSamples, wantSeries := saved(pods(15*time.Second, 20*time.Minute, "app:80"))
+	if samples, series := saved(pushed); math.Abs(samples-wantSamples) > 1e-6 || series != wantSeries || series == 0 {
+		t.Errorf("it saves %v samples per second and %d series, want %v and %d", samples, series, wantSamples, wantSeries)
+	}
 }

@@ -55,12 +55,20 @@ func (s *study) scraperRetention(p plan) (retention time.Duration, reason string
 
 // unknownReach returns a reader of the server that scrapes which may look back any length of time.
 func (s *study) unknownReach() (queries.Reason, bool) {
+	pinned := func(use queries.Use) bool { return use.Pinned }
+
+	for _, rule := range s.queries.Rules {
+		if slices.ContainsFunc(rule.Uses, pinned) {
+			return queries.Reason{Kind: "rule", Name: rule.Name}, true
+		}
+	}
+
 	for _, other := range s.queries.Others {
 		// Grafana's alerts have a time range beside their queries.
 		ranged := other.Kind == queries.KindAlert && other.Through == ""
 		guessed := slices.ContainsFunc(other.Uses, func(use queries.Use) bool { return use.Guessed })
 
-		if ranged || guessed && other.Kind != queries.KindForwarded && other.Kind != queries.KindMention {
+		if ranged || slices.ContainsFunc(other.Uses, pinned) || guessed && other.Kind != queries.KindForwarded && other.Kind != queries.KindMention {
 			return other.Reason, true
 		}
 	}
@@ -179,7 +187,11 @@ func (s *study) hold(server *server, t reduced, outputs []output, suffix string,
 		server.series = append(server.series, series)
 
 		if one.active() {
-			facts := pricing.Facts{Interval: max(interval, one.members[0].interval), SampleBytes: 1, Local: !server.billed(series.Labels)}
+			facts := pricing.Facts{Interval: one.members[0].interval, SampleBytes: 1, Local: !server.billed(series.Labels)}
+			if !one.untouched {
+				facts.Interval = max(interval, facts.Interval)
+			}
+
 			server.count(series, one.members[0].native, facts)
 
 			if suffix != "" && !facts.Local {

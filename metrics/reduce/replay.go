@@ -232,7 +232,7 @@ func (s *study) replay(ctx context.Context, option *Option, all []reduced) error
 		switch answer := s.ask(ctx, store, panel.Panel, cmp.Or(p.window, s.interval(p))); {
 		case len(answer) == 0:
 			option.Queries.note(&option.Queries.Empty, panel.Name)
-		case differ(panel.answer, answer), panel.varies && s.takesFrom(panel.Uses, p, all):
+		case differ(panel.answer, answer, s.Start+s.Interval.Milliseconds()), panel.varies && s.takesFrom(panel.Uses, p, all):
 			option.Queries.note(&option.Queries.Changed, panel.Name)
 		}
 	}
@@ -291,7 +291,8 @@ func (s *study) ask(ctx context.Context, store replay.Store, panel queries.Panel
 }
 
 // differ reports whether two results have different series, or values that are too far apart. A missing point counts as 0.
-func differ(full, after promql.Matrix) bool {
+// It leaves out the points before from, when no aggregate has been recorded yet.
+func differ(full, after promql.Matrix, from int64) bool {
 	if len(full) != len(after) {
 		return true
 	}
@@ -311,13 +312,13 @@ func differ(full, after promql.Matrix) bool {
 
 		gaps := map[int64]float64{}
 		for _, point := range series.Floats {
-			if finite(point.F) {
+			if finite(point.F) && point.T >= from {
 				gaps[point.T] += point.F
 				size += math.Abs(point.F)
 			}
 		}
 		for _, point := range points {
-			if finite(point.F) {
+			if finite(point.F) && point.T >= from {
 				gaps[point.T] -= point.F
 			}
 		}

@@ -99,6 +99,9 @@ type source struct {
 	active   bool
 	native   *native // nil for floats
 
+	// pushed is set if the server shows its jobs, and none of them can bring the series. No interval or sampling reaches it.
+	pushed bool
+
 	// initial is what a counter had counted before the data began.
 	initial     float64
 	peak, total float64

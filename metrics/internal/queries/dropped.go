@@ -85,6 +85,8 @@ func (s *Set) Recorded(run record.Run) (record.Run, error) {
 // indirect returns the selector or the forwarding rule by which a read reaches a metric, unless it names the metric.
 func (r read) indirect() string {
 	switch {
+	case r.listed != "":
+		return "label_values(" + r.listed + ")"
 	case r.reason.Kind == KindKeep || r.Matchers == nil:
 		return ""
 	case r.Name() == "" && r.Guessed: // It may have been waived, which must not clear a query with the same selector.

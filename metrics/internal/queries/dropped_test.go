@@ -24,6 +24,7 @@ func TestWhatConflictsWithADrop(t *testing.T) {
 		"its job":                    {plain, dashboardWith(`absent({job="shop"})`), true},
 		"its job, in prose":          {plain, `See {job="shop"}.`, true},
 		"an alert in MetricsQL":      {plain, `{alert: A, expr: 'lag({zone="a"}[1h]) > 1'}`, true},
+		"a list of pods":             {plain, dashboardWith("up", `{"name": "v", "query": "label_values(pod)"}`), true},
 		"a list of jobs":             {plain, dashboardWith("up", `{"name": "v", "query": "label_values(job)"}`), false},
 		"a count of its job":         {plain, dashboardWith(`count({job="shop"})`), false},
 		"a query for logs":           {plain, `See {app="shop"}.`, false},
@@ -66,6 +67,19 @@ func TestOnlyWhatTheRealSeriesRuledOutIsCleared(t *testing.T) {
 
 	if same, another := conflicts(run, dashboardWith(known)), conflicts(run, dashboardWith(`{zone="a"}`)); same != 0 || another != 1 {
 		t.Errorf("the same selector has %d conflicts, and another has %d; the run is %+v", same, another, run)
+	}
+}
+
+func TestAListThatTheAuditServedIsCleared(t *testing.T) {
+	u := audited(t, complete(dashboardWith("up", `{"name": "v", "query": "label_values(pod)"}`)), false)
+
+	run, err := u.Recorded(record.Run{Jobs: []record.Job{{Name: "till", Metrics: []string{"till_junk"}}}})
+	if err != nil || !slices.Equal(run.Cleared, []string{"label_values(pod)"}) {
+		t.Fatalf("the run is %+v, with the error %v", run, err)
+	}
+
+	if found, _, err := u.Conflicts([]record.Run{run}); err != nil || len(found) > 0 {
+		t.Errorf("the conflicts are %v, with the error %v", found, err)
 	}
 }
 

@@ -154,6 +154,21 @@ type listing struct {
 
 // keepListed keeps the smallest metrics that it takes for a listing to lose no value.
 func (u *Usage) keepListed(l listing) {
+	keep := func(metric *cardinality.Metric) {
+		u.reads[metric.Name] = append(u.reads[metric.Name], read{Use{Guessed: true}, l.reason, l.label})
+	}
+
+	// What was dropped may have had any label. Every job and instance is still in up.
+	if !u.whole {
+		if l.label != model.JobLabel && l.label != model.InstanceLabel {
+			for _, metric := range u.table.Metrics() {
+				keep(metric)
+			}
+		}
+
+		return
+	}
+
 	var unread []*cardinality.Metric
 
 	shown := map[string]bool{"": true}
@@ -177,7 +192,7 @@ func (u *Usage) keepListed(l listing) {
 
 	for _, metric := range unread {
 		if needed := show(metric); needed {
-			u.reads[metric.Name] = append(u.reads[metric.Name], read{Use{Guessed: true}, l.reason})
+			keep(metric)
 		}
 	}
 }

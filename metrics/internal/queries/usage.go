@@ -38,6 +38,9 @@ type read struct {
 	Use
 
 	reason Reason
+
+	// listed is the label, if the use is a [listing].
+	listed string
 }
 
 // Against matches the queries against series, which should include those that have ended.
@@ -79,18 +82,16 @@ func (s *Set) against(table *cardinality.Table, dump, whole bool) *Usage {
 		for _, written := range reader.Uses {
 			for _, use := range written.spellings() {
 				if name := use.Name(); name != "" {
-					u.addNamed(name, read{use, reader.Reason})
+					u.addNamed(name, read{Use: use, reason: reader.Reason})
 				} else if !use.Census {
-					u.addSelected(read{use, reader.Reason}, selected)
+					u.addSelected(read{Use: use, reason: reader.Reason}, selected)
 				}
 			}
 		}
 	}
 
 	for _, l := range s.listings {
-		if whole {
-			u.keepListed(l)
-		}
+		u.keepListed(l)
 	}
 
 	u.noteAbsentEvidence()
@@ -114,7 +115,7 @@ func (u *Usage) addNamed(name string, r read) {
 
 	// By convention a rule named level:metric:operations reads the metric in the middle.
 	for part := range strings.SplitSeq(name, ":") {
-		guess := read{Use{Guessed: true}, r.reason}
+		guess := read{Use: Use{Guessed: true}, reason: r.reason}
 		guess.reason.Through = name + ", whose recording rule was not given"
 
 		u.reads[part] = append(u.reads[part], guess)
@@ -225,7 +226,7 @@ func (u *Usage) allReads(metric string) []read {
 
 		// An ordinary word such as "requests" is not taken for the family of requests_total.
 		if found && !explained && (name == metric || strings.Contains(name, "_")) {
-			add(name, read{Use{Guessed: true}, Reason{Kind: KindMention, Place: at.String()}})
+			add(name, read{Use: Use{Guessed: true}, reason: Reason{Kind: KindMention, Place: at.String()}})
 		}
 	}
 

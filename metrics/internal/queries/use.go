@@ -43,6 +43,9 @@ type Use struct {
 	// Reach is how far before the time of evaluation the selector reads.
 	Reach time.Duration
 
+	// Pinned is set if it reads at a fixed time, by @, and so further back every day.
+	Pinned bool
+
 	// Census is set if the query only counts all the series of some targets. Such
 	// a query measures a saving, and does not stand in its way.
 	Census bool
@@ -180,7 +183,7 @@ func UsesOf(expression parser.Expr) []Use {
 }
 
 func useOf(selector *parser.VectorSelector, path []parser.Node) Use {
-	use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset}
+	use := Use{Matchers: widened(selector.LabelMatchers), Reach: selector.OriginalOffset, Pinned: selector.Timestamp != nil}
 	use.watchesFall = slices.ContainsFunc(path, needsTheCount)
 	use.inverts = slices.ContainsFunc(path, mayInvert)
 	function := ""
@@ -196,6 +199,7 @@ func useOf(selector *parser.VectorSelector, path []parser.Node) Use {
 			use.Reach += ancestor.Range
 		case *parser.SubqueryExpr:
 			use.Reach += ancestor.Range + ancestor.OriginalOffset
+			use.Pinned = use.Pinned || ancestor.Timestamp != nil
 		}
 	}
 
