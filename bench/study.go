@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/hint"
 	"github.com/watchbill/watchbill/internal/setting"
@@ -80,7 +81,14 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		return nil, err
 	}
 
-	var err error
+	_, err := own.Groups()
+	if err != nil {
+		return nil, err
+	}
+
+	members := pipelinesIn(&own, func(environment string) bool { return environment != "" }) // before canaries are taken apart
+	members.Environments = own.Environments
+
 	if study.Trials, err = trialsOf(names, available, &own); err != nil {
 		return nil, err
 	}
@@ -89,7 +97,32 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		return nil, err
 	}
 
-	return study, nil
+	return study, study.share(members, len(names) > 0)
+}
+
+// share gives each trial its environments. Their members run that trial's ruleset if they are alike, and otherwise those that they name.
+func (s *Study) share(members spec.Documents, alike bool) error {
+	all := sharing{docs: members, rulesets: pipeline.Rulesets{}}
+
+	for _, trial := range s.Trials {
+		all.docs.Rulesets, all.rulesets[trial.Name()] = append(all.docs.Rulesets, trial.Ruleset()), trial.compiled
+	}
+
+	for _, trial := range s.Trials {
+		var err error
+
+		if alike {
+			err = trial.shareAlike(members.Environments)
+		} else {
+			err = trial.share(&all)
+		}
+
+		if err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
 
 // StudyOf returns the study of one ruleset over all the pipelines in docs, for a caller that has compiled it.
@@ -98,7 +131,13 @@ func StudyOf(ruleset spec.Ruleset, compiled *controller.Ruleset, docs *spec.Docu
 		return nil, err
 	}
 
-	return &Study{Trials: []*Trial{compiledTrial(ruleset, compiled, docs.Pipelines, docs.Sets)}, Labels: metrics.DefaultSelection()}, nil
+	if _, err := docs.Groups(); err != nil {
+		return nil, err
+	}
+
+	trial := compiledTrial(ruleset, compiled, docs.Pipelines, docs.Sets)
+
+	return &Study{Trials: []*Trial{trial}, Labels: metrics.DefaultSelection()}, trial.shareAlike(docs.Environments)
 }
 
 // divided reports whether each of several rulesets has pipelines of its own.

@@ -12,7 +12,7 @@ import (
 // maxTracedRounds is the most rounds that a trace holds.
 const maxTracedRounds = 50_000
 
-// Single returns the study of just the named pipeline, which a trace can follow.
+// Single returns the study of just the named pipeline, which a trace can follow. Its environment still runs whole.
 func (s *Study) Single(name string) (*Study, error) {
 	single := &Study{Labels: s.Labels, Warnings: s.Warnings}
 
@@ -26,7 +26,9 @@ func (s *Study) Single(name string) (*Study, error) {
 			return nil, setting.Errorf("%d rounds are past a trace's limit of %d; lower {rounds}", rounds, maxTracedRounds)
 		}
 
-		single.Trials = append(single.Trials, trial.over([]spec.Pipeline{*doc}))
+		narrowed := trial.over([]spec.Pipeline{*doc}, nil)
+		narrowed.only = name
+		single.Trials = append(single.Trials, narrowed)
 	}
 
 	if len(single.Trials) == 0 {

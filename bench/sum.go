@@ -59,6 +59,35 @@ func (s *Sum) Score() Score {
 	return score
 }
 
+// SumOfRun returns the sum of a pipeline that has run from round 0.
+func SumOfRun(p *pipeline.Pipeline) Sum {
+	return SumOf(&p.Document().Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
+}
+
+// RunGroup runs g to its end, with the scratch and the observer of [pipeline.Group.Step]. It is the inner loop of every study.
+func RunGroup(ctx context.Context, g *pipeline.Group, scratch *pipeline.Outcome, observe func(member int, o *pipeline.Outcome)) error {
+	const stepsBetweenChecks = 4096
+
+	steps := 0
+
+	for round, rounds := g.Round(), g.Member(0).Document().Spec.Simulation.Rounds; round < rounds || rounds == 0; round++ {
+		steps += g.Len()
+		if steps >= stepsBetweenChecks {
+			steps = 0
+
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+
+		if err := g.Step(scratch, observe); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
 // RunPipeline runs p from round 0 to its end. After each round, which it leaves in
 // scratch, it calls observe unless that is nil. It is the inner loop of every study.
 func RunPipeline(ctx context.Context, p *pipeline.Pipeline, scratch *pipeline.Outcome, observe func()) (Sum, error) {

@@ -18,6 +18,9 @@ type Trial struct {
 	compiled *controller.Ruleset
 	meter    *meter.Meter   // less the gauges that a pipeline adds with spec.export
 	docs     spec.Documents // the ruleset alone, and the pipelines
+	shared   sharing
+	// only, unless it is empty, names the one pipeline to which the trial has been narrowed.
+	only string
 }
 
 func newTrial(ruleset spec.Ruleset, pipelines []spec.Pipeline, sets []spec.PipelineSet) (*Trial, error) {
@@ -42,9 +45,16 @@ func compiledTrial(ruleset spec.Ruleset, compiled *controller.Ruleset, pipelines
 	return &Trial{compiled: compiled, meter: meter.New(name, compiled, 0), docs: docs}
 }
 
-// Under returns the trial of another ruleset over the same pipelines.
+// Under returns the trial of another ruleset over the same pipelines. The other members of their environments keep their rulesets.
 func (t *Trial) Under(ruleset spec.Ruleset) (*Trial, error) {
-	return newTrial(ruleset, t.docs.Pipelines, t.docs.Sets)
+	under, err := newTrial(ruleset, t.docs.Pipelines, t.docs.Sets)
+	if err != nil {
+		return nil, err
+	}
+
+	under.only = t.only
+
+	return under, under.shareAs(t)
 }
 
 // Name returns the ruleset's name.
@@ -62,19 +72,33 @@ func (t *Trial) Pipeline(i int) *spec.Pipeline { return t.docs.Pipeline(i) }
 // OwnLabels returns the names of the pipelines' own labels, sorted.
 func (t *Trial) OwnLabels() []string { return ownLabels(&t.docs) }
 
-// Sample returns the trial of a stratified sample of count pipelines, or t if it has no more.
+// Sample returns the trial of a stratified sample of about count pipelines, or t if it has no more.
+// An environment is taken whole or not at all, and at least one is, so the sample can be larger.
 func (t *Trial) Sample(count int) *Trial {
 	if count >= t.Len() {
 		return t
 	}
 
-	return t.over(forecast.Sample(&t.docs, count))
+	share := func(of int) int { return max(1, int(int64(of)*int64(count)/int64(t.Len()))) }
+	environments, taken := t.Environments(), map[string]bool{}
+
+	for i, wanted := 0, min(len(environments), share(len(environments))); i < wanted; i++ {
+		taken[environments[(2*i+1)*len(environments)/(2*wanted)].Name()] = true
+	}
+
+	sample := pipelinesIn(&t.docs, func(environment string) bool { return taken[environment] })
+	if lone := t.Lone(); lone.Len() > 0 {
+		sample.Pipelines = append(sample.Pipelines, forecast.Sample(lone, share(lone.Len()))...)
+	}
+
+	return t.over(sample.Pipelines, sample.Sets)
 }
 
 // over returns the trial of the same ruleset over some of its pipelines.
-func (t *Trial) over(pipelines []spec.Pipeline) *Trial {
+func (t *Trial) over(pipelines []spec.Pipeline, sets []spec.PipelineSet) *Trial {
 	narrowed := *t
-	narrowed.docs.Pipelines, narrowed.docs.Sets = pipelines, nil
+	narrowed.docs.Pipelines, narrowed.docs.Sets = pipelines, sets
+	_ = narrowed.share(&t.shared) // these environments have been checked
 
 	return &narrowed
 }
@@ -116,5 +140,5 @@ func (t *Trial) Rounds() int64 {
 	return most
 }
 
-// Documents returns the ruleset and the pipelines. The caller must not change them.
+// Documents returns the ruleset and the pipelines that run it. The caller must not change them. See also [Trial.Whole].
 func (t *Trial) Documents() *spec.Documents { return &t.docs }

@@ -126,6 +126,10 @@ var catalogue = [...]declaration{
 	fieldGauge("pipeline.signal2", "watchbill_pipeline_signal2", "Recorded signal 2, as last read."),
 	fieldGauge("pipeline.signal3", "watchbill_pipeline_signal3", "Recorded signal 3, as last read."),
 	fieldGauge("pipeline.signal4", "watchbill_pipeline_signal4", "Recorded signal 4, as last read."),
+	fieldGauge("pipeline.pending", "watchbill_pipeline_pending_workers", "Workers that were asked for and not granted, as last read."),
+	fieldGauge("environment.freeWorkers", "watchbill_environment_free_workers", "What is left of the environment's quota, as last read."),
+	fieldGauge("target.load", "watchbill_target_load_percent", "Items offered in a round, as a share of what the target could accept, as last read."),
+	fieldGauge("target.connections", "watchbill_target_connections", "Ready workers that offered items to the target in a round, as last read."),
 }
 
 // All returns the catalogue.

@@ -19,13 +19,28 @@ type Measurement struct {
 	Dropped   int64 `json:"dropped,omitempty"`
 	// Ready is the number of workers that shared the processed items.
 	Ready int64 `json:"ready,omitempty"`
+	// Target is zero outside an environment.
+	Target Target `json:"target,omitzero"`
 }
 
-func (w *World) measure() Measurement {
-	return Measurement{
-		Latency: w.Latency, Queue: w.Queue, Ready: w.Workers - w.Starting,
-		Arrivals: w.Arrivals, Processed: w.Processed, Dropped: w.Dropped,
+// measure fills m in place, since a copy would have to wait for the stores that made it.
+func (p *Pipeline) measure(m *Measurement) {
+	w := &p.world
+	m.Latency, m.Queue, m.Ready = w.Latency, w.Queue, w.Workers-w.Starting
+	m.Arrivals, m.Processed, m.Dropped = w.Arrivals, w.Processed, w.Dropped
+
+	if p.environment != nil {
+		m.Target = p.environment.Target
 	}
+}
+
+// connections returns those of a round's target. A lone pipeline has its target to itself.
+func (p *Pipeline) connections(target *Target, processed, ready int64) int64 {
+	if p.environment == nil {
+		return ready * bit(processed > 0)
+	}
+
+	return target.Connections
 }
 
 // utilization returns the share, from 0 to 1, of the ready workers' capacity that a round used.
@@ -38,7 +53,8 @@ func utilization(processed, ready, perWorker int64) float64 {
 }
 
 // flowFields has a bit for each field that tells what happened in a round. Unlike latency and queue, they have no initial value.
-const flowFields = 1<<spec.FieldArrivals | 1<<spec.FieldProcessed | 1<<spec.FieldUtilization | 1<<spec.FieldDropped
+const flowFields = 1<<spec.FieldArrivals | 1<<spec.FieldProcessed | 1<<spec.FieldUtilization | 1<<spec.FieldDropped |
+	1<<spec.FieldTargetLoad | 1<<spec.FieldTargetConnections
 
 func isFlow(field int) bool { return uint64(flowFields)>>uint(field)&1 != 0 }
 
@@ -50,10 +66,10 @@ const commonFields = 1<<spec.FieldStatus | 1<<spec.FieldTargetState | 1<<spec.Fi
 	1<<spec.FieldSpecWorkers | 1<<spec.FieldSpecLatencyLimit
 
 // computedFields has a bit for each field that is never simply a number of the world.
-const computedFields = 1<<spec.FieldUtilization | (1<<spec.MaxSignals-1)<<spec.FieldSignal1
+const computedFields = 1<<spec.FieldUtilization | (1<<spec.FieldCount - 1<<spec.FieldSignal1)
 
 func namedFields(ruleset *controller.Ruleset) (fields uint64) {
-	for field := range spec.FieldSignal1 + spec.MaxSignals {
+	for field := range spec.FieldCount {
 		if ruleset.Names(field) {
 			fields |= 1 << field
 		}
@@ -69,8 +85,8 @@ func (r *resource) Gauges(into []int64) bool {
 		return false
 	}
 
-	g[spec.FieldStatus], g[spec.FieldTargetState], g[spec.FieldWorkers] = bit(w.Running), bit(!w.TargetClosed), w.Workers
-	g[spec.FieldLatency], g[spec.FieldSpecWorkers], g[spec.FieldSpecLatencyLimit] = w.Latency, r.spec.Workers, p.latencyLimit
+	g[spec.FieldStatus], g[spec.FieldTargetState], g[spec.FieldWorkers] = bit(w.Running), bit(!w.TargetClosed), w.Asked()
+	g[spec.FieldLatency], g[spec.FieldSpecWorkers], g[spec.FieldSpecLatencyLimit] = w.Latency, p.specWorkers, p.latencyLimit
 
 	if p.named&^commonFields|p.indirect == 0 {
 		return true
@@ -120,7 +136,7 @@ func (r *resource) Get(field int) controller.Value {
 		return controller.Value{}
 	case p.realism == nil:
 		return r.truth(field)
-	case field >= spec.FieldSignal1:
+	case spec.IsSignal(field):
 		return p.realism.readSignal(p, field-spec.FieldSignal1)
 	default:
 		return p.realism.readMeasurement(r, field)
@@ -133,7 +149,7 @@ func (r *resource) truth(field int) controller.Value {
 	case spec.FieldStatus:
 		return either(r.Running, "running", "stopped")
 	case spec.FieldWorkers:
-		return controller.Int(r.Workers)
+		return controller.Int(r.Asked())
 	case spec.FieldLatency:
 		return controller.Int(r.Latency)
 	case spec.FieldQueue:
@@ -159,21 +175,37 @@ func (r *resource) truth(field int) controller.Value {
 	case spec.FieldReady:
 		return controller.Int(r.Workers - r.Starting)
 	case spec.FieldUtilization:
-		last := r.World
-		if r.changed {
-			last = &r.before // the last round's items belong to the last round's workers
-		}
+		last := r.lastRound()
 
-		return controller.Double(utilization(last.Processed, last.Workers-last.Starting, r.spec.Simulation.PerWorker))
+		return controller.Double(utilization(last.Processed, last.Workers-last.Starting, r.pipeline.perWorker))
 	case spec.FieldDropped:
 		return controller.Int(r.Dropped)
+	case spec.FieldPending:
+		return controller.Int(r.Pending)
+	case spec.FieldFreeWorkers:
+		return controller.Int(r.pipeline.environment.freeWorkers())
+	case spec.FieldTargetLoad:
+		return controller.Double(r.pipeline.environment.target().Load)
+	case spec.FieldTargetConnections:
+		last, target := r.lastRound(), r.pipeline.environment.target()
+
+		return controller.Int(r.pipeline.connections(&target, last.Processed, last.Workers-last.Starting))
 	}
 
-	if field < spec.FieldSignal1 || field >= spec.FieldSignal1+spec.MaxSignals {
+	if !spec.IsSignal(field) {
 		panic(fmt.Sprintf("field %d is not in the schema", field))
 	}
 
 	return controller.Value{}
+}
+
+// lastRound returns the world as the last round left it, since that round's items belong to that round's workers.
+func (r *resource) lastRound() *World {
+	if r.changed {
+		return &r.before
+	}
+
+	return r.World
 }
 
 func either(condition bool, then, otherwise string) controller.Value {
@@ -217,11 +249,11 @@ func (x *realism) readMeasurement(r *resource, field int) controller.Value {
 	case x.delay == 0:
 		return r.truth(field)
 	default:
-		return x.measured[x.oldest].field(field, simulation.PerWorker)
+		return x.measured[x.oldest].field(field, r.pipeline)
 	}
 }
 
-func (m *Measurement) field(field int, perWorker int64) controller.Value {
+func (m *Measurement) field(field int, p *Pipeline) controller.Value {
 	switch field {
 	case spec.FieldLatency:
 		return controller.Int(m.Latency)
@@ -233,8 +265,12 @@ func (m *Measurement) field(field int, perWorker int64) controller.Value {
 		return controller.Int(m.Processed)
 	case spec.FieldDropped:
 		return controller.Int(m.Dropped)
+	case spec.FieldTargetLoad:
+		return controller.Double(m.Target.Load)
+	case spec.FieldTargetConnections:
+		return controller.Int(p.connections(&m.Target, m.Processed, m.Ready))
 	default:
-		return controller.Double(utilization(m.Processed, m.Ready, perWorker))
+		return controller.Double(utilization(m.Processed, m.Ready, p.perWorker))
 	}
 }
 
@@ -246,7 +282,11 @@ func (x *realism) resumeMeasured(p *Pipeline, saved []Measurement) {
 		return
 	}
 
-	x.measured = slices.Repeat([]Measurement{p.world.measure()}, int(x.delay+1))
+	var last Measurement
+
+	p.measure(&last)
+
+	x.measured = slices.Repeat([]Measurement{last}, int(x.delay+1))
 	if p.round == 0 {
 		return
 	}

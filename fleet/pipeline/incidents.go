@@ -107,7 +107,7 @@ func (r *resource) suffer(incident *spec.Incident) {
 		r.Running = false
 		r.Migration.Failed = r.Migration.To != 0
 	case spec.LostWorkers:
-		r.resize(max(0, r.Workers-cmp.Or(incident.Workers, defaultLostWorkers)))
+		r.hold(max(0, r.Workers-cmp.Or(incident.Workers, defaultLostWorkers)))
 	case spec.Hang:
 		r.Hung = true
 	}

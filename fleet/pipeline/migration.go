@@ -108,8 +108,8 @@ func (r *resource) restore() error {
 	return nil
 }
 
-func (r *resource) advanceMigration() {
-	m := &r.Migration
+func (w *World) advanceMigration() {
+	m := &w.Migration
 	if m.state() != "running" || m.Outcome == spec.Hangs {
 		return
 	}
@@ -125,5 +125,5 @@ func (r *resource) advanceMigration() {
 		return
 	}
 
-	r.Version, r.Migration = m.To, Migration{}
+	w.Version, w.Migration = m.To, Migration{}
 }

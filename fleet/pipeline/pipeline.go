@@ -2,13 +2,12 @@
 // target, stepped under a controller. Live nodes and every study call it.
 //
 // A pipeline is deterministic. Its document, its ruleset and its [Snapshot]
-// decide every later round, whoever runs them and whenever.
+// decide every later round, whoever runs them and whenever. The members of an
+// environment step together, as a [Group], which is deterministic in the same way.
 package pipeline
 
 import (
-	"fmt"
 	"math"
-	"time"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/internal/chance"
@@ -31,6 +30,8 @@ type Totals struct {
 	Reads          int64 `json:"reads"`
 	// Dropped counts the items that did not fit under the queue limit.
 	Dropped int64 `json:"dropped,omitempty"`
+	// PendingWorkerRounds sums, over the rounds, the workers that were asked for and not granted.
+	PendingWorkerRounds int64 `json:"pendingWorkerRounds,omitempty"`
 }
 
 // Add takes other in: the peak is the greater, and the rest are sums.
@@ -45,6 +46,14 @@ func (t *Totals) add(other *Totals) {
 	t.ExceededRounds += other.ExceededRounds
 	t.Reads += other.Reads
 	t.Dropped = min(t.Dropped+other.Dropped, maxDropped)
+	t.PendingWorkerRounds += other.PendingWorkerRounds
+}
+
+// count takes in one action.
+func (t *Totals) count(action int) {
+	t.Actions++
+	t.Restarts += bit(action == spec.ActionRestart)
+	t.WorkerChanges += bit(action == spec.ActionScale)
 }
 
 // A Period is what [Totals] cannot tell of a pipeline's latest rounds: those since round 0
@@ -92,7 +101,7 @@ type Outcome struct {
 // World returns the world that the round left, with no copy. It belongs to the pipeline: read it before the next step.
 func (o *Outcome) World() *World { return o.resource.World }
 
-// A Move is one action, with what it found and what it did to the workers.
+// A Move is one action, with what it found and what it did to the workers that are asked for.
 type Move struct {
 	// Action is an index into the actions of [spec.Schema].
 	Action                      int
@@ -104,28 +113,35 @@ type Move struct {
 type Pipeline struct {
 	doc     *spec.Pipeline
 	ruleset *controller.Ruleset
-	dice    chance.Dice
+	// environment is nil for a lone pipeline.
+	environment *environment
+	// realism is nil unless the document has a setting that needs it.
+	realism *realism
 
-	// These two are in seconds.
-	roundLength, latencyLimit int64
+	// These repeat the document, which an ordinary round then need not fetch. The first two are in seconds.
+	roundLength, latencyLimit                    int64
+	arrivals, perWorker, queueLimit, specWorkers int64
 	// reciprocal is 2⁶⁴ ÷ twice the nominal arrivals, rounded up.
 	reciprocal uint64
 	// named has a bit for each field that the ruleset names, and indirect for those that are not simply a number of the world.
 	named, indirect uint64
+	// shaped says that the load has a wave, bursts or noise, and varies that it has those or a trace.
+	shaped, varies, suspended bool
+
 	// abandoned says that the controller no longer runs.
 	abandoned bool
-	// shaped says that the load has a wave, bursts or noise.
-	shaped bool
+	// isFed says that another member feeds this one, and fed is what the members processed for it in the round before.
+	isFed bool
+	fed   int64
 	// calmUntil is a round before which no incident strikes and the target's state does not change.
 	calmUntil int64
 
 	round  int64
-	world  World
-	totals Totals
-	period Period
 	state  controller.State
-	// realism is nil unless the document has a setting that needs it.
-	realism *realism
+	period Period
+	totals Totals
+	world  World
+	dice   chance.Dice
 }
 
 // New returns doc's pipeline before round 0. The ruleset must be compiled
@@ -159,10 +175,16 @@ func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved
 		p.named = namedFields(ruleset)
 	}
 
+	p.arrivals, p.perWorker, p.queueLimit, p.specWorkers = s.Arrivals, s.PerWorker, noLimit, doc.Spec.Workers
+	if s.QueueLimit != nil {
+		p.queueLimit = *s.QueueLimit
+	}
+
 	p.reciprocal = math.MaxUint64/uint64(2*max(1, s.Arrivals)) + 1
 	p.doc, p.ruleset, p.dice, p.realism, p.abandoned = doc, ruleset, chance.New(s.Seed, doc.Metadata.Name), nil, false
 	p.roundLength, p.latencyLimit = s.RoundSeconds(), doc.Spec.LatencyLimit.Seconds()
 	p.shaped, p.calmUntil = s.Load.Wave != nil || len(s.Load.Bursts) > 0 || s.Load.NoisePercent != 0, 0
+	p.varies, p.suspended, p.isFed, p.fed = p.shaped || s.Load.Trace != nil, doc.Spec.Suspend, false, 0
 	p.round, p.world, p.totals, p.period = saved.Round, saved.World, saved.Totals, saved.Period
 
 	ruleset.ResumeInto(&saved.Controller, &p.state)
@@ -170,7 +192,7 @@ func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved
 
 	p.indirect = p.named & computedFields
 	if p.realism != nil {
-		p.indirect = p.named & measuredFields
+		p.indirect |= p.named & measuredFields
 	}
 }
 
@@ -191,14 +213,18 @@ func (p *Pipeline) SaveInto(saved *Snapshot) {
 	p.realism.saveInto(saved)
 }
 
-// Clone returns a pipeline that goes on from the same state, independently.
+// Clone returns a lone pipeline that goes on from the same state, independently. For a member, see [Group.Clone].
 func (p *Pipeline) Clone() *Pipeline {
-	clone := *p
-	clone.state = controller.State{}
-	clone.state.CopyFrom(&p.state)
-	clone.realism = p.realism.clone()
+	clone := &Pipeline{}
+	clone.copyFrom(p, nil)
 
-	return &clone
+	return clone
+}
+
+func (p *Pipeline) copyFrom(other *Pipeline, in *environment) {
+	*p = *other
+	p.environment, p.realism, p.state = in, other.realism.clone(), controller.State{}
+	p.state.CopyFrom(&other.state)
 }
 
 // Document returns the document being run.
@@ -235,103 +261,11 @@ func (p *Pipeline) LastRead(i int) controller.Value { return p.state.LastRead(i)
 // Field returns the true value, after the last round, of a field of [spec.Schema]. It is no read,
 // and is never late or missing. A signal that the document does not give is 0.
 func (p *Pipeline) Field(field int) controller.Value {
-	if field >= spec.FieldSignal1 {
+	if spec.IsSignal(field) {
 		return controller.Int(p.signal(field-spec.FieldSignal1, p.round-1))
 	}
 
 	r := resource{World: &p.world, pipeline: p, spec: &p.doc.Spec}
 
 	return r.truth(field)
-}
-
-// Step runs the next round and describes it in o. It does not look at Done.
-//
-// A round happens whole or not at all: after an error, such as a rule's division
-// by zero, the pipeline is as it was, and the same step fails the same way.
-func (p *Pipeline) Step(o *Outcome) error {
-	r, doc := &o.resource, &p.doc.Spec
-	if r.pipeline != p || r.spec != doc || r.outcome != o {
-		r.World, r.pipeline, r.spec, r.outcome = &p.world, p, doc, o
-	}
-
-	// One to a statement, a slice is cut without a write to its pointer.
-	o.Incidents = o.Incidents[:0]
-	o.Moves = o.Moves[:0]
-	o.Round, o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = p.round, 0, 0, 0
-
-	// The round runs in place. Until it can no longer fail, it changes nothing but the World, and that only after a call of change.
-	r.changed, r.arriving, r.carrying = false, doc.Simulation.Arrivals, 0
-
-	if p.shaped || doc.Simulation.Load.Trace != nil {
-		var fits bool
-
-		r.arriving, r.carrying, fits = p.arrivalsIn(p.round, p.world.Carry)
-		if !fits {
-			return r.undo(errOverflow)
-		}
-	}
-
-	if p.world.Starting > 0 {
-		r.finishStarting()
-	}
-
-	if p.round >= p.calmUntil {
-		r.strike()
-	}
-
-	clock := controller.Clock{Round: p.round, Now: p.round * p.roundLength, Length: time.Duration(p.roundLength) * time.Second}
-
-	if p.abandoned {
-		o.Read = o.Read[:0]
-		o.Fired = o.Fired[:0]
-	} else if doc.Suspend {
-		p.ruleset.PlanReads(clock, &p.state, r, &o.Decision)
-	} else if err := p.ruleset.Plan(clock, &p.state, r, &o.Decision); err != nil {
-		return r.undo(err)
-	}
-
-	if !r.advance() {
-		return r.undo(errOverflow)
-	}
-
-	if !p.abandoned {
-		p.state.Commit(&o.Decision)
-	}
-
-	p.score(o)
-
-	return nil
-}
-
-// undo gives up the round, and returns why.
-func (r *resource) undo(cause error) error {
-	p := r.pipeline
-	p.calmUntil = 0
-
-	if r.changed {
-		p.world = r.before
-	}
-
-	return fmt.Errorf("round %d: %w", p.round, cause)
-}
-
-// score completes the round's totals, and ends it.
-func (p *Pipeline) score(o *Outcome) {
-	world, round, whole := &p.world, &o.Totals, &p.totals
-
-	round.Reads, round.PeakQueue, round.Dropped = int64(len(o.Read)), world.Queue, world.Dropped
-	round.ExceededRounds = bit(world.Latency > p.latencyLimit)
-
-	if round.Actions|round.Dropped != 0 {
-		round.ExceededRounds |= bit(round.Dropped > 0)
-		whole.add(round)
-	} else {
-		whole.Reads += round.Reads
-		whole.ExceededRounds += round.ExceededRounds
-		whole.PeakQueue = max(whole.PeakQueue, round.PeakQueue)
-	}
-
-	p.period.WorkerRounds += world.Workers
-	p.period.PeakQueue = max(p.period.PeakQueue, world.Queue)
-	p.round++
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // realism is the state that start-up, waiting time and late or missing metrics need beyond the [World].
-// It changes only in advance, when the round can no longer fail.
+// It changes only when the round can no longer fail.
 type realism struct {
 	// startup and delay are in rounds.
 	startup, delay int64
@@ -83,18 +83,26 @@ func (x *realism) clone() *realism {
 	return &clone
 }
 
-// advance catches up with the world, which has just advanced. Restarts and restores had put items back on its queue.
-func (x *realism) advance(r *resource, putBack int64) {
-	if r.changed && (r.Starting > 0 || len(x.starting) > 0) {
+// commit catches up with what incidents and actions did to the world, before the round's items arrive.
+func (x *realism) commit(r *resource) {
+	if r.Starting > 0 || len(x.starting) > 0 {
 		x.settleStarting(r)
 	}
 
+	// Restarts and restores put items back on the queue.
+	if putBack := r.Queue - r.before.Queue; putBack > 0 && x.waits {
+		x.waiting.putBack(r.pipeline, putBack)
+	}
+}
+
+// advance catches up with the world, which has just advanced.
+func (x *realism) advance(p *Pipeline) {
 	if x.waits {
-		r.Latency = x.waiting.advance(r.pipeline, putBack)
+		p.world.Latency = x.waiting.advance(p)
 	}
 
 	if x.delay > 0 {
-		x.measured[x.oldest] = r.measure()
+		p.measure(&x.measured[x.oldest])
 
 		x.oldest++
 		if x.oldest == len(x.measured) {

@@ -9,8 +9,21 @@ type Cohort struct {
 	ReadyAt int64 `json:"readyAt"`
 }
 
-// resize changes the number of workers. New ones have to start, and those still starting are the first to go.
+// resize changes the number of workers that are asked for. Those that are pending are the first to go, and new ones wait behind them.
+// Otherwise it acts at once, as if there were no quota: see [resource.keepWithin].
 func (r *resource) resize(workers int64) {
+	if r.Pending > 0 && workers >= r.Workers {
+		r.Pending = workers - r.Workers
+
+		return
+	}
+
+	r.Pending = 0
+	r.hold(workers)
+}
+
+// hold changes the number of workers that are held. New ones have to start, and those still starting are the first to go.
+func (r *resource) hold(workers int64) {
 	switch added := workers - r.Workers; {
 	case added < 0:
 		r.Starting = max(0, r.Starting+added)
@@ -20,6 +33,33 @@ func (r *resource) resize(workers int64) {
 	}
 
 	r.Workers = workers
+}
+
+// keepWithin makes pending the workers beyond those that the member held when its controller began to decide.
+func (r *resource) keepWithin(held int64) {
+	if r.Workers > held {
+		r.Pending += r.Workers - held
+		r.hold(held)
+	}
+}
+
+// grant starts some of the pending workers, in a round that is committed.
+func (p *Pipeline) grant(workers int64) {
+	p.world.Workers += workers
+	p.world.Pending -= workers
+
+	x := p.realism
+	if x == nil || x.startup == 0 {
+		return
+	}
+
+	p.world.Starting += workers
+
+	if last := len(x.starting) - 1; last >= 0 && x.starting[last].ReadyAt == p.round+x.startup {
+		x.starting[last].Workers += workers
+	} else {
+		x.starting = append(x.starting, Cohort{Workers: workers, ReadyAt: p.round + x.startup})
+	}
 }
 
 // finishStarting makes ready the workers whose round has come.

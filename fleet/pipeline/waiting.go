@@ -5,7 +5,7 @@ import "slices"
 // maxStretches bounds the stored size of a [Waiting]. Past it, the waiting items are spread evenly.
 const maxStretches = 1000
 
-// Waiting says when the items on the queue arrived. Arrivals are a function of the round, so it
+// Waiting says when the items on the queue arrived. A pipeline's own arrivals are a function of the round, so it
 // holds only a position in them, and the rounds that put another number on the queue.
 //
 // From the front, the queue is the Ahead items, what is left of Round's items,
@@ -29,7 +29,7 @@ type Waiting struct {
 	Generation int64 `json:"generation,omitempty"`
 }
 
-// A Stretch is a run of rounds that each put the same number of items on the queue, which is not their arrivals.
+// A Stretch is a run of rounds that each put the same number of items on the queue, which is not their own arrivals.
 type Stretch struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
@@ -37,6 +37,8 @@ type Stretch struct {
 	Items int64 `json:"items"`
 	// Spread says instead that the items arrived over the whole round.
 	Spread bool `json:"spread,omitempty"`
+	// Fed is the number that other members added to each round's arrivals.
+	Fed int64 `json:"fed,omitempty"`
 }
 
 // resume fits the state to the pipeline's document. If that has other arrivals than
@@ -106,7 +108,7 @@ func (w *Waiting) note(s Stretch) {
 	}
 
 	if n := len(w.Stretches); n > 0 {
-		if last := &w.Stretches[n-1]; last.To+1 == s.From && last.Items == s.Items && last.Spread == s.Spread {
+		if last := &w.Stretches[n-1]; last.To+1 == s.From && last.Items == s.Items && last.Spread == s.Spread && last.Fed == s.Fed {
 			last.To = s.To
 
 			return
@@ -126,7 +128,7 @@ func (w *Waiting) oldestRound(p *Pipeline) (arrived, kept, carry int64) {
 	case w.Stretches[0].Spread:
 		return w.Stretches[0].Items, w.Stretches[0].Items, carry
 	default:
-		return max(arrived, w.Stretches[0].Items), w.Stretches[0].Items, carry
+		return max(arrived+w.Stretches[0].Fed, w.Stretches[0].Items), w.Stretches[0].Items, carry
 	}
 }
 
@@ -140,7 +142,7 @@ func (w *Waiting) pass(carry int64) {
 }
 
 // advance takes in the round that the pipeline's world has just been through, and returns the age of the oldest item.
-func (w *Waiting) advance(p *Pipeline, putBack int64) (seconds int64) {
+func (w *Waiting) advance(p *Pipeline) (seconds int64) {
 	world := &p.world
 	if world.Queue == 0 {
 		w.clear(p.round+1, world.Carry)
@@ -148,14 +150,10 @@ func (w *Waiting) advance(p *Pipeline, putBack int64) (seconds int64) {
 		return 0
 	}
 
-	if putBack > 0 {
-		w.putBack(p, putBack)
-	}
-
 	if world.Dropped > world.Arrivals {
 		w.keepOldest(p, world.Processed+world.Queue)
-	} else if world.Dropped > 0 {
-		w.note(Stretch{From: p.round, To: p.round, Items: world.Arrivals - world.Dropped})
+	} else if world.Dropped|p.fed > 0 {
+		w.note(Stretch{From: p.round, To: p.round, Items: world.Arrivals - world.Dropped, Fed: p.fed})
 	}
 
 	seconds = w.take(p, world.Processed)
@@ -208,6 +206,7 @@ func (w *Waiting) take(p *Pipeline, items int64) (seconds int64) {
 
 // putBack returns items to the front of the queue, with the times of those that arrived just before the
 // oldest. It goes back no further than round 0 or a round without arrivals, and the rest arrive there at once.
+// So they do in a pipeline that is fed, whose earlier arrivals are not known.
 func (w *Waiting) putBack(p *Pipeline, items int64) {
 	for w.Ahead == 0 {
 		if items <= w.Taken {
@@ -219,7 +218,7 @@ func (w *Waiting) putBack(p *Pipeline, items int64) {
 		items -= w.Taken
 		w.Taken, w.AheadSince = 0, w.Round*p.roundLength
 
-		if w.Round == 0 {
+		if w.Round == 0 || p.isFed {
 			break
 		}
 
@@ -256,7 +255,7 @@ func (w *Waiting) keepOldest(p *Pipeline, items int64) {
 
 		if len(walk.Stretches) > 0 && walk.Stretches[0].From <= walk.Round {
 			cut := walk.Stretches[0]
-			cut.To, last.Spread = walk.Round-1, cut.Spread
+			cut.To, last.Spread, last.Fed = walk.Round-1, cut.Spread, cut.Fed
 			w.note(cut)
 		}
 

@@ -14,14 +14,20 @@ import (
 // maxItems bounds every count of items, so that no sum computed from them can wrap.
 const maxItems = math.MaxInt64 / 256
 
+// noLimit stands for a limit that a document leaves out.
+const noLimit = math.MaxInt64
+
 var errOverflow = errors.New("the number of items would overflow; lower the arrivals or the rounds")
 
 // A World is the true state of a pipeline and its target, whether or not a controller reads it.
 type World struct {
 	Running bool `json:"running,omitempty"`
 	// Hung is true from a hang until a restart.
-	Hung    bool  `json:"hung,omitempty"`
+	Hung bool `json:"hung,omitempty"`
+	// Workers are those that the pipeline holds, and pays for.
 	Workers int64 `json:"workers,omitempty"`
+	// Pending is how many more it has asked for, which its environment's quota has not granted.
+	Pending int64 `json:"pending,omitempty"`
 	// Starting is how many of the workers are not yet ready.
 	Starting int64 `json:"starting,omitempty"`
 	Queue    int64 `json:"queue,omitempty"`
@@ -54,6 +60,9 @@ type World struct {
 
 // Ready returns the number of workers that have finished starting.
 func (w World) Ready() int64 { return w.Workers - w.Starting }
+
+// Asked returns the number of workers that the pipeline asks for, which rules read as pipeline.workers.
+func (w *World) Asked() int64 { return w.Workers + w.Pending }
 
 func newWorld(s *spec.PipelineSpec) World {
 	initial := s.Simulation.Initial
@@ -98,12 +107,12 @@ func (r *resource) Do(action int, args []controller.Value) error {
 	// The move is filled in place, since a copy would have to wait for the stores that made it.
 	r.outcome.Moves = append(r.outcome.Moves, Move{})
 	move := &r.outcome.Moves[len(r.outcome.Moves)-1]
-	move.Action, move.WorkersBefore, move.WasRunning, move.WasHung = action, r.Workers, r.Running, r.Hung
+	move.Action, move.WorkersBefore, move.WasRunning, move.WasHung = action, r.Asked(), r.Running, r.Hung
 
 	err := r.perform(action, args)
 
-	move.WorkersAfter = r.Workers
-	r.outcome.Totals.Actions++
+	move.WorkersAfter = r.Asked()
+	r.outcome.Totals.count(action)
 
 	return err
 }
@@ -119,13 +128,11 @@ func (r *resource) perform(action int, args []controller.Value) error {
 		}
 
 		r.resize(workers)
-		r.outcome.Totals.WorkerChanges++
 	case spec.ActionRestart:
 		r.resize(0)
 		r.resize(r.spec.Workers)
 		r.Hung = false
 		r.Queue += r.spec.Simulation.RestartPenalty
-		r.outcome.Totals.Restarts++
 	case spec.ActionBackup:
 		return r.backUp()
 	case spec.ActionMigrate:
@@ -137,63 +144,53 @@ func (r *resource) perform(action int, args []controller.Value) error {
 	return nil
 }
 
-// advance lets the round's items arrive and the ready workers clear what they can.
-// If a count would overflow, it changes nothing and returns false.
-func (r *resource) advance() bool {
-	p, w, simulation := r.pipeline, r.World, &r.spec.Simulation
-
-	var processed, dropped int64
-
-	queue := w.Queue + r.arriving
-	if w.Running && !w.Hung && !w.TargetClosed && w.Migration.To == 0 {
-		processed = min(queue, capacity(w.Workers-w.Starting, simulation.PerWorker))
-		queue -= processed
+// offer returns what the pipeline would process alone, out of a queue that has the round's arrivals.
+func (p *Pipeline) offer(queue int64) int64 {
+	if w := &p.world; w.Running && !w.Hung && !w.TargetClosed && w.Migration.To == 0 {
+		return min(queue, capacity(w.Workers-w.Starting, p.perWorker))
 	}
 
-	delivered := w.Delivered + processed
+	return 0
+}
 
-	if limit := simulation.QueueLimit; limit != nil {
-		dropped = max(0, queue-*limit)
-		queue -= dropped
+// advance takes the processed items off the queue, which has the round's arrivals.
+func (p *Pipeline) advance(processed int64) {
+	w := &p.world
+	queue := w.Queue - processed
+	dropped := max(0, queue-p.queueLimit)
 
-		// A service with a queue limit may see large numbers for ever. Only a restore needs this count, since its backup.
-		if w.Backup.Version == 0 {
-			delivered = min(delivered, maxItems/8)
-		}
-	}
+	w.Processed, w.Dropped, w.Queue, w.Latency = processed, dropped, queue-dropped, 0
+	w.Delivered = p.deliveredAfter(processed)
 
-	if queue > maxItems || delivered > maxItems {
-		return false
-	}
-
-	var putBack int64
-	if r.changed {
-		putBack = w.Queue - r.before.Queue
-	}
-
-	w.Arrivals, w.Processed, w.Dropped, w.Carry = r.arriving, processed, dropped, r.carrying
-	w.Queue, w.Delivered, w.Latency = queue, delivered, 0
-
-	if queue > 0 {
-		w.Latency = p.nominalLatency(queue)
+	if w.Queue > 0 {
+		w.Latency = p.nominalLatency(w.Queue)
 	}
 
 	if p.realism != nil {
-		p.realism.advance(r, putBack)
+		p.realism.advance(p)
 	}
 
 	if w.Migration.To != 0 {
-		r.advanceMigration()
+		w.advanceMigration()
+	}
+}
+
+// deliveredAfter returns what the target will hold. A service with a queue limit may
+// see large numbers for ever, and only a restore needs this count, since its backup.
+func (p *Pipeline) deliveredAfter(processed int64) int64 {
+	delivered := p.world.Delivered + processed
+	if delivered > maxItems/8 && p.queueLimit != noLimit && p.world.Backup.Version == 0 {
+		return maxItems / 8
 	}
 
-	return true
+	return delivered
 }
 
 // nominalLatency is the queue ÷ the nominal arrivals × the round length, rounded half up. A division takes as long as a tenth of
 // a round, so for 32 bits it multiplies by the reciprocal, which is exact
 // (Lemire, Kaser and Kurz, "Faster Remainder by Direct Computation").
 func (p *Pipeline) nominalLatency(queue int64) int64 {
-	arrivals := p.doc.Spec.Simulation.Arrivals
+	arrivals := p.arrivals
 
 	doubled := uint64(2*queue*p.roundLength + arrivals)
 	if (doubled|uint64(queue))>>32 != 0 {

@@ -1,5 +1,5 @@
-// Package spec defines the documents that users write (Ruleset, Pipeline and
-// PipelineSet), reads them from YAML or JSON, and holds the schema that rules
+// Package spec defines the documents that users write (Ruleset, Pipeline, PipelineSet
+// and Environment), reads them from YAML or JSON, and holds the schema that rules
 // are checked against.
 //
 // A document that [Load] or [Parse] returns is valid and has its defaults
@@ -26,6 +26,7 @@ const (
 	KindRuleset     Kind = "Ruleset"
 	KindPipeline    Kind = "Pipeline"
 	KindPipelineSet Kind = "PipelineSet"
+	KindEnvironment Kind = "Environment"
 )
 
 // Limits that callers who resize or override documents must keep too.
@@ -96,6 +97,10 @@ type PipelineSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 	// Export lists fields whose gauges are exported even if no rule reads them, such as pipeline.latency. They cost no read.
 	Export []ExportedField `json:"export,omitempty"`
+	// Environment names the Environment that the pipeline is a member of.
+	Environment string `json:"environment,omitempty"`
+	// Feeds names a pipeline or set of the same environment, at which all that this one processes arrives in the next round.
+	Feeds string `json:"feeds,omitempty"`
 	// Simulation describes the world.
 	Simulation Simulation `json:"simulation"`
 }

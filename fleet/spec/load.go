@@ -15,9 +15,10 @@ import (
 
 // Documents are valid documents with distinct names, each kind in the order read.
 type Documents struct {
-	Rulesets  []Ruleset
-	Pipelines []Pipeline
-	Sets      []PipelineSet
+	Rulesets     []Ruleset
+	Pipelines    []Pipeline
+	Sets         []PipelineSet
+	Environments []Environment
 
 	origins map[identity]origin
 	// others is given each file that has other Kubernetes objects, and amongOthers is whether it has taken any.
@@ -43,8 +44,8 @@ type identity struct {
 	name string
 }
 
-// An origin is where a document gives its name, and where it names its rulesets.
-type origin struct{ name, ruleset, canary position }
+// An origin is where a document gives its name, and where it names other documents.
+type origin struct{ name, ruleset, canary, environment, feeds position }
 
 // FileOf returns the name of the file that a document was read from, or "" if it was not read.
 func (docs *Documents) FileOf(h Header) string {
@@ -115,12 +116,15 @@ func (docs *Documents) claimName(h *Header, l locator) error {
 		docs.origins = make(map[identity]origin)
 	}
 
-	ruleset := path("spec.ruleset")
+	at := path("spec")
 	if h.Kind == KindPipelineSet {
-		ruleset = "spec.template.spec.ruleset"
+		at = "spec.template.spec"
 	}
 
-	docs.origins[id] = origin{name: here, ruleset: l.Find(ruleset), canary: l.Find("spec.canary.ruleset")}
+	docs.origins[id] = origin{
+		name: here, ruleset: l.Find(at.To("ruleset")), canary: l.Find("spec.canary.ruleset"),
+		environment: l.Find(at.To("environment")), feeds: l.Find(at.To("feeds")),
+	}
 
 	return nil
 }

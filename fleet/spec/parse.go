@@ -92,7 +92,7 @@ func (docs *Documents) addAll(file input.File, dir string, r io.Reader) (allStra
 	}
 
 	if allStrange && first == nil {
-		first = position{File: file.Path, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline or PipelineSet")
+		first = position{File: file.Path, Line: 1}.Errorf("the file is empty: it holds no Ruleset, Pipeline, PipelineSet or Environment")
 	}
 
 	return allStrange, first
@@ -172,9 +172,13 @@ func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
 		return addDocument(docs, &docs.Pipelines, Pipeline{Spec: DefaultPipelineSpec()}, doc, dir)
 	case KindPipelineSet:
 		return addDocument(docs, &docs.Sets, PipelineSet{Spec: PipelineSetSpec{Template: Template{Spec: DefaultPipelineSpec()}}}, doc, dir)
+	case KindEnvironment:
+		if version, _ := doc.Peek("apiVersion"); version == "" || strings.HasPrefix(version, "watchbill") { // other programs have this kind too
+			return addDocument(docs, &docs.Environments, Environment{}, doc, dir)
+		}
 	}
 
-	kinds := []string{string(KindRuleset), string(KindPipeline), string(KindPipelineSet)}
+	kinds := []string{string(KindRuleset), string(KindPipeline), string(KindPipelineSet), string(KindEnvironment)}
 	if _, err := doc.Peek("tests"); err == nil && kind == "" && doc.Has("tests") {
 		docs.firstStranger = cmp.Or(docs.firstStranger, doc.Find("tests").Errorf("the file holds tests; run them with watchbill test"))
 
@@ -201,7 +205,7 @@ func (docs *Documents) add(doc *strictyaml.Document, dir string) error {
 	return nil
 }
 
-// A document is a pointer to one of the three kinds.
+// A document is a pointer to one of the kinds.
 type document[T any] interface {
 	*T
 	header() *Header

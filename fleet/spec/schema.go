@@ -24,6 +24,20 @@ const (
 	FieldSignal1
 )
 
+// The indexes of the fields in [Schema] that tell of an environment.
+const (
+	FieldPending = FieldSignal1 + MaxSignals + iota
+	FieldFreeWorkers
+	FieldTargetLoad
+	FieldTargetConnections
+
+	// FieldCount is the number of fields.
+	FieldCount
+)
+
+// IsSignal reports whether a field is one of the signals.
+func IsSignal(field int) bool { return field >= FieldSignal1 && field < FieldSignal1+MaxSignals }
+
 // The indexes of the actions in [Schema].
 const (
 	ActionStart = iota
@@ -39,6 +53,8 @@ const (
 // The gauge of a string field is the index of its value in OneOf.
 func Schema() controller.Schema {
 	const integer, text = controller.IntType, controller.StringType
+
+	workers := []string{"pipeline.workers", "pipeline.ready", "pipeline.pending"}
 
 	return controller.Schema{
 		Fields: []controller.Field{
@@ -62,11 +78,16 @@ func Schema() controller.Schema {
 			FieldSignal1 + 1:      {Name: "pipeline.signal2", Type: integer},
 			FieldSignal1 + 2:      {Name: "pipeline.signal3", Type: integer},
 			FieldSignal1 + 3:      {Name: "pipeline.signal4", Type: integer},
+
+			FieldPending:           {Name: "pipeline.pending", Type: integer},
+			FieldFreeWorkers:       {Name: "environment.freeWorkers", Type: integer},
+			FieldTargetLoad:        {Name: "target.load", Type: controller.DoubleType},
+			FieldTargetConnections: {Name: "target.connections", Type: integer},
 		},
 		Actions: []controller.Action{
 			ActionStart:   {Name: "start", Changes: []string{"pipeline.status"}},
-			ActionScale:   {Name: "scale", Args: []controller.Type{integer}, Changes: []string{"pipeline.workers", "pipeline.ready"}},
-			ActionRestart: {Name: "restart", Changes: []string{"pipeline.workers", "pipeline.ready", "pipeline.queue"}},
+			ActionScale:   {Name: "scale", Args: []controller.Type{integer}, Changes: workers},
+			ActionRestart: {Name: "restart", Changes: append([]string{"pipeline.queue"}, workers...)},
 			ActionBackup:  {Name: "backup", Changes: []string{"pipeline.backupAge"}},
 			ActionMigrate: {Name: "migrate", Changes: []string{"pipeline.migration"}},
 			ActionRestore: {Name: "restore", Changes: []string{"pipeline.migration", "pipeline.version", "pipeline.queue"}},

@@ -21,8 +21,8 @@ type Simulation struct {
 	Seed int64 `json:"seed,omitempty"`
 	// Initial is the state before round 0.
 	Initial Initial `json:"initial"`
-	// Arrivals is the nominal number of items that arrive in a round.
-	Arrivals int64 `json:"arrivals" range:"1,1000000000"`
+	// Arrivals is the nominal number of items that arrive in a round. It may be 0 in an environment, where another member can feed this one.
+	Arrivals int64 `json:"arrivals" range:"0,1000000000"`
 	// Load makes the arrivals vary around the nominal number.
 	Load LoadShape `json:"load,omitzero"`
 	// PerWorker is the number of items that one worker clears in a round.

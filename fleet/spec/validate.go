@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -182,7 +183,7 @@ func (s *PipelineSpec) validate(l locator, at path, from *source) error {
 	case s.Simulation.Initial.Latency%second != 0:
 		return l.Errorf(at.To("simulation.initial.latency"), "%s is not a whole number of seconds", s.Simulation.Initial.Latency)
 	default:
-		return s.Simulation.validate(l, at.To("simulation"), from)
+		return cmp.Or(s.validateSharing(l, at), s.Simulation.validate(l, at.To("simulation"), from))
 	}
 }
 

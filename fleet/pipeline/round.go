@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/watchbill/watchbill/controller"
+)
+
+// Step runs the next round of a lone pipeline and describes it in o. It does not look at Done. A member steps with its [Group].
+//
+// A round happens whole or not at all: after an error, such as a rule's division
+// by zero, the pipeline is as it was, and the same step fails the same way.
+func (p *Pipeline) Step(o *Outcome) error {
+	offer, err := p.decide(o)
+	if err != nil {
+		return err
+	}
+
+	p.commit(o)
+	p.finish(o, offer)
+
+	return nil
+}
+
+// decide is the part of a round that can fail: incidents strike, and the controller reads and acts. It returns what the pipeline offers.
+// It runs in place, but changes nothing other than the World, and that only after a call of change. Either commit or undo must follow.
+func (p *Pipeline) decide(o *Outcome) (offer int64, err error) {
+	r, doc := &o.resource, &p.doc.Spec
+	if r.pipeline != p || r.spec != doc || r.outcome != o {
+		r.World, r.pipeline, r.spec, r.outcome = &p.world, p, doc, o
+	}
+
+	// One to a statement, a slice is cut without a write to its pointer.
+	o.Incidents = o.Incidents[:0]
+	o.Moves = o.Moves[:0]
+	o.Round, o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = p.round, 0, 0, 0
+	r.changed, r.arriving, r.carrying = false, p.arrivals+p.fed, 0
+
+	if p.varies {
+		own, carrying, fits := p.arrivalsIn(p.round, p.world.Carry)
+		if !fits {
+			return 0, r.fail(errOverflow)
+		}
+
+		r.arriving, r.carrying = own+p.fed, carrying
+	}
+
+	if p.world.Starting > 0 {
+		r.finishStarting()
+	}
+
+	if p.round >= p.calmUntil {
+		r.strike()
+	}
+
+	held := p.world.Workers
+	clock := controller.Clock{Round: p.round, Now: p.round * p.roundLength, Length: time.Duration(p.roundLength) * time.Second}
+
+	if p.abandoned {
+		o.Read = o.Read[:0]
+		o.Fired = o.Fired[:0]
+	} else if p.suspended {
+		p.ruleset.PlanReads(clock, &p.state, r, &o.Decision)
+	} else if err := p.ruleset.Plan(clock, &p.state, r, &o.Decision); err != nil {
+		return 0, r.fail(err)
+	}
+
+	if r.changed && p.environment.hasQuota() {
+		r.keepWithin(held)
+	}
+
+	queue := p.world.Queue + r.arriving
+	offer = p.offer(queue)
+
+	if min(queue-offer, p.queueLimit) > maxItems || p.deliveredAfter(offer) > maxItems {
+		return 0, r.fail(errOverflow)
+	}
+
+	return offer, nil
+}
+
+// fail gives up the round, and returns why.
+func (r *resource) fail(cause error) error {
+	r.undo()
+
+	return fmt.Errorf("round %d: %w", r.pipeline.round, cause)
+}
+
+// undo takes back what decide did.
+func (r *resource) undo() {
+	r.pipeline.calmUntil = 0
+
+	if r.changed {
+		*r.World = r.before
+	}
+}
+
+// commit keeps what decide did, and lets the round's items arrive.
+func (p *Pipeline) commit(o *Outcome) {
+	r := &o.resource
+
+	if !p.abandoned {
+		p.state.Commit(&o.Decision)
+	}
+
+	if r.changed && p.realism != nil {
+		p.realism.commit(r)
+	}
+
+	p.world.Arrivals, p.world.Carry = r.arriving, r.carrying
+	p.world.Queue += r.arriving
+}
+
+// finish has the pipeline process so many items, completes the round's totals, and ends it.
+func (p *Pipeline) finish(o *Outcome, processed int64) {
+	p.advance(processed)
+
+	world, round, whole := &p.world, &o.Totals, &p.totals
+
+	round.Reads, round.PeakQueue, round.Dropped, round.PendingWorkerRounds = int64(len(o.Read)), world.Queue, world.Dropped, world.Pending
+	round.ExceededRounds = bit(world.Latency > p.latencyLimit)
+
+	if round.Actions|round.Dropped|round.PendingWorkerRounds != 0 {
+		round.ExceededRounds |= bit(round.Dropped > 0)
+		whole.add(round)
+	} else {
+		whole.Reads += round.Reads
+		whole.ExceededRounds += round.ExceededRounds
+		whole.PeakQueue = max(whole.PeakQueue, round.PeakQueue)
+	}
+
+	p.period.WorkerRounds += world.Workers
+	p.period.PeakQueue = max(p.period.PeakQueue, world.Queue)
+	p.round++
+}
