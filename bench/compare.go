@@ -14,8 +14,8 @@ import (
 
 const doingNothingName = "doing nothing"
 
-// Compare runs every round of every pipeline in memory, on every core, and keeps
-// no pipeline past its last round. It counts series as one node would export them.
+// Compare runs every round of every pipeline in memory, on every core, and keeps no pipeline
+// past the last round of its group. It counts series as one node would export them.
 func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, error) {
 	if err := s.CheckFinite(); err != nil {
 		return nil, err
@@ -26,17 +26,21 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 		return nil, fmt.Errorf("compile the baseline: %w", err)
 	}
 
-	comparison := &Comparison{Warnings: s.Warnings, charted: s.Trials[0].Pipeline(0)}
-
-	together := len(s.Trials)
-	if s.divided() {
-		together = 1
+	work := &comparing{
+		totals: newLedgers(s.Trials, s.Labels), paired: !s.divided(), idle: idle, progress: progress, charted: s.Trials[0].Pipeline(0),
 	}
 
-	for group := range slices.Chunk(s.Trials, together) {
-		if err := comparison.addGroup(ctx, newLedgers(group, s.Labels), idle, progress); err != nil {
-			return nil, err
-		}
+	if err := work.addLone(ctx); err != nil {
+		return nil, err
+	}
+
+	if err := work.addEnvironments(ctx); err != nil {
+		return nil, err
+	}
+
+	comparison := &Comparison{Warnings: s.Warnings, charted: work.charted, timelines: work.timelines()}
+	for i, total := range work.totals {
+		comparison.Results = append(comparison.Results, total.assessment(work.paired && i > 0))
 	}
 
 	scores := comparison.scores()
@@ -50,115 +54,128 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 	return comparison, nil
 }
 
-// doingNothing starts a pipeline with its workers, as a person would have. It runs for one round only.
-func doingNothing() controller.Definition {
-	return controller.Definition{Rules: []controller.Rule{
-		{Name: "start", When: "true", Do: "start()"},
-		{Name: "staff", When: "true", Do: "scale(spec.workers)"},
-	}}
+// comparing is a comparison on its way.
+type comparing struct {
+	// totals has a ledger for each trial.
+	totals []*ledger
+	// paired says that all the trials have the same pipelines. Otherwise each has its own.
+	paired   bool
+	idle     *controller.Ruleset
+	progress Progress
+
+	// charted is the pipeline that charts show, and idleLine its run with nothing done. The totals have its other runs.
+	charted  *spec.Pipeline
+	idleLine *timeline.Timeline
 }
 
-// addGroup runs each pipeline under all the ledgers' trials before it takes the next,
-// so that they can be set against each other with nothing kept.
-func (c *Comparison) addGroup(ctx context.Context, totals []*ledger, idle *controller.Ruleset, progress Progress) error {
-	pipelines := totals[0].trial
-	count, firstGroup := pipelines.Len(), len(c.Results) == 0
-
-	shares, err := parallel.WithState(ctx, count, func(s *share, i int) error {
-		for _, total := range totals[len(s.ledgers):] {
-			s.ledgers = append(s.ledgers, newLedger(total.trial, total.views))
-		}
-
-		defer progress.Report("compare", int64(i+1), int64(count))
-
-		timelines, err := s.enter(ctx, pipelines.Pipeline(i), idle, firstGroup && i == 0)
-		if timelines != nil {
-			c.timelines = timelines
-		}
-
-		return err
-	})
-	if err != nil {
-		return err
+// addLone runs the pipelines that are in no environment. It runs each under all the trials that have it before
+// it takes the next, so that they can be set against each other with nothing kept.
+func (c *comparing) addLone(ctx context.Context) error {
+	together := 1
+	if c.paired {
+		together = len(c.totals)
 	}
 
-	for _, s := range shares {
-		for i, l := range s.ledgers {
-			totals[i].merge(l)
-		}
-	}
+	for totals := range slices.Chunk(c.totals, together) {
+		lone := totals[0].trial.Lone()
+		count := lone.Len()
 
-	for i, total := range totals {
-		c.Results = append(c.Results, total.assessment(i > 0))
+		err := c.inParallel(ctx, count, func(r *runner, i int) error {
+			defer c.progress.Report("compare", int64(i+1), int64(count))
+
+			return c.enterLone(ctx, r, lone.Pipeline(i), totals)
+		})
+		if err != nil {
+			return err
+		}
 	}
 
 	return nil
 }
 
-// A share is one core's part of a comparison.
-type share struct {
-	// idle and scratch serve the runs with nothing done.
-	idle    pipeline.Pipeline
-	scratch pipeline.Outcome
-	ledgers []*ledger
+// inParallel calls visit for 0 to count-1, with a runner for each core, and adds what they ran to the totals.
+func (c *comparing) inParallel(ctx context.Context, count int, visit func(r *runner, i int) error) error {
+	runners, err := parallel.WithState(ctx, count, visit)
+	if err != nil {
+		return err
+	}
+
+	for _, r := range runners {
+		for total, part := range r.ledgers {
+			total.merge(part)
+		}
+	}
+
+	return nil
 }
 
-// enter runs doc under each ledger's ruleset, and once with nothing done. If charted is true, it returns the runs' timelines.
-func (s *share) enter(ctx context.Context, doc *spec.Pipeline, idle *controller.Ruleset, charted bool) ([]*timeline.Timeline, error) {
-	var (
-		first          Sum
-		peak           int64
-		line, idleLine *timeline.Timeline
-		lines          []*timeline.Timeline
-	)
+// enterLone runs doc under each total's ruleset, and once with nothing done.
+func (c *comparing) enterLone(ctx context.Context, r *runner, doc *spec.Pipeline, totals []*ledger) error {
+	members := []pipeline.Member{{Document: doc, Ruleset: c.idle}}
 
-	s.idle.Reset(doc, idle)
-
-	if charted {
-		idleLine = timeline.New(doingNothingName, doc, doc.Spec.Simulation.Rounds)
-		idleLine.Dashed = true
+	if err := r.doNothing(ctx, nil, members, c.chart(&c.idleLine, doingNothingName, members)); err != nil {
+		return err
 	}
 
-	alone, err := RunPipeline(ctx, &s.idle, &s.scratch, func() {
-		s.idle.Abandon()
+	idle, first := SumOfRun(r.group.Member(0)), Sum{}
 
-		if charted {
-			idleLine.Observe(s.scratch.Round, s.scratch.Incidents, s.scratch.World())
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
+	for i, total := range totals {
+		l := r.ledgerOf(total)
+		members[0].Ruleset = l.trial.Compiled()
 
-	for i, l := range s.ledgers {
-		if charted {
-			line = timeline.New(l.trial.Name(), doc, doc.Spec.Simulation.Rounds)
-			lines = append(lines, line)
+		if err := r.enter(ctx, nil, members, func(int) *ledger { return l }, c.chart(&total.line, l.trial.Name(), members)); err != nil {
+			return fmt.Errorf("ruleset %q: %w", l.trial.Name(), err)
 		}
 
-		sum, err := l.enter(ctx, doc, line)
-		if err != nil {
-			return nil, fmt.Errorf("ruleset %q: %w", l.trial.Name(), err)
-		}
-
+		sum := SumOfRun(r.group.Member(0))
 		if i == 0 {
 			first = sum
 		}
 
-		peak = max(peak, sum.Totals.PeakQueue)
-
-		l.overNothing.enter(doc.Metadata.Name, &sum, &alone)
+		l.overNothing.enter(doc.Metadata.Name, &sum, &idle)
 		l.overFirst.enter(doc.Metadata.Name, &sum, &first)
+		l.alone.Add(sum)
 	}
 
+	return nil
+}
+
+// chart begins a timeline of the charted pipeline and returns what fills it, or nil if that pipeline is not among the members.
+func (c *comparing) chart(line **timeline.Timeline, name string, members []pipeline.Member) observer {
+	charted := slices.IndexFunc(members, func(m pipeline.Member) bool { return m.Document.Metadata.Name == c.charted.Metadata.Name })
+	if charted < 0 {
+		return nil
+	}
+
+	t := timeline.New(name, c.charted, c.charted.Spec.Simulation.Rounds)
+	*line = t
+
+	return func(member int, o *pipeline.Outcome) {
+		if member == charted {
+			t.Observe(o.Round, o.Incidents, o.World())
+		}
+	}
+}
+
+// timelines returns the runs of the charted pipeline.
+func (c *comparing) timelines() (lines []*timeline.Timeline) {
 	// Left alone after a crash, a queue grows so long that it would flatten the others' lines.
 	const mostTimesLonger = 4
 
-	if charted && alone.Totals.PeakQueue/mostTimesLonger <= peak {
-		lines = append(lines, idleLine)
+	var peak int64
+
+	for _, total := range c.totals {
+		if total.line != nil {
+			lines, peak = append(lines, total.line), max(peak, total.line.PeakQueue())
+		}
 	}
 
-	return lines, nil
+	if c.idleLine.PeakQueue()/mostTimesLonger <= peak {
+		c.idleLine.Dashed = true
+		lines = append(lines, c.idleLine)
+	}
+
+	return lines
 }
 
 // paired reports whether there are several rulesets, and they ran the same pipelines.

@@ -15,6 +15,10 @@ func (c *Comparison) charts() []report.Chart {
 		charts = append(charts, TradeOffChart(c.scores()))
 	}
 
+	if c.shared() {
+		charts = append(charts, c.togetherChart())
+	}
+
 	charts = append(charts, c.actionsChart())
 
 	// A comparison that was decoded from JSON has no rounds.

@@ -23,6 +23,9 @@ func CompareMeasures() []gate.Measure {
 		{Key: "dropped", Label: "dropped items"},
 		{Key: "peakQueue", Label: "peak queue"},
 		{Key: "reads", Label: "reads"},
+		{Key: "overloadedShare", Label: "time with the target overloaded", Unit: report.UnitPercent},
+		{Key: "pendingWorkerHours", Label: "worker-hours pending"},
+		{Key: "unrecoveredPipelines", Label: "pipelines not recovered"},
 	}
 }
 
@@ -44,7 +47,8 @@ func comparedRulesets(comparison *Comparison) []gate.Subject {
 			"exceededShare": r.ExceededShare, "workerHours": r.WorkerHours, "workerChanges": float64(r.Totals.WorkerChanges),
 			"series": float64(r.Series), "actions": float64(r.Totals.Actions), "futileActions": float64(r.FutileActions),
 			"restarts": float64(r.Totals.Restarts), "dropped": float64(r.Totals.Dropped), "peakQueue": float64(r.Totals.PeakQueue),
-			"reads": float64(r.Totals.Reads),
+			"reads": float64(r.Totals.Reads), "overloadedShare": r.OverloadedShare(), "pendingWorkerHours": r.PendingWorkerHours,
+			"unrecoveredPipelines": float64(r.Unrecovered()),
 		}
 
 		if r.WorkerUSD > 0 || r.WorkerHours == 0 {
@@ -60,8 +64,8 @@ func comparedRulesets(comparison *Comparison) []gate.Subject {
 // comparedFleet adds the rulesets up. Its time over the limit is a share of their model time, as each one's is.
 func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 	var (
-		totals            pipeline.Totals
-		seconds, exceeded float64
+		totals                        pipeline.Totals
+		seconds, exceeded, overloaded float64
 	)
 
 	rulesets := comparedRulesets(comparison)
@@ -76,6 +80,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 		priced = priced && hasPrice
 
 		totals.Add(r.Totals)
+		overloaded = max(overloaded, r.OverloadedShare())
 		seconds += size.seconds[r.Ruleset]
 		exceeded += math.Round(r.ExceededShare * size.seconds[r.Ruleset])
 	}
@@ -86,6 +91,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 	}
 
 	figures["exceededShare"], figures["peakQueue"] = exceeded/max(1, seconds), float64(totals.PeakQueue)
+	figures["overloadedShare"] = overloaded
 
 	if !priced {
 		delete(figures, "usd")

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"time"
 
 	"github.com/watchbill/watchbill/bench/internal/review"
@@ -29,10 +28,12 @@ type ledger struct {
 	recoveries             review.Recoveries
 	overNothing, overFirst contrastSum
 
-	// These serve one pipeline after another.
-	pipeline pipeline.Pipeline
-	scratch  pipeline.Outcome
-	futility review.Futility
+	// alone is the sum of the same pipelines outside their environments.
+	alone Sum
+
+	// Only a total has these, and no core's part of it.
+	environments []EnvironmentResult
+	line         *timeline.Timeline
 }
 
 // readCounts counts the reads of each of a ruleset's fields.
@@ -73,35 +74,19 @@ func newLedger(trial *Trial, views map[spec.FieldSet]*metrics.View) *ledger {
 	return &ledger{trial: trial, views: views, reads: reads, roundsByInterval: map[spec.Duration]int64{}}
 }
 
-// enter runs doc under the ledger's ruleset, and records every round, also in the timeline unless that is nil.
-func (l *ledger) enter(ctx context.Context, doc *spec.Pipeline, line *timeline.Timeline) (Sum, error) {
-	p := &l.pipeline
-	p.Reset(doc, l.trial.Compiled())
-	l.futility.Reset()
+// add takes in a pipeline that has run, and whose rounds the ledger has seen.
+func (l *ledger) add(p *pipeline.Pipeline, futileActions int64) {
+	doc := p.Document()
 
-	sum, err := RunPipeline(ctx, p, &l.scratch, func() {
-		scratch, world := &l.scratch, l.scratch.World()
-
-		l.reads.add(scratch.Read)
-		l.recoveries.Observe(&doc.Spec, scratch, world)
-		l.futility.Observe(&doc.Spec, scratch.Round, scratch.Moves, world)
-
-		if line != nil {
-			line.Observe(scratch.Round, scratch.Incidents, world)
-		}
-	})
-
-	l.sum.Add(sum)
-	l.roundsByInterval[doc.Spec.Interval] += sum.Rounds
-	l.recoveries.EndPipeline()
-	l.futileActions += l.futility.Count()
+	l.sum.Add(SumOfRun(p))
+	l.roundsByInterval[doc.Spec.Interval] += p.Round()
+	l.futileActions += futileActions
 	l.census.Add(l.views[doc.Spec.Exported()], metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}, p.Round())
-
-	return sum, err
 }
 
 func (l *ledger) merge(other *ledger) {
 	l.sum.Add(other.sum)
+	l.alone.Add(other.alone)
 	l.census.Merge(&other.census)
 	l.futileActions += other.futileActions
 	l.recoveries.Merge(&other.recoveries)
@@ -129,6 +114,11 @@ func (l *ledger) assessment(followsFirst bool) Assessment {
 		Recovery:         summariseRecoveries(&l.recoveries),
 		OverDoingNothing: l.overNothing.contrast(&l.sum),
 		pipelineRounds:   l.sum.Rounds,
+	}
+
+	if len(l.environments) > 0 {
+		a.Environments, a.PendingWorkerHours = l.environments, l.sum.PendingWorkerHours()
+		a.Alone = &Alone{Score: l.alone.Score(), Totals: l.alone.Totals}
 	}
 
 	if followsFirst {

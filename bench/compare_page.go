@@ -9,17 +9,22 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
+// mostSides is how many results can stand side by side in a table.
+const mostSides = 4
+
 // crowded reports whether there are too many rulesets for each to have a column in tables and a verdict in the answer.
-func (c *Comparison) crowded() bool { return len(c.Results) > 4 }
+func (c *Comparison) crowded() bool { return len(c.Results) > mostSides }
 
 // Page presents the comparison.
 func (c *Comparison) Page() report.Page {
 	page := report.Page{
 		Title:   "Rulesets compared",
 		Subject: c.subject(),
-		Answer:  c.answer(c.detail),
+		Answer:  append(c.environmentAnswers(), c.answer(c.detail)...),
 		Charts:  append(c.charts(), c.readsChart()),
-		Tables:  []report.Table{c.scoreTable(), c.totalsTable(), c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings)},
+		Tables: []report.Table{
+			c.scoreTable(), c.environmentTable(), c.stageTable(), c.totalsTable(), c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings),
+		},
 		Method:  compareMethod(),
 		Records: c.records(),
 	}

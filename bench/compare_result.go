@@ -37,6 +37,12 @@ type Assessment struct {
 	OverDoingNothing Contrast `json:"overDoingNothing"`
 	// OverFirst sets it against the first ruleset, if that is another and ran the same pipelines.
 	OverFirst *Contrast `json:"overFirst,omitempty"`
+	// The next three are left out unless some of the pipelines are in an environment.
+	Alone *Alone `json:"alone,omitempty"`
+	// PendingWorkerHours is the model time of the workers that were asked for and not granted.
+	PendingWorkerHours float64 `json:"pendingWorkerHours,omitempty"`
+	// Environments are in the order of their names.
+	Environments []EnvironmentResult `json:"environments,omitempty"`
 	// Verdict says in words what the ruleset gains, and at what price.
 	Verdict string `json:"verdict"`
 	// Trace holds every round, from [Trace] only.
@@ -45,6 +51,13 @@ type Assessment struct {
 	// wallSeconds sums the wall-clock time of every round.
 	wallSeconds    float64
 	pipelineRounds int64
+}
+
+// Alone is what a ruleset's pipelines do with no quota and no limit on their target: see [RunAlone].
+type Alone struct {
+	Score
+
+	Totals pipeline.Totals `json:"totals"`
 }
 
 // A Recovery says how many rounds incidents lasted, from striking to a healthy pipeline.

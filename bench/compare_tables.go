@@ -237,7 +237,8 @@ func (c *Comparison) records() report.Table {
 			report.Col("", "betterThanFirst", better),
 			report.Col("", "sameAsFirst", same),
 			report.Col("", "worseThanFirst", worse),
-		}, c.Manual.records(i), c.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)})
+		}, c.Manual.records(i), c.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)},
+			c.environmentRecord(&r))
 	}
 
 	return table

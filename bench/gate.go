@@ -28,9 +28,10 @@ type Revision struct {
 
 // documents is a revision as a baseline records it. The rulesets are those that ran, with any params set.
 type documents struct {
-	Rulesets  []ruleset                     `json:"rulesets"`
-	Pipelines []named[spec.PipelineSpec]    `json:"pipelines,omitempty"`
-	Sets      []named[spec.PipelineSetSpec] `json:"sets,omitempty"`
+	Rulesets     []ruleset                     `json:"rulesets"`
+	Pipelines    []named[spec.PipelineSpec]    `json:"pipelines,omitempty"`
+	Sets         []named[spec.PipelineSetSpec] `json:"sets,omitempty"`
+	Environments []named[spec.EnvironmentSpec] `json:"environments,omitempty"`
 	// Labels has a key for each label that the series carry.
 	Labels map[string]string `json:"labels"`
 }
@@ -86,6 +87,10 @@ func (r Revision) record() (json.RawMessage, error) {
 
 	for _, set := range sets {
 		docs.Sets = append(docs.Sets, named[spec.PipelineSetSpec]{set.Metadata.Name, set.Metadata.Labels, set.Spec})
+	}
+
+	for _, e := range r.Documents.Environments {
+		docs.Environments = append(docs.Environments, named[spec.EnvironmentSpec]{e.Metadata.Name, e.Metadata.Labels, e.Spec})
 	}
 
 	for _, label := range r.Study.Labels.Names() {
@@ -196,6 +201,10 @@ func (r Revision) studyOf(text json.RawMessage) (*Study, error) {
 
 	for _, doc := range docs.Sets {
 		err = errors.Join(err, encoder.Encode(spec.PipelineSet{Header: header(spec.KindPipelineSet, doc.Name, doc.Labels), Spec: doc.Spec}))
+	}
+
+	for _, doc := range docs.Environments {
+		err = errors.Join(err, encoder.Encode(spec.Environment{Header: header(spec.KindEnvironment, doc.Name, doc.Labels), Spec: doc.Spec}))
 	}
 
 	labels, labelsErr := metrics.ParseSelection(words.LabelFlag(slices.Sorted(maps.Keys(docs.Labels))))

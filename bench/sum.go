@@ -16,8 +16,8 @@ type Sum struct {
 	Rounds, WorkerRounds int64
 
 	// These are model time, since pipelines can differ in their round length.
-	seconds, exceededSeconds, workerSeconds float64
-	usd                                     float64
+	seconds, exceededSeconds, workerSeconds, pendingSeconds float64
+	usd                                                     float64
 	// unpriced says that some pipeline has no worker price, so that usd is not the whole cost.
 	unpriced bool
 }
@@ -31,6 +31,7 @@ func SumOf(s *spec.PipelineSpec, totals pipeline.Totals, rounds, workerRounds in
 		seconds:         length * float64(rounds),
 		exceededSeconds: length * float64(totals.ExceededRounds),
 		workerSeconds:   length * float64(workerRounds),
+		pendingSeconds:  length * float64(totals.PendingWorkerRounds),
 		usd:             length * float64(workerRounds) / 3600 * s.WorkerPrice,
 		unpriced:        s.WorkerPrice == 0,
 	}
@@ -44,6 +45,7 @@ func (s *Sum) Add(other Sum) {
 	s.seconds += other.seconds
 	s.exceededSeconds += other.exceededSeconds
 	s.workerSeconds += other.workerSeconds
+	s.pendingSeconds += other.pendingSeconds
 	s.usd += other.usd
 	s.unpriced = s.unpriced || other.unpriced
 }
@@ -58,6 +60,9 @@ func (s *Sum) Score() Score {
 
 	return score
 }
+
+// PendingWorkerHours returns the model time of the workers that were asked for and not granted.
+func (s *Sum) PendingWorkerHours() float64 { return s.pendingSeconds / 3600 }
 
 // SumOfRun returns the sum of a pipeline that has run from round 0.
 func SumOfRun(p *pipeline.Pipeline) Sum {

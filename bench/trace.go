@@ -29,6 +29,10 @@ type TracedRound struct {
 	// Ready is the workers that have finished starting, and Dropped the items beyond the queue limit.
 	Ready   int64 `json:"ready"`
 	Dropped int64 `json:"dropped"`
+	// These are left out outside an environment. Pending is the workers that were asked for, beside those that were granted.
+	Pending           int64   `json:"pending,omitempty"`
+	TargetLoad        float64 `json:"targetLoad,omitempty"`
+	TargetConnections int64   `json:"targetConnections,omitempty"`
 	// Read holds the fields that the controller read in the round, as it saw them. A missing one is null.
 	Read map[string]controller.Value `json:"read"`
 	// Memory holds the controller's cells at the round's end.
@@ -61,25 +65,44 @@ func (t *Trial) traced() stream.List[TracedRound] {
 		var (
 			scratch pipeline.Outcome
 			saved   pipeline.Snapshot
+			round   TracedRound
 		)
 
-		for p := t.Start(0); !p.Done() && p.Round() < maxTracedRounds && p.Step(&scratch) == nil; {
-			round := traceRound(&scratch, p.World())
+		group, member := t.StartGroupOf(0)
+		p := group.Member(member)
 
-			p.SaveInto(&saved)
-			maps.Copy(round.Memory, saved.Controller.Memory)
+		observe := func(i int, o *pipeline.Outcome) {
+			if i != member {
+				return
+			}
 
-			for _, i := range scratch.Read {
+			round.end(o)
+
+			for _, i := range o.Read {
 				round.Read[schema.Fields[fields[i]].Name] = p.LastRead(i)
+			}
+
+			for _, rule := range o.Fired {
+				round.Rules = append(round.Rules, rules[rule].Name)
+			}
+		}
+
+		for !group.Done() && group.Round() < maxTracedRounds && group.Preview(member, &scratch) == nil {
+			round = TracedRound{
+				Rules: []string{}, Read: map[string]controller.Value{}, Memory: map[string]controller.Value{}, Derived: map[string]controller.Value{},
 			}
 
 			for i, name := range derived {
 				round.Derived[name] = scratch.Derived(i)
 			}
 
-			for _, rule := range scratch.Fired {
-				round.Rules = append(round.Rules, rules[rule].Name)
+			if group.Step(&scratch, observe) != nil {
+				return
 			}
+
+			p.SaveInto(&saved)
+			maps.Copy(round.Memory, saved.Controller.Memory)
+			round.TargetLoad, round.TargetConnections = group.Shared().Target.Load, group.Shared().Target.Connections
 
 			if !yield(round, nil) {
 				return
@@ -88,23 +111,22 @@ func (t *Trial) traced() stream.List[TracedRound] {
 	}
 }
 
-func traceRound(round *pipeline.Outcome, world pipeline.World) TracedRound {
-	traced := TracedRound{
-		Round: round.Round, Incidents: append([]spec.IncidentKind(nil), round.Incidents...), Target: "open", Status: "running",
-		Workers: world.Workers, Ready: world.Ready(), Arrivals: world.Arrivals, Processed: world.Processed, Dropped: world.Dropped,
-		Queue: world.Queue, Latency: world.Latency, Exceeded: round.Totals.ExceededRounds > 0, Reads: round.Totals.Reads, Rules: []string{},
-		Read: map[string]controller.Value{}, Memory: map[string]controller.Value{}, Derived: map[string]controller.Value{},
-	}
+// end fills in how the round ended.
+func (r *TracedRound) end(o *pipeline.Outcome) {
+	world := o.World()
+
+	r.Round, r.Incidents, r.Target, r.Status = o.Round, append([]spec.IncidentKind(nil), o.Incidents...), "open", "running"
+	r.Workers, r.Ready, r.Pending = world.Workers, world.Ready(), world.Pending
+	r.Arrivals, r.Processed, r.Dropped, r.Queue, r.Latency = world.Arrivals, world.Processed, world.Dropped, world.Queue, world.Latency
+	r.Exceeded, r.Reads = o.Totals.ExceededRounds > 0, o.Totals.Reads
 
 	if world.TargetClosed {
-		traced.Target = "maintenance"
+		r.Target = "maintenance"
 	}
 
 	if !world.Running {
-		traced.Status = "stopped"
+		r.Status = "stopped"
 	} else if world.Hung {
-		traced.Status = "hung"
+		r.Status = "hung"
 	}
-
-	return traced
 }

@@ -49,6 +49,8 @@ func (c *Comparison) traceRow(result *Assessment, r, before *TracedRound) []repo
 		report.Col("status", "", report.Text(r.Status)),
 		report.Col("workers", "", report.Count(r.Workers)),
 		report.Col("ready", "", report.Count(r.Ready)).ShownIf(c.charted.Spec.Simulation.Startup > 0),
+		report.Col("pending", "", report.Count(r.Pending)).ShownIf(result.Totals.PendingWorkerRounds > 0),
+		report.Col("target's load", "", report.Percent(r.TargetLoad)).ShownIf(result.OverloadedShare() > 0),
 		report.Col("arrivals", "", report.Count(r.Arrivals)),
 		report.Col("dropped", "", report.Count(r.Dropped)).ShownIf(result.Totals.Dropped > 0),
 		report.Col("queue", "", report.Count(r.Queue)),
@@ -84,7 +86,7 @@ func shortValue(value controller.Value) string {
 }
 
 func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
-	return []report.Column{
+	columns := []report.Column{
 		report.Col("", "ruleset", report.Text(result.Ruleset)),
 		report.Col("", "round", report.Count(r.Round)),
 		report.Col("", "incidents", report.Text(r.incidents())),
@@ -104,6 +106,15 @@ func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
 		report.Col("", "memory", report.Text(listValues(r.Memory, nil, controller.Value.String))),
 		report.Col("", "derived", report.Text(listValues(r.Derived, nil, controller.Value.String))),
 	}
+
+	if result.Alone == nil {
+		return columns
+	}
+
+	return append(columns,
+		report.Col("", "pending", report.Count(r.Pending)),
+		report.Col("", "targetLoad", report.Percent(r.TargetLoad)),
+		report.Col("", "targetConnections", report.Count(r.TargetConnections)))
 }
 
 // listValues writes "name=value" for each value that before does not have.

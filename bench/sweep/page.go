@@ -22,9 +22,11 @@ func (g *Grid) Page() report.Page {
 
 	prices := g.Prices()
 	page := prices.Page("How the cost grows", g.Settings)
-	page.Answer = slices.Concat(page.Answer, growth, prices.Warnings(), []string{g.ladderAnswer()})
+	page.Answer = slices.Concat(page.Answer, g.limitAnswers(), growth, prices.Warnings(), []string{g.ladderAnswer()})
 	page.Charts = g.charts()
-	page.Tables = []report.Table{g.resultTable(), g.fitTable(), g.ladderTable(), prices.BudgetTable(), report.Warnings(g.Warnings)}
+	page.Tables = []report.Table{
+		g.limitTable(), g.resultTable(), g.fitTable(), g.ladderTable(), prices.BudgetTable(), report.Warnings(g.Warnings),
+	}
 	page.Method = append(page.Method, "Each line is fitted by least squares of the relative error, so that small and large fleets "+
 		"weigh alike. Where bytes are projected, a fixed cost that is smaller than their error may be zero.")
 

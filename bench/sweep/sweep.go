@@ -1,4 +1,5 @@
 // Package sweep prices a grid of fleet sizes, rulesets and labels, and fits how the cost grows.
+// In an environment it also finds the size at which each ruleset stops recovering.
 package sweep
 
 import (
@@ -46,6 +47,8 @@ type Grid struct {
 	Fits []Fit `json:"fits"`
 	// Ladder is of the ruleset with the most rules, at the largest size.
 	Ladder Ladder `json:"ladder"`
+	// Limits has one for each ruleset with pipelines in an environment.
+	Limits []Limit `json:"limits,omitempty"`
 	// Warnings say where the documents may not mean what their author intends.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -106,7 +109,12 @@ func Run(ctx context.Context, docs *spec.Documents, options Options, progress be
 		return nil, err
 	}
 
-	rows, err := options.rows(docs)
+	plan, err := options.plan(docs)
+	if err != nil {
+		return nil, err
+	}
+
+	rows, err := plan.rows()
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +146,9 @@ func Run(ctx context.Context, docs *spec.Documents, options Options, progress be
 		return nil, err
 	}
 
-	return grid, nil
+	grid.Limits, err = limitsOf(ctx, plan, progress)
+
+	return grid, err
 }
 
 // A sweepRow is one ruleset under one label set, at each size.
@@ -147,29 +157,47 @@ type sweepRow struct {
 	trials []*bench.Trial
 }
 
-func (o Options) rows(docs *spec.Documents) ([]sweepRow, error) {
+// A plan is options, resolved against the documents.
+type plan struct {
+	Options
+
+	docs *spec.Documents
+	// sizes are counts for every set, in rising order. 0 leaves the documents as they are.
+	sizes []int
+}
+
+func (o Options) plan(docs *spec.Documents) (*plan, error) {
 	own, rulesets, err := o.withGenerated(docs)
 	if err != nil {
 		return nil, err
 	}
 
-	sizes := slices.Compact(slices.Sorted(slices.Values(o.Pipelines)))
+	p := &plan{Options: o, docs: own, sizes: slices.Compact(slices.Sorted(slices.Values(o.Pipelines)))}
+	p.Rulesets = rulesets
 
 	switch {
-	case len(sizes) > 0:
+	case len(p.sizes) > 0:
 	case len(own.Sets) == 0 && len(own.Pipelines) > 0:
-		sizes = []int{0} // as the documents have it
+		p.sizes = []int{0}
 	default:
-		sizes = []int{100, 1000, 10_000}
+		p.sizes = []int{100, 1000, 10_000}
 	}
 
+	return p, nil
+}
+
+func (p *plan) study(size int, labels *metrics.Selection) (*bench.Study, error) {
+	return bench.NewStudy(p.docs, bench.Options{Rulesets: p.Rulesets, Pipelines: size, Labels: labels, Set: p.Set})
+}
+
+func (p *plan) rows() ([]sweepRow, error) {
 	var rows []sweepRow
 
-	for _, labels := range o.labelSets() {
+	for _, labels := range p.labelSets() {
 		first := len(rows)
 
-		for _, size := range sizes {
-			s, err := bench.NewStudy(own, bench.Options{Rulesets: rulesets, Pipelines: size, Labels: &labels, Set: o.Set})
+		for _, size := range p.sizes {
+			s, err := p.study(size, &labels)
 			if err != nil {
 				return nil, bench.PastLimit("%w", err)
 			}
@@ -185,7 +213,7 @@ func (o Options) rows(docs *spec.Documents) ([]sweepRow, error) {
 				}
 			}
 
-			if len(rows)*len(sizes) > mostSweepCells {
+			if len(rows)*len(p.sizes) > mostSweepCells {
 				return nil, bench.PastLimit("the grid has more cells than the limit of %d; shorten a list", mostSweepCells)
 			}
 		}

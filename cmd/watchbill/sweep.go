@@ -98,7 +98,8 @@ func newSweepCommand() *cobra.Command {
 		Use:   "sweep",
 		Short: "Price a grid of sizes, rulesets and labels, and fit the growth",
 		Long: `Price each combination of size, ruleset and label set as cost does, fit the fixed
-cost and the cost of one more pipeline, and show by what each label multiplies the series.`,
+cost and the cost of one more pipeline, and show by what each label multiplies the series.
+For pipelines in an Environment, also find the size at which each ruleset stops recovering.`,
 		Example: `  watchbill sweep --pipelines 100,1000,10000 --ruleset five,six
   watchbill sweep --ruleset five --labels ruleset --labels ruleset,region --labels pipeline,rule
   watchbill sweep --pipelines 1000 --rules 1,5,10,20,35,50 --report rules.html`,

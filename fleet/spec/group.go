@@ -35,10 +35,9 @@ type part struct {
 	// feeds is the part that gets what this one processes, or nil. The member there is fed, or else the one with the feeder's index.
 	feeds *part
 	fed   int
+	// isFed says that another part feeds this one.
+	isFed bool
 }
-
-// sameIndex is the member that is fed, between two sets of one size.
-const sameIndex = -1
 
 func (p *part) String() string { return fmt.Sprintf("%s %q", p.header.Kind, p.header.Metadata.Name) }
 
@@ -126,6 +125,10 @@ func (g *Group) check() error {
 		if err := cmp.Or(g.checkClock(p, present[0]), g.link(p)); err != nil {
 			return err
 		}
+
+		if p.feeds != nil {
+			p.feeds.isFed = true
+		}
 	}
 
 	return checkNoCircle(present)
@@ -178,71 +181,6 @@ func (g *Group) find(pipeline string) (*part, int) {
 	}
 
 	return nil, 0
-}
-
-// link finds what the part feeds.
-func (g *Group) link(p *part) error {
-	name, at := p.spec.Feeds, p.origin.feeds
-	if name == "" {
-		return nil
-	}
-
-	p.feeds, p.fed = g.find(name)
-
-	same := g.named(name)
-	isSet := len(same) > 0 && same[len(same)-1].set != nil
-
-	switch {
-	case p.feeds != nil && isSet:
-		return p.errorf(at, "it feeds %q, which is the name of both a pipeline and a set; rename one", name)
-	case p.feeds != nil:
-		return nil
-	case !isSet:
-		var others []string
-
-		for _, other := range g.parts {
-			if other != p {
-				others = append(others, other.header.Metadata.Name)
-			}
-		}
-
-		if len(others) == 0 {
-			return p.errorf(at, "it feeds %q, but environment %q has no other pipeline or set", name, g.Name())
-		}
-
-		return p.errorf(at, "it feeds %q, which is no pipeline or set of environment %q%s", name, g.Name(), hint.For(name, others))
-	}
-
-	p.feeds, p.fed = same[0], sameIndex
-
-	switch p.feeds.count {
-	case p.count:
-	case 1:
-		p.fed = 0
-	default:
-		return p.errorf(at, "it has a count of %d and feeds %s, whose count is %d; member i feeds member i, so give both one count, or feed a single pipeline",
-			p.count, p.feeds, p.feeds.count)
-	}
-
-	return nil
-}
-
-// checkNoCircle refuses feeds in which items would go round for ever.
-func checkNoCircle(parts []*part) error {
-	reachedFrom := make(map[*part]*part, len(parts))
-
-	for _, start := range parts {
-		p := start
-		for ; p != nil && reachedFrom[p] == nil; p = p.feeds {
-			reachedFrom[p] = start
-		}
-
-		if p != nil && reachedFrom[p] == start {
-			return p.errorf(p.origin.feeds, "what it feeds to %q comes back to it, so no item would ever leave; remove one feeds", p.spec.Feeds)
-		}
-	}
-
-	return nil
 }
 
 // Name returns the environment's name.

@@ -49,13 +49,15 @@ func (l Lengths) Merge(other Lengths) {
 	}
 }
 
-// Recoveries times the incidents of one pipeline after another. An incident lasts
-// from the round in which it strikes through the first that ends with the pipeline
-// running, not hung, within its latency limit and with its target open; and, if
-// workers were lost, with them back, up to spec.workers. The zero value is empty.
+// Recoveries holds the lengths of the incidents of many pipelines. The zero value is empty.
 type Recoveries struct {
 	ByKind map[spec.IncidentKind]Lengths
+}
 
+// A Recovery times one pipeline's incidents. An incident lasts from the round in which it strikes through the first that
+// ends with the pipeline running, not hung, within its latency limit and with its target open; and, if workers were lost,
+// with them back, up to spec.workers. The zero value is ready for round 0.
+type Recovery struct {
 	open    []incident
 	workers int64 // at the end of the last round
 }
@@ -65,16 +67,16 @@ type incident struct {
 	round, workers int64
 }
 
-// Observe takes in a round and the world that it left.
-func (r *Recoveries) Observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World) {
+// Observe takes in a round and the world that it left, and counts the incidents that it ends.
+func (r *Recovery) Observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World, into *Recoveries) {
 	if len(round.Incidents) > 0 || len(r.open) > 0 && !world.TargetClosed {
-		r.observe(s, round, world)
+		r.observe(s, round, world, into)
 	}
 
 	r.workers = world.Workers
 }
 
-func (r *Recoveries) observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World) {
+func (r *Recovery) observe(s *spec.PipelineSpec, round *pipeline.Outcome, world *pipeline.World, into *Recoveries) {
 	for _, kind := range round.Incidents {
 		began := incident{kind: kind, round: round.Round}
 		if kind == spec.LostWorkers {
@@ -91,17 +93,17 @@ func (r *Recoveries) observe(s *spec.PipelineSpec, round *pipeline.Outcome, worl
 	r.open = slices.DeleteFunc(r.open, func(i incident) bool {
 		over := world.Workers >= i.workers
 		if over {
-			r.lengths(i.kind)[round.Round-i.round+1]++
+			into.lengths(i.kind)[round.Round-i.round+1]++
 		}
 
 		return over
 	})
 }
 
-// EndPipeline counts the incidents still open as unrecovered, and makes way for the next pipeline.
-func (r *Recoveries) EndPipeline() {
+// End counts the incidents still open as unrecovered, and makes way for the next pipeline.
+func (r *Recovery) End(into *Recoveries) {
 	for _, i := range r.open {
-		r.lengths(i.kind)[never]++
+		into.lengths(i.kind)[never]++
 	}
 
 	r.open, r.workers = r.open[:0], 0

@@ -88,6 +88,9 @@ func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pi
 	}
 }
 
+// PeakQueue returns the longest queue at the end of a round.
+func (t *Timeline) PeakQueue() int64 { return int64(peakOf(t.queue)) }
+
 // shade adds a band, or lengthens the last of its name if that ends less than an interval before.
 func (t *Timeline) shade(name string, round, rounds int64) {
 	from, to := float64(round)*t.perRound, float64(round+rounds)*t.perRound

@@ -1,0 +1,116 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
+
+// A Limit is the size at which a ruleset's pipelines stop recovering in their environments, though they would alone.
+// A size is the count of every set, as in [Options.Pipelines].
+type Limit struct {
+	Ruleset string `json:"ruleset"`
+	// RecoversAt is the size just below FailsAt or, if none fails, the largest of the grid. It is 0 if a size of 1 fails.
+	RecoversAt int `json:"recoversAt"`
+	// FailsAt is 0 if the ruleset recovers at every size of the grid.
+	FailsAt int `json:"failsAt,omitempty"`
+	// Rounds is the length of the runs.
+	Rounds int64 `json:"rounds"`
+	// Environment is the one with the most pipelines that do not recover at FailsAt, or else the first at RecoversAt.
+	Environment bench.EnvironmentResult `json:"environment"`
+}
+
+// limitsOf returns the limit of each ruleset that has pipelines in an environment, unless there is no set to resize.
+func limitsOf(ctx context.Context, grid *plan, progress bench.Progress) (limits []Limit, err error) {
+	if len(grid.docs.Environments) == 0 || len(grid.docs.Sets) == 0 {
+		return nil, nil
+	}
+
+	// A price needs no end, but recovery does.
+	finite, p := *grid.docs, *grid
+	finite.Pipelines, finite.Sets, p.docs = slices.Clone(finite.Pipelines), slices.Clone(finite.Sets), &finite
+	finite.EachSpec(func(s *spec.PipelineSpec) {
+		s.Simulation.Rounds = cmp.Or(s.Simulation.Rounds, s.Simulation.RoundsPerDay())
+	})
+
+	largest, err := p.study(p.sizes[len(p.sizes)-1], nil)
+	if err != nil {
+		return nil, err
+	}
+
+	for i, trial := range largest.Trials {
+		progress.Report("recovery", int64(i), int64(len(largest.Trials)))
+
+		if len(trial.Environments()) == 0 {
+			continue
+		}
+
+		limit := Limit{Ruleset: trial.Name(), Rounds: trial.Rounds()}
+		if err := p.search(ctx, &limit); err != nil {
+			return nil, err
+		}
+
+		limits = append(limits, limit)
+	}
+
+	return limits, nil
+}
+
+// search tries the grid's sizes up to the first that fails, and then halves the gap below that.
+func (p *plan) search(ctx context.Context, limit *Limit) error {
+	for _, size := range p.sizes {
+		if err := p.try(ctx, limit, size); err != nil {
+			return err
+		}
+
+		if limit.FailsAt > 0 {
+			break
+		}
+	}
+
+	for limit.FailsAt > limit.RecoversAt+1 {
+		if err := p.try(ctx, limit, (limit.RecoversAt+limit.FailsAt)/2); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// try runs the limit's ruleset at one size, and moves one of its bounds there.
+func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
+	study, err := p.study(size, nil)
+	if err != nil {
+		return err
+	}
+
+	var worst bench.EnvironmentResult
+
+	// A small set may have no member in its canary.
+	study.Trials = slices.DeleteFunc(study.Trials, func(t *bench.Trial) bool { return t.Name() != limit.Ruleset || len(t.Environments()) == 0 })
+	if len(study.Trials) > 0 {
+		comparison, err := bench.Compare(ctx, study, nil)
+		if err != nil {
+			return fmt.Errorf("with sets of %d: %w", size, err)
+		}
+
+		worst = slices.MaxFunc(comparison.Results[0].Environments, func(a, b bench.EnvironmentResult) int { return a.Unrecovered - b.Unrecovered })
+	}
+
+	if worst.Unrecovered > 0 {
+		limit.FailsAt, limit.Environment = size, worst
+
+		return nil
+	}
+
+	limit.RecoversAt = size
+	if limit.FailsAt == 0 {
+		limit.Environment = worst
+	}
+
+	return nil
+}

@@ -1,0 +1,61 @@
+package sweep
+
+import (
+	"fmt"
+
+	"github.com/watchbill/watchbill/bench/internal/words"
+	"github.com/watchbill/watchbill/internal/report"
+)
+
+func (g *Grid) limitAnswers() (answers []string) {
+	const most = 4 // the table has all
+
+	for _, l := range g.Limits[:min(len(g.Limits), most)] {
+		answers = append(answers, l.answer())
+	}
+
+	return answers
+}
+
+func (l Limit) answer() string {
+	e := l.Environment
+	text := fmt.Sprintf("Ruleset %s recovers at every size of the grid, up to %s per set.", l.Ruleset, words.Pipelines(l.RecoversAt))
+
+	if l.FailsAt > 0 {
+		text = fmt.Sprintf("Ruleset %s stops recovering at %s per set: after %s, %s of its %s in environment %s are still over the limit.",
+			l.Ruleset, words.Pipelines(l.FailsAt), words.Rounds(l.Rounds), report.Count(e.Unrecovered), report.Count(e.Pipelines), e.Name)
+	}
+
+	if e.UnrecoveredAlone > 0 {
+		text += fmt.Sprintf(" That leaves out %s that would not recover alone either.", words.Pipelines(e.UnrecoveredAlone))
+	}
+
+	return text
+}
+
+func (g *Grid) limitTable() report.Table {
+	table := report.Table{
+		Title: "The size at which a ruleset stops recovering",
+		Note: "A size is the count of every set. It fails if a pipeline is over its limit throughout the last tenth of the run, and would " +
+			"not be alone. The search halves the gap below the first size of the grid that fails. The last three columns are of the size " +
+			"that fails, or else of the largest.",
+	}
+
+	for _, l := range g.Limits {
+		var fails report.Cell
+		if l.FailsAt > 0 {
+			fails = report.Count(l.FailsAt)
+		}
+
+		report.AddRow(&table, []report.Column{
+			report.Col("ruleset", "", report.Text(l.Ruleset)),
+			report.Col("recovers at", "", report.Count(l.RecoversAt)),
+			report.Col("fails at", "", fails),
+			report.Col("environment", "", report.Text(l.Environment.Name)),
+			report.Col("time over limit", "", report.Percent(l.Environment.ExceededShare)),
+			report.Col("target overloaded", "", report.Percent(l.Environment.OverloadedShare)),
+		})
+	}
+
+	return table
+}
