@@ -233,9 +233,9 @@ func TestANewerFormatStopsTheNode(t *testing.T) {
 	node := f.add("a")
 	f.settle(0)
 
-	f.put(f.Prefix+"_documents/header", `{"format":3,"serial":9}`)
+	f.put(f.Prefix+"_documents/header", `{"format":4,"serial":9}`)
 
-	if err := node.Wait(); !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 3") || f.keys("_leader/") != 0 {
+	if err := node.Wait(); !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 4") || f.keys("_leader/") != 0 {
 		t.Errorf("got %v, with %d keys left", err, f.keys("_leader/"))
 	}
 }

@@ -47,27 +47,33 @@ type edit struct {
 	fields func() []FieldChange
 }
 
-// A proposal is an apply that is yet to be written. Of the Pipelines, its catalogs need hold only those being applied.
+// A proposal is an apply that is yet to be written. Of the Pipelines, its catalogs need hold only those being applied, and their fellow members.
 type proposal struct {
 	// They share the documents that do not change.
 	before, after *Catalog
 	edits         []edit
+	// environments are those that it bears on, by name. The catalogs hold all their members.
+	environments []string
 }
 
 // Apply stores documents that come from [spec.Load] or [spec.Parse], and tells what became of each:
-// rulesets first, then sets, then pipelines.
+// rulesets first, then environments, sets and pipelines.
 //
 // It checks everything before it writes anything. Up to 127 changed documents, of 1 MiB in all, are
 // written at once, and more in that order, so that the fleet is consistent after each transaction.
-// If an error cuts that short, the result lists what was written, and applying again does the rest.
+// The nodes take up the changes to an environment only after the last. If an error cuts that
+// short, the result lists what was written, and applying again does the rest.
 func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Options) ([]Applied, error) {
 	var written []Applied
+	var environments []string // an earlier attempt may have marked one that no document names any longer
 
 	return retryRaces(ctx, func() ([]Applied, error) {
-		p, err := s.propose(ctx, documents)
+		p, err := s.propose(ctx, documents, environments...)
 		if err != nil {
 			return written, err
 		}
+
+		environments = p.environments
 
 		// What an earlier attempt wrote now looks unchanged.
 		earlier := map[string]Change{}
@@ -77,7 +83,7 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 
 		done := len(p.edits)
 		if !options.DryRun {
-			done, err = p.before.writeEdits(ctx, p.edits)
+			done, err = p.write(ctx)
 		}
 
 		written = written[:0]
@@ -96,7 +102,7 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 }
 
 // propose reads what the documents bear on, works out what to write, and checks the fleet that would result.
-func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*proposal, error) {
+func (s *Store) propose(ctx context.Context, documents *spec.Documents, environments ...string) (*proposal, error) {
 	names := make([]string, len(documents.Pipelines))
 	for i := range documents.Pipelines {
 		names[i] = documents.Pipelines[i].Metadata.Name
@@ -110,7 +116,9 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*propos
 	if err := documents.CheckRulesets(slices.AppendSeq(spec.BuiltinNames(), maps.Keys(catalog.rulesets))); err != nil {
 		return nil, refusal{err}
 	}
-	if err := catalog.prepareWrite(ctx); err != nil {
+
+	environments = slices.Compact(slices.Sorted(slices.Values(append(catalog.environmentsIn(documents), environments...))))
+	if err := catalog.readMembersOf(ctx, environments...); err != nil {
 		return nil, err
 	}
 
@@ -118,7 +126,17 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*propos
 	if err != nil {
 		return nil, err
 	}
+	p.environments = environments
 
+	for _, name := range environments {
+		if _, err := p.after.group(name, *documents); err != nil {
+			return nil, refusal{err}
+		}
+	}
+
+	if err := catalog.prepareWrite(ctx, p.format()); err != nil {
+		return nil, err
+	}
 	if err := p.checkRoom(ctx); err != nil {
 		return nil, err
 	}
@@ -132,6 +150,7 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*propos
 func newProposal(before *Catalog, documents *spec.Documents) (*proposal, error) {
 	s, after := before.store, before.store.NewCatalog()
 	after.rulesets, after.sets, after.pipelines = maps.Clone(before.rulesets), maps.Clone(before.sets), maps.Clone(before.pipelines)
+	after.environments = maps.Clone(before.environments)
 
 	var edits []edit
 	var errs []error
@@ -142,42 +161,66 @@ func newProposal(before *Catalog, documents *spec.Documents) (*proposal, error) 
 			old = stored.envelope
 		}
 
-		edit, next, err := newEdit(s, old, document, func(d *spec.Ruleset) (*spec.Header, int) { return &d.Header, 0 })
+		edit, next, err := newEdit(s, old, document, func(d *spec.Ruleset) outline { return outline{header: &d.Header} })
 		if next != old {
 			after.rulesets[edit.Name] = newRuleset(next, edit.bytes)
 		}
 		edits, errs = append(edits, edit), append(errs, err)
 	}
 
+	for _, document := range documents.Environments {
+		old := before.environments[document.Metadata.Name]
+		edit, next, err := newEdit(s, old, document, func(d *spec.Environment) outline { return outline{header: &d.Header, count: 1} })
+		after.environments[edit.Name] = next
+		edits, errs = append(edits, edit), append(errs, err)
+	}
+
 	for _, document := range documents.Sets {
 		old := before.sets[document.Metadata.Name]
-		edit, next, err := newEdit(s, old, document, func(d *spec.PipelineSet) (*spec.Header, int) { return &d.Header, d.Spec.Count })
+		edit, next, err := newEdit(s, old, document, func(d *spec.PipelineSet) outline {
+			return outline{&d.Header, d.Spec.Count, d.Spec.Template.Spec.Environment}
+		})
 		after.sets[edit.Name] = next
 		edits, errs = append(edits, edit), append(errs, err)
 	}
 
 	for _, document := range documents.Pipelines {
 		old := before.pipelines[document.Metadata.Name]
-		edit, next, err := newEdit(s, old, document, func(d *spec.Pipeline) (*spec.Header, int) { return &d.Header, 1 })
+		edit, next, err := newEdit(s, old, document, func(d *spec.Pipeline) outline { return outline{&d.Header, 1, d.Spec.Environment} })
 		after.pipelines[edit.Name] = next
 		edits, errs = append(edits, edit), append(errs, err)
+	}
+
+	for name := range after.sets {
+		after.enter(reference{spec.KindPipelineSet, name})
+	}
+	for name := range after.pipelines {
+		after.enter(reference{spec.KindPipeline, name})
 	}
 
 	return &proposal{before: before, after: after, edits: edits}, errors.Join(errs...)
 }
 
-// newEdit compares a document with the stored one, which may be nil. Describe gives a document's header and
-// how many pipelines it stands for. The envelope returned is the stored one if nothing changes, and gets its serial from encode.
-func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*spec.Header, int)) (edit, *envelope[D], error) {
+// An outline is what an edit needs to know of a document of any kind.
+type outline struct {
+	header *spec.Header
+	// count is how many things with an incarnation it stands for. They start afresh if their environment changes.
+	count       int
+	environment string
+}
+
+// newEdit compares a document with the stored one, which may be nil.
+// The envelope returned is the stored one if nothing changes, and gets its serial from encode.
+func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) outline) (edit, *envelope[D], error) {
 	change := Configured
 	if old == nil {
 		change, old = Created, new(envelope[D])
 	}
 
-	next := &envelope[D]{Serial: old.Serial, Growths: old.Growths, Document: document}
-	head, count := describe(&next.Document)
-	oldHead, oldCount := describe(&old.Document)
-	head.Metadata.Generation = oldHead.Metadata.Generation
+	next := &envelope[D]{Serial: old.Serial, Growths: old.Growths, Unfinished: old.Unfinished, Document: document}
+	is, was := describe(&next.Document), describe(&old.Document)
+	head := is.header
+	head.Metadata.Generation = was.header.Metadata.Generation
 
 	result := edit{
 		Applied: Applied{Kind: head.Kind, Name: head.Metadata.Name, Change: Unchanged, Generation: head.Metadata.Generation},
@@ -196,16 +239,19 @@ func newEdit[D any](s *Store, old *envelope[D], document D, describe func(*D) (*
 			head.Kind, head.Metadata.Name, len(after), maxBytes)
 	}
 
-	if change == Created {
-		oldCount = 0
-	} else {
+	kept := old.Growths
+	if change == Created || is.environment != was.environment {
+		kept, was.count = nil, 0
+	}
+
+	if change == Configured {
 		result.fields = func() []FieldChange { return changedFields(fieldsOf(old.Document), fieldsOf(next.Document)) }
 	}
 
 	head.Metadata.Generation++
 	result.Change, result.Generation, result.bytes = change, head.Metadata.Generation, len(after)
 	result.encode = func(serial Serial) ([]byte, error) {
-		next.Serial, next.Growths = serial, resize(old.Growths, oldCount, count, serial)
+		next.Serial, next.Growths = serial, resize(kept, was.count, is.count, serial)
 		return json.Marshal(next)
 	}
 

@@ -306,7 +306,7 @@ func TestReadBackup(t *testing.T) {
 		"as written":     {text, ""},
 		"from Windows":   {"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), ""},
 		"indented":       {strings.ReplaceAll(text, `{"`, "{\n  \""), ""},
-		"a newer format": {strings.Replace(text, `"format":1`, `"format":3`, 1), "has format 3"},
+		"a newer format": {strings.Replace(text, `"format":1`, `"format":4`, 1), "has format 4"},
 		"empty":          {"", "not a file that watchbill backup wrote"},
 		"a document":     {"apiVersion: watchbill.dev/v1\n", "use apply"},
 		"no last line":   {strings.Join(lines[:len(lines)-2], ""), "cut short"},

@@ -25,10 +25,14 @@ type Catalog struct {
 	header         header // zero if there is none
 	headerRevision int64
 	restoring      bool           // known only to a catalog that was read, not to one that follows
+	raiseTo        int            // the format that its writes need
 	noneJoined     []clientv3.Cmp // guards a write that raises the format
 	rulesets       map[string]*ruleset
 	pipelines      map[string]*envelope[spec.Pipeline]
 	sets           map[string]*envelope[spec.PipelineSet]
+	environments   map[string]*envelope[spec.Environment]
+	// parts holds the Pipelines and sets that name an environment, by its name.
+	parts map[string]map[reference]struct{}
 	// unreadable holds, by key, why a value could not be decoded.
 	unreadable map[string]error
 }
@@ -36,11 +40,13 @@ type Catalog struct {
 // NewCatalog returns an empty catalog, to be fed by [Store.FollowDocuments].
 func (s *Store) NewCatalog() *Catalog {
 	return &Catalog{
-		store:      s,
-		rulesets:   map[string]*ruleset{},
-		pipelines:  map[string]*envelope[spec.Pipeline]{},
-		sets:       map[string]*envelope[spec.PipelineSet]{},
-		unreadable: map[string]error{},
+		store:        s,
+		rulesets:     map[string]*ruleset{},
+		pipelines:    map[string]*envelope[spec.Pipeline]{},
+		sets:         map[string]*envelope[spec.PipelineSet]{},
+		environments: map[string]*envelope[spec.Environment]{},
+		parts:        map[string]map[reference]struct{}{},
+		unreadable:   map[string]error{},
 	}
 }
 
@@ -57,7 +63,7 @@ func (s *Store) Catalog(ctx context.Context) (*Catalog, error) {
 	return catalog, catalog.Err()
 }
 
-// readCatalog reads the header, the rulesets, the sets and, as there may be very many, only the named Pipelines.
+// readCatalog reads the header, the rulesets, the environments, the sets and, as there may be very many, only the named Pipelines.
 func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, error) {
 	response, err := s.do(ctx, clientv3.OpGet(s.headerKey()))
 	if err != nil {
@@ -87,6 +93,10 @@ func (s *Store) readCatalog(ctx context.Context, pipelines []string) (*Catalog, 
 		return nil, err
 	}
 	s.rulesets.replace(catalog.rulesets)
+
+	if err := catalog.readFolder(ctx, spec.KindEnvironment); err != nil {
+		return nil, err
+	}
 
 	return catalog, catalog.readFolder(ctx, spec.KindPipelineSet)
 }
@@ -153,7 +163,7 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 
 // parseDocumentKey returns no kind for a key that is not a document's.
 func (s *Store) parseDocumentKey(key string) (spec.Kind, string) {
-	for _, kind := range []spec.Kind{spec.KindPipeline, spec.KindPipelineSet, spec.KindRuleset} {
+	for _, kind := range kinds() {
 		if name, ok := strings.CutPrefix(key, s.documentKey(kind, "")); ok {
 			return kind, name
 		}
@@ -174,6 +184,8 @@ func (c *Catalog) put(kv *mvccpb.KeyValue) {
 	key := string(kv.Key)
 	kind, name := c.store.parseDocumentKey(key)
 
+	c.withdraw(reference{kind, name})
+
 	var err error
 	switch {
 	case key == c.store.headerKey():
@@ -185,18 +197,25 @@ func (c *Catalog) put(kv *mvccpb.KeyValue) {
 		c.sets[name], err = decodeEnvelope(kv.Value, soundSet)
 	case kind == spec.KindRuleset:
 		c.rulesets[name], err = c.store.rulesets.decode(name, kv.Value)
+	case kind == spec.KindEnvironment:
+		c.environments[name], err = decodeEnvelope(kv.Value, soundEnvironment)
 	}
 
 	if err != nil {
 		c.remove(key)
 		c.unreadable[key] = fmt.Errorf("read key %s: %w", key, err)
 	}
+
+	c.enter(reference{kind, name})
 }
 
 func (c *Catalog) remove(key string) {
-	delete(c.unreadable, key)
+	kind, name := c.store.parseDocumentKey(key)
 
-	switch kind, name := c.store.parseDocumentKey(key); {
+	delete(c.unreadable, key)
+	c.withdraw(reference{kind, name})
+
+	switch {
 	case key == c.store.headerKey():
 		c.header, c.headerRevision = header{}, 0
 	case kind == spec.KindPipeline:
@@ -205,6 +224,8 @@ func (c *Catalog) remove(key string) {
 		delete(c.sets, name)
 	case kind == spec.KindRuleset:
 		delete(c.rulesets, name)
+	case kind == spec.KindEnvironment:
+		delete(c.environments, name)
 	}
 }
 

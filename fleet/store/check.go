@@ -28,7 +28,7 @@ func (p *proposal) checkRoom(ctx context.Context) error {
 		return err
 	}
 
-	if before.header.Serial == 0 && stored+len(before.sets)+len(before.rulesets) > 0 {
+	if before.header.Serial == 0 && stored+len(before.sets)+len(before.rulesets)+len(before.environments) > 0 {
 		return fmt.Errorf("key %s is gone, so the documents beside it count for nothing; delete the prefix with etcdctl, then restore or apply",
 			before.store.headerKey())
 	}

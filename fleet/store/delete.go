@@ -15,7 +15,7 @@ import (
 // Delete removes a document. The nodes then stop its pipelines and sweep their keys.
 // It works on an etcd that has reached its quota, too.
 func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options Options) error {
-	if !slices.Contains([]spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet}, kind) {
+	if !slices.Contains(kinds(), kind) {
 		return refusef("unknown kind %q", kind)
 	}
 
@@ -24,7 +24,7 @@ func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options
 		if err != nil {
 			return none, err
 		}
-		if err := catalog.prepareWrite(ctx); err != nil {
+		if err := catalog.prepareWrite(ctx, writtenFormat); err != nil {
 			return none, err
 		}
 		if err := catalog.checkDelete(ctx, kind, name); err != nil || options.DryRun {
@@ -42,14 +42,17 @@ func (c *Catalog) checkDelete(ctx context.Context, kind spec.Kind, name string) 
 		spec.KindRuleset:     c.rulesets[name] != nil,
 		spec.KindPipeline:    c.pipelines[name] != nil,
 		spec.KindPipelineSet: c.sets[name] != nil,
+		spec.KindEnvironment: c.environments[name] != nil,
 	}[kind] || c.unreadable[c.store.documentKey(kind, name)] != nil
 	set, _ := c.setOf(name)
 
 	switch {
-	case c.header.Serial != 0 && stored && kind == spec.KindRuleset:
-		return c.checkUnused(ctx, name)
 	case c.header.Serial != 0 && stored:
-		return nil
+		if err := c.readUsers(ctx, reference{kind, name}); err != nil {
+			return err
+		}
+
+		return c.checkUnused(reference{kind, name})
 	case kind == spec.KindRuleset && c.store.builtins()[name] != nil:
 		return fmt.Errorf("%s %q %w among the documents: it is built in, and cannot be deleted", kind, name, ErrNotFound)
 	case kind == spec.KindPipeline && set != nil:
@@ -60,34 +63,16 @@ func (c *Catalog) checkDelete(ctx context.Context, kind spec.Kind, name string) 
 	}
 }
 
-func (c *Catalog) checkUnused(ctx context.Context, ruleset string) error {
-	if err := c.readFolder(ctx, spec.KindPipeline); err != nil {
-		return err
+// readUsers adds to the catalog the Pipelines that may use a document.
+func (c *Catalog) readUsers(ctx context.Context, document reference) error {
+	if document.kind == spec.KindRuleset || document.kind == spec.KindEnvironment {
+		return c.readFolder(ctx, spec.KindPipeline)
 	}
 
-	var users []string
-	for _, set := range c.Sets() {
-		if slices.Contains(set.Rulesets(), ruleset) {
-			users = append(users, fmt.Sprintf("%s %q", spec.KindPipelineSet, set.Metadata.Name))
-		}
-	}
-	for _, pipeline := range c.Pipelines() {
-		if pipeline.Spec.Ruleset == ruleset {
-			users = append(users, fmt.Sprintf("%s %q", spec.KindPipeline, pipeline.Metadata.Name))
-		}
-	}
-
-	if len(users) == 0 {
-		return nil
-	}
-	if len(users) > 1 {
-		users[0] += fmt.Sprintf(" and %d more", len(users)-1)
-	}
-
-	return fmt.Errorf("%s %q is %w by %s; delete what uses it, or give that another ruleset", spec.KindRuleset, ruleset, ErrInUse, users[0])
+	return c.readMembersOf(ctx, c.environmentOf(document))
 }
 
-// Prune deletes the documents that unwanted chooses, but for rulesets that a remaining document names.
+// Prune deletes the documents that unwanted chooses, but for those that a remaining document names.
 // It returns what it deleted, after an error too.
 //
 // A document that changes meanwhile is put to unwanted again, so none is deleted for what it once was.
@@ -99,7 +84,7 @@ func (s *Store) Prune(ctx context.Context, unwanted func(spec.Header) bool) ([]s
 		if err != nil {
 			return deleted, err
 		}
-		if err := catalog.prepareWrite(ctx); err != nil {
+		if err := catalog.prepareWrite(ctx, writtenFormat); err != nil {
 			return deleted, err
 		}
 		if err := catalog.readFolder(ctx, spec.KindPipeline); err != nil || catalog.header.Serial == 0 {
@@ -115,34 +100,6 @@ func (s *Store) Prune(ctx context.Context, unwanted func(spec.Header) bool) ([]s
 
 		return deleted, nil
 	})
-}
-
-// prunable puts the rulesets last, so that the fleet is consistent after each transaction.
-func (c *Catalog) prunable(unwanted func(spec.Header) bool) (headers []spec.Header) {
-	inUse := map[string]bool{}
-	sortOut := func(header spec.Header, rulesets ...string) {
-		if unwanted(header) {
-			headers = append(headers, header)
-			return
-		}
-		for _, name := range rulesets {
-			inUse[name] = true
-		}
-	}
-
-	for _, pipeline := range c.Pipelines() {
-		sortOut(pipeline.Header, pipeline.Spec.Ruleset)
-	}
-	for _, set := range c.Sets() {
-		sortOut(set.Header, set.Rulesets()...)
-	}
-	for _, ruleset := range c.Rulesets() {
-		if name := ruleset.Metadata.Name; c.rulesets[name] != nil && !inUse[name] {
-			sortOut(ruleset.Header)
-		}
-	}
-
-	return headers
 }
 
 // deleteAll deletes documents in one transaction or, on an etcd that has reached its quota, one by one.

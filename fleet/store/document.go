@@ -40,8 +40,10 @@ type envelope[D any] struct {
 	// Serial is that of the document's last change.
 	Serial Serial `json:"serial"`
 	// Growths give the incarnations of the document's pipelines, in order of index.
-	Growths  []growth `json:"growths,omitempty"`
-	Document D        `json:"document"`
+	Growths []growth `json:"growths,omitempty"`
+	// Unfinished marks an environment while an apply of several transactions changes it. No node takes up a part of that change.
+	Unfinished bool `json:"unfinished,omitempty"`
+	Document   D    `json:"document"`
 }
 
 // A growth created the pipelines from an index on, up to the next growth's.
@@ -83,7 +85,7 @@ func decodeEnvelope[D any](value []byte, sound func(*envelope[D]) bool) (*envelo
 }
 
 func soundSpec(s *spec.PipelineSpec) bool {
-	return s.Interval > 0 && s.Simulation.Arrivals > 0 && s.Simulation.RoundSeconds() > 0
+	return s.Interval > 0 && (s.Simulation.Arrivals > 0 || s.Environment != "") && s.Simulation.RoundSeconds() > 0
 }
 
 func soundPipeline(e *envelope[spec.Pipeline]) bool {
@@ -94,6 +96,10 @@ func soundSet(e *envelope[spec.PipelineSet]) bool {
 	set := &e.Document.Spec
 
 	return soundSpec(&set.Template.Spec) && set.Count <= maxPipelines && (set.Count == 0 || e.incarnation(0) > 0)
+}
+
+func soundEnvironment(e *envelope[spec.Environment]) bool {
+	return e.Document.Metadata.Name != "" && e.incarnation(0) > 0
 }
 
 func soundRuleset(e *envelope[spec.Ruleset]) bool {

@@ -9,13 +9,17 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 const (
 	// writtenFormat is the format to which every writer raises a fleet. A fleet's format never falls.
 	writtenFormat = 2
+	// environmentsFormat is needed only by a fleet that has stored an environment, or a document that names one of its fields.
+	environmentsFormat = 3
 	// newestFormat is the newest that this release reads.
-	newestFormat = 2
+	newestFormat = 3
 )
 
 // formatsFolder holds, for each member, the newest format that it reads. A member without a key reads only format 1.
@@ -35,11 +39,42 @@ func (c *Catalog) RaiseFormat(ctx context.Context) error {
 		return nil
 	}
 
-	if err := c.prepareWrite(ctx); err != nil {
+	if err := c.prepareWrite(ctx, writtenFormat); err != nil {
 		return err
 	}
 
 	return c.write(ctx)
+}
+
+// format returns the oldest format that can hold what the proposal writes.
+func (p *proposal) format() int {
+	if p.before.header.Format >= environmentsFormat || len(p.after.environments) > 0 {
+		return environmentsFormat
+	}
+
+	for _, edit := range p.edits {
+		if edit.Change != Unchanged && p.after.fieldsNamed(reference{edit.Kind, edit.Name})>>spec.FieldPending != 0 {
+			return environmentsFormat
+		}
+	}
+
+	return writtenFormat
+}
+
+// fieldsNamed returns the fields that a ruleset names, or that a Pipeline or set exports.
+func (c *Catalog) fieldsNamed(document reference) (fields spec.FieldSet) {
+	if s := c.specOf(document); s != nil {
+		return s.Exported()
+	}
+
+	compiled, _ := c.rulesets[document.name].compile()
+	for i := 0; compiled != nil && i < spec.FieldCount; i++ {
+		if compiled.Names(i) {
+			fields |= 1 << i
+		}
+	}
+
+	return fields
 }
 
 // checkMembers refuses while a member cannot read a format. It returns the condition that none has joined since.

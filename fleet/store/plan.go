@@ -42,6 +42,8 @@ type Impact struct {
 	Moved int `json:"moved"`
 	// Deleted lose all their state, as their set shrinks.
 	Deleted int `json:"deleted"`
+	// Afresh lose all their state and start again, as their environment changes.
+	Afresh int `json:"afresh,omitempty"`
 	// LoseMemory go on, but without the cells and windows in LostMemory, which are gone or have another type.
 	LoseMemory int      `json:"loseMemory"`
 	LostMemory []string `json:"lostMemory,omitempty"`
@@ -169,10 +171,13 @@ func impactOf(before, after *Catalog) (impact Impact) {
 	kept := map[move]int{}
 
 	for name, next := range after.pipelines {
-		if old := before.pipelines[name]; old != nil {
-			kept[move{old.Document.Spec.Ruleset, next.Document.Spec.Ruleset}]++
-		} else {
+		switch old := before.pipelines[name]; {
+		case old == nil:
 			impact.Created++
+		case old.Document.Spec.Environment != next.Document.Spec.Environment:
+			impact.Afresh++
+		default:
+			kept[move{old.Document.Spec.Ruleset, next.Document.Spec.Ruleset}]++
 		}
 	}
 
@@ -185,7 +190,13 @@ func impactOf(before, after *Catalog) (impact Impact) {
 		growth := next.Document.Spec.Count - old.Spec.Count
 		impact.Created, impact.Deleted = impact.Created+max(0, growth), impact.Deleted+max(0, -growth)
 
-		for i := range min(old.Spec.Count, next.Document.Spec.Count) {
+		remaining := min(old.Spec.Count, next.Document.Spec.Count)
+		if old.Spec.Template.Spec.Environment != next.Document.Spec.Template.Spec.Environment {
+			impact.Afresh += remaining
+			continue
+		}
+
+		for i := range remaining {
 			kept[move{old.MemberRuleset(i), next.Document.MemberRuleset(i)}]++
 		}
 	}

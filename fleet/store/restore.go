@@ -9,7 +9,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/setting"
 )
 
@@ -39,6 +38,7 @@ func (s *Store) restoringKey() string {
 type restoration struct {
 	store  *Store
 	backup *Backup
+	format int
 	fence  []clientv3.Cmp
 	// shift lifts every serial above those that the prefix has seen. Otherwise a node that is still sweeping
 	// the deleted pipelines could take the restored ones for them.
@@ -68,8 +68,10 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 		return nil, setting.Errorf("the prefix is not empty; delete its documents first, or choose another {prefix}")
 	}
 
+	format := max(writtenFormat, backup.format, catalog.header.Format)
+
 	// A node that joins after this check sees the header before any document, and exits.
-	if _, err := s.checkMembers(ctx, writtenFormat); err != nil {
+	if _, err := s.checkMembers(ctx, format); err != nil {
 		return nil, err
 	}
 
@@ -78,11 +80,11 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 		clientv3.OpDelete(s.headerKey()),
 		clientv3.OpDelete(s.stateKey(""), clientv3.WithPrefix()),
 	}
-	for _, kind := range []spec.Kind{spec.KindRuleset, spec.KindPipelineSet, spec.KindPipeline} {
+	for _, kind := range kinds() {
 		operations = append(operations, clientv3.OpDelete(s.documentKey(kind, ""), clientv3.WithPrefix()))
 	}
 
-	r := &restoration{store: s, backup: backup, shift: catalog.nextSerial(), began: time.Now()}
+	r := &restoration{store: s, backup: backup, format: format, shift: catalog.nextSerial(), began: time.Now()}
 	r.fence = []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(s.headerKey()), "=", catalog.headerRevision)}
 
 	revision, err := r.commit(ctx, operations)
@@ -130,7 +132,7 @@ func (r *restoration) write(ctx context.Context) error {
 		batch, bytes = append(batch, clientv3.OpPut(key, string(value))), bytes+len(key)+len(value)
 	}
 
-	value, err := json.Marshal(header{Format: writtenFormat, Serial: r.backup.serial + r.shift})
+	value, err := json.Marshal(header{Format: r.format, Serial: r.backup.serial + r.shift})
 	if err != nil {
 		return err
 	}

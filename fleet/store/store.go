@@ -52,7 +52,7 @@ const (
 var (
 	// ErrNotFound is a document or pipeline that does not exist.
 	ErrNotFound = errors.New("not found")
-	// ErrInUse is a ruleset that cannot be deleted, because a pipeline or set names it.
+	// ErrInUse is a document that cannot be deleted, because a pipeline or set names it.
 	ErrInUse = errors.New("in use")
 	// ErrRefused is input that is valid by itself but does not fit the fleet.
 	ErrRefused = errors.New("refused")
@@ -115,6 +115,11 @@ func (s *Store) headerKey() string {
 	return s.prefix + documentsFolder + "header"
 }
 
+// kinds returns every kind of document.
+func kinds() []spec.Kind {
+	return []spec.Kind{spec.KindPipeline, spec.KindPipelineSet, spec.KindRuleset, spec.KindEnvironment}
+}
+
 // documentKey with no name is the prefix of all documents of the kind.
 func (s *Store) documentKey(kind spec.Kind, name string) string {
 	folder := "pipelines/"
@@ -123,6 +128,8 @@ func (s *Store) documentKey(kind spec.Kind, name string) string {
 		folder = "rulesets/"
 	case spec.KindPipelineSet:
 		folder = "sets/"
+	case spec.KindEnvironment:
+		folder = "environments/"
 	}
 
 	return s.prefix + documentsFolder + folder + name

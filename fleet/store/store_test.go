@@ -275,15 +275,15 @@ func TestALargeApplyIsWrittenAndReadInPages(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	s := newStore(t)
-	s.put("_documents/header", `{"format":3,"serial":"of another type"}`)
+	s.put("_documents/header", `{"format":4,"serial":"of another type"}`)
 
 	_, applyErr := s.try(store.Options{}, setOf("set", 1))
 	_, catalogErr := s.Catalog(t.Context())
 	_, nodesErr := s.Nodes(t.Context())
-	_, recordErr := store.DecodeRecord([]byte{3})
+	_, recordErr := store.DecodeRecord([]byte{4})
 
 	for _, err := range []error{applyErr, catalogErr, nodesErr, recordErr, s.Delete(t.Context(), spec.KindPipeline, "p", store.Options{})} {
-		if !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 3") {
+		if !errors.Is(err, store.ErrFormat) || !strings.Contains(err.Error(), "format 4") {
 			t.Errorf("got %v", err)
 		}
 	}
