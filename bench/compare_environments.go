@@ -51,7 +51,7 @@ type lineup struct {
 	together, alone         []Sum
 	endsOver, endsOverAlone []bool
 	overloadedRounds        int64
-	latencies               latencies
+	peaks                   peaks
 }
 
 // totalOf returns the ledger that a member counts in, or nil.
@@ -146,7 +146,7 @@ func (c *comparing) addBatch(ctx context.Context, batch []*lineup, report func(r
 
 func (c *comparing) runTogether(ctx context.Context, r *runner, l *lineup) error {
 	ending := review.NewEnding(l.members)
-	l.latencies = newLatencies(l.Group)
+	l.peaks = newPeaks(l.Group)
 
 	var chart observer
 
@@ -165,7 +165,7 @@ func (c *comparing) runTogether(ctx context.Context, r *runner, l *lineup) error
 
 	err := r.enter(ctx, l.Environment, l.members, ledgerOf, func(member int, o *pipeline.Outcome) {
 		ending.Observe(member, o)
-		l.latencies.observe(member, o)
+		l.peaks.observe(member, o)
 
 		if chart != nil {
 			chart(member, o)

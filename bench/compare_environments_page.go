@@ -45,8 +45,8 @@ func (a *Assessment) togetherAnswer() string {
 		place += fmt.Sprintf(" (the worst of %s)", report.Count(len(a.Environments)))
 	}
 
-	if e.OverloadedRounds == 0 && e.PendingWorkerHours == 0 && e.Score == e.OverAlone.Baseline {
-		return fmt.Sprintf("Under %s, %s holds no pipeline back.", a.Ruleset, place)
+	if !e.matters() {
+		return fmt.Sprintf("Under %s, no limit of %s is reached.", a.Ruleset, place) + e.chainAnswer()
 	}
 
 	text := fmt.Sprintf("In %s, %s is over the limit %s of the time, against %s alone.",
@@ -64,7 +64,28 @@ func (a *Assessment) togetherAnswer() string {
 		text += fmt.Sprintf(" %s worker-hours are spent pending.", hours(e.PendingWorkerHours))
 	}
 
-	return text
+	return text + e.chainAnswer()
+}
+
+// matters reports whether the pipelines would have fared otherwise alone.
+func (e EnvironmentResult) matters() bool {
+	return e.OverloadedRounds > 0 || e.PendingWorkerHours > 0 || e.Score != e.OverAlone.Baseline
+}
+
+// chainAnswer tells of the stage with the most lag, if there is one.
+func (e EnvironmentResult) chainAnswer() string {
+	if len(e.Stages) == 0 {
+		return ""
+	}
+
+	last := e.Stages[0]
+	for _, stage := range e.Stages {
+		if stage.LagSeconds >= last.LagSeconds {
+			last = stage
+		}
+	}
+
+	return fmt.Sprintf(" The stages' peak latencies add up to %s seconds by the end of %s.", report.Count(last.LagSeconds), last.Name)
 }
 
 // environmentAnswers returns a sentence for each ruleset in an environment or, of many, for the one that it harms most.
@@ -131,6 +152,9 @@ func (c *Comparison) environmentTable() report.Table {
 	}
 
 	rows := c.environmentRows()
+	if !slices.ContainsFunc(rows, environmentRow.matters) {
+		return table
+	}
 
 	for _, row := range rows {
 		if len(rows) <= mostSides {
@@ -150,7 +174,7 @@ func (c *Comparison) environmentTable() report.Table {
 func (c *Comparison) stageTable() report.Table {
 	table := report.Table{
 		Title: "Stages",
-		Note:  "Latency and lag are in seconds. The lag is a stage's mean latency, plus that of every stage before it.",
+		Note:  "Latency and lag are in seconds. The lag is a stage's peak latency, plus that of every stage before it.",
 	}
 
 	for _, e := range c.environmentRows() {
@@ -159,11 +183,11 @@ func (c *Comparison) stageTable() report.Table {
 				report.Col("stage", "", report.Text(s.Name)),
 				report.Col("feeds", "", report.Text(s.Feeds)),
 				report.Col("ruleset", "", report.Text(e.ruleset)),
-				report.Col("time over limit", "", report.Percent(s.ExceededShare)),
+				report.Col("over limit", "", report.Percent(s.ExceededShare)),
+				report.Col("worker-hours", "", hours(s.WorkerHours)),
 				report.Col("peak latency", "", report.Count(s.PeakLatencySeconds)),
 				report.Col("in round", "", report.Count(s.PeakRound)),
-				report.Col("mean latency", "", report.Decimal(s.MeanLatencySeconds, 1)),
-				report.Col("lag", "", report.Decimal(s.LagSeconds, 1)),
+				report.Col("lag", "", report.Count(s.LagSeconds)),
 			})
 		}
 	}

@@ -12,77 +12,68 @@ type Stage struct {
 	Pipelines int    `json:"pipelines"`
 	Score
 
-	// These are over all the rounds and pipelines. PeakRound is the first round with that latency.
-	MeanLatencySeconds float64 `json:"meanLatencySeconds"`
-	PeakLatencySeconds int64   `json:"peakLatencySeconds"`
-	PeakRound          int64   `json:"peakRound"`
-	// LagSeconds is the mean latency, plus that of every stage before it on the slowest way there.
-	LagSeconds float64 `json:"lagSeconds"`
+	// PeakLatencySeconds is the greatest of any of the pipelines, and PeakRound the first round with it.
+	PeakLatencySeconds int64 `json:"peakLatencySeconds"`
+	PeakRound          int64 `json:"peakRound"`
+	// LagSeconds adds the peak latency of every stage before it, on the slowest way there. No item has waited longer by the end of this stage.
+	LagSeconds int64 `json:"lagSeconds"`
 }
 
-// latencies sums each member's latency over the rounds. It is nil for an environment with no feeds.
-type latencies []struct {
-	sum             float64
-	peak, peakRound int64
+// A peak is the greatest latency of one member or more.
+type peak struct{ seconds, round int64 }
+
+func (p *peak) include(other peak) {
+	if other.seconds > p.seconds || other.seconds == p.seconds && other.round < p.round {
+		*p = other
+	}
 }
 
-func newLatencies(environment *spec.Group) latencies {
+// peaks has one for each member. It is nil for an environment with no feeds.
+type peaks []peak
+
+func newPeaks(environment *spec.Group) peaks {
 	if len(environment.Stages()) == 0 {
 		return nil
 	}
 
-	return make(latencies, environment.Len())
+	return make(peaks, environment.Len())
 }
 
-func (l latencies) observe(member int, o *pipeline.Outcome) {
-	if l == nil {
-		return
-	}
-
-	seen, latency := &l[member], o.World().Latency
-	seen.sum += float64(latency)
-
-	if latency > seen.peak {
-		seen.peak, seen.peakRound = latency, o.Round
+func (p peaks) observe(member int, o *pipeline.Outcome) {
+	if p != nil {
+		p[member].include(peak{seconds: o.World().Latency, round: o.Round})
 	}
 }
 
 // stages returns those in which a ledger has pipelines.
 func (l *lineup) stages(total *ledger) (stages []Stage) {
-	upstream := map[string]float64{}
+	upstream := map[string]int64{}
 
 	for _, part := range l.Stages() {
 		var (
 			own          Sum
-			ofOwn, ofAll float64
+			ofOwn, ofAll peak
+			pipelines    int
 		)
 
-		stage := Stage{Name: part.Name, Feeds: part.Feeds}
-
 		for i := part.First; i < part.First+part.Count; i++ {
-			seen := l.latencies[i]
-			ofAll += seen.sum
+			ofAll.include(l.peaks[i])
 
-			if l.totalOf(i) != total {
-				continue
-			}
+			if l.totalOf(i) == total {
+				pipelines++
 
-			stage.Pipelines++
-			own.Add(l.together[i])
-			ofOwn += seen.sum
-
-			if seen.peak > stage.PeakLatencySeconds {
-				stage.PeakLatencySeconds, stage.PeakRound = seen.peak, seen.peakRound
+				own.Add(l.together[i])
+				ofOwn.include(l.peaks[i])
 			}
 		}
 
-		rounds := float64(l.together[0].Rounds)
-		upstream[part.Feeds] = max(upstream[part.Feeds], upstream[part.Name]+ofAll/rounds/float64(part.Count))
+		upstream[part.Feeds] = max(upstream[part.Feeds], upstream[part.Name]+ofAll.seconds)
 
-		if stage.Pipelines > 0 {
-			stage.Score, stage.MeanLatencySeconds = own.Score(), ofOwn/float64(own.Rounds)
-			stage.LagSeconds = upstream[part.Name] + stage.MeanLatencySeconds
-			stages = append(stages, stage)
+		if pipelines > 0 {
+			stages = append(stages, Stage{
+				Name: part.Name, Feeds: part.Feeds, Pipelines: pipelines, Score: own.Score(),
+				PeakLatencySeconds: ofOwn.seconds, PeakRound: ofOwn.round, LagSeconds: upstream[part.Name] + ofOwn.seconds,
+			})
 		}
 	}
 
