@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -52,6 +53,9 @@ func Cost(ctx context.Context, s *Study, options CostOptions, progress Progress)
 
 	return costing, nil
 }
+
+// tooManyMembers is why a variant has no price, if its environments would take many times the work of the price itself.
+const tooManyMembers = "an environment has too many members to simulate again for each change; raise --effort"
 
 // A variant is a fleet with one thing changed, and then what it costs.
 type variant struct {
@@ -106,18 +110,22 @@ func (p *pricer) priceWithCauses(ctx context.Context, service string, progress P
 func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*variant, service string, progress Progress) error {
 	steps := p.steps(p.options.Effort*effortSamples) / float64(max(16, len(variants)))
 
-	unchanged, err := p.fleet.Rough(ctx, steps)
-	if err != nil {
-		return fmt.Errorf("ruleset %q: %w", p.trial.Name(), err)
+	unchanged, noScale := p.fleet.Rough(ctx, steps)
+	if noScale != nil && !errors.Is(noScale, forecast.ErrTooManyMembers) {
+		return fmt.Errorf("ruleset %q: %w", p.trial.Name(), noScale)
 	}
-
-	scale := float64(price.Bytes.Total) / float64(unchanged.Blocks.Bytes.Total)
 
 	for i, v := range variants {
 		progress.Report(p.trial.Name(), int64(len(variants)+i), 2*int64(len(variants)))
 
 		size := v.fleet.Size()
 		v.Series, v.SeriesEverSeen = int64(size.Series), int64(size.EverSeen)
+
+		if noScale != nil {
+			v.Unpriced = tooManyMembers
+
+			continue
+		}
 
 		found, err := v.fleet.Rough(ctx, steps)
 		if ctx.Err() != nil {
@@ -126,12 +134,16 @@ func (p *pricer) priceVariants(ctx context.Context, price Price, variants []*var
 
 		if err != nil {
 			v.Unpriced = err.Error()
+			if errors.Is(err, forecast.ErrTooManyMembers) {
+				v.Unpriced = tooManyMembers
+			}
 
 			continue
 		}
 
 		v.Bytes = found.Blocks.Bytes.Total
 		if !found.Measured {
+			scale := float64(price.Bytes.Total) / float64(unchanged.Blocks.Bytes.Total)
 			v.Bytes = int64(math.Round(float64(v.Bytes) * scale))
 		}
 

@@ -28,6 +28,10 @@ func (c *Costing) charts() []report.Chart {
 		X: pipelines, Y: report.Axis{Label: "blocks", Unit: report.UnitBytes},
 	}
 
+	if first.Environments > 0 {
+		bytes.Note += " " + environmentsKeepTheirSize
+	}
+
 	for _, r := range c.Results {
 		bytes.Series = append(bytes.Series, growthLine(r.Ruleset, r, func(g Growth) float64 { return float64(g.Bytes) }))
 	}

@@ -88,8 +88,14 @@ func (c *Costing) contrastAnswer() []string {
 	first := c.Results[0]
 	if len(first.Growth) > 1 {
 		most := first.Growth[len(first.Growth)-1]
+
+		size := report.Count(most.Pipelines).String()
+		if most.Environments > 0 {
+			size += fmt.Sprintf(", in %s environments of the same size", report.Count(most.Environments))
+		}
+
 		answer = append(answer, fmt.Sprintf("With %d times as many pipelines (%s), that is %s, %s of blocks and %s.",
-			most.Pipelines/int64(first.Pipelines), report.Count(most.Pipelines),
+			most.Pipelines/int64(first.Pipelines), size,
 			words.Series(most.Series), report.Bytes(most.Bytes), words.Bills(most.Bills)))
 	}
 
@@ -131,18 +137,22 @@ func (c *Costing) unpricedNotes() []string {
 	var notes []string
 
 	for _, r := range c.Results {
-		for _, s := range slices.Concat(r.ByLabel, r.ByRule) {
-			if s.Unpriced != "" {
-				notes = append(notes, fmt.Sprintf("%s without %s has no price: %s.", r.Ruleset, s.Name, s.Unpriced))
+		note := func(change, unpriced string) {
+			if unpriced == tooManyMembers {
+				notes = append(notes, fmt.Sprintf("Some changes to %s have no price: %s.", r.Ruleset, unpriced))
+			} else if unpriced != "" {
+				notes = append(notes, fmt.Sprintf("%s %s has no price: %s.", r.Ruleset, change, unpriced))
 			}
+		}
+
+		for _, s := range slices.Concat(r.ByLabel, r.ByRule) {
+			note("without "+s.Name, s.Unpriced)
 		}
 
 		for _, s := range r.WhatIf {
-			if s.Unpriced != "" {
-				notes = append(notes, fmt.Sprintf("%s with %s has no price: %s.", r.Ruleset, s.Change, s.Unpriced))
-			}
+			note("with "+s.Change, s.Unpriced)
 		}
 	}
 
-	return notes
+	return slices.Compact(notes)
 }

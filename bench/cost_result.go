@@ -85,4 +85,6 @@ type Growth struct {
 	Series    int64       `json:"series"`
 	Bytes     int64       `json:"bytes"`
 	Bills     []cost.Bill `json:"bills"`
+	// Environments grow in number with the pipelines, and keep their size.
+	Environments int64 `json:"environments,omitempty"`
 }

@@ -152,6 +152,10 @@ func (c *Costing) growthTable() report.Table {
 	first := c.Results[0]
 	table := report.Table{Title: "At other sizes, under " + first.Ruleset, Columns: []string{"pipelines", "series", "blocks"}, HTMLOnly: true}
 
+	if first.Environments > 0 {
+		table.Note = environmentsKeepTheirSize
+	}
+
 	for _, bill := range first.Bills {
 		table.Columns = append(table.Columns, bill.Service)
 	}

@@ -58,7 +58,7 @@ func (t *Trial) Samples(ctx context.Context, labels metrics.Selection, options C
 		return err
 	}
 
-	return p.fleet.Samples(ctx, visit)
+	return pastForecastLimit(p.fleet.Samples(ctx, visit))
 }
 
 // OpenMetrics checks that the study's samples can be written, and returns the
@@ -100,7 +100,8 @@ func newPricer(t *Trial, labels metrics.Selection, options CostOptions) (*pricer
 		return nil, err
 	}
 
-	roster := forecast.NewRoster(&t.docs, options.Nodes)
+	sharing := forecast.Sharing{Documents: t.shared.docs, Groups: t.shared.groups, Rulesets: t.shared.rulesets}
+	roster := forecast.NewRoster(&t.docs, sharing, options.Nodes)
 	fleet := forecast.Fleet{Scraping: options.scraping(), Roster: roster, Name: t.Name(), Ruleset: t.compiled, Labels: labels}
 
 	return &pricer{trial: t, options: options, fleet: fleet}, nil
@@ -138,12 +139,8 @@ func (p *pricer) price(ctx context.Context) (Price, error) {
 	}
 
 	found, err := p.fleet.Forecast(ctx, steps)
-	if errors.Is(err, cost.ErrTooLarge) || errors.Is(err, forecast.ErrTooFine) {
-		err = PastLimit("%w", err)
-	}
-
 	if err != nil {
-		return Price{}, fmt.Errorf("ruleset %q: %w", p.trial.Name(), err)
+		return Price{}, fmt.Errorf("ruleset %q: %w", p.trial.Name(), pastForecastLimit(err))
 	}
 
 	price := p.describe(found)
@@ -156,12 +153,24 @@ func (p *pricer) price(ctx context.Context) (Price, error) {
 	return price, nil
 }
 
+// pastForecastLimit marks the errors that say that a forecast would be too much work.
+func pastForecastLimit(err error) error {
+	switch {
+	case errors.Is(err, cost.ErrTooLarge) || errors.Is(err, forecast.ErrTooFine):
+		return PastLimit("%w", err)
+	case errors.Is(err, forecast.ErrTooManyMembers):
+		return PastLimit("%w; lower {pipelines} or {retention}, or lengthen the intervals", err)
+	default:
+		return err
+	}
+}
+
 func (p *pricer) describe(found *forecast.Forecast) Price {
 	load, bytes := found.Load, found.Blocks.Bytes
 	estimate := p.options.pricing().Estimate(load, found.Blocks)
 
 	price := Price{
-		Ruleset: p.trial.Name(), Pipelines: p.trial.Len(), Labels: p.fleet.Labels.Names(),
+		Ruleset: p.trial.Name(), Pipelines: p.trial.Len(), Environments: len(p.trial.Environments()), Labels: p.fleet.Labels.Names(),
 
 		Series: load.Series, NodeSeries: p.options.nodeSeries(), SeriesEverSeen: found.EverSeen, Samples: found.Samples,
 		SamplesPerSecond: report.RoundTo(load.SamplesPerSecond, 4), ScrapeBytes: found.ScrapeBytes,
@@ -184,7 +193,7 @@ func (p *pricer) describe(found *forecast.Forecast) Price {
 	if !found.Measured {
 		price.Method = Projected
 		price.Projection = &Projection{
-			Error: math.Ceil(found.Error*1e4) / 1e4, Pipelines: found.Pipelines, Seconds: found.Horizon.Seconds(),
+			Error: math.Ceil(found.Error*1e4) / 1e4, Pipelines: found.Pipelines, Environments: found.Environments, Seconds: found.Horizon.Seconds(),
 			EffortToBound: math.Ceil(10*found.StepsToBound/p.steps(effortSamples)) / 10,
 		}
 	}
@@ -204,7 +213,8 @@ func (p *pricer) describe(found *forecast.Forecast) Price {
 	return price
 }
 
-// at scales a price that grows to another number of pipelines of the same kind.
+// at scales a price that grows to another number of pipelines of the same kind. More members of one environment would
+// behave differently, so the environments keep their size and grow in number.
 func (p *pricer) at(price Price, pipelines int64) Growth {
 	scale := func(amount int64) int64 {
 		return int64(min(math.Round(float64(amount)*float64(pipelines)/float64(price.Pipelines)), mostCounted))
@@ -212,7 +222,10 @@ func (p *pricer) at(price Price, pipelines int64) Growth {
 
 	series, bytes := scale(price.Series), scale(price.Bytes.Total)
 
-	return Growth{Pipelines: pipelines, Series: series, Bytes: bytes, Bills: p.options.Prices.Bills(p.options.load(series), bytes)}
+	return Growth{
+		Pipelines: pipelines, Environments: scale(int64(price.Environments)),
+		Series: series, Bytes: bytes, Bills: p.options.Prices.Bills(p.options.load(series), bytes),
+	}
 }
 
 // exceededAt returns the least number of pipelines that exceeds the limit, or 0.
@@ -223,9 +236,17 @@ func (p *pricer) exceededAt(price Price, limit cost.Verdict) int64 {
 		return 0
 	}
 
-	return limit.Reach(largest, func(pipelines int64) cost.Usage {
-		grown := p.at(price, pipelines)
+	// A part of an environment has its share of the series, but not of the bytes.
+	step := 1.0
+	if price.Environments > 0 && limit.Resource != cost.ResourceSeries {
+		step = float64(price.Pipelines) / float64(price.Environments)
+	}
+
+	sizeAt := func(steps int64) int64 { return int64(math.Round(float64(steps) * step)) }
+
+	return sizeAt(limit.Reach(int64(largest/step), func(steps int64) cost.Usage {
+		grown := p.at(price, sizeAt(steps))
 
 		return p.options.usage(grown.Series, grown.Bytes)
-	})
+	}))
 }

@@ -15,7 +15,10 @@ import (
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-const withinBudget = "The cost is within the budget."
+const (
+	withinBudget              = "The cost is within the budget."
+	environmentsKeepTheirSize = "More pipelines come in more environments of the same size; use --pipelines to price larger ones."
+)
 
 // Page returns what every page of prices has: the subject, whether the budget holds, the notes, the method and the records.
 // The caller adds the rest of the answer, with [PriceList.Warnings], and the tables, with [PriceList.BudgetTable].
@@ -111,8 +114,16 @@ func (l PriceList) unboundedWarnings() []string {
 		advice = "No --effort is enough to simulate them: shorten --retention, or lengthen --scrape-interval and the documents' interval."
 	}
 
-	return []string{fmt.Sprintf("The error in the bytes of %s is not bounded. Only the first %s were simulated, "+
-		"and events come later or last longer, or a queue is still growing. %s", l[i].Ruleset, report.Seconds(from.Seconds), advice)}
+	cause := fmt.Sprintf("Only the first %s were simulated, and events come later or last longer, or a queue is still growing.",
+		report.Seconds(from.Seconds))
+
+	if all := l[i].Environments; all > 0 {
+		cause = fmt.Sprintf("The bytes come from %s in %s of %s, over %s. An environment can collapse or recover in the time or the members left out.",
+			words.Pipelines(from.Pipelines), report.Count(from.Environments), report.Quantity(all, "environment", "environments"),
+			report.Seconds(from.Seconds))
+	}
+
+	return []string{fmt.Sprintf("The error in the bytes of %s is not bounded. %s %s", l[i].Ruleset, cause, advice)}
 }
 
 func (l PriceList) notes() []string {
@@ -165,6 +176,10 @@ func (l PriceList) BudgetTable() report.Table {
 
 	if slices.ContainsFunc(l, func(p Price) bool { return !p.Grows() }) {
 		table.Note += " Without the pipeline label, series do not grow with the fleet, and bytes hardly do."
+	}
+
+	if slices.ContainsFunc(l, func(p Price) bool { return p.Grows() && p.Environments > 0 }) {
+		table.Note += " " + environmentsKeepTheirSize
 	}
 
 	for _, p := range l {

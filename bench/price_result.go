@@ -28,6 +28,8 @@ type Price struct {
 	Ruleset   string   `json:"ruleset"`
 	Pipelines int      `json:"pipelines"`
 	Labels    []string `json:"labels"`
+	// Environments is the number of those in which it has pipelines.
+	Environments int `json:"environments,omitempty"`
 
 	// Series are active at once; under the round label, at their peak.
 	Series           int64   `json:"series"`
@@ -67,8 +69,11 @@ type Projection struct {
 	// Pipelines were simulated, each for so many seconds of wall-clock time.
 	Pipelines int     `json:"pipelines"`
 	Seconds   float64 `json:"seconds"`
+	// Environments were simulated, each with all its members, of which only the Pipelines were encoded.
+	Environments int `json:"environments,omitempty"`
 	// EffortToBound, if not 0, says that Error is no bound: the documents have events
-	// after the time simulated, or a queue is still growing. It is the effort that would simulate them.
+	// after the time simulated, a queue is still growing, or members of environments
+	// were left out. It is the effort that would simulate them.
 	EffortToBound float64 `json:"effortToBound,omitempty"`
 }
 

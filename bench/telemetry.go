@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/watchbill/watchbill/bench/internal/forecast"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics"
@@ -51,7 +52,7 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (*reduce.Dat
 	share := min(1, reduce.MaxSamples/float64(series)/float64(data.Length/data.Interval))
 
 	for _, trial := range s.Trials {
-		sample := trial.Sample(max(1, int(share*float64(trial.Len()))))
+		sample := trial.scrapedSample(max(1, int(share*float64(trial.Len()))))
 		all, kept = all+trial.Len(), kept+sample.Len()
 
 		err := sample.Samples(ctx, s.Labels, options, func(series cost.Series) error {
@@ -73,6 +74,17 @@ func (s *Study) Telemetry(ctx context.Context, options CostOptions) (*reduce.Dat
 	}
 
 	return data, nil
+}
+
+// scrapedSample is [Trial.Sample] of no more than count pipelines. Their environments
+// still run whole, with the members that are left out as neighbours.
+func (t *Trial) scrapedSample(count int) *Trial {
+	sample := *t.Sample(count)
+	if sample.Len() > count {
+		sample.docs.Pipelines, sample.docs.Sets = forecast.Sample(&sample.docs, count), nil
+	}
+
+	return &sample
 }
 
 // emptyTelemetry says how long to simulate and to replay.

@@ -62,6 +62,7 @@ spec:
 type pricedFleet struct {
 	documents string // YAML; the default set if empty
 	ruleset   string // five if empty
+	asNamed   bool   // each pipeline runs the ruleset that it names, and the trial is that of ruleset
 	pipelines int
 	rounds    int64  // for a live run; pricing ignores it
 	labels    string // the default selection if empty
@@ -82,9 +83,18 @@ func (f pricedFleet) study(tb testing.TB) *bench.Study {
 		tb.Fatal(err)
 	}
 
-	study, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{cmp.Or(f.ruleset, "five")}, Pipelines: f.pipelines, Rounds: f.rounds, Labels: &labels})
+	options := bench.Options{Pipelines: f.pipelines, Rounds: f.rounds, Labels: &labels}
+	if !f.asNamed {
+		options.Rulesets = []string{cmp.Or(f.ruleset, "five")}
+	}
+
+	study, err := bench.NewStudy(docs, options)
 	if err != nil {
 		tb.Fatal(err)
+	}
+
+	if f.asNamed && f.ruleset != "" {
+		study.Trials = slices.DeleteFunc(study.Trials, func(t *bench.Trial) bool { return t.Name() != f.ruleset })
 	}
 
 	return study
@@ -182,6 +192,12 @@ func TestMeasuredBytesEqualARealTSDBs(t *testing.T) {
 		"failovers and jitter": {pricedFleet{documents: restless, pipelines: 12, labels: "pipeline,region,field,rule", options: bench.CostOptions{
 			Retention: 3 * day, ScrapeInterval: 30 * time.Second, FailoversPerDay: 40, Jitter: 50 * time.Millisecond,
 		}}, 3 * day},
+		"environments": {pricedFleet{documents: crowded, asNamed: true, ruleset: "six", options: bench.CostOptions{
+			Retention: day, FailoversPerDay: 6,
+		}}, day},
+		"environments, summed": {pricedFleet{documents: crowded, asNamed: true, ruleset: "six", labels: "region,rule", options: bench.CostOptions{
+			Retention: day, Nodes: 1,
+		}}, day},
 		"round label": {pricedFleet{pipelines: 4, labels: "round,field", options: bench.CostOptions{Retention: 150 * time.Minute, FailoversPerDay: 24}}, 150 * time.Minute},
 	}
 

@@ -116,7 +116,7 @@ func (m *model) rareEventError(found measurement, events []chanceEvent) float64 
 	var squares float64
 
 	p := found.plan
-	timeShare, pipelineShare := float64(p.horizon)/float64(m.Retention), float64(p.pipelines())/float64(m.Roster.size)
+	timeShare, pipelineShare := float64(p.horizon)/float64(m.Retention), float64(p.lone())/float64(m.Roster.lone)
 
 	for _, e := range events {
 		inFleet, inHorizon := e.pipelines*e.count, e.pipelines*e.countIn(timeShare)

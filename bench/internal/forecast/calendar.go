@@ -22,28 +22,47 @@ type calendar struct {
 	periods []time.Duration
 }
 
-func (m *model) calendar() calendar {
-	c, docs := calendar{retention: m.Retention}, m.Roster.docs
+// calendarOf returns the calendar of some documents under the fleet's ruleset, and those of its neighbours.
+func (m *model) calendarOf(all ...*spec.Documents) calendar {
+	c := calendar{retention: m.Retention}
+	window, namesTime := m.Ruleset.TimeDependence()
+
+	for name, neighbour := range m.Roster.sharing.Rulesets {
+		if name != m.Name {
+			its, names := neighbour.TimeDependence()
+			window, namesTime = max(window, its), namesTime || names
+		}
+	}
 
 	// A rule that names the time may first act at any time.
-	window, namesTime := m.Ruleset.TimeDependence()
 	if namesTime {
 		c.settled = m.Retention
 	}
 
-	for i := range docs.Pipelines {
-		c.add(&docs.Pipelines[i].Spec, 0, window)
-	}
+	for _, docs := range all {
+		for i := range docs.Pipelines {
+			c.add(m.Roster.withClosures(docs.Pipelines[i].Spec), 0, window)
+		}
 
-	for i := range docs.Sets {
-		set := &docs.Sets[i].Spec
-		c.add(&set.Template.Spec, cmp.Or(set.Vary.MaintenanceShift, &spec.Range{}).Max, window)
+		for i := range docs.Sets {
+			set := &docs.Sets[i].Spec
+			c.add(m.Roster.withClosures(set.Template.Spec), cmp.Or(set.Vary.MaintenanceShift, &spec.Range{}).Max, window)
+		}
 	}
 
 	slices.Sort(c.periods)
 	c.periods = slices.Compact(c.periods)
 
 	return c
+}
+
+// withClosures returns a pipeline's spec with the maintenance of its environment among its own.
+func (r *Roster) withClosures(p spec.PipelineSpec) *spec.PipelineSpec {
+	if e := r.byName[p.Environment]; e != nil {
+		p.Simulation.Maintenance = slices.Concat(p.Simulation.Maintenance, e.Environment.Spec.Maintenance)
+	}
+
+	return &p
 }
 
 // add notes the events of a pipeline whose maintenance may come up to shift rounds
@@ -128,7 +147,7 @@ func (c calendar) leastHorizon() time.Duration {
 func (c calendar) repeated(horizon, least time.Duration) (stretch time.Duration, misfit float64) {
 	const step = 2 * cost.HeadRange
 
-	longest := (horizon - pricing.WholeHeadRanges(max(min(c.settled, horizon/2), horizon/4))).Truncate(step)
+	longest := max(step, (horizon - pricing.WholeHeadRanges(max(min(c.settled, horizon/2), horizon/4))).Truncate(step))
 	if horizon >= c.leastHorizon() {
 		longest = max(c.leastRepeated(), (horizon - pricing.WholeHeadRanges(max(c.settled, horizon/4))).Truncate(step))
 	}

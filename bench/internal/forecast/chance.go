@@ -44,21 +44,21 @@ func (e chanceEvent) countIn(share float64) float64 {
 }
 
 // probeChanceEvents probes the chance events of the largest sets, and of a sample of the single pipelines.
+// Members of environments need none, since a bounded projection simulates all their chance events.
 func (m *model) probeChanceEvents(ctx context.Context) ([]chanceEvent, error) {
-	var (
-		events []chanceEvent
-		probed []member
-	)
+	var events []chanceEvent
 
 	docs := m.Roster.docs
-
+	isSingle := func(c cell) bool { return isLone(c) && setOf(docs, int(c.members[0])) < 0 }
+	probed := m.Roster.sample(m.Roster.cellMembers(isSingle), mostProbed/2)
 	first := len(docs.Pipelines)
-	if first > 0 {
-		probed = m.Roster.sample(m.Roster.cellMembers()[:first], mostProbed/2)
-	}
 
 	for _, set := range docs.Sets {
-		probed, first = append(probed, member{index: first, weight: float64(set.Spec.Count)}), first+set.Spec.Count
+		if set.Spec.Template.Spec.Environment == "" {
+			probed = append(probed, member{index: first, weight: float64(set.Spec.Count)})
+		}
+
+		first += set.Spec.Count
 	}
 
 	slices.SortStableFunc(probed, func(a, b member) int { return int(b.weight - a.weight) })
@@ -172,7 +172,7 @@ func (m *model) runProbe(ctx context.Context, i int, span time.Duration, force f
 	}}
 
 	// A stall is an error only where it happens to a pipeline of the fleet.
-	_ = m.emit(ctx, &unit{weight: 1, members: []member{only}}, &plan{horizon: span}, &out, &seen)
+	_ = m.emit(ctx, []track{{unit: &unit{weight: 1, members: []member{only}}, out: &out, seen: &seen}}, &plan{horizon: span})
 
 	return out.bytes, seen.end, ctx.Err()
 }

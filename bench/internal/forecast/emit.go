@@ -2,10 +2,8 @@ package forecast
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	prommodel "github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
@@ -30,80 +28,24 @@ type sink interface {
 	end() error
 }
 
-// A runner is a pipeline being simulated.
-type runner struct {
-	*pipeline.Pipeline
-
-	interval time.Duration
-	weight   float64
-	tally    metrics.Tally
-	columns  []column
-	backlog  backlog
-
-	reads, idleReads int64
-}
-
-func (m *model) start(members []member) []runner {
-	runners := make([]runner, len(members))
-
-	for i, member := range members {
-		doc := m.Roster.docs.Pipeline(member.index)
-		if member.events != nil {
-			member.events(&doc.Spec.Simulation)
-		}
-
-		runners[i] = runner{
-			Pipeline: pipeline.New(doc, m.Ruleset), interval: time.Duration(doc.Spec.Interval),
-			weight: member.weight, tally: m.meter.NewTally(), columns: m.columnsOf(doc.Spec.Exported()),
-		}
-	}
-
-	return runners
-}
-
-// runTo runs r until it has done so many rounds.
-func (m *model) runTo(ctx context.Context, r *runner, rounds int64, outcome *pipeline.Outcome) error {
-	const roundsBetweenChecks = 256
-
-	for r.Round() < rounds {
-		if r.Round()%roundsBetweenChecks == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-
-		if err := r.Step(outcome); err != nil {
-			return fmt.Errorf("pipeline %q is stalled in %w", r.Document().Metadata.Name, err)
-		}
-
-		m.meter.Record(r.tally, r.Pipeline, outcome)
-		r.backlog.note(r.Round(), outcome.Totals.PeakQueue)
-
-		r.reads += outcome.Totals.Reads
-		if outcome.Totals.Actions == 0 {
-			r.idleReads += outcome.Totals.Reads
-		}
-	}
-
-	return nil
-}
-
 // A frame holds a batch of scrapes of one set of series.
 type frame struct {
 	times  []int64
 	values [][]float64 // by series, then by scrape
 }
 
-func newFrame(series int) *frame {
-	f := &frame{times: make([]int64, batch), values: make([][]float64, series)}
+func newFrame(series, scrapes int) *frame {
+	f := &frame{times: make([]int64, scrapes), values: make([][]float64, series)}
 	for i := range f.values {
-		f.values[i] = make([]float64, batch)
+		f.values[i] = make([]float64, scrapes)
 	}
 
 	return f
 }
 
-// open sizes the frame for the scrapes from first on, up to a batch and short of limit.
+// open sizes the frame for the scrapes from first on, as many as it holds and short of limit.
 func (f *frame) open(s schedule, first, limit int) {
-	f.times = f.times[:min(batch, limit-first)]
+	f.times = f.times[:min(cap(f.times), limit-first)]
 	s.fillTimestamps(f.times, first)
 
 	for i := range f.values {
@@ -143,90 +85,111 @@ func (f *frame) finish(s schedule, t lifetime, out sink) error {
 	return out.end()
 }
 
-// emit simulates a unit until the plan's horizon, and gives its samples to out.
-func (m *model) emit(ctx context.Context, u *unit, p *plan, out sink, seen *observations) error {
+// emit simulates one of the sets of [model.together] until the plan's horizon, and gives each track's samples to its sink.
+func (m *model) emit(ctx context.Context, tracks []track, p *plan) error {
+	environments := m.start(tracks, p)
+
 	if m.byRound {
-		return m.emitRounds(ctx, u, out)
+		return m.emitRounds(ctx, tracks, environments)
 	}
 
-	s, f := m.schedule(u.node, p.horizon), newFrame(len(m.view.Series()))
-	runners, extra, unseen := m.start(u.members), m.start(u.extra), m.newUnseenChanges(u)
+	s := m.schedule(tracks[0].node, p.horizon)
 
-	for i := range runners {
-		runners[i].backlog = newBacklog(p, runners[i].interval)
-	}
-
-	var outcome pipeline.Outcome
-
-	for _, t := range s.lifetimes() {
-		out.begin(m.seriesOf(u, t), u.weight)
-
-		for first := t.from; first < t.to; first += batch {
-			f.open(s, first, t.to)
-			f.fill(m.identityOf)
-
-			if err := m.scrapeInto(ctx, f, runners, s, first, &outcome, unseen); err != nil {
-				return err
-			}
-
-			if unseen != nil {
-				seen.uncertain += unseen.add(f, first, first == t.from)
-			}
-
-			if err := m.scrapeInto(ctx, f, extra, s, first, &outcome, nil); err != nil {
-				return err
-			}
-
-			out.add(f.times, f.values)
-			seen.scraped(f, first, s.scrapes)
-		}
-
-		// A new process counts from 0.
-		for i := range runners {
-			seen.counted(m, &runners[i], u.weight)
-			runners[i].clearCounters()
-		}
-
-		for i := range extra {
-			extra[i].clearCounters()
-		}
-
-		if err := f.finish(s, t, out); err != nil {
+	for _, life := range s.lifetimes() {
+		if err := m.emitLifetime(ctx, tracks, environments, s, life); err != nil {
 			return err
 		}
 	}
 
-	seen.growing = slices.ContainsFunc(runners, m.isStillGrowing)
+	for _, t := range tracks {
+		t.seen.unsteady = slices.ContainsFunc(t.sampled, m.isStillGrowing) || slices.ContainsFunc(environments, isStillChanging)
+	}
 
 	return nil
 }
 
-// scrapeInto runs the runners through the frame's scrapes, and folds their tallies into each.
-func (m *model) scrapeInto(
-	ctx context.Context, f *frame, runners []runner, s schedule, first int, outcome *pipeline.Outcome, unseen *unseenChanges,
-) error {
-	for i := range runners {
-		r := &runners[i]
+func (m *model) emitLifetime(ctx context.Context, tracks []track, environments []*stepper, s schedule, life lifetime) error {
+	var scratch pipeline.Outcome
 
+	for _, t := range tracks {
+		t.out.begin(m.seriesOf(t.unit, life), t.weight)
+	}
+
+	for first := life.from; first < life.to; first += cap(tracks[0].frame.times) {
+		for _, t := range tracks {
+			t.frame.open(s, first, life.to)
+			t.frame.fill(m.identityOf)
+
+			if err := m.scrapeInto(ctx, t.sampled, s, first, &scratch, t.unseen); err != nil {
+				return err
+			}
+
+			if t.unseen != nil {
+				t.seen.uncertain += t.unseen.add(t.frame, first, first == life.from)
+			}
+
+			if err := m.scrapeInto(ctx, t.rare, s, first, &scratch, nil); err != nil {
+				return err
+			}
+		}
+
+		if err := m.scrapeInto(ctx, environments, s, first, &scratch, nil); err != nil {
+			return err
+		}
+
+		for _, t := range tracks {
+			t.out.add(t.frame.times, t.frame.values)
+			t.seen.scraped(t.frame, first, s.scrapes)
+		}
+	}
+
+	// A new process counts from 0.
+	for _, t := range tracks {
+		for _, r := range t.runners {
+			t.seen.counted(m, r, t.weight)
+			r.clearCounters()
+		}
+
+		for _, extra := range t.rare {
+			extra.runners[0].clearCounters()
+		}
+
+		if err := t.frame.finish(s, life, t.out); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// scrapeInto runs the groups through the scrapes of the open frames, and folds their runners' tallies into each.
+// Unless unseen is nil, the groups are lone pipelines.
+func (m *model) scrapeInto(
+	ctx context.Context, groups []*stepper, s schedule, first int, scratch *pipeline.Outcome, unseen *unseenChanges,
+) error {
+	for _, g := range groups {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 
 		if unseen != nil {
-			copy(unseen.before, r.tally)
+			copy(unseen.before, g.runners[0].tally)
 		}
 
-		for scrape := range f.times {
-			if err := m.runTo(ctx, r, s.roundsBy(first+scrape, r.interval), outcome); err != nil {
+		for scrape := range g.runners[0].frame.times {
+			if err := m.runTo(ctx, g, s.roundsBy(first+scrape, g.interval), scratch); err != nil {
 				return err
 			}
 
-			for _, c := range r.columns {
-				c.fold(&f.values[c.series][scrape], r)
+			for _, r := range g.runners {
+				values := r.frame.values
+				for _, c := range r.columns {
+					c.fold(&values[c.series][scrape], r)
+				}
 			}
 
 			if unseen != nil {
-				unseen.note(r, scrape)
+				unseen.note(g.runners[0], scrape)
 			}
 		}
 	}
@@ -269,16 +232,6 @@ func (m *model) identityOf(series int) float64 {
 	}
 
 	return 0
-}
-
-func (r *runner) clearCounters() {
-	r.reads, r.idleReads = 0, 0
-
-	for _, c := range r.columns {
-		if !c.gauge {
-			r.tally[c.entry] = 0
-		}
-	}
 }
 
 // seriesOf returns the labels of a unit's series as Prometheus stores them. Those that it lacks have none.

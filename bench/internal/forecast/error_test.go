@@ -25,6 +25,8 @@ var (
 type check struct {
 	off, stated float64 // as shares of the projected bytes
 	aggregated  bool
+	shared      bool // the fleet has environments
+	unbounded   bool // so the stated error promises nothing
 }
 
 func checkRandomFleet(tb testing.TB, seed uint64) check {
@@ -49,10 +51,14 @@ func checkRandomFleet(tb testing.TB, seed uint64) check {
 		tb.Errorf("seed %d: the counts differ: projected %+v, exact %+v", seed, projected, exact)
 	}
 
-	c := check{off: shareOff(exact.Blocks.Bytes.Total, projected.Blocks.Bytes.Total), stated: projected.Error, aggregated: !fleet.Labels.Has(metrics.LabelPipeline)}
+	c := check{
+		off: shareOff(exact.Blocks.Bytes.Total, projected.Blocks.Bytes.Total), stated: projected.Error,
+		aggregated: !fleet.Labels.Has(metrics.LabelPipeline), shared: random.layout != noEnvironments, unbounded: projected.StepsToBound > 0,
+	}
 
-	if math.Abs(c.off) > c.stated || testing.Verbose() {
-		tb.Logf("seed %d, under %s with labels %s: the exact bytes are %+.2f%% from a projection of ±%.2f%%", seed, random.ruleset, random.labels, 100*c.off, 100*c.stated)
+	if math.Abs(c.off) > c.stated && !c.unbounded || testing.Verbose() {
+		tb.Logf("seed %d, layout %d, under %s with labels %s, %.0f times the sample: the exact bytes are %+.2f%% from a projection of ±%.2f%% (not bounded: %t)",
+			seed, random.layout, random.ruleset, random.labels, projected.Extrapolation, 100*c.off, 100*c.stated, c.unbounded)
 	}
 
 	return c
@@ -83,7 +89,9 @@ func TestRandomFleetsAreWithinTheirStatedError(t *testing.T) {
 
 	var checks []check
 	for seed := range uint64(6) {
-		checks = append(checks, checkRandomFleet(t, 1000+seed))
+		if c := checkRandomFleet(t, 1000+seed); !c.unbounded {
+			checks = append(checks, c)
+		}
 	}
 
 	// A true rate of 95% leaves room for one miss in so few.
@@ -106,8 +114,20 @@ func BenchmarkRandomFleets(b *testing.B) {
 
 	for i := range *fleetsToRun {
 		c := checkRandomFleet(b, *firstSeed+i)
-		kind := map[bool]string{false: "per-pipeline", true: "aggregated"}[c.aggregated]
-		groups["all"], groups[kind] = append(groups["all"], c), append(groups[kind], c)
+		kinds := []string{"bounded", map[bool]string{false: "per-pipeline", true: "aggregated"}[c.aggregated]}
+
+		switch {
+		case c.unbounded:
+			kinds = []string{"not-bounded"}
+		case c.stated == 0:
+			kinds = []string{"measured"}
+		case c.shared:
+			kinds = append(kinds, "environments")
+		}
+
+		for _, kind := range kinds {
+			groups[kind] = append(groups[kind], c)
+		}
 	}
 
 	b.ReportMetric(0, "ns/op")

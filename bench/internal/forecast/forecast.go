@@ -43,14 +43,15 @@ type Forecast struct {
 	SeriesByMetric map[string]int64
 
 	// Measured is true if every sample was encoded. If not, Pipelines were simulated
-	// until Horizon, and the fleet is Extrapolation times that sample.
+	// until Horizon, in and beside so many Environments, and the fleet is Extrapolation times that sample.
 	Measured      bool
 	Pipelines     int
+	Environments  int
 	Horizon       time.Duration
 	Extrapolation float64
 
 	// Error is the share by which the true block bytes may differ. If StepsToBound is
-	// not 0, Error leaves out events after the Horizon, which that many steps would include.
+	// not 0, Error leaves out events after the Horizon or members of environments, which that many steps would include.
 	Error        float64
 	StepsToBound float64
 }
@@ -125,12 +126,15 @@ func (f Fleet) Size() Size {
 // otherwise spends the steps on a sample. A step is one pipeline through one
 // round or one scrape, whichever come more often.
 func (f Fleet) Forecast(ctx context.Context, steps float64) (*Forecast, error) {
-	return f.forecast(ctx, budget{steps: steps})
+	return f.forecast(ctx, budget{steps: steps, mostShared: mostSharedSteps})
 }
 
 // Rough is [Fleet.Forecast] with no work spent on the error, the WAL or the series by metric, which it leaves at zero.
+// It gives up sooner on large environments.
 func (f Fleet) Rough(ctx context.Context, steps float64) (*Forecast, error) {
-	return f.forecast(ctx, budget{steps: steps, rough: true})
+	const mostOverspent = 64
+
+	return f.forecast(ctx, budget{steps: steps, rough: true, mostShared: max(mostOverspent*steps, cheapSteps)})
 }
 
 func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
@@ -141,7 +145,7 @@ func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 		return nil, cost.ErrTooLarge
 	}
 
-	whole := m.wholeSteps(counts) <= 2*work.steps
+	whole := max(m.wholeSteps(counts), m.stepsOf(0, m.everyMember().environments, m.Retention)) <= 2*work.steps
 
 	found, err := m.measure(ctx, work, counts, whole)
 	if err != nil {
@@ -164,6 +168,7 @@ func (f Fleet) forecast(ctx context.Context, work budget) (*Forecast, error) {
 		Reads:         m.readsOf(found.seen),
 		Measured:      found.plan.whole,
 		Pipelines:     found.plan.pipelines(),
+		Environments:  found.plan.environments,
 		Horizon:       found.plan.horizon,
 		Extrapolation: found.extrapolation,
 		Error:         found.errorBound,

@@ -16,6 +16,9 @@ import (
 type budget struct {
 	steps float64
 	rough bool // no work is spent on the error bound
+
+	// mostShared is the most steps that environments may take, however few the other steps are.
+	mostShared float64
 }
 
 // A measurement is the blocks of a plan, and what was seen on the way.
@@ -30,6 +33,8 @@ type measurement struct {
 
 func (m *model) measure(ctx context.Context, work budget, counts census, whole bool) (found measurement, err error) {
 	switch {
+	case whole && m.sharedSteps(m.everyMember().environments, m.Retention) > work.mostShared:
+		return measurement{}, ErrTooManyMembers
 	case m.byRound:
 		return m.measureRounds(ctx, work, counts, whole)
 	case whole:
@@ -44,7 +49,9 @@ func (m *model) measure(ctx context.Context, work budget, counts census, whole b
 		}
 	}
 
-	p, err := m.samplePlan(work, slices.ContainsFunc(events, func(e chanceEvent) bool { return e.lasting && !e.once }))
+	lasting := slices.ContainsFunc(events, func(e chanceEvent) bool { return e.lasting && !e.once })
+
+	p, err := m.samplePlan(work, lasting || !work.rough && m.mayChangeLate())
 	if err != nil {
 		return measurement{}, err
 	}
@@ -53,7 +60,7 @@ func (m *model) measure(ctx context.Context, work budget, counts census, whole b
 		return found, err
 	}
 
-	if p.horizon < m.Retention && slices.ContainsFunc(found.seen, func(o observations) bool { return o.growing }) {
+	if p.horizon < m.Retention && slices.ContainsFunc(found.seen, func(o observations) bool { return o.unsteady }) {
 		if found, err = m.runForLonger(ctx, work, found); err != nil || found.plan.whole {
 			return found, err
 		}
@@ -82,7 +89,7 @@ func (m *model) measureRounds(ctx context.Context, work budget, counts census, w
 	plain := m.Fleet
 	plain.Labels = m.Labels.Without(metrics.LabelRound)
 
-	found, err := plain.model().measure(ctx, budget{steps: work.steps / 4, rough: true}, census{}, whole)
+	found, err := plain.model().measure(ctx, budget{steps: work.steps / 4, rough: true, mostShared: work.mostShared}, census{}, whole)
 	if err != nil {
 		return measurement{}, err
 	}
@@ -123,11 +130,17 @@ func (m *model) encode(ctx context.Context, p plan, store *cost.Store) (measurem
 	const mostDetailed = 2048
 
 	found := measurement{plan: p, sinks: make([]storeSink, len(p.units)), seen: make([]observations, len(p.units))}
+	sets := m.together(&p)
 
-	return found, parallel.Each(ctx, len(p.units), func(i int) error {
-		found.sinks[i].store, found.seen[i].lastOnly = store, i%(len(p.units)/mostDetailed+1) != 0
+	return found, parallel.Each(ctx, len(sets), func(set int) error {
+		tracks := make([]track, len(sets[set]))
 
-		return m.emit(ctx, &p.units[i], &p, &found.sinks[i], &found.seen[i])
+		for j, i := range sets[set] {
+			found.sinks[i].store, found.seen[i].lastOnly = store, i%(len(p.units)/mostDetailed+1) != 0
+			tracks[j] = track{unit: &p.units[i], out: &found.sinks[i], seen: &found.seen[i]}
+		}
+
+		return m.emit(ctx, tracks, &p)
 	})
 }
 

@@ -20,7 +20,7 @@ type observations struct {
 	entries                  []float64      // weighted sums of the tallies' counters
 	uncertain                float64        // changes; see [unseenChanges.add]
 	end                      pipeline.World // of the last member
-	growing                  bool           // some member's queue; see [model.isStillGrowing]
+	unsteady                 bool           // see [model.isStillGrowing] and [isStillChanging]
 
 	scrapes  [][]float64 // up to keptScrapes of them, the last of which is the last scrape
 	lastOnly bool        // keep only the last

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/metrics"
-	"github.com/watchbill/watchbill/metrics/cost"
-	"github.com/watchbill/watchbill/metrics/pricing"
 )
 
 // Work is counted in steps: one pipeline through one round or one scrape,
@@ -47,13 +45,18 @@ type plan struct {
 	units []unit
 	whole bool // nothing is left out
 
+	environments int // that are simulated
+
 	// Time after the horizon repeats the stretch that ends there; see [calendar.repeated].
 	horizon, repeated time.Duration
 	misfit            float64
 
-	// stepsToBound, if not 0, is the work that would simulate enough time to bound the error.
+	// stepsToBound, if not 0, is the work that would simulate enough time, and environments, to bound the error.
 	stepsToBound float64
 }
+
+// sharedStratum is the stratum of the units that have members of environments.
+const sharedStratum = -1
 
 // A unit is one set of series, with the pipelines that feed it.
 type unit struct {
@@ -61,7 +64,8 @@ type unit struct {
 
 	weight  float64
 	stratum int
-	members []member
+	members []member // lone pipelines
+	joined  []member // members of environments
 
 	// If the members are a sample, scaleUp is the number of pipelines per member, and
 	// extra are the members that meet the rare events; see [model.withRareEvents].
@@ -71,14 +75,19 @@ type unit struct {
 
 // stepsOver returns the mean work of one pipeline over some time.
 func (m *model) stepsOver(span time.Duration) float64 {
+	return m.stepsAt(m.roundsPerDay/float64(m.Roster.size), span)
+}
+
+// stepsAt returns the work of a pipeline with so many rounds per day.
+func (m *model) stepsAt(roundsPerDay float64, span time.Duration) float64 {
 	days := float64(span) / float64(day)
-	steps := days * max(m.roundsPerDay/float64(m.Roster.size), float64(day)/float64(m.Interval))
+	steps := days * max(roundsPerDay, float64(day)/float64(m.Interval))
 	sets := 1 + days*m.FailoversPerDay/float64(m.Roster.nodes)
 
 	return steps + stepsPerSet*(1+(sets-1)*float64(m.unitCount())/float64(m.Roster.size))
 }
 
-// wholeSteps returns the work of measuring everything.
+// wholeSteps returns the work of measuring everything, but for stepping the members under other rulesets.
 func (m *model) wholeSteps(counts census) float64 {
 	steps := float64(m.Roster.size) * m.stepsOver(m.Retention)
 	if m.byRound {
@@ -97,102 +106,96 @@ func (m *model) unitCount() int {
 }
 
 func (m *model) wholePlan() plan {
-	return m.planFor(m.Roster.size, m.Retention)
+	return m.planFor(m.Roster.lone, m.everyMember(), m.Retention)
 }
 
-// samplePlan spends the steps on time first: only a pipeline that runs for the
-// whole retention shows what happens late. It shortens the time when that would
-// leave too few pipelines, but not below what the documents' events need.
+// samplePlan plans to simulate for as long as the documents' events need, as far as the work allows.
 // If the pipelines never become steady, no stretch is like the ones after it, and they need the whole retention.
 func (m *model) samplePlan(work budget, neverSteady bool) (plan, error) {
-	wanted, least, mostSteps := wantedAggregated, leastAggregated, max(2*work.steps, cheapSteps)
-	if m.byPipeline {
-		wanted, least = wantedPerPipeline, leastPerPipeline
-	}
+	calendar, size := m.calendarOf(m.Roster.docs, &m.Roster.sharing.Documents), m.sizing(work)
 
-	if work.rough {
-		least, mostSteps = leastRough, 2*work.steps
-	}
-
-	wanted, least = min(wanted, m.Roster.size), min(least, m.Roster.size)
-
-	// With failovers, the stretch that is repeated must hold the series of a whole block.
-	var leastRepeated time.Duration
-	if m.FailoversPerDay > 0 {
-		leastRepeated = cost.LongestBlock(m.Retention) + cost.HeadRange
-	}
-
-	affordable := min(1, work.steps/float64(wanted)/m.stepsOver(m.Retention)) * float64(m.Retention)
-	horizon := max(shortestHorizon, pricing.WholeHeadRanges(leastRepeated*4/3), time.Duration(affordable).Truncate(cost.HeadRange))
-
-	calendar, stepsToBound := m.calendar(), 0.0
-
-	needed := max(horizon, calendar.leastHorizon())
+	needed := calendar.leastHorizon()
 	if neverSteady {
 		needed = m.Retention
 	}
 
-	if needed > m.Retention/2 && float64(least)*m.stepsOver(m.Retention) <= mostSteps || horizon >= m.Retention {
-		horizon = m.Retention
-	} else if steps := float64(least) * m.stepsOver(needed); steps <= mostSteps || needed == horizon {
-		horizon = needed
-	} else {
-		stepsToBound = steps / 2
-	}
-
+	horizon, stepsToBound := m.horizonFor(work, needed)
 	if leastRough*m.stepsOver(horizon)*float64(len(m.view.Series())) > mostSamples {
 		return plan{}, ErrTooFine
 	}
 
-	p := m.planFor(max(least, int(min(work.steps/m.stepsOver(horizon), float64(m.Roster.size)))), horizon)
+	taken := m.selectFor(environmentAllowance*size.mostSteps, horizon)
+	if m.sharedSteps(taken.environments, horizon) > work.mostShared {
+		return plan{}, ErrTooManyMembers
+	}
+
+	p := m.planFor(max(size.least, int(min(work.steps/m.stepsOver(horizon), float64(m.Roster.lone)))), taken, horizon)
 	p.stepsToBound = stepsToBound
 
 	if horizon < m.Retention {
-		p.repeated, p.misfit = calendar.repeated(horizon, leastRepeated)
+		p.repeated, p.misfit = calendar.repeated(horizon, m.leastRepeated())
 	}
 
 	return p, nil
 }
 
-// planFor plans to simulate about so many pipelines until the horizon.
-func (m *model) planFor(pipelines int, horizon time.Duration) plan {
-	p := plan{horizon: horizon, whole: pipelines >= m.Roster.size && horizon == m.Retention}
+// planFor plans to simulate about so many lone pipelines, and some environments, until the horizon.
+func (m *model) planFor(pipelines int, taken selection, horizon time.Duration) plan {
+	p := plan{horizon: horizon, environments: len(taken.environments)}
 
 	if m.byPipeline {
-		p.units = m.pipelineUnits(pipelines)
-
-		return p
+		p.units = append(m.pipelineUnits(m.Roster.cellMembers(isLone), pipelines), m.memberUnits(taken)...)
+	} else {
+		p.units = append(m.loneSums(pipelines, horizon), m.sharedSums(taken, pipelines, horizon)...)
 	}
 
-	// Groups are sampled too when there are so many that each would get few members.
-	meanSize := float64(m.Roster.size) / float64(len(m.groups))
-	count := max(int(math.Sqrt(float64(pipelines))), int(math.Ceil(float64(pipelines)/meanSize)))
-
-	if pipelines >= m.Roster.size {
-		count = len(m.groups)
-	}
-
-	drawn, left := m.drawGroups(count), pipelines
-
-	for i, g := range drawn {
-		members := g.size
-		if pipelines < m.Roster.size {
-			members = min(members, max(leastPerSum, left/(len(drawn)-i)))
-		}
-
-		left -= members
-		p.units = append(p.units, m.sumUnit(g, members, horizon))
-	}
+	p.whole = pipelines >= m.Roster.lone && p.pipelines() == m.Roster.size && horizon == m.Retention
 
 	return p
 }
 
-// sumUnit returns the unit of a drawn group, with a sample of about so many of its members.
-func (m *model) sumUnit(g unit, members int, horizon time.Duration) unit {
-	u := unit{group: g.group, weight: g.weight, members: m.Roster.sample(g.cells, members)}
-	u.scaleUp = float64(g.size) / float64(len(u.members))
+// loneSums returns units for the groups that have only lone pipelines, with their share of a sample of so many.
+func (m *model) loneSums(pipelines int, horizon time.Duration) (units []unit) {
+	groups, size := slices.DeleteFunc(slices.Clone(m.groups), func(g group) bool { return g.shared != nil }), 0
+	if len(groups) == 0 {
+		return nil
+	}
 
-	if u.scaleUp == 1 {
+	for _, g := range groups {
+		size += g.size
+	}
+
+	pipelines = max(1, pipelines*size/m.Roster.lone)
+
+	// Groups are sampled too when there are so many that each would get few members.
+	meanSize := float64(size) / float64(len(groups))
+	count := max(int(math.Sqrt(float64(pipelines))), int(math.Ceil(float64(pipelines)/meanSize)))
+
+	if pipelines >= size {
+		count = len(groups)
+	}
+
+	taken, left := drawGroups(groups, count), pipelines
+
+	for i, g := range taken {
+		members := g.size
+		if pipelines < size {
+			members = min(members, max(leastPerSum, left/(len(taken)-i)))
+		}
+
+		left -= members
+		units = append(units, m.sumUnit(g, members, horizon))
+	}
+
+	return units
+}
+
+// sumUnit returns the unit of a drawn group, with a sample of about so many of its lone pipelines.
+func (m *model) sumUnit(g unit, members int, horizon time.Duration) unit {
+	u := unit{group: g.group, weight: g.weight, stratum: g.stratum, members: m.Roster.sample(g.cells, members), joined: g.joined}
+	u.scaleUp = float64(g.lone) / float64(max(1, len(u.members)))
+
+	if u.scaleUp <= 1 {
 		return u
 	}
 
@@ -204,10 +207,11 @@ func (m *model) sumUnit(g unit, members int, horizon time.Duration) unit {
 // drawGroups returns the units of up to count groups, without members, whose weights sum to the number of groups.
 // It is systematic sampling with unequal probabilities: half of a group's chance
 // follows its share of the rounds, so that a few busy groups among many quiet ones are not missed.
-func (m *model) drawGroups(count int) []unit {
-	groups := make([]unit, len(m.groups))
-	for i, g := range m.groups {
+func drawGroups(all []group, count int) []unit {
+	groups, roundsPerDay := make([]unit, len(all)), 0.0
+	for i, g := range all {
 		groups[i] = unit{group: g, weight: 1}
+		roundsPerDay += g.roundsPerDay
 	}
 
 	if count >= len(groups) {
@@ -219,7 +223,7 @@ func (m *model) drawGroups(count int) []unit {
 	var drawsBefore, total float64
 
 	for i := range groups {
-		expected := float64(count) * (1/float64(len(groups)) + groups[i].roundsPerDay/m.roundsPerDay) / 2
+		expected := float64(count) * (1/float64(len(groups)) + groups[i].roundsPerDay/roundsPerDay) / 2
 		groups[i].weight = (math.Round(drawsBefore+expected) - math.Round(drawsBefore)) / expected
 		drawsBefore += expected
 		total += groups[i].weight
@@ -227,14 +231,15 @@ func (m *model) drawGroups(count int) []unit {
 
 	groups = slices.DeleteFunc(groups, func(g unit) bool { return g.weight == 0 })
 	for i := range groups {
-		groups[i].weight *= float64(len(m.groups)) / total
+		groups[i].weight *= float64(len(all)) / total
 	}
 
 	return groups
 }
 
-func (m *model) pipelineUnits(count int) []unit {
-	members := m.Roster.sample(m.Roster.cellMembers(), count)
+// pipelineUnits returns a unit for each of a sample of the cells' pipelines.
+func (m *model) pipelineUnits(cells [][]int32, count int) []unit {
+	members := m.Roster.sample(cells, count)
 	units := make([]unit, len(members))
 
 	for i, sampled := range members {
@@ -242,7 +247,7 @@ func (m *model) pipelineUnits(count int) []unit {
 
 		units[i] = unit{
 			group: group{
-				node:     m.Roster.table.Place(doc.Metadata.Name),
+				node:     m.Roster.place(doc.Metadata.Name, &doc.Spec),
 				labels:   m.view.Labels(metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}),
 				interval: time.Duration(doc.Spec.Interval),
 				exported: doc.Spec.Exported(),
@@ -256,8 +261,17 @@ func (m *model) pipelineUnits(count int) []unit {
 	return units
 }
 
-func (p plan) pipelines() int {
-	count := 0
+// pipelines returns the number of pipelines that are in the plan's series.
+func (p plan) pipelines() (count int) {
+	for _, u := range p.units {
+		count += len(u.members) + len(u.joined)
+	}
+
+	return count
+}
+
+// lone returns how many of them are in no environment.
+func (p plan) lone() (count int) {
 	for _, u := range p.units {
 		count += len(u.members)
 	}

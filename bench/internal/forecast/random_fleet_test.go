@@ -5,17 +5,23 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/internal/forecast"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
 
 // leastExtrapolation is how many times its sample each random fleet is.
 const leastExtrapolation = 100
+
+// leastOfMany is the same for a fleet of many environments, whose least sample is much larger.
+const leastOfMany = 3
 
 // A randomFleet is drawn from every feature of the documents and every setting of a forecast.
 type randomFleet struct {
@@ -27,7 +33,22 @@ type randomFleet struct {
 	steps           float64 // that the projection may take
 	sets            []string
 	shares          []float64 // of the pipelines, for each set
+
+	// The rest is for fleets with environments.
+	layout      layout
+	environment string // its documents, in which NAME stands for its name
+	members     int
 }
+
+// A layout says what environments a fleet has.
+type layout int
+
+const (
+	noEnvironments layout = iota
+	besideLone            // two, and the sets
+	many                  // as many as it takes, and no sets
+	longLived             // one, in which nothing is left to chance, and only time is extrapolated
+)
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
@@ -81,7 +102,67 @@ func newRandomFleet(seed uint64) *randomFleet {
 		f.sets, f.shares = append(f.sets, f.set(i, interval)), append(f.shares, f.spread(0.1, 1))
 	}
 
+	if f.IntN(2) == 0 {
+		f.addEnvironments(interval)
+	}
+
 	return f
+}
+
+// addEnvironments draws an environment with a quota, a target that may be overloaded, feeds and neighbours, or some of those.
+func (f *randomFleet) addEnvironments(interval time.Duration) {
+	f.layout = oneOf(f.Rand, besideLone, besideLone, many, longLived, longLived)
+	if strings.Contains(f.labels, "round") {
+		f.layout = besideLone
+	}
+
+	count, fed, neighbours := f.between(2, 12), f.IntN(3) == 0, f.IntN(2)*f.between(1, 8)
+	all := count + neighbours
+
+	set := func(name string, count int, ruleset, more string) string {
+		text := f.set(0, interval)
+		if f.layout == longLived {
+			text = f.steadySet(interval)
+		}
+
+		text = strings.NewReplacer("set0", "NAME-"+name, "COUNT", fmt.Sprint(count), "ruleset: OWN,", "ruleset: "+ruleset+", environment: NAME, "+more).Replace(text)
+
+		return "\n---\n" + roundLength.ReplaceAllString(text, "") // the members have one clock
+	}
+
+	if fed {
+		f.environment = set("a", count, "OWN", "feeds: NAME-b,") + set("b", count, "OWN", "")
+		f.members, all = 2*count, all+2*count // those that are fed have twice the load
+	} else {
+		f.environment, f.members = set("a", count, "OWN", ""), count
+	}
+
+	if neighbours > 0 {
+		f.environment += set("c", neighbours, oneOf(f.Rand, "five", "six", "five-backoff"), "")
+	}
+
+	capacity := f.maybe(0.7, "%s capacity: %d", f.maybe(0.7, "connections: %d", int(float64(all)*f.spread(4, 8))), int(float64(all)*f.spread(90, 400)))
+
+	f.environment = fmt.Sprintf("{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: NAME}, spec: {%s %s %s}}",
+		capacity, f.maybe(0.5, "workerQuota: %d", int(float64(all)*f.spread(3, 8))), f.maybe(0.4, "maintenance: [{%s}]", f.window())) + f.environment
+
+	if f.layout == longLived {
+		f.options.Retention = (time.Duration(f.spread(4e6, 8e6)/float64(f.members+neighbours)) * min(interval, f.options.ScrapeInterval)).Round(time.Hour)
+		f.options.Retention = min(f.options.Retention, 365*day)
+	}
+}
+
+var roundLength = regexp.MustCompile(`roundLength: \w+, `)
+
+// steadySet is set with nothing left to chance, and few cycles.
+func (f *randomFleet) steadySet(interval time.Duration) string {
+	least, from := f.between(40, 120), f.IntN(f.rounds)
+
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set0}, spec: {count: COUNT, seed: %d,
+  spread: {region: [north, south, east], team: [a, b, c, d]}, vary: {arrivals: {min: %d, max: %d}},
+  template: {spec: {ruleset: OWN, interval: %dms, simulation: {%s load: {%s}, maintenance: [{from: %d, to: %d}]}}}}}`,
+		f.IntN(1000), least, least+f.IntN(60), interval.Milliseconds(), f.realism(),
+		f.maybe(0.3, "wave: {percent: %d}", f.between(10, 70)), from, from+f.between(5, 100))
 }
 
 // set returns a PipelineSet with COUNT for its count.
@@ -102,7 +183,7 @@ func (f *randomFleet) set(index int, interval time.Duration) string {
 
 	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set%d}, spec: {count: COUNT, seed: %d,
   spread: {region: [north, south, east], team: [a, b, c, d]}, vary: {%s},
-  template: {spec: {ruleset: five, version: 2, interval: %dms, %s simulation: {initial: {%s}, migration: {%s}, %s
+  template: {spec: {ruleset: OWN, version: 2, interval: %dms, %s simulation: {initial: {%s}, migration: {%s}, %s
     load: {%s},
     maintenance: [%s],
     incidents: [%s]}}}}}`, index, f.IntN(1000), vary, interval.Milliseconds(),
@@ -168,10 +249,16 @@ func (f *randomFleet) documents(pipelines int) string {
 	}
 
 	for i, set := range f.sets {
-		sets = append(sets, strings.Replace(set, "COUNT", fmt.Sprint(math.Ceil(float64(pipelines)*f.shares[i]/total)), 1))
+		if f.layout == noEnvironments || f.layout == besideLone {
+			sets = append(sets, strings.Replace(set, "COUNT", fmt.Sprint(math.Ceil(float64(pipelines)*f.shares[i]/total)), 1))
+		}
 	}
 
-	return strings.Join(sets, "\n---\n")
+	for i := range map[layout]int{besideLone: 2, many: pipelines / max(1, f.members), longLived: 1}[f.layout] {
+		sets = append(sets, strings.ReplaceAll(f.environment, "NAME", fmt.Sprint("e", i)))
+	}
+
+	return strings.ReplaceAll(strings.Join(sets, "\n---\n"), "OWN", f.ruleset)
 }
 
 func (f *randomFleet) ofSize(pipelines int) (forecast.Fleet, error) {
@@ -188,23 +275,35 @@ func (f *randomFleet) ofSize(pipelines int) (forecast.Fleet, error) {
 		return forecast.Fleet{}, err
 	}
 
-	s, err := bench.NewStudy(docs, bench.Options{Rulesets: []string{f.ruleset}, Labels: &labels})
+	s, err := bench.NewStudy(docs, bench.Options{Labels: &labels})
 	if err != nil {
 		return forecast.Fleet{}, err
 	}
 
-	trial, o := s.Trials[0], f.options
+	o, trial := f.options, s.Trials[slices.IndexFunc(s.Trials, func(t *bench.Trial) bool { return t.Name() == f.ruleset })]
 
 	return forecast.Fleet{
 		Scraping: forecast.Scraping{
 			Retention: o.Retention, Interval: o.ScrapeInterval, Jitter: o.Jitter, LateShare: o.LateShare, FailoversPerDay: o.FailoversPerDay,
 		},
-		Roster: forecast.NewRoster(trial.Documents(), o.Nodes), Name: trial.Name(), Ruleset: trial.Compiled(), Labels: labels,
+		Roster: forecast.NewRoster(trial.Documents(), sharingOf(s, trial), o.Nodes), Name: trial.Name(), Ruleset: trial.Compiled(), Labels: labels,
 	}, nil
 }
 
+func sharingOf(s *bench.Study, trial *bench.Trial) forecast.Sharing {
+	whole := trial.Whole()
+	sharing := forecast.Sharing{Groups: trial.Environments(), Rulesets: pipeline.Rulesets{}}
+	sharing.Documents.Sets = slices.DeleteFunc(whole.Sets, func(set spec.PipelineSet) bool { return set.Spec.Template.Spec.Environment == "" })
+
+	for _, other := range s.Trials {
+		sharing.Rulesets[other.Name()] = other.Compiled()
+	}
+
+	return sharing
+}
+
 // project grows the fleet, or under the round label shrinks the sample, until the fleet
-// is leastExtrapolation times the sample, and returns it with its projection.
+// is leastExtrapolation times the sample, and returns it with its projection. A single environment does not grow.
 func (f *randomFleet) project(ctx context.Context) (forecast.Fleet, *forecast.Forecast, error) {
 	for pipelines := 300.0; ; {
 		fleet, err := f.ofSize(int(pipelines))
@@ -213,12 +312,18 @@ func (f *randomFleet) project(ctx context.Context) (forecast.Fleet, *forecast.Fo
 		}
 
 		projected, err := fleet.Forecast(ctx, f.steps)
-		if err != nil || projected.Extrapolation >= leastExtrapolation {
+		if err != nil || projected.Extrapolation >= leastExtrapolation || f.layout == longLived || f.layout == many && projected.Extrapolation >= leastOfMany {
 			return fleet, projected, err
 		}
 
 		if fleet.Labels.Has(metrics.LabelRound) {
 			f.steps /= 2
+
+			continue
+		}
+
+		if f.layout == many {
+			pipelines *= 2
 
 			continue
 		}

@@ -1,7 +1,9 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/placement"
@@ -17,25 +19,41 @@ type Roster struct {
 	nodes int
 	table placement.Table
 	cells []cell
+	lone  int // of size, those in no environment
+
+	sharing      Sharing
+	environments []*environment
+	byName       map[string]*environment
 }
 
-// A cell is the pipelines on one node that have the same labels and interval.
+// A cell is the pipelines on one node that have the same labels, interval and environment.
 type cell struct {
-	node    int
-	members []int32
+	node        int
+	members     []int32
+	environment *environment // nil for lone pipelines
 }
 
-// NewRoster places the documents' pipelines.
-func NewRoster(docs *spec.Documents, nodes int) *Roster {
+func isLone(c cell) bool { return c.environment == nil }
+
+// NewRoster places the documents' pipelines. Sharing has the environments that they name.
+func NewRoster(docs *spec.Documents, sharing Sharing, nodes int) *Roster {
 	names := make([]string, nodes)
 	for i := range names {
 		names[i] = placement.NodeName(i)
 	}
 
-	r := &Roster{docs: docs, nodes: nodes, table: placement.New(names)}
+	r := &Roster{docs: docs, nodes: nodes, table: placement.New(names), sharing: sharing, byName: map[string]*environment{}}
 
-	for _, p := range docs.Pipelines {
-		r.cells = append(r.cells, cell{node: r.table.Place(p.Metadata.Name), members: []int32{int32(r.size)}})
+	for _, g := range sharing.Groups {
+		r.byName[g.Name()] = &environment{Group: g}
+		r.environments = append(r.environments, r.byName[g.Name()])
+	}
+
+	for i := range docs.Pipelines {
+		p := &docs.Pipelines[i]
+		r.cells = append(r.cells, cell{
+			node: r.place(p.Metadata.Name, &p.Spec), members: []int32{int32(r.size)}, environment: r.byName[p.Spec.Environment],
+		})
 		r.size++
 	}
 
@@ -43,7 +61,23 @@ func NewRoster(docs *spec.Documents, nodes int) *Roster {
 		r.addSet(&docs.Sets[i])
 	}
 
+	for _, c := range r.cells {
+		if e := c.environment; e == nil {
+			r.lone += len(c.members)
+		} else {
+			e.cells, e.size = append(e.cells, c.members), e.size+len(c.members)
+			e.interval = time.Duration(docs.Pipeline(int(c.members[0])).Spec.Interval)
+		}
+	}
+
+	r.environments = slices.DeleteFunc(r.environments, func(e *environment) bool { return e.size == 0 })
+
 	return r
+}
+
+// place returns a pipeline's node. One election leads an environment with all its members.
+func (r *Roster) place(name string, p *spec.PipelineSpec) int {
+	return r.table.Place(cmp.Or(p.Environment, name))
 }
 
 // addSet places a set's members without making their documents, which would
@@ -51,15 +85,15 @@ func NewRoster(docs *spec.Documents, nodes int) *Roster {
 func (r *Roster) addSet(set *spec.PipelineSet) {
 	type place struct{ labels, node int }
 
-	period, cells := labelPeriod(set), map[place]int{}
+	period, cells, template := labelPeriod(set), map[place]int{}, &set.Spec.Template.Spec
 
 	for i := range set.Spec.Count {
-		at := place{labels: i % period, node: r.table.Place(set.MemberName(i))}
+		at := place{labels: i % period, node: r.place(set.MemberName(i), template)}
 
 		index, found := cells[at]
 		if !found {
 			index, cells[at] = len(r.cells), len(r.cells)
-			r.cells = append(r.cells, cell{node: at.node})
+			r.cells = append(r.cells, cell{node: at.node, environment: r.byName[template.Environment]})
 		}
 
 		r.cells[index].members = append(r.cells[index].members, int32(r.size))
@@ -86,8 +120,10 @@ func labelPeriod(set *spec.PipelineSet) int {
 type group struct {
 	node   int
 	labels []metrics.Label
-	cells  [][]int32
-	size   int
+	cells  [][]int32 // of lone pipelines
+	shared []cell    // of members of environments
+
+	size, lone int
 
 	exported     spec.FieldSet // by any member
 	interval     time.Duration // the shortest of the members'
@@ -125,7 +161,12 @@ func (r *Roster) groups(view *metrics.View, byPipeline bool) []group {
 		}
 
 		g := &groups[index]
-		g.cells = append(g.cells, c.members)
+		if isLone(c) {
+			g.cells, g.lone = append(g.cells, c.members), g.lone+len(c.members)
+		} else {
+			g.shared = append(g.shared, c)
+		}
+
 		g.exported |= doc.Spec.Exported()
 		g.size += len(c.members)
 		g.interval = min(g.interval, interval)
@@ -135,11 +176,12 @@ func (r *Roster) groups(view *metrics.View, byPipeline bool) []group {
 	return groups
 }
 
-// cellMembers returns the members of every cell: the single pipelines first, and then set by set.
-func (r *Roster) cellMembers() [][]int32 {
-	members := make([][]int32, len(r.cells))
-	for i, c := range r.cells {
-		members[i] = c.members
+// cellMembers returns the members of each cell that is wanted: the single pipelines first, and then set by set.
+func (r *Roster) cellMembers(wanted func(cell) bool) (members [][]int32) {
+	for _, c := range r.cells {
+		if wanted(c) {
+			members = append(members, c.members)
+		}
 	}
 
 	return members

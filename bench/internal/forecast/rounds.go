@@ -19,41 +19,61 @@ import (
 // values until their process ends. Where pipelines of different intervals share
 // series, those are added at the pace of the fastest.
 
-// emitRounds simulates a unit, and gives out the series of every round.
-func (m *model) emitRounds(ctx context.Context, u *unit, out sink) error {
-	var outcome pipeline.Outcome
+// emitRounds simulates tracks that have been started, and gives out the series of every round.
+func (m *model) emitRounds(ctx context.Context, tracks []track, environments []*stepper) error {
+	var scratch pipeline.Outcome
 
-	s, runners, f := m.schedule(u.node, m.Retention), m.start(u.members), newFrame(len(m.view.Series()))
-	lifetimes, values := s.lifetimes(), make([]float64, len(m.view.Series()))
+	s := m.schedule(tracks[0].node, m.Retention)
+	lifetimes, values, groups := s.lifetimes(), make([]float64, len(m.view.Series())), slices.Clone(environments)
 
-	for round := range s.roundsBy(s.scrapes-1, u.interval) {
-		for series := range values {
-			values[series] = m.identityOf(series)
+	for _, t := range tracks {
+		groups = append(groups, t.sampled...)
+	}
+
+	for round := int64(0); ; round++ {
+		isOver := func(interval time.Duration) bool { return round >= s.roundsBy(s.scrapes-1, interval) }
+
+		groups = slices.DeleteFunc(groups, func(g *stepper) bool { return isOver(g.interval) })
+		if len(groups) == 0 {
+			return nil
 		}
 
-		for i := range runners {
-			r := &runners[i]
-			if round >= s.roundsBy(s.scrapes-1, r.interval) {
+		for _, g := range groups {
+			if err := m.runTo(ctx, g, round+1, &scratch); err != nil {
+				return err
+			}
+		}
+
+		for i := range tracks {
+			t := &tracks[i]
+			if isOver(t.interval) {
 				continue
 			}
 
-			r.clearCounters()
+			t.runners = slices.DeleteFunc(t.runners, func(r *runner) bool { return isOver(r.interval) })
+			m.takeRound(values, t.runners)
 
-			if err := m.runTo(ctx, r, round+1, &outcome); err != nil {
+			set := roundSet{unit: t.unit, round: round, weight: 1, values: values}
+			if err := m.emitRoundSet(ctx, set, s, lifetimes, t.frame, t.out); err != nil {
 				return err
 			}
-
-			for _, c := range r.columns {
-				c.fold(&values[c.series], r)
-			}
-		}
-
-		if err := m.emitRoundSet(ctx, roundSet{unit: u, round: round, weight: 1, values: values}, s, lifetimes, f, out); err != nil {
-			return err
 		}
 	}
+}
 
-	return nil
+// takeRound sets the values to the runners' tallies, and clears their counters.
+func (m *model) takeRound(values []float64, runners []*runner) {
+	for series := range values {
+		values[series] = m.identityOf(series)
+	}
+
+	for _, r := range runners {
+		for _, c := range r.columns {
+			c.fold(&values[c.series], r)
+		}
+
+		r.clearCounters()
+	}
 }
 
 // A roundSet is the series of one round of one unit.
@@ -70,7 +90,7 @@ func (m *model) emitRoundSet(ctx context.Context, b roundSet, s schedule, lifeti
 
 	out.begin(m.seriesOf(b.unit, t, metrics.Label{Name: metrics.LabelRound, Value: strconv.FormatInt(b.round, 10)}), b.weight)
 
-	for first := appears; first < t.to; first += batch {
+	for first := appears; first < t.to; first += cap(f.times) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -120,7 +140,7 @@ func (m *model) projectRounds(ctx context.Context, steps float64, counts census,
 		b := roundSets[i]
 		b.values, sinks[i].store = values, &store
 
-		return m.emitRoundSet(ctx, b, m.schedule(b.unit.node, m.Retention), lifetimes[b.unit.node], newFrame(len(values)), &sinks[i])
+		return m.emitRoundSet(ctx, b, m.schedule(b.unit.node, m.Retention), lifetimes[b.unit.node], newFrame(len(values), batch), &sinks[i])
 	})
 	if err != nil {
 		return measurement{}, err
@@ -187,7 +207,7 @@ func (m *model) roundSetUnits(count int) []unit {
 	var units []unit
 
 	if m.byPipeline {
-		units = m.pipelineUnits(count)
+		units = m.pipelineUnits(m.Roster.cellMembers(func(cell) bool { return true }), count)
 	} else {
 		for _, i := range sample.Spaced(len(m.groups), count) {
 			units = append(units, unit{group: m.groups[i]})

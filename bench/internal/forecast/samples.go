@@ -19,11 +19,25 @@ import (
 // Samples calls visit with every series that a measured forecast prices, one at a
 // time and in a fixed order. Visit may keep them; some share their Times.
 func (f Fleet) Samples(ctx context.Context, visit func(cost.Series) error) error {
+	return f.samplesOf(ctx, func(labels.Labels) bool { return true }, visit)
+}
+
+// samplesOf keeps only the series that are wanted, since those of an environment are all in memory at once.
+func (f Fleet) samplesOf(ctx context.Context, wanted func(labels.Labels) bool, visit func(cost.Series) error) error {
 	m := f.model()
+	if m.sharedSteps(m.everyMember().environments, m.Retention) > mostSharedSteps {
+		return ErrTooManyMembers
+	}
+
 	p := m.wholePlan()
 
-	for i := range p.units {
-		if err := m.emit(ctx, &p.units[i], &p, &collector{visit: visit}, &observations{lastOnly: true}); err != nil {
+	for _, set := range m.together(&p) {
+		tracks := make([]track, len(set))
+		for j, i := range set {
+			tracks[j] = track{unit: &p.units[i], out: &collector{wanted: wanted, visit: visit}, seen: &observations{lastOnly: true}}
+		}
+
+		if err := m.emit(ctx, tracks, &p); err != nil {
 			return err
 		}
 	}
@@ -33,6 +47,7 @@ func (f Fleet) Samples(ctx context.Context, visit func(cost.Series) error) error
 
 // A collector gathers each set's samples and passes its series on.
 type collector struct {
+	wanted func(labels.Labels) bool
 	visit  func(cost.Series) error
 	series []labels.Labels
 	times  []int64
@@ -41,13 +56,21 @@ type collector struct {
 
 func (c *collector) begin(series []labels.Labels, _ float64) {
 	c.series, c.times, c.values = series, nil, make([][]float64, len(series))
+
+	for i := range series {
+		if !c.wanted(series[i]) {
+			series[i] = labels.EmptyLabels()
+		}
+	}
 }
 
 func (c *collector) add(times []int64, values [][]float64) {
 	c.times = append(c.times, times...)
 
 	for i := range values {
-		c.values[i] = append(c.values[i], values[i]...)
+		if !c.series[i].IsEmpty() {
+			c.values[i] = append(c.values[i], values[i]...)
+		}
 	}
 }
 
@@ -75,6 +98,7 @@ func WriteOpenMetrics(ctx context.Context, w io.Writer, fleets []Fleet) error {
 
 	for _, metric := range metrics.All() {
 		described := false
+		ofMetric := func(series labels.Labels) bool { return series.Get(prommodel.MetricNameLabel) == metric.Name() }
 
 		for _, fleet := range fleets {
 			if !slices.ContainsFunc(fleet.model().view.Series(), func(s metrics.Series) bool { return s.Metric == metric }) {
@@ -88,7 +112,7 @@ func WriteOpenMetrics(ctx context.Context, w io.Writer, fleets []Fleet) error {
 				described = true
 			}
 
-			if err := fleet.Samples(ctx, func(s cost.Series) error { return writeSeries(out, metric, s) }); err != nil {
+			if err := fleet.samplesOf(ctx, ofMetric, func(s cost.Series) error { return writeSeries(out, metric, s) }); err != nil {
 				return err
 			}
 		}
@@ -99,12 +123,7 @@ func WriteOpenMetrics(ctx context.Context, w io.Writer, fleets []Fleet) error {
 	return out.Flush()
 }
 
-// writeSeries writes s if it is of the metric.
 func writeSeries(out *bufio.Writer, metric metrics.Metric, s cost.Series) error {
-	if s.Labels.Get(prommodel.MetricNameLabel) != metric.Name() {
-		return nil
-	}
-
 	var pairs []string
 
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
