@@ -134,26 +134,16 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 
 // runLevel runs every round of the trial, and prices it.
 func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection, options bench.CostOptions) (Level, error) {
-	type share struct {
-		outcome pipeline.Outcome
-		sum     bench.Sum
-		gains   Gains
-	}
+	lone, environments := trial.Lone(), trial.Environments()
 
-	shares, err := parallel.WithState(ctx, trial.Len(), func(s *share, i int) error {
-		p := trial.Start(i)
-		began := p.World().Version
+	shares, err := parallel.WithState(ctx, len(environments)+lone.Len(), func(s *share, i int) error {
+		if i < len(environments) {
+			s.group.Reset(environments[i].Environment, trial.Members(environments[i])...)
+		} else {
+			s.group.Reset(nil, pipeline.Member{Document: lone.Pipeline(i - len(environments)), Ruleset: trial.Compiled()})
+		}
 
-		sum, err := bench.RunPipeline(ctx, p, &s.outcome, func() {
-			if len(s.outcome.Fired) == 0 {
-				s.gains.UnnoticedRounds += s.outcome.Totals.ExceededRounds
-			}
-		})
-
-		s.sum.Add(sum)
-		s.gains.countEnd(p, began)
-
-		return err
+		return s.run(ctx)
 	})
 	if err != nil {
 		return Level{}, fmt.Errorf("ruleset %q: %w", trial.Name(), err)
@@ -175,6 +165,35 @@ func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection,
 		ReadsPerRound: price.Reads.PerRound, Series: price.Series, Bytes: price.Bytes, Method: price.Method, Projection: price.Projection,
 		USD: cost.MostExpensive(price.Bills).USD, Budget: price.Budget,
 	}, err
+}
+
+// A share is one core's part of a level.
+type share struct {
+	group   pipeline.Group
+	scratch pipeline.Outcome
+	sum     bench.Sum
+	gains   Gains
+}
+
+// run runs the group, and counts all its members, since a level's ruleset is that of them all.
+func (s *share) run(ctx context.Context) error {
+	began := make([]int64, s.group.Len())
+	for i := range began {
+		began[i] = s.group.Member(i).World().Version
+	}
+
+	err := bench.RunGroup(ctx, &s.group, &s.scratch, func(_ int, o *pipeline.Outcome) {
+		if len(o.Fired) == 0 {
+			s.gains.UnnoticedRounds += o.Totals.ExceededRounds
+		}
+	})
+
+	for i, version := range began {
+		s.sum.Add(bench.SumOfRun(s.group.Member(i)))
+		s.gains.countEnd(s.group.Member(i), version)
+	}
+
+	return err
 }
 
 // countEnd counts how a pipeline that began on some version has ended.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/levels"
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 func TestEachLevelBuysSomethingAndCostsMore(t *testing.T) {
@@ -52,5 +53,27 @@ func TestLevelsStatesNoErrorThatIsNotBounded(t *testing.T) {
 		if note := (&levels.Progression{Results: results}).Page().Tables[1].Note; !strings.Contains(note, want) {
 			t.Errorf("the note lacks %q: %s", want, note)
 		}
+	}
+}
+
+// The figures are those of the worked case, in which 100 pipelines that are sound alone never recover together.
+func TestALevelRunsItsEnvironmentsWhole(t *testing.T) {
+	docs, err := spec.Load(nil, "../../examples/database/fleet.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	study, err := levels.NewStudy(docs, bench.Options{Rulesets: []string{"six"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	progression, err := levels.Run(t.Context(), study, bench.CostOptions{Retention: time.Hour}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := progression.Results[0].Totals; got.Actions != 45_200 || got.Restarts != 9_000 || got.ExceededRounds != 57_400 {
+		t.Errorf("the totals are %+v", got)
 	}
 }

@@ -27,7 +27,10 @@ type builder struct {
 	// ruleset is the test's as a document, and pipelines are what it runs over, if anything.
 	ruleset   spec.Ruleset
 	pipelines spec.Documents
-	warnings  []string
+	// simulated is the spec of one of those, or nil, and simulatedAt is the key that names them.
+	simulated   *spec.PipelineSpec
+	simulatedAt path
+	warnings    []string
 }
 
 func (b *builder) build(fileRuleset string) (*test, error) {
@@ -37,6 +40,10 @@ func (b *builder) build(fileRuleset string) (*test, error) {
 
 	if b.Has(verdictAt) && b.test.verdict == "" {
 		return nil, b.Errorf(verdictAt, "the value is missing")
+	}
+
+	if err := b.choosePipelines(); err != nil {
+		return nil, err
 	}
 
 	at := b.at.To("ruleset")
@@ -70,32 +77,49 @@ func (b *builder) build(fileRuleset string) (*test, error) {
 	return &b.test, nil
 }
 
+// choosePipelines finds what the test runs over, if it names a pipeline or an environment.
+func (b *builder) choosePipelines() (err error) {
+	switch pipeline, environment := b.written.Pipeline, b.written.Environment; {
+	case pipeline != "" && environment != "":
+		return b.Errorf(b.at.To("environment"), "a pipeline runs in its own environment; name one or the other")
+	case environment != "":
+		b.simulatedAt = b.at.To("environment")
+		b.pipelines, b.simulated, err = b.library.environment(environment)
+	case pipeline != "":
+		b.simulatedAt = b.at.To("pipeline")
+
+		if b.pipelines, b.simulated = b.library.pipelines(pipeline); b.simulated == nil {
+			err = b.library.unknownPipeline(pipeline)
+		}
+	}
+
+	if err != nil {
+		return b.Errorf(b.simulatedAt, "%w", err)
+	}
+
+	return nil
+}
+
 // chooseSubject finds what the test is about. Unless it is named, it is the only one of the files, or else the pipeline's own.
 func (b *builder) chooseSubject(name string) (Subject, error) {
-	_, pipeline := b.library.pipelines(b.written.Pipeline)
-	if pipeline != nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
-		name = pipeline.Ruleset
+	if b.simulated != nil && name == "" && len(b.library.subjects) != 1 && b.library.refused == nil {
+		name = b.simulated.Ruleset
 	}
 
 	return b.library.subject(name)
 }
 
-// chooseWorld finds the test's pipeline, if it has one, and the length of its rounds.
+// chooseWorld finds the length of the test's rounds.
 func (b *builder) chooseWorld(s Subject) error {
 	length, lengthAt := time.Duration(b.written.RoundLength), b.at.To("roundLength")
 
-	if b.written.Pipeline != "" {
-		docs, pipeline := b.library.pipelines(b.written.Pipeline)
-
-		switch {
-		case pipeline == nil:
-			return b.Errorf(b.at.To("pipeline"), "%w", b.library.unknownPipeline(b.written.Pipeline))
-		case b.Has(lengthAt):
+	if b.simulated != nil {
+		if b.Has(lengthAt) {
 			return b.Errorf(lengthAt, "the pipeline has its own; set its simulation.roundLength")
 		}
 
 		b.warnings = b.library.takeWarnings()
-		b.pipelines, b.test.roundLength = docs, time.Duration(pipeline.Simulation.RoundSeconds())*time.Second
+		b.test.roundLength = time.Duration(b.simulated.Simulation.RoundSeconds()) * time.Second
 
 		return nil
 	}
@@ -212,18 +236,27 @@ func initialMemory(ruleset *controller.Ruleset) map[string]controller.Value {
 }
 
 func (b *builder) buildStudy() (err error) {
-	if b.written.Pipeline == "" {
+	switch {
+	case b.simulated == nil:
 		return nil
+	case b.written.Pipeline != "" && b.simulated.Environment != "" && b.pipelines.Len() > 0:
+		b.test.study, err = b.studyAmongNeighbours()
+	default:
+		b.test.study, err = bench.StudyOf(b.ruleset, b.test.ruleset, &b.pipelines)
 	}
 
-	b.test.study, err = bench.StudyOf(b.ruleset, b.test.ruleset, &b.pipelines)
 	if err != nil {
-		return b.Errorf(b.at.To("pipeline"), "%w", err)
+		return b.Errorf(b.simulatedAt, "%w", err)
 	}
 
 	if trial := b.test.study.Trials[0]; len(b.written.Rounds) > 0 && trial.Len() > 1 {
-		return b.Errorf(b.at.To("rounds"), "rounds are those of one pipeline; name a member of the set, such as %s",
-			trial.Pipeline(0).Metadata.Name)
+		whole := "set"
+		if b.written.Environment != "" {
+			whole = "environment"
+		}
+
+		return b.Errorf(b.at.To("rounds"), "rounds are those of one pipeline; name a member of the %s, such as pipeline: %s",
+			whole, trial.Pipeline(0).Metadata.Name)
 	}
 
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +59,8 @@ func (b *builder) buildSteps() error {
 
 		expectAt := at.To("expect")
 
-		err := cmp.Or(b.addInputs(&s, at.To("input"), written.Input), b.expectLists(&s, expectAt, written), b.expectState(&s, expectAt, written))
+		err := cmp.Or(b.addInputs(&s, at.To("input"), written.Input), b.expectLists(&s, expectAt, written),
+			b.expectFields(&s, expectAt.To("fields"), written.Expect.Fields), b.expectState(&s, expectAt, written))
 		if err != nil {
 			return err
 		}
@@ -141,6 +141,30 @@ func call(action int, workers int64) string {
 	return spec.Schema().Actions[action].Name + "()"
 }
 
+// expectFields adds what fields truly are after the step, whether or not a rule reads them.
+func (b *builder) expectFields(s *step, at path, written literals) error {
+	var known []string
+
+	fields := spec.Schema().Fields
+	for _, field := range fields {
+		known = append(known, field.Name)
+	}
+
+	for _, name := range written.names() {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return b.unknown(at.To(name), "field", name, known)
+		}
+
+		field := func(o *observation) controller.Value { return o.field(i) }
+		if err := b.expectValue(&s.final, at.To(name), name, written[name], fields[i].Type, field); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
 // expectState adds the workers, the memory and the values.
 func (b *builder) expectState(s *step, at path, written *writtenRound) error {
 	if want := written.Expect.Workers; b.Has(at.To("workers")) {
@@ -148,7 +172,7 @@ func (b *builder) expectState(s *step, at path, written *writtenRound) error {
 			return b.Errorf(at.To("workers"), "the value is missing")
 		}
 
-		workers := func(o *observation) controller.Value { return controller.Int(o.workers) }
+		workers := func(o *observation) controller.Value { return o.field(spec.FieldWorkers) }
 		if err := b.expectValue(&s.final, at.To("workers"), "workers", want, controller.IntType, workers); err != nil {
 			return err
 		}
@@ -211,66 +235,6 @@ func (b *builder) expectValue(list *[]expectation, at path, subject string, want
 
 	check := func(o *observation) (string, bool) { return show(get(o)), matches(get(o)) }
 	*list = append(*list, expectation{subject, want.text(), b.Find(at).Line, check})
-
-	return nil
-}
-
-// A total is a figure of a whole run, named as in the JSON of compare.
-type total struct {
-	name string
-	// scripted says that inputs given round by round have it too.
-	scripted bool
-	of       getter
-}
-
-func allTotals() []total {
-	return []total{
-		{"actions", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Actions) }},
-		{"restarts", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Restarts) }},
-		{"workerChanges", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.WorkerChanges) }},
-		{"reads", true, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Reads) }},
-		{"peakQueue", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.PeakQueue) }},
-		{"exceededRounds", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.ExceededRounds) }},
-		{"dropped", false, func(o *observation) controller.Value { return controller.Int(o.run.Totals.Dropped) }},
-		{"futileActions", false, func(o *observation) controller.Value { return controller.Int(o.run.FutileActions) }},
-		{"exceededShare", false, func(o *observation) controller.Value { return controller.Double(o.run.ExceededShare) }},
-		{"workerHours", false, func(o *observation) controller.Value { return controller.Double(o.run.WorkerHours) }},
-		{"workerUsd", false, func(o *observation) controller.Value { return controller.Double(o.run.WorkerUSD) }},
-	}
-}
-
-func (b *builder) buildTotals() error {
-	totals, study := allTotals(), b.test.study
-
-	names := make([]string, len(totals))
-	for i, t := range totals {
-		names[i] = t.name
-	}
-
-	for _, name := range b.written.Expect.Totals.names() {
-		at, want, i := b.at.To("expect.totals").To(name), b.written.Expect.Totals[name], slices.Index(names, name)
-
-		switch {
-		case i < 0:
-			return b.unknown(at, "total", name, names)
-		case study == nil && !totals[i].scripted:
-			return b.Errorf(at, "only a simulated pipeline has this total; give the test a pipeline")
-		case study != nil && study.Trials[0].Rounds() == 0:
-			return b.Errorf(at, "the pipeline runs for ever; give it simulation.rounds")
-		case name == "workerUsd" && study.Trials[0].Pipeline(0).Spec.WorkerPrice == 0:
-			return b.Errorf(at, "the pipeline has no price; give it spec.workerPrice")
-		}
-
-		// "at most 5" would always hold.
-		low, high, _ := parseRange(want.text())
-		if name == "exceededShare" && (low > 1 || high > 1 && !math.IsInf(high, 1)) {
-			return b.Errorf(at, "this is more than all the time; write a share like 5%%")
-		}
-
-		if err := b.expectValue(&b.test.totals, at, "totals."+name, want, totals[i].of(&observation{}).Type(), totals[i].of); err != nil {
-			return err
-		}
-	}
 
 	return nil
 }

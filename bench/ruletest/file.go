@@ -1,6 +1,6 @@
 // Package ruletest runs files of tests for rulesets and autoscaler manifests.
 //
-// A test gives the inputs round by round, or names a pipeline. Either way the
+// A test gives the inputs round by round, or names a pipeline or an environment. Either way the
 // ruleset runs on the engine that studies and fleets use, the totals of a pipeline
 // are those of compare, and its verdict is that of explain. A file is checked
 // whole before any test runs, so a misspelt name is never a test that passes.
@@ -40,6 +40,7 @@ type writtenTest struct {
 	// Memory replaces the initial values of cells.
 	Memory      literals       `json:"memory"`
 	Pipeline    string         `json:"pipeline"`
+	Environment string         `json:"environment"`
 	RoundLength spec.Duration  `json:"roundLength"`
 	Rounds      []writtenRound `json:"rounds"`
 	Expect      struct {
@@ -56,6 +57,7 @@ type writtenRound struct {
 		Actions []string `json:"actions"`
 		Rules   []string `json:"rules"`
 		Workers literal  `json:"workers"`
+		Fields  literals `json:"fields"`
 		Memory  literals `json:"memory"`
 		Values  literals `json:"values"`
 	} `json:"expect"`

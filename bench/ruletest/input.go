@@ -102,7 +102,7 @@ func parseField(index int, written literal) (controller.Value, error) {
 	}
 
 	negative := value.Type() == controller.IntType && value.Int() < 0 || value.Type() == controller.DoubleType && value.Double() < 0
-	if err == nil && index < spec.FieldSignal1 && negative {
+	if err == nil && !spec.IsSignal(index) && negative {
 		err = fmt.Errorf("%s is below 0", written.text())
 	}
 
@@ -111,8 +111,9 @@ func parseField(index int, written literal) (controller.Value, error) {
 
 // isMeasured reports whether the field comes from monitoring. It can then be missing, and has no default.
 func isMeasured(field int) bool {
-	return field >= spec.FieldSignal1 || slices.Contains([]int{
+	return spec.IsSignal(field) || slices.Contains([]int{
 		spec.FieldLatency, spec.FieldQueue, spec.FieldArrivals, spec.FieldProcessed, spec.FieldUtilization, spec.FieldDropped,
+		spec.FieldTargetLoad, spec.FieldTargetConnections,
 	}, field)
 }
 

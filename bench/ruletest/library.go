@@ -183,7 +183,23 @@ func (lib *library) pipelines(name string) (spec.Documents, *spec.PipelineSpec) 
 	return spec.Documents{}, nil
 }
 
+// setOf returns the name of the set that [library.pipelines] finds a name in, or "" for a Pipeline.
+func (lib *library) setOf(name string) string {
+	switch set, _, _ := spec.SplitMemberName(name); {
+	case lib.pipelinesByName[name] != nil:
+		return ""
+	case lib.setsByName[name] != nil:
+		return name
+	default:
+		return set
+	}
+}
+
 func (lib *library) unknownPipeline(name string) error {
+	if slices.ContainsFunc(lib.docs.Environments, func(e spec.Environment) bool { return e.Metadata.Name == name }) {
+		return fmt.Errorf("%q is an Environment; write environment: %[1]s", name)
+	}
+
 	known := slices.Concat(slices.Sorted(maps.Keys(lib.pipelinesByName)), slices.Sorted(maps.Keys(lib.setsByName)))
 
 	return fmt.Errorf("unknown pipeline %q%s", name, hint.For(name, known))

@@ -64,7 +64,8 @@ func (t *test) run(ctx context.Context, result *Result) error {
 		return nil
 	}
 
-	if err := t.play(ctx, &simulation{pipeline: t.study.Trials[0].Start(0)}, result); err != nil || result.Round != nil {
+	group, member := t.study.Trials[0].StartGroupOf(0)
+	if err := t.play(ctx, &simulation{group: group, member: member}, result); err != nil || result.Round != nil {
 		return err
 	}
 

@@ -22,7 +22,8 @@ type observation struct {
 	round    int64
 	decision *controller.Decision
 	actions  []string
-	workers  int64
+	// field gives the true value of a field of [spec.Schema] after the round.
+	field func(int) controller.Value
 	// state is the controller's after the round.
 	state controller.Snapshot
 
@@ -38,20 +39,28 @@ func (o *observation) fired() []string {
 	return names
 }
 
-// A simulation is a pipeline, which makes its own inputs.
+// A simulation is a member of a group, which makes its own inputs.
 type simulation struct {
-	pipeline *pipeline.Pipeline
-	outcome  pipeline.Outcome
-	saved    pipeline.Snapshot
+	group  *pipeline.Group
+	member int
+
+	outcome, scratch pipeline.Outcome
+	saved            pipeline.Snapshot
 }
 
 func (s *simulation) play(_ []given, o *observation) error {
-	if err := s.pipeline.Step(&s.outcome); err != nil {
+	// Only a preview keeps the values that a member of an environment derives.
+	if err := s.group.Preview(s.member, &s.outcome); err != nil {
 		return err
 	}
 
-	s.pipeline.SaveInto(&s.saved)
-	o.decision, o.actions, o.workers, o.state = &s.outcome.Decision, o.actions[:0], s.pipeline.Workers(), s.saved.Controller
+	if err := s.group.Step(&s.scratch, nil); err != nil {
+		return err
+	}
+
+	p := s.group.Member(s.member)
+	p.SaveInto(&s.saved)
+	o.decision, o.actions, o.field, o.state = &s.outcome.Decision, o.actions[:0], p.Field, s.saved.Controller
 
 	for _, move := range s.outcome.Moves {
 		o.actions = append(o.actions, call(move.Action, move.WorkersAfter))
@@ -63,7 +72,7 @@ func (s *simulation) play(_ []given, o *observation) error {
 // A script is a world that simulates nothing: a field holds its value until an input or an action changes it.
 type script struct {
 	fields []controller.Value
-	// readyGiven says that an input has set pipeline.ready, which until then follows the workers.
+	// readyGiven says that an input has set pipeline.ready, which until then follows the workers that are not pending.
 	readyGiven bool
 	actions    []string
 	totals     pipeline.Totals
@@ -112,7 +121,7 @@ func (s *script) play(inputs []given, o *observation) error {
 	s.totals.Reads += int64(len(s.decision.Read))
 
 	o.ruleset.SaveInto(&s.state, &o.state)
-	o.decision, o.actions, o.workers = &s.decision, s.actions, s.fields[spec.FieldWorkers].Int()
+	o.decision, o.actions, o.field = &s.decision, s.actions, s.Get
 
 	return nil
 }
@@ -120,12 +129,17 @@ func (s *script) play(inputs []given, o *observation) error {
 func (*script) Gauges([]int64) bool { return false }
 
 func (s *script) Get(field int) controller.Value {
-	workers := s.fields[spec.FieldWorkers]
-	if field == spec.FieldReady && (!s.readyGiven || s.fields[field].Int() > workers.Int()) {
-		return workers
-	}
+	workers := s.fields[spec.FieldWorkers].Int()
+	pending := min(s.fields[spec.FieldPending].Int(), workers)
 
-	return s.fields[field]
+	switch {
+	case field == spec.FieldPending:
+		return controller.Int(pending)
+	case field == spec.FieldReady && (!s.readyGiven || s.fields[field].Int() > workers-pending):
+		return controller.Int(workers - pending)
+	default:
+		return s.fields[field]
+	}
 }
 
 // Do sets the field that an action is about. No measurement follows.
@@ -138,10 +152,15 @@ func (s *script) Do(action int, args []controller.Value) error {
 			return fmt.Errorf("scale(%d): workers must be from 0 to %d", workers, spec.MaxWorkers)
 		}
 
+		// Pending workers are the first to go, and new ones wait behind them.
+		if pending := s.Get(spec.FieldPending).Int(); pending > 0 {
+			s.fields[spec.FieldPending] = controller.Int(max(0, pending+args[0].Int()-s.fields[spec.FieldWorkers].Int()))
+		}
+
 		s.fields[spec.FieldWorkers] = args[0]
 		s.totals.WorkerChanges++
 	case spec.ActionRestart:
-		s.fields[spec.FieldWorkers] = s.fields[spec.FieldSpecWorkers]
+		s.fields[spec.FieldWorkers], s.fields[spec.FieldPending] = s.fields[spec.FieldSpecWorkers], controller.Int(0)
 		s.totals.Restarts++
 	case spec.ActionBackup:
 		s.fields[spec.FieldBackupAge] = controller.Int(0)
