@@ -63,9 +63,10 @@ func loadBoth(stdin io.Reader, paths []string) (*spec.Documents, *Manifests, err
 var ErrNoPipelines = errors.New("the files hold no pipelines")
 
 // LoadBeside returns the pipelines that stand beside an autoscaler in its files, with its ruleset as [LoadStudy] would add it.
+// Beside an environment it adds those of the other workloads' autoscalers too, which other members may run.
 // It also returns what translates, for those pipelines, a version of the autoscaler with other settings.
 func LoadBeside(stdin io.Reader, paths []string, a *Autoscaler) (*spec.Documents, func(*Autoscaler) *Translation, error) {
-	docs, _, err := loadBoth(stdin, paths)
+	docs, manifests, err := loadBoth(stdin, paths)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,9 +75,13 @@ func LoadBeside(stdin io.Reader, paths []string, a *Autoscaler) (*spec.Documents
 		return nil, nil, ErrNoPipelines
 	}
 
-	s := &study{docs: docs, autoscalers: []*Autoscaler{a}, names: []string{rulesetName(a.Name)}}
+	all := append([]*Autoscaler{a}, slices.DeleteFunc(manifests.link().Autoscalers, func(other *Autoscaler) bool {
+		return len(docs.Environments) == 0 || other.WorkloadKey() == a.WorkloadKey()
+	})...)
+
+	s := &study{docs: docs, autoscalers: all, names: rulesetNames(all)}
 	s.avoidTakenNames()
-	s.chosen = s.names
+	s.chosen = s.names[:1]
 	sync := s.overOwnPipelines()
 
 	return docs, func(version *Autoscaler) *Translation { return convert(version, s.names[0], sync) }, nil

@@ -24,6 +24,9 @@ type Case struct {
 
 	compiler *autoscaler.Compiler
 	options  autoscaler.Options
+
+	// environment is nil unless the case is that of an environment's members.
+	environment *environment
 }
 
 // Compile returns the ruleset of an autoscaler for a case of a history. It is safe for concurrent use.
@@ -43,7 +46,7 @@ func (c *Case) PeakNeed(rounds int) int64 {
 	return int64(wholePods(slices.Max(c.need[:min(max(1, rounds*c.perRound), c.steps)])))
 }
 
-// CaseOf returns the case of an ordinary pipeline that ends. It is short of capacity in the rounds that it exceeds.
+// CaseOf returns the case of a lone pipeline that ends. It is short of capacity in the rounds that it exceeds.
 func CaseOf(doc *spec.Pipeline) *Case {
 	s := &doc.Spec.Simulation
 	c := &Case{Pipeline: doc, yardstick: yardstick{step: time.Duration(s.RoundSeconds()) * time.Second, steps: int(s.Rounds), perRound: 1}}
@@ -75,6 +78,11 @@ type Timeline struct {
 	pipeline *pipeline.Pipeline
 	ruleset  *controller.Ruleset
 	outcome  pipeline.Outcome
+
+	// The run of an environment has a timeline for each member, in place of rounds of its own.
+	environment *environment
+	group       pipeline.Group
+	members     []Timeline
 }
 
 func (t *Timeline) before(round int) int32 {
@@ -94,16 +102,36 @@ func (c *Case) Run(ctx context.Context, ruleset *controller.Ruleset, rounds int,
 
 // Start makes t the timeline of the case under a ruleset, before round 0.
 func (c *Case) Start(ruleset *controller.Ruleset, t *Timeline) {
-	t.pipeline, t.ruleset = pipeline.New(c.Pipeline, ruleset), ruleset
-	t.first = int32(t.pipeline.Workers())
-	t.replicas, t.ready = slices.Grow(t.replicas[:0], c.Rounds()), slices.Grow(t.ready[:0], c.Rounds())
-	t.exceeded = slices.Grow(t.exceeded[:0], c.Rounds())
+	t.ruleset, t.environment = ruleset, c.environment
+
+	if c.environment != nil {
+		c.environment.start(ruleset, t)
+	} else {
+		t.reset(pipeline.New(c.Pipeline, ruleset), c.Rounds())
+	}
+}
+
+// reset makes t the timeline of a pipeline that is about to run so many rounds.
+func (t *Timeline) reset(p *pipeline.Pipeline, rounds int) {
+	t.pipeline, t.first = p, int32(p.Workers())
+	t.replicas, t.ready, t.exceeded = slices.Grow(t.replicas[:0], rounds), slices.Grow(t.ready[:0], rounds), slices.Grow(t.exceeded[:0], rounds)
 	t.limits, t.backlog, t.wait = t.limits[:0], t.backlog[:0], t.wait[:0]
+}
+
+// record adds the round that the pipeline has just run, with so many replicas beside its workers.
+func (t *Timeline) record(o *pipeline.Outcome, idle int64) {
+	t.replicas = append(t.replicas, int32(t.pipeline.Workers()+idle))
+	t.ready = append(t.ready, int32(t.pipeline.Ready()))
+	t.exceeded = append(t.exceeded, o.Totals.ExceededRounds > 0)
 }
 
 // RunTo adds the rounds up to the given one.
 func (t *Timeline) RunTo(ctx context.Context, until int) error {
 	const roundsBetweenChecks = 1 << 14
+
+	if t.environment != nil {
+		return t.environment.runTo(ctx, t, until)
+	}
 
 	p := t.pipeline
 	simulation := &p.Document().Spec.Simulation
@@ -131,14 +159,12 @@ func (t *Timeline) RunTo(ctx context.Context, until int) error {
 			return fmt.Errorf("the replay stalls in %w", err)
 		}
 
-		replicas := p.Workers()
+		var idle int64
 		if idleOf != nil {
-			replicas += idleOf(&t.outcome.Decision)
+			idle = idleOf(&t.outcome.Decision)
 		}
 
-		t.replicas = append(t.replicas, int32(replicas))
-		t.ready = append(t.ready, int32(p.Ready()))
-		t.exceeded = append(t.exceeded, t.outcome.Totals.ExceededRounds > 0)
+		t.record(&t.outcome, idle)
 
 		if !t.detailed {
 			continue

@@ -189,7 +189,7 @@ func (r *replay) syncs() []Sync {
 
 // Verdict says what a ruleset does if the demand stays as it is at its median, and at its 90th percentile.
 // A history would hide that, since a controller that follows a changing demand also goes up and down.
-// The case of an ordinary pipeline is judged as explain judges it.
+// The case of a lone pipeline is judged as explain judges it. That of an environment cannot be: see [explain.JudgeTrial].
 func (c *Case) Verdict(ctx context.Context, ruleset *controller.Ruleset) explain.Verdict {
 	if !c.recorded {
 		return explain.Judge(ctx, c.Pipeline, ruleset)

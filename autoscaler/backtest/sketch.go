@@ -244,6 +244,10 @@ func (w *Workload) charts(brief bool) (charts []report.Chart) {
 
 // BeforeAndAfter draws two whole runs of the case with the shortfalls of the second, and then the longest of those.
 func (c *Case) BeforeAndAfter(name string, before, after *Timeline) (charts []report.Chart) {
+	if e := c.environment; e != nil {
+		before, after = &before.members[e.shown()], &after.members[e.shown()]
+	}
+
 	y, timeAxis := c.yardstick, report.Axis{Label: "Time (UTC)", Unit: report.UnitTime}
 	if !c.recorded {
 		y.start, timeAxis = time.Unix(0, 0), report.Axis{Label: "Model time", Unit: report.UnitSeconds}

@@ -49,6 +49,8 @@ func (s *search) choose(ctx context.Context, t *Tuning) (err error) {
 		return s.course.isFinishedBy(c) && !c.settles && c.risk <= s.options.MaxShort && c != s.today()
 	}))
 
+	t.Spared = s.spared()
+
 	return s.drawFrontier(ctx, t)
 }
 
@@ -263,7 +265,7 @@ func (s *search) examine(ctx context.Context, c *candidate) (err error) {
 	}
 
 	holds := c.outcome != nil && s.holds(c.outcome)
-	if holds && c.outcome.Verdict == explain.Settles {
+	if holds && c.outcome.Verdict == explain.Settles && len(s.environments) == 0 {
 		c.outcome.Verdict, err = s.explains(ctx, c.point)
 	}
 

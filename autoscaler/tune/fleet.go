@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
@@ -22,7 +24,7 @@ import (
 const sampledRounds = 200_000
 
 // OverPipelines tunes the subject on the pipelines of its files, which must end. Time short is time over the latency limit.
-// The search runs a sample of them. The figures, and the check of the winner, are those of them all.
+// The search runs a sample of them, in which environments are whole. The figures, and the check of the winner, are those of them all.
 func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, error) {
 	if err := options.check(); err != nil {
 		return nil, err
@@ -43,22 +45,19 @@ func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, 
 		return nil, err
 	}
 
-	study, err := bench.NewStudy(s.Documents, bench.Options{Rulesets: []string{today.Metadata.Name}})
+	study, err := bench.NewStudy(putUnder(today.Metadata.Name, *s.Documents), bench.Options{})
 	if err != nil {
 		return nil, err
 	}
 
-	if err := study.CheckFinite(); err != nil {
+	p, err := problemOfFleet(ctx, study, today.Metadata.Name)
+	if err != nil {
 		return nil, err
 	}
 
-	trial := study.Trials[0]
-	if trial.Rounds() > workload.MaxSteps {
-		return nil, setting.Errorf("a pipeline of %s rounds is past a search's limit of %s; lower its simulation.rounds",
-			report.Count(trial.Rounds()), report.Count(workload.MaxSteps))
-	}
+	trial := p.fleet
 
-	p := &problem{space: space, worlds: [][]*backtest.Case{sampleOf(trial)}, names: []string{"as written"}, fleet: trial}
+	p.space = space
 	p.explains = func(ctx context.Context, at point) (explain.Verdict, error) {
 		ruleset, err := rulesetAt(at)
 		if err != nil {
@@ -79,16 +78,51 @@ func (s *Subject) OverPipelines(ctx context.Context, options Options) (*Tuning, 
 	}
 
 	t.Pipelines, t.Warnings = trial.Len(), append(t.Warnings, study.Warnings...)
+	t.Environments, t.Neighbours = len(trial.Environments()), trial.Whole().Len()-trial.Len()
 	t.setGaps(backtest.ManifestGaps(s.Autoscalers[0].WithPartitions(options.Partitions), &options.Options), options.Waive)
 
 	return t, nil
 }
 
-func sampleOf(trial *bench.Trial) (cases []*backtest.Case) {
-	arrivals := func(i int) int64 { return trial.Pipeline(i).Spec.Simulation.Arrivals }
+// problemOfFleet returns the pipelines of a study that run a ruleset, with no space yet.
+func problemOfFleet(ctx context.Context, study *bench.Study, ruleset string) (_ *problem, err error) {
+	if err := study.CheckFinite(); err != nil {
+		return nil, err
+	}
 
-	for _, i := range sample.Stratified(trial.Len(), max(1, sampledRounds/int(trial.Rounds())), arrivals, cmp.Compare) {
-		cases = append(cases, backtest.CaseOf(trial.Pipeline(i)))
+	i := slices.IndexFunc(study.Trials, func(t *bench.Trial) bool { return t.Name() == ruleset })
+	if i < 0 {
+		return nil, fmt.Errorf("no pipeline runs %q, since the canary that names it has no members; raise its percent", ruleset)
+	}
+
+	p := &problem{fleet: study.Trials[i], names: []string{"as written"}}
+	if rounds := p.fleet.Rounds(); rounds > workload.MaxSteps {
+		return nil, setting.Errorf("a pipeline of %s rounds is past a search's limit of %s; lower its simulation.rounds",
+			report.Count(rounds), report.Count(workload.MaxSteps))
+	}
+
+	if p.environments, err = environmentsOf(p.fleet); err != nil {
+		return nil, err
+	}
+
+	p.worlds = [][]*backtest.Case{p.sampleOfFleet()}
+
+	return p, p.measureNeighbours(ctx)
+}
+
+// sampleOfFleet takes the same share of the lone pipelines and of the environments, and at least one of each. An environment is taken whole.
+func (p *problem) sampleOfFleet() (cases []*backtest.Case) {
+	lone, all := p.fleet.Lone(), p.fleet.Whole().Len()
+	share := func(of int) int { return max(1, sampledRounds/int(p.fleet.Rounds())*of/all) }
+
+	arrivals := func(i int) int64 { return lone.Pipeline(i).Spec.Simulation.Arrivals }
+	for _, i := range sample.Stratified(lone.Len(), share(lone.Len()), arrivals, cmp.Compare) {
+		cases = append(cases, backtest.CaseOf(lone.Pipeline(i)))
+	}
+
+	size := func(i int) int { return p.environments[i].Len() }
+	for _, i := range sample.Stratified(len(p.environments), share(len(p.environments)), size, cmp.Compare) {
+		cases = append(cases, p.environments[i])
 	}
 
 	return cases

@@ -93,6 +93,11 @@ func (t *Tuning) short(share float64) string {
 
 // risk completes "it is …" with the expected time short and, if there are several worlds or it differs, the worst.
 func (t *Tuning) risk(s *Setting) string {
+	if s.Worst.Neighbour != "" {
+		return fmt.Sprintf("%s (and leaves %s over its limit %s of the time, at worst)",
+			t.short(s.ShortShare), s.Worst.Neighbour, report.Percent(s.Worst.ShortShare))
+	}
+
 	if s.Worst.ShortShare == s.ShortShare {
 		return t.short(s.ShortShare)
 	}
@@ -110,7 +115,7 @@ func (t *Tuning) answer() (answer []string) {
 
 		if safest := t.Frontier[len(t.Frontier)-1]; safest.Worst.ShortShare > t.MaxShort {
 			answer[0] += fmt.Sprintf(" The safest is %s. %s", t.risk(safest),
-				cmp.Or(t.obstacle, "Accept more time short, or make pods start sooner."))
+				cmp.Or(t.obstacle, t.wayOut()))
 		} else {
 			answer = append(answer, t.todaysFault())
 		}
@@ -124,11 +129,25 @@ func (t *Tuning) answer() (answer []string) {
 				best.Cost, today.Cost, t.risk(best), limit, t.risk(today)))
 	}
 
+	if len(t.Spared) > 0 {
+		answer = append(answer, fmt.Sprintf("Some settings were passed over, since they would keep %s over the latency limit for longer than today.",
+			report.SomeOf(t.Spared, 5)))
+	}
+
 	if t.Workload != nil {
 		answer = append(answer, t.Fidelity.Sentence())
 	}
 
 	return slices.DeleteFunc(answer, func(paragraph string) bool { return paragraph == "" })
+}
+
+// wayOut says what to do if no setting is within the limit.
+func (t *Tuning) wayOut() string {
+	if t.Environments > 0 {
+		return "Accept more time short, or raise the environment's limits."
+	}
+
+	return "Accept more time short, or make pods start sooner."
 }
 
 // advice is the sentence that the user came for.
@@ -197,6 +216,13 @@ func (t *Tuning) notes() (notes []string) {
 	if w := t.Workload; w != nil && t.Improved && !w.ClosedLoop {
 		notes = append(notes,
 			"Time short is not latency. If pods slow down before they are full, search again with the same requests and a lower capacity.")
+	}
+
+	if t.Neighbours > 0 {
+		notes = append(notes, fmt.Sprintf("The cost is that of %s. %s under other rulesets. "+
+			"If a setting leaves those over their limit for longer than today's does, that counts as its own worst time short.",
+			report.Quantity(t.Pipelines, "pipeline", "pipelines"),
+			report.Quantity(t.Neighbours, "other member shares its environment", "other members share their environment")))
 	}
 
 	if t.Unsettled > 0 {

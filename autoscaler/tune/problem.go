@@ -9,8 +9,10 @@ import (
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/sample"
 )
 
 // A problem is some settings, and what they must hold on: a history in its worlds, or a fleet.
@@ -22,6 +24,9 @@ type problem struct {
 	// fleet is nil for a history.
 	fleet    *bench.Trial
 	explains judge
+	// environments has a case for each of the fleet's, and neighboursToday the shares of time that their neighbours are over the limit.
+	environments    []*backtest.Case
+	neighboursToday map[*backtest.Case]*[thirds][]float64
 }
 
 // A judge returns the verdict that explain would give a point.
@@ -31,13 +36,18 @@ func (p *problem) expected() []*backtest.Case { return p.worlds[len(p.worlds)-1]
 
 // ratedLength returns the time that a setting's rated cost is for. For a fleet it is the mean of its pipelines'.
 func (p *problem) ratedLength() (mean time.Duration) {
+	pipelines := 0
+	for _, c := range p.expected() {
+		pipelines += c.Len()
+	}
+
 	for _, c := range p.expected() {
 		from := 0
 		if p.fleet != nil {
 			from = legEnd(c, tuningThirds*legsPerThird)
 		}
 
-		mean += time.Duration(c.Seconds(from, c.Rounds()) * float64(time.Second) / float64(len(p.expected())))
+		mean += time.Duration(c.Seconds(from, c.Rounds()) * float64(time.Second) * float64(c.Len()) / float64(pipelines))
 	}
 
 	return mean
@@ -51,7 +61,7 @@ func (p *problem) spareRuns() int {
 		return othersOnFrontier
 	}
 
-	return rounds / (p.fleet.Len() * int(p.fleet.Rounds()))
+	return rounds / (p.fleet.Whole().Len() * int(p.fleet.Rounds()))
 }
 
 // outcome runs a point over the whole history in every world, or over the whole fleet.
@@ -64,14 +74,15 @@ func (p *problem) outcome(ctx context.Context, at point) (*Setting, error) {
 			return nil, err
 		}
 
-		usage, err := p.usage(ctx, cases, ruleset)
+		usage, harms, err := p.usage(ctx, cases, ruleset)
 		if err != nil {
 			return nil, err
 		}
 
 		for third, u := range usage {
-			if share := u.Figures().ShortShare; share > s.Worst.ShortShare {
-				s.Worst.World, s.Worst.ShortShare, s.Worst.world, s.Worst.third = p.names[world], share, world, third
+			if worst := (harm{share: u.Figures().ShortShare}).or(harms[third]); worst.share > s.Worst.ShortShare {
+				s.Worst.ShortShare, s.Worst.Neighbour = worst.share, worst.neighbour
+				s.Worst.World, s.Worst.world, s.Worst.third = p.names[world], world, third
 			}
 		}
 
@@ -90,47 +101,81 @@ func (p *problem) outcome(ctx context.Context, at point) (*Setting, error) {
 		}
 
 		if world == len(p.worlds)-1 {
-			s.Verdict = steadyVerdict(ctx, cases, ruleset)
+			if s.Verdict, err = p.firstVerdict(ctx, at, cases, ruleset); err != nil {
+				return nil, err
+			}
 		}
 	}
 
 	return s, ctx.Err()
 }
 
-// usage returns what a ruleset comes to in each third of a world's case or, for a fleet, of every pipeline.
-func (p *problem) usage(ctx context.Context, cases []*backtest.Case, ruleset *controller.Ruleset) (sum [thirds]backtest.Usage, _ error) {
-	// A fleet is added up in fixed batches, so that its dollars do not depend on which core ran what.
-	const batch = 256
-
-	count, caseAt := len(cases), func(i int) *backtest.Case { return cases[i] }
-	if p.fleet != nil {
-		count, caseAt = p.fleet.Len(), func(i int) *backtest.Case { return backtest.CaseOf(p.fleet.Pipeline(i)) }
+// firstVerdict looks at a few cases of many, which are enough to show a cycle that is the ruleset's own.
+// A member of an environment cannot be judged by itself, so a fleet that has any is judged in full at once.
+func (p *problem) firstVerdict(ctx context.Context, at point, cases []*backtest.Case, ruleset *controller.Ruleset) (explain.Verdict, error) {
+	if len(p.environments) > 0 {
+		return p.explains(ctx, at)
 	}
 
-	sums := make([][thirds]backtest.Usage, (count+batch-1)/batch)
+	for _, i := range sample.Spaced(len(cases), 3) {
+		if verdict := cases[i].Verdict(ctx, ruleset); verdict != explain.Settles {
+			return verdict, nil
+		}
+	}
 
-	_, err := parallel.WithState(ctx, len(sums), func(timeline *backtest.Timeline, b int) error {
-		for i := b * batch; i < min((b+1)*batch, count); i++ {
-			c := caseAt(i)
+	return explain.Settles, nil
+}
+
+// usage returns what a ruleset comes to in each third of a world's case or, for a fleet, of every pipeline, and the harm that it does there.
+func (p *problem) usage(
+	ctx context.Context, cases []*backtest.Case, ruleset *controller.Ruleset,
+) (sum [thirds]backtest.Usage, worst [thirds]harm, _ error) {
+	// Lone pipelines are added up in fixed batches, so that their dollars do not depend on which core ran what.
+	const batch = 256
+
+	lone := &spec.Documents{}
+	if p.fleet != nil {
+		cases, lone = p.environments, p.fleet.Lone()
+	}
+
+	count := lone.Len()
+	sums := make([][thirds]backtest.Usage, len(cases)+(count+batch-1)/batch)
+	harms := make([][thirds]harm, len(sums))
+
+	_, err := parallel.WithState(ctx, len(sums), func(timeline *backtest.Timeline, b int) (err error) {
+		add := func(c *backtest.Case) error {
 			if err := c.Run(ctx, ruleset, c.Rounds(), timeline); err != nil {
 				return err
 			}
 
 			for third := range thirds {
 				sums[b][third].Add(c.Measure(timeline, legEnd(c, third*legsPerThird), legEnd(c, (third+1)*legsPerThird)))
+				harms[b][third] = harms[b][third].or(p.harmIn(c, timeline, third))
 			}
+
+			return nil
 		}
 
-		return nil
+		if b < len(cases) {
+			return add(cases[b])
+		}
+
+		first := (b - len(cases)) * batch
+		for i := first; i < min(first+batch, count) && err == nil; i++ {
+			err = add(backtest.CaseOf(lone.Pipeline(i)))
+		}
+
+		return err
 	})
 
-	for _, each := range sums {
+	for b := range sums {
 		for third := range thirds {
-			sum[third].Add(each[third])
+			sum[third].Add(sums[b][third])
+			worst[third] = worst[third].or(harms[b][third])
 		}
 	}
 
-	return sum, err
+	return sum, worst, err
 }
 
 // charts draws today's replicas and a point's over the expected history, or over a fleet's middle pipeline.

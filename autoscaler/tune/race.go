@@ -8,7 +8,6 @@ import (
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/internal/parallel"
-	"github.com/watchbill/watchbill/internal/sample"
 )
 
 const (
@@ -39,6 +38,8 @@ type candidate struct {
 	splits []split
 	// risk is its greatest share of time short in a third of a world. Until it has finished, that is a lower bound.
 	risk float64
+	// harm is the worst that it did to a neighbour, which its risk includes.
+	harm harm
 	// expectedHours is its cost over the course in the expected world, or 0 until that is needed.
 	expectedHours float64
 	// settles says that it finished, and settles under steady demand.
@@ -124,7 +125,7 @@ func (s *search) runAll(ctx context.Context, batch []*candidate, f *field) error
 		}
 
 		c := batch[i]
-		c.splits, c.risk = c.splits[:0], 0
+		c.splits, c.risk, c.harm = c.splits[:0], 0, harm{}
 		c.failure = s.run(ctx, c, f, *timelines)
 
 		return ctx.Err()
@@ -162,7 +163,7 @@ func (s *search) run(ctx context.Context, c *candidate, f *field, timelines []ba
 		}
 
 		for i, world := range s.course.worlds {
-			usage, third, err := runLeg(ctx, s.worlds[world], timelines[i*count:], leg)
+			usage, third, harmed, err := s.runLeg(ctx, s.worlds[world], timelines[i*count:], leg)
 			if err != nil {
 				return err
 			}
@@ -170,45 +171,37 @@ func (s *search) run(ctx context.Context, c *candidate, f *field, timelines []ba
 			figures := usage.Figures()
 			so.hours, so.shortSeconds = so.hours+figures.ReplicaHours, so.shortSeconds+figures.ShortSeconds
 			shortInThird[i] += figures.ShortSeconds
-			c.risk = max(c.risk, shortInThird[i]/third)
+			c.harm = c.harm.or(harmed)
+			c.risk = max(c.risk, shortInThird[i]/third, harmed.share)
 		}
 
 		c.splits = append(c.splits, so)
 	}
 
-	c.settles = steadyVerdict(ctx, s.worlds[s.course.worlds[0]], rulesets[0]) == explain.Settles
+	verdict, err := s.firstVerdict(ctx, c.point, s.worlds[s.course.worlds[0]], rulesets[0])
+	c.settles = err == nil && verdict == explain.Settles
 
-	return nil
+	return err
 }
 
-// runLeg runs the cases to the end of a leg. It also returns the seconds of the third that the leg is in.
-func runLeg(ctx context.Context, cases []*backtest.Case, timelines []backtest.Timeline, leg int) (backtest.Usage, float64, error) {
-	var (
-		u     backtest.Usage
-		third float64
-	)
-
+// runLeg runs the cases to the end of a leg. It also returns the seconds of the third that the leg is in and, at its end, the harm in it.
+func (p *problem) runLeg(
+	ctx context.Context, cases []*backtest.Case, timelines []backtest.Timeline, leg int,
+) (u backtest.Usage, third float64, worst harm, _ error) {
 	first := leg - leg%legsPerThird
 
 	for i, c := range cases {
 		if err := timelines[i].RunTo(ctx, legEnd(c, leg+1)); err != nil {
-			return u, 0, err
+			return u, 0, harm{}, err
 		}
 
 		u.Add(c.Measure(&timelines[i], legEnd(c, leg), legEnd(c, leg+1)))
-		third += c.Seconds(legEnd(c, first), legEnd(c, first+legsPerThird))
-	}
+		third += c.Seconds(legEnd(c, first), legEnd(c, first+legsPerThird)) * float64(c.Len())
 
-	return u, third, nil
-}
-
-// steadyVerdict looks at a few cases of many, which are enough to show a cycle that is the ruleset's own.
-func steadyVerdict(ctx context.Context, cases []*backtest.Case, ruleset *controller.Ruleset) explain.Verdict {
-	for _, i := range sample.Spaced(len(cases), 3) {
-		if verdict := cases[i].Verdict(ctx, ruleset); verdict != explain.Settles {
-			return verdict
+		if leg+1 == first+legsPerThird {
+			worst = worst.or(p.harmIn(c, &timelines[i], leg/legsPerThird))
 		}
 	}
 
-	return explain.Settles
+	return u, third, worst, nil
 }

@@ -46,6 +46,11 @@ type Tuning struct {
 	Fidelity    *backtest.Fidelity `json:"fidelity,omitempty"`
 	Worlds      []backtest.World   `json:"worlds,omitempty"`
 	Pipelines   int                `json:"pipelines,omitempty"`
+	// Environments counts those that the fleet is in, and Neighbours their members that run other rulesets.
+	Environments int `json:"environments,omitempty"`
+	Neighbours   int `json:"neighbours,omitempty"`
+	// Spared names the neighbours for whose sake settings were passed over.
+	Spared []string `json:"spared,omitempty"`
 	// Traps are those of today's manifest, and NewTraps those that only the best has.
 	Traps    []string `json:"traps"`
 	NewTraps []string `json:"newTraps"`
@@ -88,6 +93,8 @@ type Worst struct {
 	// ShortShare is the highest of any third, and World names where that was.
 	ShortShare float64 `json:"shortShare"`
 	World      string  `json:"world"`
+	// Neighbour names the Pipeline or set under another ruleset whose share that is, if the setting leaves one worse off than today's does.
+	Neighbour string `json:"neighbour,omitempty"`
 
 	world, third int
 }

@@ -38,7 +38,7 @@ type Subject struct {
 	stdin []byte
 }
 
-// Find returns the autoscalers that the files at paths hold or, if they hold none, their ruleset. Names choose among them.
+// Find returns the autoscalers that the files at paths hold or, if they hold none, their ruleset. Names choose among them all.
 func Find(stdin io.Reader, paths []string, names ...string) (_ *Subject, err error) {
 	s := &Subject{paths: paths}
 
@@ -62,6 +62,10 @@ func Find(stdin io.Reader, paths []string, names ...string) (_ *Subject, err err
 	}
 
 	if s.Autoscalers, err = choose(manifests.Autoscalers, names, (*autoscaler.Autoscaler).ID); err != nil {
+		if s.findRuleset(names) == nil {
+			return s, nil
+		}
+
 		return nil, errors.Join(append(manifests.Refused, err)...)
 	}
 
@@ -110,11 +114,14 @@ func (s *Subject) pairVersions() error {
 }
 
 func (s *Subject) findRuleset(names []string) (err error) {
-	if s.Documents, err = spec.Load(bytes.NewReader(s.stdin), s.paths...); err != nil {
+	if s.Documents, _, err = autoscaler.LoadStudy(bytes.NewReader(s.stdin), s.paths, nil); err != nil {
 		return err
 	}
 
-	isNoChoice := func(r spec.Ruleset) bool { return len(names) == 0 && len(r.Spec.Params) == 0 }
+	// A ruleset with no file is the translation of an autoscaler, which a neighbour may run.
+	isNoChoice := func(r spec.Ruleset) bool {
+		return len(names) == 0 && len(r.Spec.Params) == 0 || s.Documents.FileOf(r.Header) == ""
+	}
 	nameOf := func(r spec.Ruleset) string { return r.Metadata.Name }
 
 	rulesets := slices.DeleteFunc(slices.Clone(s.Documents.Rulesets), isNoChoice)

@@ -1,0 +1,105 @@
+package tune
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/watchbill/watchbill/autoscaler/workload/workloadtest"
+)
+
+func environmentOf(limits string) string {
+	return "{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: db}, spec: {" + limits + "}}\n---\n"
+}
+
+// membersOf returns a set of five, in which one worker clears 100 items per round.
+func membersOf(name, ruleset string, arrivals, workers int) string {
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: %s}, spec: {count: 5, template: {spec: {
+  ruleset: %s, environment: db, latencyLimit: 60s, workers: %d,
+  simulation: {rounds: 120, arrivals: %d, perWorker: 100, initial: {workers: %[3]d, queue: 0, latency: 0s}}}}}}
+---
+`, name, ruleset, workers, arrivals)
+}
+
+// fixedAt returns a ruleset that keeps so many workers, from the round in which it may.
+func fixedAt(name string, workers, fromRound int) string {
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: %s}, spec: {params: [{name: workers, default: %d, min: 1, max: 20}],
+  rules: [{name: resize, when: time.round >= %d && pipeline.workers != params.workers, do: scale(params.workers)}]}}
+---
+`, name, workers, fromRound)
+}
+
+func tuneNamed(t *testing.T, name, files string, options Options) *Tuning {
+	t.Helper()
+
+	subject, err := Find(strings.NewReader(files), []string{"-"}, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	result, err := subject.OverPipelines(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return result
+}
+
+func changesIn(result *Tuning) string {
+	if result.Best == nil {
+		return "none"
+	}
+
+	return describe(result.Best.Changes)
+}
+
+func TestASettingIsJudgedInItsWholeEnvironment(t *testing.T) {
+	// Alone, today's 12 workers serve 300 items each, and so do 3. Together, 60 connections cut the capacity to 666 of the 1,500 items.
+	files := environmentOf("capacity: 2000, connections: 20") + fixedAt("web", 12, 0) + membersOf("own", "six", 300, 3)
+
+	result := tuneNamed(t, "web", files, optionsOf(20))
+	if changesIn(result) != "workers 3" || result.Current.ShortShare != 1 || result.Best.ReplicaHours != 5*3*40.0/60 || result.Environments != 1 {
+		t.Errorf("the best is %s, and the result %+v", changesIn(result), result)
+	}
+}
+
+func TestNoSettingWinsAtItsNeighboursExpense(t *testing.T) {
+	// The tuned members have 2 workers and need 3. Their neighbours need 4, but ask for the fourth only in round 1, and the quota has room for one of the two.
+	files := fixedAt("web", 2, 0) + membersOf("own", "web", 300, 2) + fixedAt("other", 4, 1) + membersOf("theirs", "other", 350, 3)
+
+	result := tuneNamed(t, "web", environmentOf("workerQuota: 30")+files, optionsOf(20))
+	if result.Best != nil || result.Pipelines != 5 || result.Neighbours != 5 || !slices.Equal(result.Spared, []string{"theirs"}) {
+		t.Errorf("the best is %s, and the result %+v", changesIn(result), result)
+	}
+
+	if result := tuneNamed(t, "web", environmentOf("workerQuota: 35")+files, optionsOf(20)); changesIn(result) != "workers 3" {
+		t.Errorf("with room for both, the best is %s", changesIn(result))
+	}
+}
+
+func TestANeighbourThatSuffersTodayStopsNoSaving(t *testing.T) {
+	files := environmentOf("workerQuota: 100") + fixedAt("web", 8, 0) + membersOf("own", "web", 300, 8) +
+		fixedAt("other", 1, 0) + membersOf("theirs", "other", 400, 1)
+
+	if result := tuneNamed(t, "web", files, optionsOf(20)); changesIn(result) != "workers 3" || result.Best.Worst.ShortShare != 0 {
+		t.Errorf("the best is %s, and the result %+v", changesIn(result), result.Best)
+	}
+}
+
+func TestNeighboursMayRunAutoscalers(t *testing.T) {
+	files := environmentOf("workerQuota: 100") + workloadtest.CPUManifest("api", 8, 50, "") + membersOf("a", "api", 300, 8) +
+		workloadtest.CPUManifest("shop", 4, 50, "") + membersOf("b", "shop", 300, 4) + fixedAt("web", 8, 0) + membersOf("c", "web", 300, 8)
+
+	// The autoscalers see little CPU, and stay at their minimum.
+	for name, want := range map[string]string{"api": "minReplicas 3", "web": "workers 3"} {
+		options := optionsOf(100)
+		if name == "api" {
+			options.Vary = []string{"min"}
+		}
+
+		if result := tuneNamed(t, name, files, options); changesIn(result) != want || result.Neighbours != 10 {
+			t.Errorf("%s: the best is %s, and the result %+v", name, changesIn(result), result)
+		}
+	}
+}
