@@ -92,7 +92,7 @@ type indexer struct {
 	pairs   []pair
 }
 
-func newIndexer(series []*Appender, valueCopies map[string]float64) (*indexer, error) {
+func newIndexer(series []*Appender, projection Projection) (*indexer, error) {
 	slices.SortFunc(series, func(a, b *Appender) int { return labels.Compare(a.labels, b.labels) })
 
 	pairIDs := map[labels.Label]int32{}
@@ -107,14 +107,14 @@ func newIndexer(series []*Appender, valueCopies map[string]float64) (*indexer, e
 
 	var x indexer
 
-	symbolIDs := x.internSymbols(pairIDs, valueCopies)
+	symbolIDs := x.internSymbols(pairIDs, projection)
 	sorted := slices.SortedFunc(maps.Keys(pairIDs), func(a, b labels.Label) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Value, b.Value))
 	})
 
 	for i, l := range sorted {
 		pairIDs[l] = int32(i)
-		x.pairs = append(x.pairs, pair{name: symbolIDs[l.Name], value: symbolIDs[l.Value], copies: cmp.Or(valueCopies[l.Name], 1)})
+		x.pairs = append(x.pairs, pair{name: symbolIDs[l.Name], value: symbolIDs[l.Value], copies: projection.copiesOf(l)})
 	}
 
 	x.series = make([]indexed, len(series))
@@ -132,13 +132,18 @@ func newIndexer(series []*Appender, valueCopies map[string]float64) (*indexer, e
 	return &x, nil
 }
 
+// copiesOf returns how many of a label's values this one stands for.
+func (p Projection) copiesOf(l labels.Label) float64 {
+	return cmp.Or(p.Exceptions[l], p.Values[l.Name], 1)
+}
+
 // internSymbols fills the symbol table, whose first is always the empty string.
-func (x *indexer) internSymbols(pairs map[labels.Label]int32, valueCopies map[string]float64) map[string]int32 {
+func (x *indexer) internSymbols(pairs map[labels.Label]int32, projection Projection) map[string]int32 {
 	copies := map[string]float64{"": 1}
 
 	for l := range pairs {
 		copies[l.Name] = max(copies[l.Name], 1)
-		copies[l.Value] = max(copies[l.Value], cmp.Or(valueCopies[l.Name], 1))
+		copies[l.Value] = max(copies[l.Value], projection.copiesOf(l))
 	}
 
 	ids := make(map[string]int32, len(copies))

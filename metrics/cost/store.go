@@ -43,6 +43,8 @@ type Projection struct {
 	// Values gives, by label name, how many values each value in the Store stands
 	// for. When one pod stands for 50, its series weigh 50 and "pod" has 50 here.
 	Values map[string]float64
+	// Exceptions gives that number for single values, in a sample whose weights are far from even.
+	Exceptions map[labels.Label]float64
 
 	// Measured is the time that the samples cover and Span the time to price, both
 	// from the start of the first sample's head range. If Span is the longer,
@@ -68,7 +70,7 @@ func (s *Store) BlocksContext(ctx context.Context, retention time.Duration, proj
 		return Blocks{}, fmt.Errorf("retention %s is not positive", retention)
 	}
 
-	index, err := newIndexer(s.series, projection.Values)
+	index, err := newIndexer(s.series, projection)
 	if err != nil {
 		return Blocks{}, err
 	}
