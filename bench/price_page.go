@@ -118,9 +118,13 @@ func (l PriceList) unboundedWarnings() []string {
 		report.Seconds(from.Seconds))
 
 	if all := l[i].Environments; all > 0 {
-		cause = fmt.Sprintf("The bytes come from %s in %s of %s, over %s. An environment can collapse or recover in the time or the members left out.",
-			words.Pipelines(from.Pipelines), report.Count(from.Environments), report.Quantity(all, "environment", "environments"),
-			report.Seconds(from.Seconds))
+		sample := words.Pipelines(from.Pipelines)
+		if from.Environments < all {
+			sample += fmt.Sprintf(" and %s of %s environments", report.Count(from.Environments), report.Count(all))
+		}
+
+		cause = fmt.Sprintf("They come from the first %s of %s. Events that come later, or to other members, "+
+			"can make an environment collapse or recover.", report.Seconds(from.Seconds), sample)
 	}
 
 	return []string{fmt.Sprintf("The error in the bytes of %s is not bounded. %s %s", l[i].Ruleset, cause, advice)}

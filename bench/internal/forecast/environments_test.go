@@ -142,6 +142,20 @@ func TestEnvironmentsThatAreLeftOutLeaveTheErrorNotBounded(t *testing.T) {
 	}
 }
 
+func TestTheIndexIsProjectedForAFewMembersAmongManyLonePipelines(t *testing.T) {
+	// Were the members' names taken for as many as the others', references to the symbols that sort after them would be too long.
+	const lone = `{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: z}, spec: {count: 2000, template: {spec: {ruleset: six}}}}`
+
+	documents := strings.Replace(databases(1, func(int) int { return 1000 }), "name: s0", "name: a", 1) + "\n---\n" + lone
+	fleet := pricedFleet{documents: documents, ruleset: "six", options: bench.CostOptions{Retention: 2 * time.Hour, Effort: 0.003}}
+	projected := fleet.price(t)
+	fleet.options.Exact = true
+
+	if off := shareOff(fleet.price(t).Bytes.Total, projected.Bytes.Total); projected.Unbounded() || math.Abs(off) > projected.Projection.Error {
+		t.Errorf("the exact bytes are %+.2f%% from %+v", 100*off, projected.Projection)
+	}
+}
+
 func TestTimeIsProjectedOnlyForAnEnvironmentThatIsSteady(t *testing.T) {
 	calm := databases(1, func(int) int { return 5000 })
 	with := func(simulation string) string {

@@ -119,7 +119,8 @@ func (m *model) run(ctx context.Context, p plan) (measurement, error) {
 	}
 
 	found.extrapolation = float64(m.Roster.size) / float64(p.pipelines()) * float64(m.Retention) / float64(p.horizon)
-	projection := cost.Projection{Values: m.valueCopies(p.units), Measured: p.horizon, Span: m.Retention, Repeated: p.repeated}
+	projection := m.valueCopies(p.units)
+	projection.Measured, projection.Span, projection.Repeated = p.horizon, m.Retention, p.repeated
 	found.blocks, err = store.BlocksContext(ctx, m.Retention, projection)
 
 	return found, err

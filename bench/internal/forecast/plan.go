@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
+
 	"github.com/watchbill/watchbill/metrics"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Work is counted in steps: one pipeline through one round or one scrape,
@@ -279,10 +282,11 @@ func (p plan) lone() (count int) {
 	return count
 }
 
-// valueCopies returns, by label, how many of the fleet's values each value among
-// the units stands for.
-func (m *model) valueCopies(units []unit) map[string]float64 {
+// valueCopies returns, by label, how many of the fleet's values each value among the units stands for.
+// Members of environments are sampled apart, so their names are exceptions.
+func (m *model) valueCopies(units []unit) cost.Projection {
 	inFleet, inSample := map[metrics.Label]bool{}, map[metrics.Label]bool{}
+	members, otherNames := map[labels.Label]float64{}, m.Roster.size
 
 	for _, g := range m.groups {
 		for _, label := range g.labels {
@@ -292,23 +296,27 @@ func (m *model) valueCopies(units []unit) map[string]float64 {
 
 	for _, u := range units {
 		for _, label := range u.labels {
-			inSample[label] = true
+			if label.Name == metrics.LabelPipeline && u.joined != nil {
+				members[labels.Label{Name: label.Name, Value: label.Value}], otherNames = u.weight, m.Roster.lone
+			} else {
+				inSample[label] = true
+			}
 		}
 	}
 
 	fleet, copies := countByName(inFleet), countByName(inSample)
-	fleet[metrics.LabelPipeline] = float64(m.Roster.size)
+	fleet[metrics.LabelPipeline] = float64(otherNames)
 
 	for name, sampled := range copies {
 		copies[name] = fleet[name] / sampled
 	}
 
-	return copies
+	return cost.Projection{Values: copies, Exceptions: members}
 }
 
-func countByName(labels map[metrics.Label]bool) map[string]float64 {
+func countByName(all map[metrics.Label]bool) map[string]float64 {
 	counts := map[string]float64{}
-	for label := range labels {
+	for label := range all {
 		counts[label.Name]++
 	}
 

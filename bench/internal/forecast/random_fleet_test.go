@@ -117,12 +117,12 @@ func (f *randomFleet) addEnvironments(interval time.Duration) {
 	}
 
 	count, fed, neighbours := f.between(2, 12), f.IntN(3) == 0, f.IntN(2)*f.between(1, 8)
-	all := count + neighbours
+	all, wave := count+neighbours, f.maybe(0.4, "wave: {percent: %d}", f.between(10, 70))
 
 	set := func(name string, count int, ruleset, more string) string {
 		text := f.set(0, interval)
 		if f.layout == longLived {
-			text = f.steadySet(interval)
+			text = f.steadySet(interval, wave)
 		}
 
 		text = strings.NewReplacer("set0", "NAME-"+name, "COUNT", fmt.Sprint(count), "ruleset: OWN,", "ruleset: "+ruleset+", environment: NAME, "+more).Replace(text)
@@ -152,17 +152,19 @@ func (f *randomFleet) addEnvironments(interval time.Duration) {
 	}
 }
 
-var roundLength = regexp.MustCompile(`roundLength: \w+, `)
+var (
+	roundLength = regexp.MustCompile(`roundLength: \w+, `)
+	signals     = regexp.MustCompile(`signals: .*`)
+)
 
-// steadySet is set with nothing left to chance, and few cycles.
-func (f *randomFleet) steadySet(interval time.Duration) string {
+// steadySet is set with nothing left to chance, and no cycle but the wave.
+func (f *randomFleet) steadySet(interval time.Duration, wave string) string {
 	least, from := f.between(40, 120), f.IntN(f.rounds)
 
 	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: set0}, spec: {count: COUNT, seed: %d,
   spread: {region: [north, south, east], team: [a, b, c, d]}, vary: {arrivals: {min: %d, max: %d}},
   template: {spec: {ruleset: OWN, interval: %dms, simulation: {%s load: {%s}, maintenance: [{from: %d, to: %d}]}}}}}`,
-		f.IntN(1000), least, least+f.IntN(60), interval.Milliseconds(), f.realism(),
-		f.maybe(0.3, "wave: {percent: %d}", f.between(10, 70)), from, from+f.between(5, 100))
+		f.IntN(1000), least, least+f.IntN(60), interval.Milliseconds(), signals.ReplaceAllString(f.realism(), ""), wave, from, from+f.between(5, 100))
 }
 
 // set returns a PipelineSet with COUNT for its count.

@@ -147,9 +147,9 @@ func (m *model) projectRounds(ctx context.Context, steps float64, counts census,
 	}
 
 	copies := m.valueCopies(units)
-	copies[metrics.LabelRound] = float64(slices.Max(slices.Collect(maps.Keys(rounds)))+1) / float64(len(rounds))
+	copies.Values[metrics.LabelRound] = float64(slices.Max(slices.Collect(maps.Keys(rounds)))+1) / float64(len(rounds))
 
-	blocks, err := store.BlocksContext(ctx, m.Retention, cost.Projection{Values: copies})
+	blocks, err := store.BlocksContext(ctx, m.Retention, copies)
 
 	draws := make([]draw, len(roundSets))
 	for i, b := range roundSets {
