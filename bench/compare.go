@@ -141,7 +141,7 @@ func (c *comparing) enterLone(ctx context.Context, r *runner, doc *spec.Pipeline
 }
 
 // chart begins a timeline of the charted pipeline and returns what fills it, or nil if that pipeline is not among the members.
-func (c *comparing) chart(line **timeline.Timeline, name string, members []pipeline.Member) observer {
+func (c *comparing) chart(line **timeline.Timeline, name string, members []pipeline.Member) pipeline.Observer {
 	charted := slices.IndexFunc(members, func(m pipeline.Member) bool { return m.Document.Metadata.Name == c.charted.Metadata.Name })
 	if charted < 0 {
 		return nil

@@ -148,7 +148,7 @@ func (c *comparing) runTogether(ctx context.Context, r *runner, l *lineup) error
 	ending := review.NewEnding(l.members)
 	l.peaks = newPeaks(l.Group)
 
-	var chart observer
+	var chart pipeline.Observer
 
 	if charted := l.Index(c.charted.Metadata.Name); charted >= 0 {
 		total := l.totalOf(charted)

@@ -29,9 +29,6 @@ type memberReview struct {
 	recovery review.Recovery
 }
 
-// An observer is called after each member's round.
-type observer = func(member int, o *pipeline.Outcome)
-
 // ledgerOf returns this core's part of a total.
 func (r *runner) ledgerOf(total *ledger) *ledger {
 	l := r.ledgers[total]
@@ -49,7 +46,7 @@ func (r *runner) ledgerOf(total *ledger) *ledger {
 
 // enter runs a group, and records every round of each member in its ledger, if it has one. Also, which may be nil, sees the rounds too.
 func (r *runner) enter(
-	ctx context.Context, in *spec.Environment, members []pipeline.Member, ledgerOf func(member int) *ledger, also observer,
+	ctx context.Context, in *spec.Environment, members []pipeline.Member, ledgerOf func(member int) *ledger, also pipeline.Observer,
 ) error {
 	r.group.Reset(in, members...)
 	r.reviews = slices.Grow(r.reviews[:0], len(members))[:len(members)]
@@ -85,7 +82,7 @@ func (r *runner) enter(
 }
 
 // doNothing runs a group whose members are started with their workers, and then left alone.
-func (r *runner) doNothing(ctx context.Context, in *spec.Environment, members []pipeline.Member, observe observer) error {
+func (r *runner) doNothing(ctx context.Context, in *spec.Environment, members []pipeline.Member, observe pipeline.Observer) error {
 	r.group.Reset(in, members...)
 
 	if err := r.group.Step(&r.scratch, observe); err != nil {

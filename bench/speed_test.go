@@ -90,7 +90,7 @@ func BenchmarkRoundAgainstHandWritten(b *testing.B) {
 	}
 
 	var (
-		p              pipeline.Pipeline
+		g              pipeline.Group
 		scratch        pipeline.Outcome
 		got            bench.Sum
 		want           pipeline.Totals
@@ -101,14 +101,13 @@ func BenchmarkRoundAgainstHandWritten(b *testing.B) {
 		start := time.Now()
 
 		for _, doc := range docs {
-			p.Reset(doc, trial.Compiled())
+			g.Reset(nil, pipeline.Member{Document: doc, Ruleset: trial.Compiled()})
 
-			sum, err := bench.RunPipeline(b.Context(), &p, &scratch, nil)
-			if err != nil {
+			if err := bench.RunGroup(b.Context(), &g, &scratch, nil); err != nil {
 				b.Fatal(err)
 			}
 
-			got.Add(sum)
+			got.Add(bench.SumOfRun(g.Member(0)))
 		}
 
 		middle := time.Now()

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -69,28 +70,21 @@ func SumOfRun(p *pipeline.Pipeline) Sum {
 	return SumOf(&p.Document().Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
 }
 
-// RunGroup runs g to its end, with the scratch and the observer of [pipeline.Group.Step]. It is the inner loop of every study.
-func RunGroup(ctx context.Context, g *pipeline.Group, scratch *pipeline.Outcome, observe func(member int, o *pipeline.Outcome)) error {
+// RunGroup is [pipeline.Group.Run] to the group's end, unless the context ends first. It is the inner loop of every study.
+func RunGroup(ctx context.Context, g *pipeline.Group, scratch *pipeline.Outcome, observe pipeline.Observer) error {
 	const stepsBetweenChecks = 4096
 
-	steps := 0
+	rounds, stride := cmp.Or(g.Member(0).Document().Spec.Simulation.Rounds, math.MaxInt64), int64(max(1, stepsBetweenChecks/g.Len()))
 
-	for round, rounds := g.Round(), g.Member(0).Document().Spec.Simulation.Rounds; round < rounds || rounds == 0; round++ {
-		steps += g.Len()
-		if steps >= stepsBetweenChecks {
-			steps = 0
-
-			if err := ctx.Err(); err != nil {
-				return err
-			}
+	for {
+		if err := g.Run(min(rounds, g.Round()+stride), scratch, observe); err != nil || g.Done() {
+			return err
 		}
 
-		if err := g.Step(scratch, observe); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
-
-	return nil
 }
 
 // RunPipeline runs p from round 0 to its end. After each round, which it leaves in

@@ -26,7 +26,8 @@ type Decision struct {
 	windows []windowView
 	// decided is false after a round that only read.
 	decided bool
-	length  time.Duration
+	// length is that of the round, and clock its time for the entries of windows.
+	length, clock time.Duration
 	// pending holds the round's entries in windows.
 	pending  []pendingEntry
 	args     []Value

@@ -105,25 +105,24 @@ func (s *State) keepWords(d *Decision) {
 }
 
 func (s *State) advanceWindows(d *Decision) {
-	r, histories := s.ruleset, s.histories
+	spans := s.ruleset.spans
+	windows, histories := d.windows[:len(spans)], s.histories[:len(spans)]
 
 	for _, made := range d.pending {
-		// An entry that the next round would not see is not kept.
-		if r.spans[made.window] > d.length {
-			histories[made.window].add(d.windows[made.window].kind, entry{at: s.clock, value: made.value})
-		}
+		histories[made.window].push(entry{at: s.clock, value: made.value})
 	}
 
 	s.clock += d.length
 
-	for i := range histories {
-		h := &histories[i]
-		if !h.begun && d.decided {
-			h.begun, h.summary[wantsSeed] = true, 0
+	for i, span := range spans {
+		h, w := &histories[i], &windows[i]
+		if d.decided {
+			h.summary, h.begun = *w.summary, true
+			h.summary[wantsSeed] = 0
 		}
 
-		if h.summary[statCount] > 0 {
-			h.expire(&r.windows[i], s.clock, r.spans[i])
+		if until := s.clock - span; h.summary[statCount] > 0 && until-h.entries[h.oldest].at >= 0 {
+			h.expire(&w.needs, until)
 		}
 	}
 }
@@ -291,6 +290,7 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 	for i := range r.windows {
 		w, h := &r.windows[i], &state.histories[i]
 		*h = history{entries: h.entries[:0]}
+		needs := w.needs()
 
 		entries, found := saved.Windows[w.name]
 		h.begun = found && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Value.kind != w.kind })
@@ -298,7 +298,9 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 
 		for _, e := range entries {
 			if h.begun && e.Age < r.spans[i] {
-				h.add(w.kind, entry{at: -e.Age, value: e.Value.number})
+				kept := entry{at: -e.Age, value: e.Value.number}
+				h.push(kept)
+				h.summary.add(&needs, kept)
 			}
 		}
 	}

@@ -101,27 +101,9 @@ type entry struct {
 	value int64
 }
 
-// A summary holds the statistics of some entries. Of equal extremes it has the newest, and a sum
-// of doubles is taken from the oldest on, so it depends on the entries alone, and not on how they came.
+// A summary holds the statistics of some entries, and is exact in those that expressions name. Of equal extremes it has
+// the newest, and a sum of doubles is taken from the oldest on, so it depends on the entries alone, and not on how they came.
 type summary [summarySlots]int64
-
-func (s *summary) add(kind Type, e entry) {
-	if s[statCount] == 0 || !less(kind, s[statMin], e.value) {
-		s[statMin], s[minAt] = e.value, int64(e.at)
-	}
-
-	if s[statCount] == 0 || !less(kind, e.value, s[statMax]) {
-		s[statMax], s[maxAt] = e.value, int64(e.at)
-	}
-
-	if kind == DoubleType {
-		s[statSum] = toBits(toDouble(s[statSum]) + toDouble(e.value))
-	} else {
-		s[statSum] += e.value
-	}
-
-	s[statCount]++
-}
 
 // average computes the mean from the sum and the count.
 func (s *summary) average(kind Type) {
@@ -135,7 +117,7 @@ func (s *summary) average(kind Type) {
 
 // A history is the state of one window between rounds.
 type history struct {
-	// summary is exact in the statistics that expressions name, but for the mean, which only a frame has.
+	// The mean of summary is stale: only a frame has that.
 	summary summary
 	// entries holds the window's from index oldest on.
 	entries []entry
@@ -144,35 +126,101 @@ type history struct {
 	begun bool
 }
 
-func (h *history) add(kind Type, e entry) {
+// push appends an entry that the summary has.
+func (h *history) push(e entry) {
 	if len(h.entries) == cap(h.entries) && h.oldest >= len(h.entries)/2 {
 		h.entries, h.oldest = h.entries[:copy(h.entries, h.entries[h.oldest:])], 0
 	}
 
 	h.entries = append(h.entries, e)
-	h.summary.add(kind, e)
 }
 
-// expire drops the entries that are as old as span, or older.
-func (h *history) expire(w *window, now, span time.Duration) {
-	s, before := &h.summary, h.oldest
+// expire drops the entries that were made at a time or before it.
+func (h *history) expire(w *needs, until time.Duration) {
+	s, left := &h.summary, h.entries[h.oldest:]
 
-	for ; h.oldest < len(h.entries) && now-h.entries[h.oldest].at >= span; h.oldest++ {
-		s[statCount]--
-		s[statSum] -= h.entries[h.oldest].value
+	for len(left) > 0 && until-left[0].at >= 0 {
+		s[statSum] -= left[0].value
+		left = left[1:]
 	}
 
-	switch {
-	case h.oldest == before:
-	case h.oldest == len(h.entries):
+	if len(left) == 0 {
 		h.summary, h.entries, h.oldest = summary{}, h.entries[:0], 0
-	case w.statistics[statMax].named && now-time.Duration(s[maxAt]) >= span,
-		w.statistics[statMin].named && now-time.Duration(s[minAt]) >= span,
-		w.kind == DoubleType && (w.statistics[statSum].named || w.statistics[statMean].named):
-		*s = summary{}
-		for _, e := range h.entries[h.oldest:] {
-			s.add(w.kind, e)
+
+		return
+	}
+
+	h.oldest, s[statCount] = len(h.entries)-len(left), int64(len(left))
+
+	if w.kind == DoubleType && w.sums {
+		s.resum(left)
+	}
+
+	if w.hasMax && until-time.Duration(s[maxAt]) >= 0 || w.hasMin && until-time.Duration(s[minAt]) >= 0 {
+		s.rescan(w, left)
+	}
+}
+
+// needs says what expressions ask of a window's summary.
+type needs struct {
+	kind                          Type
+	hasMax, hasMin, hasMean, sums bool
+}
+
+func (w *window) needs() needs {
+	named := func(statistic int) bool { return w.statistics[statistic].named }
+
+	return needs{kind: w.kind, hasMax: named(statMax), hasMin: named(statMin), hasMean: named(statMean), sums: named(statMean) || named(statSum)}
+}
+
+func (s *summary) add(n *needs, e entry) {
+	if n.hasMax && (s[statCount] == 0 || !less(n.kind, e.value, s[statMax])) {
+		s[statMax], s[maxAt] = e.value, int64(e.at)
+	}
+
+	if n.hasMin && (s[statCount] == 0 || !less(n.kind, s[statMin], e.value)) {
+		s[statMin], s[minAt] = e.value, int64(e.at)
+	}
+
+	if n.kind == DoubleType {
+		s[statSum] = toBits(toDouble(s[statSum]) + toDouble(e.value))
+	} else {
+		s[statSum] += e.value
+	}
+
+	s[statCount]++
+}
+
+// resum adds up entries that are doubles.
+func (s *summary) resum(entries []entry) {
+	sum := 0.0
+	for _, e := range entries {
+		sum += toDouble(e.value)
+	}
+
+	s[statSum] = toBits(sum)
+}
+
+// rescan finds the extremes of one entry or more.
+func (s *summary) rescan(n *needs, entries []entry) {
+	if most := entries[0]; n.hasMax {
+		for _, e := range entries {
+			if !less(n.kind, e.value, most.value) {
+				most = e
+			}
 		}
+
+		s[statMax], s[maxAt] = most.value, int64(most.at)
+	}
+
+	if least := entries[0]; n.hasMin {
+		for _, e := range entries {
+			if !less(n.kind, least.value, e.value) {
+				least = e
+			}
+		}
+
+		s[statMin], s[minAt] = least.value, int64(least.at)
 	}
 }
 
@@ -185,37 +233,36 @@ type pendingEntry struct {
 // A windowView is one window in a decision's frame.
 type windowView struct {
 	*summary
+	needs
 
 	// missing holds the flags of the max, min and mean, which an empty window lacks, and lacking is their bits.
 	missing *[statSum]bool
 	lacking slotFilter
-	kind    Type
-	// averaged says that an expression names the mean.
-	averaged bool
 }
 
 func (d *Decision) viewOf(w *window) windowView {
 	return windowView{
-		summary:  (*summary)(d.frame[w.slot:]),
-		missing:  (*[statSum]bool)(d.missing[w.slot:]),
-		lacking:  filterOf(w.slot+statMax) | filterOf(w.slot+statMin) | filterOf(w.slot+statMean),
-		kind:     w.kind,
-		averaged: w.statistics[statMean].named,
+		summary: (*summary)(d.frame[w.slot:]),
+		missing: (*[statSum]bool)(d.missing[w.slot:]),
+		lacking: filterOf(w.slot+statMax) | filterOf(w.slot+statMin) | filterOf(w.slot+statMean),
+		needs:   w.needs(),
 	}
 }
 
 // loadWindows puts the windows' summaries in the frame.
 func (d *Decision) loadWindows(state *State) {
-	histories := state.histories[:len(d.windows)]
+	windows := d.windows
+	histories := state.histories[:len(windows)]
+	d.clock = state.clock
 
-	for i := range histories {
-		w := &d.windows[i]
+	for i := range windows {
+		w := &windows[i]
 		*w.summary = histories[i].summary
 
 		if w.summary[statCount] == 0 {
 			*w.missing = [...]bool{true, true, true}
 			d.suspects |= w.lacking
-		} else if w.averaged {
+		} else if w.hasMean {
 			w.average(w.kind)
 		}
 	}
@@ -231,10 +278,10 @@ func (d *Decision) enter(window slot, value int64) error {
 
 	d.pending = append(d.pending, pendingEntry{window: window, value: value})
 
-	w.add(w.kind, entry{value: value})
+	w.add(&w.needs, entry{at: d.clock, value: value})
 	*w.missing = [statSum]bool{}
 
-	if w.averaged {
+	if w.hasMean {
 		w.average(w.kind)
 	}
 

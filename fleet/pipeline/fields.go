@@ -88,18 +88,24 @@ func (r *resource) Gauges(into []int64) bool {
 	g[spec.FieldStatus], g[spec.FieldTargetState], g[spec.FieldWorkers] = bit(w.Running), bit(!w.TargetClosed), w.Asked()
 	g[spec.FieldLatency], g[spec.FieldSpecWorkers], g[spec.FieldSpecLatencyLimit] = w.Latency, p.specWorkers, p.latencyLimit
 
-	if p.named&^commonFields|p.indirect == 0 {
+	if p.named&^commonFields == 0 && p.realism == nil {
 		return true
 	}
 
-	if p.round == 0 {
-		return false // nothing has flowed yet
+	if p.round == 0 || p.realism != nil && !p.realism.hasMeasured(p) {
+		return false
 	}
 
 	g[spec.FieldReady], g[spec.FieldQueue] = w.Workers-w.Starting, w.Queue
 	g[spec.FieldArrivals], g[spec.FieldProcessed], g[spec.FieldDropped] = w.Arrivals, w.Processed, w.Dropped
 	g[spec.FieldVersion], g[spec.FieldSpecVersion] = w.Version, r.spec.Version
 	g[spec.FieldMigration], g[spec.FieldBackupAge] = w.Migration.gauge(), w.Backup.age(p.round)
+
+	if x := p.realism; x != nil && x.delay > 0 {
+		m := &x.measured[x.oldest]
+		g[spec.FieldLatency], g[spec.FieldQueue] = m.Latency, m.Queue
+		g[spec.FieldArrivals], g[spec.FieldProcessed], g[spec.FieldDropped] = m.Arrivals, m.Processed, m.Dropped
+	}
 
 	for rest := p.indirect; rest != 0; rest &= rest - 1 {
 		field := bits.TrailingZeros64(rest)
@@ -225,12 +231,24 @@ func (x *realism) readSignal(p *Pipeline, i int) controller.Value {
 	return controller.Int(p.signal(i, round))
 }
 
+// hasMeasured reports whether every measurement has been taken for the round that a controller sees, and was recorded.
+func (x *realism) hasMeasured(p *Pipeline) bool {
+	measuredIn := p.round - x.delay - 1
+
+	return measuredIn >= max(0, x.measuredFrom) && (!x.hasGaps || !x.inGap(&p.doc.Spec.Simulation, measuredIn))
+}
+
+// inGap reports whether the trace lacks a round. Current arrivals are read a round sooner than other measurements, and so is a gap in them.
+func (x *realism) inGap(s *spec.Simulation, measuredIn int64) bool {
+	return x.loadGaps.isMissing(s.Load.Trace, measuredIn+bit(s.CurrentArrivals))
+}
+
 func (x *realism) readMeasurement(r *resource, field int) controller.Value {
 	simulation := &r.spec.Simulation
 
-	// A round's measurements are read in the next. Current arrivals are read a round sooner, and so is a gap in them.
+	// A round's measurements are read in the next.
 	measuredIn := r.pipeline.round - x.delay - 1
-	if x.loadGaps.isMissing(simulation.Load.Trace, measuredIn+bit(simulation.CurrentArrivals)) {
+	if x.inGap(simulation, measuredIn) {
 		return controller.Value{}
 	}
 
@@ -243,7 +261,7 @@ func (x *realism) readMeasurement(r *resource, field int) controller.Value {
 	case measuredIn < x.measuredFrom, measuredIn < 0 && isFlow(field):
 		return controller.Value{}
 	case current && x.delay == 0:
-		return controller.Int(r.arriving)
+		return controller.Int(r.items)
 	case current:
 		return controller.Int(x.measured[(x.oldest+1)%len(x.measured)].Arrivals)
 	case x.delay == 0:

@@ -54,14 +54,21 @@ func ResumeGroup(in *spec.Environment, shared Shared, members ...Member) *Group 
 }
 
 // Reset is [NewGroup] in the storage that g has, for a caller that runs many groups in turn. The zero Group can be reset.
-func (g *Group) Reset(in *spec.Environment, members ...Member) { g.resume(in, Shared{}, members) }
+// It computes the arrivals ahead, and keeps them for as long as a member's document is the same.
+func (g *Group) Reset(in *spec.Environment, members ...Member) {
+	g.resume(in, Shared{}, members)
+
+	for i := range g.members {
+		g.members[i].tabulate(maxTabled / int64(len(members)))
+	}
+}
 
 func (g *Group) resume(in *spec.Environment, shared Shared, members []Member) {
 	g.members = slices.Grow(g.members[:0], len(members))[:len(members)]
 	g.environment = nil
 
 	if in != nil {
-		g.environment = &environment{Shared: shared, doc: in, quota: noLimit, notes: notes{members: make([]note, len(members))}}
+		g.environment = &environment{Shared: shared, doc: in, quota: noLimit}
 		if in.Spec.WorkerQuota != nil {
 			g.environment.quota = *in.Spec.WorkerQuota
 		}
@@ -82,6 +89,7 @@ func (g *Group) resume(in *spec.Environment, shared Shared, members []Member) {
 	}
 
 	if e != nil {
+		e.notes = newNotes(g.members)
 		g.grantInitial()
 		g.link()
 	}
@@ -190,9 +198,7 @@ func (g *Group) Clone() *Group {
 	clone := &Group{members: make([]Pipeline, len(g.members))}
 
 	if e := g.environment; e != nil {
-		clone.environment = &environment{
-			Shared: e.Shared, doc: e.doc, quota: e.quota, held: e.held, links: e.links, notes: notes{members: make([]note, len(g.members))},
-		}
+		clone.environment = &environment{Shared: e.Shared, doc: e.doc, quota: e.quota, held: e.held, links: e.links, notes: newNotes(g.members)}
 	}
 
 	for i := range g.members {
@@ -232,22 +238,43 @@ func (g *Group) Preview(member int, o *Outcome) error {
 	return nil
 }
 
-// Step runs the next round, in scratch. It does not look at Done. Unless observe is nil, it is called for each member in
-// order, once that member's round has ended. The outcome lasts for that call, and has its Derived values only for a lone pipeline.
+// An Observer is called for each member in order, once that member's round has ended. The
+// outcome lasts for that call, and has its Derived values only for a lone pipeline.
+type Observer = func(member int, o *Outcome)
+
+// Step runs the next round: see [Group.Run].
+func (g *Group) Step(scratch *Outcome, observe Observer) error {
+	return g.Run(g.Round()+1, scratch, observe)
+}
+
+// Run runs rounds until so many are done. It does not look at Done. A lone pipeline works in scratch. Observe may be nil.
 //
-// The error is a [StallError]. It leaves a lone pipeline as it was, but an environment in the middle
-// of its round, and of no further use. A caller that must go on has to [Group.Preview] every member first.
-func (g *Group) Step(scratch *Outcome, observe func(member int, o *Outcome)) error {
-	if g.environment != nil {
-		return g.stepTogether(scratch, observe)
+// The error is a [StallError]. It leaves a lone pipeline as it was before that round, but an environment in the middle
+// of it, and of no further use. A caller that must go on has to [Group.Preview] every member first.
+func (g *Group) Run(until int64, scratch *Outcome, observe Observer) error {
+	p := &g.members[0]
+
+	for g.environment != nil && p.round < until {
+		if err := g.stepTogether(observe); err != nil {
+			return err
+		}
 	}
 
-	if err := g.members[0].Step(scratch); err != nil {
-		return g.members[0].stalled(err)
-	}
+	// Alone, a pipeline is granted all that it asks for, and its target accepts all that it offers.
+	for p.round < until {
+		offer, err := p.decide(scratch)
+		if err != nil {
+			return p.stalled(err)
+		}
 
-	if observe != nil {
-		observe(0, scratch)
+		p.commit(scratch)
+		p.finish(scratch, offer)
+
+		if observe != nil {
+			observe(0, scratch)
+		} else if p.abandoned {
+			p.coast(until, scratch)
+		}
 	}
 
 	return nil
@@ -262,10 +289,10 @@ func (s *offers) add(sign, items int64, w *World) {
 	s.connections += sign * (w.Workers - w.Starting) * bit(items > 0)
 }
 
-func (g *Group) stepTogether(scratch *Outcome, observe func(int, *Outcome)) error {
+func (g *Group) stepTogether(observe Observer) error {
 	e := g.environment
 
-	offered, err := g.decide(scratch)
+	offered, err := g.decide()
 	if err == nil && len(e.askers) > 0 && e.held < e.quota {
 		err = g.grant(&offered)
 	}
@@ -307,13 +334,14 @@ func (g *Group) stepTogether(scratch *Outcome, observe func(int, *Outcome)) erro
 }
 
 // decide has every member read and decide. What they read of the environment stays as the last round left it until all have.
-func (g *Group) decide(scratch *Outcome) (offered offers, err error) {
+func (g *Group) decide() (offered offers, err error) {
 	e, held := g.environment, int64(0)
 	e.askers = e.askers[:0]
 	e.notes.clear()
 
 	for i := range g.members {
-		p := &g.members[i]
+		p, n := &g.members[i], &e.notes.members[i]
+		scratch := n.scratch
 
 		offer, err := p.decide(scratch)
 		if err != nil {
@@ -321,7 +349,7 @@ func (g *Group) decide(scratch *Outcome) (offered offers, err error) {
 		}
 
 		p.commit(scratch)
-		e.notes.take(i, scratch, offer)
+		e.notes.take(n, offer)
 
 		offered.add(1, offer, &p.world)
 		if offered.items < 0 {

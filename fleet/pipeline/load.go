@@ -2,19 +2,86 @@ package pipeline
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/internal/chance"
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // unit is the fixed-point 1. Load is shaped in integers, because floating-point
 // results differ between processors and a successor must replay a round exactly.
 const unit = 1_000_000
 
-// arrivalsIn returns the items that arrive in a round, given the fraction carried into it, and the
-// fraction carried out. It reports false if they would overflow.
-func (p *Pipeline) arrivalsIn(round, carry int64) (items, carried int64, fits bool) {
+// maxTabled bounds the rounds in the tables of one group, to 4 MB.
+const maxTabled = 1 << 18
+
+// An arrival is the items that arrive in a round, and the fraction of one that is carried out of it.
+type arrival struct{ items, carry int64 }
+
+// An arrivalTable holds a document's arrivals from round 0 on. They are the same under every ruleset, and [Waiting] asks for each again.
+type arrivalTable struct {
+	of     *spec.Pipeline
+	rounds []arrival
+}
+
+// tabulate computes the arrivals of up to so many rounds of a pipeline that is before round 0, unless it has those of its document.
+func (p *Pipeline) tabulate(most int64) {
+	s, table := &p.doc.Spec.Simulation, &p.table
+	if table.of == p.doc || !p.varies {
+		return
+	}
+
+	rounds, parts := table.rounds[:0], p.partsPerItem()
+
+	for round, end, carry := int64(0), min(most, s.Rounds), int64(0); round < end; {
+		items, fraction, fits := p.rateIn(round)
+		if !fits {
+			break
+		}
+
+		same := int64(1)
+		if trace := s.Load.Trace; !p.shaped && trace.Step > 1 {
+			same = trace.Step - (round+trace.Shift)%trace.Step
+		}
+
+		for last := min(end, round+same); round < last; round++ {
+			next := carryOn(items, carry+fraction, parts)
+			rounds, carry = append(rounds, next), next.carry
+		}
+	}
+
+	table.of, table.rounds = p.doc, rounds
+}
+
+// arrivalsIn returns the pipeline's own arrivals in a round, given the fraction carried into it. They are negative if they would overflow.
+func (p *Pipeline) arrivalsIn(round, carry int64) arrival {
+	if uint64(round) < uint64(len(p.table.rounds)) {
+		return p.table.rounds[round]
+	}
+
+	return p.computeArrivals(round, carry)
+}
+
+func (p *Pipeline) computeArrivals(round, carry int64) arrival {
+	items, fraction, fits := p.rateIn(round)
+	if !fits {
+		return arrival{items: math.MinInt64}
+	}
+
+	return carryOn(items, carry+fraction, p.partsPerItem())
+}
+
+// carryOn makes one more item of a fraction that has reached so many parts.
+func carryOn(items, fraction, parts int64) arrival {
+	whole := bit(fraction >= parts)
+
+	return arrival{items: items + whole, carry: fraction - whole*parts}
+}
+
+// rateIn returns the whole items of a round, and a fraction of one. It reports false if they would overflow.
+func (p *Pipeline) rateIn(round int64) (items, fraction int64, fits bool) {
 	s := &p.doc.Spec.Simulation
 	trace := s.Load.Trace
 
@@ -35,14 +102,9 @@ func (p *Pipeline) arrivalsIn(round, carry int64) (items, carried int64, fits bo
 		return arrivals.rounded(), 0, !arrivals.overflowed
 	}
 
-	items, fraction, parts := p.splitRate(&arrivals)
+	items, fraction = p.splitRate(&arrivals)
 
-	carried = carry + fraction
-	if carried >= parts {
-		items, carried = items+1, carried-parts
-	}
-
-	return items, carried, !arrivals.overflowed
+	return items, fraction, !arrivals.overflowed
 }
 
 // carryInto undoes arrivalsIn: it returns the fraction carried into a round, given the fraction carried out.
@@ -52,7 +114,7 @@ func (p *Pipeline) carryInto(round, carried int64) int64 {
 		return 0
 	}
 
-	_, fraction, _ := p.arrivalsIn(round, 0)
+	_, fraction, _ := p.rateIn(round)
 
 	return (carried - fraction + parts) % parts
 }
@@ -67,9 +129,9 @@ func (p *Pipeline) partsPerItem() int64 {
 	return unit * time.Duration(trace.Per).Milliseconds()
 }
 
-// splitRate turns a rate into the whole items of one round, and a fraction of so many parts.
-func (p *Pipeline) splitRate(rate *amount) (items, fraction, parts int64) {
-	parts = p.partsPerItem()
+// splitRate turns a rate into the whole items of one round, and a fraction of one.
+func (p *Pipeline) splitRate(rate *amount) (items, fraction int64) {
+	parts := p.partsPerItem()
 
 	milliseconds := p.roundLength * 1000
 	if p.doc.Spec.Simulation.Load.Trace.Nominal != 0 {
@@ -80,12 +142,12 @@ func (p *Pipeline) splitRate(rate *amount) (items, fraction, parts int64) {
 	if high >= uint64(parts)/512 {
 		rate.overflowed = true
 
-		return 0, 0, parts
+		return 0, 0
 	}
 
 	quotient, remainder := bits.Div64(high, low, uint64(parts))
 
-	return int64(quotient), int64(remainder), parts
+	return int64(quotient), int64(remainder)
 }
 
 // shapedArrivals multiplies the parts of the load.

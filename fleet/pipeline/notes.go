@@ -1,6 +1,9 @@
 package pipeline
 
-import "github.com/watchbill/watchbill/fleet/spec"
+import (
+	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
+)
 
 // notes hold what each member decided in a round, until all have decided and the round can end. An [Outcome] for each
 // member would be twenty times as large, and a large environment runs only as fast as it can be read from memory.
@@ -18,6 +21,9 @@ type notes struct {
 
 // A note is a member's offer, and the lengths of its entries.
 type note struct {
+	// scratch is where the member decides. The members of a ruleset have one, since fitting it to another takes longer than a round.
+	scratch *Outcome
+
 	offer            int64
 	fired, incidents int32
 	moves            int32
@@ -35,13 +41,29 @@ var inOrder = func() (indexes [spec.FieldCount]int) {
 	return indexes
 }()
 
+func newNotes(members []Pipeline) notes {
+	n, scratches := notes{members: make([]note, len(members))}, map[*controller.Ruleset]*Outcome{}
+
+	for i := range members {
+		ruleset := members[i].ruleset
+		if scratches[ruleset] == nil {
+			scratches[ruleset] = &Outcome{}
+		}
+
+		n.members[i].scratch = scratches[ruleset]
+	}
+
+	return n
+}
+
 func (n *notes) clear() {
 	n.read, n.fired, n.incidents, n.moves = n.read[:0], n.fired[:0], n.incidents[:0], n.moves[:0]
 }
 
-// take notes the round that the next member has decided in o.
-func (n *notes) take(member int, o *Outcome, offer int64) {
-	into, read := &n.members[member], len(o.Read)
+// take notes the round that the next member has decided in its scratch.
+func (n *notes) take(into *note, offer int64) {
+	o := into.scratch
+	read := len(o.Read)
 	into.offer, into.read, into.readInOrder = offer, int16(read), read == 0 || o.Read[read-1] == read-1
 	into.fired, into.incidents, into.moves = int32(len(o.Fired)), int32(len(o.Incidents)), int32(len(o.Moves))
 

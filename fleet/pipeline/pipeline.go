@@ -142,6 +142,8 @@ type Pipeline struct {
 	totals Totals
 	world  World
 	dice   chance.Dice
+	// table is empty unless the pipeline was reset.
+	table arrivalTable
 }
 
 // New returns doc's pipeline before round 0. The ruleset must be compiled
@@ -163,16 +165,15 @@ func Resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved Snapshot) *Pi
 	return p
 }
 
-// Reset is [New] in the storage that p has, for a caller that runs many pipelines in turn. The zero Pipeline can be reset.
-func (p *Pipeline) Reset(doc *spec.Pipeline, ruleset *controller.Ruleset) {
-	p.resume(doc, ruleset, &Snapshot{World: newWorld(&doc.Spec)})
-}
-
 func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved *Snapshot) {
 	s := &doc.Spec.Simulation
 
 	if p.ruleset != ruleset {
 		p.named = namedFields(ruleset)
+	}
+
+	if p.table.of != doc {
+		p.table = arrivalTable{rounds: p.table.rounds[:0]}
 	}
 
 	p.arrivals, p.perWorker, p.queueLimit, p.specWorkers = s.Arrivals, s.PerWorker, noLimit, doc.Spec.Workers
@@ -191,8 +192,8 @@ func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved
 	p.resumeRealism(saved)
 
 	p.indirect = p.named & computedFields
-	if p.realism != nil {
-		p.indirect |= p.named & measuredFields
+	if s.CurrentArrivals {
+		p.indirect |= p.named & (1 << spec.FieldArrivals)
 	}
 }
 
@@ -223,7 +224,7 @@ func (p *Pipeline) Clone() *Pipeline {
 
 func (p *Pipeline) copyFrom(other *Pipeline, in *environment) {
 	*p = *other
-	p.environment, p.realism, p.state = in, other.realism.clone(), controller.State{}
+	p.environment, p.realism, p.state, p.table = in, other.realism.clone(), controller.State{}, arrivalTable{}
 	p.state.CopyFrom(&other.state)
 }
 

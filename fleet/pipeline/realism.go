@@ -23,6 +23,7 @@ type realism struct {
 	// measuredFrom is the first round whose measurement is known. Places in the ring for earlier rounds are blank.
 	measuredFrom int64
 
+	hasGaps    bool
 	loadGaps   gapFinder
 	signalGaps [spec.MaxSignals]gapFinder
 }
@@ -39,7 +40,7 @@ func (p *Pipeline) resumeRealism(saved *Snapshot) {
 		return
 	}
 
-	x := &realism{startup: s.RoundsIn(s.Startup), delay: s.RoundsIn(s.MetricDelay), waits: s.Latency == spec.WaitLatency}
+	x := &realism{startup: s.RoundsIn(s.Startup), delay: s.RoundsIn(s.MetricDelay), waits: s.Latency == spec.WaitLatency, hasGaps: hasGaps}
 	p.realism = x
 
 	x.resumeStarting(p, saved.Starting)
@@ -95,18 +96,12 @@ func (x *realism) commit(r *resource) {
 	}
 }
 
-// advance catches up with the world, which has just advanced.
-func (x *realism) advance(p *Pipeline) {
-	if x.waits {
-		p.world.Latency = x.waiting.advance(p)
-	}
+// record keeps the measurement of the round that has just ended, until the delay has passed.
+func (x *realism) record(p *Pipeline) {
+	p.measure(&x.measured[x.oldest])
 
-	if x.delay > 0 {
-		p.measure(&x.measured[x.oldest])
-
-		x.oldest++
-		if x.oldest == len(x.measured) {
-			x.oldest = 0
-		}
+	x.oldest++
+	if x.oldest == len(x.measured) {
+		x.oldest = 0
 	}
 }

@@ -35,15 +35,10 @@ func (p *Pipeline) decide(o *Outcome) (offer int64, err error) {
 	o.Incidents = o.Incidents[:0]
 	o.Moves = o.Moves[:0]
 	o.Round, o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = p.round, 0, 0, 0
-	r.changed, r.arriving, r.carrying = false, p.arrivals+p.fed, 0
+	r.changed, r.arrival = false, p.nextArrival()
 
-	if p.varies {
-		own, carrying, fits := p.arrivalsIn(p.round, p.world.Carry)
-		if !fits {
-			return 0, r.fail(errOverflow)
-		}
-
-		r.arriving, r.carrying = own+p.fed, carrying
+	if r.items < 0 {
+		return 0, r.fail(errOverflow)
 	}
 
 	if p.world.Starting > 0 {
@@ -70,14 +65,45 @@ func (p *Pipeline) decide(o *Outcome) (offer int64, err error) {
 		r.keepWithin(held)
 	}
 
-	queue := p.world.Queue + r.arriving
+	queue := p.world.Queue + r.items
 	offer = p.offer(queue)
 
-	if min(queue-offer, p.queueLimit) > maxItems || p.deliveredAfter(offer) > maxItems {
+	if p.mayOverflow(queue) && (min(queue-offer, p.queueLimit) > maxItems || p.deliveredAfter(offer) > maxItems) {
 		return 0, r.fail(errOverflow)
 	}
 
 	return offer, nil
+}
+
+// mayOverflow reports whether a queue, which has the round's arrivals, is long enough to need a check.
+func (p *Pipeline) mayOverflow(queue int64) bool { return queue+p.world.Delivered > maxItems }
+
+// nextArrival returns all that arrives in the next round.
+func (p *Pipeline) nextArrival() arrival {
+	if !p.varies {
+		return arrival{items: p.arrivals + p.fed}
+	}
+
+	next := p.arrivalsIn(p.round, p.world.Carry)
+	next.items += p.fed
+
+	return next
+}
+
+// coast runs the rounds of an abandoned pipeline for as long as nothing happens in them but the flow of items.
+func (p *Pipeline) coast(until int64, o *Outcome) {
+	w := &p.world
+	o.Read, o.Totals = o.Read[:0], Totals{}
+
+	for until = min(until, p.calmUntil); p.round < until && w.Starting == 0; {
+		next := p.nextArrival()
+		if next.items < 0 || p.mayOverflow(w.Queue+next.items) {
+			return
+		}
+
+		w.receive(next)
+		p.finish(o, p.offer(w.Queue))
+	}
 }
 
 // fail gives up the round, and returns why.
@@ -108,8 +134,7 @@ func (p *Pipeline) commit(o *Outcome) {
 		p.realism.commit(r)
 	}
 
-	p.world.Arrivals, p.world.Carry = r.arriving, r.carrying
-	p.world.Queue += r.arriving
+	p.world.receive(r.arrival)
 }
 
 // finish has the pipeline process so many items, completes the round's totals, and ends it.

@@ -53,8 +53,14 @@ func wholeItems(value float64) int64 {
 	return (millionths(value) + unit/2) / unit
 }
 
-// millionths is the same on every processor: a lone multiplication cannot be fused with another operation.
-func millionths(value float64) int64 { return int64(math.Round(value * unit)) }
+// millionths rounds half up, several times as fast as math.Round. It is the same on every
+// processor, since the conversion keeps the multiplication from being fused with the subtraction.
+func millionths(value float64) int64 {
+	exact := float64(value * unit)
+	whole := int64(exact)
+
+	return whole + bit(exact-float64(whole) >= 0.5)
+}
 
 // signal returns the value in a round of the signal at index i, or 0 if there is no such signal.
 func (p *Pipeline) signal(i int, round int64) int64 {

@@ -120,7 +120,8 @@ func (w *Waiting) note(s Stretch) {
 
 // oldestRound returns how many items arrived in Round, how many of them the queue kept, and the carry after it.
 func (w *Waiting) oldestRound(p *Pipeline) (arrived, kept, carry int64) {
-	arrived, carry, _ = p.arrivalsIn(w.Round, w.Carry)
+	own := p.arrivalsIn(w.Round, w.Carry)
+	arrived, carry = max(0, own.items), own.carry
 
 	switch {
 	case len(w.Stretches) == 0 || w.Stretches[0].From > w.Round:
@@ -224,8 +225,8 @@ func (w *Waiting) putBack(p *Pipeline, items int64) {
 
 		carry := p.carryInto(w.Round-1, w.Carry)
 
-		arrived, _, _ := p.arrivalsIn(w.Round-1, carry)
-		if arrived == 0 {
+		arrived := p.arrivalsIn(w.Round-1, carry).items
+		if arrived <= 0 {
 			break
 		}
 

@@ -83,8 +83,8 @@ type resource struct {
 	spec     *spec.PipelineSpec
 	outcome  *Outcome
 
-	// arriving is the items of this round, and carrying what Carry will be after it.
-	arriving, carrying int64
+	// arrival is that of this round.
+	arrival
 
 	// changed says that an incident or an action has touched the world. The fields below hold only then.
 	changed bool
@@ -144,6 +144,9 @@ func (r *resource) perform(action int, args []controller.Value) error {
 	return nil
 }
 
+// receive puts a round's items on the queue.
+func (w *World) receive(a arrival) { w.Arrivals, w.Carry, w.Queue = a.items, a.carry, w.Queue+a.items }
+
 // offer returns what the pipeline would process alone, out of a queue that has the round's arrivals.
 func (p *Pipeline) offer(queue int64) int64 {
 	if w := &p.world; w.Running && !w.Hung && !w.TargetClosed && w.Migration.To == 0 {
@@ -162,12 +165,16 @@ func (p *Pipeline) advance(processed int64) {
 	w.Processed, w.Dropped, w.Queue, w.Latency = processed, dropped, queue-dropped, 0
 	w.Delivered = p.deliveredAfter(processed)
 
-	if w.Queue > 0 {
+	x := p.realism
+
+	if x != nil && x.waits {
+		w.Latency = x.waiting.advance(p)
+	} else if w.Queue > 0 {
 		w.Latency = p.nominalLatency(w.Queue)
 	}
 
-	if p.realism != nil {
-		p.realism.advance(p)
+	if x != nil && x.delay > 0 && !p.abandoned {
+		x.record(p)
 	}
 
 	if w.Migration.To != 0 {
