@@ -19,6 +19,8 @@ func BenchmarkCostCommand(b *testing.B) {
 		b.Fatal(err)
 	}
 
+	tight := func(int) int { return 10_000 }
+
 	for _, test := range []struct {
 		name      string
 		study     *bench.Study
@@ -27,6 +29,8 @@ func BenchmarkCostCommand(b *testing.B) {
 		{"default", defaults, 15 * day},
 		{"million", pricedFleet{pipelines: 1e6}.study(b), 30 * day},
 		{"million-with-round", pricedFleet{pipelines: 1e6, labels: "pipeline,ruleset,field,rule,action,round"}.study(b), 30 * day},
+		{"one-environment", pricedFleet{documents: databases(1, tight), ruleset: "six", pipelines: 100_000}.study(b), 15 * day},
+		{"many-environments", pricedFleet{documents: databases(1000, tight), ruleset: "six", pipelines: 100_000}.study(b), 15 * day},
 	} {
 		b.Run(test.name, func(b *testing.B) {
 			for b.Loop() {
