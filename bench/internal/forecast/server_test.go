@@ -289,16 +289,18 @@ func backfill(tb testing.TB, promtool, file string) string {
 
 func TestPromtoolMakesThePricedBlocksOfTheFile(t *testing.T) {
 	promtool := promtest.Promtool(t)
-	fleet := pricedFleet{
-		documents: strings.Replace(restless, "north", `'no "r\th'`, 1), pipelines: 10, labels: "pipeline,region,field,rule",
-		options: bench.CostOptions{Retention: 5 * time.Hour, Jitter: time.Second},
-	}
+	options := bench.CostOptions{Retention: 5 * time.Hour, Jitter: time.Second}
 
-	dir, price := backfill(t, promtool, writeSamples(t, fleet)), fleet.price(t)
+	for _, fleet := range []pricedFleet{
+		{documents: strings.Replace(restless, "north", `'no "r\th'`, 1), pipelines: 10, labels: "pipeline,region,field,rule", options: options},
+		{documents: crowded, asNamed: true, ruleset: "six", options: options},
+	} {
+		dir, price := backfill(t, promtool, writeSamples(t, fleet)), fleet.price(t)
 
-	chunks, index := promtest.BlockBytes(t, dir)
-	if chunks != price.Bytes.Chunks || index != price.Bytes.Index || samplesIn(t, dir) != price.Samples {
-		t.Errorf("promtool made %d of chunks and %d of index from %d samples; priced %+v from %d",
-			chunks, index, samplesIn(t, dir), price.Bytes, price.Samples)
+		chunks, index := promtest.BlockBytes(t, dir)
+		if chunks != price.Bytes.Chunks || index != price.Bytes.Index || samplesIn(t, dir) != price.Samples {
+			t.Errorf("promtool made %d of chunks and %d of index from %d samples; priced %+v from %d",
+				chunks, index, samplesIn(t, dir), price.Bytes, price.Samples)
+		}
 	}
 }
