@@ -42,6 +42,24 @@ type State struct {
 	clock time.Duration
 }
 
+// Reserve gives count states, which are then to be resumed under their rulesets, their storage in
+// one block. Taken in order, they come from memory several times as fast as if they lay apart.
+func Reserve(count int, at func(i int) (*Ruleset, *State)) {
+	size := 0
+
+	for i := range count {
+		ruleset, _ := at(i)
+		size += ruleset.stored
+	}
+
+	block := make([]int64, size)
+
+	for i := range count {
+		ruleset, state := at(i)
+		state.frame, block = block[:0:ruleset.stored], block[ruleset.stored:]
+	}
+}
+
 // CopyFrom makes s an independent copy of other, in the storage that s has.
 func (s *State) CopyFrom(other *State) {
 	s.ruleset, s.clock = other.ruleset, other.clock

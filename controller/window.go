@@ -128,7 +128,7 @@ type history struct {
 
 // push appends an entry that the summary has.
 func (h *history) push(e entry) {
-	if len(h.entries) == cap(h.entries) && h.oldest >= len(h.entries)/2 {
+	if len(h.entries) == cap(h.entries) && h.oldest >= len(h.entries)/2+3 { // so that a short window does not move in every round
 		h.entries, h.oldest = h.entries[:copy(h.entries, h.entries[h.oldest:])], 0
 	}
 

@@ -123,6 +123,23 @@ func (e *environment) accept(offered, connections int64) (accepted int64) {
 	return min(offered, most)
 }
 
+// share turns each member's offer into what it processes. Rounding the running sum gives
+// out exactly what was accepted, and gives no member more than it offered.
+func (e *environment) share(offered, accepted int64) {
+	if accepted == offered {
+		return
+	}
+
+	var offeredSoFar, acceptedSoFar int64
+
+	for i := range e.notes.members {
+		n := &e.notes.members[i]
+		offeredSoFar += n.items
+		n.items = portion(accepted, offeredSoFar, offered) - acceptedSoFar
+		acceptedSoFar += n.items
+	}
+}
+
 // portion returns n × part ÷ whole, rounded down. The part must be no greater than the whole.
 func portion(n, part, whole int64) int64 {
 	high, low := bits.Mul64(uint64(n), uint64(part))

@@ -76,6 +76,10 @@ func (g *Group) resume(in *spec.Environment, shared Shared, members []Member) {
 
 	e := g.environment
 
+	if len(members) > 1 {
+		controller.Reserve(len(members), func(i int) (*controller.Ruleset, *controller.State) { return members[i].Ruleset, &g.members[i].state })
+	}
+
 	for i, m := range members {
 		p := &g.members[i]
 		p.environment = e
@@ -148,18 +152,19 @@ func (g *Group) link() {
 		}
 	}
 
-	g.feed()
+	g.feed(func(member int32) int64 { return g.members[member].world.Processed })
 }
 
-// feed passes on what the last round processed, to arrive in the next.
-func (g *Group) feed() {
-	for _, l := range g.environment.links {
-		g.members[l.to].fed = 0
+// feed passes on what the members process in a round, to arrive in the next.
+func (g *Group) feed(processed func(member int32) int64) {
+	links, fed := g.environment.links, g.environment.notes.members
+
+	for _, l := range links {
+		fed[l.to].fed = 0
 	}
 
-	for _, l := range g.environment.links {
-		fed := &g.members[l.to].fed
-		*fed = min(*fed+g.members[l.from].world.Processed, 2*maxItems) // which is past maxItems, so that the round fails
+	for _, l := range links {
+		fed[l.to].fed = min(fed[l.to].fed+processed(l.from), 2*maxItems) // which is past maxItems, so that the round fails
 	}
 }
 
@@ -199,6 +204,10 @@ func (g *Group) Clone() *Group {
 
 	if e := g.environment; e != nil {
 		clone.environment = &environment{Shared: e.Shared, doc: e.doc, quota: e.quota, held: e.held, links: e.links, notes: newNotes(g.members)}
+
+		for i := range e.notes.members {
+			clone.environment.notes.members[i].fed = e.notes.members[i].fed
+		}
 	}
 
 	for i := range g.members {
@@ -229,6 +238,10 @@ func (p *Pipeline) stalled(err error) error {
 // It changes nothing, since no member's decision depends on another's in the same round.
 func (g *Group) Preview(member int, o *Outcome) error {
 	p := &g.members[member]
+	if g.environment != nil {
+		p.fed = g.environment.notes.members[member].fed
+	}
+
 	if _, err := p.decide(o); err != nil {
 		return p.stalled(err)
 	}
@@ -238,8 +251,8 @@ func (g *Group) Preview(member int, o *Outcome) error {
 	return nil
 }
 
-// An Observer is called for each member in order, once that member's round has ended. The
-// outcome lasts for that call, and has its Derived values only for a lone pipeline.
+// An Observer is called for each member in order, once that member's round has ended. Those before it may have begun
+// their next. The outcome lasts for that call, and has its Derived values only for a lone pipeline.
 type Observer = func(member int, o *Outcome)
 
 // Step runs the next round: see [Group.Run].
@@ -252,13 +265,11 @@ func (g *Group) Step(scratch *Outcome, observe Observer) error {
 // The error is a [StallError]. It leaves a lone pipeline as it was before that round, but an environment in the middle
 // of it, and of no further use. A caller that must go on has to [Group.Preview] every member first.
 func (g *Group) Run(until int64, scratch *Outcome, observe Observer) error {
-	p := &g.members[0]
-
-	for g.environment != nil && p.round < until {
-		if err := g.stepTogether(observe); err != nil {
-			return err
-		}
+	if g.environment != nil {
+		return g.runTogether(until, observe)
 	}
+
+	p := &g.members[0]
 
 	// Alone, a pipeline is granted all that it asks for, and its target accepts all that it offers.
 	for p.round < until {
@@ -274,119 +285,6 @@ func (g *Group) Run(until int64, scratch *Outcome, observe Observer) error {
 			observe(0, scratch)
 		} else if p.abandoned {
 			p.coast(until, scratch)
-		}
-	}
-
-	return nil
-}
-
-// offers sums what the members offer to the target.
-type offers struct{ items, connections int64 }
-
-// add takes in one member's offer, or with a sign of -1 takes it back.
-func (s *offers) add(sign, items int64, w *World) {
-	s.items += sign * items
-	s.connections += sign * (w.Workers - w.Starting) * bit(items > 0)
-}
-
-func (g *Group) stepTogether(observe Observer) error {
-	e := g.environment
-
-	offered, err := g.decide()
-	if err == nil && len(e.askers) > 0 && e.held < e.quota {
-		err = g.grant(&offered)
-	}
-
-	if err != nil {
-		return err
-	}
-
-	accepted := e.accept(offered.items, offered.connections)
-
-	var (
-		at                          cursor
-		offeredSoFar, acceptedSoFar int64
-	)
-
-	for i := range g.members {
-		p, n := &g.members[i], &e.notes.members[i]
-		processed := n.offer
-
-		// Rounding the running sum gives out exactly what was accepted, and gives no member more than it offered.
-		if accepted < offered.items {
-			offeredSoFar += n.offer
-			processed = portion(accepted, offeredSoFar, offered.items) - acceptedSoFar
-			acceptedSoFar += processed
-		}
-
-		o := e.notes.show(&at, n, p)
-		p.finish(o, processed)
-
-		if observe != nil {
-			observe(i, o)
-		}
-	}
-
-	e.Round++
-	g.feed()
-
-	return nil
-}
-
-// decide has every member read and decide. What they read of the environment stays as the last round left it until all have.
-func (g *Group) decide() (offered offers, err error) {
-	e, held := g.environment, int64(0)
-	e.askers = e.askers[:0]
-	e.notes.clear()
-
-	for i := range g.members {
-		p, n := &g.members[i], &e.notes.members[i]
-		scratch := n.scratch
-
-		offer, err := p.decide(scratch)
-		if err != nil {
-			return offers{}, p.stalled(err)
-		}
-
-		p.commit(scratch)
-		e.notes.take(n, offer)
-
-		offered.add(1, offer, &p.world)
-		if offered.items < 0 {
-			return offers{}, p.stalled(scratch.resource.fail(errOverflow))
-		}
-
-		held += p.world.Workers
-
-		if p.world.Pending > 0 {
-			e.askers = append(e.askers, ask{member: i, workers: p.world.Pending})
-		}
-	}
-
-	e.held = held
-
-	return offered, nil
-}
-
-// grant deals the free workers, and corrects the offers of the members that get any.
-func (g *Group) grant(offered *offers) error {
-	e := g.environment
-	e.deal(len(g.members))
-
-	for _, a := range e.askers {
-		if a.granted == 0 {
-			continue
-		}
-
-		p, n := &g.members[a.member], &e.notes.members[a.member]
-		offered.add(-1, n.offer, &p.world)
-
-		p.grant(a.granted)
-		n.offer = p.offer(p.world.Queue)
-
-		offered.add(1, n.offer, &p.world)
-		if offered.items < 0 {
-			return p.stalled(fmt.Errorf("round %d: %w", p.round, errOverflow))
 		}
 	}
 

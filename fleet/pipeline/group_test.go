@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -221,4 +222,49 @@ func TestAPreviewFindsAStallAndChangesNothing(t *testing.T) {
 
 	expect(t, "the stall", fmt.Sprint(stall), `pipeline "s-1" is stalled in round 3: rule "fail": scale(-1): workers must be from 0 to 1000000`)
 	expect(t, "the state", []pipeline.Snapshot{g.Member(0).Save(), g.Member(1).Save()}, before)
+}
+
+// BenchmarkMemberRound runs the same pipelines in turns alone and in one environment, whose quota and target both hold them back.
+// Alone each has all its rounds before the next begins, as in a study, so it stays in the processor's cache.
+func BenchmarkMemberRound(b *testing.B) {
+	const rounds = 160
+
+	for _, count := range []int{10, 1000, 100_000} {
+		b.Run(fmt.Sprint("members=", count), func(b *testing.B) {
+			limits := fmt.Sprintf("workerQuota: %d, capacity: %d, connections: %[1]d", 9*count/2, 120*count)
+			in, members := setIn(b, limits, count, "simulation: {maintenance: [{from: 10, to: 59}]}", "six")
+
+			var (
+				g               pipeline.Group
+				scratch         pipeline.Outcome
+				alone, together time.Duration
+			)
+
+			run := func(in *spec.Environment, members ...pipeline.Member) {
+				g.Reset(in, members...)
+
+				if err := g.Run(rounds, &scratch, nil); err != nil {
+					b.Fatal(err)
+				}
+			}
+
+			for b.Loop() {
+				start := time.Now()
+
+				for i := range members {
+					run(nil, members[i:i+1]...)
+				}
+
+				middle := time.Now()
+
+				run(in, members...)
+
+				alone, together = alone+middle.Sub(start), together+time.Since(middle)
+			}
+
+			b.ReportMetric(float64(together)/float64(b.N*count*rounds), "ns/round")
+			b.ReportMetric(float64(alone)/float64(b.N*count*rounds), "lone-ns/round")
+			b.ReportMetric(float64(together)/float64(alone), "times-lone")
+		})
+	}
 }

@@ -9,25 +9,31 @@ import (
 // member would be twenty times as large, and a large environment runs only as fast as it can be read from memory.
 type notes struct {
 	members []note
-
-	// These lists hold the members' entries one after the other.
-	read, fired []int
-	incidents   []spec.IncidentKind
-	moves       []Move
-
-	// view shows one member's round. Its lists are parts of those above, so no controller decides in it.
+	// deciding takes the entries of the round that is beginning, while ending gives out those of the round before.
+	deciding, ending entries
+	// view shows one member's round. Its lists are parts of the entries, so no controller decides in it.
 	view Outcome
 }
 
-// A note is a member's offer, and the lengths of its entries.
+// entries are lists of the members' rounds, one member after the other.
+type entries struct {
+	read, fired []int
+	incidents   []spec.IncidentKind
+	moves       []Move
+}
+
+// A note is one member's part in a round.
 type note struct {
 	// scratch is where the member decides. The members of a ruleset have one, since fitting it to another takes longer than a round.
 	scratch *Outcome
+	// items is what the member offers and, once the target has shared out what it accepts, what the member processes.
+	items int64
+	// fed is what other members process for it, which arrives in the next round.
+	fed int64
 
-	offer            int64
-	fired, incidents int32
-	moves            int32
-	read             int16
+	// These are the lengths of its entries.
+	fired, moves, incidents uint16
+	read                    uint8
 	// readInOrder says that the member read fields 0 to read-1, as most do, which then have no entries.
 	readInOrder bool
 }
@@ -56,65 +62,67 @@ func newNotes(members []Pipeline) notes {
 	return n
 }
 
-func (n *notes) clear() {
-	n.read, n.fired, n.incidents, n.moves = n.read[:0], n.fired[:0], n.incidents[:0], n.moves[:0]
+// turn makes the round that has been decided the one that is ending, and returns its entries.
+func (n *notes) turn() entries {
+	spare := &n.ending
+	n.ending, n.deciding = n.deciding, entries{spare.read[:0], spare.fired[:0], spare.incidents[:0], spare.moves[:0]}
+
+	return n.ending
 }
 
 // take notes the round that the next member has decided in its scratch.
 func (n *notes) take(into *note, offer int64) {
-	o := into.scratch
+	o, lists := into.scratch, &n.deciding
 	read := len(o.Read)
-	into.offer, into.read, into.readInOrder = offer, int16(read), read == 0 || o.Read[read-1] == read-1
-	into.fired, into.incidents, into.moves = int32(len(o.Fired)), int32(len(o.Incidents)), int32(len(o.Moves))
+
+	into.items, into.read, into.readInOrder = offer, uint8(read), read == 0 || o.Read[read-1] == read-1
+	into.fired, into.incidents, into.moves = uint16(len(o.Fired)), uint16(len(o.Incidents)), uint16(len(o.Moves))
 
 	if !into.readInOrder {
-		n.read = append(n.read, o.Read...)
+		lists.read = append(lists.read, o.Read...)
 	}
 
 	if len(o.Incidents) > 0 {
-		n.incidents = append(n.incidents, o.Incidents...)
+		lists.incidents = append(lists.incidents, o.Incidents...)
 	}
 
 	for i := range o.Fired { //nolint:staticcheck // they are too few to repay a call of memmove
-		n.fired = append(n.fired, o.Fired[i])
+		lists.fired = append(lists.fired, o.Fired[i])
 	}
 
 	for i := range o.Moves { //nolint:staticcheck // as above
-		n.moves = append(n.moves, o.Moves[i])
+		lists.moves = append(lists.moves, o.Moves[i])
 	}
 }
 
-// A cursor is where the next member's entries begin.
-type cursor struct{ read, fired, incidents, moves int32 }
-
-// show returns the outcome of the next member, which is p, as far as it has been decided.
-func (n *notes) show(at *cursor, of *note, p *Pipeline) *Outcome {
+// show returns the outcome of the next member, which is p, as far as it has been decided. It takes its entries off those that are left.
+func (n *notes) show(left *entries, of *note, p *Pipeline) *Outcome {
 	o := &n.view
 	o.Round, o.resource.World = p.round, &p.world
 
 	if of.readInOrder {
 		o.Read = inOrder[:of.read]
 	} else {
-		o.Read = next(n.read, &at.read, int32(of.read))
+		o.Read, left.read = left.read[:of.read], left.read[of.read:]
 	}
 
-	// Mostly neither this member nor the one before has done anything.
-	if int(of.fired|of.incidents)|len(o.Fired)|len(o.Incidents) == 0 {
-		return o
+	// Mostly a member has done nothing, like the one before.
+	if int(of.incidents)|len(o.Incidents) != 0 {
+		o.Incidents, left.incidents = left.incidents[:of.incidents], left.incidents[of.incidents:]
 	}
 
-	o.Fired, o.Incidents, o.Moves = next(n.fired, &at.fired, of.fired), next(n.incidents, &at.incidents, of.incidents), next(n.moves, &at.moves, of.moves)
-	o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = 0, 0, 0
+	if int(of.fired)|len(o.Fired) != 0 {
+		o.Fired, left.fired = left.fired[:of.fired], left.fired[of.fired:]
+	}
 
-	for i := range o.Moves {
-		o.Totals.count(o.Moves[i].Action)
+	if int(of.moves)|len(o.Moves) != 0 {
+		o.Moves, left.moves = left.moves[:of.moves], left.moves[of.moves:]
+		o.Totals.Actions, o.Totals.Restarts, o.Totals.WorkerChanges = 0, 0, 0
+
+		for i := range o.Moves {
+			o.Totals.count(o.Moves[i].Action)
+		}
 	}
 
 	return o
-}
-
-func next[T any](list []T, at *int32, length int32) []T {
-	*at += length
-
-	return list[*at-length : *at]
 }

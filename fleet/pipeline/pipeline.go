@@ -130,7 +130,7 @@ type Pipeline struct {
 
 	// abandoned says that the controller no longer runs.
 	abandoned bool
-	// isFed says that another member feeds this one, and fed is what the members processed for it in the round before.
+	// isFed says that another member feeds this one, and fed is how many of this round's arrivals came that way.
 	isFed bool
 	fed   int64
 	// calmUntil is a round before which no incident strikes and the target's state does not change.
