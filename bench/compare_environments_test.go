@@ -39,7 +39,7 @@ const starving = `{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {n
 {apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: polite}, spec: {
   params: [{name: wanted, default: 2}], rules: [{name: r, when: time.round == 1, do: scale(params.wanted)}]}}
 ---
-{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: s}, spec: {count: 4, canary: {ruleset: polite, percent: 25},
+{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: s}, spec: {count: 4, canary: {ruleset: polite, percent: 50},
   template: {spec: {ruleset: greedy, environment: e, simulation: {rounds: 61, initial: {workers: 0}}}}}}
 ---
 {apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: lone}, spec: {ruleset: polite, simulation: {rounds: 61, initial: {workers: 0}}}}`
