@@ -24,15 +24,24 @@ const (
 type candidate struct {
 	kind, description string
 	definition        controller.Definition
+	// environment, unless it is nil, takes the place of the one with its name.
+	environment *spec.Environment
 }
 
-// candidates returns the changes that the diagnosis suggests, the simpler of a kind first.
-func (d *diagnosis) candidates() []candidate {
-	if d.example.verdict == Stuck {
-		return slices.Concat(d.missingRules(), d.readChanges())
-	}
+func ruleChange(kind, description string, definition controller.Definition) candidate {
+	return candidate{kind: kind, description: description, definition: definition}
+}
 
-	return slices.Concat(d.guards(), d.backoffs(), d.cooldowns(), d.readChanges())
+// candidates returns the changes to the ruleset that the diagnosis suggests, the simpler of a kind first.
+func (d *diagnosis) candidates() []candidate {
+	switch {
+	case d.example.verdict.blamesLimits():
+		return d.ruleChangesForLimits()
+	case d.example.verdict == Stuck:
+		return slices.Concat(d.missingRules(), d.readChanges())
+	default:
+		return slices.Concat(d.guards(), d.backoffs(), d.cooldowns(), d.readChanges())
+	}
 }
 
 func few[T any](items []T) []T { return items[:min(len(items), mostVaried)] }
@@ -64,7 +73,7 @@ func (d *diagnosis) guards() []candidate {
 				description += ", resetting " + report.List(names...)
 			}
 
-			candidates = append(candidates, candidate{guardKind, description, insertRule(d.definition, position, guard)})
+			candidates = append(candidates, ruleChange(guardKind, description, insertRule(d.definition, position, guard)))
 		}
 	}
 
@@ -78,7 +87,7 @@ func (d *diagnosis) slowGuard(guard Remedy) []candidate {
 		if !slices.Contains(d.ruleset.Fields(), field) {
 			definition := readEvery(guard.survey.definition, spec.Schema().Fields[field].Name, slowRead)
 
-			return []candidate{{"slow guard", fmt.Sprintf("%s, read every %d rounds", guard.Description, slowRead), definition}}
+			return []candidate{ruleChange("slow guard", fmt.Sprintf("%s, read every %d rounds", guard.Description, slowRead), definition)}
 		}
 	}
 
@@ -114,7 +123,7 @@ func (d *diagnosis) backoffs() []candidate {
 		slowed.Set = assign(slowed.Set, wait, fmt.Sprintf("math.least(2 * memory.%s, %d)", wait, longest))
 
 		description := fmt.Sprintf("%s waits twice as long each time, up to %d rounds", slowed.Name, longest)
-		candidates = append(candidates, candidate{"backoff", description, definition})
+		candidates = append(candidates, ruleChange("backoff", description, definition))
 	}
 
 	return candidates
@@ -133,7 +142,7 @@ func (d *diagnosis) cooldowns() []candidate {
 			slowed := &definition.Rules[rule]
 			slowed.When = expressionf("memory.%s >= %d && (%s)", since, rounds, slowed.When)
 
-			candidates = append(candidates, candidate{"cooldown", fmt.Sprintf("%s waits %d rounds after a change", slowed.Name, rounds), definition})
+			candidates = append(candidates, ruleChange("cooldown", fmt.Sprintf("%s waits %d rounds after a change", slowed.Name, rounds), definition))
 		}
 	}
 
@@ -151,10 +160,10 @@ func (d *diagnosis) readChanges() []candidate {
 		switch {
 		case slow:
 			description := "read " + field.Name + " in every round"
-			candidates = append(candidates, candidate{"faster reads", description, readEvery(d.definition, field.Name, 1)})
+			candidates = append(candidates, ruleChange("faster reads", description, readEvery(d.definition, field.Name, 1)))
 		case len(field.OneOf) == 0 && index != spec.FieldWorkers && d.example.verdict != Stuck:
 			description := fmt.Sprintf("read %s every %d rounds", field.Name, slowRead)
-			candidates = append(candidates, candidate{"slower reads", description, readEvery(d.definition, field.Name, slowRead)})
+			candidates = append(candidates, ruleChange("slower reads", description, readEvery(d.definition, field.Name, slowRead)))
 		}
 	}
 

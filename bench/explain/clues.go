@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	leastBadShare = 0.9
+	leastBadShare        = 0.9
+	leastBadShareOfLimit = 0.5
 	// A state may hold long before it does harm. A threshold is fitted to the rounds, so it must do better.
 	mostOtherShareOfState     = 0.75
 	mostOtherShareOfThreshold = 0.2
@@ -57,7 +58,11 @@ func findClues(examples []*examination) (unread, ignored []Clue) {
 			return nil, nil
 		}
 
-		return obstacleClue(examples), nil
+		return best([]Clue{first.obstacle.clue(examples)}, 1), nil
+	}
+
+	if first.verdict.blamesLimits() {
+		return limitClues(examples)
 	}
 
 	var readNumbers, unreadNumbers []Clue
@@ -71,7 +76,7 @@ func findClues(examples []*examination) (unread, ignored []Clue) {
 		}
 
 		switch {
-		case field.Free:
+		case field.Free, !first.setup.canTell(index):
 		case len(field.OneOf) > 0:
 			*states = append(*states, best(stateClues(field, observed[index], healthy(first, index)), mostOtherShareOfState)...)
 		case first.verdict == Oscillates: // a few lone restarts fit some threshold by chance
@@ -89,23 +94,48 @@ func findClues(examples []*examination) (unread, ignored []Clue) {
 	return unread, ignored
 }
 
-// obstacleClue returns the condition by which a rule could see what the examples are stuck on, if their runs show it.
-func obstacleClue(examples []*examination) []Clue {
-	var whole, matching roundCount
+// limitClues is findClues for members that a limit keeps behind. An experiment has shown that, so a sign need only hold in most bad rounds.
+func limitClues(examples []*examination) (unread, ignored []Clue) {
+	for _, s := range examples[0].signs() {
+		switch clue := s.clue(examples); {
+		case clue.BadShare < leastBadShareOfLimit:
+		case slices.Contains(examples[0].ruleset.Fields(), s.field):
+			ignored = append(ignored, clue)
+		default:
+			unread = append(unread, clue)
+		}
+	}
 
-	o := examples[0].obstacle
+	return unread, ignored
+}
+
+// canTell is false of a field about a limit that the setup does not have.
+func (s *setup) canTell(field int) bool {
+	switch field {
+	case spec.FieldPending, spec.FieldFreeWorkers:
+		return s.hasQuota()
+	case spec.FieldTargetLoad, spec.FieldTargetConnections:
+		return s.hasCapacity()
+	default:
+		return true
+	}
+}
+
+// clue measures how well the sign sets the examples' bad rounds apart.
+func (s sign) clue(examples []*examination) Clue {
+	var whole, matching roundCount
 
 	for _, e := range examples {
 		for i, bad := range e.badRounds() {
 			whole.add(bad)
 
-			if o.shows(&e.rounds[i]) {
+			if s.shows(&e.rounds[i]) {
 				matching.add(bad)
 			}
 		}
 	}
 
-	return best([]Clue{matching.clue(whole, spec.Schema().Fields[o.field].Name, o.condition)}, 1)
+	return matching.clue(whole, spec.Schema().Fields[s.field].Name, s.condition)
 }
 
 // observe returns the observations of each field of the schema.
@@ -116,12 +146,26 @@ func observe(examples []*examination) [][]observation {
 		for i, bad := range e.badRounds() {
 			p := pipeline.Resume(e.doc, e.ruleset, pipeline.Snapshot{Round: e.rounds[i].number + 1, World: e.rounds[i].World})
 			for field := range observed {
-				observed[field] = append(observed[field], observation{value: p.Field(field), bad: bad})
+				observed[field] = append(observed[field], observation{value: e.rounds[i].field(p, field), bad: bad})
 			}
 		}
 	}
 
 	return observed
+}
+
+// field returns a field's value after the round. The pipeline must have the round's world, but has no environment to ask.
+func (r *keptRound) field(p *pipeline.Pipeline, field int) controller.Value {
+	switch field {
+	case spec.FieldFreeWorkers:
+		return controller.Int(r.freeWorkers)
+	case spec.FieldTargetLoad:
+		return controller.Double(r.target.Load)
+	case spec.FieldTargetConnections:
+		return controller.Int(r.target.Connections)
+	default:
+		return p.Field(field)
+	}
 }
 
 // healthy returns a state's value when nothing is wrong. That is never a clue: a guard on it would switch the controller off.

@@ -59,27 +59,31 @@ func (c *cycle) isOscillation() bool {
 	return fast || fitsBadly && !c.scheduled || c.disrupts || c.busy >= busyShare || len(c.stale) > 0
 }
 
-// A swing is the range of the workers in some rounds, and the number that their mean load needs.
+// A swing is the range of the workers asked for in some rounds, and the number that their mean load needs.
 type swing struct{ least, most, needed int64 }
 
 func (e *examination) swingOf(rounds []keptRound) swing {
-	s := swing{least: rounds[0].Workers, most: rounds[0].Workers}
+	s := swing{least: rounds[0].Asked(), most: rounds[0].Asked()}
 	s.needed = int64(math.Ceil(meanArrivals(rounds) / float64(e.doc.Spec.Simulation.PerWorker)))
 
 	for i := range rounds {
-		for _, move := range rounds[i].moves {
-			s.least, s.most = min(s.least, move.WorkersAfter), max(s.most, move.WorkersAfter)
-		}
+		s.widen(&rounds[i])
 	}
 
 	return s
 }
 
+func (s *swing) widen(round *keptRound) {
+	for _, move := range round.moves {
+		s.least, s.most = min(s.least, move.WorkersAfter), max(s.most, move.WorkersAfter)
+	}
+}
+
 // isWide is true if as many workers come and go as the whole load needs.
-func (s swing) isWide() bool { return s.most-s.least >= max(leastWideSwing, s.needed) }
+func (s *swing) isWide() bool { return s.most-s.least >= max(leastWideSwing, s.needed) }
 
 // falls counts the times that the workers drop through the middle of the swing.
-func (s swing) falls(rounds []keptRound) (count int64) {
+func (s *swing) falls(rounds []keptRound) (count int64) {
 	for i := range rounds {
 		for _, move := range rounds[i].moves {
 			if 2*move.WorkersBefore > s.least+s.most && 2*move.WorkersAfter <= s.least+s.most {
@@ -116,7 +120,7 @@ func (e *examination) cycleOf(experiment []keptRound) *cycle {
 	}
 
 	seconds, falls := int64(len(rounds))*e.doc.Spec.Simulation.RoundSeconds(), c.falls(rounds)
-	c.scheduled = e.scheduleRounds() > 0 && c.isWide() && (falls <= 1 || seconds >= falls*shortestSchedule)
+	c.scheduled = namesTime(e.ruleset) && c.isWide() && (falls <= 1 || seconds >= falls*shortestSchedule)
 
 	c.period, c.exact = exactPeriod(rounds)
 	if !c.exact {
@@ -160,7 +164,7 @@ func staleFields(rounds []keptRound) []string {
 
 // exactPeriod returns the least shift under which the controller's actions repeat, at least twice over.
 func exactPeriod(rounds []keptRound) (int, bool) {
-	alike := func(a, b keptRound) bool { return a.Workers == b.Workers && slices.Equal(a.moves, b.moves) }
+	alike := func(a, b keptRound) bool { return a.Asked() == b.Asked() && slices.Equal(a.moves, b.moves) }
 
 	for period := 1; 2*period <= len(rounds); period++ {
 		if slices.EqualFunc(rounds[period:], rounds[:len(rounds)-period], alike) {

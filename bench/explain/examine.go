@@ -3,10 +3,10 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/bench/internal/review"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -14,9 +14,29 @@ import (
 
 // A finding is what is kept of one pipeline's examination.
 type finding struct {
-	doc     *spec.Pipeline
+	setup *setup
+	// member is the index of doc in the setup.
+	member int
+	doc    *spec.Pipeline
+
+	conclusion
+	// examined is true if the conclusion comes from the pipeline's own experiments, and estimated if from those of a similar member.
+	// With neither, the run of its whole environment was enough.
+	examined, estimated bool
+
+	sum              bench.Sum
+	needlessRestarts int64
+	fired            []bool // by rule
+}
+
+func newFinding(s *setup, member int) finding {
+	return finding{setup: s, member: member, doc: s.members[member].Document, conclusion: conclusion{verdict: Settles}}
+}
+
+// A conclusion is a verdict with its reasons.
+type conclusion struct {
 	verdict Verdict
-	// cause completes "the pipeline ..." for Stuck and Unknown.
+	// cause completes "the pipeline ..." for Stuck, Starved and Unknown.
 	cause string
 	// obstacle is set for Stuck.
 	obstacle *obstacle
@@ -24,10 +44,6 @@ type finding struct {
 	failed bool
 	// cycle is the controller's own cycle. Under Settles it is a schedule, or too slow and small to be an oscillation.
 	cycle *cycle
-
-	sum              bench.Sum
-	needlessRestarts int64
-	fired            []bool // by rule
 }
 
 // An examination is a finding with the rounds behind it.
@@ -42,22 +58,23 @@ type examination struct {
 	afterRun []keptRound
 }
 
-// examine runs one pipeline, and the experiments that its rounds call for. If ctx ends, the result means nothing.
-func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Ruleset) *examination {
-	e := &examination{finding: finding{doc: doc, verdict: Settles}, ctx: ctx, ruleset: ruleset}
-	p := pipeline.New(doc, ruleset)
+func newExamination(ctx context.Context, s *setup, member int) *examination {
+	return &examination{finding: newFinding(s, member), ctx: ctx, ruleset: s.members[member].Ruleset}
+}
 
-	rounds, err := e.experiment(p, int(doc.Spec.Simulation.Rounds), nil)
-	e.rounds, e.sum = rounds, bench.SumOf(&doc.Spec, p.Totals(), p.Round(), p.Period().WorkerRounds)
-	e.count()
+// examine runs a setup, and the experiments that one member's rounds call for. If ctx ends, the result means nothing.
+func examine(ctx context.Context, s *setup, member int) *examination {
+	e := newExamination(ctx, s, member)
+	e.examined = true
 
+	end, err := e.run()
 	if err != nil {
-		e.verdict, e.failed, e.cause = Unknown, true, "stalls in "+err.Error()
+		e.markStalled(err, true)
 
 		return e
 	}
 
-	if doc.Spec.Suspend {
+	if e.doc.Spec.Suspend {
 		e.verdict, e.cause = Unknown, "is suspended, so no rule runs"
 
 		return e
@@ -68,13 +85,46 @@ func examine(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Rulese
 		e.verdict = Oscillates
 	}
 
-	e.lookAhead(p)
+	e.lookAhead(end)
 
 	if e.verdict == Oscillates && e.settlesWithoutSchedule() {
 		e.verdict, e.cycle.scheduled, e.afterRun = Settles, true, nil
 	}
 
 	return e
+}
+
+// revisit returns the examination behind a finding.
+func (f *finding) revisit(ctx context.Context) *examination {
+	if f.examined {
+		return examine(ctx, f.setup, f.member)
+	}
+
+	e := newExamination(ctx, f.setup, f.member)
+	e.conclusion = f.conclusion
+	_, _ = e.run() // The conclusion has any stall.
+
+	return e
+}
+
+// markStalled takes in the error of a round, in the run or after it.
+func (f *finding) markStalled(err error, inRun bool) {
+	f.verdict, f.failed, f.cause = Unknown, inRun, "would stall after its run"
+	if inRun {
+		f.cause = "stalls"
+	}
+
+	stall, isStall := errors.AsType[*pipeline.StallError](err)
+
+	switch {
+	case !isStall: // The context has ended.
+	case stall.Pipeline != f.doc.Metadata.Name:
+		f.cause += " with its environment, since " + stall.Error()
+	case inRun:
+		f.cause += " in " + stall.Err.Error()
+	default:
+		f.cause += ", in " + stall.Err.Error()
+	}
 }
 
 // ScheduleParam is the name of a bool param with which a ruleset lets its schedule be turned off.
@@ -89,41 +139,29 @@ func (e *examination) settlesWithoutSchedule() bool {
 
 	without, err := e.ruleset.With(controller.Setting{Name: ScheduleParam, Value: controller.Bool(false)})
 
-	return err == nil && examine(e.ctx, e.doc, without).verdict != Oscillates
+	return err == nil && examine(e.ctx, e.setup.under(without), e.member).verdict != Oscillates
 }
 
-func (e *examination) count() {
-	e.fired = make([]bool, len(e.ruleset.Rules()))
+// run keeps and counts the rounds of the run itself, and returns the group at its end.
+func (e *examination) run() (end *pipeline.Group, err error) {
+	end = e.setup.start()
+	e.rounds, err = e.experiment(end, e.setup.runRounds(), nil)
+	e.sum, e.fired = bench.SumOfRun(end.Member(e.member)), make([]bool, len(e.ruleset.Rules()))
 
 	for i := range e.rounds {
-		round := &e.rounds[i]
-
-		for _, rule := range round.fired {
-			e.fired[rule] = true
-		}
-
-		for _, move := range round.moves {
-			if review.NeedlessRestart(move) {
-				e.needlessRestarts++
-			}
-		}
+		markFired(e.fired, &e.rounds[i])
+		e.needlessRestarts += needlessRestarts(&e.rounds[i])
 	}
+
+	return end, err
 }
 
 // lookAhead carries on from the run's end under steady, easy conditions, to see whether the pipeline would ever recover.
-func (e *examination) lookAhead(end *pipeline.Pipeline) {
-	arrivals := float64(e.doc.Spec.Simulation.Arrivals)
-	if e.doc.Spec.Simulation.Load.Trace != nil {
-		arrivals = meanArrivals(e.rounds)
-	}
+func (e *examination) lookAhead(end *pipeline.Group) {
+	arrivals, calm, enoughCalm := e.nominalArrivals(), 0, e.setup.enoughCalm()
 
-	calm, enoughCalm := 0, calmRounds+e.reactionTime()
-	ahead, err := e.experiment(steady(end, e.ruleset, arrivals, false), e.experimentLength(), func(round *keptRound) bool {
-		calm++
-
-		if exceeds(round) || processesNothing(round) || round.Starting > 0 || acts(round) {
-			calm = 0
-		}
+	ahead, err := e.experiment(e.setup.steady(end, arrivals, false), e.setup.experimentLength(), func(round *keptRound) bool {
+		calm = calmAfter(calm, round)
 
 		return calm >= enoughCalm
 	})
@@ -131,7 +169,7 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 	switch {
 	case calm >= enoughCalm:
 	case err != nil && e.verdict == Settles:
-		e.verdict, e.cause = Unknown, "would stall after its run, in "+err.Error()
+		e.markStalled(err, false)
 	case err == nil:
 		e.judgeTail(ahead)
 	}
@@ -144,8 +182,8 @@ func (e *examination) lookAhead(end *pipeline.Pipeline) {
 		e.judgeWideCycle(e.findWideCycle(ahead, end, arrivals), ahead)
 	}
 
-	if e.verdict == Settles && end.World().TargetClosed {
-		if held := e.steadyCycle(steady(end, e.ruleset, arrivals, true), longestGap); held.isOscillation() {
+	if e.verdict == Settles && end.Member(e.member).World().TargetClosed {
+		if held := e.steadyCycle(e.setup.steady(end, arrivals, true), longestGap); held.isOscillation() {
 			e.verdict, e.cause = Unknown, "ends its run in maintenance, and would begin to cycle if that went on; give it more rounds"
 		}
 	}
@@ -162,7 +200,7 @@ func (e *examination) judgeWideCycle(wide *cycle, afterRun []keptRound) {
 
 // judgeTail judges an experiment that never came to rest.
 func (e *examination) judgeTail(ahead []keptRound) {
-	tail := ahead[len(ahead)-e.tailLength():]
+	tail := ahead[len(ahead)-e.setup.tailLength():]
 	last := &tail[len(tail)-1]
 
 	// A pipeline that keeps retrying a migration is not stuck, though nothing gets processed.
@@ -181,12 +219,12 @@ func (e *examination) judgeTail(ahead []keptRound) {
 		e.verdict, e.cycle, e.afterRun = Oscillates, found, ahead
 	case all(tail, exceeds) && last.Queue >= tail[0].Queue:
 		e.markStuck(overload(last))
-	case len(reversals(tail)) == 0 && tail[0].Workers != last.Workers && last.Workers != tail[len(tail)-calmRounds].Workers:
+	case len(reversals(tail)) == 0 && tail[0].Asked() != last.Asked() && last.Asked() != tail[len(tail)-calmRounds].Asked():
 		e.verdict, e.cause = Unknown, "neither settles nor repeats itself: its number of workers keeps moving in one direction"
 	}
 }
 
-func (e *examination) markStuck(o *obstacle) { e.verdict, e.cause, e.obstacle = Stuck, o.cause, o }
+func (f *finding) markStuck(o *obstacle) { f.verdict, f.cause, f.obstacle = Stuck, o.cause, o }
 
 // badRounds marks the rounds of the run in which the problem shows.
 func (e *examination) badRounds() []bool {
@@ -196,6 +234,10 @@ func (e *examination) badRounds() []bool {
 	case e.verdict == Stuck:
 		for i := len(bad) - 1; i >= 0 && e.obstacle.shows(&e.rounds[i]); i-- {
 			bad[i] = true
+		}
+	case e.verdict.blamesLimits():
+		for i := len(bad) - 1; i >= 0 && exceeds(&e.rounds[i]); i-- {
+			bad[i] = !e.rounds[i].TargetClosed
 		}
 	case e.verdict == Oscillates && e.afterRun == nil:
 		for _, episode := range e.episodes() {

@@ -15,82 +15,44 @@ const (
 	calmRounds       = 60  // so many healthy rounds without a change end an experiment early
 )
 
-// steady returns a pipeline that goes on from p under conditions that no longer change: the same
-// arrivals but for noise, the signals as they are, the target as given, and no incidents.
-func steady(p *pipeline.Pipeline, ruleset *controller.Ruleset, arrivals float64, closed bool) *pipeline.Pipeline {
-	doc, saved := *p.Document(), p.Save()
-	simulation := &doc.Spec.Simulation
-
-	load := &spec.Trace{Values: []float64{arrivals}}
-	if trace := simulation.Load.Trace; trace != nil && trace.Per != 0 {
-		load.Per = spec.Duration(simulation.RoundSeconds() * 1e9) // so that 0.4 per round is not 0
+// arrivalsIn returns the mean load of each member in some rounds of the run, for [setup.steady].
+func (e *examination) arrivalsIn(within span) []float64 {
+	if e.setup.environment == nil {
+		return []float64{meanArrivals(e.rounds[within.from : within.to+1])}
 	}
 
-	simulation.Signals = slices.Clone(simulation.Signals)
-	for i := range simulation.Signals {
-		simulation.Signals[i] = spec.Trace{Values: []float64{float64(p.Field(spec.FieldSignal1 + i).Int())}}
+	arrivals := make([]float64, len(e.setup.members))
+	for i, m := range e.setup.members {
+		arrivals[i] = ownArrivals(m, within)
 	}
 
-	simulation.Rounds, simulation.Maintenance, simulation.Incidents = 0, nil, nil
-	simulation.Load = spec.LoadShape{Trace: load, NoisePercent: simulation.Load.NoisePercent}
-	doc.Metadata.Generation++ // The waiting items came from other arrivals.
+	return arrivals
+}
 
-	saved.World.ClosedUntil, saved.World.OutageUntil = 0, 0
-	if closed {
-		saved.World.ClosedUntil = spec.MaxRounds
+// nominalArrivals is arrivalsIn for the load at which to look ahead. That of a trace is its mean.
+func (e *examination) nominalArrivals() []float64 {
+	switch simulation := &e.doc.Spec.Simulation; {
+	case e.setup.environment != nil:
+		return e.setup.nominal
+	case simulation.Load.Trace != nil:
+		return []float64{meanArrivals(e.rounds)}
+	default:
+		return []float64{float64(simulation.Arrivals)}
 	}
-
-	return pipeline.Resume(&doc, ruleset, saved)
 }
 
-// lag returns the rounds from a change in the load until a worker added for it can work.
-func (e *examination) lag() int {
-	s := &e.doc.Spec.Simulation
-
-	return int(min(s.RoundsIn(s.Startup)+s.RoundsIn(s.MetricDelay), longestRun))
-}
-
-// windowRounds returns the length of a ruleset's longest window, in the rounds of a pipeline.
-func windowRounds(ruleset *controller.Ruleset, s *spec.PipelineSpec) int64 {
-	longest, _ := ruleset.TimeDependence()
-
-	return min(s.Simulation.RoundsIn(spec.Duration(longest)), longestRun)
-}
-
-// reactionTime returns the rounds for which a controller may wait before it acts, and then for the action to work.
-func (e *examination) reactionTime() int { return e.lag() + int(windowRounds(e.ruleset, &e.doc.Spec)) }
-
-// scheduleRounds returns the rounds of a model day if the rules name the time, as those of a schedule do, and otherwise 0.
-func (e *examination) scheduleRounds() int {
-	if _, namesTime := e.ruleset.TimeDependence(); !namesTime {
-		return 0
-	}
-
-	return int(min(e.doc.Spec.Simulation.RoundsPerDay(), longestRun))
-}
-
-// experimentLength leaves a controller time to correct itself several times.
-func (e *examination) experimentLength() int {
-	return experimentRounds + provingReversals*e.reactionTime() + e.scheduleRounds()
-}
-
-// tailLength returns the rounds at the end of an experiment by which it is judged. Every rule has had its chance in them.
-func (e *examination) tailLength() int {
-	return tailRounds + int(windowRounds(e.ruleset, &e.doc.Spec)) + e.scheduleRounds()
-}
-
-// runTo runs p until it has done so many rounds, and keeps none of them.
-func (e *examination) runTo(p *pipeline.Pipeline, rounds int) (err error) {
-	for err == nil && p.Round() < int64(rounds) {
-		err = cmp.Or(e.ctx.Err(), p.Step(&e.scratch))
+// runTo runs g until it has done so many rounds, and keeps none of them.
+func (e *examination) runTo(g *pipeline.Group, rounds int) (err error) {
+	for err == nil && g.Round() < int64(rounds) {
+		err = cmp.Or(e.ctx.Err(), g.Step(&e.scratch, nil))
 	}
 
 	return err
 }
 
-// experiment runs p for so many rounds, or until enough, if there is one, is true of a round.
-// With an error it returns the rounds before that.
-func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) ([]keptRound, error) {
+// experiment runs g for so many rounds, or until enough, if there is one, is true of a round.
+// It returns the examined member's rounds, and with an error those before it.
+func (e *examination) experiment(g *pipeline.Group, length int, enough func(*keptRound) bool) ([]keptRound, error) {
 	const usualRounds = calmRounds + 20
 
 	room := usualRounds
@@ -100,9 +62,9 @@ func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*
 
 	rounds := make([]keptRound, 0, room)
 
-	err := e.observe(p, length, func(round *keptRound) bool {
+	err := e.observe(g, length, func(round *keptRound) bool {
 		kept := *round
-		kept.incidents, kept.fired, kept.moves = slices.Clone(round.incidents), slices.Clone(round.fired), slices.Clone(round.moves)
+		kept.keep()
 
 		// Rounds are large, and append would copy them five times over.
 		if len(rounds) == cap(rounds) {
@@ -118,33 +80,42 @@ func (e *examination) experiment(p *pipeline.Pipeline, length int, enough func(*
 }
 
 // observe is experiment with no rounds kept. The round that enough gets is valid only during the call.
-func (e *examination) observe(p *pipeline.Pipeline, length int, enough func(*keptRound) bool) error {
+func (e *examination) observe(g *pipeline.Group, length int, enough func(*keptRound) bool) error {
 	var round keptRound
 
-	fields := e.ruleset.Fields()
+	p, fields := g.Member(e.member), e.ruleset.Fields()
 	truth := make([]controller.Value, len(fields))
 
-	for range length {
-		for i, field := range fields {
-			truth[i] = p.Field(field)
+	take := func(member int, o *pipeline.Outcome) {
+		if member != e.member {
+			return
 		}
 
-		if err := cmp.Or(e.ctx.Err(), p.Step(&e.scratch)); err != nil {
-			return err
-		}
-
+		round.take(o)
 		round.outdated = 0
 
 		for i, field := range fields {
-			if slices.Contains(e.scratch.Read, i) {
+			if slices.Contains(o.Read, i) {
 				round.reused &^= 1 << field
 			} else if field != spec.FieldWorkers && p.LastRead(i) != truth[i] { // it knows what it did to the workers
 				round.outdated |= 1 << field
 			}
 		}
 
-		round.World, round.number, round.totals = *e.scratch.World(), e.scratch.Round, e.scratch.Totals
-		round.incidents, round.fired, round.moves = e.scratch.Incidents, e.scratch.Fired, e.scratch.Moves
+		if g.Environment() != nil {
+			round.keep() // The next member's outcome takes the place of this one.
+			round.target, round.freeWorkers = g.Shared().Target, p.Field(spec.FieldFreeWorkers).Int()
+		}
+	}
+
+	for range length {
+		for i, field := range fields {
+			truth[i] = p.Field(field)
+		}
+
+		if err := cmp.Or(e.ctx.Err(), g.Step(&e.scratch, take)); err != nil {
+			return err
+		}
 
 		if enough(&round) {
 			break
@@ -158,8 +129,8 @@ func (e *examination) observe(p *pipeline.Pipeline, length int, enough func(*kep
 	return nil
 }
 
-// steadyCycle runs p for as long as reversals come within maxGap rounds of each other, and returns its cycle.
-func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
+// steadyCycle runs g for as long as reversals come within maxGap rounds of each other, and returns its cycle.
+func (e *examination) steadyCycle(g *pipeline.Group, maxGap int) *cycle {
 	var (
 		finder               reversalFinder
 		count, since, length int
@@ -167,7 +138,7 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 
 	// Most runs have no cycle, and can be long, so they are first run with nothing kept.
 	// A stall ends the cycle, and the rounds before it stand.
-	_ = e.observe(p.Clone(), max(e.experimentLength(), (provingReversals+1)*maxGap), func(round *keptRound) bool {
+	_ = e.observe(g.Clone(), max(e.setup.experimentLength(), (provingReversals+1)*maxGap), func(round *keptRound) bool {
 		since++
 		length++
 
@@ -182,26 +153,26 @@ func (e *examination) steadyCycle(p *pipeline.Pipeline, maxGap int) *cycle {
 		return nil
 	}
 
-	rounds, _ := e.experiment(p, length, nil)
+	rounds, _ := e.experiment(g, length, nil)
 
 	return e.cycleOf(rounds)
 }
 
-// cycleUnder returns the cycle, if any, in which another ruleset ends when the conditions of the first bad round last.
-func (e *examination) cycleUnder(ruleset *controller.Ruleset) (*cycle, error) {
+// cycleUnder returns the cycle, if any, in which the pipeline ends in a changed setup, when the conditions of the first bad round last.
+func (e *examination) cycleUnder(changed *setup) (*cycle, error) {
 	onset := slices.Index(e.badRounds(), true)
-	if onset < 0 {
+	if onset < 0 || e.verdict.blamesLimits() {
 		return nil, nil
 	}
 
-	other, p := &examination{finding: finding{doc: e.doc}, ctx: e.ctx, ruleset: ruleset}, pipeline.New(e.doc, ruleset)
-	if err := other.runTo(p, onset+1); err != nil {
+	other, g := newExamination(e.ctx, changed, e.member), changed.start()
+	if err := other.runTo(g, onset+1); err != nil {
 		return nil, err
 	}
 
-	arrivals := meanArrivals(e.rounds[onset:min(onset+fastExactCycle, len(e.rounds))])
+	arrivals := e.arrivalsIn(span{onset, min(onset+fastExactCycle, len(e.rounds)) - 1})
 
-	rounds, err := other.experiment(steady(p, ruleset, arrivals, e.rounds[onset].TargetClosed), e.experimentLength(), nil)
+	rounds, err := other.experiment(changed.steady(g, arrivals, true), e.setup.experimentLength(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -4,29 +4,19 @@
 // It judges by experiment, and knows no ruleset or rule by name. A cycle counts
 // only if it goes on under a steady load and target, so a controller that
 // follows a changing load raises no alarm. Every remedy that it offers has been
-// run. The same study always gives the same explanation.
+// run. A member of an environment only ever runs with all the others. The same
+// study always gives the same explanation.
 package explain
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics"
-)
-
-// Budgets, in rounds, above which a study is sampled.
-const (
-	longestRun          = 14 * spec.RoundsPerDay
-	diagnosisBudget     = 600_000
-	remedyBudget        = 54_000 // for each remedy; the default set just fits
-	experimentAllowance = 100    // what a pipeline's experiments add to its own rounds
 )
 
 // A Verdict says how a ruleset ends up.
@@ -40,9 +30,18 @@ const (
 	Oscillates Verdict = "oscillates"
 	// Stuck means that the pipeline would never recover, even with no further incident.
 	Stuck Verdict = "stuck"
+	// Collapses means that the members of an environment keep their target overloaded for good, though it has room for their load.
+	Collapses Verdict = "collapses"
+	// Starved means that the pipeline would recover alone, but other members hold the quota, or crowd it out at the target.
+	Starved Verdict = "starved"
+	// Undersized means that the pipeline's environment is too small for its load under any rules.
+	Undersized Verdict = "undersized"
 	// Unknown means that a rule failed, or that the run ended too soon to tell.
 	Unknown Verdict = "unknown"
 )
+
+// blamesLimits is true of the verdicts on a member that would recover if its environment had no limits.
+func (v Verdict) blamesLimits() bool { return v == Collapses || v == Starved || v == Undersized }
 
 // An Explanation has a result for each ruleset of a study.
 type Explanation struct {
@@ -78,10 +77,15 @@ type Result struct {
 	Rounds int64 `json:"rounds"`
 	// Verdicts counts the examined pipelines by their own verdicts.
 	Verdicts map[Verdict]int `json:"verdicts"`
-	// UnsettledShare is, if they were sampled, the share of all the pipelines that do not settle.
+	// Estimated is the number of them, all members of environments, that were given the verdict of a similar member.
+	Estimated int `json:"estimated,omitempty"`
+	// UnsettledShare is, if they were sampled and all are lone, the share of all the pipelines that do not settle.
 	UnsettledShare *ShareRange `json:"unsettledShare,omitempty"`
 	// Example names the pipeline that the period, the rules and the pictures come from.
 	Example string `json:"example"`
+
+	// Environments are those that were examined.
+	Environments []Environment `json:"environments,omitempty"`
 
 	Clues []Clue `json:"clues"`
 	// IdleRules never fired.
@@ -139,15 +143,19 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 	return explanation, nil
 }
 
-// Judge returns the verdict that [Explain] would give one pipeline, which must end, without looking for causes or remedies.
-// If ctx ends, the verdict means nothing.
+// Judge returns the verdict that [Explain] would give a lone pipeline, which must end, without looking for causes or remedies.
+// A member of an environment cannot be judged without the others, and is Unknown. If ctx ends, the verdict means nothing.
 func Judge(ctx context.Context, doc *spec.Pipeline, ruleset *controller.Ruleset) Verdict {
-	return examine(ctx, doc, ruleset).verdict
+	if doc.Spec.Environment != "" {
+		return Unknown
+	}
+
+	return examine(ctx, loneSetup(doc, ruleset), 0).verdict
 }
 
 // JudgeTrial is [Judge] for a trial's pipelines, or for the sample of them that [Explain] would examine.
 func JudgeTrial(ctx context.Context, trial *bench.Trial) (Verdict, error) {
-	found, err := runSurvey(ctx, trial.Ruleset().Spec, new(Result).sample(trial))
+	found, err := new(Result).survey(ctx, trial)
 	if err != nil {
 		return "", err
 	}
@@ -155,10 +163,19 @@ func JudgeTrial(ctx context.Context, trial *bench.Trial) (Verdict, error) {
 	return found.mostCommonProblem()[0].verdict, ctx.Err()
 }
 
+func (r *Result) survey(ctx context.Context, trial *bench.Trial) (*survey, error) {
+	setups, err := r.sample(trial)
+	if err != nil {
+		return nil, err
+	}
+
+	return runSurvey(ctx, trial.Ruleset().Spec, setups)
+}
+
 func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (Result, error) {
 	result := Result{Ruleset: trial.Name(), Pipelines: trial.Len(), Rules: []string{}, UnreadFields: []string{}, Remedies: []Remedy{}}
 
-	found, err := runSurvey(ctx, trial.Ruleset().Spec, result.sample(trial))
+	found, err := result.survey(ctx, trial)
 	if err != nil {
 		return Result{}, err
 	}
@@ -172,7 +189,16 @@ func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Select
 	result.Examined, result.Verdicts = len(found.findings), found.verdicts()
 	result.Clues, result.IdleRules = append([]Clue{}, d.clues...), found.idleRules()
 
-	if examined := float64(result.Examined); result.Examined < result.Pipelines {
+	for _, e := range found.environments {
+		result.Environments = append(result.Environments, e.describe())
+	}
+
+	for i := range found.findings {
+		result.Estimated += count(found.findings[i].estimated)
+	}
+
+	// The members of an environment fail together, so they are no independent sample.
+	if examined := float64(result.Examined); result.Examined < result.Pipelines && len(result.Environments) == 0 {
 		result.UnsettledShare = wilsonInterval(1-float64(result.Verdicts[Settles])/examined, examined)
 	}
 
@@ -197,39 +223,4 @@ func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Select
 	result.Summary = result.summary()
 
 	return result, nil
-}
-
-// roundsToExamine returns a pipeline's own rounds, or a model day if it has none, up to the limit.
-func roundsToExamine(s *spec.PipelineSpec) int64 {
-	return min(cmp.Or(s.Simulation.Rounds, s.Simulation.RoundsPerDay()), longestRun)
-}
-
-// sample returns as many of the trial's pipelines as the budget allows, each with the rounds to examine.
-func (r *Result) sample(trial *bench.Trial) []*spec.Pipeline {
-	trial.Documents().EachSpec(func(s *spec.PipelineSpec) {
-		r.Rounds = max(r.Rounds, roundsToExamine(s))
-		r.effort = max(r.effort, roundsToExamine(s)+windowRounds(trial.Compiled(), s)+experimentAllowance)
-		r.shortened = r.shortened || roundsToExamine(s) != s.Simulation.Rounds
-	})
-
-	sampled := trial.Sample(int(diagnosisBudget / r.effort))
-	docs := make([]*spec.Pipeline, sampled.Len())
-
-	for i := range docs {
-		docs[i] = sampled.Pipeline(i)
-		docs[i].Spec.Simulation.Rounds = roundsToExamine(&docs[i].Spec)
-	}
-
-	return docs
-}
-
-// wilsonInterval returns the 95% confidence interval of a share p that was seen in a sample of n:
-//
-//	(p + z²/2n ± z × √(p(1 − p)/n + z²/4n²)) ÷ (1 + z²/n)
-func wilsonInterval(p, n float64) *ShareRange {
-	const z = 1.96
-
-	middle, margin := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
-
-	return &ShareRange{Low: report.RoundTo(max(0, middle-margin)/(1+z*z/n), 4), High: report.RoundTo((middle+margin)/(1+z*z/n), 4)}
 }

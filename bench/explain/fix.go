@@ -11,30 +11,49 @@ import (
 	"github.com/watchbill/watchbill/internal/stream"
 )
 
-// Fixes returns, as YAML, each ruleset for which a remedy helps, with the best
-// applied and suffix added to its name. It returns nothing if all rulesets settle and none needs a fix.
+// Fixes returns, as YAML, the rulesets and environments that each best remedy changes, with suffix added to their names.
+// It returns nothing if all rulesets settle and none needs a fix.
 func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 	var documents []string
+
+	changedFor := map[string]string{} // by environment, the ruleset whose remedy has changed it
 
 	for _, r := range x.Results {
 		if !r.hasFix() {
 			continue
 		}
 
-		fix := r.Remedies[0].ruleset
-		fix.Metadata.Name += suffix
+		best := r.Remedies[0]
 
-		var encoded bytes.Buffer
-		if err := stream.YAML(&encoded, fix); err != nil {
-			return nil, fmt.Errorf("encode the fix: %w", err)
+		var fixes []any
+
+		if best.changesRules {
+			best.ruleset.Metadata.Name += suffix
+			fixes = append(fixes, best.ruleset)
 		}
 
-		// Reading it back refuses a suffix that spoils the name.
-		if _, err := spec.Parse("the fix", encoded.Bytes()); err != nil {
-			return nil, err
+		for _, environment := range best.Environments {
+			name := environment.Metadata.Name
+			if first, changed := changedFor[name]; changed {
+				documents[len(documents)-1] += fmt.Sprintf("# Left out, as %s is changed for %s already. For %s: %s.\n",
+					name, first, r.Ruleset, oneLine(best.Description))
+
+				continue
+			}
+
+			changedFor[name] = r.Ruleset
+			environment.Metadata.Name += suffix
+			fixes = append(fixes, environment)
 		}
 
-		documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", r.Ruleset, oneLine(r.Remedies[0].Description), &encoded))
+		for _, fix := range fixes {
+			encoded, err := encodeFix(fix)
+			if err != nil {
+				return nil, err
+			}
+
+			documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", r.Ruleset, oneLine(best.Description), encoded))
+		}
 	}
 
 	if len(documents) == 0 && x.Err() != nil {
@@ -42,6 +61,18 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 	}
 
 	return []byte(strings.Join(documents, "---\n")), nil
+}
+
+func encodeFix(document any) ([]byte, error) {
+	var encoded bytes.Buffer
+	if err := stream.YAML(&encoded, document); err != nil {
+		return nil, fmt.Errorf("encode the fix: %w", err)
+	}
+
+	// Reading it back refuses a suffix that spoils the name.
+	_, err := spec.Parse("the fix", encoded.Bytes())
+
+	return encoded.Bytes(), err
 }
 
 // oneLine keeps a rule's name from ending a comment.

@@ -14,9 +14,13 @@ func (x *Explanation) Page() report.Page {
 	page := report.Page{
 		Title:   "Rulesets explained",
 		Subject: x.subject(),
-		Tables:  []report.Table{x.verdictTable()},
+		Tables:  []report.Table{x.verdictTable(), x.environmentTable()},
 		Method:  method(),
 		Records: x.records(),
+	}
+
+	if x.hasEnvironments() {
+		page.Method = append(page.Method, environmentMethod)
 	}
 
 	for i := range x.Results {
@@ -79,6 +83,14 @@ func (r *Result) samplingNotes() []string {
 		notes = append(notes, fmt.Sprintf(
 			"Sampled: %s of the %s pipelines were examined. Under %s, %s to %s of them all do not settle (95%% confidence).",
 			report.Count(r.Examined), report.Count(r.Pipelines), r.Ruleset, report.Percent(share.Low), report.Percent(share.High)))
+	} else if r.Examined < r.Pipelines {
+		notes = append(notes, fmt.Sprintf("Sampled: %s of the %s pipelines were examined, each with its whole environment.",
+			report.Count(r.Examined), report.Count(r.Pipelines)))
+	}
+
+	if r.Estimated > 0 {
+		notes = append(notes, fmt.Sprintf("Sampled: under %s, %s were not searched for cycles, and have the verdict of a similar member.",
+			r.Ruleset, words.Pipelines(r.Estimated)))
 	}
 
 	if r.shortened {
@@ -98,8 +110,13 @@ func (r *Result) samplingNotes() []string {
 }
 
 func (x *Explanation) verdictTable() report.Table {
+	verdicts, counted := []Verdict{Settles, Oscillates, Stuck}, []string{"settle", "oscillate", "stuck"}
+	if x.hasEnvironments() {
+		verdicts, counted = append(verdicts, Collapses, Starved, Undersized), append(counted, "collapse", "starved", "undersized")
+	}
+
 	table := report.Table{Title: "Verdicts"}
-	table.Columns = []string{"ruleset", "verdict", "period, rounds", "settle", "oscillate", "stuck", "unknown", "unread fields"}
+	table.Columns = slices.Concat([]string{"ruleset", "verdict", "period, rounds"}, counted, []string{"unknown", "unread fields"})
 
 	for _, r := range x.Results {
 		var period report.Cell
@@ -107,9 +124,12 @@ func (x *Explanation) verdictTable() report.Table {
 			period = report.Count(r.Period)
 		}
 
-		table.Add(report.Text(r.Ruleset), report.Text(string(r.Verdict)), period, report.Count(r.Verdicts[Settles]),
-			report.Count(r.Verdicts[Oscillates]), report.Count(r.Verdicts[Stuck]), report.Count(r.Verdicts[Unknown]),
-			report.Text(strings.Join(r.UnreadFields, ", ")))
+		row := []report.Cell{report.Text(r.Ruleset), report.Text(string(r.Verdict)), period}
+		for _, verdict := range verdicts {
+			row = append(row, report.Count(r.Verdicts[verdict]))
+		}
+
+		table.Add(append(row, report.Count(r.Verdicts[Unknown]), report.Text(strings.Join(r.UnreadFields, ", ")))...)
 	}
 
 	return table

@@ -73,7 +73,7 @@ func (r *Result) picture() report.Listing {
 
 func workersMark(round *keptRound, least, most int64) byte {
 	within := func(workers int64) bool { return workers >= least && workers <= most }
-	if within(round.Workers) {
+	if within(round.Asked()) {
 		return '#'
 	}
 
@@ -107,17 +107,28 @@ func ruler(rounds []keptRound) string {
 	return text.String()
 }
 
+// A shownRun is the rounds of one line in a chart.
+type shownRun struct {
+	name   string
+	rounds []keptRound
+}
+
 // charts draws the example around its problem, beside the same rounds under the best remedy.
 func (r *Result) charts() []report.Chart {
 	e := r.diagnosis.example
 	rounds, from := e.excerpt(chartRounds)
-	lines := []*timeline.Timeline{e.timelineOf(r.Ruleset, rounds)}
+	runs := []shownRun{{r.Ruleset, rounds}}
 
 	if r.fixed != nil && e.afterRun == nil && len(r.fixed.rounds) == len(e.rounds) {
-		lines = append(lines, e.timelineOf(r.Ruleset+", fixed", r.fixed.rounds[from:from+len(rounds)]))
+		runs = append(runs, shownRun{r.Ruleset + ", fixed", r.fixed.rounds[from : from+len(rounds)]})
 	}
 
-	return timeline.Draw(e.doc, lines...)
+	var lines []*timeline.Timeline
+	for _, run := range runs {
+		lines = append(lines, e.timelineOf(run.name, run.rounds))
+	}
+
+	return append(timeline.Draw(e.doc, lines...), e.limitCharts(runs)...)
 }
 
 func (e *examination) timelineOf(name string, rounds []keptRound) *timeline.Timeline {

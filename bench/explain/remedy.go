@@ -2,18 +2,10 @@ package explain
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"math"
-	"slices"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/parallel"
-	"github.com/watchbill/watchbill/internal/sample"
-	"github.com/watchbill/watchbill/metrics"
 )
 
 const (
@@ -37,11 +29,13 @@ const (
 	pricingEffort = 0.05
 )
 
-// A Remedy is a change to a ruleset, and what running it showed. Figures are for one pipeline, on average.
+// A Remedy is a change to a ruleset or to environments, and what running it showed. Figures are for one pipeline, on average.
 type Remedy struct {
 	Kind        string `json:"kind"`
 	Description string `json:"description"`
-	// Helps is true if it makes pipelines settle or avoids harm. It is never true of one that adds harm.
+	// Environments are those that it changes, as it leaves them.
+	Environments []spec.Environment `json:"environments,omitempty"`
+	// Helps is true if it makes pipelines settle or avoids harm. It is never true of one that adds harm, or that harms other members.
 	Helps bool `json:"helps"`
 	// Unsettled is the number of pipelines that still do not settle.
 	Unsettled int `json:"unsettled"`
@@ -63,9 +57,11 @@ type Remedy struct {
 	// AddedTelemetry is the mean of the fractions by which reads, series and bytes grow.
 	AddedTelemetry float64 `json:"addedTelemetry"`
 
-	ruleset  spec.Ruleset
-	survey   *survey
-	severity int
+	ruleset spec.Ruleset
+	// changesRules is false if it changes only environments.
+	changesRules bool
+	survey       *survey
+	severity     int
 	// objection says why it does not help.
 	objection string
 	// left is the cycle that remains if the problem's cause lasts.
@@ -77,7 +73,7 @@ type score struct {
 	bench.Sum
 
 	unsettled int
-	// severity weighs the unsettled pipelines: a stuck one counts twice.
+	// severity weighs the unsettled pipelines: one that never recovers counts twice.
 	severity int
 	failed   bool
 	// lacking is the worker-rounds by which pipelines fall short of spec.workers, where they
@@ -88,7 +84,7 @@ type score struct {
 func (s *survey) score() score {
 	var sum score
 
-	weights := map[Verdict]int{Oscillates: 1, Unknown: 1, Stuck: 2}
+	weights := map[Verdict]int{Oscillates: 1, Unknown: 1, Stuck: 2, Collapses: 2, Starved: 2, Undersized: 2}
 
 	for _, f := range s.findings {
 		sum.Add(f.sum)
@@ -110,10 +106,15 @@ func (s score) harm() float64 {
 	return float64(events) + workerRoundHarm*float64(s.WorkerRounds)
 }
 
+// addsDelay reports whether the exceeded rounds of so many pipelines grow by more than a remedy may add.
+func addsDelay(before, after, pipelines int64) bool {
+	return float64(after) > (1+mostAddedDelay)*float64(before)+float64(pipelines)
+}
+
 // objection says why a change that turns one score of so many pipelines into another is not worth making, or is empty.
 func objection(before, after score, pipelines int64) string {
 	gain := -growth(before.harm(), after.harm())
-	later := float64(after.Totals.ExceededRounds) > (1+mostAddedDelay)*float64(before.Totals.ExceededRounds)+float64(pipelines)
+	later := addsDelay(before.Totals.ExceededRounds, after.Totals.ExceededRounds, pipelines)
 	addedWorkers := growth(float64(before.WorkerRounds+before.lacking), float64(after.WorkerRounds))
 
 	switch {
@@ -133,69 +134,9 @@ func objection(before, after score, pipelines int64) string {
 	}
 }
 
-// A search tries remedies on a fixed set of pipelines.
-type search struct {
-	ruleset spec.Ruleset
-	example *examination
-	docs    []*spec.Pipeline
-	before  score
-	tried   int
-}
-
-func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) error {
-	d := r.diagnosis
-	s := &search{ruleset: trial.Ruleset(), example: d.example, docs: d.pipelinesToTry(remedyBudget / r.effort)}
-
-	unchanged, err := runSurvey(ctx, d.definition, s.docs)
-	if err != nil {
-		return err
-	}
-
-	s.before = unchanged.score()
-	r.unchanged = s.judge(candidate{kind: "unchanged", definition: d.definition}, unchanged, s.before)
-
-	remedies, err := s.bestOfEachKind(ctx, d)
-	if err != nil || len(remedies) == 0 {
-		r.RemediesTried = s.tried
-
-		return err
-	}
-
-	if remedies, err = s.combine(ctx, remedies); err != nil {
-		return err
-	}
-
-	if err := s.price(ctx, remedies, trial, labels); err != nil {
-		return err
-	}
-
-	slices.SortStableFunc(remedies, compareRemedies)
-	r.Remedies, r.RemediesTried, r.RemedyPipelines = remedies, s.tried, len(s.docs)
-
-	if remedies[0].Helps {
-		r.fixed = examine(ctx, d.example.doc, remedies[0].survey.ruleset)
-	}
-
-	return ctx.Err()
-}
-
-// pipelinesToTry returns at most so many pipelines, the example always among them.
-func (d *diagnosis) pipelinesToTry(most int64) []*spec.Pipeline {
-	var docs []*spec.Pipeline
-
-	for _, i := range sample.Spaced(len(d.findings), int(most)) {
-		docs = append(docs, d.findings[i].doc)
-	}
-
-	if !slices.Contains(docs, d.example.doc) {
-		docs[0] = d.example.doc
-	}
-
-	return docs
-}
-
 // compareRemedies puts first those that help, then those that leave the fewest
-// pipelines unsettled, then those that last, then those that avoid the most harm for their price.
+// pipelines unsettled, then those that last, then those that change no environment, since the price
+// of that is not known, and then those that avoid the most harm for their price.
 func compareRemedies(a, b Remedy) int {
 	worth := func(r Remedy) float64 { return r.HarmAvoided - priceWeight*r.AddedTelemetry }
 
@@ -203,6 +144,7 @@ func compareRemedies(a, b Remedy) int {
 		trueFirst(a.Helps, b.Helps),
 		cmp.Compare(a.severity, b.severity),
 		trueFirst(!a.Relapses, !b.Relapses),
+		cmp.Compare(len(a.Environments), len(b.Environments)),
 		cmp.Compare(worth(b), worth(a)),
 	)
 }
@@ -216,135 +158,6 @@ func trueFirst(a, b bool) int {
 	default:
 		return 1
 	}
-}
-
-// bestOfEachKind runs what the diagnosis suggests, and returns the best of each kind, the best of all first.
-func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis) ([]Remedy, error) {
-	remedies, err := s.try(ctx, nil, d.candidates()...)
-	if err != nil {
-		return nil, err
-	}
-
-	if i := slices.IndexFunc(remedies, func(r Remedy) bool { return r.Kind == guardKind && r.Helps }); i >= 0 {
-		if remedies, err = s.try(ctx, remedies, d.slowGuard(remedies[i])...); err != nil {
-			return nil, err
-		}
-	}
-
-	var best []Remedy
-
-	for _, remedy := range remedies {
-		if !slices.ContainsFunc(best, func(r Remedy) bool { return r.Kind == remedy.Kind }) {
-			best = append(best, remedy)
-		}
-	}
-
-	return best, nil
-}
-
-// try runs the candidates, adds them to remedies and sorts those.
-func (s *search) try(ctx context.Context, remedies []Remedy, candidates ...candidate) ([]Remedy, error) {
-	for _, c := range candidates {
-		found, err := runSurvey(ctx, c.definition, s.docs)
-		if _, pastLimit := errors.AsType[*controller.DefinitionError](err); pastLimit {
-			continue // the ruleset has no room for this change
-		}
-
-		if err != nil {
-			return nil, err
-		}
-
-		s.tried++
-
-		if after := found.score(); !after.failed {
-			remedies = append(remedies, s.judge(c, found, after))
-		}
-	}
-
-	slices.SortStableFunc(remedies, compareRemedies)
-
-	return remedies, nil
-}
-
-func (s *search) judge(c candidate, found *survey, after score) Remedy {
-	count, totals := float64(len(s.docs)), after.Totals
-	left, err := s.example.cycleUnder(found.ruleset)
-
-	remedy := Remedy{
-		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: err != nil || left.isOscillation(),
-		objection: objection(s.before, after, int64(count)), HarmAvoided: -growth(s.before.harm(), after.harm()),
-		ExceededShare: after.Score().ExceededShare, WorkerHours: after.Score().WorkerHours / count,
-		Actions: float64(totals.Actions) / count, Restarts: float64(totals.Restarts) / count,
-		ExceededRounds: float64(totals.ExceededRounds) / count, AddedReads: float64(totals.Reads-s.before.Totals.Reads) / count,
-		ruleset: s.ruleset, survey: found, severity: after.severity, left: left,
-	}
-	remedy.ruleset.Spec, remedy.Helps = c.definition, remedy.objection == ""
-
-	return remedy
-}
-
-// combine builds on the best remedy for as long as it leaves a problem that a further change reduces.
-func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, error) {
-	for step := 1; step < mostChanges && remedies[0].Helps && remedies[0].severity > 0; step++ {
-		base := remedies[0]
-
-		d, err := diagnose(ctx, base.survey)
-		if err != nil {
-			return nil, err
-		}
-
-		further, err := s.bestOfEachKind(ctx, d)
-		if err != nil {
-			return nil, err
-		}
-
-		if len(further) == 0 || !further[0].Helps || further[0].severity >= base.severity {
-			break
-		}
-
-		combined := further[0]
-		combined.Kind, combined.Description = base.Kind+" + "+combined.Kind, base.Description+"; "+combined.Description
-		remedies = slices.Insert(remedies, 0, combined)
-	}
-
-	return remedies, nil
-}
-
-// price adds what each remedy does to the series and bytes of the whole trial.
-func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Trial, labels metrics.Selection) error {
-	priceOf := func(ruleset spec.Ruleset) (bench.Price, error) {
-		changed, err := trial.Under(ruleset)
-		if err != nil {
-			return bench.Price{}, err
-		}
-
-		return changed.Price(ctx, labels, bench.CostOptions{Effort: pricingEffort})
-	}
-
-	before, err := priceOf(s.ruleset)
-	if err != nil {
-		return fmt.Errorf("price it: %w", err)
-	}
-
-	count, reads := float64(trial.Len()), float64(s.before.Totals.Reads)/float64(len(s.docs))
-
-	return parallel.Each(ctx, len(remedies), func(i int) error {
-		remedy := &remedies[i]
-
-		after, err := priceOf(remedy.ruleset)
-		if err != nil {
-			return fmt.Errorf("price the remedy %q: %w", remedy.Description, err)
-		}
-
-		remedy.AddedSeries = float64(after.Series-before.Series) / count
-		remedy.AddedBytes = float64(after.Bytes.Total-before.Bytes.Total) / count
-		remedy.AddedBytesError = differenceError(before, after)
-		remedy.AddedTelemetry = (growth(reads, reads+remedy.AddedReads) +
-			growth(float64(before.Series), float64(after.Series)) +
-			growth(float64(before.Bytes.Total), float64(after.Bytes.Total))) / 3
-
-		return nil
-	})
 }
 
 // differenceError returns the error, per pipeline, of the difference between two prices' bytes: the sum of their errors.

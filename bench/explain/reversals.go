@@ -106,7 +106,7 @@ func (e *examination) episodes() []span {
 // findCycle repeats some of the suspect spans, the shortest among them, under steady
 // conditions, and returns the cycle that goes on: an oscillation, if there is one.
 func (e *examination) findCycle() *cycle {
-	suspects := e.suspects(longestGap + e.reactionTime())
+	suspects := e.suspects(longestGap + e.setup.reaction)
 	if len(suspects) == 0 {
 		return nil
 	}
@@ -120,15 +120,15 @@ func (e *examination) findCycle() *cycle {
 
 	var mild *cycle
 
-	replay := pipeline.New(e.doc, e.ruleset)
+	replay := e.setup.start()
 
 	for _, s := range slices.Compact(chosen) {
 		_ = e.runTo(replay, s.from+1) // These rounds have run once without an error.
 
 		// A cycle that is slower than the whole span is not the one that the run showed.
-		maxGap := min(longestGap+e.reactionTime(), s.to-s.from+fastExactCycle)
+		maxGap := min(longestGap+e.setup.reaction, s.to-s.from+fastExactCycle)
 
-		found := e.steadyCycle(steady(replay, e.ruleset, meanArrivals(e.rounds[s.from:s.to+1]), e.rounds[s.from].TargetClosed), maxGap)
+		found := e.steadyCycle(e.setup.steady(replay, e.arrivalsIn(s), true), maxGap)
 		if found.isOscillation() {
 			return found
 		}
@@ -143,13 +143,17 @@ func (e *examination) findCycle() *cycle {
 
 // findWideCycle returns a wide cycle of any period up to the length of the rounds seen, if the pipeline
 // keeps one up after its end. It looks only if those rounds had a reversal and a wide swing.
-func (e *examination) findWideCycle(seen []keptRound, end *pipeline.Pipeline, arrivals float64) *cycle {
+func (e *examination) findWideCycle(seen []keptRound, end *pipeline.Group, arrivals []float64) *cycle {
 	at := reversals(seen)
-	if len(at) == 0 || !e.swingOf(seen[max(0, at[0]-1):]).isWide() {
+	if len(at) == 0 {
 		return nil
 	}
 
-	if found := e.steadyCycle(steady(end, e.ruleset, arrivals, false), len(seen)); found != nil && found.isWide() {
+	if swing := e.swingOf(seen[max(0, at[0]-1):]); !swing.isWide() {
+		return nil
+	}
+
+	if found := e.steadyCycle(e.setup.steady(end, arrivals, false), len(seen)); found != nil && found.isWide() {
 		return found
 	}
 

@@ -20,9 +20,49 @@ type keptRound struct {
 	fired []int
 	moves []pipeline.Move
 
+	// target and freeWorkers are those of the environment, if there is one.
+	target      pipeline.Target
+	freeWorkers int64
+
 	// These have a bit for each field of the schema that the round took from memory. Reused are those
 	// whose reading an earlier round had already acted on, and outdated those that had changed since.
 	reused, outdated uint64
+}
+
+// take fills in what an outcome tells, and shares its storage.
+func (r *keptRound) take(o *pipeline.Outcome) {
+	r.World, r.number, r.totals = *o.World(), o.Round, o.Totals
+	r.incidents, r.fired, r.moves = o.Incidents, o.Fired, o.Moves
+}
+
+// keep gives the round storage of its own.
+func (r *keptRound) keep() {
+	r.incidents, r.fired, r.moves = slices.Clone(r.incidents), slices.Clone(r.fired), slices.Clone(r.moves)
+}
+
+func markFired(fired []bool, round *keptRound) {
+	for _, rule := range round.fired {
+		fired[rule] = true
+	}
+}
+
+func needlessRestarts(round *keptRound) (restarts int64) {
+	for _, move := range round.moves {
+		if review.NeedlessRestart(move) {
+			restarts++
+		}
+	}
+
+	return restarts
+}
+
+// calmAfter returns the number of healthy rounds without a change that end with this one, given the number before it.
+func calmAfter(calm int, round *keptRound) int {
+	if exceeds(round) || processesNothing(round) || round.Starting > 0 || acts(round) {
+		return 0
+	}
+
+	return calm + 1
 }
 
 func processesNothing(round *keptRound) bool {
@@ -31,9 +71,7 @@ func processesNothing(round *keptRound) bool {
 
 func exceeds(round *keptRound) bool { return round.totals.ExceededRounds > 0 }
 
-func restartsNeedlessly(round *keptRound) bool {
-	return slices.ContainsFunc(round.moves, review.NeedlessRestart)
-}
+func restartsNeedlessly(round *keptRound) bool { return needlessRestarts(round) > 0 }
 
 // hasEffect is false for a move that leaves the pipeline as it was, as a routine backup does.
 func hasEffect(move pipeline.Move) bool {

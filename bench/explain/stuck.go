@@ -13,7 +13,11 @@ import (
 type obstacle struct {
 	// cause completes "the pipeline ...".
 	cause string
-	// field is where a rule could see it, by condition, which is true of the rounds that shows is true of.
+	sign
+}
+
+// A sign is a condition on a field, by which a rule could see a problem. It is true of the rounds that shows is true of.
+type sign struct {
 	field     int
 	condition string
 	shows     func(*keptRound) bool
@@ -24,23 +28,23 @@ func whyNothingIsProcessed(last *keptRound) *obstacle {
 	switch {
 	case !last.Running:
 		return &obstacle{
-			"is stopped, and no rule starts it", spec.FieldStatus, `pipeline.status == "stopped"`,
-			func(r *keptRound) bool { return !r.Running },
+			"is stopped, and no rule starts it",
+			sign{spec.FieldStatus, `pipeline.status == "stopped"`, func(r *keptRound) bool { return !r.Running }},
 		}
 	case last.Migration.To != 0:
 		return &obstacle{
-			"is caught in a migration that no rule gets it out of", spec.FieldMigration, `pipeline.migration != "none"`,
-			func(r *keptRound) bool { return r.Migration.To != 0 },
+			"is caught in a migration that no rule gets it out of",
+			sign{spec.FieldMigration, `pipeline.migration != "none"`, func(r *keptRound) bool { return r.Migration.To != 0 }},
 		}
 	case last.Hung:
 		return &obstacle{
-			"hangs, and no rule restarts it", spec.FieldProcessed, "pipeline.processed == 0",
-			func(r *keptRound) bool { return r.Processed == 0 },
+			"hangs, and no rule restarts it",
+			sign{spec.FieldProcessed, "pipeline.processed == 0", func(r *keptRound) bool { return r.Processed == 0 }},
 		}
 	default:
 		return &obstacle{
-			"is left with no workers", spec.FieldWorkers, "pipeline.workers == 0",
-			func(r *keptRound) bool { return r.Workers == 0 },
+			"is left with no workers",
+			sign{spec.FieldWorkers, "pipeline.workers == 0", func(r *keptRound) bool { return r.Workers == 0 }},
 		}
 	}
 }
@@ -49,14 +53,14 @@ func whyNothingIsProcessed(last *keptRound) *obstacle {
 func overload(last *keptRound) *obstacle {
 	if last.Dropped > 0 {
 		return &obstacle{
-			"keeps dropping items at its queue limit", spec.FieldDropped, "pipeline.dropped > 0",
-			func(r *keptRound) bool { return r.Dropped > 0 },
+			"keeps dropping items at its queue limit",
+			sign{spec.FieldDropped, "pipeline.dropped > 0", func(r *keptRound) bool { return r.Dropped > 0 }},
 		}
 	}
 
 	const cause = "stays over its latency limit, and its queue does not shrink"
 
-	return &obstacle{cause, spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}
+	return &obstacle{cause, sign{spec.FieldLatency, "pipeline.latency > spec.latencyLimit", exceeds}}
 }
 
 // missingRules add the simplest rules that get the example past its obstacle.
@@ -90,7 +94,7 @@ func (d *diagnosis) missingRules() []candidate {
 
 // restartWhenHung waits some rounds, since the end of maintenance or of a start-up, read later, looks like a hang.
 func (d *diagnosis) restartWhenHung() candidate {
-	patience := 3 + d.example.lag()
+	patience := 3 + lag(&d.example.doc.Spec)
 
 	backlog := "pipeline.queue"
 	if slices.Contains(d.ruleset.Fields(), spec.FieldLatency) {
@@ -148,5 +152,5 @@ func newRules(definition controller.Definition, description string, rules ...con
 		definition = insertRule(definition, position, rule)
 	}
 
-	return candidate{"new rule", description, definition}
+	return ruleChange("new rule", description, definition)
 }

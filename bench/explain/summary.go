@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/words"
@@ -18,6 +19,16 @@ func (r *Result) summary() string {
 
 	if r.diagnosis.lagIsCause {
 		sentences = append(sentences, "It would settle if workers started at once and metrics were not late.")
+	}
+
+	if r.diagnosis.limitsAreCause {
+		sentences = append(sentences, "It would settle if environment "+r.diagnosis.example.doc.Spec.Environment+" had no limits.")
+	}
+
+	if r.Verdict.blamesLimits() {
+		sentences = append(sentences, r.diagnosis.limitSentences()...)
+	} else {
+		sentences = append(sentences, r.diagnosis.neighbourSentence()...)
 	}
 
 	if len(r.Clues) > 0 {
@@ -49,6 +60,14 @@ func (r *Result) verdictSentence() string {
 		return fmt.Sprintf("%s oscillates%s: %s.", r.Ruleset, scope, r.cycleClause())
 	case Stuck:
 		return fmt.Sprintf("%s is stuck%s: %s %s.", r.Ruleset, scope, r.Example, example.cause)
+	case Collapses:
+		return fmt.Sprintf("%s collapses%s: environment %s does not recover, though its target has room for the load.",
+			r.Ruleset, scope, example.doc.Spec.Environment)
+	case Starved:
+		return fmt.Sprintf("%s is starved%s: %s %s, and does not recover.", r.Ruleset, scope, r.Example, example.cause)
+	case Undersized:
+		return fmt.Sprintf("%s cannot keep up%s, and no rules could: environment %s is undersized, as %s.",
+			r.Ruleset, scope, example.doc.Spec.Environment, r.diagnosis.environmentOf(&example.finding).shortage())
 	case Unknown:
 		return fmt.Sprintf("%s cannot be judged%s: %s %s.", r.Ruleset, scope, r.Example, example.cause)
 	}
@@ -129,6 +148,12 @@ func (r *Result) remedySentence() string {
 		sentence += " It only slows the cycle."
 	} else if best.left != nil {
 		sentence += fmt.Sprintf(" A slow cycle remains, with a period of about %.0f rounds.", best.left.length)
+	}
+
+	isAsGood := func(other Remedy) bool { return other.Helps && !other.changesRules && other.severity == best.severity }
+	if i := slices.IndexFunc(r.Remedies, isAsGood); i > 0 {
+		sentence += fmt.Sprintf(" Or leave the rules as they are and, %s: that gives %s over the limit.",
+			r.Remedies[i].Description, report.Percent(r.Remedies[i].ExceededShare))
 	}
 
 	return sentence

@@ -17,22 +17,40 @@ import (
 type survey struct {
 	definition controller.Definition
 	ruleset    *controller.Ruleset
-	findings   []finding
+	// setups has the lone pipelines first. Findings are those of their owned members, in the same order.
+	setups       []*setup
+	findings     []finding
+	environments []*environmentFinding
 }
 
-func runSurvey(ctx context.Context, definition controller.Definition, docs []*spec.Pipeline) (*survey, error) {
+func runSurvey(ctx context.Context, definition controller.Definition, setups []*setup) (*survey, error) {
 	ruleset, err := controller.Compile(definition, spec.Schema())
 	if err != nil {
 		return nil, err
 	}
 
-	s := &survey{definition: definition, ruleset: ruleset, findings: make([]finding, len(docs))}
+	s := &survey{definition: definition, ruleset: ruleset, setups: make([]*setup, len(setups))}
+	findings, environments := make([][]finding, len(setups)), make([]*environmentFinding, len(setups))
 
-	return s, parallel.Each(ctx, len(docs), func(i int) error {
-		s.findings[i] = examine(ctx, docs[i], ruleset).finding
+	err = parallel.Each(ctx, len(setups), func(i int) error {
+		s.setups[i] = setups[i].under(ruleset)
+
+		if setups[i].environment == nil {
+			findings[i] = []finding{examine(ctx, s.setups[i], 0).finding}
+		} else {
+			environments[i], findings[i] = examineEnvironment(ctx, s.setups[i])
+		}
 
 		return nil
 	})
+	s.findings, s.environments = slices.Concat(findings...), slices.DeleteFunc(environments, func(e *environmentFinding) bool { return e == nil })
+
+	return s, err
+}
+
+// environmentOf returns what was found of a member's environment.
+func (s *survey) environmentOf(member *finding) *environmentFinding {
+	return s.environments[slices.IndexFunc(s.environments, func(e *environmentFinding) bool { return e.setup == member.setup })]
 }
 
 func (s *survey) verdicts() map[Verdict]int {
@@ -80,8 +98,8 @@ func (s *survey) idleReads(ctx context.Context) ([]string, error) {
 
 		var mattered atomic.Bool
 
-		err = parallel.Each(ctx, len(s.findings), func(i int) error {
-			if doc := s.findings[i].doc; !mattered.Load() && !decideAlike(ctx, pipeline.New(doc, s.ruleset), pipeline.New(doc, blind)) {
+		err = parallel.Each(ctx, len(s.setups), func(i int) error {
+			if !mattered.Load() && !decideAlike(ctx, s.setups[i].start(), s.setups[i].under(blind).start()) {
 				mattered.Store(true)
 			}
 
@@ -99,17 +117,35 @@ func (s *survey) idleReads(ctx context.Context) ([]string, error) {
 	return idle, nil
 }
 
-func decideAlike(ctx context.Context, a, b *pipeline.Pipeline) bool {
-	var first, second pipeline.Outcome
+func decideAlike(ctx context.Context, a, b *pipeline.Group) bool {
+	var (
+		scratch       pipeline.Outcome
+		first, second decisions
+	)
 
 	for !a.Done() && ctx.Err() == nil {
-		stalled := a.Step(&first) != nil || b.Step(&second) != nil
-		if stalled || !slices.Equal(first.Fired, second.Fired) || !slices.Equal(first.Moves, second.Moves) {
+		stalled := first.step(a, &scratch) != nil || second.step(b, &scratch) != nil
+		if stalled || !slices.Equal(first.fired, second.fired) || !slices.Equal(first.moves, second.moves) {
 			return false
 		}
 	}
 
 	return true
+}
+
+// decisions are those of all a group's members in one round.
+type decisions struct {
+	// fired has -1 after each member's rules.
+	fired []int
+	moves []pipeline.Move
+}
+
+func (d *decisions) step(g *pipeline.Group, scratch *pipeline.Outcome) error {
+	d.fired, d.moves = d.fired[:0], d.moves[:0]
+
+	return g.Step(scratch, func(_ int, o *pipeline.Outcome) {
+		d.fired, d.moves = append(append(d.fired, o.Fired...), -1), append(d.moves, o.Moves...)
+	})
 }
 
 // A diagnosis is a survey's main problem.
@@ -122,17 +158,24 @@ type diagnosis struct {
 	clues, ignored []Clue
 	// lagIsCause is true if the example would settle without its start-up time and metric delay.
 	lagIsCause bool
+	// limitsAreCause is true if the example oscillates, and would settle if its environment had no limits.
+	limitsAreCause bool
 }
 
 func diagnose(ctx context.Context, s *survey) (*diagnosis, error) {
 	const mostExamples = 8 // pipelines whose rounds are searched for clues
 
 	alike := s.mostCommonProblem()
-	d := &diagnosis{survey: s, example: examine(ctx, alike[0].doc, s.ruleset)}
+	d := &diagnosis{survey: s, example: alike[0].revisit(ctx)}
+
+	most := mostExamples
+	if d.example.setup.environment != nil {
+		most = min(most, d.example.setup.cycleSearches)
+	}
 
 	examples := []*examination{d.example}
-	for _, i := range sample.Spaced(len(alike)-1, mostExamples-1) {
-		examples = append(examples, examine(ctx, alike[1+i].doc, s.ruleset))
+	for _, i := range sample.Spaced(len(alike)-1, most-1) {
+		examples = append(examples, alike[1+i].revisit(ctx))
 	}
 
 	if err := ctx.Err(); err != nil {
@@ -141,32 +184,34 @@ func diagnose(ctx context.Context, s *survey) (*diagnosis, error) {
 
 	d.clues, d.ignored = findClues(examples)
 
-	if d.example.verdict == Oscillates && d.example.lag() > 0 {
-		prompt := *d.example.doc
-		prompt.Spec.Simulation.Startup, prompt.Spec.Simulation.MetricDelay = 0, 0
-		d.lagIsCause = examine(ctx, &prompt, s.ruleset).verdict == Settles
+	if e := d.example; e.verdict == Oscillates {
+		settlesIn := func(changed *setup) bool { return examine(ctx, changed, e.member).verdict == Settles }
+
+		d.lagIsCause = lag(&e.doc.Spec) > 0 && settlesIn(e.setup.withoutLag())
+		d.limitsAreCause = (e.setup.hasQuota() || e.setup.hasCapacity()) && settlesIn(e.setup.alone())
 	}
 
 	return d, ctx.Err()
 }
 
 // mostCommonProblem returns the findings of the most common verdict other than
-// Settles, if there is any, and among them those of the most common form.
-func (s *survey) mostCommonProblem() []finding {
+// Settles, if there is any, and among them those of the most common form. Those that were estimated come last.
+func (s *survey) mostCommonProblem() []*finding {
 	counts, verdict := s.verdicts(), Settles
 
-	for _, other := range []Verdict{Stuck, Oscillates, Unknown} {
+	for _, other := range []Verdict{Collapses, Undersized, Starved, Stuck, Oscillates, Unknown} {
 		if counts[other] > 0 && (verdict == Settles || counts[other] > counts[verdict]) {
 			verdict = other
 		}
 	}
 
 	wasteful := slices.ContainsFunc(s.findings, func(f finding) bool { return f.needlessRestarts > 0 })
-	byForm := map[string][]finding{}
+	byForm := map[string][]*finding{}
 
-	var mostCommon []finding
+	var mostCommon []*finding
 
-	for _, f := range s.findings {
+	for i := range s.findings {
+		f := &s.findings[i]
 		if f.verdict != verdict || verdict == Settles && wasteful && f.needlessRestarts == 0 {
 			continue
 		}
@@ -182,6 +227,8 @@ func (s *survey) mostCommonProblem() []finding {
 		}
 	}
 
+	slices.SortStableFunc(mostCommon, func(a, b *finding) int { return trueFirst(!a.estimated, !b.estimated) })
+
 	return mostCommon
 }
 
@@ -191,9 +238,18 @@ func (d *diagnosis) wantsRemedy() bool {
 }
 
 // rulesToBlame returns the rules that act in the cycle or, if there is none, that restart.
+// At a target that stays overloaded, they are those that add workers or restart while it is.
 func (d *diagnosis) rulesToBlame() []int {
 	if d.example.verdict == Oscillates {
 		return d.example.cycle.rules
+	}
+
+	if d.example.verdict.blamesLimits() {
+		onset := max(0, slices.Index(d.example.badRounds(), true))
+
+		return rulesWith(d.example.rounds[onset:], d.ruleset.Rules(), 1, func(move pipeline.Move) bool {
+			return disrupts(move) || move.WorkersAfter > move.WorkersBefore
+		})
 	}
 
 	var restarting []int
