@@ -28,10 +28,8 @@ type Decision struct {
 	decided bool
 	// length is that of the round, and clock its time for the entries of windows.
 	length, clock time.Duration
-	// pending holds the round's entries in windows.
-	pending  []pendingEntry
-	args     []Value
-	ungauged ungauged
+	args          []Value
+	ungauged      ungauged
 }
 
 // Derived returns the value at index i of [Ruleset.Derived] as the round left it:
@@ -93,7 +91,6 @@ func (d *Decision) plan(r *Ruleset, clock *Clock, state *State, panel Panel, dec
 
 	// One to a statement, a slice is cut without a write to its pointer.
 	d.Fired = d.Fired[:0]
-	d.pending = d.pending[:0]
 	d.readings = d.readings[:0]
 	d.decided, d.length = decide, clock.Length
 

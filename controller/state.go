@@ -69,7 +69,7 @@ func (s *State) CopyFrom(other *State) {
 	s.histories = slices.Grow(s.histories[:0], len(other.histories))[:len(other.histories)]
 
 	for i, h := range other.histories {
-		h.entries, h.oldest = append(s.histories[i].entries[:0], h.entries[h.oldest:]...), 0
+		h.ring = append(s.histories[i].ring[:0], h.ring...)
 		s.histories[i] = h
 	}
 }
@@ -123,25 +123,16 @@ func (s *State) keepWords(d *Decision) {
 }
 
 func (s *State) advanceWindows(d *Decision) {
-	spans := s.ruleset.spans
-	windows, histories := d.windows[:len(spans)], s.histories[:len(spans)]
-
-	for _, made := range d.pending {
-		histories[made.window].push(entry{at: s.clock, value: made.value})
-	}
-
+	now := s.clock
 	s.clock += d.length
 
-	for i, span := range spans {
-		h, w := &histories[i], &windows[i]
+	for i, span := range s.ruleset.spans {
+		h, w := &s.histories[i], &d.windows[i]
 		if d.decided {
-			h.summary, h.begun = *w.summary, true
-			h.summary[wantsSeed] = 0
+			h.take(w, now)
 		}
 
-		if until := s.clock - span; h.summary[statCount] > 0 && until-h.entries[h.oldest].at >= 0 {
-			h.expire(&w.needs, until)
-		}
+		h.expire(&w.needs, s.clock-span)
 	}
 }
 
@@ -238,9 +229,12 @@ func (r *Ruleset) saveWindows(state *State, saved *Snapshot) {
 			saved.Windows = make(map[string][]Entry, len(r.windows))
 		}
 
-		entries := slices.Grow(saved.Windows[w.name][:0], len(h.entries)-h.oldest)
-		for _, e := range h.entries[h.oldest:] {
-			entries = append(entries, Entry{Age: state.clock - e.at, Value: Value{kind: w.kind, number: e.value}})
+		entries := slices.Grow(saved.Windows[w.name][:0], int(h.summary[statCount]))
+
+		for _, part := range h.entries() {
+			for _, e := range part {
+				entries = append(entries, Entry{Age: state.clock - e.at, Value: Value{kind: w.kind, number: e.value}})
+			}
 		}
 
 		saved.Windows[w.name] = entries
@@ -307,7 +301,7 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 
 	for i := range r.windows {
 		w, h := &r.windows[i], &state.histories[i]
-		*h = history{entries: h.entries[:0]}
+		*h = history{ring: h.ring}
 		needs := w.needs()
 
 		entries, found := saved.Windows[w.name]
@@ -317,7 +311,8 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 		for _, e := range entries {
 			if h.begun && e.Age < r.spans[i] {
 				kept := entry{at: -e.Age, value: e.Value.number}
-				h.push(kept)
+				h.reserve(len(entries))
+				h.ring[h.summary[statCount]] = kept
 				h.summary.add(&needs, kept)
 			}
 		}

@@ -3,6 +3,7 @@ package controller
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"time"
 )
 
@@ -119,58 +120,110 @@ func (s *summary) average(kind Type) {
 type history struct {
 	// The mean of summary is stale: only a frame has that.
 	summary summary
-	// entries holds the window's from index oldest on.
-	entries []entry
-	oldest  int
+	// ring holds as many entries as the summary counts, from index oldest on and round its end. Its length is a power of two, or 0.
+	ring   []entry
+	oldest int
 	// begun is whether the window has had its first round, and so its seed.
 	begun bool
 }
 
-// push appends an entry that the summary has.
-func (h *history) push(e entry) {
-	if len(h.entries) == cap(h.entries) && h.oldest >= len(h.entries)/2+3 { // so that a short window does not move in every round
-		h.entries, h.oldest = h.entries[:copy(h.entries, h.entries[h.oldest:])], 0
+// entries returns the window's, oldest first, in two parts.
+func (h *history) entries() [2][]entry {
+	end := h.oldest + int(h.summary[statCount])
+
+	return [2][]entry{h.ring[h.oldest:min(end, len(h.ring))], h.ring[:max(0, end-len(h.ring))]}
+}
+
+// reserve makes the ring large enough for so many entries.
+func (h *history) reserve(count int) {
+	if count > len(h.ring) {
+		parts := h.entries()
+		h.ring, h.oldest = make([]entry, 1<<bits.Len(uint(count-1))), 0
+		copy(h.ring[copy(h.ring, parts[0]):], parts[1])
+	}
+}
+
+// take keeps the entries that a round made at a time, and their summary.
+func (h *history) take(w *windowView, at time.Duration) {
+	if count := int(w.summary[statCount]); count > len(h.ring) {
+		h.reserve(count)
 	}
 
-	h.entries = append(h.entries, e)
+	ring, next := h.ring, h.oldest+int(h.summary[statCount])
+	for i, value := range w.made {
+		ring[(next+i)&(len(ring)-1)] = entry{at: at, value: value}
+	}
+
+	h.summary, h.begun = *w.summary, true
+	h.summary[wantsSeed] = 0
 }
 
 // expire drops the entries that were made at a time or before it.
-func (h *history) expire(w *needs, until time.Duration) {
-	s, left := &h.summary, h.entries[h.oldest:]
+func (h *history) expire(n *needs, until time.Duration) {
+	s, ring, oldest := &h.summary, h.ring, h.oldest
 
-	for len(left) > 0 && until-left[0].at >= 0 {
-		s[statSum] -= left[0].value
-		left = left[1:]
+	for ; s[statCount] > 0 && until-ring[oldest].at >= 0; oldest = (oldest + 1) & (len(ring) - 1) {
+		s[statCount]--
+		s[statSum] -= ring[oldest].value
 	}
 
-	if len(left) == 0 {
-		h.summary, h.entries, h.oldest = summary{}, h.entries[:0], 0
-
+	if oldest == h.oldest && s[statCount] > 0 {
 		return
 	}
 
-	h.oldest, s[statCount] = len(h.entries)-len(left), int64(len(left))
+	h.oldest = oldest
 
-	if w.kind == DoubleType && w.sums {
-		s.resum(left)
+	if s[statCount] == 0 {
+		s[statSum] = 0
+	} else if n.resums || n.hasMax && until-time.Duration(s[maxAt]) >= 0 || n.hasMin && until-time.Duration(s[minAt]) >= 0 {
+		h.rescan(n)
+	}
+}
+
+// rescan makes the summary of one entry or more afresh.
+func (h *history) rescan(n *needs) {
+	s, parts := &h.summary, h.entries()
+	most, least, sum := parts[0][0], parts[0][0], 0.0
+
+	for _, part := range parts {
+		for i := 0; n.hasMax && i < len(part); i++ {
+			if !less(n.kind, part[i].value, most.value) {
+				most = part[i]
+			}
+		}
+
+		for i := 0; n.hasMin && i < len(part); i++ {
+			if !less(n.kind, least.value, part[i].value) {
+				least = part[i]
+			}
+		}
+
+		for i := 0; n.resums && i < len(part); i++ {
+			sum += toDouble(part[i].value)
+		}
 	}
 
-	if w.hasMax && until-time.Duration(s[maxAt]) >= 0 || w.hasMin && until-time.Duration(s[minAt]) >= 0 {
-		s.rescan(w, left)
+	s[statMax], s[maxAt], s[statMin], s[minAt] = most.value, int64(most.at), least.value, int64(least.at)
+	if n.resums {
+		s[statSum] = toBits(sum)
 	}
 }
 
 // needs says what expressions ask of a window's summary.
 type needs struct {
-	kind                          Type
-	hasMax, hasMin, hasMean, sums bool
+	kind                    Type
+	hasMax, hasMin, hasMean bool
+	// resums says that it needs a sum of doubles, from which an entry cannot be taken exactly.
+	resums bool
 }
 
 func (w *window) needs() needs {
 	named := func(statistic int) bool { return w.statistics[statistic].named }
 
-	return needs{kind: w.kind, hasMax: named(statMax), hasMin: named(statMin), hasMean: named(statMean), sums: named(statMean) || named(statSum)}
+	return needs{
+		kind: w.kind, hasMax: named(statMax), hasMin: named(statMin), hasMean: named(statMean),
+		resums: w.kind == DoubleType && (named(statMean) || named(statSum)),
+	}
 }
 
 func (s *summary) add(n *needs, e entry) {
@@ -191,45 +244,6 @@ func (s *summary) add(n *needs, e entry) {
 	s[statCount]++
 }
 
-// resum adds up entries that are doubles.
-func (s *summary) resum(entries []entry) {
-	sum := 0.0
-	for _, e := range entries {
-		sum += toDouble(e.value)
-	}
-
-	s[statSum] = toBits(sum)
-}
-
-// rescan finds the extremes of one entry or more.
-func (s *summary) rescan(n *needs, entries []entry) {
-	if most := entries[0]; n.hasMax {
-		for _, e := range entries {
-			if !less(n.kind, e.value, most.value) {
-				most = e
-			}
-		}
-
-		s[statMax], s[maxAt] = most.value, int64(most.at)
-	}
-
-	if least := entries[0]; n.hasMin {
-		for _, e := range entries {
-			if !less(n.kind, least.value, e.value) {
-				least = e
-			}
-		}
-
-		s[statMin], s[minAt] = least.value, int64(least.at)
-	}
-}
-
-// A pendingEntry was made in a round that is not yet committed.
-type pendingEntry struct {
-	window slot
-	value  int64
-}
-
 // A windowView is one window in a decision's frame.
 type windowView struct {
 	*summary
@@ -238,6 +252,8 @@ type windowView struct {
 	// missing holds the flags of the max, min and mean, which an empty window lacks, and lacking is their bits.
 	missing *[statSum]bool
 	lacking slotFilter
+	// made holds the values of the round's entries, until it is committed.
+	made []int64
 }
 
 func (d *Decision) viewOf(w *window) windowView {
@@ -258,6 +274,7 @@ func (d *Decision) loadWindows(state *State) {
 	for i := range windows {
 		w := &windows[i]
 		*w.summary = histories[i].summary
+		w.made = w.made[:0]
 
 		if w.summary[statCount] == 0 {
 			*w.missing = [...]bool{true, true, true}
@@ -276,7 +293,7 @@ func (d *Decision) enter(window slot, value int64) error {
 			d.ruleset.windows[window].name, value, maxIntegerEntry)
 	}
 
-	d.pending = append(d.pending, pendingEntry{window: window, value: value})
+	w.made = append(w.made, value)
 
 	w.add(&w.needs, entry{at: d.clock, value: value})
 	*w.missing = [statSum]bool{}
