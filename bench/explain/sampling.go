@@ -104,7 +104,7 @@ func (r *Result) sampleEnvironments(trial *bench.Trial) (setups []*setup) {
 func (d *diagnosis) setupsToTry(most int) (setups []*setup, example int) {
 	lone, members := len(d.setups)-len(d.environments), 1
 	for _, e := range d.environments {
-		members += len(e.setup.members)
+		members += len(e.members)
 	}
 
 	for _, i := range sample.Spaced(lone, most) {

@@ -71,6 +71,33 @@ func (s *setup) withoutLag() *setup {
 	})
 }
 
+func (s *setup) isFed(member int) bool {
+	name := s.members[member].Document.Metadata.Name
+
+	return slices.ContainsFunc(s.members, func(m pipeline.Member) bool { return m.Document.Spec.Feeds == name })
+}
+
+// fedSteadily returns the setup in which no others feed a member, and it gets so many items in every round.
+func (s *setup) fedSteadily(member int, arrivals float64) *setup {
+	fed := *s.members[member].Document
+	fed.Spec.Simulation.Load = spec.LoadShape{Trace: &spec.Trace{Values: []float64{arrivals}}}
+
+	changed := s.with(func(members []pipeline.Member) {
+		members[member].Document = &fed
+
+		for i, m := range members {
+			if feeder := *m.Document; feeder.Spec.Feeds == fed.Metadata.Name {
+				feeder.Spec.Feeds = ""
+				members[i].Document = new(feeder)
+			}
+		}
+	})
+	changed.nominal = slices.Clone(s.nominal)
+	changed.nominal[member] = arrivals
+
+	return changed
+}
+
 // in returns the setup with another version of its environment.
 func (s *setup) in(environment *spec.Environment) *setup {
 	moved := *s

@@ -25,6 +25,10 @@ func (r *Result) summary() string {
 		sentences = append(sentences, "It would settle if environment "+r.diagnosis.example.doc.Spec.Environment+" had no limits.")
 	}
 
+	if r.diagnosis.feedIsCause {
+		sentences = append(sentences, r.Example+" only follows what it is fed, and would settle if that came at a steady rate.")
+	}
+
 	if r.Verdict.blamesLimits() {
 		sentences = append(sentences, r.diagnosis.limitSentences()...)
 	} else {

@@ -160,6 +160,8 @@ type diagnosis struct {
 	lagIsCause bool
 	// limitsAreCause is true if the example oscillates, and would settle if its environment had no limits.
 	limitsAreCause bool
+	// feedIsCause is true if the example oscillates, and would settle if what others feed it came at a steady rate.
+	feedIsCause bool
 }
 
 func diagnose(ctx context.Context, s *survey) (*diagnosis, error) {
@@ -189,6 +191,7 @@ func diagnose(ctx context.Context, s *survey) (*diagnosis, error) {
 
 		d.lagIsCause = lag(&e.doc.Spec) > 0 && settlesIn(e.setup.withoutLag())
 		d.limitsAreCause = (e.setup.hasQuota() || e.setup.hasCapacity()) && settlesIn(e.setup.alone())
+		d.feedIsCause = e.setup.isFed(e.member) && settlesIn(e.setup.fedSteadily(e.member, meanArrivals(e.rounds)))
 	}
 
 	return d, ctx.Err()

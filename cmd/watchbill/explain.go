@@ -24,10 +24,14 @@ func newExplainCommand() *cobra.Command {
 		Short: "Find out why a ruleset misbehaves, and fix it",
 		Long: `Explain says whether each ruleset settles, oscillates or is stuck, which rules are to blame,
 and which fields it would have to read. It then runs remedies, and ranks them by the harm
-that they avoid against the reads, series and bytes that they add.`,
+that they avoid against the reads, series and bytes that they add.
+
+An environment runs whole. Explain tells members that collapse together from one that is starved
+by the others, and from an environment that is too small. A remedy may then change its limits.`,
 		Example: `  watchbill explain
   watchbill explain -f examples/reference.yaml --write-fix five.yaml
   watchbill explain -f examples/incidents --ruleset four --report explain.html
+  watchbill explain -f examples/database
   watchbill explain -f fleet.yaml --fail`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
@@ -35,9 +39,9 @@ that they avoid against the reads, series and bytes that they add.`,
 
 	flags.study.register(cmd)
 	flags.output.register(cmd)
-	cmd.Flags().Var(&flags.fix, "write-fix", "write each ruleset that a remedy helps, with the best applied")
+	cmd.Flags().Var(&flags.fix, "write-fix", "write the rulesets and environments that the best remedies change")
 	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "",
-		"add this to the names of the rulesets written, to compare them with the originals")
+		"add this to the names of the documents written, to compare them with the originals")
 	cmd.Flags().BoolVar(&flags.fail, "fail", false, "exit 1 unless every ruleset settles")
 
 	return cmd
