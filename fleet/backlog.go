@@ -7,7 +7,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// A chore is pending work on a pipeline: to claim, load, hand over or sweep it, or to wait until that is possible.
+// A chore is pending work on a group: to claim, load, hand over or sweep it, or to wait until that is possible.
 type chore int
 
 const (
@@ -16,11 +16,11 @@ const (
 	handOver                    // this member leads it, but it is placed elsewhere
 	sweep                       // it is placed here and has been deleted, so its keys must go
 	awaitHolder                 // it is placed here, and another member has not handed it over yet
-	awaitDocuments              // a predecessor had read later documents, or its ruleset is still compiling
+	awaitDocuments              // a predecessor had read later documents, a ruleset is still compiling, or an apply is unfinished
 	noChore
 )
 
-// A backlog holds the pipelines by what they need. A pipeline has at most one chore.
+// A backlog holds the groups by what they need. A group has at most one chore.
 type backlog [noChore]struct {
 	ids map[store.ID]struct{}
 	// sorted is the rest of one walk through ids in order. Some of them may have been removed since it began.

@@ -14,9 +14,9 @@ import (
 // rare: it takes a deletion in the middle of a hand-over, and then the death of the node that would sweep it.
 const searchInterval = 10 * time.Minute
 
-// inspect compares a pipeline's documents, election and placement, does what needs no I/O, and records the
+// inspect compares a group's documents, election and placement, does what needs no I/O, and records the
 // rest as a chore. It acts on state, never on an event, so it may be called at any time.
-// A deleted pipeline with no election is swept only if it mayHaveState.
+// A deleted group with no election is swept only if it mayHaveState.
 func (s *session) inspect(id store.ID, mayHaveState bool) {
 	holder, current := s.ledger.Holder(string(id))
 	exists, mine := s.documents.Has(id), holder == s.ledger.ID()
@@ -42,7 +42,7 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 	case t == nil:
 		needed = load
 	case !s.outdated(t):
-	case s.documents.compiled(id):
+	case s.documents.ready(id, t.memberIDs):
 		s.refresh(t)
 	default:
 		needed = awaitDocuments
@@ -140,7 +140,7 @@ func (s *session) load(ctx context.Context) {
 
 	now := s.node.now()
 	for i, id := range ids {
-		if stored[i].Serial > s.documents.Serial() || !s.documents.compiled(id) {
+		if stored[i].Serial > s.documents.Serial() || !s.documents.ready(id, stored[i].MemberIDs) {
 			s.chores.set(id, awaitDocuments)
 			continue
 		}
@@ -200,7 +200,7 @@ func (s *session) commitReleases(ctx context.Context, ids []store.ID) (failed bo
 		if t.state == uncommitted {
 			s.schedule.remove(t)
 			t.due = now.UnixNano()
-			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
+			t.prepare(s.ledger, s.documents.Serial(), &s.scratch)
 			terms = append(terms, t)
 		}
 	}

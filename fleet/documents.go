@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 
 	"github.com/watchbill/watchbill/fleet/store"
@@ -70,15 +71,31 @@ func (d *documents) awaitFirst(ctx context.Context) error {
 	}
 }
 
-// compiled reports whether a pipeline's ruleset is ready for Desired, and otherwise has it compiled in the
+// ready reports whether a group can take up its documents. Has is its members so far: one that the
+// documents lack, but which is not known to be dead, must not lose its state.
+func (d *documents) ready(group store.ID, has iter.Seq[store.ID]) bool {
+	for id := range has {
+		if id != group && !d.Has(id) && !d.Dead(id) {
+			return false
+		}
+	}
+
+	ready := !d.Unfinished(group)
+	for name, serial := range d.RulesetsOf(group) {
+		compiled := d.compiled(name, serial)
+		ready = ready && compiled
+	}
+
+	return ready
+}
+
+// compiled reports whether a ruleset is ready for Desired, and otherwise has it compiled in the
 // background: a large one takes seconds, in which the other pipelines must run.
-func (d *documents) compiled(id store.ID) bool {
-	serial := d.Version(id).Ruleset
+func (d *documents) compiled(name string, serial store.Serial) bool {
 	if serial <= 0 {
 		return true // it is built in, or missing
 	}
 
-	name := d.RulesetOf(id)
 	if d.compilations[name].serial != serial {
 		compile, done := d.Compiler(name), make(chan struct{})
 		d.compilations[name] = compilation{serial, done}

@@ -17,12 +17,12 @@ type Parts map[string]func() bool
 // Parts returns what one of its pipelines runs on. The node must be idle.
 func (n *Node) Parts() Parts {
 	for _, t := range n.session.Load().terms {
-		document := t.pipeline.Document()
+		document, ruleset := t.group.Member(0).Document(), t.members[0].ruleset
 
 		return Parts{
-			"compiled ruleset": reachable(t.ruleset.compiled),
-			"meter":            reachable(t.ruleset.meter),
-			"view":             reachable(t.ruleset.view),
+			"compiled ruleset": reachable(ruleset.compiled),
+			"meter":            reachable(ruleset.meter),
+			"view":             reachable(ruleset.view),
 			"document":         reachable(document),
 			"trace":            reachable(&document.Spec.Simulation.Load.Trace.Values[0]),
 		}

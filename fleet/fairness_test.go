@@ -37,7 +37,7 @@ func (f *testFleet) roundsAt(start string, revision int64) (rounds, written int6
 	for _, kv := range response.Kvs {
 		record, err := store.DecodeRecord(kv.Value)
 		check(f.t, err)
-		rounds, written = rounds+record.State.Round, max(written, kv.ModRevision)
+		rounds, written = rounds+record.Round(), max(written, kv.ModRevision)
 	}
 
 	return rounds, written

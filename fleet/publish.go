@@ -1,71 +1,106 @@
 package fleet
 
 import (
+	"maps"
+
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/metrics"
 )
 
-// openFeed gives a pipeline that has a ruleset its place in the exporter.
-func (t *term) openFeed(exporter *metrics.Exporter) {
-	if t.ruleset != nil && t.feed == nil {
-		metadata := &t.pipeline.Document().Metadata
-		t.feed = exporter.Open(t.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
+// A member is what a term keeps for one of its pipelines, beside the state: its logbook and its series.
+type member struct {
+	store.Logbook
+
+	ruleset *meteredRuleset
+	feed    *metrics.Feed
+	tally   metrics.Tally
+}
+
+// memberIDs yields the pipelines whose state the term has.
+func (t *term) memberIDs(yield func(store.ID) bool) {
+	for i := range t.members {
+		if !yield(t.members[i].ID) {
+			return
+		}
 	}
 }
 
-// closeFeed removes the pipeline's series.
-func (t *term) closeFeed() {
-	if t.feed != nil {
-		t.feed.Close()
-		t.feed, t.tally = nil, nil
+// takeSeries takes over those of the same pipeline under its earlier document, if their labels stay the same.
+func (m *member) takeSeries(old *member, was, is *spec.Pipeline) {
+	if m.ruleset != nil && m.ruleset.key == old.ruleset.key && maps.Equal(was.Metadata.Labels, is.Metadata.Labels) {
+		m.feed, m.tally, old.feed = old.feed, old.tally, nil
+	}
+}
+
+// openFeeds gives each member that has a ruleset its place in the exporter.
+func (t *term) openFeeds(exporter *metrics.Exporter) {
+	for i := range t.members {
+		if m := &t.members[i]; m.ruleset != nil && m.feed == nil {
+			metadata := &t.group.Member(i).Document().Metadata
+			m.feed = exporter.Open(m.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
+		}
+	}
+}
+
+// closeFeeds removes the members' series.
+func (t *term) closeFeeds() {
+	for i := range t.members {
+		if m := &t.members[i]; m.feed != nil {
+			m.feed.Close()
+			m.feed, m.tally = nil, nil
+		}
 	}
 }
 
 // publish exports the rounds that have been counted or, if there are none, just the gauges.
 func (t *term) publish() {
-	if !t.unpublished {
-		if t.ruleset == nil || t.ruleset.seriesPerRound || !t.gaugesKnown() {
-			return
+	for i := 0; t.group != nil && i < len(t.members); i++ {
+		m, p := &t.members[i], t.group.Member(i)
+
+		if !t.unpublished {
+			// The gauges are not known until a round has read every field of the ruleset, unless none ever will.
+			if m.ruleset.seriesPerRound || p.Round() == m.FirstRound || t.runnable() && !m.allFieldsRead(p) {
+				continue
+			}
+
+			m.borrowTally(p)
+			m.ruleset.meter.SetGauges(m.tally, p)
 		}
 
-		t.borrowTally()
-		t.ruleset.meter.SetGauges(t.tally, t.pipeline)
+		m.feed.Publish(p.Round()-1, m.tally)
+		m.returnTally(p)
 	}
 
-	t.feed.Publish(t.round()-1, t.tally)
 	t.unpublished = false
-	t.returnTally()
 }
 
-// borrowTally gives the term a tally, unless it has one. Its gauges are set, since the next round may miss a field.
-func (t *term) borrowTally() {
-	if t.tally != nil {
+// borrowTally gives the member a tally, unless it has one. Its gauges are set, since the next round may miss a field.
+func (m *member) borrowTally(p *pipeline.Pipeline) {
+	if m.tally != nil {
 		return
 	}
 
-	t.tally = t.ruleset.takeTally()
-	if t.round() > 0 {
-		t.ruleset.meter.SetGauges(t.tally, t.pipeline)
+	m.tally = m.ruleset.takeTally()
+	if p.Round() > m.FirstRound {
+		m.ruleset.meter.SetGauges(m.tally, p)
 	}
 }
 
 // returnTally spares a waiting pipeline a second copy of its series. While a field is missing, only the tally
-// knows the value that its gauge keeps, so the term holds on to it.
-func (t *term) returnTally() {
-	if t.allFieldsRead() {
-		t.ruleset.putTally(t.tally)
-		t.tally = nil
+// knows the value that its gauge keeps, so the member holds on to it.
+func (m *member) returnTally(p *pipeline.Pipeline) {
+	if m.allFieldsRead(p) {
+		m.ruleset.putTally(m.tally)
+		m.tally = nil
 	}
 }
 
-// gaugesKnown is false until a round has read every field of the ruleset, unless none ever will.
-func (t *term) gaugesKnown() bool {
-	return t.round() > 0 && (t.allFieldsRead() || !t.runnable())
-}
-
-func (t *term) allFieldsRead() bool {
-	for i := range t.ruleset.fields {
-		if t.pipeline.LastRead(i) == (controller.Value{}) {
+func (m *member) allFieldsRead(p *pipeline.Pipeline) bool {
+	for i := range m.ruleset.fields {
+		if p.LastRead(i) == (controller.Value{}) {
 			return false
 		}
 	}

@@ -39,7 +39,7 @@ func (s *session) continueReport() {
 
 	if report, _ := r.next(); report != nil {
 		r.stop()
-		r.next, r.startAt = nil, time.Now().Add(max(leastReportPause, time.Duration(len(s.terms))*reportPausePerTerm))
+		r.next, r.startAt = nil, time.Now().Add(max(leastReportPause, time.Duration(s.held)*reportPausePerTerm))
 
 		select {
 		case r.finished <- report:
@@ -53,14 +53,14 @@ func (s *session) countTerms(yield func(*store.Report) bool) {
 	report, now, counted := store.NewReport(), s.node.now(), 0
 
 	for id, t := range s.terms {
-		report.AddHeld(s.documents.Catalog, id, new(t.stored()), t.pipeline, now)
+		report.AddHeld(s.documents.Catalog, id, new(t.stored()), t.group, now)
 
-		counted++
-		if counted%(4*pipelinesPerPass) == 0 {
+		counted += len(t.members)
+		if counted >= 4*pipelinesPerPass {
 			if !yield(nil) {
 				return
 			}
-			now = s.node.now()
+			now, counted = s.node.now(), 0
 		}
 	}
 

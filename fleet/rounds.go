@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
 	"github.com/watchbill/watchbill/metrics"
@@ -20,14 +19,17 @@ const (
 	bytesPerPass = 2 << 20
 )
 
-// begin starts to run a pipeline whose election this member has won.
+// begin starts to run a group whose election this member has won.
 func (s *session) begin(id store.ID, number leader.Term, stored store.Stored, now time.Time) {
 	t := resumeFrom(id, stored, now)
 	t.record.Term = number
 	t.ordinal = s.node.health.terms.Add(1)
 	s.terms[id] = t
 
-	if t.state != damaged {
+	if t.state == damaged {
+		t.members = make([]member, s.documents.Size(id))
+		s.held += len(t.members)
+	} else {
 		s.follow(t, now)
 	}
 	s.countStall(t)
@@ -38,7 +40,7 @@ func (s *session) outdated(t *term) bool {
 	return t.state != committing && t.state != damaged && t.record.Observed != s.documents.Version(t.id)
 }
 
-// refresh puts a running pipeline under its latest documents.
+// refresh puts a running group under its latest documents.
 func (s *session) refresh(t *term) {
 	s.unschedule(t)
 	s.follow(t, s.node.now())
@@ -47,20 +49,31 @@ func (s *session) refresh(t *term) {
 
 func (s *session) follow(t *term, now time.Time) {
 	desired := s.documents.Desired(t.id)
-	desired.Document.Metadata.Labels = exported(desired.Document.Metadata.Labels, s.node.config.Labels)
+	next := make([]member, len(desired.Members))
+
+	for i := 0; desired.Err == nil && i < len(next); i++ {
+		metadata := &desired.Members[i].Document.Metadata
+		metadata.Labels = exported(metadata.Labels, s.node.config.Labels)
+		next[i].ruleset = s.rulesets.take(&desired.Members[i], s.node.config.Labels)
+	}
 
 	firstRound := now
 	if s.node.inLockstep() {
 		firstRound = s.node.config.Lockstep
 	}
 
-	// Each document has an equal part of a node, so a set gains nothing by its size.
+	// Each document has an equal part of a node, so a set or an environment gains nothing by its size.
 	t.weight = int64(max(1, s.documents.Siblings(t.id)/max(1, len(s.members))))
 
-	ruleset := s.rulesets.take(desired, s.node.config.Labels)
-	s.rulesets.release(t.ruleset)
-	t.follow(desired, ruleset, now, firstRound)
-	t.openFeed(&s.node.exporter)
+	s.rulesets.release(t.members)
+	s.held += len(next) - len(t.members)
+	t.follow(&desired, next, now, firstRound)
+	t.openFeeds(&s.node.exporter)
+
+	if last, found := s.oversized[t.id]; found && last.version == desired.Version {
+		t.stall(last.err)
+	}
+	delete(s.oversized, t.id)
 
 	// A successor with rounds to replay publishes after them, so that its gauges do not go back in time.
 	if t.state == committed && !t.replaying() {
@@ -100,22 +113,23 @@ func (s *session) unschedule(t *term) {
 	s.schedule.remove(t)
 
 	if t.stalled() {
-		s.stalled--
+		s.stalled -= len(t.members)
 	}
 }
 
 // drop ends a term. What it has not committed is lost, and has not been counted unless it can be replayed.
 func (s *session) drop(t *term) {
-	t.closeFeed()
+	t.closeFeeds()
 	s.unschedule(t)
-	s.rulesets.release(t.ruleset)
+	s.rulesets.release(t.members)
+	s.held -= len(t.members)
 	delete(s.terms, t.id)
 }
 
 // countStall counts a term that has just stalled, if it has.
 func (s *session) countStall(t *term) {
 	if t.stalled() {
-		s.stalled++
+		s.stalled += len(t.members)
 		s.stallLog.add(t, t.record.Stall)
 	}
 }
@@ -140,7 +154,7 @@ func (s *session) runRounds(ctx context.Context) {
 
 // giveTurns takes a pass's worth of terms off the schedule, and runs their rounds.
 func (s *session) giveTurns(now time.Time) (quiet, toCommit []*term) {
-	var outcome pipeline.Outcome // not the session's, since it points to the last pipeline that ran
+	var scratch roundScratch // not the session's, since it points to the last pipeline that ran
 
 	s.schedule.admit(now)
 	started, bytes, worstRank := time.Now(), 0, int64(math.MaxInt64)
@@ -152,12 +166,12 @@ func (s *session) giveTurns(now time.Time) (quiet, toCommit []*term) {
 		}
 
 		if t.runnable() {
-			t.advance(now, &outcome)
+			t.advance(now, &scratch)
 			s.countStall(t)
 		}
 
 		if t.state == uncommitted {
-			t.prepare(s.ledger, s.documents.Serial(), &s.snapshot)
+			t.prepare(s.ledger, s.documents.Serial(), &s.scratch)
 			toCommit, bytes = append(toCommit, t), bytes+t.commit.Size()
 		} else {
 			quiet = append(quiet, t)
@@ -187,9 +201,36 @@ func (s *session) takeRetries() []*term {
 	return taken
 }
 
+// An oversize says that an environment's state outgrew a commit under some documents.
+type oversize struct {
+	version store.Version
+	err     error
+}
+
+// dropOversized returns the terms whose commits can be sent. Any other is loaded again, and then stalls at its last commit.
+func (s *session) dropOversized(terms []*term) []*term {
+	kept := terms[:0]
+
+	for _, t := range terms {
+		if t.commit.Err == nil {
+			kept = append(kept, t)
+			continue
+		}
+
+		s.oversized[t.id] = oversize{t.record.Observed, t.commit.Err}
+		s.drop(t)
+		s.inspect(t.id, false)
+		s.backOff()
+	}
+
+	return kept
+}
+
 // commit sends the commits of terms that are committing. Each term is then published and planned again,
 // or dropped, or kept for a retry. It reports whether etcd failed any.
 func (s *session) commit(ctx context.Context, terms []*term) (failed bool) {
+	terms = s.dropOversized(terms)
+
 	admitted, cost := s.node.quota.admit(len(terms), len(s.members), func(i int) int { return terms[i].commit.Size() })
 	if admitted < len(terms) {
 		terms, s.retries = terms[:admitted], append(s.retries, terms[admitted:]...)

@@ -14,17 +14,15 @@ type meteredRuleset struct {
 	compiled *controller.Ruleset
 	recorder *store.Recorder
 	fields   int
-	// roundCost is [store.RoundCost].
-	roundCost int64
 
 	meter *meter.Meter
 	view  *metrics.View
 	// seriesPerRound says that every round has series of its own, and so must be published by itself.
 	seriesPerRound bool
-	// spareTallies are all zero. A term has a tally only from a round until it is published.
+	// spareTallies are all zero. A pipeline has a tally only from a round until it is published.
 	spareTallies []metrics.Tally
-	// terms is how many use it.
-	terms int
+	// users is how many pipelines use it.
+	users int
 }
 
 // A rulesetKey names one version of a ruleset, and what its pipelines export beside what it reads.
@@ -34,36 +32,35 @@ type rulesetKey struct {
 	exported spec.FieldSet
 }
 
-// meteredRulesets holds those that terms use. Each goes with its last term.
+// meteredRulesets holds those that terms use. Each goes with its last user.
 type meteredRulesets map[rulesetKey]*meteredRuleset
 
-// take returns the ruleset of one more term, or nil if it is unavailable.
-func (m meteredRulesets) take(desired store.Desired, labels metrics.Selection) *meteredRuleset {
-	if desired.Err != nil {
-		return nil
-	}
-
-	key := rulesetKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Ruleset, exported: desired.Document.Spec.Exported()}
+// take returns the ruleset of one more pipeline.
+func (m meteredRulesets) take(desired *store.DesiredMember, labels metrics.Selection) *meteredRuleset {
+	key := rulesetKey{name: desired.Document.Spec.Ruleset, serial: desired.Version.Serial, exported: desired.Document.Spec.Exported()}
 
 	ruleset := m[key]
 	if ruleset == nil {
 		ruleset = newMeteredRuleset(key, desired.Ruleset, labels)
 		m[key] = ruleset
 	}
-	ruleset.terms++
+	ruleset.users++
 
 	return ruleset
 }
 
-// release undoes a take.
-func (m meteredRulesets) release(ruleset *meteredRuleset) {
-	if ruleset == nil {
-		return
-	}
+// release undoes the takes of some members.
+func (m meteredRulesets) release(members []member) {
+	for i := range members {
+		ruleset := members[i].ruleset
+		if ruleset == nil {
+			continue
+		}
 
-	ruleset.terms--
-	if ruleset.terms == 0 {
-		delete(m, ruleset.key)
+		ruleset.users--
+		if ruleset.users == 0 {
+			delete(m, ruleset.key)
+		}
 	}
 }
 
@@ -75,7 +72,6 @@ func newMeteredRuleset(key rulesetKey, compiled *controller.Ruleset, labels metr
 		compiled:       compiled,
 		recorder:       store.NewRecorder(compiled),
 		fields:         len(compiled.Fields()),
-		roundCost:      store.RoundCost(compiled),
 		meter:          counts,
 		view:           labels.View(counts.Shape()),
 		seriesPerRound: labels.Has(metrics.LabelRound),

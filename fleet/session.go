@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
@@ -36,12 +35,15 @@ type session struct {
 	schedule schedule
 	// retries are the terms whose commit ended in an error, or found no room in etcd. They wait here, off the schedule, to send it.
 	retries []*term
-	stalled int
+	// held counts the terms' pipelines, and stalled those of the terms that are.
+	held, stalled int
+	// oversized holds the environments that have gone back to their last commit, until they are loaded again.
+	oversized map[store.ID]oversize
 	// retryAt is the real time before which chores and retries wait, after a failure.
 	retryAt time.Time
 
 	rulesets         meteredRulesets
-	snapshot         pipeline.Snapshot // scratch
+	scratch          store.State
 	stallLog, lagLog batchLog
 	reporter         reporter
 
@@ -57,6 +59,7 @@ func newSession(node *Node, ledger *store.Ledger, documents *documents) *session
 		ledger:    ledger,
 		documents: documents,
 		terms:     map[store.ID]*term{},
+		oversized: map[store.ID]oversize{},
 		rulesets:  meteredRulesets{},
 		searched:  make(chan []store.ID),
 		reporter:  reporter{finished: make(chan *store.Report, 1)},
@@ -144,7 +147,7 @@ func (s *session) workContext(stop context.Context) (context.Context, func()) {
 
 func (s *session) end() {
 	for _, t := range s.terms {
-		t.closeFeed()
+		t.closeFeeds()
 	}
 
 	if s.reporter.next != nil {
@@ -156,7 +159,7 @@ func (s *session) end() {
 	close(s.ended)
 }
 
-// takeChanges looks again at every pipeline whose document, election or place may have changed.
+// takeChanges looks again at every group whose document, election or place may have changed.
 func (s *session) takeChanges(ctx context.Context) error {
 	changes := s.ledger.Changes()
 	if changes.Members {
@@ -182,7 +185,7 @@ func (s *session) takeChanges(ctx context.Context) error {
 		for _, id := range s.chores.all(sweep) {
 			s.inspect(id, true)
 		}
-		for id := range s.documents.IDs() {
+		for id := range s.documents.Groups() {
 			s.inspect(id, false)
 		}
 	}
@@ -311,14 +314,30 @@ func (s *session) wait(stop context.Context) error {
 	return nil
 }
 
+// countLeaderless returns the number of pipelines in the groups that are yet to be claimed.
+func (s *session) countLeaderless() int {
+	count := s.chores.count(claim)
+	if count == 0 {
+		return 0
+	}
+
+	for id := range s.documents.EnvironmentIDs() {
+		if s.chores.has(claim, id) {
+			count += s.documents.Size(id) - 1
+		}
+	}
+
+	return count
+}
+
 // publishProgress tells the node's own series where the session stands.
 func (s *session) publishProgress() {
 	now := s.node.now()
 	progress := Progress{
 		Ready:      true,
 		Members:    len(s.members),
-		Held:       len(s.terms),
-		Leaderless: s.chores.count(claim),
+		Held:       s.held,
+		Leaderless: s.countLeaderless(),
 		Stalled:    s.stalled,
 		Behind:     len(s.retries) > 0,
 		Settled:    s.chores.empty(),

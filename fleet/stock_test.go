@@ -35,7 +35,7 @@ type stockFleet struct {
 
 	pipelines []*pipeline.Pipeline
 	recorder  *store.Recorder
-	standings []store.Standing
+	logbooks  []store.Logbook
 
 	// commitsQuietRounds makes it commit every round. Otherwise it skips the same rounds as a node.
 	commitsQuietRounds bool
@@ -116,7 +116,7 @@ func (s *stockFleet) takeOver() {
 
 func (s *stockFleet) load(set *spec.PipelineSet) {
 	pipelines, ruleset := membersOf(s.b, set)
-	s.pipelines, s.recorder, s.standings = pipelines, store.NewRecorder(ruleset), make([]store.Standing, len(pipelines))
+	s.pipelines, s.recorder, s.logbooks = pipelines, store.NewRecorder(ruleset), make([]store.Logbook, len(pipelines))
 }
 
 func (s *stockFleet) round() {
@@ -129,16 +129,15 @@ func (s *stockFleet) round() {
 			return err
 		}
 
-		if !s.commitsQuietRounds && store.Quiet(p, outcome) {
+		if !s.commitsQuietRounds && store.Quiet(store.ID(p.Document().Metadata.Name), p, outcome) {
 			return nil
 		}
 		s.commits.Add(1)
 
-		standing := &s.standings[i]
-		standing.Term, standing.Pace = leader.Term(election.Rev()), pace
-		s.recorder.Remember(standing, &before, p, outcome)
+		s.recorder.Remember(&s.logbooks[i], &before, p, outcome)
 		p.SaveInto(&scratch.snapshot)
-		record := store.Record{Standing: *standing, State: scratch.snapshot}
+		record := store.Record{Standing: store.Standing{Term: leader.Term(election.Rev()), Pace: pace}}
+		record.Members = []store.Member{{Logbook: s.logbooks[i], Snapshot: scratch.snapshot}}
 
 		response, err := s.leader.Client().Txn(s.b.Context()).
 			If(clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())).

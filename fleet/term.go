@@ -2,21 +2,21 @@ package fleet
 
 import (
 	"errors"
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
-	"github.com/watchbill/watchbill/metrics"
 )
 
-// Work is measured in the unit of [store.RoundCost], which takes a few nanoseconds.
+// Work is measured in the unit of [store.Desired.RoundCost], which takes a few nanoseconds.
 const (
-	// maxTurnCost bounds the rounds of one turn to about a millisecond. A turn always has at least one round.
+	// maxTurnCost bounds the rounds of one turn to about a millisecond. A turn always has at least one round, and that of a large
+	// environment may cost commitCost for each member, or else one that is late would spend most of its time on commits.
 	maxTurnCost = 200_000
 	// maxTurnRounds covers a successor's whole replay.
 	maxTurnRounds = store.CheckpointRounds + 1
-	// commitCost is what a commit costs beyond one unit per byte.
+	// commitCost is what a commit costs for each member, beyond one unit per byte.
 	commitCost = 2000
 )
 
@@ -30,7 +30,7 @@ const (
 type termState uint8
 
 const (
-	// committed: the last commit, with a replay of quiet rounds, gives the pipeline's state.
+	// committed: the last commit, with a replay of quiet rounds, gives the group's state.
 	committed termState = iota
 	// uncommitted: something has happened that a replay would not give.
 	uncommitted
@@ -40,10 +40,10 @@ const (
 	damaged
 )
 
-// A term is one pipeline during one unbroken period of this node's leadership. It decides without I/O.
+// A term is one group, a lone pipeline or an environment, during one unbroken period of this node's leadership. It decides without I/O.
 //
 // A quiet round ([store.Quiet]) is not committed, because a successor can replay it from the last commit. A round
-// is counted into the tally, and published when the tally goes to the feed, from which Prometheus scrapes it.
+// is counted into each member's tally, and published when the tallies go to the feeds, from which Prometheus scrapes them.
 // A release is a commit after which there is nothing to replay.
 //
 // Invariants:
@@ -51,34 +51,33 @@ const (
 //  2. commit is set exactly in the state committing. Nothing else changes in that state, so the same bytes
 //     can be sent until etcd answers.
 //  3. A damaged term runs no round and writes nothing.
-//  4. With a ruleset, pipeline holds the state, and feed is open. Without one, both are nil, and saved holds it.
-//  5. The tally's counters are zero unless unpublished is set, which it is between passes only while committing.
+//  4. If the documents can run, group holds the state, and each member has a ruleset and a feed. Otherwise those are nil, and saved holds it.
+//  5. The tallies' counters are zero unless unpublished is set, which it is between passes only while committing.
 //  6. No round before replayUntil is counted, as a predecessor may have counted it. A successor works that
 //     bound out from the committed pace, so a new pace must keep those rounds due: see changePace.
 //  7. After a commit with record.Released, no round is published before the next commit.
 //  8. Between passes, a term is on the schedule unless it is committing, or has nothing left to run or commit.
-//  9. Without a tally, the pipeline's state gives every gauge that has had a value: see returnTally.
+//  9. Without a tally, a member's state gives every gauge that has had a value: see returnTally.
 type term struct {
 	id    store.ID
 	state termState
-	// record is the next commit, less the pipeline's state.
+	// record is the next commit, less the group's state.
 	record store.Standing
 	// revision is that of the last commit, and zero if there has been none.
 	revision    int64
 	commit      *store.Commit
 	replayUntil int64
 	// replayOnly says that the rounds before replayUntil are due for no other reason than invariant 6.
-	replayOnly bool
-
-	ruleset  *meteredRuleset
-	pipeline *pipeline.Pipeline
-	saved    *pipeline.Snapshot
-
-	feed        *metrics.Feed
-	tally       metrics.Tally
+	replayOnly  bool
 	unpublished bool
 
+	group *pipeline.Group
+	saved *store.State
+	// members are in the group's order.
+	members []member
+
 	// The rest is for the schedule.
+	roundCost   int64
 	due         int64 // in Unix nanoseconds
 	virtualTime int64
 	weight      int64 // how many pipelines share its document's part of the node
@@ -111,18 +110,21 @@ func (t *term) stalled() bool {
 
 // round returns the number of rounds done.
 func (t *term) round() int64 {
-	if t.ruleset == nil {
-		return t.saved.Round
+	if t.group == nil {
+		return t.saved.Round()
 	}
 
-	return t.pipeline.Round()
+	return t.group.Round()
 }
 
-// stored returns the next commit as a reader would get it. While there is a pipeline, it lacks the state.
+// stored returns the next commit as a reader would get it. While there is a group, it lacks the members' snapshots.
 func (t *term) stored() store.Stored {
 	stored := store.Stored{Record: store.Record{Standing: t.record}, Revision: t.revision}
 	if t.saved != nil {
 		stored.State = *t.saved
+	} else {
+		stored.Members = make([]store.Member, len(t.members))
+		t.copyLogbooks(&stored.State)
 	}
 
 	if t.state == damaged {
@@ -147,41 +149,60 @@ func (t *term) lagging(now time.Time) bool {
 
 // rank is the term's place among those that are due: see schedule.
 func (t *term) rank() int64 {
-	if t.ruleset == nil {
-		return t.virtualTime
-	}
-
-	return t.virtualTime + t.weight*t.ruleset.roundCost
+	return t.virtualTime + t.weight*t.roundCost
 }
 
-// follow puts the pipeline under its documents, from the next round on. The ruleset is nil if it is
-// unavailable. A pipeline that has never been committed starts at firstRound.
-func (t *term) follow(desired store.Desired, ruleset *meteredRuleset, now, firstRound time.Time) {
-	interval, record := time.Duration(desired.Document.Spec.Interval), &t.record
-	changed := record.Observed != desired.Version
+// save returns the group's state, in scratch unless the term has it as saved.
+func (t *term) save(scratch *store.State) *store.State {
+	if t.group == nil {
+		return t.saved
+	}
 
-	switch {
-	case t.revision == 0:
-		record.Pace = store.Pace{At: firstRound, Interval: interval}
-	case changed && (!t.runnable() || interval != record.Pace.Interval):
+	scratch.Save(t.group)
+	t.copyLogbooks(scratch)
+
+	return scratch
+}
+
+func (t *term) copyLogbooks(into *store.State) {
+	for i := range t.members {
+		into.Members[i].Logbook = t.members[i].Logbook
+	}
+}
+
+// follow puts the group under its documents, from the next round on. Next has its members, so far with only their rulesets.
+// A group that has never been committed, or in which no member remains, starts at firstRound.
+func (t *term) follow(desired *store.Desired, next []member, now, firstRound time.Time) {
+	record := &t.record
+	changed, wasRunnable := record.Observed != desired.Version, t.runnable()
+	remains := t.carryOver(desired, next)
+
+	switch interval := desired.Interval(); {
+	case t.revision == 0 || !remains:
+		record.Pace, t.replayUntil = store.Pace{At: firstRound, Interval: interval}, 0
+	case changed && (!wasRunnable || interval != record.Pace.Interval):
 		t.changePace(interval, now)
 	}
 
 	if changed {
-		record.Stall = ""
-		if t.revision != 0 { // a new pipeline waits for round 0, which is committed in any case
+		record.Observed, record.Stall = desired.Version, ""
+		if t.revision != 0 { // a new group waits for round 0, which is committed in any case
 			t.state = uncommitted
 		}
 	}
-
-	t.carryOver(desired, ruleset)
 
 	if desired.Err != nil {
-		if !t.stalled() {
-			t.state = uncommitted
-		}
-		record.Stall = desired.Err.Error()
+		t.stall(desired.Err)
 	}
+}
+
+// stall has the group run no more rounds under the present documents.
+func (t *term) stall(cause error) {
+	if !t.stalled() {
+		t.state = uncommitted
+	}
+
+	t.record.Stall = cause.Error()
 }
 
 // changePace has the next new round come no later than either interval would have it. No round is owed for
@@ -203,33 +224,47 @@ func (t *term) endReplay() {
 	t.replayUntil = 0
 }
 
-// carryOver moves the state to a new document and ruleset. The series go on if their labels do.
-func (t *term) carryOver(desired store.Desired, ruleset *meteredRuleset) {
-	if old := t.pipeline; old != nil {
-		t.saved = new(old.Save())
+// carryOver moves the state to new documents and rulesets, and reports whether any member remains. A member's series go on if their labels do.
+func (t *term) carryOver(desired *store.Desired, next []member) (remains bool) {
+	saved := t.save(new(store.State))
+	before := saved.Follow(desired)
 
-		sameLabels := maps.Equal(old.Document().Metadata.Labels, desired.Document.Metadata.Labels)
-		if ruleset == nil || ruleset.key != t.ruleset.key || !sameLabels {
-			t.closeFeed()
+	for i, index := range before {
+		next[i].Logbook = saved.Members[i].Logbook
+		if index >= 0 && t.group != nil {
+			next[i].takeSeries(&t.members[index], t.group.Member(index).Document(), desired.Members[i].Document)
 		}
 	}
 
-	t.record.Follow(desired, t.saved)
+	t.closeFeeds()
+	t.members, t.group, t.saved, t.roundCost = next, nil, saved, 0
 
-	t.pipeline, t.ruleset = nil, ruleset
-	if ruleset != nil {
-		t.pipeline = pipeline.Resume(desired.Document, ruleset.compiled, *t.saved)
-		t.saved, t.record.Finished = nil, t.pipeline.Done()
+	switch {
+	case desired.Err != nil:
+	case len(next) == 0:
+		t.record.Finished = true
+	default:
+		t.group, t.saved, t.roundCost = saved.Resume(desired), nil, desired.RoundCost()
+		t.record.Finished = t.group.Done()
 	}
+
+	return slices.ContainsFunc(before, func(index int) bool { return index >= 0 })
+}
+
+// A roundScratch serves one round after another.
+type roundScratch struct {
+	outcome pipeline.Outcome
+	// before holds the members' worlds before the round.
+	before []pipeline.World
 }
 
 // advance runs one turn's worth of the rounds that are due, and is charged for them.
-func (t *term) advance(now time.Time, outcome *pipeline.Outcome) {
-	rounds := min(maxTurnRounds, max(1, maxTurnCost/t.ruleset.roundCost))
+func (t *term) advance(now time.Time, scratch *roundScratch) {
+	rounds := min(maxTurnRounds, max(1, max(maxTurnCost, commitCost*int64(len(t.members)))/t.roundCost))
 
-	for ; rounds > 0 && t.behind(now) && (!t.unpublished || !t.ruleset.seriesPerRound); rounds-- {
-		t.step(outcome)
-		t.virtualTime += t.weight * t.ruleset.roundCost
+	for ; rounds > 0 && t.behind(now) && (!t.unpublished || !t.members[0].ruleset.seriesPerRound); rounds-- {
+		t.step(scratch)
+		t.virtualTime += t.weight * t.roundCost
 	}
 
 	// A reader assumes that the quiet rounds that are due have run, unless the record says that they have not.
@@ -238,34 +273,59 @@ func (t *term) advance(now time.Time, outcome *pipeline.Outcome) {
 	}
 }
 
-func (t *term) step(outcome *pipeline.Outcome) {
-	p, record := t.pipeline, &t.record
-
-	if record.Released {
-		t.state, record.Released = uncommitted, false
+func (t *term) step(scratch *roundScratch) {
+	if t.record.Released {
+		t.state, t.record.Released = uncommitted, false
 	}
 
-	t.borrowTally()
-
-	before := p.World()
-	if err := p.Step(outcome); err != nil {
-		t.state, record.Stall = uncommitted, err.Error()
+	anyActs, err := t.preview(&scratch.outcome)
+	if err != nil {
+		t.stall(err)
 		return
 	}
-	record.Finished = p.Done()
 
-	if !store.Quiet(p, outcome) {
-		t.state = uncommitted
-		t.endReplay()
-		t.ruleset.recorder.Remember(record, &before, p, outcome)
+	scratch.before = scratch.before[:0]
+	for i := range t.members {
+		t.members[i].borrowTally(t.group.Member(i))
+		scratch.before = append(scratch.before, t.group.Member(i).World())
 	}
 
-	if outcome.Round >= t.replayUntil {
-		t.ruleset.meter.Record(t.tally, p, outcome)
-		t.unpublished = true
-	} else {
-		t.ruleset.meter.SetGauges(t.tally, p) // the replay may end in a metric outage
+	err = t.group.Step(&scratch.outcome, func(i int, outcome *pipeline.Outcome) {
+		m, p := &t.members[i], t.group.Member(i)
+
+		if anyActs || !store.Quiet(t.id, p, outcome) {
+			t.state = uncommitted
+			t.endReplay()
+			m.ruleset.recorder.Remember(&m.Logbook, &scratch.before[i], p, outcome)
+		}
+
+		if outcome.Round >= t.replayUntil {
+			m.ruleset.meter.Record(m.tally, p, outcome)
+			t.unpublished = true
+		} else {
+			m.ruleset.meter.SetGauges(m.tally, p) // the replay may end in a metric outage
+		}
+	})
+	if err != nil {
+		t.stall(errors.Unwrap(err)) // a lone pipeline's stall need not name it
+		return
 	}
+
+	t.record.Finished = t.group.Done()
+}
+
+// preview reports whether a member of an environment will act in the next round, or which one will fail. An environment cannot undo
+// a round, as a lone pipeline can. After a preview it fails only if its offers overflow, which those of [store.MaxMembers] cannot.
+func (t *term) preview(outcome *pipeline.Outcome) (anyActs bool, err error) {
+	for i := 0; t.group.Environment() != nil && i < len(t.members); i++ {
+		if err := t.group.Preview(i, outcome); err != nil {
+			return false, err
+		}
+
+		anyActs = anyActs || outcome.Totals.Actions > 0
+	}
+
+	return anyActs, nil
 }
 
 // release makes the next commit say that no later round has been counted, so that nobody need replay.
@@ -275,17 +335,11 @@ func (t *term) release() {
 	}
 }
 
-// prepare makes the commit of where the pipeline stands, and is charged for it.
-func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *pipeline.Snapshot) {
-	state := t.saved
-	if t.ruleset != nil {
-		t.pipeline.SaveInto(scratch)
-		state = scratch
-	}
-
+// prepare makes the commit of where the group stands, and is charged for it.
+func (t *term) prepare(ledger *store.Ledger, serial store.Serial, scratch *store.State) {
 	t.record.Serial = serial
-	t.state, t.commit = committing, ledger.Prepare(t.id, &store.Record{Standing: t.record, State: *state}, t.revision)
-	t.virtualTime += t.weight * int64(commitCost+t.commit.Size())
+	t.state, t.commit = committing, ledger.Prepare(t.id, &store.Record{Standing: t.record, State: *t.save(scratch)}, t.revision)
+	t.virtualTime += t.weight * int64(commitCost*max(1, len(t.members))+t.commit.Size())
 }
 
 // confirm takes in that the commit is stored.

@@ -71,7 +71,7 @@ func newApplyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or change a fleet's documents",
-		Long: `Store rulesets, pipelines and pipeline sets in a fleet. Everything is checked before anything
+		Long: `Store rulesets, environments, pipelines and pipeline sets in a fleet. Everything is checked before anything
 is written, and running pipelines take up a change within a round. With --dry-run it shows the fields
 that would change, and how many pipelines would lose their state.`,
 		Example: `  watchbill apply -f examples/regions.yaml
@@ -90,6 +90,10 @@ that would change, and how many pipelines would lose their state.`,
 				}
 
 				result := changes{Warnings: plan.Warnings}
+				if err == nil {
+					result.Afresh = plan.Pipelines.Afresh
+				}
+
 				for _, item := range applied {
 					result.Items = append(result.Items, store.Difference{Applied: item})
 				}
@@ -115,7 +119,9 @@ type changes struct {
 	DryRun bool               `json:"dryRun"`
 	// Pipelines is given only for a dry run.
 	Pipelines *store.Impact `json:"pipelines,omitempty"`
-	Warnings  []string      `json:"warnings,omitempty"`
+	// Afresh is given only after a write: see [store.Impact].
+	Afresh   int      `json:"afresh,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 
 	// asDiff leaves the unchanged documents out of the text.
 	asDiff bool
@@ -140,6 +146,10 @@ func (c changes) WriteText(w io.Writer) error {
 
 	if changed && c.Pipelines != nil {
 		writeImpact(text, *c.Pipelines)
+	}
+
+	if c.Afresh > 0 {
+		fmt.Fprintf(text, "\n%s changed environment, and started afresh.\n", report.Quantity(c.Afresh, "pipeline", "pipelines"))
 	}
 
 	return text.Flush()

@@ -19,13 +19,14 @@ func newDeleteCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:   "delete KIND NAME",
-		Short: "Delete a pipeline, pipeline set or ruleset",
+		Short: "Delete a pipeline, pipeline set, environment or ruleset",
 		Long: `Delete a document. Its pipelines stop, and their state and series go; one applied again under
-the same name starts afresh. A ruleset that is in use cannot be deleted.`,
+the same name starts afresh. A ruleset that is in use cannot be deleted, nor an environment that
+has members, nor a pipeline or set that another feeds.`,
 		Example: `  watchbill delete pipelineset regions
   watchbill delete ruleset mine --dry-run`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if err := target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindRuleset); err != nil {
+			if err := target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindEnvironment, spec.KindRuleset); err != nil {
 				return err
 			}
 

@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/leader"
 )
 
 func newDescribeCommand() *cobra.Command {
@@ -24,29 +27,25 @@ func newDescribeCommand() *cobra.Command {
 	)
 
 	cmd := &cobra.Command{
-		Use:     "describe pipeline NAME",
-		Short:   "Show one pipeline, with what its recent actions read and changed",
-		Example: `  watchbill describe pipeline regions-7`,
+		Use:   "describe pipeline|environment NAME",
+		Short: "Show one pipeline, with what its recent actions read and changed, or one environment",
+		Example: `  watchbill describe pipeline regions-7
+  watchbill describe environment database`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if target.parse(args, spec.KindPipeline) != nil || target.name == "" {
-				return errors.New("write: describe pipeline NAME; for the other kinds, use get with -o yaml")
+			if target.parse(args, spec.KindPipeline, spec.KindEnvironment) != nil || target.name == "" {
+				return errors.New("write: describe pipeline NAME, or describe environment NAME; for the other kinds, use get with -o yaml")
 			}
 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
-				for p, err := range stored.Pipelines(ctx, store.Query{Name: target.name}) {
-					if err != nil {
-						return err
-					}
-
-					if err := output.write(cmd.OutOrStdout(), p, describePipeline(&p)); err != nil {
-						return err
-					}
+				query := store.Query{Name: target.name}
+				if target.kind == spec.KindEnvironment {
+					return describeEach(cmd, output, stored.Environments(ctx, query), describeEnvironment)
 				}
 
-				return nil
+				return describeEach(cmd, output, stored.Pipelines(ctx, query), describePipeline)
 			})
 		},
 	}
@@ -57,16 +56,34 @@ func newDescribeCommand() *cobra.Command {
 	return cmd
 }
 
-func describePipeline(p *store.Pipeline) report.Page {
-	conditions := report.Table{Title: "Conditions", Columns: []string{"TYPE", "STATUS", "REASON", "MESSAGE"}}
-	for _, c := range p.Status.Conditions {
-		conditions.Add(report.Text(c.Type), report.Text(c.Status), report.Text(c.Reason), report.Text(c.Message))
+func describeEach[T any](cmd *cobra.Command, output format, items iter.Seq2[T, error], pageOf func(*T) report.Page) error {
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+
+		if err := output.write(cmd.OutOrStdout(), item, pageOf(&item)); err != nil {
+			return err
+		}
 	}
 
+	return nil
+}
+
+func conditionsTable(conditions []pipeline.Condition) report.Table {
+	table := report.Table{Title: "Conditions", Columns: []string{"TYPE", "STATUS", "REASON", "MESSAGE"}}
+	for _, c := range conditions {
+		table.Add(report.Text(c.Type), report.Text(c.Status), report.Text(c.Reason), report.Text(c.Message))
+	}
+
+	return table
+}
+
+func describePipeline(p *store.Pipeline) report.Page {
 	records := pipelineListing(formatCSV)
 
 	return report.Page{
-		Tables:  []report.Table{overviewTable(p), conditions, worldTable(p), totalsTable(p), actionsTable(&p.Status)},
+		Tables:  []report.Table{overviewTable(p), conditionsTable(p.Status.Conditions), worldTable(p), totalsTable(p), actionsTable(&p.Status)},
 		Records: report.Table{Columns: records.columns, Rows: [][]report.Cell{records.row(p)}},
 	}
 }
@@ -76,17 +93,30 @@ func addFact(table *report.Table, name, value string) {
 	table.Add(report.Text(name+":"), report.Text(value))
 }
 
+func describeLabels(labels map[string]string) string {
+	var texts []string
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		texts = append(texts, name+"="+labels[name])
+	}
+
+	return cmp.Or(strings.Join(texts, ", "), "<none>")
+}
+
+func describeLeader(name string, term leader.Term) string {
+	if term == 0 {
+		return "<none>"
+	}
+
+	return fmt.Sprintf("%s, in term %d", name, term)
+}
+
+func addNotReplayed(table *report.Table, rounds int64) {
+	if rounds > 0 {
+		addFact(table, "Not shown", report.Quantity(rounds, "later round", "later rounds")+" with no action, too expensive to replay here")
+	}
+}
+
 func overviewTable(p *store.Pipeline) (table report.Table) {
-	var labels []string
-	for _, name := range slices.Sorted(maps.Keys(p.Metadata.Labels)) {
-		labels = append(labels, name+"="+p.Metadata.Labels[name])
-	}
-
-	leader := "<none>"
-	if p.Status.Term != 0 {
-		leader = fmt.Sprintf("%s, in term %d", p.Status.Leader, p.Status.Term)
-	}
-
 	rounds := report.Count(p.Status.Round).String()
 	if last := p.Spec.Simulation.Rounds; last > 0 {
 		rounds += " of " + report.Count(last).String()
@@ -98,22 +128,20 @@ func overviewTable(p *store.Pipeline) (table report.Table) {
 	}
 
 	addFact(&table, "Name", p.Metadata.Name)
-	addFact(&table, "Labels", cmp.Or(strings.Join(labels, ", "), "<none>"))
+	addFact(&table, "Labels", describeLabels(p.Metadata.Labels))
 	addFact(&table, "Ruleset", ruleset)
+	addMembership(&table, p)
 	addFact(&table, "Generation", fmt.Sprintf("%d, observed %d", p.Metadata.Generation, p.Status.ObservedGeneration))
-	addFact(&table, "Leader", leader)
+	addFact(&table, "Leader", describeLeader(p.Status.Leader, p.Status.Term))
 	addFact(&table, "Rounds", fmt.Sprintf("%s done, one every %s", rounds, p.Spec.Interval))
-
-	if missing := p.Status.RoundsNotReplayed; missing > 0 {
-		addFact(&table, "Not shown", report.Quantity(missing, "later round", "later rounds")+" with no action, too expensive to replay here")
-	}
+	addNotReplayed(&table, p.Status.RoundsNotReplayed)
 
 	return table
 }
 
 func worldTable(p *store.Pipeline) report.Table {
 	table, world := report.Table{Title: "After the last round"}, p.Status.World
-	if p.Status.Round == 0 {
+	if p.Status.Round == p.Status.FirstRound {
 		return table
 	}
 
@@ -136,6 +164,10 @@ func worldTable(p *store.Pipeline) report.Table {
 		workers += fmt.Sprintf(" (%s still starting)", report.Count(world.Starting))
 	}
 
+	if world.Pending > 0 {
+		workers += fmt.Sprintf(" and %s pending", report.Count(world.Pending))
+	}
+
 	addFact(&table, "Workers", fmt.Sprintf("%s, desired %d", workers, p.Spec.Workers))
 	addFact(&table, "Queue", report.Quantity(world.Queue, "item", "items"))
 	addFact(&table, "Latency", fmt.Sprintf("%s s, limit %s s", report.Count(world.Latency), report.Count(p.Spec.LatencyLimit.Seconds())))
@@ -156,9 +188,16 @@ func totalsTable(p *store.Pipeline) report.Table {
 			report.Count(totals.WorkerChanges), report.Count(totals.PeakQueue), report.Count(totals.ExceededRounds), report.Count(totals.Reads))
 	}
 
+	var notes []string
 	if dropped := p.Status.Totals.Dropped; dropped > 0 {
-		table.Note = "The full queue has dropped " + report.Quantity(dropped, "item", "items") + "."
+		notes = append(notes, "The full queue has dropped "+report.Quantity(dropped, "item", "items")+".")
 	}
+
+	if pending := p.Status.Totals.PendingWorkerRounds; pending > 0 {
+		notes = append(notes, "Its workers have waited for the quota for "+report.Quantity(pending, "worker-round", "worker-rounds")+".")
+	}
+
+	table.Note = strings.Join(notes, " ")
 
 	return table
 }

@@ -75,9 +75,10 @@ func writeImpact(w io.Writer, impact store.Impact) {
 	say(impact.Created, "be created")
 	say(impact.Moved, "move to another ruleset")
 	say(impact.Deleted, "be deleted, and lose all state")
+	say(impact.Afresh, "change environment, lose all state and start afresh")
 	say(impact.LoseMemory, "lose part of the controller's state: "+shorten(strings.Join(impact.LostMemory, ", ")))
 
-	if impact.Deleted+impact.LoseMemory == 0 {
+	if impact.Deleted+impact.Afresh+impact.LoseMemory == 0 {
 		fmt.Fprintln(w, "No pipeline would lose its state.")
 	}
 }

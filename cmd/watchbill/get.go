@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -19,10 +20,11 @@ import (
 const kindNode spec.Kind = "Node"
 
 type getFlags struct {
-	target   target
-	selector store.Selector
-	output   format
-	watch    bool
+	target      target
+	selector    store.Selector
+	environment string
+	output      format
+	watch       bool
 }
 
 func newGetCommand() *cobra.Command {
@@ -33,11 +35,13 @@ func newGetCommand() *cobra.Command {
 	)
 
 	cmd := &cobra.Command{
-		Use:   "get pipelines|pipelinesets|rulesets|nodes [NAME]",
-		Short: "List a fleet's pipelines, sets, rulesets or nodes",
+		Use:   "get pipelines|pipelinesets|environments|rulesets|nodes [NAME]",
+		Short: "List a fleet's pipelines, sets, environments, rulesets or nodes",
 		Example: `  watchbill get pipelines -l region=north
   watchbill get pipeline regions-7 -o json
   watchbill get pipelines -w
+  watchbill get environments
+  watchbill get pipelines --environment database
   watchbill get ruleset six -o yaml
   watchbill get nodes`,
 		Args: func(_ *cobra.Command, args []string) (err error) {
@@ -45,7 +49,15 @@ func newGetCommand() *cobra.Command {
 				return err
 			}
 
-			return flags.target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindRuleset, kindNode)
+			if err := flags.target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindEnvironment, spec.KindRuleset, kindNode); err != nil {
+				return err
+			}
+
+			if flags.environment != "" && flags.target != (target{kind: spec.KindPipeline}) {
+				return errors.New("--environment chooses among pipelines; write: get pipelines --environment NAME")
+			}
+
+			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
@@ -60,6 +72,7 @@ func newGetCommand() *cobra.Command {
 	}
 
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "choose by labels, as in region=north,tier!=test or 'region in (north,east)'")
+	cmd.Flags().StringVar(&flags.environment, "environment", "", "list the members of this `environment`, with their workers")
 	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "keep running, and print an item again whenever its row changes")
 	flags.output.register(cmd)
 	fleet.register(cmd)
@@ -68,9 +81,17 @@ func newGetCommand() *cobra.Command {
 }
 
 func (f *getFlags) list(ctx context.Context, cmd *cobra.Command, stored *store.Store) (count int, err error) {
+	query := store.Query{Name: f.target.name, Environment: f.environment, Match: f.selector.Match}
+
 	switch f.target.kind {
 	case spec.KindPipeline:
-		return show(ctx, cmd, f, pipelineListing(f.output), stored.Pipelines(ctx, store.Query{Name: f.target.name, Match: f.selector.Match}))
+		if f.environment != "" {
+			return show(ctx, cmd, f, memberListing(f.output), stored.Pipelines(ctx, query))
+		}
+
+		return show(ctx, cmd, f, pipelineListing(f.output), stored.Pipelines(ctx, query))
+	case spec.KindEnvironment:
+		return show(ctx, cmd, f, environmentListing(f.output), stored.Environments(ctx, query))
 	case kindNode:
 		read := func() ([]nodeDocument, error) {
 			nodes, err := stored.Nodes(ctx)

@@ -125,7 +125,7 @@ func statusPage(s *store.Summary) report.Page {
 	columns := []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds"}
 
 	return report.Page{
-		Tables:  []report.Table{statusOverview(s), nodes, rulesets, canaryTable(s.Canaries), troubles},
+		Tables:  []report.Table{statusOverview(s), nodes, rulesets, environmentsTable(s.Environments), canaryTable(s.Canaries), troubles},
 		Notes:   statusNotes(s),
 		Records: report.Table{Columns: columns, Rows: rulesets.Rows},
 	}

@@ -68,7 +68,7 @@ func NewRecorder(ruleset *controller.Ruleset) *Recorder {
 }
 
 // Remember adds the actions of the round that p has just run to the recent ones. Before is p's world before it.
-func (r *Recorder) Remember(s *Standing, before *pipeline.World, p *pipeline.Pipeline, round *pipeline.Outcome) {
+func (r *Recorder) Remember(s *Logbook, before *pipeline.World, p *pipeline.Pipeline, round *pipeline.Outcome) {
 	moves := round.Moves
 
 	for _, fired := range round.Fired {
@@ -159,7 +159,7 @@ func encodeChanges(c *coder, move pipeline.Move, before, after *pipeline.World) 
 }
 
 // actionDetails returns those of the recent actions that have details, which are the last ones.
-func (s *Standing) actionDetails() []ActionDetail {
+func (s *Logbook) actionDetails() []ActionDetail {
 	if len(s.Details) == 0 {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/leader"
 )
 
@@ -81,18 +80,23 @@ func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue, budget *re
 			continue
 		}
 
-		stored := decodeStored(kv)
+		stored := decodeStored(id, kv)
 		if stored.Err != nil {
 			return stored.Err
 		}
 
-		desired := catalog.desiredWithin(id, budget)
-		if desired.Err == nil && !desired.standIn && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released {
-			p, _ := budget.replay(pipeline.Resume(desired.Document, desired.Ruleset, stored.State), desired.Ruleset, stored.Pace.Due(b.TakenAt))
-			stored.State = p.Save()
+		record, desired := kv.Value, catalog.desiredWithin(id, budget)
+		if desired.Err == nil && !desired.standIn && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released && !stored.Finished {
+			group, _ := budget.replay(id, &desired, stored.Resume(&desired), stored.Pace.Due(b.TakenAt))
+			stored.Save(group)
+
+			// If the quiet rounds have outgrown what a restore could write, it runs them again.
+			if replayed := stored.Encode(); len(replayed) <= max(maxBytes, len(record)) {
+				record = replayed
+			}
 		}
 
-		b.entries = append(b.entries, entry{State: id, Record: stored.Encode()})
+		b.entries = append(b.entries, entry{State: id, Record: record})
 	}
 
 	return nil

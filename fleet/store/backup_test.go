@@ -122,18 +122,22 @@ func (r *backupRig) commitFirstRounds(s *store.Store, at time.Time) {
 	ledger, err := s.Join(ctx, leader.Config{Name: "node", TTL: time.Hour})
 	r.check(err)
 
-	for id := range catalog.IDs() {
+	for id := range catalog.Groups() {
 		_, err := ledger.Claim(ctx, []string{string(id)})
 		r.check(err)
 
 		fence, _ := ledger.Fence(string(id))
 		desired := catalog.Desired(id)
-		p := pipeline.New(desired.Document, desired.Ruleset)
-		r.check(p.Step(new(pipeline.Outcome)))
 
 		pace := store.Pace{At: at, Interval: time.Hour}
 		standing := store.Standing{Term: fence.Term, Serial: catalog.Serial(), Observed: desired.Version, Pace: pace}
-		record := store.Record{Standing: standing, State: p.Save()}
+		record := store.Record{Standing: standing}
+		record.Follow(&desired)
+
+		group := record.Resume(&desired)
+		r.check(group.Step(new(pipeline.Outcome), nil))
+		record.Save(group)
+
 		r.check(ledger.Commit(ctx, []*store.Commit{ledger.Prepare(id, &record, 0)})[0].Err)
 	}
 

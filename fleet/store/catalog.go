@@ -118,7 +118,7 @@ func (s *Store) FollowDocuments(ctx context.Context, receive func(leader.Update)
 	leader.Follow(ctx, s.client, s.prefix+documentsFolder, receive)
 }
 
-// Update takes in news from [Store.FollowDocuments], and tells touched of every pipeline that it may have
+// Update takes in news from [Store.FollowDocuments], and tells touched of every group that it may have
 // created, changed or deleted.
 func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	// Without a header there are no pipelines, whatever documents a restore has written so far.
@@ -132,7 +132,7 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	}
 
 	if update.Reset {
-		touch(c.IDs())
+		touch(c.Groups())
 		*c, visible = *c.store.NewCatalog(), false
 	}
 
@@ -142,12 +142,12 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 		kind, name := c.store.parseDocumentKey(key)
 		everything = everything || kind == spec.KindRuleset
 
-		touch(c.idsOf(kind, name))
+		touch(c.groupsOf(reference{kind, name}))
 		c.remove(key)
 		if event.Type == clientv3.EventTypePut {
 			c.put(event.Kv)
 		}
-		touch(c.idsOf(kind, name))
+		touch(c.groupsOf(reference{kind, name}))
 	}
 
 	if everything || update.Reset {
@@ -157,7 +157,7 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	c.revision = update.Revision
 	if hasHeader := c.header.Serial != 0; everything || visible != hasHeader {
 		visible = visible || hasHeader
-		touch(c.IDs())
+		touch(c.Groups())
 	}
 }
 
@@ -284,99 +284,6 @@ func documentsByName[D any](stored map[string]*envelope[D]) []D {
 	}
 
 	return documents
-}
-
-// count returns the number of pipelines, the sets' members included.
-func (c *Catalog) count() int {
-	count := len(c.pipelines)
-	for _, set := range c.sets {
-		count += set.Document.Spec.Count
-	}
-
-	return count
-}
-
-// IDs yields every pipeline, in the order of the documents' names and then of a set's members.
-func (c *Catalog) IDs() iter.Seq[ID] {
-	return func(yield func(ID) bool) {
-		names := slices.AppendSeq(slices.Collect(maps.Keys(c.pipelines)), maps.Keys(c.sets))
-		slices.Sort(names)
-
-		for _, name := range slices.Compact(names) {
-			for _, kind := range []spec.Kind{spec.KindPipeline, spec.KindPipelineSet} {
-				for id := range c.idsOf(kind, name) {
-					if !yield(id) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-// idsOf yields the pipelines of one document.
-func (c *Catalog) idsOf(kind spec.Kind, name string) iter.Seq[ID] {
-	return func(yield func(ID) bool) {
-		if stored := c.pipelines[name]; kind == spec.KindPipeline && stored != nil {
-			yield(newID(name, stored.incarnation(0)))
-		}
-
-		if stored := c.sets[name]; kind == spec.KindPipelineSet && stored != nil {
-			for i := range stored.Document.Spec.Count {
-				if !yield(newID(stored.Document.MemberName(i), stored.incarnation(i))) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// setOf returns the set that has a member of this name, or nil.
-func (c *Catalog) setOf(name string) (*envelope[spec.PipelineSet], int) {
-	setName, index, ok := spec.SplitMemberName(name)
-	if set := c.sets[setName]; ok && set != nil && index < set.Document.Spec.Count {
-		return set, index
-	}
-
-	return nil, 0
-}
-
-// incarnationOf returns zero if there is no pipeline of this name.
-func (c *Catalog) incarnationOf(name string) Serial {
-	if c.header.Serial == 0 {
-		return 0
-	}
-	if stored := c.pipelines[name]; stored != nil {
-		return stored.incarnation(0)
-	}
-	if set, index := c.setOf(name); set != nil {
-		return set.incarnation(index)
-	}
-
-	return 0
-}
-
-// Has reports whether the pipeline exists.
-func (c *Catalog) Has(id ID) bool {
-	incarnation := c.incarnationOf(id.Name())
-
-	return incarnation != 0 && incarnation == id.incarnation()
-}
-
-// Dead reports whether the pipeline is gone for good, so that its keys may be swept. One that the catalog
-// lacks is not dead if it is newer than the catalog, or could be in a document that is unreadable.
-func (c *Catalog) Dead(id ID) bool {
-	return c.header.Serial != 0 && id.incarnation() <= c.header.Serial && len(c.unreadable) == 0 && !c.Has(id)
-}
-
-// document returns a pipeline that the catalog has.
-func (c *Catalog) document(id ID) spec.Pipeline {
-	if stored := c.pipelines[id.Name()]; stored != nil {
-		return stored.Document
-	}
-	set, index := c.setOf(id.Name())
-
-	return set.Document.Member(index)
 }
 
 // HasRuleset reports whether a document, and not only a built-in ruleset, has this name.

@@ -19,11 +19,12 @@ const (
 	typicalHistoryBytes = 256
 )
 
-// A record's first byte gives its layout. Format 2 has both, and a later layout takes the number of its format.
+// A record's first byte gives its layout. Format 2 has the first two, and a later layout takes the number of its format.
 const (
 	// shortRecord leaves out a second part that is all zeros, which saves a plain pipeline 16 bytes per commit.
-	shortRecord = 1
-	fullRecord  = 2
+	shortRecord       = 1
+	fullRecord        = 2
+	environmentRecord = 3
 )
 
 var errDamaged = errors.New("the stored state is damaged; " +
@@ -31,11 +32,16 @@ var errDamaged = errors.New("the stored state is damaged; " +
 
 // Encode returns the record as it is stored. Equal records give equal bytes.
 func (r *Record) Encode() []byte {
+	if r.Shared != nil {
+		return r.encodeEnvironment()
+	}
+
 	c := coder{data: append(make([]byte, 0, typicalRecordBytes), fullRecord)}
-	c.firstPart(r)
+	c.standing(&r.Standing)
+	c.firstPart(&r.Members[0])
 
 	end := len(c.data)
-	c.secondPart(r)
+	c.secondPart(&r.Observed, &r.Members[0].Snapshot)
 
 	if len(bytes.TrimLeft(c.data[end:], "\x00")) == 0 {
 		c.data[0] = shortRecord
@@ -58,12 +64,21 @@ func DecodeRecord(data []byte) (Record, error) {
 
 	var record Record
 	c := coder{data: data[1:], decoding: true}
-	c.firstPart(&record)
-	if data[0] != shortRecord {
-		c.secondPart(&record)
+
+	if data[0] == environmentRecord {
+		c.expand()
+		c.environment(&record)
+	} else {
+		record.Members = make([]Member, 1)
+		c.standing(&record.Standing)
+		c.firstPart(&record.Members[0])
+		if data[0] != shortRecord {
+			c.secondPart(&record.Observed, &record.Members[0].Snapshot)
+		}
+		record.Members[0].Observed = record.Observed
 	}
 
-	if c.damaged || len(c.data) > 0 || record.Pace.Interval <= 0 || record.State.Round < record.Pace.Round {
+	if c.damaged || len(c.data) > 0 || record.Pace.Interval <= 0 || record.Round() < record.Pace.Round {
 		return Record{}, errDamaged
 	}
 
@@ -78,8 +93,8 @@ type coder struct {
 	damaged  bool
 }
 
-func (c *coder) firstPart(r *Record) {
-	c.numbers((*int64)(&r.Term), (*int64)(&r.Serial), &r.Observed.Generation, (*int64)(&r.Observed.Ruleset))
+func (c *coder) standing(r *Standing) {
+	c.numbers((*int64)(&r.Term), (*int64)(&r.Serial), &r.Observed.Generation, (*int64)(&r.Observed.Serial))
 	c.flags(&r.Released, &r.Finished)
 	c.text(&r.Stall)
 
@@ -88,11 +103,13 @@ func (c *coder) firstPart(r *Record) {
 	if c.decoding {
 		r.Pace.At = time.Unix(0, at)
 	}
+}
 
-	c.progress(&r.State.Round, &r.State.Totals)
-	c.world(&r.State.World)
-	c.values(&r.State.Controller.Memory)
-	c.values(&r.State.Controller.Read)
+func (c *coder) firstPart(r *Member) {
+	c.progress(&r.Round, &r.Totals)
+	c.world(&r.World)
+	c.values(&r.Controller.Memory)
+	c.values(&r.Controller.Read)
 	c.changed(r)
 
 	for i := range list(c, &r.Recent) {
@@ -104,8 +121,8 @@ func (c *coder) firstPart(r *Record) {
 
 // changed is the table of the fields that actions have changed. Its first entry has the empty name, which no field has,
 // and holds the history as a text. A record of format 1 may lack that entry.
-func (c *coder) changed(r *Record) {
-	changed := &r.State.Controller.Changed
+func (c *coder) changed(r *Member) {
+	changed := &r.Controller.Changed
 
 	if !c.decoding {
 		history := coder{data: make([]byte, 0, typicalHistoryBytes)}
@@ -134,9 +151,9 @@ func (c *coder) changed(r *Record) {
 }
 
 // history is what is good to know of a pipeline, but decides no round.
-func (c *coder) history(r *Record) {
+func (c *coder) history(r *Member) {
 	c.text(&r.History.Ruleset)
-	c.numbers(&r.State.Period.WorkerRounds, &r.State.Period.PeakQueue)
+	c.numbers(&r.Period.WorkerRounds, &r.Period.PeakQueue)
 
 	for i := range list(c, &r.History.Earlier) {
 		account := &r.History.Earlier[i]
@@ -152,15 +169,15 @@ func (c *coder) history(r *Record) {
 	}
 }
 
-// progress holds the totals but for Dropped.
+// progress holds the totals but for Dropped and PendingWorkerRounds.
 func (c *coder) progress(rounds *int64, t *pipeline.Totals) {
 	c.numbers(rounds, &t.Actions, &t.Restarts, &t.WorkerChanges, &t.PeakQueue, &t.ExceededRounds, &t.Reads)
 }
 
 // secondPart is all zeros for a pipeline with no canary, no windows and the plain simulation.
-func (c *coder) secondPart(r *Record) {
-	state, world, waiting := &r.State, &r.State.World, &r.State.Waiting
-	c.numbers(&r.Observed.Canary, &state.Totals.Dropped, &world.Starting, &world.Dropped, &world.Carry, &world.OutageUntil)
+func (c *coder) secondPart(observed *Version, state *pipeline.Snapshot) {
+	world, waiting := &state.World, &state.Waiting
+	c.numbers(&observed.Digest, &state.Totals.Dropped, &world.Starting, &world.Dropped, &world.Carry, &world.OutageUntil)
 
 	for i := range list(c, &state.Starting) {
 		c.numbers(&state.Starting[i].Workers, &state.Starting[i].ReadyAt)

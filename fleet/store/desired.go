@@ -2,7 +2,9 @@ package store
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -13,48 +15,107 @@ import (
 // noRuleset is the serial of a ruleset that is missing.
 const noRuleset Serial = -1
 
-// A Version names the documents that a pipeline runs under.
+// A Version names the documents that a pipeline or an environment runs under.
 type Version struct {
-	// Generation is that of the pipeline's document, or of its set's.
+	// Generation is that of its own document, or of its set's.
 	Generation int64
-	// Ruleset is the serial of the ruleset's last change: 0 if it is built in, and -1 if it is missing.
-	Ruleset Serial
-	// Canary is the same for all members of a set with a canary, and changes with its share and either ruleset. It is 0 without one.
-	Canary int64
+	// Serial is that of the last change to another document that it depends on. For a pipeline that is its ruleset: 0 if it
+	// is built in, and -1 if it is missing. For an environment, they are its members' documents and their rulesets.
+	Serial Serial
+	// Digest shows the changes that those two miss. A set with a canary gives its members a hash of the share and both
+	// rulesets, and any other pipeline has 0. An environment has the number of those documents, which falls when one goes.
+	Digest int64
 }
 
-// Desired is what the documents ask of one pipeline.
+// Desired is what the documents ask of a group.
 type Desired struct {
 	Version Version
-	// Document is the caller's own copy, but shares its maps and slices with the catalog.
-	Document *spec.Pipeline
-	// Ruleset is nil if it is missing or does not compile, and Err then says which.
-	Ruleset *controller.Ruleset
-	Err     error
+	// Environment is nil for a lone pipeline.
+	Environment *spec.Environment
+	// Members are in the order in which they step.
+	Members []DesiredMember
+	// Err says why the group cannot run, and reason is that of its condition.
+	Err    error
+	reason string
 
-	// canary is nil unless the pipeline is a member of a set with a canary.
-	canary *CanaryMember
-	// standIn says that Ruleset is not the pipeline's own. It serves to look at a state, and must run no round.
+	// unfinished says that the documents are in the middle of an apply.
+	unfinished bool
+	// standIn says that a member's Ruleset is not its own. It serves to look at a state, and must run no round.
 	standIn bool
 }
 
-// Version returns the version of [Catalog.Desired], at far less cost.
+// Interval returns the time between the group's rounds. One that cannot run may have none, and then gets the default.
+func (d *Desired) Interval() time.Duration {
+	if len(d.Members) == 0 || d.Members[0].Document == nil {
+		return time.Duration(spec.DefaultPipelineSpec().Interval)
+	}
+
+	return time.Duration(d.Members[0].Document.Spec.Interval)
+}
+
+// A DesiredMember is what the documents ask of one pipeline.
+type DesiredMember struct {
+	ID      ID
+	Version Version
+	// Document is as it runs. It is the caller's own copy, but shares its maps and slices with the catalog.
+	// Both it and Ruleset may be nil if the group has an Err.
+	Document *spec.Pipeline
+	Ruleset  *controller.Ruleset
+
+	rulesetName string
+	// canary is nil unless the pipeline is a member of a set with a canary.
+	canary *CanaryMember
+}
+
+// Version returns the version of [Catalog.Desired], or that of one of its members, at far less cost.
 func (c *Catalog) Version(id ID) Version {
 	if stored := c.pipelines[id.Name()]; stored != nil {
 		return c.version(&stored.Document.Header, stored.Document.Spec.Ruleset)
 	}
+	if environment, ok := id.environment(); ok {
+		return c.environmentVersion(environment)
+	}
 	set, index := c.setOf(id.Name())
 
 	version := c.version(&set.Document.Header, set.Document.MemberRuleset(index))
-	version.Canary = c.canaryVersion(&set.Document.Spec)
+	version.Digest = c.canaryVersion(&set.Document.Spec)
 
 	return version
 }
 
 func (c *Catalog) version(header *spec.Header, ruleset string) Version {
-	version := Version{Generation: header.Metadata.Generation, Ruleset: noRuleset}
-	if stored := c.ruleset(ruleset); stored != nil {
-		version.Ruleset = stored.Serial
+	return Version{Generation: header.Metadata.Generation, Serial: c.rulesetSerial(ruleset)}
+}
+
+func (c *Catalog) rulesetSerial(name string) Serial {
+	if stored := c.ruleset(name); stored != nil {
+		return stored.Serial
+	}
+
+	return noRuleset
+}
+
+func (c *Catalog) environmentVersion(name string) (version Version) {
+	if stored := c.environments[name]; stored != nil {
+		version.Generation = stored.Document.Metadata.Generation
+	}
+
+	dependOn := func(serial Serial) {
+		if serial > 0 {
+			version.Serial, version.Digest = max(version.Serial, serial), version.Digest+1
+		}
+	}
+
+	for part := range c.parts[name] {
+		if part.kind == spec.KindPipeline {
+			dependOn(c.pipelines[part.name].Serial)
+		} else {
+			dependOn(c.sets[part.name].Serial)
+		}
+
+		for _, ruleset := range c.rulesetsOf(part) {
+			dependOn(c.rulesetSerial(ruleset))
+		}
 	}
 
 	return version
@@ -80,7 +141,7 @@ func (c *Catalog) canaryVersion(set *spec.PipelineSetSpec) int64 {
 
 // canaryOf returns nil unless the pipeline is a member of a set with a canary.
 func (c *Catalog) canaryOf(id ID, version Version) *CanaryMember {
-	if version.Canary == 0 {
+	if version.Digest == 0 {
 		return nil
 	}
 	set, index := c.setOf(id.Name())
@@ -88,8 +149,8 @@ func (c *Catalog) canaryOf(id ID, version Version) *CanaryMember {
 	return &CanaryMember{Set: set.Document.Metadata.Name, InCanary: set.Document.InCanary(index)}
 }
 
-// RulesetOf returns the name of the ruleset of a pipeline that the catalog has, at far less cost than [Catalog.Desired].
-func (c *Catalog) RulesetOf(id ID) string {
+// rulesetOf returns the name of the ruleset of a pipeline that the catalog has.
+func (c *Catalog) rulesetOf(id ID) string {
 	if stored := c.pipelines[id.Name()]; stored != nil {
 		return stored.Document.Spec.Ruleset
 	}
@@ -98,37 +159,114 @@ func (c *Catalog) RulesetOf(id ID) string {
 	return set.Document.MemberRuleset(index)
 }
 
-// Desired returns what is asked of a pipeline that the catalog has.
-func (c *Catalog) Desired(id ID) Desired {
-	return c.desiredUnder(id, c.ruleset(c.RulesetOf(id)))
+// RulesetsOf yields the name and serial of each ruleset that a group needs, perhaps more than once.
+func (c *Catalog) RulesetsOf(group ID) iter.Seq2[string, Serial] {
+	return func(yield func(string, Serial) bool) {
+		for _, id := range c.membersOf(group) {
+			if name := c.rulesetOf(id); !yield(name, c.rulesetSerial(name)) {
+				return
+			}
+		}
+	}
 }
 
-// desiredWithin is Desired for a reading command. A built-in ruleset stands in for one that it has no time to compile.
-func (c *Catalog) desiredWithin(id ID, budget *replayBudget) Desired {
-	if stored := c.ruleset(c.RulesetOf(id)); budget.mayCompile(stored) {
-		return c.desiredUnder(id, stored)
-	}
+// Unfinished reports whether a group is an environment that is in the middle of an apply. Nodes must not take up its documents then.
+func (c *Catalog) Unfinished(group ID) bool {
+	name, ok := group.environment()
 
-	desired := c.desiredUnder(id, c.store.builtins()[spec.BuiltinNames()[0]])
-	desired.standIn = true
+	return ok && c.environments[name] != nil && c.environments[name].Unfinished
+}
+
+// Desired returns what is asked of a group that the catalog has.
+func (c *Catalog) Desired(group ID) Desired {
+	return c.desiredWithin(group, nil)
+}
+
+// desiredOutline is Desired without the documents and rulesets, at far less cost.
+func (c *Catalog) desiredOutline(group ID) Desired {
+	ids := c.membersOf(group)
+	desired := Desired{Version: c.Version(group), Members: make([]DesiredMember, len(ids)), unfinished: c.Unfinished(group)}
+
+	for i, id := range ids {
+		version := desired.Version
+		if id != group {
+			version = c.Version(id)
+		}
+
+		desired.Members[i] = DesiredMember{ID: id, Version: version, rulesetName: c.rulesetOf(id), canary: c.canaryOf(id, version)}
+	}
 
 	return desired
 }
 
-func (c *Catalog) desiredUnder(id ID, stored *ruleset) Desired {
-	document := c.document(id)
-	desired := Desired{Version: c.Version(id), Document: &document}
-	desired.canary = c.canaryOf(id, desired.Version)
+// desiredWithin is Desired for a reading command. A built-in ruleset stands in for one that it has no time to compile. A nil budget has no limit.
+func (c *Catalog) desiredWithin(group ID, budget *replayBudget) Desired {
+	desired := c.desiredOutline(group)
 
-	if stored == nil {
-		desired.Err = fmt.Errorf("ruleset %q is missing; apply it, or name another", document.Spec.Ruleset)
+	if err := c.addDocuments(group, &desired); err != nil {
+		desired.Err, desired.reason = err, reasonEnvironment
+
 		return desired
 	}
 
-	desired.Ruleset, desired.Err = stored.compile()
-	if desired.Err != nil {
-		desired.Err = fmt.Errorf("ruleset %q does not compile: %w", document.Spec.Ruleset, desired.Err)
+	for i := range desired.Members {
+		member := &desired.Members[i]
+
+		stored := c.ruleset(member.rulesetName)
+		if budget != nil && !budget.mayCompile(stored) {
+			stored, desired.standIn = c.store.builtins()[spec.BuiltinNames()[0]], true
+		}
+
+		if member.Ruleset, desired.Err = compileNamed(member.rulesetName, stored); desired.Err == nil {
+			continue
+		}
+
+		desired.reason = reasonRuleset
+		if desired.Environment != nil {
+			desired.Err = fmt.Errorf("pipeline %q stalls its environment: %w", member.ID.Name(), desired.Err)
+		}
+
+		break
 	}
 
 	return desired
+}
+
+// addDocuments fills in the environment and the members' documents. It fails only for documents that apply would have refused.
+func (c *Catalog) addDocuments(group ID, desired *Desired) error {
+	name, ok := group.environment()
+	if !ok {
+		desired.Members[0].Document = new(c.document(group))
+
+		return nil
+	}
+
+	if stored := c.environments[name]; stored != nil {
+		desired.Environment = &stored.Document
+	}
+
+	checked, err := c.group(name, spec.Documents{})
+	if checked == nil {
+		return err
+	}
+
+	documents := checked.Members()
+	for i := range documents {
+		desired.Members[i].Document = &documents[i]
+	}
+
+	return nil
+}
+
+func compileNamed(name string, stored *ruleset) (*controller.Ruleset, error) {
+	if stored == nil {
+		return nil, fmt.Errorf("ruleset %q is missing; apply it, or name another", name)
+	}
+
+	compiled, err := stored.compile()
+	if err != nil {
+		return nil, fmt.Errorf("ruleset %q does not compile: %w", name, err)
+	}
+
+	return compiled, nil
 }

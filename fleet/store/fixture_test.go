@@ -51,23 +51,25 @@ func resumeBackup(t *testing.T, name string, from, to int64) map[string]pipeline
 
 	totals := map[string]pipeline.Totals{}
 
-	for id := range catalog.IDs() {
+	for id := range catalog.Groups() {
 		stored, err := rig.client.Get(t.Context(), "/fleet/_state/"+string(id))
 		rig.check(err)
 		record, err := store.DecodeRecord(stored.Kvs[0].Value)
 		rig.check(err)
 
 		desired := catalog.Desired(id)
-		if record.State.Round != from || record.Observed != desired.Version {
-			t.Errorf("%s is at round %d under %+v, want round %d under %+v", id, record.State.Round, record.Observed, from, desired.Version)
+		if record.Round() != from || record.Observed != desired.Version {
+			t.Errorf("%s is at round %d under %+v, want round %d under %+v", id, record.Round(), record.Observed, from, desired.Version)
 		}
 
-		p := pipeline.Resume(desired.Document, desired.Ruleset, record.State)
-		for p.Round() < to {
-			rig.check(p.Step(new(pipeline.Outcome)))
+		group := record.Resume(&desired)
+		for group.Round() < to {
+			rig.check(group.Step(new(pipeline.Outcome), nil))
 		}
 
-		totals[id.Name()] = p.Totals()
+		for i, member := range desired.Members {
+			totals[member.ID.Name()] = group.Member(i).Totals()
+		}
 	}
 
 	return totals

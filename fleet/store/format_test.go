@@ -49,18 +49,19 @@ func TestFormat1IsStillRead(t *testing.T) {
 
 	record, err := store.DecodeRecord(fixture.Binary["_state/"+string(reference)])
 	check(t, err)
-	if record.State.Round != 35 || !record.Released || record.Pace.Interval != 15*time.Second ||
+	if record.Round() != 35 || !record.Released || record.Pace.Interval != 15*time.Second ||
 		record.Observed != catalog.Version(reference) {
 		t.Errorf("read %+v", record)
 	}
 
 	var outcome pipeline.Outcome
 	desired := catalog.Desired(reference)
-	p := pipeline.Resume(desired.Document, desired.Ruleset, record.State)
-	for !p.Done() {
-		check(t, p.Step(&outcome))
+	group := record.Resume(&desired)
+	for !group.Done() {
+		check(t, group.Step(&outcome, nil))
 	}
 
+	p := group.Member(0)
 	want := pipeline.Totals{Actions: 22, Restarts: 3, WorkerChanges: 18, PeakQueue: 4120, ExceededRounds: 45, Reads: 240}
 	if p.Totals() != want {
 		t.Errorf("resumed to %+v, want %+v", p.Totals(), want)
@@ -94,6 +95,11 @@ func fill(t *testing.T, value reflect.Value, next *int64) {
 		value.SetBool(true)
 	case reflect.Int64:
 		value.SetInt(*next)
+	case reflect.Float64:
+		value.SetFloat(float64(*next) / 7)
+	case reflect.Pointer:
+		value.Set(reflect.New(value.Type().Elem()))
+		fill(t, value.Elem(), next)
 	case reflect.Uint8:
 		value.SetUint(uint64(*next % 256))
 	case reflect.String:
@@ -111,40 +117,53 @@ func fill(t *testing.T, value reflect.Value, next *int64) {
 	}
 }
 
-func fullRecord(t *testing.T) (record store.Record) {
-	fill(t, reflect.ValueOf(&record).Elem(), new(int64))
+// fullRecords returns an environment's record and a lone pipeline's, which has nothing of environments.
+func fullRecords(t *testing.T) (environment, lone store.Record) {
+	fill(t, reflect.ValueOf(&environment).Elem(), new(int64))
+	fill(t, reflect.ValueOf(&lone).Elem(), new(int64))
 
-	return record
+	lone.Shared, lone.Members = nil, lone.Members[:1]
+	m := &lone.Members[0]
+	m.ID, m.FirstRound, m.Observed, m.World.Pending, m.Totals.PendingWorkerRounds = "", 0, lone.Observed, 0, 0
+
+	for i := range 2 {
+		m.Measured[i].Target, m.History.Earlier[i].Totals.PendingWorkerRounds = pipeline.Target{}, 0
+	}
+
+	return environment, lone
 }
 
 func TestARecordKeepsEveryField(t *testing.T) {
-	want := fullRecord(t)
+	environment, lone := fullRecords(t)
 
-	got, err := store.DecodeRecord(want.Encode())
-	check(t, err)
+	for _, want := range []store.Record{environment, lone} {
+		got, err := store.DecodeRecord(want.Encode())
+		check(t, err)
 
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(controller.Value{})); diff != "" {
-		t.Error(diff)
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(controller.Value{})); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 
 func TestADamagedRecordIsAnErrorNotACrash(t *testing.T) {
-	record := fullRecord(t)
-	whole := record.Encode()
+	environment, lone := fullRecords(t)
 
-	for length := range len(whole) {
-		if _, err := store.DecodeRecord(whole[:length]); err == nil {
-			t.Fatalf("%d of %d bytes were taken for a record", length, len(whole))
-		}
-	}
-
-	for at := range whole {
-		for _, flip := range []byte{0x01, 0x40, 0x80, 0xff} {
-			whole[at] ^= flip
-			if decoded, err := store.DecodeRecord(whole); err == nil && decoded.Pace.Interval <= 0 {
-				t.Fatalf("byte %d: a pace that would divide by zero was accepted", at)
+	for _, whole := range [][]byte{environment.Encode(), lone.Encode()} {
+		for length := range len(whole) {
+			if _, err := store.DecodeRecord(whole[:length]); err == nil {
+				t.Fatalf("%d of %d bytes were taken for a record", length, len(whole))
 			}
-			whole[at] ^= flip
+		}
+
+		for at := range whole {
+			for _, flip := range []byte{0x01, 0x40, 0x80, 0xff} {
+				whole[at] ^= flip
+				if decoded, err := store.DecodeRecord(whole); err == nil && decoded.Pace.Interval <= 0 {
+					t.Fatalf("byte %d: a pace that would divide by zero was accepted", at)
+				}
+				whole[at] ^= flip
+			}
 		}
 	}
 }

@@ -37,7 +37,10 @@ func (c *Catalog) deleteWhileFull(ctx context.Context, kind spec.Kind, name stri
 	}
 
 	start, owns := name+"/", func(ID) bool { return true }
-	if kind == spec.KindPipelineSet {
+	switch kind {
+	case spec.KindEnvironment:
+		start = environmentMark + start
+	case spec.KindPipelineSet:
 		start, owns = name+"-", func(id ID) bool {
 			set, _ := c.setOf(id.Name())
 

@@ -42,26 +42,26 @@ type CanaryMember struct {
 	WorkerRounds int64 `json:"workerRounds"`
 }
 
-// Follow puts the pipeline under its documents from the round at which state stands.
-// If that ends a period, it is added to the history, and the state's Period starts afresh.
-func (s *Standing) Follow(desired Desired, state *pipeline.Snapshot) {
-	name, before := desired.Document.Spec.Ruleset, s.presentRuleset(desired)
+// follow puts the pipeline under its documents from the round at which it stands.
+// If that ends a period, it is added to the history, and the Period starts afresh.
+func (m *Member) follow(desired *DesiredMember) {
+	name, before := desired.rulesetName, m.presentRuleset(desired)
 
-	if state.Round > 0 && (before != name || s.Observed.Canary != desired.Version.Canary) {
-		s.History.Earlier = addAccount(s.History.Earlier, s.History.present(before, state.Round, state.Totals, state.Period))
-		state.Period = pipeline.Period{}
+	if m.Round > 0 && (before != name || m.Observed.Digest != desired.Version.Digest) {
+		m.History.Earlier = addAccount(m.History.Earlier, m.History.present(before, m.Round-m.FirstRound, m.Totals, m.Period))
+		m.Period = pipeline.Period{}
 	}
 
-	s.Observed, s.History.Ruleset = desired.Version, name
+	m.Observed, m.History.Ruleset = desired.Version, name
 }
 
 // presentRuleset returns the name of the present period's ruleset, which a record of format 1 may lack.
-func (s *Standing) presentRuleset(desired Desired) string {
+func (l *Logbook) presentRuleset(desired *DesiredMember) string {
 	switch {
-	case s.History.Ruleset != "":
-		return s.History.Ruleset
-	case s.Observed.Generation == desired.Version.Generation:
-		return desired.Document.Spec.Ruleset
+	case l.History.Ruleset != "":
+		return l.History.Ruleset
+	case l.Observed.Generation == desired.Version.Generation:
+		return desired.rulesetName
 	default:
 		return otherRulesets
 	}
@@ -77,6 +77,7 @@ func (h *History) present(ruleset string, rounds int64, totals pipeline.Totals, 
 		totals.ExceededRounds -= earlier.Totals.ExceededRounds
 		totals.Reads -= earlier.Totals.Reads
 		totals.Dropped -= earlier.Totals.Dropped
+		totals.PendingWorkerRounds -= earlier.Totals.PendingWorkerRounds
 		totals.PeakQueue = period.PeakQueue
 	}
 
@@ -106,16 +107,16 @@ func addAccount(accounts []Account, more Account) []Account {
 }
 
 // account fills ByRuleset and Canary, once Round and Totals are known.
-func (s *Status) account(desired Desired, standing *Standing, period pipeline.Period) {
-	present := standing.History.present(standing.presentRuleset(desired), s.Round, s.Totals, period)
+func (s *Status) account(desired *DesiredMember, logbook *Logbook, period pipeline.Period) {
+	present := logbook.History.present(logbook.presentRuleset(desired), s.Round-s.FirstRound, s.Totals, period)
 
-	if desired.canary != nil && standing.Observed.Canary == desired.Version.Canary {
+	if desired.canary != nil && logbook.Observed.Digest == desired.Version.Digest {
 		s.Canary = &CanaryMember{Set: desired.canary.Set, InCanary: desired.canary.InCanary, Account: present, WorkerRounds: period.WorkerRounds}
 	}
 
-	other := func(a Account) bool { return a.Rounds > 0 && a.Ruleset != desired.Document.Spec.Ruleset }
-	if other(present) || slices.ContainsFunc(standing.History.Earlier, other) {
-		s.ByRuleset = addAccount(standing.History.Earlier, present)
+	other := func(a Account) bool { return a.Rounds > 0 && a.Ruleset != desired.rulesetName }
+	if other(present) || slices.ContainsFunc(logbook.History.Earlier, other) {
+		s.ByRuleset = addAccount(logbook.History.Earlier, present)
 	}
 }
 
@@ -125,5 +126,5 @@ func (p *Pipeline) Accounts() []Account {
 		return p.Status.ByRuleset
 	}
 
-	return []Account{{Ruleset: p.Spec.Ruleset, Rounds: p.Status.Round, Totals: p.Status.Totals}}
+	return []Account{{Ruleset: p.Spec.Ruleset, Rounds: p.Status.Round - p.Status.FirstRound, Totals: p.Status.Totals}}
 }

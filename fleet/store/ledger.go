@@ -14,8 +14,8 @@ import (
 	"github.com/watchbill/watchbill/leader"
 )
 
-// A Ledger is a member of the fleet, with the right to commit the pipelines that it leads.
-// Each pipeline's election is named by its [ID].
+// A Ledger is a member of the fleet, with the right to commit the groups that it leads.
+// Each group's election is named by its [ID].
 type Ledger struct {
 	*leader.Member
 
@@ -51,7 +51,7 @@ func (l *Ledger) Claim(ctx context.Context, elections []string) (won int, err er
 	return won, explain(err)
 }
 
-// Stored is a pipeline's last commit.
+// Stored is a group's last commit.
 type Stored struct {
 	Record
 
@@ -61,20 +61,27 @@ type Stored struct {
 	Err error
 }
 
-func decodeStored(kv *mvccpb.KeyValue) Stored {
+func decodeStored(group ID, kv *mvccpb.KeyValue) Stored {
 	if kv == nil {
 		return Stored{}
 	}
 
 	record, err := DecodeRecord(kv.Value)
-	if err != nil {
+	if _, isEnvironment := group.environment(); err == nil && isEnvironment != (record.Shared != nil) {
+		record, err = Record{}, errDamaged
+	}
+
+	switch {
+	case err != nil:
 		err = fmt.Errorf("read key %s: %w", kv.Key, err)
+	case record.Shared == nil:
+		record.Members[0].ID = group
 	}
 
 	return Stored{Record: record, Revision: kv.ModRevision, Err: err}
 }
 
-// Load returns the last commit of each pipeline. Read after winning a term, that is the last of all earlier terms.
+// Load returns the last commit of each group. Read after winning a term, that is the last of all earlier terms.
 func (l *Ledger) Load(ctx context.Context, ids []ID) ([]Stored, error) {
 	keys := make([]string, len(ids))
 	for i, id := range ids {
@@ -88,26 +95,47 @@ func (l *Ledger) Load(ctx context.Context, ids []ID) ([]Stored, error) {
 
 	stored := make([]Stored, len(ids))
 	for i, kv := range found {
-		stored[i] = decodeStored(kv)
+		stored[i] = decodeStored(ids[i], kv)
 	}
 
 	return stored, nil
 }
 
 // A Commit is a record that is ready to be stored. It keeps nothing of the record that it was made from.
-type Commit struct{ write leader.Write }
+type Commit struct {
+	write leader.Write
+	// Err says that the record is too large, so the commit must not be sent.
+	Err error
+}
 
 // Size returns the size of the record in bytes.
 func (c *Commit) Size() int { return len(c.write.Value) }
 
 // Prepare makes the commit of a record, in the record's term, to follow the one at a revision.
 func (l *Ledger) Prepare(id ID, record *Record, revision int64) *Commit {
-	return &Commit{leader.Write{
+	commit := &Commit{write: leader.Write{
 		Fence:    leader.Fence{Election: string(id), Term: record.Term},
 		Key:      l.store.stateKey(id),
 		Value:    record.Encode(),
 		Revision: revision,
 	}}
+
+	if record.Shared != nil {
+		commit.Err = checkRecordSize(commit.Size(), record.Stall != "")
+	}
+
+	return commit
+}
+
+// checkRecordSize refuses an environment's record that might not fit in a request to etcd. That of a
+// stalled one may be a little larger, so that any record that was stored can be stored again with a stall.
+func checkRecordSize(bytes int, stalled bool) error {
+	if bytes <= maxBytes || stalled && bytes <= maxBytes+maxBytes/4 {
+		return nil
+	}
+
+	return fmt.Errorf("the environment's state takes %d bytes, which is past the limit of %d for a commit; "+
+		"give it fewer members, or give them shorter windows, a shorter metricDelay or less memory", bytes, maxBytes)
 }
 
 // Commit stores each record only while its term is current and the commit before it is the last. One
@@ -126,7 +154,7 @@ func (l *Ledger) Commit(ctx context.Context, commits []*Commit) []leader.Result 
 	return results
 }
 
-// Sweep deletes the election and state of pipelines that are [Catalog.Dead], and returns how many it swept.
+// Sweep deletes the election and state of groups that are [Catalog.Dead], and returns how many it swept.
 func (l *Ledger) Sweep(ctx context.Context, ids []ID) (int, error) {
 	remnants := make([]leader.Remnant, len(ids))
 	for i, id := range ids {
@@ -138,7 +166,7 @@ func (l *Ledger) Sweep(ctx context.Context, ids []ID) (int, error) {
 	return swept, explain(err)
 }
 
-// Committed returns every pipeline that has a stored state, dead ones included.
+// Committed returns every group that has a stored state, dead ones included.
 func (l *Ledger) Committed(ctx context.Context) ([]ID, error) {
 	names, err := l.store.listNames(ctx, l.store.stateKey(""), "", 0)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -17,14 +18,18 @@ type Node struct {
 	Name string `json:"name"`
 	// Member is its lease, as etcdctl spells one. It is new each time that the node joins.
 	Member string `json:"member"`
-	// Pipelines is how many elections it holds.
+	// Pipelines is how many it leads, the environments' members included.
 	Pipelines int `json:"pipelines"`
 }
 
 // Nodes returns the live members by name.
 func (s *Store) Nodes(ctx context.Context) ([]Node, error) {
-	if _, err := s.readCatalog(ctx, nil); err != nil {
+	catalog, err := s.readCatalog(ctx, nil)
+	if err != nil {
 		return nil, err // among others, a format in which the keys may mean something else
+	}
+	if err := catalog.readMembersOf(ctx, slices.Collect(maps.Keys(catalog.environments))...); err != nil {
+		return nil, err
 	}
 
 	observer, revision, err := s.observe(ctx)
@@ -32,11 +37,11 @@ func (s *Store) Nodes(ctx context.Context) ([]Node, error) {
 		return nil, fmt.Errorf("read the nodes: %w", err)
 	}
 
-	held := map[leader.MemberID]int{}
-	_, err = leader.List(ctx, s.client, observer.Key(""), revision, func(page []*mvccpb.KeyValue) error {
+	held, folder := map[leader.MemberID]int{}, observer.Key("")
+	_, err = leader.List(ctx, s.client, folder, revision, func(page []*mvccpb.KeyValue) error {
 		for _, kv := range page {
 			holder, _, _ := observer.Holder(kv)
-			held[holder.ID]++
+			held[holder.ID] += catalog.Size(ID(kv.Key[len(folder):]))
 		}
 		return nil
 	})

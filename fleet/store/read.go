@@ -17,8 +17,8 @@ const pipelinesPerPage = 2048
 
 // A Query chooses pipelines. The zero Query chooses all.
 type Query struct {
-	// Name chooses one pipeline, and Set the members of one set. Either gives ErrNotFound if there is none.
-	Name, Set string
+	// Name chooses one pipeline, and Set and Environment the members of one. Each gives ErrNotFound if there is none.
+	Name, Set, Environment string
 	// Match, if set, chooses by labels.
 	Match func(labels map[string]string) bool
 	// Now is the time up to which quiet rounds count as done. Left zero, it is the clock's.
@@ -36,10 +36,10 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 			return
 		}
 
-		var budget replayBudget
+		r := reading{catalog: catalog, now: query.Now}
 
 		for page := range slices.Chunk(ids, pipelinesPerPage) {
-			pipelines, err := retryRaces(ctx, func() ([]Pipeline, error) { return catalog.readPage(ctx, page, query.Now, &budget) })
+			pipelines, err := retryRaces(ctx, func() ([]Pipeline, error) { return r.readPage(ctx, page) })
 			if err != nil {
 				yield(Pipeline{}, fmt.Errorf("read the pipelines' status: %w", err))
 				return
@@ -56,11 +56,17 @@ func (s *Store) Pipelines(ctx context.Context, query Query) iter.Seq2[Pipeline, 
 
 func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error) {
 	catalog, err := retryRaces(ctx, func() (*Catalog, error) {
-		if query.Name == "" && query.Set == "" {
+		if query.Name == "" && query.Set == "" && query.Environment == "" {
 			return s.Catalog(ctx)
 		}
 
-		return s.readCatalog(ctx, []string{query.Name})
+		catalog, err := s.readCatalog(ctx, []string{query.Name})
+		if err != nil {
+			return nil, err
+		}
+
+		return catalog, catalog.readMembersOf(ctx,
+			query.Environment, catalog.environmentOf(reference{spec.KindPipelineSet, query.Set}), catalog.environmentOf(catalog.sourceOf(query.Name)))
 	})
 
 	var ids []ID
@@ -70,7 +76,7 @@ func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error)
 		return nil, nil, err
 	case query.Name != "":
 		ids = []ID{newID(query.Name, catalog.incarnationOf(query.Name))}
-		if !catalog.Has(ids[0]) {
+		if _, isEnvironment := ids[0].environment(); isEnvironment || !catalog.Has(ids[0]) {
 			return nil, nil, cmp.Or(catalog.Err(), fmt.Errorf("%s %q %w", spec.KindPipeline, query.Name, ErrNotFound))
 		}
 	case query.Set != "":
@@ -78,6 +84,11 @@ func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error)
 			return nil, nil, cmp.Or(catalog.Err(), fmt.Errorf("%s %q %w", spec.KindPipelineSet, query.Set, ErrNotFound))
 		}
 		ids = slices.Collect(catalog.idsOf(spec.KindPipelineSet, query.Set))
+	case query.Environment != "":
+		if catalog.environments[query.Environment] == nil {
+			return nil, nil, cmp.Or(catalog.Err(), fmt.Errorf("%s %q %w", spec.KindEnvironment, query.Environment, ErrNotFound))
+		}
+		ids = catalog.membersOf(catalog.environmentID(query.Environment))
 	default:
 		ids = slices.Collect(catalog.IDs())
 	}
@@ -87,40 +98,95 @@ func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error)
 	}), nil
 }
 
-func (c *Catalog) readPage(ctx context.Context, ids []ID, now time.Time, budget *replayBudget) ([]Pipeline, error) {
+// A reading is one command's way through a catalog's groups.
+type reading struct {
+	catalog *Catalog
+	now     time.Time
+	budget  replayBudget
+	// environments holds the views of those on the last page, which may have more members on the next.
+	environments map[ID]*view
+}
+
+func (r *reading) readPage(ctx context.Context, ids []ID) ([]Pipeline, error) {
+	var unread []ID
+	places, environments := make(map[ID][]int, len(ids)), map[ID]*view{}
+
+	for i, id := range ids {
+		group := r.catalog.groupOf(id)
+		if places[group] == nil && r.environments[group] == nil {
+			unread = append(unread, group)
+		}
+		places[group] = append(places[group], i)
+	}
+
+	pipelines := make([]Pipeline, len(ids))
+	show := func(group ID, v *view) {
+		member := 0
+
+		for _, place := range places[group] {
+			for v.desired.Members[member].ID != ids[place] { // both are in one order
+				member++
+			}
+
+			pipelines[place] = Pipeline{Pipeline: r.catalog.document(ids[place]), Status: v.status(member)}
+			pipelines[place].Status.ActionDetails = v.member(member).actionDetails()
+		}
+
+		if _, ok := group.environment(); ok {
+			environments[group] = v
+		}
+	}
+
+	if err := r.readViews(ctx, unread, show); err != nil {
+		return nil, err
+	}
+
+	for group, v := range r.environments {
+		if places[group] != nil {
+			show(group, v)
+		}
+	}
+	r.environments = environments
+
+	return pipelines, nil
+}
+
+// readViews reads some groups at one revision, and passes each one's view to visit, in order.
+func (r *reading) readViews(ctx context.Context, groups []ID, visit func(ID, *view)) error {
+	s, now := r.catalog.store, r.now
 	if now.IsZero() {
 		now = time.Now()
 	}
 
-	observer, revision, err := c.store.observe(ctx)
+	observer, revision, err := s.observe(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	keys := make([]string, 0, 2*len(ids))
-	for _, id := range ids {
-		keys = append(keys, observer.Key(string(id)), c.store.stateKey(id))
+	keys := make([]string, 0, 2*len(groups))
+	for _, id := range groups {
+		keys = append(keys, observer.Key(string(id)), s.stateKey(id))
 	}
 
-	found, err := c.store.getAll(ctx, keys, revision)
+	found, err := s.getAll(ctx, keys, revision)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	pipelines := make([]Pipeline, len(ids))
-	for i, id := range ids {
+	for i, id := range groups {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 
 		holder, term, _ := observer.Holder(found[2*i])
-		desired, stored := c.desiredWithin(id, budget), decodeStored(found[2*i+1])
+
+		stored := decodeStored(id, found[2*i+1])
 		if errors.Is(stored.Err, ErrFormat) {
-			return nil, stored.Err
+			return stored.Err
 		}
 
-		pipelines[i] = Pipeline{Pipeline: *desired.Document, Status: readStatus(desired, &stored, holder.Name, term, now, budget)}
+		visit(id, r.catalog.readView(id, &stored, holder.Name, term, now, &r.budget))
 	}
 
-	return pipelines, nil
+	return nil
 }

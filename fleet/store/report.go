@@ -44,23 +44,27 @@ func NewReport() *Report {
 	return &Report{Began: time.Now(), Rulesets: map[string]Tally{}, Canaries: map[string]Canary{}, NotReady: map[string]Trouble{}}
 }
 
-// AddHeld takes in a pipeline of the catalog that a node leads. Stored is what the node would commit. If the
-// pipeline has a ruleset, p holds its state in place of Stored.
-func (r *Report) AddHeld(catalog *Catalog, id ID, stored *Stored, p *pipeline.Pipeline, now time.Time) {
-	var held Pipeline
-	held.Metadata.Name, held.Spec.Ruleset = id.Name(), catalog.RulesetOf(id)
+// AddHeld takes in a group of the catalog that a node leads. Stored is what the node would commit. If the
+// group is not nil, it holds the members' snapshots in place of Stored.
+func (r *Report) AddHeld(catalog *Catalog, id ID, stored *Stored, group *pipeline.Group, now time.Time) {
+	desired := catalog.desiredOutline(id)
 
-	desired := Desired{Version: catalog.Version(id), Document: &held.Pipeline}
-	desired.canary = catalog.canaryOf(id, desired.Version)
-
-	if p == nil {
-		desired.Err = errors.New(stored.Stall)
-	} else {
-		stored.State.Round, stored.State.Totals, stored.State.Period = p.Round(), p.Totals(), p.Period()
+	if group == nil && stored.Stall != "" {
+		desired.Err, desired.reason = errors.New(stored.Stall), reasonRuleset
 	}
 
-	held.Status = newStatus(desired, stored, stored.Term, now, func() (*pipeline.Pipeline, bool) { return p, true })
-	r.add(&held)
+	for i := 0; group != nil && i < group.Len(); i++ {
+		member, p := &stored.Members[i], group.Member(i)
+		member.Round, member.Totals, member.Period = p.Round(), p.Totals(), p.Period()
+	}
+
+	v := newView(&desired, stored, stored.Term, now, func() (*pipeline.Group, bool) { return group, true })
+
+	for i, member := range desired.Members {
+		held := Pipeline{Status: v.status(i)}
+		held.Metadata.Name, held.Spec.Ruleset = member.ID.Name(), member.rulesetName
+		r.add(&held)
+	}
 }
 
 func (r *Report) add(p *Pipeline) {

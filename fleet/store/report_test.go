@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
 )
@@ -59,7 +58,8 @@ func TestAReportCountsThePipelinesThatAreRoundsLate(t *testing.T) {
 		desired, stored := catalog.Desired(id), store.Stored{Revision: 1}
 		stored.Term, stored.Observed, stored.Pace = 1, desired.Version, store.Pace{At: due, Interval: interval}
 
-		report.AddHeld(catalog, id, &stored, pipeline.New(desired.Document, desired.Ruleset), now)
+		stored.Follow(&desired)
+		report.AddHeld(catalog, id, &stored, stored.Resume(&desired), now)
 		due = due.Add(-interval)
 	}
 

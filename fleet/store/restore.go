@@ -150,7 +150,7 @@ func (r *restoration) convert(line entry) (key string, value []byte, err error) 
 			return "", nil, err
 		}
 
-		return r.store.stateKey(newID(line.State.Name(), line.State.incarnation()+r.shift)), r.resume(record).Encode(), nil
+		return r.store.stateKey(r.shifted(line.State)), r.resume(record).Encode(), nil
 	}
 
 	var stored envelope[json.RawMessage]
@@ -171,14 +171,28 @@ func (r *restoration) convert(line entry) (key string, value []byte, err error) 
 // resume makes a record one that no term of this etcd wrote, and that owes no backlog. The next round is as
 // far off as it was at the backup, which keeps the fleet's rounds spread over their interval.
 func (r *restoration) resume(record Record) *Record {
-	wait := record.Pace.DueAt(record.State.Round).Sub(r.backup.TakenAt)
-	record.Pace.Round, record.Pace.At = record.State.Round, r.began.Add(min(max(wait, 0), record.Pace.Interval))
+	wait := record.Pace.DueAt(record.Round()).Sub(r.backup.TakenAt)
+	record.Pace.Round, record.Pace.At = record.Round(), r.began.Add(min(max(wait, 0), record.Pace.Interval))
 	record.Term, record.Released = 0, true
 
 	record.Serial += r.shift
-	if record.Observed.Ruleset > 0 {
-		record.Observed.Ruleset += r.shift
+	r.shiftVersion(&record.Observed)
+
+	for i := range record.Members {
+		member := &record.Members[i]
+		member.ID = r.shifted(member.ID)
+		r.shiftVersion(&member.Observed)
 	}
 
 	return &record
+}
+
+func (r *restoration) shifted(id ID) ID {
+	return newID(id.Name(), id.incarnation()+r.shift)
+}
+
+func (r *restoration) shiftVersion(version *Version) {
+	if version.Serial > 0 {
+		version.Serial += r.shift
+	}
 }

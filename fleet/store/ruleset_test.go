@@ -19,7 +19,7 @@ func TestARulesetIsCompiledOncePerVersion(t *testing.T) {
 		desired := catalog.Desired(slices.Collect(catalog.IDs())[0])
 		check(t, desired.Err)
 
-		return desired.Ruleset
+		return desired.Members[0].Ruleset
 	}
 
 	s.apply(document("Ruleset", "own", `{rules: [{name: first, when: "true", do: scale(1)}]}`), pipelineOf("p", "own"))

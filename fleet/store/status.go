@@ -18,8 +18,9 @@ type Pipeline struct {
 
 // Status is where a pipeline stands.
 type Status struct {
-	// Round is the number of rounds done.
-	Round int64 `json:"round"`
+	// Round is the number of rounds done. A member's is its environment's, of which it has run those from FirstRound on.
+	Round      int64 `json:"round"`
+	FirstRound int64 `json:"firstRound,omitempty"`
 	// Leader is the name of the node that leads the pipeline in Term. Both are zero if none does.
 	Leader string          `json:"leader"`
 	Term   leader.Term     `json:"term"`
@@ -43,99 +44,164 @@ type Status struct {
 	Canary *CanaryMember `json:"canary,omitempty"`
 }
 
-// The reasons that a summary counts apart.
+// The reasons that are given in more than one place.
 const (
-	reasonNoLeader = "NoLeader"
-	reasonLagging  = "Lagging"
+	reasonNoLeader    = "NoLeader"
+	reasonLagging     = "Lagging"
+	reasonRuleset     = "RulesetUnavailable"
+	reasonEnvironment = "EnvironmentInvalid"
 )
 
-// A catchUp returns a pipeline after the quiet rounds since its last commit, and whether that is all of them.
-type catchUp func() (p *pipeline.Pipeline, complete bool)
+// A view is where a group stands, from which its members' statuses follow.
+type view struct {
+	desired *Desired
+	stored  *Stored
+	// indexes says where stored has each desired member, or -1.
+	indexes []int
+	// holder and term are zero if the group has no leader.
+	holder string
+	term   leader.Term
 
-// newStatus works out a pipeline's status from its last commit. The term is zero if it has no leader.
-func newStatus(desired Desired, stored *Stored, term leader.Term, now time.Time, latest catchUp) Status {
-	status := Status{
-		Round:              stored.State.Round,
-		Term:               term,
-		Totals:             stored.State.Totals,
-		ObservedGeneration: stored.Observed.Generation,
-		World:              stored.State.World,
-		Recent:             stored.Recent,
-	}
+	// group is after the quiet rounds since the last commit. It is nil unless it runs under the latest documents.
+	group *pipeline.Group
+	// conditions are those of every member. They are nil if each has its own.
+	conditions  []pipeline.Condition
+	lagSeconds  float64
+	notReplayed int64
+}
 
+// A catchUp returns a group after the quiet rounds since its last commit, and whether that is all of them.
+type catchUp func() (group *pipeline.Group, complete bool)
+
+// newView works out where a group stands from its last commit.
+func newView(desired *Desired, stored *Stored, term leader.Term, now time.Time, latest catchUp) *view {
+	v := &view{desired: desired, stored: stored, indexes: stored.indexesOf(desired), term: term}
 	current := stored.Revision != 0 && stored.Observed == desired.Version
-	period := stored.State.Period
-	leaderless := func() []pipeline.Condition {
-		return pipeline.NewConditions(pipeline.Reconciling, reasonNoLeader, "no node leads the pipeline")
-	}
 
 	switch {
 	case stored.Err != nil:
-		status.Conditions = pipeline.NewConditions(pipeline.Stalled, "StateUnreadable", stored.Err.Error())
+		v.conditions = pipeline.NewConditions(pipeline.Stalled, "StateUnreadable", stored.Err.Error())
+	case desired.unfinished:
+		v.conditions = pipeline.NewConditions(pipeline.Reconciling, "ApplyUnfinished",
+			"an apply has written only a part of its changes to the environment; if it was cut short, apply the same documents again")
 	case desired.Err != nil:
-		status.Conditions = pipeline.NewConditions(pipeline.Stalled, "RulesetUnavailable", desired.Err.Error())
+		v.conditions = pipeline.NewConditions(pipeline.Stalled, desired.reason, desired.Err.Error())
+	case len(desired.Members) == 0:
+		v.conditions = pipeline.NewConditions(pipeline.Ready, "NoMembers", "no pipeline names the environment")
 	case current && stored.Stall != "":
-		status.Conditions = pipeline.NewConditions(pipeline.Stalled, "RoundFailed", stored.Stall)
+		v.conditions = pipeline.NewConditions(pipeline.Stalled, "RoundFailed", stored.Stall)
 	case current:
-		p, complete := latest()
-
-		// The holder has not run the next round or, if that is unknown, the next checkpoint.
-		notRun := p.Round()
-		if !complete {
-			notRun = stored.State.Round + CheckpointRounds
-			status.RoundsNotReplayed = min(stored.Pace.Due(now), notRun) - p.Round()
-		}
-
-		period = p.Period()
-		status.observe(p, stored.Pace, notRun, now)
-		if term == 0 && !p.Done() {
-			status.Conditions, status.LagSeconds = leaderless(), 0
-		}
+		v.catchUp(latest, now)
 	case term == 0:
-		status.Conditions = leaderless()
+		v.conditions = v.leaderless()
 	case stored.Revision == 0:
-		status.Conditions = pipeline.NewConditions(pipeline.Reconciling, "Starting", "the first round has not been committed yet")
+		v.conditions = pipeline.NewConditions(pipeline.Reconciling, "Starting", "the first round has not been committed yet")
 	default:
-		status.Conditions = pipeline.NewConditions(pipeline.Reconciling, "DocumentChanged", "the leader has not taken up the change yet")
+		v.conditions = pipeline.NewConditions(pipeline.Reconciling, "DocumentChanged", "the leader has not taken up the change yet")
 	}
 
-	status.account(desired, &stored.Standing, period)
-
-	return status
+	return v
 }
 
-// readStatus is the status that a reading command shows, which replays within its budget.
-func readStatus(desired Desired, stored *Stored, holder string, term leader.Term, now time.Time, budget *replayBudget) Status {
-	status := newStatus(desired, stored, term, now, func() (*pipeline.Pipeline, bool) {
-		p := pipeline.Resume(desired.Document, desired.Ruleset, stored.State)
+func (v *view) leaderless() []pipeline.Condition {
+	what := "the pipeline"
+	if v.desired.Environment != nil {
+		what = "the environment"
+	}
+
+	return pipeline.NewConditions(pipeline.Reconciling, reasonNoLeader, "no node leads "+what)
+}
+
+// readView is the view of a reading command, which replays within its budget.
+func (c *Catalog) readView(id ID, stored *Stored, holder string, term leader.Term, now time.Time, budget *replayBudget) *view {
+	desired := c.desiredWithin(id, budget)
+
+	v := newView(&desired, stored, term, now, func() (*pipeline.Group, bool) {
+		group := stored.Resume(&desired)
 
 		switch due := stored.Pace.Due(now); {
 		case stored.Released:
-			return p, true
+			return group, true
 		case desired.standIn:
-			return p, p.Done() || p.Round() >= due
+			return group, group.Done() || group.Round() >= due
 		default:
-			return budget.replay(p, desired.Ruleset, due)
+			return budget.replay(id, &desired, group, due)
 		}
 	})
-	status.Leader, status.ActionDetails = holder, stored.actionDetails()
+	v.holder = holder
 
-	return status
+	return v
 }
 
-// observe takes in where a pipeline stands that runs under its latest documents, and has yet to run a round.
-func (s *Status) observe(p *pipeline.Pipeline, pace Pace, notRun int64, now time.Time) {
-	s.Round, s.Totals, s.World, s.Conditions = p.Round(), p.Totals(), p.World(), p.Conditions()
-	if p.Done() {
+// catchUp takes in where a group stands that runs under its latest documents.
+func (v *view) catchUp(latest catchUp, now time.Time) {
+	group, complete := latest()
+	pace := v.stored.Pace
+	v.group = group
+
+	// The holder has not run the next round or, if that is unknown, the next checkpoint.
+	notRun := group.Round()
+	if !complete {
+		notRun = v.stored.Round() + CheckpointRounds
+		v.notReplayed = min(pace.Due(now), notRun) - group.Round()
+	}
+
+	if group.Done() {
+		return
+	}
+	if v.term == 0 {
+		v.conditions = v.leaderless()
 		return
 	}
 
 	lag := pace.lag(notRun, now).Round(time.Millisecond)
-	s.LagSeconds = lag.Seconds()
+	v.lagSeconds = lag.Seconds()
 
 	if pace.Lagging(notRun, now) {
-		s.Conditions = pipeline.NewConditions(pipeline.Reconciling, reasonLagging, fmt.Sprintf(
+		v.conditions = pipeline.NewConditions(pipeline.Reconciling, reasonLagging, fmt.Sprintf(
 			"it is %.1f rounds (%s) late; if that lasts, lengthen the interval, simplify the ruleset or add nodes",
 			lag.Seconds()/pace.Interval.Seconds(), lag.Round(100*time.Millisecond)))
 	}
+}
+
+// member returns what is stored of desired member i, which is nothing for a new one.
+func (v *view) member(i int) *Member {
+	if v.indexes[i] < 0 {
+		return new(Member)
+	}
+
+	return &v.stored.Members[v.indexes[i]]
+}
+
+// status returns that of desired member i, but for its ActionDetails.
+func (v *view) status(i int) Status {
+	member := v.member(i)
+	period := member.Period
+
+	status := Status{
+		Round:              max(member.Round, member.FirstRound),
+		FirstRound:         member.FirstRound,
+		Leader:             v.holder,
+		Term:               v.term,
+		Totals:             member.Totals,
+		ObservedGeneration: member.Observed.Generation,
+		Conditions:         v.conditions,
+		World:              member.World,
+		Recent:             member.Recent,
+		LagSeconds:         v.lagSeconds,
+		RoundsNotReplayed:  v.notReplayed,
+	}
+
+	if v.group != nil {
+		p := v.group.Member(i)
+		status.Round, status.Totals, status.World, period = p.Round(), p.Totals(), p.World(), p.Period()
+
+		if v.conditions == nil {
+			status.Conditions = p.Conditions()
+		}
+	}
+
+	status.account(&v.desired.Members[i], &member.Logbook, period)
+
+	return status
 }

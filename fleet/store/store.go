@@ -1,4 +1,4 @@
-// Package store keeps a fleet in etcd: its documents, and the state of each pipeline.
+// Package store keeps a fleet in etcd: its documents, and the state of each lone pipeline and environment.
 //
 // It owns every key and stored format but the elections', which are package leader's; docs/storage.md
 // lists them. It touches nothing outside its prefix. It promises that the documents stay consistent under
@@ -84,19 +84,27 @@ func New(client *clientv3.Client, prefix string) (*Store, error) {
 	return &Store{client: client, prefix: prefix, builtins: sync.OnceValue(builtinRulesets)}, nil
 }
 
-// An ID tells a pipeline from any earlier one of the same name. It reads NAME/INCARNATION, and is also
-// the name of the pipeline's election.
+// An ID tells a pipeline or an environment from any earlier one of the same name. It reads NAME/INCARNATION.
+// That of a group, which is a lone pipeline or an environment, also names the group's election and its state.
 type ID string
+
+// environmentMark comes before an environment's name in its ID. No pipeline's name has a colon.
+const environmentMark = "environment:"
 
 func newID(name string, incarnation Serial) ID {
 	return ID(name + "/" + strconv.FormatInt(int64(incarnation), 10))
 }
 
-// Name returns the pipeline's name.
+// Name returns the pipeline's name, or environment:NAME.
 func (id ID) Name() string {
 	name, _, _ := strings.Cut(string(id), "/")
 
 	return name
+}
+
+// environment returns the name of the environment, if the ID is one's.
+func (id ID) environment() (name string, ok bool) {
+	return strings.CutPrefix(id.Name(), environmentMark)
 }
 
 // incarnation is zero, which no pipeline has, for an ID that newID did not make.

@@ -22,6 +22,8 @@ type Summary struct {
 	Rulesets []RulesetTally `json:"rulesets"`
 	// Canaries are by the name of the set.
 	Canaries []Canary `json:"canaries,omitempty"`
+	// Environments are by name. They are left out if the figures come from the nodes' reports.
+	Environments []Environment `json:"environments,omitempty"`
 	// NotReady groups the pipelines that are not Ready, the largest group first.
 	NotReady []Trouble `json:"notReady"`
 	// Etcd is zero if the server does not tell this user.
@@ -160,7 +162,17 @@ func (s *Store) Summary(ctx context.Context) (*Summary, error) {
 		report.add(&p)
 	}
 
-	return s.summaryOf(ctx, report, nodes), nil
+	summary := s.summaryOf(ctx, report, nodes)
+
+	for environment, err := range s.Environments(ctx, Query{}) {
+		if err != nil {
+			return nil, err
+		}
+
+		summary.Environments = append(summary.Environments, environment)
+	}
+
+	return summary, nil
 }
 
 func (s *Store) summaryOf(ctx context.Context, report *Report, nodes []Node) *Summary {

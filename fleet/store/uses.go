@@ -38,6 +38,15 @@ func (c *Catalog) headers() (all []spec.Header) {
 	return all
 }
 
+// rulesetsOf returns those that a Pipeline or set of the catalog names.
+func (c *Catalog) rulesetsOf(document reference) []string {
+	if document.kind == spec.KindPipelineSet {
+		return c.sets[document.name].Document.Rulesets()
+	}
+
+	return []string{c.pipelines[document.name].Document.Spec.Ruleset}
+}
+
 // uses returns the documents that one cannot do without: its rulesets, its environment, and what it feeds.
 func (c *Catalog) uses(document reference) []reference {
 	s := c.specOf(document)
@@ -45,11 +54,9 @@ func (c *Catalog) uses(document reference) []reference {
 		return nil
 	}
 
-	used := []reference{{spec.KindRuleset, s.Ruleset}}
-	if document.kind == spec.KindPipelineSet {
-		if canary := c.sets[document.name].Document.Spec.Canary; canary != nil {
-			used = append(used, reference{spec.KindRuleset, canary.Ruleset})
-		}
+	var used []reference
+	for _, ruleset := range c.rulesetsOf(document) {
+		used = append(used, reference{spec.KindRuleset, ruleset})
 	}
 
 	if s.Environment != "" {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 )
 
@@ -29,10 +28,14 @@ const (
 	mostTolerance   = 5 * time.Second
 )
 
-// RoundCost estimates the most work that one round can be, in the unit of [controller.Ruleset.Cost]. Nodes
-// share their time by it, and readers bound their replays by it. Unlike a time, it does not depend on the load.
-func RoundCost(ruleset *controller.Ruleset) int64 {
-	return simulationCost + ruleset.Cost()
+// RoundCost estimates the most work that one round of a group with no Err can be, in the unit of [controller.Ruleset.Cost].
+// Nodes share their time by it, and readers bound their replays by it. Unlike a time, it does not depend on the load.
+func (d *Desired) RoundCost() (cost int64) {
+	for i := range d.Members {
+		cost += simulationCost + d.Members[i].Ruleset.Cost()
+	}
+
+	return cost
 }
 
 // lag returns for how long a round has been due.
@@ -69,9 +72,9 @@ func (b *replayBudget) mayCompile(r *ruleset) bool {
 	return true
 }
 
-// allow adds one pipeline's part to the budget.
-func (b *replayBudget) allow() {
-	b.spent = max(0, b.spent-replayPerPipeline)
+// allow adds the part of one group, of so many pipelines, to the budget.
+func (b *replayBudget) allow(pipelines int) {
+	b.spent = max(0, b.spent-replayPerPipeline) - int64(pipelines-1)*replayPerPipeline
 }
 
 // spend reports whether the budget had so much left.
@@ -86,11 +89,12 @@ func (b *replayBudget) spend(cost int64) bool {
 
 // replay runs the quiet rounds that are due, which a holder does not write down. It stops before the first
 // round that counts only once committed, or else where the budget ends; then it reports false.
-func (b *replayBudget) replay(p *pipeline.Pipeline, ruleset *controller.Ruleset, due int64) (_ *pipeline.Pipeline, complete bool) {
+func (b *replayBudget) replay(id ID, desired *Desired, group *pipeline.Group, due int64) (_ *pipeline.Group, complete bool) {
 	var outcome pipeline.Outcome
 
-	b.allow()
-	cost, ahead := RoundCost(ruleset), p.Clone()
+	b.allow(group.Len())
+	cost, ahead, quiet := desired.RoundCost(), group.Clone(), true
+	observe := func(i int, o *pipeline.Outcome) { quiet = quiet && Quiet(id, ahead.Member(i), o) }
 
 	for !ahead.Done() && ahead.Round() < due {
 		if !b.spend(cost) {
@@ -98,19 +102,21 @@ func (b *replayBudget) replay(p *pipeline.Pipeline, ruleset *controller.Ruleset,
 		}
 
 		// A round cannot be undone, so the quiet ones before it are run again.
-		if round := ahead.Round(); ahead.Step(&outcome) != nil || !Quiet(ahead, &outcome) {
-			for p.Round() < round {
-				_ = p.Step(&outcome) // it has just succeeded
+		round := ahead.Round()
+		if err := ahead.Step(&outcome, observe); err != nil || !quiet {
+			for group.Round() < round {
+				_ = group.Step(&outcome, nil) // it has just succeeded
 			}
 
-			return p, true
+			return group, true
 		}
 	}
 
 	return ahead, true
 }
 
-// Siblings returns how many pipelines come from the same document as one that the catalog has, itself included.
+// Siblings returns how many pipelines come from the same document as a group that the catalog has, itself included.
+// An environment counts as one.
 func (c *Catalog) Siblings(id ID) int {
 	if set, _ := c.setOf(id.Name()); set != nil {
 		return set.Document.Spec.Count

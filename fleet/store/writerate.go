@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/sample"
@@ -20,9 +21,10 @@ const (
 	// bytesPerKey is about what etcd stores for a key beside its name and value.
 	bytesPerKey = 60
 
-	// An estimate runs up to sampledDocuments of each kind, for up to sampledRounds.
-	sampledDocuments = 32
-	sampledRounds    = 2 * CheckpointRounds
+	// An estimate runs up to sampledDocuments Pipelines and members of sets, and sampledEnvironments, for up to sampledRounds.
+	sampledDocuments    = 32
+	sampledEnvironments = 8
+	sampledRounds       = 2 * CheckpointRounds
 )
 
 // A footprint is what pipelines take of etcd, in bytes.
@@ -39,32 +41,56 @@ func largest(footprints map[string]footprint, measure func(footprint) float64) s
 	})
 }
 
-// writeWarnings estimates whether etcd's quota can hold the catalog's pipelines and the history that they write.
-func (c *Catalog) writeWarnings(ctx context.Context) []string {
+// writeWarnings estimates whether etcd can hold the catalog's pipelines and the history that they write.
+func (c *Catalog) writeWarnings(ctx context.Context) (warnings []string) {
 	var total footprint
 	var budget replayBudget
 	bySource := map[string]footprint{}
 
-	add := func(source string, document spec.Pipeline, count float64) {
-		if ctx.Err() == nil {
-			one := c.footprintOf(&document, &budget)
-			total, bySource[source] = total.plus(one, count), bySource[source].plus(one, count)
+	c.sampleGroups(func(source string, group ID, count float64) {
+		if ctx.Err() != nil {
+			return
 		}
-	}
 
-	for _, set := range c.Sets() {
-		members := sample.Spaced(set.Spec.Count, max(1, sampledDocuments/len(c.sets)))
+		one, recordBytes := c.footprintOf(group, &budget)
+		total, bySource[source] = total.plus(one, count), bySource[source].plus(one, count)
+
+		if _, ok := group.environment(); ok {
+			if err := checkRecordSize(recordBytes, false); err != nil {
+				warnings = append(warnings, fmt.Sprintf("%s would stall within %d rounds: %v", source, sampledRounds, err))
+			}
+		}
+	})
+
+	return append(warnings, c.quotaWarnings(ctx, total, bySource)...)
+}
+
+// sampleGroups visits groups, each of which stands for count like it.
+func (c *Catalog) sampleGroups(visit func(source string, group ID, count float64)) {
+	sets := slices.DeleteFunc(c.Sets(), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Environment != "" })
+	for _, set := range sets {
+		members := sample.Spaced(set.Spec.Count, max(1, sampledDocuments/len(sets)))
 		for _, i := range members {
-			add(fmt.Sprintf("%s %q", spec.KindPipelineSet, set.Metadata.Name), set.Member(i), float64(set.Spec.Count)/float64(len(members)))
+			visit(referenceTo(set.Header).String(), ID(set.MemberName(i)), float64(set.Spec.Count)/float64(len(members)))
 		}
 	}
 
-	pipelines := c.Pipelines()
+	pipelines := slices.DeleteFunc(c.Pipelines(), func(p spec.Pipeline) bool { return p.Spec.Environment != "" })
 	chosen := sample.Spaced(len(pipelines), sampledDocuments)
 	for _, i := range chosen {
-		add(fmt.Sprintf("the Pipelines under ruleset %q", pipelines[i].Spec.Ruleset), pipelines[i], float64(len(pipelines))/float64(len(chosen)))
+		source := fmt.Sprintf("the Pipelines under ruleset %q", pipelines[i].Spec.Ruleset)
+		visit(source, ID(pipelines[i].Metadata.Name), float64(len(pipelines))/float64(len(chosen)))
 	}
 
+	environments := slices.Sorted(maps.Keys(c.parts))
+	chosen = sample.Spaced(len(environments), sampledEnvironments)
+	for _, i := range chosen {
+		source := reference{spec.KindEnvironment, environments[i]}.String()
+		visit(source, c.environmentID(environments[i]), float64(len(environments))/float64(len(chosen)))
+	}
+}
+
+func (c *Catalog) quotaWarnings(ctx context.Context, total footprint, bySource map[string]footprint) []string {
 	const megabyte = 1e6
 	quota := float64(cmp.Or(c.store.etcdStatus(ctx).QuotaBytes, DefaultQuota))
 
@@ -84,39 +110,21 @@ func (c *Catalog) writeWarnings(ctx context.Context) []string {
 	}
 }
 
-// footprintOf runs the pipeline's first rounds, to see how large its record is and what share of rounds commit.
-func (c *Catalog) footprintOf(document *spec.Pipeline, budget *replayBudget) footprint {
-	stored := c.ruleset(document.Spec.Ruleset)
-	if stored == nil || !budget.mayCompile(stored) {
-		return footprint{}
+// footprintOf runs the group's first rounds, to see how large its record is and what share of rounds commit.
+func (c *Catalog) footprintOf(id ID, budget *replayBudget) (_ footprint, recordBytes int) {
+	desired := c.desiredWithin(id, budget)
+	if desired.Err != nil || desired.standIn || len(desired.Members) == 0 {
+		return footprint{}, 0
 	}
 
-	ruleset, err := stored.compile()
-	if err != nil {
-		return footprint{}
-	}
+	record, acting := rehearse(&desired, budget)
+	recordBytes = len(record.Encode())
 
-	var record Record
-	var outcome pipeline.Outcome
-	p, recorder, acting := pipeline.New(document, ruleset), NewRecorder(ruleset), 0
+	keyBytes := float64(bytesPerKey + len(c.store.stateKey(id)))
+	commitBytes := keyBytes + float64(recordBytes)
+	bytesPerRound := commitBytes * max(float64(acting)/float64(max(1, record.Round())), 1.0/CheckpointRounds)
 
-	for budget.allow(); !p.Done() && p.Round() < sampledRounds && budget.spend(RoundCost(ruleset)); {
-		before := p.World()
-		if p.Step(&outcome) != nil {
-			break
-		}
-
-		if outcome.Totals.Actions > 0 {
-			acting++
-			recorder.Remember(&record.Standing, &before, p, &outcome)
-		}
-	}
-
-	record.State = p.Save()
-	keyBytes := float64(bytesPerKey + len(c.store.stateKey(ID(document.Metadata.Name))))
-	commitBytes := keyBytes + float64(len(record.Encode()))
-	bytesPerRound := commitBytes * max(float64(acting)/float64(max(1, p.Round())), 1.0/CheckpointRounds)
-
+	document := desired.Members[0].Document
 	interval := time.Duration(document.Spec.Interval).Seconds()
 	roundsKept := historyKept.Seconds() / interval
 	if last := document.Spec.Simulation.Rounds; last > 0 {
@@ -124,5 +132,42 @@ func (c *Catalog) footprintOf(document *spec.Pipeline, budget *replayBudget) foo
 	}
 
 	// The state is the record and the election's key.
-	return footprint{state: commitBytes + keyBytes, perSecond: bytesPerRound / interval, history: bytesPerRound * roundsKept}
+	return footprint{state: commitBytes + keyBytes, perSecond: bytesPerRound / interval, history: bytesPerRound * roundsKept}, recordBytes
+}
+
+// rehearse returns the record of a group after its first rounds, and in how many of them a member acted.
+func rehearse(desired *Desired, budget *replayBudget) (record Record, acting int) {
+	var outcome pipeline.Outcome
+
+	record.Follow(desired)
+	group, cost := record.Resume(desired), desired.RoundCost()
+	before, recorders := make([]pipeline.World, group.Len()), map[*controller.Ruleset]*Recorder{}
+
+	for i, member := range desired.Members {
+		before[i] = group.Member(i).World()
+		if recorders[member.Ruleset] == nil {
+			recorders[member.Ruleset] = NewRecorder(member.Ruleset)
+		}
+	}
+
+	for budget.allow(group.Len()); !group.Done() && group.Round() < sampledRounds && budget.spend(cost); {
+		acted := 0
+
+		err := group.Step(&outcome, func(i int, o *pipeline.Outcome) {
+			if o.Totals.Actions > 0 {
+				acted = 1
+				recorders[desired.Members[i].Ruleset].Remember(&record.Members[i].Logbook, &before[i], group.Member(i), o)
+			}
+			before[i] = *o.World()
+		})
+		if err != nil {
+			break
+		}
+
+		acting += acted
+	}
+
+	record.Save(group)
+
+	return record, acting
 }
