@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/setting"
 	"github.com/watchbill/watchbill/metrics"
 )
@@ -120,6 +121,12 @@ func checkBlocksFolder(dir string) error {
 func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 	const advice = "; compare and cost go further"
 
+	for _, environment := range trial.Environments() {
+		if err := store.CheckMembers(environment.Name(), environment.Len()); err != nil {
+			return err
+		}
+	}
+
 	schedule := scheduleOf(trial)
 	if schedule.scrapes > maxLiveScrapes || schedule.scrapes > int64(maxLiveSpan/schedule.interval) {
 		return fmt.Errorf("%d scrapes, %s apart, are past a live run's limit of %d scrapes or a year%s",
@@ -132,7 +139,7 @@ func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 	}
 
 	// A node keeps each pipeline's values apart even where it exports their sum.
-	copies := int64(trial.Len())
+	copies := int64(trial.Whole().Len())
 
 	switch {
 	case labels.Has(metrics.LabelRound) && labels.Has(metrics.LabelPipeline):

@@ -25,13 +25,13 @@ func (r *LiveRun) Page() report.Page {
 	page := report.Page{
 		Title:   "A live fleet",
 		Subject: r.expected.subject() + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
-		Answer:  r.expected.answer(r.detail),
+		Answer:  append(r.expected.environmentAnswers(), r.expected.answer(r.detail)...),
 		Charts:  append(r.expected.charts(), r.bytesChart()),
-		Tables:  []report.Table{r.expected.scoreTable(), r.totalsTable(), r.faultsTable(), report.Warnings(r.Warnings)},
+		Tables:  []report.Table{r.expected.scoreTable(), r.expected.environmentTable(), r.totalsTable(), r.faultsTable(), report.Warnings(r.Warnings)},
 		Records: r.records(),
 		Method: []string{
-			"Each ruleset ran on a fleet of its own: a real etcd, an election and fenced commits for every pipeline, and a scrape of every " +
-				"node over HTTP after every round into a Prometheus TSDB, stamped with the pipelines' interval.",
+			"Each ruleset ran on a fleet of its own: a real etcd, an election and fenced commits for every lone pipeline and environment, " +
+				"and a scrape of every node over HTTP after every round into a Prometheus TSDB, stamped with the pipelines' interval.",
 			"Reads are what PromQL finds in the TSDB's blocks. The other totals are the pipelines' state in etcd. Both are checked against " +
 				"the same rounds run in memory, from which the worker-hours and the charts of rounds come.",
 			"Series, samples and bytes are measured, and cover the pipelines' series but not the nodes' own. Bytes are chunks and index.",

@@ -305,3 +305,22 @@ func BenchmarkLive(b *testing.B) {
 		}
 	}
 }
+
+func TestRunGivesComparesTotalsWhereMembersRunDifferentRulesets(t *testing.T) {
+	const text = `{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: db}, spec: {workerQuota: 50, capacity: 1300}}
+---
+{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: writers}, spec: {count: 10, canary: {ruleset: five, percent: 30},
+  template: {spec: {ruleset: six, environment: db, simulation: {rounds: 40, maintenance: [{from: 3, to: 20}]}}}}}
+---
+{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: lone}, spec: {ruleset: six, simulation: {rounds: 30}}}`
+
+	results := runAgainstCompare(t, liveStudy(t, bench.Options{}, text), bench.RunOptions{})
+	if len(results) != 2 || results[0].Totals.PendingWorkerRounds == 0 {
+		t.Errorf("got %+v, want two rulesets that wait for the quota", results)
+	}
+
+	err := bench.RunOptions{}.Check(liveStudy(t, bench.Options{}, strings.Replace(text, "count: 10", "count: 1001", 1)))
+	if err == nil || !strings.Contains(err.Error(), "past the limit of 1000") {
+		t.Errorf("with 1,001 members, got %v", err)
+	}
+}

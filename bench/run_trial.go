@@ -78,7 +78,10 @@ func (t liveTrial) play(ctx context.Context, tsdb *recorder.Recorder) (result Li
 	schedule := scheduleOf(t.Trial)
 	t.progress.Report(t.Name(), 0, schedule.scrapes)
 
-	fleet, err := live.Start(ctx, t.config, t.Documents())
+	// Its environments run whole, but their members under other rulesets belong to other trials.
+	t.config.OnlyRuleset = t.Name()
+
+	fleet, err := live.Start(ctx, t.config, t.Whole())
 	if err != nil {
 		return LiveResult{}, err
 	}

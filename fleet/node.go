@@ -40,6 +40,8 @@ type Config struct {
 	LeaseTTL time.Duration
 	// Labels are those that the pipelines' series carry. The zero value is none; see [metrics.DefaultSelection].
 	Labels metrics.Selection
+	// OnlyRuleset, if set, leaves out the series of the pipelines under any other. They still run.
+	OnlyRuleset string
 	// Logger hears of joining, leaving and trouble. Nil discards.
 	Logger *slog.Logger
 	// Compaction, if positive, makes the node compact the whole etcd and keep this much history.
@@ -61,7 +63,9 @@ type Node struct {
 	store  *store.Store
 	config Config
 
-	exporter metrics.Exporter
+	// exporter is scraped, and hidden, which has what Config.OnlyRuleset leaves out, is not.
+	exporter, hidden metrics.Exporter
+
 	health   *health
 	troubles *troubles
 	quota    *quotaGuard
@@ -217,6 +221,15 @@ func (n *Node) compact(ctx context.Context) {
 			before = current
 		}
 	}
+}
+
+// exporterOf returns where the series of the pipelines under a ruleset go.
+func (n *Node) exporterOf(ruleset string) *metrics.Exporter {
+	if n.config.OnlyRuleset != "" && ruleset != n.config.OnlyRuleset {
+		return &n.hidden
+	}
+
+	return &n.exporter
 }
 
 // Writes returns how many keys the node has put or deleted in etcd.

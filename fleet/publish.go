@@ -35,12 +35,12 @@ func (m *member) takeSeries(old *member, was, is *spec.Pipeline) {
 	}
 }
 
-// openFeeds gives each member that has a ruleset its place in the exporter.
-func (t *term) openFeeds(exporter *metrics.Exporter) {
+// openFeeds gives each member that has a ruleset its place in the node's exporter.
+func (t *term) openFeeds(node *Node) {
 	for i := range t.members {
 		if m := &t.members[i]; m.ruleset != nil && m.feed == nil {
 			metadata := &t.group.Member(i).Document().Metadata
-			m.feed = exporter.Open(m.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
+			m.feed = node.exporterOf(m.ruleset.key.name).Open(m.ruleset.view, metrics.Pipeline{Name: metadata.Name, Labels: metadata.Labels})
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (s *session) follow(t *term, now time.Time) {
 	s.rulesets.release(t.members)
 	s.held += len(next) - len(t.members)
 	t.follow(&desired, next, now, firstRound)
-	t.openFeeds(&s.node.exporter)
+	t.openFeeds(s.node)
 
 	if last, found := s.oversized[t.id]; found && last.version == desired.Version {
 		t.stall(last.err)
@@ -280,22 +280,26 @@ func (s *session) commit(ctx context.Context, terms []*term) (failed bool) {
 
 // A batchLog makes one line of many pipelines' warnings, as one bad rule can stall or slow a whole fleet.
 type batchLog struct {
-	pipelines       map[store.ID]struct{}
+	groups          map[store.ID]struct{}
+	pipelines       int
 	example, reason string
 	logged          time.Time
 }
 
 func (l *batchLog) add(t *term, reason string) {
-	if l.pipelines == nil {
-		l.pipelines = map[store.ID]struct{}{}
+	if l.groups == nil {
+		l.groups = map[store.ID]struct{}{}
 	}
-	l.pipelines[t.id], l.example, l.reason = struct{}{}, t.id.Name(), reason
+	if _, added := l.groups[t.id]; !added {
+		l.pipelines += len(t.members)
+	}
+	l.groups[t.id], l.example, l.reason = struct{}{}, t.id.Name(), reason
 }
 
 // flush logs what has been added, unless the last line is more recent than the gap.
 func (l *batchLog) flush(logger *slog.Logger, message string, gap time.Duration) {
-	if len(l.pipelines) > 0 && time.Since(l.logged) >= gap {
-		logger.Warn(message, "count", len(l.pipelines), "example", l.example, "reason", l.reason)
+	if len(l.groups) > 0 && time.Since(l.logged) >= gap {
+		logger.Warn(message, "count", l.pipelines, "example", l.example, "reason", l.reason)
 		*l = batchLog{logged: time.Now()}
 	}
 }

@@ -41,7 +41,9 @@ type Config struct {
 	Nodes    int
 	LeaseTTL time.Duration
 	Labels   metrics.Selection
-	Logger   *slog.Logger
+	// OnlyRuleset, if set, leaves the pipelines under any other out of the series and the totals.
+	OnlyRuleset string
+	Logger      *slog.Logger
 	// Start is when round 0 is due.
 	Start time.Time
 	// Pausable prepares the nodes for Pause.
@@ -235,8 +237,10 @@ func (f *Fleet) Totals(ctx context.Context) (totals pipeline.Totals, rounds int6
 			return pipeline.Totals{}, 0, err
 		}
 
-		totals.Add(p.Status.Totals)
-		rounds = max(rounds, p.Status.Round)
+		if only := f.config.OnlyRuleset; only == "" || p.Spec.Ruleset == only {
+			totals.Add(p.Status.Totals)
+			rounds = max(rounds, p.Status.Round)
+		}
 	}
 
 	return totals, rounds, nil

@@ -42,7 +42,7 @@ type Node struct {
 // NodeConfig returns the configuration of a node in lockstep with the fleet.
 func (f *Fleet) NodeConfig(name string) fleet.Config {
 	return fleet.Config{
-		Name: name, LeaseTTL: f.config.LeaseTTL, Labels: f.config.Labels, Logger: f.config.Logger, Lockstep: f.config.Start,
+		Name: name, LeaseTTL: f.config.LeaseTTL, Labels: f.config.Labels, OnlyRuleset: f.config.OnlyRuleset, Logger: f.config.Logger, Lockstep: f.config.Start,
 		EtcdTLS: f.config.Etcd.TLS,
 	}
 }

@@ -69,6 +69,10 @@ func (c *coder) thirdPart(m *Member) {
 		c.numbers(&m.History.Earlier[i].Totals.PendingWorkerRounds)
 	}
 
+	for i := range m.Waiting.Stretches {
+		c.numbers(&m.Waiting.Stretches[i].Fed)
+	}
+
 	for i := range m.Measured {
 		c.target(&m.Measured[i].Target)
 	}

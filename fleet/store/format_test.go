@@ -127,6 +127,7 @@ func fullRecords(t *testing.T) (environment, lone store.Record) {
 	m.ID, m.FirstRound, m.Observed, m.World.Pending, m.Totals.PendingWorkerRounds = "", 0, lone.Observed, 0, 0
 
 	for i := range 2 {
+		m.Waiting.Stretches[i].Fed = 0
 		m.Measured[i].Target, m.History.Earlier[i].Totals.PendingWorkerRounds = pipeline.Target{}, 0
 	}
 

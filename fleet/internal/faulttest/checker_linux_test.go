@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/poll"
 	"github.com/watchbill/watchbill/leader"
@@ -31,14 +33,15 @@ type history struct {
 	revision int64
 	// members holds the live members' names by lease.
 	members map[string]string
-	// pipelines are by NAME/INCARNATION.
-	pipelines map[string]*career
-	// lastMove is the latest generation that moved pipelines to another ruleset, which restarts their counters.
-	lastMove int64
+	// groups are by NAME/INCARNATION.
+	groups map[string]*career
+	// lastMove is, by set, the latest generation that moved pipelines to another ruleset, which restarts their counters.
+	lastMove map[string]int64
+	oracle   oracle
 	broken   []error
 }
 
-// A career is one pipeline's part of a history.
+// A career is one group's part of a history.
 type career struct {
 	// holder is a lease, and empty while there is no election key.
 	holder string
@@ -48,7 +51,27 @@ type career struct {
 	swept                  bool
 }
 
-func workOf(record store.Record) work { return work{record.State.Round, record.State.Totals.Actions} }
+// A part is one pipeline's part of a career.
+type part struct {
+	holder string
+	term   leader.Term
+
+	last, inherited, first store.Member
+}
+
+func workOf(member store.Member) work {
+	return work{member.Round - member.FirstRound, member.Totals.Actions}
+}
+
+// membersOf returns a record's pipelines by their ID, which is empty for a lone one.
+func membersOf(record store.Record) map[store.ID]store.Member {
+	members := map[store.ID]store.Member{}
+	for _, member := range record.Members {
+		members[member.ID] = member
+	}
+
+	return members
+}
 
 // record reads the events up to now. Call it before a compaction, too.
 func (f *fleet) record() *history {
@@ -80,7 +103,7 @@ func (f *fleet) record() *history {
 
 func (h *history) take(prefix string, event *clientv3.Event) {
 	if h.members == nil {
-		h.members, h.pipelines = map[string]string{}, map[string]*career{}
+		h.members, h.groups = map[string]string{}, map[string]*career{}
 	}
 
 	key, deleted := string(event.Kv.Key), event.Type == mvccpb.DELETE
@@ -90,6 +113,12 @@ func (h *history) take(prefix string, event *clientv3.Event) {
 		delete(h.members, lease)
 	} else if ok {
 		h.members[lease] = string(event.Kv.Value)
+	}
+
+	if document, ok := strings.CutPrefix(key, prefix+"_documents/"); ok {
+		if err := h.oracle.take(document, event.Kv.Value); err != nil {
+			h.breaks(errTotals, document, "leaves documents that cannot run: %v", err)
+		}
 	}
 
 	if id, ok := strings.CutPrefix(key, prefix+electionsFolder); ok && deleted {
@@ -106,11 +135,11 @@ func (h *history) take(prefix string, event *clientv3.Event) {
 }
 
 func (h *history) careerOf(id string) *career {
-	if h.pipelines[id] == nil {
-		h.pipelines[id] = &career{}
+	if h.groups[id] == nil {
+		h.groups[id] = &career{}
 	}
 
-	return h.pipelines[id]
+	return h.groups[id]
 }
 
 func (h *history) breaks(guarantee error, id, format string, args ...any) {
@@ -150,8 +179,18 @@ func (h *history) commit(id string, value []byte) {
 		h.breaks(errOutsideTerm, id, "was committed in term %d; the latest is %d, and its holder lives: %t", record.Term, c.term, live)
 	}
 
-	if workOf(c.last).exceeds(workOf(record)) {
-		h.breaks(errCountedTwice, id, "went back from %+v to %+v", workOf(c.last), workOf(record))
+	before := membersOf(c.last)
+
+	for _, member := range record.Members {
+		if was := workOf(before[member.ID]); was.exceeds(workOf(member)) {
+			h.breaks(errCountedTwice, id, "%s went back from %+v to %+v", member.ID, was, workOf(member))
+		}
+	}
+
+	if environment, ok := strings.CutPrefix(store.ID(id).Name(), "environment:"); ok {
+		if err := h.oracle.check(environment, &record); err != nil {
+			h.breaks(errTotals, id, "%v", err)
+		}
 	}
 
 	if c.last = record; c.first.Term == 0 {
@@ -160,16 +199,26 @@ func (h *history) commit(id string, value []byte) {
 }
 
 // current returns the pipelines that exist, by name.
-func (h *history) current() map[string]*career {
-	careers := map[string]*career{}
+func (h *history) current() map[string]*part {
+	parts := map[string]*part{}
 
-	for id, c := range h.pipelines {
-		if !c.swept {
-			careers[store.ID(id).Name()] = c
+	for id, c := range h.groups {
+		if c.swept {
+			continue
+		}
+
+		if len(c.last.Members) == 0 {
+			parts[store.ID(id).Name()] = &part{holder: c.holder, term: c.term}
+		}
+
+		inherited, first := membersOf(c.inherited), membersOf(c.first)
+
+		for _, member := range c.last.Members {
+			parts[cmp.Or(member.ID, store.ID(id)).Name()] = &part{c.holder, c.term, member, inherited[member.ID], first[member.ID]}
 		}
 	}
 
-	return careers
+	return parts
 }
 
 // check insists on the guarantees for documents that have run to their end, with these nodes left.
@@ -254,8 +303,10 @@ func (e evidence) breaches() []error {
 		}
 
 		// Every action is committed, so those of a term are known exactly. Quiet rounds may be replayed uncounted.
+		set, _, _ := spec.SplitMemberName(name)
+
 		own, work := workOf(c.last).minus(workOf(c.inherited)), exports[0].work
-		if whole := c.inherited.Observed.Generation >= e.history.lastMove; work.exceeds(own) || whole && work.actions != own.actions {
+		if whole := c.inherited.Observed.Generation >= e.history.lastMove[set]; work.exceeds(own) || whole && work.actions != own.actions {
 			breaks(errCountedTwice, "%s exports %+v for a term of %+v", name, work, own)
 		}
 
@@ -263,8 +314,13 @@ func (e evidence) breaches() []error {
 			breaks(errCountedTwice, "the nodes have counted %+v for %s, which did %+v", e.counted[name], name, workOf(c.last))
 		}
 
-		shown.Add(p.Status.Totals)
-		stored.Add(c.last.State.Totals)
+		switch {
+		case p.Spec.Environment != changingEnvironment:
+			shown.Add(p.Status.Totals)
+			stored.Add(c.last.Totals)
+		case p.Status.Totals != c.last.Totals: // the oracle has checked those
+			breaks(errTotals, "get shows %+v for %s, and etcd holds %+v", p.Status.Totals, name, c.last.Totals)
+		}
 	}
 
 	if len(e.exported) != len(e.shown) || len(careers) != len(e.shown) {

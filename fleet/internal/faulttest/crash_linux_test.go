@@ -69,7 +69,7 @@ spec:
 	// No commit of the third restart gets through, so the node dies with its patience doubled in etcd.
 	wire.intercept(func(request transaction) (*pb.TxnResponse, error) {
 		for _, put := range request.puts(stateFolder) {
-			if record, _ := store.DecodeRecord(put.Value); record.State.Totals.Restarts == 3 {
+			if record, _ := store.DecodeRecord(put.Value); len(record.Members) > 0 && record.Members[0].Totals.Restarts == 3 {
 				signal()
 
 				return nil, errLost

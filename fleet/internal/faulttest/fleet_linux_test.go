@@ -18,6 +18,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/placement"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/poll"
@@ -45,6 +46,8 @@ type workload struct {
 	canaryPercent int
 	// rounds is zero until the test is over, so that no fault can come too late.
 	rounds int64
+
+	sharing
 }
 
 func (w workload) document() string {
@@ -57,6 +60,8 @@ func (w workload) document() string {
 	if w.canaryPercent > 0 {
 		canary = fmt.Sprintf("canary: {ruleset: twin, percent: %d}", w.canaryPercent)
 	}
+
+	ruleset := cmp.Or(w.ruleset, "five")
 
 	return fmt.Sprintf(`
 apiVersion: watchbill.dev/v1
@@ -75,8 +80,10 @@ spec:
       simulation:
         maintenance: [{from: 2, to: 9, every: 20}]
         %s
-`, w.count, canary, cmp.Or(w.ruleset, "five"), w.interval.Milliseconds(), rounds)
+`, w.count, canary, ruleset, w.interval.Milliseconds(), rounds) + w.documents(w.interval, rounds, canary, ruleset)
 }
+
+func (w workload) pipelines() int { return w.count + w.sharing.pipelines() }
 
 func smallWorkload() workload { return workload{count: 30, interval: 100 * time.Millisecond} }
 
@@ -168,15 +175,22 @@ func (f *fleet) awaitRefusal(reason, stdin, name string, args ...string) {
 func (f *fleet) apply(w workload) {
 	f.t.Helper()
 
-	moved := w.canaryPercent != f.workload.canaryPercent
+	canary := w.canaryPercent != f.workload.canaryPercent
+	moved := map[string]bool{"load": canary, "writers": canary, "late": w.greedyPercent != f.workload.greedyPercent}
 	f.workload = w
 
 	var applied struct{ Items []store.Applied }
 
 	must(f.t, json.Unmarshal([]byte(f.run(w.document(), "apply", "-f", "-", "-o", "json")), &applied))
 
-	if moved {
-		f.history.lastMove = applied.Items[0].Generation
+	if f.history.lastMove == nil {
+		f.history.lastMove = map[string]int64{}
+	}
+
+	for _, item := range applied.Items {
+		if moved[item.Name] {
+			f.history.lastMove[item.Name] = item.Generation
+		}
 	}
 }
 
@@ -251,9 +265,13 @@ func (f *fleet) awaitAll(what string, check func(*store.Pipeline) bool) (all map
 	f.etcd.retry("every pipeline "+what, func(ctx context.Context) error {
 		all = map[string]store.Status{}
 
-		for p, err := range f.store().Pipelines(ctx, store.Query{Set: "load"}) {
+		for p, err := range f.store().Pipelines(ctx, store.Query{}) {
 			if err != nil {
 				return err
+			}
+
+			if p.Spec.Environment == "" && !strings.HasPrefix(p.Metadata.Name, "load-") {
+				continue
 			}
 
 			if !check(&p) {
@@ -263,7 +281,7 @@ func (f *fleet) awaitAll(what string, check func(*store.Pipeline) bool) (all map
 			all[p.Metadata.Name] = p.Status
 		}
 
-		return expect(len(all) == f.workload.count, "there are %d", len(all))
+		return expect(len(all) == f.workload.pipelines(), "there are %d", len(all))
 	})
 
 	return all
@@ -283,7 +301,14 @@ func (f *fleet) settle(nodes ...*node) map[string]store.Status {
 
 	table := placement.New(names)
 	all := f.awaitAll("is led where it is placed", func(p *store.Pipeline) bool {
-		return p.Status.Leader == names[table.Place(p.Metadata.Name)] && p.Status.ObservedGeneration == p.Metadata.Generation
+		group := p.Metadata.Name
+		if p.Spec.Environment != "" {
+			group = "environment:" + p.Spec.Environment
+		}
+
+		current := p.Status.ObservedGeneration == p.Metadata.Generation && p.Status.Condition(pipeline.Ready).Reason != "DocumentChanged"
+
+		return p.Status.Leader == names[table.Place(group)] && current
 	})
 
 	poll.UntilNil(f.t, "the nodes export their shares", func() error {
@@ -347,7 +372,7 @@ func (f *fleet) awaitProgress() {
 		now := f.committedRounds()
 		maps.DeleteFunc(now, func(key string, round int64) bool { return round <= before[key] })
 
-		return expect(len(now) >= f.workload.count, "%d of %d have", len(now), f.workload.count)
+		return expect(len(now) >= f.workload.pipelines(), "%d of %d have", len(now), f.workload.pipelines())
 	})
 }
 
@@ -360,7 +385,9 @@ func (f *fleet) committedRounds() map[string]int64 {
 		record, err := store.DecodeRecord(kv.Value)
 		must(f.t, err)
 
-		rounds[string(kv.Key)] = record.State.Round
+		for _, member := range record.Members {
+			rounds[string(kv.Key)+string(member.ID)] = member.Round
+		}
 	}
 
 	return rounds
@@ -425,7 +452,7 @@ func (f *fleet) verify(nodes ...*node) {
 	f.finish(nodes...)
 
 	plain := f.workload
-	plain.canaryPercent = 0
+	plain.canaryPercent, plain.quota = 0, 0 // the second leaves out the changing environment
 	f.check(plain.document(), nodes...)
 }
 

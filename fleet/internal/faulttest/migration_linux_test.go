@@ -34,7 +34,7 @@ spec:
 	// None of the victim's restores gets through, so it dies with its migrations half done in etcd.
 	wire.intercept(func(request transaction) (*pb.TxnResponse, error) {
 		for _, put := range request.puts(stateFolder) {
-			if record, _ := store.DecodeRecord(put.Value); record.State.World.RolledBack != 0 {
+			if record, _ := store.DecodeRecord(put.Value); len(record.Members) > 0 && record.Members[0].World.RolledBack != 0 {
 				signal()
 
 				return nil, errLost

@@ -44,8 +44,21 @@ type step struct {
 	node  int
 	// amount, from 0 to 99, is the size of a change to the documents.
 	amount int
+	// change is made to the changing environment once the fault has begun.
+	change change
 	wait   time.Duration
 }
+
+// A change is one to the documents of an environment.
+type change string
+
+const (
+	noChange      change = "no change"
+	addMembers    change = "add members"
+	removeMember  change = "remove a member"
+	changeMembers change = "change members"
+	changeQuota   change = "change the quota"
+)
 
 func randomSchedule(seed uint64) []step {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -53,11 +66,15 @@ func randomSchedule(seed uint64) []step {
 		killNode, killNode, stopNode, pauseNode, pauseNode, partition, partition, loseReplies,
 		killEtcd, compaction, compaction, applyChange, applyChange, applyCanary, applyCanary,
 	}
+	changes := []change{noChange, noChange, addMembers, removeMember, changeMembers, changeQuota}
 	waits := []time.Duration{0, 50 * time.Millisecond, 200 * time.Millisecond, time.Second, shortTTL}
 
 	steps := make([]step, stepsPerSchedule)
 	for i := range steps {
-		steps[i] = step{faults[random.IntN(len(faults))], random.IntN(3), random.IntN(100), waits[random.IntN(len(waits))]}
+		steps[i] = step{
+			faults[random.IntN(len(faults))], random.IntN(3), random.IntN(100),
+			changes[random.IntN(len(changes))], waits[random.IntN(len(waits))],
+		}
 	}
 
 	return steps
@@ -82,6 +99,7 @@ func TestRandomFaults(t *testing.T) {
 
 			for _, step := range steps {
 				run.take(step)
+				run.change(step)
 				time.Sleep(step.wait)
 			}
 
@@ -120,7 +138,7 @@ func startRandomRun(f *fleet, growth int) *randomRun {
 	}
 
 	f.run(twinRuleset(f.t, "five-backoff"), "apply", "-f", "-")
-	f.apply(workload{count: 12, interval: 200 * time.Millisecond, ruleset: "five-backoff"})
+	f.apply(workload{count: 12, interval: 200 * time.Millisecond, ruleset: "five-backoff", sharing: smallSharing()})
 	f.settle(run.running()...)
 
 	return run
@@ -153,6 +171,31 @@ func (r *randomRun) take(step step) {
 	default:
 		r.strike(r.slots[step.node], step.fault)
 	}
+}
+
+// change lets one set only grow and the other only shrink. The early one moves the places of all the other members.
+func (r *randomRun) change(step step) {
+	next := r.workload
+
+	growing, shrinking := &next.early, &next.late
+	if r.growth < 0 {
+		growing, shrinking = shrinking, growing
+	}
+
+	switch step.change {
+	case noChange:
+		return
+	case addMembers:
+		*growing += 1 + step.amount%2
+	case removeMember:
+		*shrinking = max(0, *shrinking-1)
+	case changeMembers:
+		next.arrivals, next.greedyPercent = 50+step.amount, step.amount%3*40
+	case changeQuota:
+		next.quota = 30 + step.amount/2
+	}
+
+	r.apply(next)
 }
 
 func (r *randomRun) strike(s *slot, fault fault) {
