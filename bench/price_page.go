@@ -211,6 +211,11 @@ func (l PriceList) BudgetTable() report.Table {
 
 func (l PriceList) records() (table report.Table) {
 	for _, p := range l {
+		stated := report.Percent(cmp.Or(p.Projection, &Projection{}).Error)
+		if p.Unbounded() {
+			stated = report.Cell{}
+		}
+
 		record := []report.Column{
 			report.Col("", "ruleset", report.Text(p.Ruleset)),
 			report.Col("", "pipelines", report.Count(p.Pipelines)),
@@ -224,7 +229,7 @@ func (l PriceList) records() (table report.Table) {
 			report.Col("", "indexBytes", report.Bytes(p.Bytes.Index)),
 			report.Col("", "totalBytes", report.Bytes(p.Bytes.Total)),
 			report.Col("", "method", report.Text(string(p.Method))),
-			report.Col("", "error", report.Percent(cmp.Or(p.Projection, &Projection{}).Error)),
+			report.Col("", "error", stated),
 			report.Col("", "walBytes", report.Bytes(p.Disk.WAL)),
 			report.Col("", "headChunkBytes", report.Bytes(p.Disk.HeadChunks)),
 			report.Col("", "peakDiskBytes", report.Bytes(p.Disk.Peak)),
