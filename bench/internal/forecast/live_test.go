@@ -106,3 +106,32 @@ func TestSeriesEqualALiveRunsUnderEveryLabelSet(t *testing.T) {
 		})
 	}
 }
+
+func TestSeriesOfEnvironmentsEqualALiveRuns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs live fleets")
+	}
+
+	const rounds = 3
+
+	etcd := startEtcd(t)
+
+	// Sums are by node, so their number shows which environments and lone pipelines share one.
+	for _, labels := range []string{"pipeline,rule", "region", "ruleset,region,round"} {
+		for nodes := 2; nodes <= 5; nodes++ {
+			fleet := pricedFleet{
+				documents: strings.ReplaceAll(crowded, "interval: 30s, ", ""), ruleset: "six", rounds: rounds, labels: labels,
+				options: bench.CostOptions{Retention: rounds * 15 * time.Second, Nodes: nodes},
+			}
+
+			run, err := bench.Run(t.Context(), fleet.study(t), bench.RunOptions{Etcd: etcd, Nodes: nodes}, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+
+			if price, live := fleet.price(t), run.Results[0]; price.Series != live.Series || price.Samples != live.Samples {
+				t.Errorf("with labels %s on %d nodes, priced %d series and %d samples; live %+v", labels, nodes, price.Series, price.Samples, live)
+			}
+		}
+	}
+}

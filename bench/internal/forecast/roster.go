@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,9 +74,13 @@ func NewRoster(docs *spec.Documents, sharing Sharing, nodes int) *Roster {
 	return r
 }
 
-// place returns a pipeline's node. One election leads an environment with all its members.
+// place returns a pipeline's node. One election leads an environment with all its members, and it has the name that a live fleet gives it.
 func (r *Roster) place(name string, p *spec.PipelineSpec) int {
-	return r.table.Place(cmp.Or(p.Environment, name))
+	if p.Environment != "" {
+		name = "environment:" + p.Environment
+	}
+
+	return r.table.Place(name)
 }
 
 // addSet places a set's members without making their documents, which would
