@@ -137,7 +137,8 @@ type holder struct {
 	held, needed float64
 }
 
-// greatestHolder returns the one with the most workers beyond its need, or the zero holder. It counts members that are behind only if told to.
+// greatestHolder returns the one with the most workers beyond its need, or the zero holder.
+// It counts members that are behind only if told to.
 func (e *environmentFinding) greatestHolder(evenBehind bool) (greatest holder) {
 	holders := map[string]holder{}
 

@@ -129,6 +129,12 @@ func TestEnvironments(t *testing.T) {
 			verdicts{explain.Settles: 3}, "", "2 other members stay behind", "",
 		},
 		{
+			"starved by its own kind", "workerQuota: 9", []string{
+				members("a", 2, "ruleset: polite", running), members("b", 1, "ruleset: polite", ""),
+			},
+			verdicts{explain.Starved: 1, explain.Settles: 2}, atQuota, "The best remedy (new rule) is: give back an idle worker", "new rule",
+		},
+		{
 			"crowded out", "capacity: 400", []string{
 				members("a", 1, "ruleset: polite", ""), members("b", 3, "ruleset: greedy", "initial: {queue: 500000}"),
 			},
@@ -232,6 +238,16 @@ func TestNoFixTakesFromANeighbour(t *testing.T) {
 	}
 }
 
+func TestAnEnvironmentIsWrittenOnce(t *testing.T) {
+	docs := environmentOf(t, "workerQuota: 2", members("a", 2, "ruleset: polite", ""), members("b", 2, "ruleset: seven", ""))
+	explanation := explained(t, ownStudy(t, docs))
+
+	text, err := explanation.Fixes("")
+	if err != nil || strings.Count(string(text), "kind: Environment") != 1 || !strings.Contains(string(text), "For seven: in environment e") {
+		t.Fatalf("%v\n%s", err, text)
+	}
+}
+
 func TestAnEnvironmentWithNoLimitsChangesNoFinding(t *testing.T) {
 	for ruleset, world := range map[string]string{
 		"five": "maintenance: [{from: 10, to: 59}]", "no-gap": "arrivals: 180", "stale": "arrivals: 230",
@@ -269,5 +285,20 @@ func TestJudgeRefusesAMember(t *testing.T) {
 
 	if got := explain.Judge(t.Context(), trial.Pipeline(0), trial.Compiled()); got != explain.Unknown {
 		t.Errorf("a member was judged as if it were lone: %s", got)
+	}
+}
+
+// BenchmarkCollapse explains examples/database at larger sizes, with its limits grown to match.
+func BenchmarkCollapse(b *testing.B) {
+	for _, size := range []int{100, 10_000} {
+		b.Run(fmt.Sprint("members=", size), func(b *testing.B) {
+			docs := environmentOf(b, fmt.Sprintf("capacity: %d, connections: %d", 120*size, 9*size/2),
+				members("a", size, "ruleset: six", "maintenance: [{from: 10, to: 59}]"))
+			docs.Sets[0].Spec.Template.Spec.Simulation.Rounds = 600
+
+			for b.Loop() {
+				explained(b, ownStudy(b, docs))
+			}
+		})
 	}
 }

@@ -27,7 +27,7 @@ func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 
 		var fixes []any
 
-		if best.changesRules {
+		if len(best.ruleChanges) > 0 {
 			best.ruleset.Metadata.Name += suffix
 			fixes = append(fixes, best.ruleset)
 		}

@@ -47,7 +47,8 @@ func (d *diagnosis) shedding() []candidate {
 			least = "1"
 		}
 
-		shed := newRules(d.definition, fmt.Sprintf("remove a quarter of the workers, down to %s, while %s, and add none to a full target", least, s.condition),
+		description := fmt.Sprintf("remove a quarter of the workers, down to %s, while %s, and add none to a full target", least, s.condition)
+		shed := newRules(d.definition, description,
 			controller.Rule{
 				Name: "shed-workers", When: expressionf("%s && pipeline.workers > %s", s.condition, least),
 				Do: expressionf("scale(math.greatest(%s, pipeline.workers * 3 / 4))", least),
@@ -136,24 +137,34 @@ func (d *diagnosis) changeLimits(kind string, changed []spec.EnvironmentSpec) (c
 	was := d.example.setup.environment
 
 	for _, limits := range changed {
-		var settings []string
+		environment := &spec.Environment{Header: was.Header, Spec: limits}
 
-		note := func(key string, before, after *int64) {
-			if after != nil && (before == nil || *before != *after) {
-				settings = append(settings, fmt.Sprintf("%s to %d", key, *after))
-			}
-		}
-
-		note("workerQuota", was.Spec.WorkerQuota, limits.WorkerQuota)
-		note("capacity", &was.Spec.Capacity, &limits.Capacity)
-		note("connections", &was.Spec.Connections, &limits.Connections)
-
-		description := fmt.Sprintf("in environment %s, set %s", was.Metadata.Name, report.List(settings...))
-		if len(settings) > 0 && !slices.ContainsFunc(candidates, func(c candidate) bool { return c.description == description }) {
-			environment := &spec.Environment{Header: was.Header, Spec: limits}
+		description := describeLimits(was, environment)
+		if description != "" && !slices.ContainsFunc(candidates, func(c candidate) bool { return c.description == description }) {
 			candidates = append(candidates, candidate{kind: kind, description: description, definition: d.definition, environment: environment})
 		}
 	}
 
 	return candidates
+}
+
+// describeLimits says how to change the limits of one environment into those of another, or is empty if they are the same.
+func describeLimits(was, is *spec.Environment) string {
+	var settings []string
+
+	note := func(key string, before, after *int64) {
+		if after != nil && (before == nil || *before != *after) {
+			settings = append(settings, fmt.Sprintf("%s to %d", key, *after))
+		}
+	}
+
+	note("workerQuota", was.Spec.WorkerQuota, is.Spec.WorkerQuota)
+	note("capacity", &was.Spec.Capacity, &is.Spec.Capacity)
+	note("connections", &was.Spec.Connections, &is.Spec.Connections)
+
+	if len(settings) == 0 {
+		return ""
+	}
+
+	return fmt.Sprintf("in environment %s, set %s", was.Metadata.Name, report.List(settings...))
 }

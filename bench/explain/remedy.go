@@ -58,10 +58,10 @@ type Remedy struct {
 	AddedTelemetry float64 `json:"addedTelemetry"`
 
 	ruleset spec.Ruleset
-	// changesRules is false if it changes only environments.
-	changesRules bool
-	survey       *survey
-	severity     int
+	// ruleChanges describes each change to the ruleset, and limitChanges that to each environment.
+	ruleChanges, limitChanges []string
+	survey                    *survey
+	severity                  int
 	// objection says why it does not help.
 	objection string
 	// left is the cycle that remains if the problem's cause lasts.

@@ -20,7 +20,7 @@ const (
 	// An environment runs whole, and these count the rounds of all its members.
 	environmentsBudget = 12_000_000  // for a trial's environments together, though one is always examined
 	longestWholeRun    = 150_000_000 // for one run of one environment
-	kindBudget         = 6_000_000   // for the remedies of one kind, though one is always tried
+	kindBudget         = 6_000_000   // for the remedies of one kind
 )
 
 // roundsToExamine returns a pipeline's own rounds, or a model day if it has none, up to the limit.

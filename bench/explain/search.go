@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
@@ -21,7 +22,7 @@ type search struct {
 	unchanged *survey
 	before    score
 	exampleAt int
-	// mostOfKind is the number of rule changes of one kind that the budget allows.
+	// mostOfKind is the number of rule changes of one kind that the budget allows. It is 0 for a very large environment.
 	mostOfKind int
 	tried      int
 }
@@ -30,7 +31,7 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	d := r.diagnosis
 	setups, exampleAt := d.setupsToTry(int(remedyBudget / r.effort))
 	s := &search{ruleset: trial.Ruleset(), example: d.example, unchanged: d.survey, exampleAt: exampleAt}
-	s.mostOfKind = max(1, kindBudget/(len(d.example.setup.members)*int(r.effort)))
+	s.mostOfKind = kindBudget / (len(d.example.setup.members) * int(r.effort))
 
 	if len(setups) < len(d.setups) {
 		if s.unchanged, err = runSurvey(ctx, d.definition, setups); err != nil {
@@ -69,19 +70,13 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 
 // bestOfEachKind runs what the diagnosis suggests on top of base, and returns the best of each kind, the best of all first.
 func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis, base *Remedy) ([]Remedy, error) {
-	remedies, err := s.try(ctx, base, nil, s.affordable(d.candidates())...)
+	remedies, err := s.changeRules(ctx, d, base)
 	if err != nil {
 		return nil, err
 	}
 
-	if i := slices.IndexFunc(remedies, func(r Remedy) bool { return r.Kind == guardKind && r.Helps }); i >= 0 {
-		if remedies, err = s.try(ctx, base, remedies, d.slowGuard(remedies[i])...); err != nil {
-			return nil, err
-		}
-	}
-
 	for _, series := range d.limitChanges() {
-		mildest, err := s.mildest(ctx, base, series)
+		mildest, err := s.firstEnough(ctx, base, series)
 		if err != nil {
 			return nil, err
 		}
@@ -102,35 +97,50 @@ func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis, base *Remedy)
 	return best, nil
 }
 
-// affordable returns the first candidates of each kind.
-func (s *search) affordable(candidates []candidate) []candidate {
+// changeRules tries the changes to the ruleset that the budget allows. Past it, it tries one of each kind until one is enough.
+func (s *search) changeRules(ctx context.Context, d *diagnosis, base *Remedy) ([]Remedy, error) {
 	seen := map[string]int{}
-
-	return slices.DeleteFunc(candidates, func(c candidate) bool {
+	candidates := slices.DeleteFunc(d.candidates(), func(c candidate) bool {
 		seen[c.kind]++
 
-		return seen[c.kind] > s.mostOfKind
+		return seen[c.kind] > max(1, s.mostOfKind)
 	})
+
+	if s.mostOfKind == 0 {
+		return s.firstEnough(ctx, base, candidates)
+	}
+
+	remedies, err := s.try(ctx, base, nil, candidates...)
+	if i := slices.IndexFunc(remedies, func(r Remedy) bool { return r.Kind == guardKind && r.Helps }); i >= 0 {
+		return s.try(ctx, base, remedies, d.slowGuard(remedies[i])...)
+	}
+
+	return remedies, err
 }
 
-// mildest tries changes to an environment in turn. It returns the first that helps and leaves no member behind its limits, or else all.
-func (s *search) mildest(ctx context.Context, base *Remedy, series []candidate) (tried []Remedy, err error) {
+// firstEnough tries candidates in turn. It returns the first that helps and does all that it can be asked to, or else all of them.
+func (s *search) firstEnough(ctx context.Context, base *Remedy, series []candidate) (tried []Remedy, err error) {
 	for _, c := range series {
 		if tried, err = s.try(ctx, base, tried, c); err != nil {
 			return nil, err
 		}
 
-		isBehind := func(f finding) bool {
-			return f.doc.Spec.Environment == c.environment.Metadata.Name && f.verdict.blamesLimits()
-		}
-		isEnough := func(r Remedy) bool { return r.Helps && !slices.ContainsFunc(r.survey.findings, isBehind) }
-
+		isEnough := func(r Remedy) bool { return r.Helps && !slices.ContainsFunc(r.survey.findings, c.shouldFix) }
 		if i := slices.IndexFunc(tried, isEnough); i >= 0 {
 			return tried[i : i+1], nil
 		}
 	}
 
 	return tried, nil
+}
+
+// shouldFix reports whether a finding is a problem of the candidate's sort. A change of limits is only for the members that they keep behind.
+func (c candidate) shouldFix(f finding) bool {
+	if c.environment == nil {
+		return f.verdict != Settles
+	}
+
+	return f.doc.Spec.Environment == c.environment.Metadata.Name && f.verdict.blamesLimits()
 }
 
 // try runs the candidates on top of base, adds them to remedies and sorts those.
@@ -149,7 +159,12 @@ func (s *search) try(ctx context.Context, base *Remedy, remedies []Remedy, candi
 
 		if after := found.score(); !after.failed {
 			remedy := s.judge(c, found, after)
-			remedy.changesRules = base.changesRules || c.environment == nil
+
+			remedy.ruleChanges = slices.Clone(base.ruleChanges)
+			if c.environment == nil {
+				remedy.ruleChanges = append(remedy.ruleChanges, c.description)
+			}
+
 			remedies = append(remedies, remedy)
 		}
 	}
@@ -189,6 +204,7 @@ func (s *search) judge(c candidate, found *survey, after score) Remedy {
 		was := s.unchanged.environments[i]
 		if e.environment != was.environment {
 			remedy.Environments = append(remedy.Environments, *e.environment)
+			remedy.limitChanges = append(remedy.limitChanges, describeLimits(was.environment, e.environment))
 		}
 
 		if remedy.objection == "" && was.harms(e) {
@@ -221,7 +237,8 @@ func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, erro
 		}
 
 		combined := further[0]
-		combined.Kind, combined.Description = base.Kind+" + "+combined.Kind, base.Description+"; "+combined.Description
+		combined.Kind = base.Kind + " + " + combined.Kind
+		combined.Description = strings.Join(slices.Concat(combined.ruleChanges, combined.limitChanges), "; ")
 		remedies = slices.Insert(remedies, 0, combined)
 	}
 

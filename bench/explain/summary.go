@@ -154,8 +154,10 @@ func (r *Result) remedySentence() string {
 		sentence += fmt.Sprintf(" A slow cycle remains, with a period of about %.0f rounds.", best.left.length)
 	}
 
-	isAsGood := func(other Remedy) bool { return other.Helps && !other.changesRules && other.severity == best.severity }
-	if i := slices.IndexFunc(r.Remedies, isAsGood); i > 0 {
+	isAsGood := func(other Remedy) bool {
+		return other.Helps && len(other.ruleChanges) == 0 && other.severity == best.severity
+	}
+	if i := slices.IndexFunc(r.Remedies, isAsGood); i > 0 && len(best.ruleChanges) > 0 {
 		sentence += fmt.Sprintf(" Or leave the rules as they are and, %s: that gives %s over the limit.",
 			r.Remedies[i].Description, report.Percent(r.Remedies[i].ExceededShare))
 	}

@@ -209,7 +209,8 @@ func TestWhichRemediesHelp(t *testing.T) {
 
 func TestOnlyAStuckPipelineLacksWorkersThatNoRuleAimsAt(t *testing.T) {
 	doc, sum := &spec.Pipeline{Spec: spec.PipelineSpec{Workers: 30}}, bench.Sum{Rounds: 10, WorkerRounds: 100}
-	findings := []finding{{doc: doc, sum: sum, conclusion: conclusion{verdict: Stuck}}, {doc: doc, sum: sum, conclusion: conclusion{verdict: Oscillates}}}
+	findings := []finding{{doc: doc, sum: sum}, {doc: doc, sum: sum}}
+	findings[0].verdict, findings[1].verdict = Stuck, Oscillates
 	found := survey{ruleset: script(t, "").ruleset, findings: findings}
 
 	if got := found.score().lacking; got != 200 {
