@@ -27,6 +27,10 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 		t = nil
 	}
 
+	if t != nil {
+		t.hideDeparted(s.documents.Catalog)
+	}
+
 	here, needed := s.placedHere(id), noChore
 
 	switch {

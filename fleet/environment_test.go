@@ -2,16 +2,12 @@ package fleet_test
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"google.golang.org/grpc"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -19,7 +15,14 @@ import (
 	"github.com/watchbill/watchbill/internal/poll"
 )
 
-const member = "environment: db"
+const (
+	member = "environment: db"
+
+	// These go with testdata/hpa.yaml.
+	hpaLimits = "workerQuota: 4500, capacity: 100000, connections: 4000"
+	hpaMember = `{ruleset: hpa, environment: db, simulation: {rounds: 150, roundLength: 15s, latency: wait, metricDelay: 1m, startup: 45s,
+		initial: {workers: 3}, load: {noisePercent: 30, wave: {period: 40, percent: 60}}}}`
+)
 
 func environmentOf(limits string) string {
 	return "{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: db}, spec: {" + limits + "}}"
@@ -243,47 +246,6 @@ func TestAMemberThatFailsStallsItsEnvironmentAndTheRoundIsUndone(t *testing.T) {
 	}
 }
 
-func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {
-	f := newFleet(t)
-	f.add("a")
-	f.Now = f.start.Add(40 * interval)
-
-	texts := []string{environmentOf("workerQuota: 1000")}
-	for i := range 300 {
-		texts = append(texts, pipelineOf(fmt.Sprintf("p%03d", i), referenceSpec("six", 999, member)))
-	}
-
-	docs, err := spec.Parse("test.yaml", []byte(strings.Join(texts, "\n---\n")))
-	check(t, err)
-
-	writes, errCut := 0, errors.New("the apply is cut short")
-	cutShort, err := store.New(connect(t, f.endpoints, grpc.WithChainUnaryInterceptor(
-		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			if txn, ok := request.(*pb.TxnRequest); ok && len(txn.Compare) > 0 {
-				writes++
-			}
-			if writes > 1 {
-				return errCut
-			}
-
-			return invoke(ctx, method, request, reply, conn, options...)
-		})), f.Prefix)
-	check(t, err)
-
-	if applied, err := cutShort.Apply(t.Context(), docs, store.Options{}); err == nil || len(applied) != 127 {
-		t.Fatalf("%d documents were written: %v", len(applied), err)
-	}
-
-	poll.Until(t, "the node has won the election", func() bool { return !f.advance(126) && f.environment().Leader == "a" })
-	if got := f.environment(); got.Condition(pipeline.Ready).Reason != "ApplyUnfinished" || f.keys("_state/") != 0 {
-		t.Errorf("half of an environment is at %+v", got)
-	}
-
-	f.apply(texts...)
-	f.settle(300)
-	f.checkTotals(groupInMemory(t, docs, 41))
-}
-
 // Each member's window gains a number in every round that no compression can shorten.
 func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 	const hoard = `{memory: [{name: x, initial: 1, update: "(memory.x * 48271 + pipeline.arrivals) % 2147483647"}],
@@ -331,9 +293,7 @@ func TestAThousandMembersUnderAnHPAGoOnFromABackup(t *testing.T) {
 
 	f := newFleet(t)
 	f.add("a")
-	docs := f.apply(string(ruleset), environmentOf("workerQuota: 4500, capacity: 100000, connections: 4000"), setOf(store.MaxMembers,
-		`{ruleset: hpa, environment: db, simulation: {rounds: 150, roundLength: 15s, latency: wait, metricDelay: 1m, startup: 45s,
-		initial: {workers: 3}, load: {noisePercent: 30, wave: {period: 40, percent: 60}}}}`))
+	docs := f.apply(string(ruleset), environmentOf(hpaLimits), setOf(store.MaxMembers, hpaMember))
 
 	f.Now = f.start.Add(99 * interval)
 	f.settle(store.MaxMembers)
@@ -343,7 +303,6 @@ func TestAThousandMembersUnderAnHPAGoOnFromABackup(t *testing.T) {
 
 	var file bytes.Buffer
 	check(t, backup.Write(&file))
-	t.Logf("the backup takes %d bytes", file.Len())
 
 	backup, err = store.ReadBackup(&file)
 	check(t, err)

@@ -55,6 +55,16 @@ func (t *term) closeFeeds() {
 	}
 }
 
+// hideDeparted removes the series of the members that have left an environment. Its term may have to wait
+// before it takes that up, while a pipeline of the same name has begun elsewhere.
+func (t *term) hideDeparted(documents *store.Catalog) {
+	for i := range t.members {
+		if m := &t.members[i]; m.feed != nil && m.ID != t.id && documents.Dead(m.ID) {
+			m.feed.Close()
+		}
+	}
+}
+
 // publish exports the rounds that have been counted or, if there are none, just the gauges.
 func (t *term) publish() {
 	for i := 0; t.group != nil && i < len(t.members); i++ {

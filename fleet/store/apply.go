@@ -61,19 +61,16 @@ type proposal struct {
 //
 // It checks everything before it writes anything. Up to 127 changed documents, of 1 MiB in all, are
 // written at once, and more in that order, so that the fleet is consistent after each transaction.
-// The nodes take up the changes to an environment only after the last. If an error cuts that
-// short, the result lists what was written, and applying again does the rest.
+// The nodes take up the changes to an environment only once all of them are written.
+// If an error cuts that short, the result lists what was written, and applying again does the rest.
 func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Options) ([]Applied, error) {
 	var written []Applied
-	var environments []string // an earlier attempt may have marked one that no document names any longer
 
 	return retryRaces(ctx, func() ([]Applied, error) {
-		p, err := s.propose(ctx, documents, environments...)
+		p, err := s.propose(ctx, documents)
 		if err != nil {
 			return written, err
 		}
-
-		environments = p.environments
 
 		// What an earlier attempt wrote now looks unchanged.
 		earlier := map[string]Change{}
@@ -102,7 +99,7 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 }
 
 // propose reads what the documents bear on, works out what to write, and checks the fleet that would result.
-func (s *Store) propose(ctx context.Context, documents *spec.Documents, environments ...string) (*proposal, error) {
+func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*proposal, error) {
 	names := make([]string, len(documents.Pipelines))
 	for i := range documents.Pipelines {
 		names[i] = documents.Pipelines[i].Metadata.Name
@@ -117,7 +114,7 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents, environm
 		return nil, refusal{err}
 	}
 
-	environments = slices.Compact(slices.Sorted(slices.Values(append(catalog.environmentsIn(documents), environments...))))
+	environments := catalog.environmentsIn(documents)
 	if err := catalog.readMembersOf(ctx, environments...); err != nil {
 		return nil, err
 	}
@@ -171,6 +168,11 @@ func newProposal(before *Catalog, documents *spec.Documents) (*proposal, error) 
 	for _, document := range documents.Environments {
 		old := before.environments[document.Metadata.Name]
 		edit, next, err := newEdit(s, old, document, func(d *spec.Environment) outline { return outline{header: &d.Header, count: 1} })
+		if edit.bytes > maxEnvironmentBytes {
+			err = refusef("%s takes %d bytes, which is past the limit of %d for a fleet; shorten its maintenance or annotations",
+				referenceTo(document.Header), edit.bytes, maxEnvironmentBytes)
+		}
+
 		after.environments[edit.Name] = next
 		edits, errs = append(edits, edit), append(errs, err)
 	}

@@ -86,7 +86,7 @@ func (b *Backup) addStates(catalog *Catalog, page []*mvccpb.KeyValue, budget *re
 		}
 
 		record, desired := kv.Value, catalog.desiredWithin(id, budget)
-		if desired.Err == nil && !desired.standIn && stored.Observed == desired.Version && stored.Stall == "" && !stored.Released && !stored.Finished {
+		if desired.Err == nil && !desired.standIn && stored.runsUnder(&desired) && stored.Stall == "" && !stored.Released && !stored.Finished {
 			group, _ := budget.replay(id, &desired, stored.Resume(&desired), stored.Pace.Due(b.TakenAt))
 			stored.Save(group)
 

@@ -16,6 +16,9 @@ import (
 // MaxMembers is the most members that an environment can have on a fleet, since one commit stores them all.
 const MaxMembers = 1000
 
+// maxEnvironmentBytes lets a transaction hold the largest member, with the environments that it leaves and joins.
+const maxEnvironmentBytes = maxBytes / 8
+
 // CheckMembers refuses an environment of so many members if a fleet cannot run it.
 func CheckMembers(environment string, members int) error {
 	if members <= MaxMembers {

@@ -36,6 +36,21 @@ func TestABackupOfFormatTwoRunsOnToTheTotalsOfAnUnbrokenRun(t *testing.T) {
 	}
 }
 
+// The fixture is an environment whose members run two rulesets, wait for the quota, overload the target and feed one with late metrics.
+// Never write it anew. The totals are those that compare gave for its documents.
+func TestABackupOfFormatThreeRunsOnToTheTotalsOfAnUnbrokenRun(t *testing.T) {
+	var got pipeline.Totals
+	for _, totals := range resumeBackup(t, "testdata/backup-format-3.jsonl", 23, 60) {
+		got.Add(totals)
+	}
+
+	if want := (pipeline.Totals{
+		Actions: 178, Restarts: 12, WorkerChanges: 161, PeakQueue: 9939, ExceededRounds: 166, Reads: 1380, PendingWorkerRounds: 182,
+	}); got != want {
+		t.Errorf("resumed to %+v, want %+v", got, want)
+	}
+}
+
 // resumeBackup restores a file whose pipelines stand at one round, and returns their totals at another.
 func resumeBackup(t *testing.T, name string, from, to int64) map[string]pipeline.Totals {
 	rig := newBackupRig(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -59,6 +60,13 @@ type Stored struct {
 	Revision int64
 	// Err says that the record could not be decoded.
 	Err error
+}
+
+// runsUnder reports whether the commit was made under these documents. It compares the members too, should a key be written by hand.
+func (s *Stored) runsUnder(desired *Desired) bool {
+	same := func(m Member, d DesiredMember) bool { return m.ID == d.ID }
+
+	return s.Revision != 0 && s.Observed == desired.Version && slices.EqualFunc(s.Members, desired.Members, same)
 }
 
 func decodeStored(group ID, kv *mvccpb.KeyValue) Stored {

@@ -76,7 +76,7 @@ type catchUp func() (group *pipeline.Group, complete bool)
 // newView works out where a group stands from its last commit.
 func newView(desired *Desired, stored *Stored, term leader.Term, now time.Time, latest catchUp) *view {
 	v := &view{desired: desired, stored: stored, indexes: stored.indexesOf(desired), term: term}
-	current := stored.Revision != 0 && stored.Observed == desired.Version
+	current := stored.runsUnder(desired)
 
 	switch {
 	case stored.Err != nil:

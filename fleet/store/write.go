@@ -65,91 +65,127 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 	return nil
 }
 
-// write stores the edits, and returns how many are done.
+// write stores the edits in order, in as few transactions as it can, and returns how many are done.
 //
-// Half of a change to an environment could be inconsistent, or let some members start before the others. So if there
-// are several transactions, the environments are marked as unfinished before any of their members is written, and until all are.
+// A part of a change to an environment could be inconsistent, or let some members start before the others. So the environment
+// is marked as unfinished together with the first edit that bears on it, and until the last. While it is marked, a document
+// that bears on it therefore still differs, and whoever applies what differs ends the mark.
 func (p *proposal) write(ctx context.Context) (done int, err error) {
-	count, bytes := 0, 0
-	for _, edit := range p.edits {
-		if edit.encode != nil {
-			count, bytes = count+1, bytes+edit.bytes
+	last := map[string]int{}
+	for i, edit := range p.edits {
+		for _, name := range p.bearsOn(edit) {
+			last[name] = i
 		}
 	}
 
-	several := count >= maxOperations || bytes > maxBytes
+	pending := batch{catalog: p.before}
 
-	var marks, ends []edit
-
+	// A mark that an earlier apply has left ends, if this one asks for nothing but what is stored.
 	for _, name := range p.environments {
-		stored := p.before.environments[name]
+		if _, changes := last[name]; !changes && p.after.Unfinished(p.after.environmentID(name)) {
+			if _, err := pending.add(ctx, p.mark(name, false)); err != nil {
+				return 0, err
+			}
+		}
+	}
 
-		next := p.after.environments[name]
-		if next == nil || !several && (stored == nil || !stored.Unfinished) {
+	for i, next := range p.edits {
+		if next.encode == nil {
 			continue
 		}
 
-		ends = append(ends, p.mark(next, false))
-		if next == stored {
-			marks = append(marks, p.mark(next, true))
-		} else {
-			next.Unfinished = true
+		together := []edit{next}
+		for _, name := range p.bearsOn(next) {
+			if unfinished := i < last[name]; unfinished != p.after.environments[name].Unfinished {
+				together = append(together, p.mark(name, unfinished))
+			}
+		}
+
+		wrote, err := pending.add(ctx, together...)
+		if wrote {
+			done = i
+		}
+		if err != nil {
+			return done, err
 		}
 	}
 
-	done, err = p.before.writeEdits(ctx, slices.Concat(marks, p.edits))
-	if err == nil {
-		_, err = p.before.writeEdits(ctx, ends)
+	if err := pending.flush(ctx); err != nil {
+		return done, err
 	}
 
-	return max(0, done-len(marks)), err
+	return len(p.edits), nil
 }
 
-// mark returns the edit that stores an environment as it will be by then, marked as unfinished or not.
-func (p *proposal) mark(environment *envelope[spec.Environment], unfinished bool) edit {
+// bearsOn returns the environments that an edit changes: itself, or those that it leaves and is in.
+func (p *proposal) bearsOn(e edit) []string {
+	if e.encode == nil {
+		return nil
+	}
+
+	document := reference{e.Kind, e.Name}
+	names := slices.Compact([]string{p.before.environmentOf(document), p.after.environmentOf(document)})
+
+	return slices.DeleteFunc(names, func(name string) bool { return p.after.environments[name] == nil })
+}
+
+// mark returns the edit that stores an environment as unfinished, or as not.
+func (p *proposal) mark(name string, unfinished bool) edit {
+	environment := p.after.environments[name]
 	value, _ := json.Marshal(environment) // it has been encoded before
 
 	return edit{
-		key:   p.before.store.documentKey(spec.KindEnvironment, environment.Document.Metadata.Name),
+		key:   p.before.store.documentKey(spec.KindEnvironment, name),
 		bytes: len(value),
 		encode: func(Serial) ([]byte, error) {
-			marked := *environment
-			marked.Unfinished = unfinished
+			environment.Unfinished = unfinished
 
-			return json.Marshal(marked)
+			return json.Marshal(environment)
 		},
 	}
 }
 
-// writeEdits writes edits in order, in as few transactions as it can, and returns how many are done.
-func (c *Catalog) writeEdits(ctx context.Context, edits []edit) (done int, err error) {
-	var puts []clientv3.Op
+// A batch gathers edits for one transaction after another. Of two for one key, the later counts.
+type batch struct {
+	catalog *Catalog
+	puts    []clientv3.Op
+	bytes   int
+}
+
+// add takes in edits for one transaction. If they do not fit, it first writes the earlier ones, and reports that.
+func (b *batch) add(ctx context.Context, edits ...edit) (wrote bool, err error) {
 	bytes := 0
+	for _, edit := range edits {
+		bytes += edit.bytes
+	}
 
-	for i, edit := range edits {
-		if edit.encode == nil {
-			continue
+	if len(b.puts)+len(edits) >= maxOperations || b.bytes+bytes > maxBytes {
+		if err := b.flush(ctx); err != nil {
+			return false, err
 		}
+		wrote = true
+	}
 
-		if len(puts) == maxOperations-1 || bytes+edit.bytes > maxBytes {
-			if err := c.write(ctx, puts...); err != nil {
-				return done, err
-			}
-			done, puts, bytes = i, nil, 0
-		}
-
-		value, err := edit.encode(c.nextSerial())
+	for _, edit := range edits {
+		value, err := edit.encode(b.catalog.nextSerial())
 		if err != nil {
-			return done, err
+			return wrote, err
 		}
-		puts, bytes = append(puts, clientv3.OpPut(edit.key, string(value))), bytes+edit.bytes
-	}
 
-	if len(puts) > 0 {
-		if err := c.write(ctx, puts...); err != nil {
-			return done, err
-		}
+		b.puts = slices.DeleteFunc(b.puts, func(put clientv3.Op) bool { return string(put.KeyBytes()) == edit.key })
+		b.puts = append(b.puts, clientv3.OpPut(edit.key, string(value)))
 	}
+	b.bytes += bytes
 
-	return len(edits), nil
+	return wrote, nil
+}
+
+func (b *batch) flush(ctx context.Context) error {
+	puts := b.puts
+	if len(puts) == 0 {
+		return nil
+	}
+	b.puts, b.bytes = nil, 0
+
+	return b.catalog.write(ctx, puts...)
 }

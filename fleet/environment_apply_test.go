@@ -1,0 +1,96 @@
+package fleet_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+
+	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/poll"
+)
+
+// applyInPart is an apply that fails after its first transaction.
+func (f *testFleet) applyInPart(documents ...string) *spec.Documents {
+	docs, err := spec.Parse("test.yaml", []byte(strings.Join(documents, "\n---\n")))
+	check(f.t, err)
+
+	writes := 0
+	cutShort, err := store.New(connect(f.t, f.endpoints, grpc.WithChainUnaryInterceptor(
+		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			if txn, ok := request.(*pb.TxnRequest); ok && len(txn.Compare) > 0 {
+				writes++
+			}
+
+			if writes > 1 {
+				return errors.New("the apply is cut short")
+			}
+
+			return invoke(ctx, method, request, reply, conn, options...)
+		})), f.Prefix)
+	check(f.t, err)
+
+	if applied, err := cutShort.Apply(f.t.Context(), docs, store.Options{}); err == nil || len(applied) < 126 {
+		f.t.Fatalf("%d documents were written: %v", len(applied), err)
+	}
+
+	return docs
+}
+
+func TestARunningEnvironmentKeepsItsDocumentsWhileAnApplyIsUnfinished(t *testing.T) {
+	members := func(keys string) (texts []string) {
+		for i := range 200 {
+			texts = append(texts, pipelineOf(fmt.Sprintf("p%03d", i), "{ruleset: six, environment: db, "+keys+"}"))
+		}
+
+		return texts
+	}
+
+	f := newFleet(t)
+	node := f.add("a")
+	f.apply(append(members(""), environmentOf(""))...)
+	f.runTo(3, 200)
+
+	// Half of this would be members whose clocks differ. The first of them leaves.
+	changed := members("interval: 5s")
+	changed[0] = pipelineOf("p000", "{ruleset: six}")
+	f.applyInPart(changed...)
+	f.Now = f.Now.Add(interval)
+
+	poll.Until(t, "the one that left runs alone", func() bool { return !f.advance(200) && node.Progress().Held == 201 })
+
+	if rounds, series := node.sum("watchbill_rounds_total{"); rounds != 4*200 || series != 200 || node.Progress().Stalled != 0 {
+		t.Errorf("%d series count %d rounds, and the node is at %+v", series, rounds, node.Progress())
+	}
+
+	f.apply(changed[126:]...)
+	f.awaitEnvironment("Running", 200)
+}
+
+func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {
+	f := newFleet(t)
+	f.add("a")
+	f.Now = f.start.Add(40 * interval)
+
+	texts := []string{environmentOf("workerQuota: 1000")}
+	for i := range 300 {
+		texts = append(texts, pipelineOf(fmt.Sprintf("p%03d", i), referenceSpec("six", 999, member)))
+	}
+
+	docs := f.applyInPart(texts...)
+
+	poll.Until(t, "the node has won the election", func() bool { return !f.advance(300) && f.environment().Leader == "a" })
+	if got := f.environment(); got.Condition(pipeline.Ready).Reason != "ApplyUnfinished" || f.keys("_state/") != 0 {
+		t.Errorf("half of an environment is at %+v", got)
+	}
+
+	f.apply(texts...)
+	f.settle(300)
+	f.checkTotals(groupInMemory(t, docs, 41))
+}
