@@ -65,7 +65,9 @@ type writtenRound struct {
 
 type writtenVerdict string
 
-func (writtenVerdict) Choices() []string { return []string{"settles", "oscillates", "stuck"} }
+func (writtenVerdict) Choices() []string {
+	return []string{"settles", "oscillates", "stuck", "collapses", "starved", "undersized"}
+}
 
 func scalarReader(target any) func(*yaml.Node) error {
 	switch typed := target.(type) {

@@ -27,3 +27,4 @@ tests:
     ruleset: six
     expect:
       totals: { actions: 45200, restarts: 9000, exceededRounds: 57400, unrecovered: 100 }
+      verdict: collapses
