@@ -62,14 +62,30 @@ func setUnder(ruleset string) spec.PipelineSet {
 	return set
 }
 
-// startCanary moves half of the set six to the ruleset five, and exports its queues.
+// startCanary moves half of the set six to the ruleset five, and exports its queues and its lack of a quota.
 func (f *liveFleet) startCanary() {
 	set := setUnder("six")
 	set.Spec.Canary = &spec.Canary{Ruleset: "five", Percent: 50}
-	set.Spec.Template.Spec.Export = []spec.ExportedField{"pipeline.queue"}
+	set.Spec.Template.Spec.Export = []spec.ExportedField{"pipeline.queue", "environment.freeWorkers"}
 
 	_, err := f.Store.Apply(f.t.Context(), &spec.Documents{Sets: []spec.PipelineSet{set}}, store.Options{})
 	must(f.t, err)
+}
+
+// addEnvironment adds four members, which ask for 16 workers of a quota of 10, and offer 320 items to a target that takes 640.
+func (f *liveFleet) addEnvironment() {
+	docs, err := spec.Parse("environment", []byte(`
+{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: db}, spec: {workerQuota: 10, capacity: 640}}
+---
+{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: writers}, spec: {count: 4, template: {spec: {
+  ruleset: six, environment: db, workers: 4, simulation: {arrivals: 80, perWorker: 40},
+  export: [pipeline.queue, pipeline.pending, environment.freeWorkers, target.load, target.connections]}}}}`))
+	must(f.t, err)
+
+	_, err = f.Store.Apply(f.t.Context(), docs, store.Options{})
+	must(f.t, err)
+
+	f.Pipelines += docs.Len()
 }
 
 // applySets gives each built-in ruleset a set.

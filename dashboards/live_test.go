@@ -177,9 +177,33 @@ func TestDashboardsOnALiveFleet(t *testing.T) {
 		v.shows("Members", "six: six", members["six"], 0)
 	})
 
+	t.Run("an environment", func(t *testing.T) {
+		f.addEnvironment()
+
+		for range 2 {
+			must(t, f.Advance(t.Context(), f.Now.Add(roundLength)))
+		}
+
+		v := open(t, "watchbill-rulesets", nil)
+		v.shows("Pending workers", "six", 6, 0)
+		v.shows("Free workers", "six", 0, 0)
+		v.shows("Target load", "six", 50, 0)
+		v.shows("Target connections", "six", 10, 0)
+
+		if got := v.run(v.query("Free workers"), true)["five"]; len(got) > 0 {
+			t.Errorf("the canary has no quota, and its free workers are %v", got)
+		}
+
+		v = open(t, "watchbill-pipeline", map[string]string{"find": "writers-0"})
+		v.shows("Pending and free workers", "pending", 1, 0)
+		v.shows("Target connections", "connections", 10, 0)
+
+		must(t, f.Advance(t.Context(), f.Now.Add(roundLength))) // so that their counters rise between two scrapes
+	})
+
 	t.Run("every query returns data", func(t *testing.T) {
 		for uid, board := range boards {
-			v := open(t, uid, map[string]string{"find": "six-.*"}) // only six reads the target
+			v := open(t, uid, map[string]string{"find": "writers-.*"}) // only they have every gauge
 
 			for _, panel := range panelsOf(board) {
 				for _, query := range queriesOf(panel) {

@@ -25,6 +25,7 @@ const (
 	seconds   unit = "s"
 	bytesIEC  unit = "bytes"
 	dollars   unit = "currencyUSD"
+	percent   unit = "percent"
 	share     unit = "percentunit"
 )
 

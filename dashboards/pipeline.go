@@ -53,7 +53,7 @@ func onePipeline() board {
 				slices.Concat(gauge("latency", metrics.Latency), gauge("limit", metrics.LatencyLimit))},
 			{lines, "Queue", count, "Items that wait." + needsField, gauge("queue", metrics.QueueLength)},
 			{steps, "Workers", count,
-				"Workers as last read. A sawtooth is an oscillation; zoom in until each round shows.", gauge("workers", metrics.Workers)},
+				"Workers asked for, as last read. A sawtooth is an oscillation; zoom in until each round shows.", gauge("workers", metrics.Workers)},
 		}, {
 			{stacked, "Actions by rule", perMinute, metrics.Actions.Help(), ratePerMinute(metrics.LabelRule, metrics.Actions)},
 			{stacked, "Reads by field", perMinute, metrics.Reads.Help(), ratePerMinute(metrics.LabelField, metrics.Reads)},
@@ -63,6 +63,15 @@ func onePipeline() board {
 				slices.Concat(gauge("running", metrics.Running), gauge("target open", metrics.TargetOpen))},
 			{stacked, "Leader", count, "The node that exports the pipeline, and the ruleset that it runs.",
 				ask("{{instance}}: {{ruleset}}", "group by (instance, ruleset) (%s)", of(metrics.Rounds))},
+		}}}, {"Its environment", [][]panel{{
+			{steps, "Pending and free workers", count,
+				"Workers that this pipeline has asked for and not got, and what is left of the quota, if there is one." + needsField,
+				append(gauge("pending", metrics.GaugeOf("pipeline.pending")),
+					ask("free", "min(%s)", underQuota(of(metrics.GaugeOf("environment.freeWorkers"))))...)},
+			{lines, "Target load", percent, "What all the members offer to the target. Above 100% it is overloaded." + needsField,
+				gauge("load", metrics.GaugeOf("target.load"))},
+			{steps, "Target connections", count, "The ready workers of all the members that offer items." + needsField,
+				gauge("connections", metrics.GaugeOf("target.connections"))},
 		}}}},
 	}
 }

@@ -3,6 +3,7 @@ package dashboards
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/yamlfile"
@@ -71,6 +72,14 @@ const (
 	canaryQueue     = "set_ruleset:watchbill_pipeline_queue_length:avg"
 )
 
+// The recorded series of what pipelines read of their environments.
+const (
+	recordedPending     = "ruleset:watchbill_pipeline_pending_workers:sum"
+	recordedFree        = "ruleset:watchbill_environment_free_workers:min"
+	recordedLoad        = "ruleset:watchbill_target_load_percent:max"
+	recordedConnections = "ruleset:watchbill_target_connections:max"
+)
+
 // topPipelines is how many pipelines a ranking keeps.
 const topPipelines = 10
 
@@ -100,8 +109,25 @@ func recordingRules() []rule {
 		}
 	}
 
-	return append(rules, canaryRules()...)
+	return slices.Concat(rules, canaryRules(), environmentRules())
 }
+
+// environmentRules take the worst of a ruleset's environments, since no series names its own. They never
+// sum an environment's gauge, which each member repeats. Without the pipeline label a node exports only
+// the greatest of its pipelines' values, from which neither a sum nor the least can be had.
+func environmentRules() []rule {
+	named := func(field string) string { return metrics.GaugeOf(field).Name() + `{pipeline!=""}` }
+
+	return []rule{
+		{Record: recordedPending, Expr: fmt.Sprintf("sum by (job, ruleset) (max by (job, ruleset, pipeline) (%s))", named("pipeline.pending"))},
+		{Record: recordedFree, Expr: fmt.Sprintf("min by (job, ruleset) (%s)", underQuota(named("environment.freeWorkers")))},
+		{Record: recordedLoad, Expr: fmt.Sprintf("max by (job, ruleset) (%s)", metrics.GaugeOf("target.load"))},
+		{Record: recordedConnections, Expr: fmt.Sprintf("max by (job, ruleset) (%s)", metrics.GaugeOf("target.connections"))},
+	}
+}
+
+// underQuota leaves out of some series of free workers those that stand for no quota.
+func underQuota(series string) string { return series + " != 1000000" }
 
 // canaryRules record nothing of a set with one ruleset, so their series begin when a canary does.
 // No series names its set: a member is known by its name, SET-INDEX.

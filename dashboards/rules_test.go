@@ -101,13 +101,14 @@ func simulatedWorkers(t *testing.T, docs *spec.Documents, pipelines int) string 
 
 	for _, trial := range study.Trials {
 		for i := range trial.Len() {
-			p := trial.Start(i)
+			group, member := trial.StartGroupOf(i)
+			p := group.Member(member)
 			fmt.Fprintf(&text, "\n      - series: watchbill_pipeline_workers{ruleset=%q, pipeline=%q}\n        values:", trial.Name(), p.Document().Metadata.Name)
 
 			for !p.Done() {
 				fmt.Fprintf(&text, " %d", p.Field(spec.FieldWorkers).Int())
 
-				if err := p.Step(&outcome); err != nil {
+				if err := group.Step(&outcome, nil); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -36,6 +36,7 @@ func rulesets() board {
 					ask("{{ruleset}}: {{rule}}", "sum by (ruleset, rule) (%s)", ofRulesets(recordedHolds))},
 			}}},
 			canaries(),
+			environments(),
 			pipelinesToLookAt(),
 		},
 	}
@@ -72,6 +73,25 @@ func canaries() section {
 	}, {
 		{lines, "Latency", seconds, "The mean over the members." + needsField, ask(legend, "%s", now("avg", canaryLatency))},
 		{lines, "Queue", count, "The mean number of waiting items per member." + needsField, ask(legend, "%s", now("avg", canaryQueue))},
+	}}}
+}
+
+// environments shows, for each ruleset, the environment that is worst off of those in which it has members.
+func environments() section {
+	by := func(aggregation, recorded string) []query {
+		return ask("{{ruleset}}", "%s by (ruleset) (%s)", aggregation, ofRulesets(recorded))
+	}
+
+	return section{"Environments", [][]panel{{
+		{stacked, "Pending workers", count, "Workers that pipelines have asked for, and that a quota has not granted." + needsField,
+			by("sum", recordedPending)},
+		{lines, "Free workers", count, "What is left of the fullest quota that the ruleset's pipelines share." + needsField,
+			by("min", recordedFree)},
+	}, {
+		{lines, "Target load", percent, "The load of the busiest target that they deliver to. Above 100% it is overloaded." + needsField,
+			by("max", recordedLoad)},
+		{lines, "Target connections", count, "The most ready workers that offer items to one of their targets." + needsField,
+			by("max", recordedConnections)},
 	}}}
 }
 

@@ -84,3 +84,33 @@ tests:
         exp_samples:
           - { labels: '{job="east", set="shop", ruleset="old"}', value: 4 }
           - { labels: '{job="east", set="shop", ruleset="new"}', value: 6 }
+
+  # a-0 and a-1 share one environment, and b-0 has another. lone has none. For one scrape two nodes show a-1.
+  - name: what members share is never summed, and a pipeline that moves counts once
+    interval: 15s
+    input_series:
+      - { series: 'watchbill_pipeline_pending_workers{job="east", ruleset="six", pipeline="a-0", instance="x"}', values: 2x8 }
+      - { series: 'watchbill_pipeline_pending_workers{job="east", ruleset="six", pipeline="a-1", instance="x"}', values: 3x4 stale }
+      - { series: 'watchbill_pipeline_pending_workers{job="east", ruleset="six", pipeline="a-1", instance="y"}', values: _x4 3x4 }
+      - { series: 'watchbill_environment_free_workers{job="east", ruleset="six", pipeline="a-0"}', values: 7x8 }
+      - { series: 'watchbill_environment_free_workers{job="east", ruleset="six", pipeline="a-1"}', values: 7x8 }
+      - { series: 'watchbill_environment_free_workers{job="east", ruleset="six", pipeline="b-0"}', values: 40x8 }
+      - { series: 'watchbill_environment_free_workers{job="east", ruleset="five", pipeline="lone"}', values: 1000000x8 }
+      - { series: 'watchbill_target_load_percent{job="east", ruleset="six", pipeline="a-0"}', values: 120x8 }
+      - { series: 'watchbill_target_load_percent{job="east", ruleset="six", pipeline="a-1"}', values: 120x8 }
+      - { series: 'watchbill_target_load_percent{job="east", ruleset="six", pipeline="b-0"}', values: 30x8 }
+      - { series: 'watchbill_target_connections{job="east", ruleset="six", pipeline="a-0"}', values: 9x8 }
+      - { series: 'watchbill_target_connections{job="east", ruleset="six", pipeline="a-1"}', values: 9x8 }
+      # These are a node's greatest values, without the pipeline label.
+      - { series: 'watchbill_pipeline_pending_workers{job="west", ruleset="six"}', values: 5x8 }
+      - { series: 'watchbill_environment_free_workers{job="west", ruleset="six"}', values: 40x8 }
+      - { series: 'watchbill_target_load_percent{job="west", ruleset="six"}', values: 80x8 }
+    promql_expr_test:
+      - expr: '{__name__=~"ruleset:.*:(sum|min|max)"}'
+        eval_time: 1m
+        exp_samples:
+          - { labels: 'ruleset:watchbill_pipeline_pending_workers:sum{job="east", ruleset="six"}', value: 5 }
+          - { labels: 'ruleset:watchbill_environment_free_workers:min{job="east", ruleset="six"}', value: 7 }
+          - { labels: 'ruleset:watchbill_target_load_percent:max{job="east", ruleset="six"}', value: 120 }
+          - { labels: 'ruleset:watchbill_target_load_percent:max{job="west", ruleset="six"}', value: 80 }
+          - { labels: 'ruleset:watchbill_target_connections:max{job="east", ruleset="six"}', value: 9 }

@@ -110,6 +110,22 @@ groups:
         expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_signal4{pipeline!=""}) or watchbill_pipeline_signal4{pipeline=""})
         labels:
           metric: watchbill_pipeline_signal4
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_pipeline_pending_workers{pipeline!=""}) or watchbill_pipeline_pending_workers{pipeline=""})
+        labels:
+          metric: watchbill_pipeline_pending_workers
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_environment_free_workers{pipeline!=""}) or watchbill_environment_free_workers{pipeline=""})
+        labels:
+          metric: watchbill_environment_free_workers
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_target_load_percent{pipeline!=""}) or watchbill_target_load_percent{pipeline=""})
+        labels:
+          metric: watchbill_target_load_percent
+      - record: ruleset_metric:watchbill_series:count
+        expr: count by (job, ruleset) (group by (job, ruleset, pipeline) (watchbill_target_connections{pipeline!=""}) or watchbill_target_connections{pipeline=""})
+        labels:
+          metric: watchbill_target_connections
       - record: set_ruleset:watchbill_pipelines:count
         expr: count by (job, ruleset, set) (label_replace(group by (job, ruleset, pipeline) (watchbill_rounds_total{pipeline=~".+-[0-9]+"}), "set", "$1", "pipeline", "(.+)-[0-9]+")) and on (job, set) count by (job, set) (count by (job, ruleset, set) (label_replace(group by (job, ruleset, pipeline) (watchbill_rounds_total{pipeline=~".+-[0-9]+"}), "set", "$1", "pipeline", "(.+)-[0-9]+"))) > 1
       - record: set_ruleset:watchbill_rounds:rate5m
@@ -124,3 +140,11 @@ groups:
         expr: avg by (job, ruleset, set) (label_replace(watchbill_pipeline_latency_seconds{pipeline=~".+-[0-9]+"}, "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count
       - record: set_ruleset:watchbill_pipeline_queue_length:avg
         expr: avg by (job, ruleset, set) (label_replace(watchbill_pipeline_queue_length{pipeline=~".+-[0-9]+"}, "set", "$1", "pipeline", "(.+)-[0-9]+")) and set_ruleset:watchbill_pipelines:count
+      - record: ruleset:watchbill_pipeline_pending_workers:sum
+        expr: sum by (job, ruleset) (max by (job, ruleset, pipeline) (watchbill_pipeline_pending_workers{pipeline!=""}))
+      - record: ruleset:watchbill_environment_free_workers:min
+        expr: min by (job, ruleset) (watchbill_environment_free_workers{pipeline!=""} != 1000000)
+      - record: ruleset:watchbill_target_load_percent:max
+        expr: max by (job, ruleset) (watchbill_target_load_percent)
+      - record: ruleset:watchbill_target_connections:max
+        expr: max by (job, ruleset) (watchbill_target_connections)
