@@ -82,6 +82,8 @@ func TestChartOnAnAPIServer(t *testing.T) {
 		} {
 			refused(t, c.Applying(t, strings.Replace(reference, slip[0], slip[1], 1), "--dry-run=server"), slip[2])
 		}
+
+		refused(t, c.Applying(t, document("Environment", "db", "{capacity: 0}"), "--dry-run=server"), "greater than or equal to 1")
 	})
 
 	t.Run("operator", func(t *testing.T) { testOperator(t, c) })

@@ -49,6 +49,8 @@ func testOperator(t *testing.T, c *cluster) {
 		{"the examples run to the reference totals", d.examplesRun},
 		{"a set is scaled and summed up", d.setScales},
 		{"every setting of the world passes through the CRDs", d.realisticSetRuns},
+		{"an environment runs the worked case", d.environmentRuns},
+		{"sets that feed each other are scaled in turn", d.tiedSetsScale},
 		{"a bad rule is a condition", d.badRule},
 		{"a node that is replaced hands over", d.nodeHandsOver},
 		{"status writes are limited", d.writesAreLimited},

@@ -36,6 +36,13 @@ func TestUpgradeFromTheFirstChart(t *testing.T) {
 	canary := document("PipelineSet", "new", "{count: 1, canary: {ruleset: six, percent: 5}, template: {spec: {ruleset: five}}}")
 	refused(t, c.Applying(t, canary), `unknown field "spec.canary"`)
 
+	t.Run("a hook would add the CRD that the cluster lacks", func(t *testing.T) {
+		rendered := c.helm(t, "upgrade", "demo", chart, "--reuse-values", migrate, "--dry-run=server")
+		if strings.Count(rendered, "kind: CustomResourceDefinition") != 1 || !strings.Contains(rendered, "name: environments.watchbill.dev") {
+			t.Errorf("the upgrade is:\n%s", rendered)
+		}
+	})
+
 	t.Run("the documented command updates the CRDs", func(t *testing.T) {
 		crds := kubetest.Output(t, kubetest.Tool(t, "helm", "template", chart, "--show-only", "templates/crds.yaml"))
 		c.Apply(t, crds, "--server-side", "--force-conflicts")

@@ -1,5 +1,5 @@
-// Watchbill-operator copies the Rulesets, Pipelines and PipelineSets of one
-// Kubernetes namespace into a fleet's etcd, and their status back.
+// Watchbill-operator copies the Rulesets, Environments, Pipelines and PipelineSets
+// of one Kubernetes namespace into a fleet's etcd, and their status back.
 package main
 
 import (
@@ -71,8 +71,8 @@ func (o *operator) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watchbill-operator",
 		Short: "Run a fleet's pipelines from Kubernetes objects",
-		Long: `Copy the Rulesets, Pipelines and PipelineSets of one namespace into a fleet's
-etcd, and their status back. The fleet's nodes run the pipelines.
+		Long: `Copy the Rulesets, Environments, Pipelines and PipelineSets of one namespace
+into a fleet's etcd, and their status back. The fleet's nodes run the pipelines.
 
 Each flag can also be given as WATCHBILL_<FLAG>.`,
 		Example:       "  watchbill-operator --namespace pipelines --endpoints 127.0.0.1:2379 --kubeconfig ~/.kube/config",

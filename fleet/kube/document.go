@@ -41,24 +41,28 @@ type document struct {
 	rulesets []string
 	// spec points to the spec of its kind.
 	spec any
-	// simulation points into it, and is nil for a ruleset.
-	simulation *spec.Simulation
+	// pipeline points into it: to a Pipeline's spec or a set's template. It is nil for the other kinds.
+	pipeline *spec.PipelineSpec
 }
 
-// documentsOf indexes documents of the three kinds.
-func documentsOf(rulesets []spec.Ruleset, sets []spec.PipelineSet, pipelines []spec.Pipeline) map[key]document {
-	all := make(map[key]document, len(rulesets)+len(sets)+len(pipelines))
+// documentsOf indexes documents of every kind.
+func documentsOf(docs *spec.Documents) map[key]document {
+	all := make(map[key]document, len(docs.Rulesets)+len(docs.Environments)+len(docs.Sets)+len(docs.Pipelines))
 
-	for i, r := range rulesets {
-		all[keyOf(r.Header)] = document{r.Header, nil, &rulesets[i].Spec, nil}
+	for i, r := range docs.Rulesets {
+		all[keyOf(r.Header)] = document{r.Header, nil, &docs.Rulesets[i].Spec, nil}
 	}
 
-	for i, s := range sets {
-		all[keyOf(s.Header)] = document{s.Header, s.Rulesets(), &sets[i].Spec, &sets[i].Spec.Template.Spec.Simulation}
+	for i, e := range docs.Environments {
+		all[keyOf(e.Header)] = document{e.Header, nil, &docs.Environments[i].Spec, nil}
 	}
 
-	for i, p := range pipelines {
-		all[keyOf(p.Header)] = document{p.Header, []string{p.Spec.Ruleset}, &pipelines[i].Spec, &pipelines[i].Spec.Simulation}
+	for i, s := range docs.Sets {
+		all[keyOf(s.Header)] = document{s.Header, s.Rulesets(), &docs.Sets[i].Spec, &docs.Sets[i].Spec.Template.Spec}
+	}
+
+	for i, p := range docs.Pipelines {
+		all[keyOf(p.Header)] = document{p.Header, []string{p.Spec.Ruleset}, &docs.Pipelines[i].Spec, &docs.Pipelines[i].Spec}
 	}
 
 	return all
@@ -66,7 +70,31 @@ func documentsOf(rulesets []spec.Ruleset, sets []spec.PipelineSet, pipelines []s
 
 // storedIn returns a catalog's documents. The built-in rulesets are among them, with no owner.
 func storedIn(catalog *store.Catalog) map[key]document {
-	return documentsOf(catalog.Rulesets(), catalog.Sets(), catalog.Pipelines())
+	return documentsOf(&spec.Documents{
+		Rulesets: catalog.Rulesets(), Environments: catalog.Environments(), Sets: catalog.Sets(), Pipelines: catalog.Pipelines(),
+	})
+}
+
+// environment returns the one that the document is a member of, or "".
+func (d document) environment() string {
+	if d.pipeline == nil {
+		return ""
+	}
+
+	return d.pipeline.Environment
+}
+
+// needs returns the documents that it names, and that must be stored before it.
+func (d document) needs() (keys []key) {
+	for _, name := range d.rulesets {
+		keys = append(keys, key{spec.KindRuleset, name})
+	}
+
+	if name := d.environment(); name != "" {
+		keys = append(keys, key{spec.KindEnvironment, name})
+	}
+
+	return keys
 }
 
 // text is equal for two documents if applying one over the other would change nothing.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,9 +40,9 @@ func newGoal(o object, now time.Time) *goal {
 
 	g.parsed, g.invalid = o.parse()
 	if g.invalid == nil {
-		g.document = documentsOf(g.parsed.Rulesets, g.parsed.Sets, g.parsed.Pipelines)[g.key]
+		g.document = documentsOf(g.parsed)[g.key]
 		g.text = g.document.text()
-		g.mayInherit = g.document.simulation != nil && o.latency() == ""
+		g.mayInherit = g.document.pipeline != nil && o.latency() == ""
 	}
 
 	return g
@@ -53,7 +54,7 @@ func (g *goal) isFor(o object) bool {
 }
 
 // decide reports whether the goal's document is to be applied. If not, it sets the outcome.
-// The goals of the Rulesets must have been decided and applied, and rulesets names those in the store.
+// The goals of the Rulesets and Environments must have been decided and applied, and rulesets names those in the store.
 func (g *goal) decide(namespace string, stored map[key]document, rulesets []string, goals map[key]*goal) (apply bool) {
 	old, found := stored[g.key]
 	owner := ownerOf(old.header)
@@ -74,12 +75,12 @@ func (g *goal) decide(namespace string, stored map[key]document, rulesets []stri
 		blocked = obstacle{pipeline.Stalled, "Invalid", cause(g.invalid)}
 	case found && old.text() == g.text:
 	default:
-		var running []string
+		var running []key
 		if owner == namespace {
-			running = old.rulesets
+			running = old.needs()
 		}
 
-		blocked = g.checkRulesets(running, rulesets, goals)
+		blocked = cmp.Or(g.awaitObjects(running, goals), g.checkNames(stored, rulesets))
 		if blocked == (obstacle{}) {
 			return true
 		}
@@ -91,28 +92,37 @@ func (g *goal) decide(namespace string, stored map[key]document, rulesets []stri
 	return false
 }
 
-// checkRulesets holds a document back until each Ruleset object that it newly names is in the store,
-// so that it does not start under a built-in or older one of the same name.
-func (g *goal) checkRulesets(running, rulesets []string, goals map[key]*goal) obstacle {
-	for _, name := range g.document.rulesets {
-		ruleset := goals[key{spec.KindRuleset, name}]
+// awaitObjects holds a document back until each Ruleset or Environment object that it newly names
+// is in the store, so that it does not start with a built-in or older one of the same name.
+func (g *goal) awaitObjects(running []key, goals map[key]*goal) obstacle {
+	for _, k := range g.document.needs() {
+		needed, reason := goals[k], string(k.kind)+"NotReady"
 
 		switch {
-		case ruleset == nil || slices.Contains(running, name):
-		case ruleset.deleting:
-			return obstacle{pipeline.Stalled, "RulesetNotReady", fmt.Sprintf("Ruleset %q is being deleted", name)}
-		case ruleset.outcome.obstacle != (obstacle{}):
-			in := ruleset.outcome.obstacle
+		case needed == nil || slices.Contains(running, k):
+		case needed.deleting:
+			return obstacle{pipeline.Stalled, reason, fmt.Sprintf("%s %q is being deleted", k.kind, k.name)}
+		case needed.outcome.obstacle != (obstacle{}):
+			in := needed.outcome.obstacle
 
-			return obstacle{in.holds, "RulesetNotReady", fmt.Sprintf("Ruleset %q: %s", name, in.message)}
-		case ruleset.outcome.state != present:
-			return obstacle{pipeline.Reconciling, "RulesetNotReady", fmt.Sprintf("Ruleset %q is not in the store yet", name)}
+			return obstacle{in.holds, reason, fmt.Sprintf("%s %q: %s", k.kind, k.name, in.message)}
+		case needed.outcome.state != present:
+			return obstacle{pipeline.Reconciling, reason, fmt.Sprintf("%s %q is not in the store yet", k.kind, k.name)}
 		}
 	}
 
-	// The store makes this check too, but would refuse the whole batch.
+	return obstacle{}
+}
+
+// checkNames looks for the document's rulesets and environment. The store does so too, but would refuse the whole batch.
+func (g *goal) checkNames(stored map[key]document, rulesets []string) obstacle {
 	if err := g.parsed.CheckRulesets(rulesets); err != nil {
 		return obstacle{pipeline.Stalled, "Refused", cause(err)}
+	}
+
+	name := g.document.environment()
+	if _, found := stored[key{spec.KindEnvironment, name}]; name != "" && !found {
+		return obstacle{pipeline.Stalled, "EnvironmentNotReady", fmt.Sprintf("there is no Environment %q; create it, or correct the name", name)}
 	}
 
 	return obstacle{}

@@ -26,7 +26,7 @@ func (o object) latency() spec.LatencyModel {
 // Such an object is a stored document, and the operator applies it again unasked: on starting, and when it is scaled or
 // labelled. So only the object's own word changes its model. A model that it had asked for ends when it stops asking.
 func (g *goal) inheritLatency(old document) {
-	had, has := old.simulation, g.document.simulation
+	had, has := &old.pipeline.Simulation, &g.document.pipeline.Simulation
 	_, asked := old.header.Metadata.Annotations[latencyAnnotation]
 
 	if !asked && had.Latency == spec.NominalLatency && had.Load.Varies() && has.Load.Varies() {

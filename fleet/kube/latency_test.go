@@ -24,8 +24,8 @@ func (s *scene) keepsLatency() {
 		s.wantStored("p:six", "set:six")
 
 		for k, d := range storedIn(s.catalog()) {
-			if d.simulation != nil && d.simulation.Latency != model {
-				s.Errorf("%s, %s has the latency %q, want %q", when, k.name, d.simulation.Latency, model)
+			if d.pipeline != nil && d.pipeline.Simulation.Latency != model {
+				s.Errorf("%s, %s has the latency %q, want %q", when, k.name, d.pipeline.Simulation.Latency, model)
 			}
 		}
 	}

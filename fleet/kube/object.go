@@ -17,10 +17,10 @@ import (
 )
 
 func kinds() []spec.Kind {
-	return []spec.Kind{spec.KindRuleset, spec.KindPipeline, spec.KindPipelineSet}
+	return []spec.Kind{spec.KindRuleset, spec.KindEnvironment, spec.KindPipeline, spec.KindPipelineSet}
 }
 
-// An object is a custom resource of any of the three kinds. It stays untyped
+// An object is a custom resource of any kind. It stays untyped
 // until package spec has checked it, because a typed cache fails as a whole on
 // one object that does not decode.
 type object struct{ *unstructured.Unstructured }

@@ -1,6 +1,6 @@
 // Package kube makes Kubernetes a front door to a fleet: it copies one
-// namespace's Rulesets, Pipelines and PipelineSets into the fleet's store, and
-// their status back.
+// namespace's Rulesets, Environments, Pipelines and PipelineSets into the fleet's
+// store, and their status back.
 //
 // The store stays the fleet's only truth, so pipelines run on while the operator
 // or the API server is down. An object is checked by the same code as a file, and

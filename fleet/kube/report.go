@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,7 +36,7 @@ type reporter struct {
 type observation struct {
 	status     status.Status
 	conditions []pipeline.Condition
-	members    int // of a set
+	members    int // of a set or an environment
 }
 
 // reconcile writes an object's status if it differs, and when the rate allows. It returns the time until the next look.
@@ -105,6 +106,8 @@ func notStored(kind spec.Kind) observation {
 	switch kind {
 	case spec.KindRuleset:
 		seen.status = &status.Ruleset{}
+	case spec.KindEnvironment:
+		seen.status = &status.Environment{}
 	case spec.KindPipeline:
 		seen.status = &status.Pipeline{}
 	default:
@@ -121,6 +124,8 @@ func (r *reporter) read(ctx context.Context, k key) (observation, error) {
 			status:     &status.Ruleset{},
 			conditions: pipeline.NewConditions(pipeline.Ready, "Stored", "the ruleset compiles, and pipelines can run under it"),
 		}, nil
+	case spec.KindEnvironment:
+		return readEnvironment(ctx, r.fleet, k.name)
 	case spec.KindPipeline:
 		return readPipeline(ctx, r.fleet, k.name)
 	default:
@@ -133,6 +138,23 @@ func readPipeline(ctx context.Context, fleet *store.Store, name string) (observa
 		return observation{
 			status:     &status.Pipeline{Round: p.Status.Round, Leader: p.Status.Leader, Term: int64(p.Status.Term), Totals: p.Status.Totals},
 			conditions: p.Status.Conditions,
+		}, err
+	}
+
+	return observation{}, store.ErrNotFound
+}
+
+func readEnvironment(ctx context.Context, fleet *store.Store, name string) (observation, error) {
+	for e, err := range fleet.Environments(ctx, store.Query{Name: name}) {
+		s := &e.Status
+
+		return observation{
+			status: &status.Environment{
+				Round: s.Round, Leader: s.Leader, Term: int64(s.Term), Members: s.Members, Workers: s.Workers, Pending: s.Pending,
+				LoadPercent: int64(math.Round(100 * s.Target.Load)), Connections: s.Target.Connections,
+				OverloadedRounds: s.OverloadedRounds, Totals: s.Totals,
+			},
+			conditions: s.Conditions, members: s.Members,
 		}, err
 	}
 

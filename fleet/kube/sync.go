@@ -21,7 +21,7 @@ const (
 	refusalTime = time.Second
 )
 
-// A lister returns the namespace's objects of all three kinds. They are not to be changed.
+// A lister returns the namespace's objects of every kind. They are not to be changed.
 type lister func(context.Context) ([]object, error)
 
 // A syncer makes the documents that the operator owns equal to the objects. It is the operator's only writer
@@ -107,7 +107,7 @@ func (s *syncer) setGoals(objects []object) {
 	s.goals = goals
 }
 
-// sync deletes first, which frees names and room, and stores the rulesets before what runs under them.
+// sync deletes first, which frees names and room, and stores the rulesets and environments before what names them.
 func (s *syncer) sync(ctx context.Context) (again bool, err error) {
 	// A catalog comes with an error if it lacks documents that are unreadable. Applying those again repairs them.
 	catalog, err := s.fleet.Catalog(ctx)
@@ -122,7 +122,7 @@ func (s *syncer) sync(ctx context.Context) (again bool, err error) {
 	stored := storedIn(catalog)
 	err = s.prune(ctx, stored)
 
-	for _, kinds := range [][]spec.Kind{{spec.KindRuleset}, {spec.KindPipelineSet, spec.KindPipeline}} {
+	for _, kinds := range [][]spec.Kind{{spec.KindRuleset, spec.KindEnvironment}, {spec.KindPipelineSet, spec.KindPipeline}} {
 		var due []*goal
 
 		rulesets := rulesetNames(stored)
@@ -160,7 +160,7 @@ func (s *syncer) prune(ctx context.Context, stored map[key]document) error {
 		case ownerOf(stored[k].header) != s.namespace:
 			g.outcome.state, g.outcome.obstacle = absent, obstacle{}
 		default:
-			// A dry run words the reason that it remains, which is that a ruleset is in use.
+			// A dry run words the reason that it remains, which is that another document names it.
 			cause := err
 			if cause == nil {
 				cause = s.fleet.Delete(ctx, k.kind, k.name, store.Options{DryRun: true})
@@ -199,36 +199,36 @@ func (s *syncer) deleteConfirmed(ctx context.Context, unwanted func(spec.Header)
 func (s *syncer) apply(ctx context.Context, due []*goal, stored map[key]document) (again bool, err error) {
 	slices.SortFunc(due, func(a, b *goal) int { return cmp.Or(a.refused.Compare(b.refused), b.seen.Compare(a.seen)) })
 
-	fresh := 0
-	for fresh < len(due) && due[fresh].refused.IsZero() {
+	bundles, fresh := bundlesOf(due), 0
+	for fresh < len(bundles) && bundles[fresh][0].refused.IsZero() {
 		fresh++
 	}
 
-	changed, left, err := s.applyInBatches(ctx, due[:fresh], stored)
+	changed, left, err := s.applyInBatches(ctx, bundles[:fresh], stored)
 	if err != nil {
 		return false, err
 	}
 
-	changedToo, _, err := s.applyInBatches(ctx, due[fresh:], stored)
+	changedToo, _, err := s.applyInBatches(ctx, bundles[fresh:], stored)
 
 	return changed || changedToo || left > 0, err
 }
 
 // applyInBatches halves a batch that the store refuses until it has found the document at fault.
-// It returns how many goals it had no time for.
-func (s *syncer) applyInBatches(ctx context.Context, due []*goal, stored map[key]document) (changed bool, left int, err error) {
+// It returns how many bundles it had no time for.
+func (s *syncer) applyInBatches(ctx context.Context, due []bundle, stored map[key]document) (changed bool, left int, err error) {
 	deadline := time.Now().Add(refusalTime)
 
 	for size := len(due); len(due) > 0; {
 		batch := due[:min(size, len(due))]
-		applied, err := s.fleet.Apply(ctx, merge(batch), store.Options{})
+		applied, err := s.fleet.Apply(ctx, merge(slices.Concat(batch...)), store.Options{})
 		changed = s.record(applied, stored) || changed
 
 		switch {
 		case err == nil:
 			due, size = due[len(batch):], 2*len(batch)
 		case !errors.Is(err, store.ErrRefused):
-			for _, g := range due {
+			for _, g := range slices.Concat(due...) {
 				g.outcome.obstacle = obstacleOf(err)
 				g.settle(s.namespace, stored)
 			}
@@ -236,9 +236,12 @@ func (s *syncer) applyInBatches(ctx context.Context, due []*goal, stored map[key
 			return changed, len(due), err
 		case len(batch) > 1:
 			size = len(batch) / 2
+		case len(batch[0]) > 1:
+			due = slices.Concat(batch[0].split(), due[1:])
 		default:
-			batch[0].refused, batch[0].outcome.obstacle = time.Now(), obstacleOf(err)
-			batch[0].settle(s.namespace, stored)
+			g := batch[0][0]
+			g.refused, g.outcome.obstacle = time.Now(), obstacleOf(err)
+			g.settle(s.namespace, stored)
 			due = due[1:]
 
 			if time.Now().After(deadline) {
@@ -272,6 +275,7 @@ func merge(goals []*goal) *spec.Documents {
 
 	for _, g := range goals {
 		merged.Rulesets = append(merged.Rulesets, g.parsed.Rulesets...)
+		merged.Environments = append(merged.Environments, g.parsed.Environments...)
 		merged.Sets = append(merged.Sets, g.parsed.Sets...)
 		merged.Pipelines = append(merged.Pipelines, g.parsed.Pipelines...)
 	}

@@ -164,6 +164,9 @@ func TestSyncer(t *testing.T) {
 		"reports a store that it cannot read":          (*scene).reportsLostStore,
 		"ends at the objects whatever it missed":       (*scene).converges,
 		"keeps the latency of what is already stored":  (*scene).keepsLatency,
+		"holds a member back for its Environment":      (*scene).waitsForEnvironments,
+		"keeps what a pipeline feeds":                  (*scene).keepsWhatIsFed,
+		"stores together what must change together":    (*scene).storesTiedChangesTogether,
 	} {
 		t.Run(name, func(t *testing.T) { test(newScene(t, client)) })
 	}

@@ -58,10 +58,10 @@ metadata:
   {{- include "watchbill.metadata" $operator | nindent 2 }}
 rules:
   - apiGroups: [watchbill.dev]
-    resources: [rulesets, pipelines, pipelinesets]
+    resources: [rulesets, environments, pipelines, pipelinesets]
     verbs: [list, watch, patch] # patch is for the finalizer
   - apiGroups: [watchbill.dev]
-    resources: [rulesets/status, pipelines/status, pipelinesets/status]
+    resources: [rulesets/status, environments/status, pipelines/status, pipelinesets/status]
     verbs: [update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

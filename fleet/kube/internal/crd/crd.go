@@ -31,9 +31,13 @@ type kind struct {
 	status   any
 	columns  []column
 	scale    *apiextensions.CustomResourceSubresourceScale
+	// specOptional says that a file may leave the spec out.
+	specOptional bool
 }
 
 func kinds() []kind {
+	const wide = 1 // the priority of a column that only -o wide shows
+
 	defaults := spec.DefaultPipelineSpec()
 
 	return []kind{{
@@ -41,11 +45,26 @@ func kinds() []kind {
 		document: spec.Ruleset{},
 		status:   status.Ruleset{},
 	}, {
+		name:         spec.KindEnvironment,
+		document:     spec.Environment{},
+		status:       status.Environment{},
+		specOptional: true,
+		columns: []column{
+			{Name: "Members", Type: "integer", JSONPath: ".status.members"},
+			{Name: "Quota", Type: "integer", JSONPath: ".spec.workerQuota"},
+			{Name: "Workers", Type: "integer", JSONPath: ".status.workers"},
+			{Name: "Pending", Type: "integer", JSONPath: ".status.pending"},
+			{Name: "Load%", Type: "integer", JSONPath: ".status.loadPercent"},
+			{Name: "Leader", Type: "string", JSONPath: ".status.leader", Priority: wide},
+			{Name: "Round", Type: "integer", JSONPath: ".status.round"},
+		},
+	}, {
 		name:     spec.KindPipeline,
 		document: spec.Pipeline{Spec: defaults},
 		status:   status.Pipeline{},
 		columns: []column{
 			{Name: "Ruleset", Type: "string", JSONPath: ".spec.ruleset"},
+			{Name: "Environment", Type: "string", JSONPath: ".spec.environment", Priority: wide},
 			{Name: "Leader", Type: "string", JSONPath: ".status.leader"},
 			{Name: "Round", Type: "integer", JSONPath: ".status.round"},
 		},
@@ -55,6 +74,7 @@ func kinds() []kind {
 		status:   status.Set{},
 		columns: []column{
 			{Name: "Ruleset", Type: "string", JSONPath: ".spec.template.spec.ruleset"},
+			{Name: "Environment", Type: "string", JSONPath: ".spec.template.spec.environment", Priority: wide},
 			{Name: "Count", Type: "integer", JSONPath: ".spec.count"},
 			{Name: "Led", Type: "integer", JSONPath: ".status.led"},
 			{Name: "Round", Type: "integer", JSONPath: ".status.round"},
@@ -110,11 +130,18 @@ func (k kind) definition(docs comments) apiextensions.CustomResourceDefinitionSp
 	}
 
 	root := described(k.document)
-	root.Required = []string{"spec"}
 	root.Properties["apiVersion"] = schema{Type: "string"}
 	root.Properties["kind"] = schema{Type: "string"}
 	root.Properties["metadata"] = schema{Type: "object"}
 	root.Properties["status"] = described(k.status)
+
+	if k.specOptional {
+		empty := root.Properties["spec"]
+		empty.Default = literal(struct{}{})
+		root.Properties["spec"] = empty
+	} else {
+		root.Required = []string{"spec"}
+	}
 
 	return apiextensions.CustomResourceDefinitionSpec{
 		Group: group,

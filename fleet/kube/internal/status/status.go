@@ -13,7 +13,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
-// A Status is a pointer to a [Ruleset], a [Pipeline] or a [Set].
+// A Status is a pointer to a [Ruleset], an [Environment], a [Pipeline] or a [Set].
 type Status interface {
 	Stamp(previous Common, generation int64, conditions []pipeline.Condition)
 }
@@ -57,6 +57,32 @@ type Pipeline struct {
 	// Term numbers the present period of leadership.
 	Term int64 `json:"term,omitempty"`
 	// Totals are over all rounds done.
+	Totals pipeline.Totals `json:"totals"`
+}
+
+// An Environment is where an environment stood at the operator's last look.
+type Environment struct {
+	Common `json:",inline"`
+
+	// Round is the number of rounds done.
+	Round int64 `json:"round"`
+	// Leader is the node that leads the environment and all its members, if one does.
+	Leader string `json:"leader,omitempty"`
+	// Term numbers the present period of leadership.
+	Term int64 `json:"term,omitempty"`
+	// Members is the number of pipelines in the store that name it.
+	Members int `json:"members"`
+	// Workers is the number that the members hold.
+	Workers int64 `json:"workers"`
+	// Pending is the number of workers that they have asked for, and that the quota has not granted.
+	Pending int64 `json:"pending"`
+	// LoadPercent is the items offered in the last round, in percent of those that the target could accept.
+	LoadPercent int64 `json:"loadPercent"`
+	// Connections is the number of ready workers that offered items in the last round.
+	Connections int64 `json:"connections"`
+	// OverloadedRounds counts the rounds in which the target did not accept all that was offered.
+	OverloadedRounds int64 `json:"overloadedRounds"`
+	// Totals are over all members: the peak queue is the greatest of theirs, and the rest are sums.
 	Totals pipeline.Totals `json:"totals"`
 }
 

@@ -17,6 +17,10 @@ spec:
     - jsonPath: .spec.ruleset
       name: Ruleset
       type: string
+    - jsonPath: .spec.environment
+      name: Environment
+      priority: 1
+      type: string
     - jsonPath: .status.leader
       name: Leader
       type: string
@@ -46,6 +50,10 @@ spec:
             type: object
           spec:
             properties:
+              environment:
+                description: environment names the Environment that the pipeline is
+                  a member of.
+                type: string
               export:
                 description: export lists fields whose gauges are exported even if
                   no rule reads them, such as pipeline.latency. They cost no read.
@@ -68,8 +76,16 @@ spec:
                   - pipeline.signal2
                   - pipeline.signal3
                   - pipeline.signal4
+                  - pipeline.pending
+                  - environment.freeWorkers
+                  - target.load
+                  - target.connections
                   type: string
                 type: array
+              feeds:
+                description: feeds names a pipeline or set of the same environment,
+                  at which all that this one processes arrives in the next round.
+                type: string
               interval:
                 default: 15s
                 description: interval is the wall-clock time between rounds. It is
@@ -92,10 +108,11 @@ spec:
                   arrivals:
                     default: 80
                     description: arrivals is the nominal number of items that arrive
-                      in a round.
+                      in a round. It may be 0 in an environment, where another member
+                      can feed this one.
                     format: int64
                     maximum: 1000000000
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   currentArrivals:
                     description: currentArrivals makes pipeline.arrivals give the
@@ -685,6 +702,11 @@ spec:
                     type: integer
                   peakQueue:
                     description: peakQueue is the longest queue at the end of a round.
+                    format: int64
+                    type: integer
+                  pendingWorkerRounds:
+                    description: pendingWorkerRounds sums, over the rounds, the workers
+                      that were asked for and not granted.
                     format: int64
                     type: integer
                   reads:
