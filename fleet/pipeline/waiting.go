@@ -243,8 +243,14 @@ func (w *Waiting) keepOldest(p *Pipeline, items int64) {
 
 	for walk := *w; walk.Round <= p.round; {
 		_, kept, carry := walk.oldestRound(p)
-		if items >= kept-walk.Taken {
+		if items > 0 && items >= kept-walk.Taken {
 			items -= kept - walk.Taken
+
+			// A full queue can keep nothing for very long. Only a carried fraction needs those rounds one by one.
+			if s := walk.Stretches; kept == 0 && len(s) > 0 && s[0].From <= walk.Round && p.partsPerItem() == 1 {
+				walk.Round = s[0].To
+			}
+
 			walk.pass(carry)
 
 			continue

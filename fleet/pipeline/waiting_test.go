@@ -9,6 +9,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/growthtest"
 )
 
 // An item arrived numerator ÷ denominator seconds after the start of round 0.
@@ -209,4 +210,16 @@ func TestANewDocumentKeepsTheQueueAndItsAge(t *testing.T) {
 
 	expect(t, "queue", each(rounds, queue), []int64{807, 814})
 	expect(t, "latency", each(rounds, latency), []int64{660, 720})
+}
+
+// BenchmarkGrowthOfAFullQueue restarts a pipeline that processes nothing, so that items go back on a queue whose oldest grow ever older.
+func BenchmarkGrowthOfAFullQueue(b *testing.B) {
+	doc := document(b, "simulation: {latency: wait, queueLimit: 1000}")
+	rules := ruleset(b, `[{name: r, when: "time.round % 5 == 0", do: "restart()"}]`)
+
+	growthtest.Tenfold(b, 10_000, func(rounds int) func() error {
+		return func() error {
+			return pipeline.NewGroup(nil, pipeline.Member{Document: doc, Ruleset: rules}).Run(int64(rounds), &pipeline.Outcome{}, nil)
+		}
+	})
 }
