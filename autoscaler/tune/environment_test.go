@@ -24,7 +24,8 @@ func membersOf(name, ruleset string, arrivals, workers int) string {
 
 // fixedAt returns a ruleset that keeps so many workers, from the round in which it may.
 func fixedAt(name string, workers, fromRound int) string {
-	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: %s}, spec: {params: [{name: workers, default: %d, min: 1, max: 20}],
+	return fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: %s}, spec: {
+  params: [{name: workers, default: %d, min: 1, max: 20}],
   rules: [{name: resize, when: time.round >= %d && pipeline.workers != params.workers, do: scale(params.workers)}]}}
 ---
 `, name, workers, fromRound)
@@ -65,7 +66,8 @@ func TestASettingIsJudgedInItsWholeEnvironment(t *testing.T) {
 }
 
 func TestNoSettingWinsAtItsNeighboursExpense(t *testing.T) {
-	// The tuned members have 2 workers and need 3. Their neighbours need 4, but ask for the fourth only in round 1, and the quota has room for one of the two.
+	// The tuned members have 2 workers and need 3. Their neighbours need 4, but ask for the fourth only in round 1.
+	// A quota of 30 has room for only one of the two.
 	files := fixedAt("web", 2, 0) + membersOf("own", "web", 300, 2) + fixedAt("other", 4, 1) + membersOf("theirs", "other", 350, 3)
 
 	result := tuneNamed(t, "web", environmentOf("workerQuota: 30")+files, optionsOf(20))
@@ -101,5 +103,24 @@ func TestNeighboursMayRunAutoscalers(t *testing.T) {
 		if result := tuneNamed(t, name, files, options); changesIn(result) != want || result.Neighbours != 10 {
 			t.Errorf("%s: the best is %s, and the result %+v", name, changesIn(result), result)
 		}
+	}
+}
+
+func TestAnEnvironmentWithNoLimitsChangesNoFigure(t *testing.T) {
+	// Of its 8 consumers, 5 have a partition, and the others are paid for too.
+	const consumers = `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: web}, spec: {scaleTargetRef: {name: web},
+  minReplicaCount: 8, triggers: [{type: kafka, metadata: {topic: t, consumerGroup: g, lagThreshold: "100", allowIdleConsumers: "true"}}]}}
+---
+`
+
+	options, members := optionsOf(20, "min"), membersOf("own", "web", 300, 5)
+	options.Partitions = 5
+
+	together := tuneNamed(t, "web", consumers+environmentOf("")+members, options)
+	alone := tuneNamed(t, "web", consumers+strings.Replace(members, "environment: db, ", "", 1), options)
+
+	if together.Current.ReplicaHours != 5*8*40.0/60 || together.Current.Figures != alone.Current.Figures || changesIn(together) != changesIn(alone) {
+		t.Errorf("together, today's is %+v and the best %s; alone, %+v and %s",
+			together.Current.Figures, changesIn(together), alone.Current.Figures, changesIn(alone))
 	}
 }
