@@ -7,7 +7,6 @@ import (
 	"github.com/watchbill/watchbill/bench/internal/forecast"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/meter"
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/metrics"
 )
@@ -127,9 +126,6 @@ func (t *Trial) mostSeries() (most int) {
 
 	return most
 }
-
-// Start returns pipeline i before round 0.
-func (t *Trial) Start(i int) *pipeline.Pipeline { return pipeline.New(t.Pipeline(i), t.compiled) }
 
 // Rounds returns the most rounds that one of the pipelines asks for; 0 if all run for ever.
 func (t *Trial) Rounds() int64 {

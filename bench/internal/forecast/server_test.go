@@ -58,7 +58,7 @@ func exportingNodes(tb testing.TB, study *bench.Study, count int) []*exportingNo
 	for i := range trial.Len() {
 		doc := trial.Pipeline(i).Metadata
 		node := nodes[table.Place(doc.Name)]
-		node.pipelines = append(node.pipelines, trial.Start(i))
+		node.pipelines = append(node.pipelines, pipeline.New(trial.Pipeline(i), compiled))
 		node.feeds = append(node.feeds, node.exporter.Open(view, metrics.Pipeline{Name: doc.Name, Labels: doc.Labels}))
 	}
 
