@@ -25,7 +25,7 @@ type EnvironmentResult struct {
 	OverloadedShare  float64 `json:"overloadedShare"`
 	// PendingWorkerHours is the model time of the workers that were asked for and not granted.
 	PendingWorkerHours float64 `json:"pendingWorkerHours"`
-	// Unrecovered counts the pipelines that are over their limit throughout the last tenth of the run,
+	// Unrecovered counts the pipelines that are over their limit for most of the last tenth of the run,
 	// and would not be alone. UnrecoveredAlone counts those that would be so alone too.
 	Unrecovered      int `json:"unrecovered"`
 	UnrecoveredAlone int `json:"unrecoveredAlone"`

@@ -147,7 +147,7 @@ func (e environmentRow) columns() []report.Column {
 func (c *Comparison) environmentTable() report.Table {
 	table := report.Table{
 		Title: "Alone and together",
-		Note: "Alone, a pipeline has no quota and its target no limit. A pipeline is not recovered if it is over its limit throughout " +
+		Note: "Alone, a pipeline has no quota and its target no limit. A pipeline is not recovered if it is over its limit for most of " +
 			"the last tenth of the run, and would not be alone. Who suffered most is the pipeline with the most added rounds over the limit.",
 	}
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/watchbill/watchbill/bench"
@@ -18,6 +19,8 @@ type Limit struct {
 	RecoversAt int `json:"recoversAt"`
 	// FailsAt is 0 if the ruleset recovers at every size of the grid.
 	FailsAt int `json:"failsAt,omitempty"`
+	// Step is the distance between the smaller sizes that were run, and recover. At 1, that is all of them.
+	Step int `json:"step"`
 	// Rounds is the length of the runs.
 	Rounds int64 `json:"rounds"`
 	// Environment is the one with the most pipelines that do not recover at FailsAt, or else the first at RecoversAt.
@@ -50,7 +53,7 @@ func limitsOf(ctx context.Context, grid *plan, progress bench.Progress) (limits 
 		}
 
 		limit := Limit{Ruleset: trial.Name(), Rounds: trial.Rounds()}
-		if err := p.search(ctx, &limit); err != nil {
+		if err := p.search(ctx, &limit, float64(trial.Whole().Len())/float64(p.sizes[len(p.sizes)-1])); err != nil {
 			return nil, err
 		}
 
@@ -60,15 +63,33 @@ func limitsOf(ctx context.Context, grid *plan, progress bench.Progress) (limits 
 	return limits, nil
 }
 
-// search tries the grid's sizes up to the first that fails, and then halves the gap below that.
-func (p *plan) search(ctx context.Context, limit *Limit) error {
-	for _, size := range p.sizes {
-		if err := p.try(ctx, limit, size); err != nil {
-			return err
+// scanRounds bounds the pipelines' rounds in one scan, to some seconds.
+const scanRounds = 40e6
+
+// search finds the smallest size that fails, given how many pipelines one more of size adds. Halving a gap is not enough: members
+// can fall into step at one size and not at the next. So it scans all the sizes below the grid's first failure, as closely as it can afford.
+func (p *plan) search(ctx context.Context, limit *Limit, perSize float64) error {
+	if err := p.tryUntilFailure(ctx, limit, p.sizes); err != nil {
+		return err
+	}
+
+	for {
+		end := cmp.Or(limit.FailsAt, limit.RecoversAt)
+
+		step := max(1, int(math.Ceil(float64(end)*float64(end)/2*perSize*float64(limit.Rounds)/scanRounds)))
+		if limit.Step > 0 && 2*step > limit.Step {
+			break
 		}
 
-		if limit.FailsAt > 0 {
-			break
+		var sizes []int
+		for size := step; size < end; size += step {
+			sizes = append(sizes, size)
+		}
+
+		limit.Step = min(step, end)
+
+		if err := p.tryUntilFailure(ctx, limit, sizes); err != nil {
+			return err
 		}
 	}
 
@@ -76,6 +97,27 @@ func (p *plan) search(ctx context.Context, limit *Limit) error {
 		if err := p.try(ctx, limit, (limit.RecoversAt+limit.FailsAt)/2); err != nil {
 			return err
 		}
+	}
+
+	return nil
+}
+
+// tryUntilFailure tries rising sizes.
+func (p *plan) tryUntilFailure(ctx context.Context, limit *Limit, sizes []int) error {
+	below := 0
+
+	for _, size := range sizes {
+		if err := p.try(ctx, limit, size); err != nil {
+			return err
+		}
+
+		if limit.FailsAt == size {
+			limit.RecoversAt = below
+
+			break
+		}
+
+		below = size
 	}
 
 	return nil
@@ -107,10 +149,11 @@ func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 		return nil
 	}
 
-	limit.RecoversAt = size
-	if limit.FailsAt == 0 {
+	if limit.FailsAt == 0 && size > limit.RecoversAt {
 		limit.Environment = worst
 	}
+
+	limit.RecoversAt = max(limit.RecoversAt, size)
 
 	return nil
 }

@@ -19,11 +19,15 @@ func (g *Grid) limitAnswers() (answers []string) {
 
 func (l Limit) answer() string {
 	e := l.Environment
-	text := fmt.Sprintf("Ruleset %s recovers at every size of the grid, up to %s per set.", l.Ruleset, words.Pipelines(l.RecoversAt))
+	text := fmt.Sprintf("Ruleset %s recovers at up to %s per set, the largest size of the grid.", l.Ruleset, words.Pipelines(l.RecoversAt))
 
 	if l.FailsAt > 0 {
 		text = fmt.Sprintf("Ruleset %s stops recovering at %s per set: after %s, %s of its %s in environment %s are still over the limit.",
 			l.Ruleset, words.Pipelines(l.FailsAt), words.Rounds(l.Rounds), report.Count(e.Unrecovered), report.Count(e.Pipelines), e.Name)
+	}
+
+	if l.Step > 1 {
+		text += fmt.Sprintf(" Smaller sizes were tried in steps of %s.", report.Count(l.Step))
 	}
 
 	if e.UnrecoveredAlone > 0 {
@@ -36,9 +40,8 @@ func (l Limit) answer() string {
 func (g *Grid) limitTable() report.Table {
 	table := report.Table{
 		Title: "The size at which a ruleset stops recovering",
-		Note: "A size is the count of every set. It fails if a pipeline is over its limit throughout the last tenth of the run, and would " +
-			"not be alone. The search halves the gap below the first size of the grid that fails. The last three columns are of the size " +
-			"that fails, or else of the largest.",
+		Note: "A size is the count of every set. It fails if a pipeline is over its limit for most of the last tenth of the run, and would " +
+			"not be alone. A larger size may recover again. The last three columns are of the size that fails, or else of the largest.",
 	}
 
 	for _, l := range g.Limits {

@@ -1,31 +1,35 @@
 package review
 
-import (
-	"slices"
+import "github.com/watchbill/watchbill/fleet/pipeline"
 
-	"github.com/watchbill/watchbill/fleet/pipeline"
-)
-
-// An Ending finds the members of a group that do not recover: those that are over their limit in every round of the last tenth of the run.
-// One round would not do, since a wave can end the run at its peak.
+// An Ending finds the members of a group that do not recover: those that are over their limit in most rounds of the last tenth of the run.
+// One round would not do, since a wave can end the run at its peak. Nor would all, since a collapsed fleet lets a member catch up now and then.
 type Ending struct {
-	from int64
-	over []bool
+	from, rounds int64
+	exceeded     []int64
 }
 
 // NewEnding returns the ending of a run that the members have yet to begin.
 func NewEnding(members []pipeline.Member) *Ending {
-	rounds := members[0].Document.Spec.Simulation.Rounds
+	all := members[0].Document.Spec.Simulation.Rounds
+	last := max(1, all/10)
 
-	return &Ending{from: rounds - max(1, rounds/10), over: slices.Repeat([]bool{true}, len(members))}
+	return &Ending{from: all - last, rounds: last, exceeded: make([]int64, len(members))}
 }
 
 // Observe takes in a member's round.
 func (e *Ending) Observe(member int, round *pipeline.Outcome) {
-	if round.Round >= e.from && round.Totals.ExceededRounds == 0 {
-		e.over[member] = false
+	if round.Round >= e.from {
+		e.exceeded[member] += round.Totals.ExceededRounds
 	}
 }
 
 // Over says for each member, once the run has ended, whether it did not recover.
-func (e *Ending) Over() []bool { return e.over }
+func (e *Ending) Over() []bool {
+	over := make([]bool, len(e.exceeded))
+	for i, exceeded := range e.exceeded {
+		over[i] = 2*exceeded > e.rounds
+	}
+
+	return over
+}
