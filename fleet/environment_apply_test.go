@@ -23,7 +23,7 @@ func (f *testFleet) applyInPart(documents ...string) *spec.Documents {
 
 	writes := 0
 	cutShort, err := store.New(connect(f.t, f.endpoints, grpc.WithChainUnaryInterceptor(
-		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, o ...grpc.CallOption) error {
 			if txn, ok := request.(*pb.TxnRequest); ok && len(txn.Compare) > 0 {
 				writes++
 			}
@@ -32,7 +32,7 @@ func (f *testFleet) applyInPart(documents ...string) *spec.Documents {
 				return errors.New("the apply is cut short")
 			}
 
-			return invoke(ctx, method, request, reply, conn, options...)
+			return next(ctx, method, request, reply, cc, o...)
 		})), f.Prefix)
 	check(f.t, err)
 

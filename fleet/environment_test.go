@@ -135,7 +135,8 @@ func TestEachMemberHasItsOwnSeriesAndNoRoundCountsTwice(t *testing.T) {
 	first := f.add("a")
 	docs := f.apply(environmentOf("workerQuota: 30, capacity: 900"),
 		copiesOf("front", 4, referenceSpec("six", 999, member, "feeds: store"), "canary: {ruleset: five, percent: 50}"),
-		pipelineOf("store", "{ruleset: five-backoff, environment: db, workers: 9, simulation: {rounds: 999, arrivals: 0, metricDelay: 2m, startup: 3m}}"))
+		pipelineOf("store", `{ruleset: five-backoff, environment: db, workers: 9,
+			simulation: {rounds: 999, arrivals: 0, metricDelay: 2m, startup: 3m}}`))
 
 	f.runTo(7, 5)
 	before, series := first.sum("watchbill_rounds_total{")
@@ -168,7 +169,9 @@ func TestMembersComeAndGoWhileTheOthersKeepTheirState(t *testing.T) {
 	f.runTo(80, 4)
 
 	statuses := f.statuses()
-	if got, want := statuses["old-1"].Totals, (pipeline.Totals{Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240}); got != want {
+	want := pipeline.Totals{Actions: 56, Restarts: 12, WorkerChanges: 43, PeakQueue: 4440, ExceededRounds: 48, Reads: 240}
+
+	if got := statuses["old-1"].Totals; got != want {
 		t.Errorf("a member that stayed has %+v, want the reference pipeline's %+v", got, want)
 	}
 
@@ -217,14 +220,17 @@ func TestAMemberThatFailsStallsItsEnvironmentAndTheRoundIsUndone(t *testing.T) {
 	own := func(divisor string) string {
 		return rulesetOf("own", `{rules: [{name: odd, when: "1 / (`+divisor+`) > 5", do: start()}]}`)
 	}
-	others := []string{environmentOf("workerQuota: 10"), copiesOf("a", 2, referenceSpec("five", 999, member)), pipelineOf("z", "{ruleset: own, environment: db, simulation: {rounds: 999}}")}
+	others := []string{
+		environmentOf("workerQuota: 10"), copiesOf("a", 2, referenceSpec("five", 999, member)), pipelineOf("z", referenceSpec("own", 999, member)),
+	}
 
 	f := newFleet(t)
 	node := f.add("a")
 	docs := f.apply(append(others, own("time.round - 25"))...)
 	f.runTo(30, 3)
 
-	if got := f.awaitEnvironment("RoundFailed", 3); !strings.HasPrefix(got, `pipeline "z" is stalled in round 25: rule "odd"`) || node.Progress().Stalled != 3 {
+	got := f.awaitEnvironment("RoundFailed", 3)
+	if !strings.HasPrefix(got, `pipeline "z" is stalled in round 25: rule "odd"`) || node.Progress().Stalled != 3 {
 		t.Errorf("%d are stalled: %s", node.Progress().Stalled, got)
 	}
 	f.checkTotals(groupInMemory(t, docs, 25))
@@ -249,7 +255,8 @@ func TestAMemberThatFailsStallsItsEnvironmentAndTheRoundIsUndone(t *testing.T) {
 // Each member's window gains a number in every round that no compression can shorten.
 func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 	const hoard = `{memory: [{name: x, initial: 1, update: "(memory.x * 48271 + pipeline.arrivals) % 2147483647"}],
-		windows: [{name: w, seconds: 200, of: "double(memory.x) / 7.0 + 1.0 / double(memory.x + 1)"}], rules: [{name: act, when: "windows.w.max >= 0.0 && time.round % 20 == 0", do: start()}]}`
+		windows: [{name: w, seconds: 200, of: "double(memory.x) / 7.0 + 1.0 / double(memory.x + 1)"}],
+		rules: [{name: act, when: "windows.w.max >= 0.0 && time.round % 20 == 0", do: start()}]}`
 
 	set := func(count int) string {
 		return copiesOf("set", count, "{ruleset: hoard, environment: db, simulation: {roundLength: 1s, arrivals: 1000, load: {noisePercent: 50}}}")

@@ -125,7 +125,8 @@ func sharesTable(shares []store.Share) report.Table {
 	for _, share := range shares {
 		totals := share.Totals
 		table.Add(report.Text(share.Ruleset), report.Count(share.Members), report.Count(share.Workers), report.Count(share.Pending),
-			report.Count(totals.Actions), report.Count(totals.Restarts), report.Count(totals.ExceededRounds), report.Count(totals.PendingWorkerRounds))
+			report.Count(totals.Actions), report.Count(totals.Restarts), report.Count(totals.ExceededRounds),
+			report.Count(totals.PendingWorkerRounds))
 	}
 
 	return table

@@ -49,7 +49,8 @@ func newGetCommand() *cobra.Command {
 				return err
 			}
 
-			if err := flags.target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindEnvironment, spec.KindRuleset, kindNode); err != nil {
+			err = flags.target.parse(args, spec.KindPipeline, spec.KindPipelineSet, spec.KindEnvironment, spec.KindRuleset, kindNode)
+			if err != nil {
 				return err
 			}
 

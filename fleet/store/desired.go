@@ -199,7 +199,8 @@ func (c *Catalog) desiredOutline(group ID) Desired {
 	return desired
 }
 
-// desiredWithin is Desired for a reading command. A built-in ruleset stands in for one that it has no time to compile. A nil budget has no limit.
+// desiredWithin is Desired for a reading command. A built-in ruleset stands in for one that it has no time to compile.
+// A nil budget has no limit.
 func (c *Catalog) desiredWithin(group ID, budget *replayBudget) Desired {
 	desired := c.desiredOutline(group)
 

@@ -25,8 +25,8 @@ func CheckMembers(environment string, members int) error {
 		return nil
 	}
 
-	return refusef("environment %q would have %d members, which is past the limit of %d on a fleet; split it, or study it with compare, which takes %d",
-		environment, members, MaxMembers, spec.MaxMembers)
+	return refusef("environment %q would have %d members, which is past the limit of %d on a fleet; "+
+		"split it, or study it with compare, which takes %d", environment, members, MaxMembers, spec.MaxMembers)
 }
 
 // Environments returns the Environment documents by name.

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 )
@@ -73,7 +71,8 @@ func TestWhatMembersNeedCannotBeDeleted(t *testing.T) {
 		{spec.KindPipeline, "a", `Pipeline "a" is in use: it is fed by PipelineSet "m";`},
 		{spec.KindPipelineSet, "m", `PipelineSet "m" is in use: it is fed by Pipeline "z";`},
 	} {
-		if err := s.Delete(t.Context(), test.kind, test.name, store.Options{}); !errors.Is(err, store.ErrInUse) || !strings.Contains(err.Error(), test.want) {
+		err := s.Delete(t.Context(), test.kind, test.name, store.Options{})
+		if !errors.Is(err, store.ErrInUse) || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("got %v, want %s", err, test.want)
 		}
 	}
@@ -129,8 +128,7 @@ func TestOnlyWhatFormat2CannotHoldRaisesTheFormat(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)
 			old := joinWithFormat1(t, s.client, store.DefaultPrefix)
-			_, err := s.client.Put(t.Context(), store.DefaultPrefix+"_leader/formats/"+old.ID().String(), "2", clientv3.WithLease(clientv3.LeaseID(old.ID())))
-			check(t, err)
+			s.put("_leader/formats/"+old.ID().String(), "2")
 
 			s.apply(rulesetOf("own"), document("Pipeline", "p", "{ruleset: own, export: [pipeline.signal4]}"))
 

@@ -37,56 +37,6 @@ const (
 	electionsFolder = "_leader/elections/"
 )
 
-// A workload is a set of pipelines that act every few rounds, with quiet rounds between.
-type workload struct {
-	count    int
-	interval time.Duration
-	ruleset  string
-	// canaryPercent of the members run the ruleset's twin.
-	canaryPercent int
-	// rounds is zero until the test is over, so that no fault can come too late.
-	rounds int64
-
-	sharing
-}
-
-func (w workload) document() string {
-	rounds := ""
-	if w.rounds > 0 {
-		rounds = fmt.Sprint("rounds: ", w.rounds)
-	}
-
-	canary := ""
-	if w.canaryPercent > 0 {
-		canary = fmt.Sprintf("canary: {ruleset: twin, percent: %d}", w.canaryPercent)
-	}
-
-	ruleset := cmp.Or(w.ruleset, "five")
-
-	return fmt.Sprintf(`
-apiVersion: watchbill.dev/v1
-kind: PipelineSet
-metadata: {name: load}
-spec:
-  count: %d
-  seed: 1
-  %s
-  vary: {arrivals: {min: 60, max: 120}, maintenanceShift: {min: 0, max: 15}}
-  template:
-    spec:
-      ruleset: %s
-      interval: %dms
-      latencyLimit: 240s
-      simulation:
-        maintenance: [{from: 2, to: 9, every: 20}]
-        %s
-`, w.count, canary, ruleset, w.interval.Milliseconds(), rounds) + w.documents(w.interval, rounds, canary, ruleset)
-}
-
-func (w workload) pipelines() int { return w.count + w.sharing.pipelines() }
-
-func smallWorkload() workload { return workload{count: 30, interval: 100 * time.Millisecond} }
-
 // A fleet is the nodes under one prefix, and what the test knows of them.
 type fleet struct {
 	t      testing.TB
