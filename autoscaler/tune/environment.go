@@ -49,6 +49,21 @@ func putUnder(ruleset string, docs spec.Documents) *spec.Documents {
 	return &docs
 }
 
+// connectionsEach returns a member's equal share of its target's connections, in the roomiest environment
+// that limits them and has members under a ruleset. It is 0 if there is none, or if docs are at fault.
+func connectionsEach(docs *spec.Documents, ruleset string) (each int64) {
+	groups, _ := docs.Groups() // the study reports the fault
+	runsIt := func(member spec.Pipeline) bool { return member.Spec.Ruleset == ruleset }
+
+	for _, group := range groups {
+		if limits := group.Environment.Spec; limits.Connections > 0 && limits.Capacity > 0 && slices.ContainsFunc(group.Members(), runsIt) {
+			each = max(each, 1, limits.Connections/int64(group.Len()))
+		}
+	}
+
+	return each
+}
+
 // environmentsOf returns a case for each of a trial's environments.
 func environmentsOf(trial *bench.Trial) (cases []*backtest.Case, _ error) {
 	for _, group := range trial.Environments() {

@@ -124,3 +124,55 @@ func TestAnEnvironmentWithNoLimitsChangesNoFigure(t *testing.T) {
 			together.Current.Figures, changesIn(together), alone.Current.Figures, changesIn(alone))
 	}
 }
+
+func TestALowerMaximumIsSearchedWhereTheConnectionsAreTooFew(t *testing.T) {
+	const manifest = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {
+  scaleTargetRef: {kind: Deployment, name: web}, minReplicas: 2, maxReplicas: 12,
+  metrics: [{type: External, external: {metric: {name: queue_depth}, target: {type: AverageValue, averageValue: "100"}}}]}}
+---
+`
+
+	// Each of the five needs 3 workers, and has a share of 4 connections out of 20.
+	for limits, want := range map[string]int64{
+		"capacity: 2000, connections: 20": 4,
+		"capacity: 2000, connections: 3":  2,
+		"capacity: 2000, connections: 60": 12,
+		"connections: 20":                 12,
+		"workerQuota: 20":                 12,
+	} {
+		space := tuneNamed(t, "web", manifest+environmentOf(limits)+membersOf("own", "web", 300, 3), optionsOf(1)).space.(*manifestSpace)
+		least, most := int64(12), int64(12)
+
+		for i, d := range space.dims {
+			for level := range d.levels {
+				p := todayOf(space)
+				p[i] = level
+				least, most = min(least, space.at(p).Max), max(most, space.at(p).Max)
+			}
+		}
+
+		if least != want || most != 12 {
+			t.Errorf("%s: the maximum is searched from %d to %d, want %d to 12", limits, least, most, want)
+		}
+	}
+
+	// A backlog sends all five to their maximum. With 5 each, the target accepts 1,440 of the 1,500 items per round, and with 4 all.
+	members := strings.Replace(membersOf("own", "web", 300, 3), "queue: 0", "queue: 1200", 1)
+	options := optionsOf(40, "min", "max")
+	options.MaxShort = 0.6
+
+	result := tuneNamed(t, "web", manifest+environmentOf("capacity: 1800, connections: 20")+members, options)
+	if result.Current.ShortShare != 1 || !strings.Contains(changesIn(result), "maxReplicas 4") || result.Best.ShortShare != 0 {
+		t.Errorf("the best is %s, and the result %+v", changesIn(result), result)
+	}
+}
+
+func TestTheAnswerNamesTheThirdThatMissesTheLimit(t *testing.T) {
+	// One worker is too few for the first 20 rounds of 120, and then 20 clear the backlog.
+	files := environmentOf("") + fixedAt("web", 20, 20) + membersOf("own", "web", 300, 1)
+
+	answer := tuneNamed(t, "web", files, optionsOf(1)).answer()[0]
+	if !strings.Contains(answer, "% of the time in the first third (never in the last)") || strings.Contains(answer, "is never") {
+		t.Errorf("the answer is %q", answer)
+	}
+}

@@ -160,9 +160,9 @@ func (s *Subject) manifestOverPipelines(options *Options) (space, documenter, er
 
 	s.Documents = docs
 
-	compiler := &autoscaler.Compiler{}
+	compiler, ruleset := &autoscaler.Compiler{}, convert(a).Ruleset.Metadata.Name
 	settings := &manifestSpace{
-		today: a, sync: convert(a).SyncPeriod(), peakNeed: a.Max,
+		today: a, sync: convert(a).SyncPeriod(), peakNeed: a.Max, connections: connectionsEach(putUnder(ruleset, *docs), ruleset),
 		translate: func(a *autoscaler.Autoscaler, _ *backtest.Case) (*controller.Ruleset, error) {
 			return compiler.Compile(convert(a))
 		},

@@ -16,15 +16,18 @@ import (
 // A manifestSpace is the settings of an HPA or a ScaledObject.
 //
 // A history does not show every risk, so some settings are never tried: fewer than 2 replicas, which would not
-// outlive the loss of a pod, a scale-down window under a minute, and a lower maximum. A higher one must be asked for.
+// outlive the loss of a pod, a scale-down window under a minute, and a lower maximum, unless today's lets the
+// replicas exceed a shared target's connections. A higher maximum must be asked for.
 type manifestSpace struct {
 	today *autoscaler.Autoscaler
 	sync  time.Duration
 	// bounds has one for each metric.
 	bounds []bounds
 	// peakNeed is the most replicas that the demand needs.
-	peakNeed  int64
-	translate func(*autoscaler.Autoscaler, *backtest.Case) (*controller.Ruleset, error)
+	peakNeed int64
+	// connections is a pipeline's share of its target's, or 0 if they have no limit.
+	connections int64
+	translate   func(*autoscaler.Autoscaler, *backtest.Case) (*controller.Ruleset, error)
 
 	dims []dimension
 	// setters has, for each dimension, what gives an autoscaler one of its levels.
@@ -49,8 +52,8 @@ func (s *manifestSpace) with(varied []string) *manifestSpace {
 		}
 	}
 
-	if slices.Contains(varied, "max") {
-		s.addMax()
+	if isVaried(varied, "max") {
+		s.addMax(slices.Contains(varied, "max"))
 	}
 
 	if isVaried(varied, "min") {
@@ -142,22 +145,33 @@ func (s *manifestSpace) passes(m *autoscaler.Metric, amount float64) bool {
 	return amount == 0 || s.today.CanScaleUp(m, backtest.Throttled*amount)
 }
 
-// addMax goes up to where the peak would be served at a third of the pods' capacity.
-func (s *manifestSpace) addMax() {
-	d, values := dimensionOf(integers(s.today.Max, min(max(s.today.Max, 3*s.peakNeed), spec.MaxWorkers)), s.today.Max)
+// leastSafe is the fewest replicas that outlive the loss of a pod.
+const leastSafe = 2
+
+// addMax goes down to a pipeline's share of the connections, below which a maximum protects nothing more.
+// If asked, it goes up to where the peak would be served at a third of the pods' capacity.
+func (s *manifestSpace) addMax(asked bool) {
+	low, high := s.today.Max, s.today.Max
+	if s.connections > 0 {
+		low = min(low, max(s.connections, s.today.Min, leastSafe))
+	}
+
+	if asked {
+		high = min(max(high, 3*s.peakNeed), spec.MaxWorkers)
+	}
+
+	d, values := dimensionOf(integers(low, high), s.today.Max)
 	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Max = values[level] })
 }
 
 func (s *manifestSpace) addMin() {
-	const leastSafe = 2
-
 	low := min(s.today.Min, leastSafe)
 	if keda := s.today.KEDA; keda != nil && keda.Idle != nil {
 		low = max(low, *keda.Idle+1)
 	}
 
 	d, values := dimensionOf(integers(low, max(s.today.Min, min(s.peakNeed, s.today.Max))), s.today.Min)
-	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Min = values[level] })
+	s.add(d, func(a *autoscaler.Autoscaler, level int) { a.Min = min(values[level], a.Max) }) // the maximum is set first
 }
 
 // A direction returns half of an autoscaler's behavior, which it adds if there is none.

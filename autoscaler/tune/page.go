@@ -93,16 +93,18 @@ func (t *Tuning) short(share float64) string {
 
 // risk completes "it is …" with the expected time short and, if there are several worlds or it differs, the worst.
 func (t *Tuning) risk(s *Setting) string {
-	if s.Worst.Neighbour != "" {
-		return fmt.Sprintf("%s (and leaves %s over its limit %s of the time, at worst)",
-			t.short(s.ShortShare), s.Worst.Neighbour, report.Percent(s.Worst.ShortShare))
+	switch expected, worst := t.short(s.ShortShare), report.Percent(s.Worst.ShortShare); {
+	case s.Worst.Neighbour != "":
+		return fmt.Sprintf("%s in the last third (and leaves %s over its limit %s of the time, at worst)", expected, s.Worst.Neighbour, worst)
+	case s.Worst.ShortShare == s.ShortShare:
+		return expected
+	case s.ShortShare > 0:
+		return fmt.Sprintf("%s (%s at worst)", expected, worst)
+	case t.Workload != nil:
+		return fmt.Sprintf("%s in the last third (%s of the time in another third, or a harsher world)", expected, worst)
+	default:
+		return fmt.Sprintf("%s in the %s third (never in the last)", t.short(s.Worst.ShortShare), [thirds]string{"first", "second"}[s.Worst.third])
 	}
-
-	if s.Worst.ShortShare == s.ShortShare {
-		return t.short(s.ShortShare)
-	}
-
-	return fmt.Sprintf("%s (%s at worst)", t.short(s.ShortShare), report.Percent(s.Worst.ShortShare))
 }
 
 func (t *Tuning) answer() (answer []string) {
@@ -144,7 +146,7 @@ func (t *Tuning) answer() (answer []string) {
 // wayOut says what to do if no setting is within the limit.
 func (t *Tuning) wayOut() string {
 	if t.Environments > 0 {
-		return "Accept more time short, or raise the environment's limits."
+		return "Accept more time short, or see whether `watchbill explain` finds a remedy in the rules or in the environment."
 	}
 
 	return "Accept more time short, or make pods start sooner."

@@ -32,10 +32,12 @@ type Options struct {
 
 	// MaxShort is the limit on the share of the time short of capacity.
 	MaxShort float64
+	// InPercent says that MaxShort was written with a percent sign, so a high one is no slip.
+	InPercent bool
 	// Candidates is how many settings to try. More go to making the winner's change small, and follow a finalist that fails.
 	Candidates int
 	Seed       uint64
-	// Vary names the settings to search: target, min, windows, policies and max, or a ruleset's params. Left out, it is all but max.
+	// Vary names the settings to search: target, min, windows, policies and max, or a ruleset's params. Left out, it is all, but no higher max.
 	Vary []string
 	// Waive names the gaps to go on in spite of.
 	Waive []string
@@ -63,7 +65,7 @@ func (s *Subject) solve(ctx context.Context, name string, p *problem, options *O
 		Traps: []string{}, NewTraps: []string{}, Warnings: []string{}, subject: s, space: p.space,
 	}
 
-	if t.MaxShort >= looseLimit {
+	if t.MaxShort >= looseLimit && !options.InPercent {
 		t.Warnings = append(t.Warnings, fmt.Sprintf("The limit on time short is %s. If you meant %s, write it with a percent sign.",
 			report.Percent(t.MaxShort), report.Percent(t.MaxShort/100)))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,19 @@ type tuneFlags struct {
 	output  outputFlags
 	options tune.Options
 	write   outputPath
+}
+
+// A limitFlag is a share that notes whether it was written as a percentage.
+type limitFlag struct {
+	*shareFlag
+
+	inPercent *bool
+}
+
+func (l limitFlag) Set(text string) error {
+	*l.inPercent = strings.HasSuffix(text, "%")
+
+	return l.shareFlag.Set(text)
 }
 
 func newTuneCommand() *cobra.Command {
@@ -45,11 +59,11 @@ While the evidence has a gap, it writes nothing. It exits with 1 if no setting i
 	set := cmd.Flags()
 	set.StringArrayVarP(&flags.paths, "filename", "f", nil, "a file or folder of manifests or documents, or - for standard input; may repeat")
 	set.StringArrayVar(&flags.names, "name", nil, "tune only this autoscaler or ruleset of the files; may repeat")
-	set.Var((*shareFlag)(&flags.options.MaxShort), "max-short", "limit on the share of the time short of capacity")
+	set.Var(limitFlag{(*shareFlag)(&flags.options.MaxShort), &flags.options.InPercent}, "max-short", "limit on the share of the time short of capacity")
 	set.IntVar(&flags.options.Candidates, "candidates", 500, "number of settings to try")
 	set.Uint64Var(&flags.options.Seed, "seed", 1, "seed of the search")
 	set.StringSliceVar(&flags.options.Vary, "vary", nil,
-		"search only these of target, min, windows, policies and max, or of the params (default: all but max)")
+		"search only these of target, min, windows, policies and max, or of the params (default: all, but no higher max)")
 	registerWaivers(set, &flags.options.Waive)
 	set.Var(&flags.write, "write", "save a copy of the tuned file with only the best values changed; it may be the file itself")
 	set.Lookup("write").Annotations = map[string][]string{editsAnnotation: {}}
