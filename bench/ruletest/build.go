@@ -46,21 +46,7 @@ func (b *builder) build(fileRuleset string) (*test, error) {
 		return nil, err
 	}
 
-	at := b.at.To("ruleset")
-	if b.written.Ruleset == "" && fileRuleset != "" {
-		at = "ruleset"
-	}
-
-	subject, err := b.chooseSubject(cmp.Or(b.written.Ruleset, fileRuleset))
-	if err != nil {
-		return nil, b.Errorf(at, "%w", err)
-	}
-
-	if err := b.chooseWorld(subject); err != nil {
-		return nil, err
-	}
-
-	if err := b.compile(subject); err != nil {
+	if err := b.chooseRuleset(fileRuleset); err != nil {
 		return nil, err
 	}
 
@@ -98,6 +84,33 @@ func (b *builder) choosePipelines() (err error) {
 	}
 
 	return nil
+}
+
+// chooseRuleset compiles the test's ruleset. It has none if it names none, and runs an environment whose members have several.
+func (b *builder) chooseRuleset(fileRuleset string) error {
+	name, at := cmp.Or(b.written.Ruleset, fileRuleset), b.at.To("ruleset")
+	if b.written.Ruleset == "" && fileRuleset != "" {
+		at = "ruleset"
+	}
+
+	if name == "" && b.written.Environment != "" && b.simulated.Ruleset == "" {
+		if len(b.written.Params)+len(b.written.Memory) > 0 {
+			return b.Errorf(b.simulatedAt, "params and memory are those of one ruleset, and the members run several; name a ruleset, or a pipeline")
+		}
+
+		return b.chooseWorld(Subject{})
+	}
+
+	subject, err := b.chooseSubject(name)
+	if err != nil {
+		return b.Errorf(at, "%w", err)
+	}
+
+	if err := b.chooseWorld(subject); err != nil {
+		return err
+	}
+
+	return b.compile(subject)
 }
 
 // chooseSubject finds what the test is about. Unless it is named, it is the only one of the files, or else the pipeline's own.
@@ -239,6 +252,8 @@ func (b *builder) buildStudy() (err error) {
 	switch {
 	case b.simulated == nil:
 		return nil
+	case b.test.ruleset == nil:
+		b.test.study, err = b.studyAsWritten(&b.pipelines)
 	case b.written.Pipeline != "" && b.simulated.Environment != "" && b.pipelines.Len() > 0:
 		b.test.study, err = b.studyAmongNeighbours()
 	default:
@@ -249,14 +264,14 @@ func (b *builder) buildStudy() (err error) {
 		return b.Errorf(b.simulatedAt, "%w", err)
 	}
 
-	if trial := b.test.study.Trials[0]; len(b.written.Rounds) > 0 && trial.Len() > 1 {
+	if len(b.written.Rounds) > 0 && b.pipelines.Len() > 1 {
 		whole := "set"
 		if b.written.Environment != "" {
 			whole = "environment"
 		}
 
 		return b.Errorf(b.at.To("rounds"), "rounds are those of one pipeline; name a member of the %s, such as pipeline: %s",
-			whole, trial.Pipeline(0).Metadata.Name)
+			whole, b.pipelines.Pipeline(0).Metadata.Name)
 	}
 
 	return nil

@@ -60,11 +60,11 @@ func (lib *library) environment(name string) (spec.Documents, *spec.PipelineSpec
 func (b *builder) studyAmongNeighbours() (*bench.Study, error) {
 	tested, name := b.written.Pipeline, b.ruleset.Metadata.Name
 	docs := b.library.members(b.simulated.Environment)
-	docs.Rulesets = []spec.Ruleset{b.ruleset}
 
 	// A trial counts all that name its ruleset. So the neighbours that run the test's own get it under another name.
 	alias := b.ruleset
 	alias.Metadata.Name += " (neighbours)"
+	docs.Rulesets = []spec.Ruleset{b.ruleset, alias}
 
 	assign := func(ruleset *string, isTested bool) {
 		if isTested {
@@ -94,11 +94,7 @@ func (b *builder) studyAmongNeighbours() (*bench.Study, error) {
 		}
 	}
 
-	if err := b.addNeighbours(&docs, alias); err != nil {
-		return nil, err
-	}
-
-	study, err := bench.NewStudy(&docs, bench.Options{})
+	study, err := b.studyAsWritten(&docs)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +107,8 @@ func (b *builder) studyAmongNeighbours() (*bench.Study, error) {
 	return study.Single(tested)
 }
 
-// addNeighbours adds to docs the rulesets that their pipelines name and that they lack.
-func (b *builder) addNeighbours(docs *spec.Documents, alias spec.Ruleset) error {
+// studyAsWritten returns the study in which each member runs the ruleset that it names. It adds to docs those that they lack.
+func (b *builder) studyAsWritten(docs *spec.Documents) (*bench.Study, error) {
 	var names []string
 
 	docs.EachSpec(func(s *spec.PipelineSpec) { names = append(names, s.Ruleset) })
@@ -121,8 +117,6 @@ func (b *builder) addNeighbours(docs *spec.Documents, alias spec.Ruleset) error 
 		names = append(names, set.Rulesets()...)
 	}
 
-	docs.Rulesets = append(docs.Rulesets, alias)
-
 	for _, name := range names {
 		if slices.ContainsFunc(docs.Rulesets, func(r spec.Ruleset) bool { return r.Metadata.Name == name }) {
 			continue
@@ -130,7 +124,7 @@ func (b *builder) addNeighbours(docs *spec.Documents, alias spec.Ruleset) error 
 
 		subject, err := b.library.subject(name)
 		if err != nil {
-			return fmt.Errorf("another member of environment %q cannot run: %w", b.simulated.Environment, err)
+			return nil, fmt.Errorf("a member of environment %q cannot run: %w", b.simulated.Environment, err)
 		}
 
 		t := subject.Translate(b.test.roundLength)
@@ -138,5 +132,5 @@ func (b *builder) addNeighbours(docs *spec.Documents, alias spec.Ruleset) error 
 		docs.Rulesets, b.warnings = append(docs.Rulesets, t.Ruleset), slices.Concat(b.warnings, t.Assumed)
 	}
 
-	return nil
+	return bench.NewStudy(docs, bench.Options{})
 }

@@ -68,13 +68,55 @@ func TestAnEnvironmentRunsWhole(t *testing.T) {
 	}
 }
 
+func TestAMixedEnvironmentRunsAsWritten(t *testing.T) {
+	// With 7 workers, a and b hold 1 each and hog 3, for 10 minutes. With none, all five wait for those.
+	for _, c := range []struct {
+		limits, expect string
+		passes         bool
+	}{
+		{"workerQuota: 7", "verdict: settles, totals: {actions: 5, workerHours: 1.16 to 1.17, pendingWorkerRounds: 0, unrecovered: 0}", true},
+		{"workerQuota: 7", "verdict: starved", false},
+		{"workerQuota: 0", "totals: {pendingWorkerRounds: 70, unrecovered: 5, peakQueue: 1000}", true},
+		{"workerQuota: 0", "verdict: settles", false},
+		{"capacity: 499", "totals: {overloadedRounds: 10}", true},
+	} {
+		documents := strings.NewReplacer("workerQuota: 10, capacity: 1000", c.limits, "SHARED", "latencyLimit: 60s, SHARED").Replace(sharedQuota)
+
+		suite, err := load(t, testsOver(t, documents, "environment: db, expect: {"+c.expect+"}"))
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
+		}
+
+		if report, err := suite.Run(t.Context()); err != nil || report.Results[0].Passed != c.passes {
+			t.Errorf("%+v: the report is %+v (%v)", c, report, err)
+		}
+	}
+
+	// Only hog, the last of the five, fails: it never gets a worker.
+	idle := strings.Replace(sharedQuota, "pipeline.workers != 3, do: scale(3)", "pipeline.workers != 0, do: scale(0)", 1)
+	idle = strings.Replace(idle, "ruleset: greedy,", "ruleset: greedy, latencyLimit: 1s,", 1)
+
+	for expect, passes := range map[string]bool{"verdict: stuck, totals: {exceededShare: 19.9% to 20.1%}": true, "verdict: settles": false} {
+		suite, err := load(t, testsOver(t, idle, "environment: db, expect: {"+expect+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if report, err := suite.Run(t.Context()); err != nil || report.Results[0].Passed != passes {
+			t.Errorf("%s: the report is %+v (%v)", expect, report, err)
+		}
+	}
+}
+
 func TestATestOfAnEnvironmentThatCannotRunIsRefused(t *testing.T) {
 	const expect = ", expect: {totals: {actions: 0}}"
 
 	for _, c := range []struct{ test, old, new, want string }{
 		{test: "environment: bd" + expect, want: `unknown environment "bd"`},
 		{test: "environment: empty" + expect, want: `no pipeline of the files is a member of "empty"`},
-		{test: "environment: db" + expect, want: "name the ruleset to test"},
+		{test: "environment: db, params: {count: 2}" + expect, want: "the members run several"},
+		{test: "environment: db, rounds: [{expect: {workers: 1}}]", want: "name a member of the environment"},
+		{test: "environment: db, expect: {totals: {workerUsd: 1}}", old: "ruleset: greedy", new: "ruleset: greedy, workerPrice: 1", want: "no price"},
 		{test: "environment: db, pipeline: a" + expect, want: "name one or the other"},
 		{test: "pipeline: db" + expect, want: "write environment: db"},
 		{test: "environment: db, ruleset: six, rounds: [{expect: {workers: 1}}]", want: "name a member of the environment"},
@@ -83,7 +125,7 @@ func TestATestOfAnEnvironmentThatCannotRunIsRefused(t *testing.T) {
 		{test: "ruleset: fixed, rounds: [{input: {pipeline.pending: missing}}]", want: "only a measurement can be missing"},
 		{test: "ruleset: fixed, rounds: [{input: {target.load: -1}}]", want: "-1 is below 0"},
 		{test: "pipeline: a" + expect, old: "name: db", new: "name: other", want: `unknown environment "db"`},
-		{test: "pipeline: a" + expect, old: "ruleset: greedy", new: "ruleset: gone", want: `another member of environment "db" cannot run`},
+		{test: "pipeline: a" + expect, old: "ruleset: greedy", new: "ruleset: gone", want: `a member of environment "db" cannot run`},
 		{test: "pipeline: a" + expect, old: "ruleset: greedy", new: "ruleset: greedy, interval: 3s", want: "step together"},
 	} {
 		_, err := load(t, testsOver(t, strings.Replace(sharedQuota, c.old, c.new, 1), c.test))

@@ -14,8 +14,9 @@ import (
 
 // A test has had every name in it checked.
 type test struct {
-	name        string
-	position    input.Position
+	name     string
+	position input.Position
+	// ruleset is nil if the members of an environment each run their own.
 	ruleset     *controller.Ruleset
 	roundLength time.Duration
 	// metrics are those of an autoscaler, by the names that inputs give them.
@@ -75,7 +76,7 @@ func (t *test) run(ctx context.Context, result *Result) error {
 			return err
 		}
 
-		result.Mismatches = unmet(t.totals, &observation{run: comparison.Results[0]})
+		result.Mismatches = unmet(t.totals, &observation{run: together(comparison.Results)})
 	}
 
 	if t.verdict == "" {
@@ -85,13 +86,22 @@ func (t *test) run(ctx context.Context, result *Result) error {
 	return t.checkVerdict(ctx, result)
 }
 
+// checkVerdict wants a problem of any of the study's rulesets, or that they all settle.
 func (t *test) checkVerdict(ctx context.Context, result *Result) error {
 	explanation, err := explain.Explain(ctx, t.study, nil)
 	if err != nil {
 		return err
 	}
 
-	if got := explanation.Results[0]; got.Verdict != t.verdict {
+	got := explanation.Results[0]
+
+	for _, other := range explanation.Results[1:] {
+		if other.Verdict != explain.Settles && (got.Verdict == explain.Settles || other.Verdict == t.verdict) {
+			got = other
+		}
+	}
+
+	if got.Verdict != t.verdict {
 		result.Explanation = got.Summary
 		result.Mismatches = append(result.Mismatches, Mismatch{t.verdictLine, "verdict", string(t.verdict), string(got.Verdict)})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // A total is a figure of a whole run, named as in the JSON of compare.
@@ -23,6 +24,23 @@ const (
 	ofPipeline
 	ofEnvironment
 )
+
+// together adds up the totals of a test's rulesets. If they are several, their pipelines share one environment, and so one clock.
+func together(results []bench.Assessment) bench.Assessment {
+	sum := results[0]
+
+	for _, r := range results[1:] {
+		sum.Pipelines += r.Pipelines
+		sum.ExceededShare += (r.ExceededShare - sum.ExceededShare) * float64(r.Pipelines) / float64(sum.Pipelines)
+		sum.Totals.Add(r.Totals)
+		sum.FutileActions += r.FutileActions
+		sum.WorkerHours += r.WorkerHours
+		sum.WorkerUSD += r.WorkerUSD
+		sum.Environments[0].Unrecovered += r.Environments[0].Unrecovered
+	}
+
+	return sum
+}
 
 // overEnvironments sums a figure of the run's environments.
 func overEnvironments(figure func(*bench.EnvironmentResult) int64) getter {
@@ -63,6 +81,10 @@ func (b *builder) buildTotals() error {
 		names[i] = t.name
 	}
 
+	isPriced := true
+
+	b.pipelines.EachSpec(func(s *spec.PipelineSpec) { isPriced = isPriced && s.WorkerPrice > 0 })
+
 	for _, name := range b.written.Expect.Totals.names() {
 		at, want, i := b.at.To("expect.totals").To(name), b.written.Expect.Totals[name], slices.Index(names, name)
 
@@ -75,7 +97,7 @@ func (b *builder) buildTotals() error {
 			return b.Errorf(at, "only the members of an environment have this total; give the test an environment, or one of its pipelines")
 		case study != nil && study.Trials[0].Rounds() == 0:
 			return b.Errorf(at, "the pipeline runs for ever; give it simulation.rounds")
-		case name == "workerUsd" && study.Trials[0].Pipeline(0).Spec.WorkerPrice == 0:
+		case name == "workerUsd" && !isPriced:
 			return b.Errorf(at, "the pipeline has no price; give it spec.workerPrice")
 		}
 
