@@ -16,10 +16,9 @@ type environmentFinding struct {
 	*setup
 	*outlook
 
-	// flows has the load of each member, and needed is the least that all of it takes. Workers may take turns, so they count in fractions.
-	flows  []float64
-	needed use
-	// unlimited is the peak of the same run with no limits. It is known if the limits keep a member behind.
+	// heldBack has, for each member that would recover with no limits and does not with them, the tail that shows it.
+	heldBack []*tail
+	// unlimited is the peak of the same run with no limits. It is known if a member is held back.
 	unlimited use
 }
 
@@ -27,14 +26,9 @@ type environmentFinding struct {
 // If ctx ends, the result means nothing.
 func examineEnvironment(ctx context.Context, s *setup) (*environmentFinding, []finding) {
 	together, stall := outlookOf(ctx, s)
-	e := &environmentFinding{setup: s, outlook: together, flows: s.flows()}
+	together.ahead.setLoad(s.nominal)
 
-	for i, flow := range e.flows {
-		e.needed.items += flow
-		e.needed.workers += e.workersNeeded(i)
-	}
-
-	e.needed.connections = e.needed.workers
+	e := &environmentFinding{setup: s, outlook: together, heldBack: make([]*tail, len(s.members))}
 	findings := make([]finding, len(s.owned))
 
 	for i, member := range s.owned {
@@ -54,73 +48,67 @@ func examineEnvironment(ctx context.Context, s *setup) (*environmentFinding, []f
 	e.blameLimits(ctx, findings)
 	e.examineRestless(ctx, findings)
 
+	for i := range findings {
+		if f := &findings[i]; f.verdict == Settles && e.heldBack[f.member] != nil {
+			f.conclusion, f.examined, f.estimated = e.heldBack[f.member].conclusion(f.member), false, false
+		}
+	}
+
 	return e, findings
 }
 
-func (e *environmentFinding) workersNeeded(member int) float64 {
-	return e.flows[member] / float64(e.members[member].Document.Spec.Simulation.PerWorker)
-}
-
-// blameLimits judges the members that stay behind while a limit binds, by running the environment again with no limits.
+// blameLimits finds the members that are held back, by running the environment again with no limits.
+// It judges those that stay behind for good while a limit binds. One that only ends the run behind may yet turn out to oscillate.
 func (e *environmentFinding) blameLimits(ctx context.Context, findings []finding) {
-	var alone *outlook
+	staysAtLimit := func(member int) bool {
+		atQuota, atTarget := e.ahead.limitsMet(member)
 
-	undersized := e.shortage() != ""
+		return e.ahead.parts[member].behind && (atQuota || atTarget)
+	}
+
+	var suspects []int
+
+	for i, m := range e.members {
+		if !m.Document.Spec.Suspend && (staysAtLimit(i) || e.endsOver[i]) {
+			suspects = append(suspects, i)
+		}
+	}
+
+	if len(suspects) == 0 || !e.hasQuota() && !e.hasCapacity() {
+		return
+	}
+
+	alone, stall := outlookOf(ctx, e.alone())
+	e.unlimited = alone.peak
+	e.ending.setLoad(e.ownArrivalsIn(e.lastTenth()))
+
+	for _, i := range suspects {
+		e.ending.parts[i].behind = e.endsOver[i] && !alone.endsOver[i] && stall == nil
+
+		if staysAtLimit(i) && alone.tallies[i].obstacle == nil {
+			e.heldBack[i] = e.ahead
+		} else if e.ending.parts[i].behind {
+			e.heldBack[i] = e.ending
+		}
+	}
 
 	for i := range findings {
-		f := &findings[i]
-		t := &e.tallies[f.member]
-
-		atQuota, atTarget := e.limitsMet(t)
-		if t.behind == nil || !atQuota && !atTarget || f.doc.Spec.Suspend {
-			continue
-		}
-
-		if alone == nil {
-			alone, _ = outlookOf(ctx, e.alone()) // A stall leaves no member behind, and so none to blame.
-			e.unlimited = alone.peak
-		}
-
-		lacksWorkers := e.mean(float64(t.workers)) <= e.workersNeeded(f.member)
-
-		switch own := alone.tallies[f.member].behind; {
-		case own != nil:
-			f.markStuck(own)
-		case undersized:
-			f.verdict = Undersized
-		case e.collapsed:
-			f.verdict = Collapses
-		case atQuota && (lacksWorkers || !atTarget):
-			f.verdict, f.cause = Starved, starvedOfWorkers
-		default:
-			f.verdict, f.cause = Starved, crowdedOut
+		switch f := &findings[i]; {
+		case e.heldBack[f.member] == e.ahead:
+			f.conclusion = e.ahead.conclusion(f.member)
+		case staysAtLimit(f.member) && !f.doc.Spec.Suspend:
+			f.markStuck(alone.tallies[f.member].obstacle)
 		}
 	}
 }
 
-// The causes of Starved.
-const (
-	starvedOfWorkers = "cannot get the workers that it needs"
-	crowdedOut       = "is crowded out at the target"
-)
+// holdsBack reports whether the limits keep any member behind, under any ruleset.
+func (e *environmentFinding) holdsBack() bool {
+	return slices.ContainsFunc(e.heldBack, func(t *tail) bool { return t != nil })
+}
 
-// shortage says why the environment could not work off a backlog under any rules, or is empty.
-func (e *environmentFinding) shortage() string {
-	limits, needed := &e.environment.Spec, e.needed
-
-	switch capacity, connections := float64(limits.Capacity), float64(limits.Connections); {
-	case e.hasQuota() && needed.workers >= float64(*limits.WorkerQuota):
-		return fmt.Sprintf("the load keeps %s workers busy, and its workerQuota is %s", figure(needed.workers), figure(*limits.WorkerQuota))
-	case !e.hasCapacity():
-		return ""
-	case needed.items >= capacity:
-		return fmt.Sprintf("%s items arrive per round, and its capacity is %s", figure(needed.items), figure(capacity))
-	case connections > 0 && needed.items*needed.workers >= capacity*connections && needed.workers > connections:
-		return fmt.Sprintf("%s items arrive per round and keep %s workers busy, and with so many connections its target accepts %s",
-			figure(needed.items), figure(needed.workers), figure(capacity*connections/needed.workers))
-	default:
-		return ""
-	}
+func (e *environmentFinding) recovers(member int) bool {
+	return !e.ahead.parts[member].behind && e.heldBack[member] == nil
 }
 
 // examineRestless examines, within their environment, the members that may have a cycle or be stuck.
@@ -138,7 +126,7 @@ func (e *environmentFinding) examineRestless(ctx context.Context, findings []fin
 			continue
 		}
 
-		ending := fmt.Sprint(f.doc.Spec.Suspend, t.calm >= e.enoughCalm(), cmp.Or(t.behind, &obstacle{}).cause)
+		ending := fmt.Sprint(f.doc.Spec.Suspend, t.calm >= e.enoughCalm(), cmp.Or(t.obstacle, &obstacle{}).cause)
 		alike[ending] = append(alike[ending], f)
 		restless++
 	}
@@ -165,26 +153,16 @@ func (e *environmentFinding) examineRestless(ctx context.Context, findings []fin
 	})
 }
 
-// harms reports whether a change to the run makes some members pay for it: one no longer recovers,
-// one is over its limit for much more of the run, or the neighbours together are delayed.
+// harms reports whether a change to the run makes some member pay for it: it no longer recovers, or is over its limit for much more of the run.
 func (e *environmentFinding) harms(after *environmentFinding) bool {
-	var neighboursBefore, neighboursAfter int64
-
 	for i := range e.tallies {
-		was, is := &e.tallies[i], &after.tallies[i]
-
-		added := is.sum.Totals.ExceededRounds - was.sum.Totals.ExceededRounds
-		if was.behind == nil && is.behind != nil || float64(added) > mostAddedDelay*float64(e.runRounds()) {
+		added := after.tallies[i].sum.Totals.ExceededRounds - e.tallies[i].sum.Totals.ExceededRounds
+		if e.recovers(i) && !after.recovers(i) || float64(added) > mostAddedDelay*float64(e.runRounds()) {
 			return true
-		}
-
-		if !e.owns(i) {
-			neighboursBefore += was.sum.Totals.ExceededRounds
-			neighboursAfter += is.sum.Totals.ExceededRounds
 		}
 	}
 
-	return addsDelay(neighboursBefore, neighboursAfter, int64(len(e.tallies)-len(e.owned)))
+	return false
 }
 
 const targetIsFull = "target.load > 1.0"
@@ -192,7 +170,7 @@ const targetIsFull = "target.load > 1.0"
 // signs returns those of the limit that keeps a member behind. Where the environment is too small, there is nothing for a rule to know.
 func (f *finding) signs() []sign {
 	switch {
-	case f.verdict == Undersized:
+	case f.verdict == Undersized, f.cause == leftWithBacklog:
 		return nil
 	case f.cause == starvedOfWorkers:
 		return []sign{

@@ -10,15 +10,17 @@ import (
 )
 
 const environmentMethod = "An environment always runs whole, with each member under its own ruleset. If members stay behind while a limit " +
-	"binds, it runs again with no limits, and those that still stay behind are stuck by themselves. For the others, the environment " +
-	"is undersized if the nominal load alone fills a limit. It collapses if the target stays overloaded, the backlog hardly shrinks, " +
+	"binds, or are over their limit for most of the run's last tenth, it runs again with no limits. For those that then recover, the environment " +
+	"is undersized if the load alone fills a limit. It collapses if the target stays overloaded, the backlog hardly shrinks, " +
 	"and half of the members stay over their limits. Otherwise they are starved."
 
-// An Environment tells where one ends up, at its nominal load after the run. It counts all the members, under any ruleset.
+// An Environment tells where one ends up. It counts all the members, under any ruleset.
 type Environment struct {
 	Name    string `json:"name"`
 	Members int    `json:"members"`
-	// Behind is the number of members that would never recover.
+	// InRun is true if the figures are of the last tenth of the run. Otherwise they are of the nominal load after it.
+	InRun bool `json:"inRun"`
+	// Behind is the number of members that do not recover.
 	Behind int `json:"behind"`
 	// Arrivals is the items per round that the target has to accept, and WorkersNeeded the workers that those keep busy.
 	Arrivals      float64 `json:"arrivals"`
@@ -38,22 +40,27 @@ type Use struct {
 }
 
 func (e *environmentFinding) describe() Environment {
+	t := e.ahead
+	if e.holdsBack() && !slices.Contains(e.heldBack, e.ahead) {
+		t = e.ending
+	}
+
 	described := Environment{
-		Name: e.environment.Metadata.Name, Members: len(e.flows),
-		Arrivals: report.RoundTo(e.needed.items, 2), WorkersNeeded: report.RoundTo(e.needed.workers, 2),
+		Name: e.environment.Metadata.Name, Members: len(e.members), InRun: t == e.ending,
+		Arrivals: report.RoundTo(t.needed.items, 2), WorkersNeeded: report.RoundTo(t.needed.workers, 2),
 	}
 
 	var pending float64
 
-	for i := range e.tallies {
-		described.Behind += count(e.tallies[i].behind != nil)
-		pending += float64(e.tallies[i].pending)
+	for i, p := range t.parts {
+		described.Behind += count(!e.recovers(i))
+		pending += float64(p.pending)
 	}
 
-	if mean := func(sum float64) float64 { return report.RoundTo(e.mean(sum), 2) }; described.Behind > 0 {
+	if mean := func(sum float64) float64 { return report.RoundTo(t.mean(sum), 2) }; described.Behind > 0 {
 		described.Use = &Use{
-			Accepted: mean(e.used.items), Workers: mean(e.used.workers), Pending: mean(pending),
-			Connections: mean(e.used.connections), OverloadedShare: mean(float64(e.overloaded)),
+			Accepted: mean(t.used.items), Workers: mean(t.used.workers), Pending: mean(pending),
+			Connections: mean(t.used.connections), OverloadedShare: mean(float64(t.overloaded)),
 		}
 	}
 
@@ -69,42 +76,53 @@ func figure[N int64 | float64](n N) string {
 	return report.Count(n).String()
 }
 
-// limitSentences give the evidence that the limits of its environment keep the example behind.
-func (d *diagnosis) limitSentences() []string {
-	example, e := d.example, d.environmentOf(&d.example.finding)
-	t := &e.tallies[example.member]
+// limitSentences say how the limits of its environment hold the example back.
+func (d *diagnosis) limitSentences() (sentences []string) {
+	example, t := d.example, d.example.evidence
+
+	switch p := &t.parts[example.member]; {
+	case example.cause == starvedOfWorkers:
+		sentences = append(t.greatestHolder().sentence(), fmt.Sprintf("Of the quota of %s, %s holds %s, and its load keeps %s busy.",
+			figure(*t.environment.Spec.WorkerQuota), example.doc.Metadata.Name, figure(t.mean(float64(p.workers))), figure(p.workersNeeded)))
+	case example.cause == crowdedOut, example.verdict == Collapses:
+		sentences = append(t.greatestHolder().sentence(), t.targetSentence())
+	}
+
+	if e := d.environmentOf(&example.finding); t == e.ending && !e.ahead.parts[example.member].behind {
+		sentences = append(sentences, "That is how the run ends; at the nominal load after it, "+example.doc.Metadata.Name+" would catch up.")
+	}
+
+	rules := d.ruleNames(d.rulesToBlame())
 
 	switch {
-	case example.verdict == Undersized:
-		return nil
-	case example.cause == starvedOfWorkers:
-		own := fmt.Sprintf("It holds %s of the quota of %s workers, with %s pending, and its load keeps %s busy.",
-			figure(e.mean(float64(t.workers))), figure(*e.environment.Spec.WorkerQuota),
-			figure(e.mean(float64(t.pending))), figure(e.workersNeeded(example.member)))
-
-		return slices.Concat([]string{own}, e.greatestHolder(false).sentence("Other members"), []string{"With no quota it recovers."})
+	case len(d.clues) == 0:
+	case example.verdict == Collapses && len(rules) > 0:
+		sentences = append(sentences, fmt.Sprintf("No rule reads %s, so nothing stops %s at a full target.", d.clues[0].Field, report.List(rules...)))
+	default:
+		sentences = append(sentences, "No rule reads "+d.clues[0].Field+".")
 	}
 
-	sentences := append([]string{e.targetSentence()}, e.greatestHolder(example.verdict == Collapses).sentence("Members")...)
-
-	if rules := d.rulesToBlame(); example.verdict == Collapses && len(rules) > 0 {
-		sentences = append(sentences, "The rules that act on the full target are "+report.List(d.ruleNames(rules)...)+".")
-	}
-
-	return append(sentences, "With no limits, "+example.doc.Metadata.Name+" recovers.")
+	return sentences
 }
 
-// neighbourSentence tells of an environment in which the ruleset holds the most spare workers while other members wait for good.
+// neighbourSentence tells of an environment in which the ruleset holds the most spare workers while other members are held back.
 func (d *diagnosis) neighbourSentence() []string {
 	for _, e := range d.environments {
+		var evidence *tail
+
 		waiting := 0
 
-		for i := range e.tallies {
-			atQuota, atTarget := e.limitsMet(&e.tallies[i])
-			waiting += count(!e.owns(i) && e.tallies[i].behind != nil && (atQuota || atTarget))
+		for i, t := range e.heldBack {
+			if t != nil && !e.owns(i) {
+				evidence, waiting = t, waiting+1
+			}
 		}
 
-		if h := e.greatestHolder(false); waiting > 0 && h.ruleset == e.members[e.owned[0]].Document.Spec.Ruleset {
+		if waiting == 0 {
+			continue
+		}
+
+		if h := evidence.greatestHolder(); h.ruleset == e.ownRuleset() {
 			return []string{fmt.Sprintf("But in environment %s it holds %s workers where its load keeps %s busy, and %s behind.",
 				e.environment.Metadata.Name, figure(h.held), figure(h.needed), report.Quantity(waiting, "other member stays", "other members stay"))}
 		}
@@ -113,22 +131,16 @@ func (d *diagnosis) neighbourSentence() []string {
 	return nil
 }
 
-// targetSentence accounts for the items at an overloaded target.
-func (e *environmentFinding) targetSentence() string {
-	limits := &e.environment.Spec
-	sentence := fmt.Sprintf("Per round, %s items arrive", figure(e.mean(e.arrivals)))
+// targetSentence says why a target is overloaded.
+func (t *tail) targetSentence() string {
+	limits := &t.environment.Spec
 
-	if putBack := e.mean(e.growth + e.used.items - e.arrivals); putBack >= 0.01*e.mean(e.arrivals) {
-		sentence += ", restarts and restores put back " + figure(putBack)
+	if limits.Connections > 0 && t.mean(t.used.connections) > float64(limits.Connections) {
+		return fmt.Sprintf("With more than %s connections, the target accepts %s items per round instead of %s.",
+			figure(limits.Connections), figure(t.mean(t.used.items)), figure(limits.Capacity))
 	}
 
-	sentence += fmt.Sprintf(", and the target accepts %s of its capacity of %s", figure(e.mean(e.used.items)), figure(limits.Capacity))
-
-	if connections := e.mean(e.used.connections); limits.Connections > 0 && connections > float64(limits.Connections) {
-		sentence += fmt.Sprintf(", since it has %s connections where it serves %s", figure(connections), figure(limits.Connections))
-	}
-
-	return sentence + "."
+	return fmt.Sprintf("The members offer the target more than the %s items per round that it accepts.", figure(limits.Capacity))
 }
 
 // A holder is the members under one ruleset, with the workers that they hold and those that their load needs.
@@ -137,14 +149,13 @@ type holder struct {
 	held, needed float64
 }
 
-// greatestHolder returns the one with the most workers beyond its need, or the zero holder.
-// It counts members that are behind only if told to.
-func (e *environmentFinding) greatestHolder(evenBehind bool) (greatest holder) {
+// greatestHolder returns the one with the most workers beyond its need, or the zero holder. Members that are behind count only in a collapse.
+func (t *tail) greatestHolder() (greatest holder) {
 	holders := map[string]holder{}
 
-	for i, m := range e.members {
-		if t, name := &e.tallies[i], m.Document.Spec.Ruleset; evenBehind || t.behind == nil {
-			holders[name] = holder{name, holders[name].held + e.mean(float64(t.workers)), holders[name].needed + e.workersNeeded(i)}
+	for i, p := range t.parts {
+		if name := t.members[i].Document.Spec.Ruleset; t.collapsed || !p.behind {
+			holders[name] = holder{name, holders[name].held + t.mean(float64(p.workers)), holders[name].needed + p.workersNeeded}
 		}
 	}
 
@@ -158,12 +169,12 @@ func (e *environmentFinding) greatestHolder(evenBehind bool) (greatest holder) {
 }
 
 // sentence says what the holder holds, if there is one.
-func (h holder) sentence(who string) []string {
+func (h holder) sentence() []string {
 	if h.ruleset == "" {
 		return nil
 	}
 
-	return []string{fmt.Sprintf("%s under %s hold %s workers, and their load keeps %s busy.", who, h.ruleset, figure(h.held), figure(h.needed))}
+	return []string{fmt.Sprintf("Members under %s hold %s workers where their load keeps %s busy.", h.ruleset, figure(h.held), figure(h.needed))}
 }
 
 func (x *Explanation) hasEnvironments() bool {
@@ -172,15 +183,22 @@ func (x *Explanation) hasEnvironments() bool {
 
 func (x *Explanation) environmentTable() report.Table {
 	table := report.Table{
-		Title:   "Environments with members that do not recover",
-		Columns: []string{"ruleset", "environment", "members", "behind", "arrive", "accepted", "workers needed", "held", "pending", "overloaded"},
-		Note:    "Per round, at the nominal load after the run, for all the members under any ruleset.",
+		Title: "Environments with members that do not recover",
+		Columns: []string{
+			"ruleset", "environment", "when", "members", "behind", "arrive", "accepted", "workers needed", "held", "pending", "overloaded",
+		},
+		Note: "Per round, for all the members under any ruleset. After the run, the load is nominal.",
 	}
 
 	for _, r := range x.Results {
 		for _, e := range r.Environments {
+			when := "after the run"
+			if e.InRun {
+				when = "end of the run"
+			}
+
 			if use := e.Use; use != nil {
-				table.Add(report.Text(r.Ruleset), report.Text(e.Name), report.Count(e.Members), report.Count(e.Behind),
+				table.Add(report.Text(r.Ruleset), report.Text(e.Name), report.Text(when), report.Count(e.Members), report.Count(e.Behind),
 					report.Count(e.Arrivals), report.Count(use.Accepted), report.Count(math.Ceil(e.WorkersNeeded)),
 					report.Count(use.Workers), report.Count(use.Pending), report.Percent(use.OverloadedShare))
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/bench/explain"
-	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -69,22 +68,22 @@ func withFix(t *testing.T, docs spec.Documents, explanation *explain.Explanation
 	return &docs
 }
 
-// lateAtEnd runs the documents with no help from explain, and counts the members that end over their limit.
-func lateAtEnd(t *testing.T, docs *spec.Documents) (late int) {
+// unrecovered returns the number of members that compare finds not to recover, alone or not.
+func unrecovered(t *testing.T, docs *spec.Documents) (members int) {
 	t.Helper()
 
-	group, _ := ownStudy(t, docs).Trials[0].StartGroupOf(0)
-	if err := bench.RunGroup(t.Context(), group, new(pipeline.Outcome), nil); err != nil {
+	comparison, err := bench.Compare(t.Context(), ownStudy(t, docs), nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 
-	for i := range group.Len() {
-		if p := group.Member(i); p.World().Latency > p.Document().Spec.LatencyLimit.Seconds() {
-			late++
+	for _, assessment := range comparison.Results {
+		for _, e := range assessment.Environments {
+			members += e.Unrecovered + e.UnrecoveredAlone
 		}
 	}
 
-	return late
+	return members
 }
 
 func TestEnvironments(t *testing.T) {
@@ -94,6 +93,7 @@ func TestEnvironments(t *testing.T) {
 		atTarget = "target.load target.connections"
 		atQuota  = "pipeline.pending environment.freeWorkers"
 		running  = "initial: {workers: 4, queue: 0, latency: 0s}"
+		triples  = "load: {bursts: [{from: 100, to: 299, percent: 300}]}"
 	)
 
 	greedy := members("z", 3, "ruleset: greedy", "initial: {workers: 20}")
@@ -114,15 +114,23 @@ func TestEnvironments(t *testing.T) {
 		{"quota", database + ", workerQuota: 45", []string{members("a", 10, "ruleset: six", closed)}, verdicts{explain.Settles: 10}, "", "", ""},
 		{
 			"dragged down", database, []string{members("a", 1, "ruleset: seven", closed), members("b", 9, "ruleset: greedy", closed)},
-			verdicts{explain.Collapses: 1}, "target.connections", "under greedy hold 180 workers, and their load keeps 18 busy", "quota",
+			verdicts{explain.Collapses: 1}, "target.connections", "under greedy hold 180 workers where their load keeps 18 busy", "quota",
 		},
 		{
 			"starved of workers", "workerQuota: 60", []string{members("a", 2, "ruleset: polite", ""), greedy},
-			verdicts{explain.Starved: 2}, atQuota, "holds 0 of the quota of 60 workers, with 4 pending", "higher limits",
+			verdicts{explain.Starved: 2}, atQuota, "Of the quota of 60, a-0 holds 0,", "higher limits",
 		},
 		{
 			"starved without asking", "workerQuota: 60", []string{members("a", 2, "ruleset: shy", ""), greedy},
-			verdicts{explain.Starved: 2}, "", "under greedy hold 60 workers, and their load keeps 6 busy", "higher limits",
+			verdicts{explain.Starved: 2}, "", "under greedy hold 60 workers where their load keeps 6 busy", "higher limits",
+		},
+		{
+			"starved only by the load at the end", "workerQuota: 64", []string{members("a", 1, "ruleset: follows", running+", "+triples), greedy},
+			verdicts{explain.Starved: 1}, atQuota, "a-0 holds 4, and its load keeps 6 busy. That is how the run ends", "higher limits",
+		},
+		{
+			"undersized only for the load at the end", "workerQuota: 5", []string{members("a", 1, "ruleset: follows", running+", "+triples)},
+			verdicts{explain.Undersized: 1}, "", "the load keeps 6 workers busy, and its workerQuota is 5", "higher limits",
 		},
 		{
 			"starves others", "workerQuota: 60", []string{greedy, members("a", 2, "ruleset: polite", "")},
@@ -213,7 +221,7 @@ func TestEnvironments(t *testing.T) {
 				t.Fatalf("no %s helps", test.remedy)
 			}
 
-			if before, after := lateAtEnd(t, docs), lateAtEnd(t, withFix(t, *docs, explanation)); before == 0 || after > 0 {
+			if before, after := unrecovered(t, docs), unrecovered(t, withFix(t, *docs, explanation)); before == 0 || after > 0 {
 				t.Errorf("%d members end late, and %d with the fix", before, after)
 			}
 		})

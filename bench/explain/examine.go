@@ -40,6 +40,8 @@ type conclusion struct {
 	cause string
 	// obstacle is set for Stuck.
 	obstacle *obstacle
+	// evidence is set for a verdict that blames limits.
+	evidence *tail
 	// failed is true if a rule failed in the run itself.
 	failed bool
 	// cycle is the controller's own cycle. Under Settles it is a schedule, or too slow and small to be an oscillation.
@@ -236,8 +238,8 @@ func (e *examination) badRounds() []bool {
 			bad[i] = true
 		}
 	case e.verdict.blamesLimits():
-		for i := len(bad) - 1; i >= 0 && exceeds(&e.rounds[i]); i-- {
-			bad[i] = !e.rounds[i].TargetClosed
+		for i := len(bad) - 1; i >= 0 && (i >= e.setup.lastTenth().from || exceeds(&e.rounds[i])); i-- {
+			bad[i] = exceeds(&e.rounds[i]) && !e.rounds[i].TargetClosed
 		}
 	case e.verdict == Oscillates && e.afterRun == nil:
 		for _, episode := range e.episodes() {

@@ -21,12 +21,7 @@ func (e *examination) arrivalsIn(within span) []float64 {
 		return []float64{meanArrivals(e.rounds[within.from : within.to+1])}
 	}
 
-	arrivals := make([]float64, len(e.setup.members))
-	for i, m := range e.setup.members {
-		arrivals[i] = ownArrivals(m, within)
-	}
-
-	return arrivals
+	return e.setup.ownArrivalsIn(within)
 }
 
 // nominalArrivals is arrivalsIn for the load at which to look ahead. That of a trace is its mean.

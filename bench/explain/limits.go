@@ -17,7 +17,7 @@ func (d *diagnosis) ruleChangesForLimits() []candidate {
 	switch {
 	case d.example.verdict == Undersized:
 		return nil
-	case d.example.cause == starvedOfWorkers:
+	case d.example.cause == starvedOfWorkers, d.example.cause == leftWithBacklog:
 		return []candidate{d.giveBack()}
 	default:
 		return slices.Concat(d.guards(), d.shedding(), d.backoffs(), d.cooldowns())
@@ -72,28 +72,28 @@ func (d *diagnosis) limitChanges() [][]candidate {
 	var series [][]candidate
 
 	if d.example.verdict == Collapses || d.example.cause == crowdedOut {
-		series = append(series, d.changeLimits("quota", e.tighterQuotas()))
+		series = append(series, d.changeLimits("quota", d.example.evidence.tighterQuotas()))
 	}
 
 	if d.example.verdict != Collapses {
-		series = append(series, d.changeLimits("higher limits", e.higherLimits()))
+		series = append(series, d.changeLimits("higher limits", e.higherLimits(d.example.evidence.needed)))
 	}
 
 	return series
 }
 
 // tighterQuotas go from the workers that the target can serve down towards those that the load needs.
-func (e *environmentFinding) tighterQuotas() (changed []spec.EnvironmentSpec) {
-	limits := e.environment.Spec
+func (t *tail) tighterQuotas() (changed []spec.EnvironmentSpec) {
+	limits := t.environment.Spec
 
-	served := e.needed.workers * float64(limits.Capacity) / e.needed.items
+	served := t.needed.workers * float64(limits.Capacity) / t.needed.items
 	if limits.Connections > 0 {
 		served = float64(limits.Connections)
 	}
 
 	for _, room := range []float64{1, 0.5, 0.25} {
-		quota := int64(math.Ceil(e.needed.workers + room*(served-e.needed.workers)))
-		if !e.hasQuota() || quota < *e.environment.Spec.WorkerQuota {
+		quota := int64(math.Ceil(t.needed.workers + room*(served-t.needed.workers)))
+		if !t.hasQuota() || quota < *t.environment.Spec.WorkerQuota {
 			limits.WorkerQuota = &quota
 			changed = append(changed, limits)
 		}
@@ -103,11 +103,11 @@ func (e *environmentFinding) tighterQuotas() (changed []spec.EnvironmentSpec) {
 }
 
 // higherLimits go from a little more than the load needs up to the most that the members use with no limits.
-func (e *environmentFinding) higherLimits() (changed []spec.EnvironmentSpec) {
+func (e *environmentFinding) higherLimits(needed use) (changed []spec.EnvironmentSpec) {
 	var sizes []use
 
 	for _, room := range []float64{1.25, 1.5, 2} {
-		sizes = append(sizes, use{room * e.needed.workers, room * e.needed.items, room * e.needed.connections})
+		sizes = append(sizes, use{room * needed.workers, room * needed.items, room * needed.connections})
 	}
 
 	for _, size := range append(sizes, use{workers: e.unlimited.workers}, e.unlimited) {

@@ -38,8 +38,14 @@ func (s *setup) owns(member int) bool {
 	return found
 }
 
+func (s *setup) ownRuleset() string { return s.members[s.owned[0]].Document.Spec.Ruleset }
+
 // runRounds returns the length of the run, which all the members have in common.
 func (s *setup) runRounds() int { return int(s.members[0].Document.Spec.Simulation.Rounds) }
+
+func (s *setup) lastTenth() span {
+	return span{s.runRounds() - max(1, s.runRounds()/10), s.runRounds() - 1}
+}
 
 // with returns the setup with a change to its members.
 func (s *setup) with(change func(members []pipeline.Member)) *setup {
@@ -113,8 +119,8 @@ func (s *setup) hasQuota() bool { return s.environment != nil && s.environment.S
 
 func (s *setup) hasCapacity() bool { return s.environment != nil && s.environment.Spec.Capacity > 0 }
 
-// flows returns the nominal load of each member with what others feed it, if they all keep up.
-func (s *setup) flows() []float64 {
+// flows returns the load of each member with what others feed it, if they all keep up.
+func (s *setup) flows(arrivals []float64) []float64 {
 	indexes := make(map[string]int, len(s.members))
 	for i, m := range s.members {
 		indexes[m.Document.Metadata.Name] = i
@@ -122,13 +128,22 @@ func (s *setup) flows() []float64 {
 
 	flows := make([]float64, len(s.members))
 
-	for i, own := range s.nominal {
+	for i, own := range arrivals {
 		for at, more := i, own > 0; more; at, more = indexes[s.members[at].Document.Spec.Feeds] {
 			flows[at] += own
 		}
 	}
 
 	return flows
+}
+
+func (s *setup) ownArrivalsIn(within span) []float64 {
+	arrivals := make([]float64, len(s.members))
+	for i, m := range s.members {
+		arrivals[i] = ownArrivals(m, within)
+	}
+
+	return arrivals
 }
 
 // ownArrivals returns a member's mean arrivals in some rounds, less what others feed it.

@@ -35,7 +35,7 @@ func (r *Result) summary() string {
 		sentences = append(sentences, r.diagnosis.neighbourSentence()...)
 	}
 
-	if len(r.Clues) > 0 {
+	if len(r.Clues) > 0 && !r.Verdict.blamesLimits() {
 		clue := r.Clues[0]
 		sentences = append(sentences, fmt.Sprintf(
 			"No rule reads %s, but %s holds in %s of the rounds with this problem, and in %s of the others.",
@@ -71,7 +71,7 @@ func (r *Result) verdictSentence() string {
 		return fmt.Sprintf("%s is starved%s: %s %s, and does not recover.", r.Ruleset, scope, r.Example, example.cause)
 	case Undersized:
 		return fmt.Sprintf("%s cannot keep up%s, and no rules could: environment %s is undersized, as %s.",
-			r.Ruleset, scope, example.doc.Spec.Environment, r.diagnosis.environmentOf(&example.finding).shortage())
+			r.Ruleset, scope, example.doc.Spec.Environment, example.evidence.shortage())
 	case Unknown:
 		return fmt.Sprintf("%s cannot be judged%s: %s %s.", r.Ruleset, scope, r.Example, example.cause)
 	}
