@@ -262,6 +262,7 @@ func TestChartOnAnOutsideEtcd(t *testing.T) {
 	r.run(s, "node")
 	kubetest.Output(t, s.command(r.container(r.pods("apply")[0])))
 	await(t, `"leader": "demo-watchbill-node-0"`, func() string { return r.exec(t, s, "get", "pipelines", "outside", "-o", "json") })
+	await(t, `WORKERS +QUOTA +PENDING .*\nshared +1 +True +Running +\d+ +3 +3 +1 `, func() string { return r.exec(t, s, "get", "environments") })
 }
 
 func requirePassword(t *testing.T, address, certificate, key string) {

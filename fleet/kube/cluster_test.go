@@ -52,8 +52,8 @@ func startCluster(t testing.TB) *cluster {
 	return c
 }
 
-// runOperator runs an operator with the settings of watchbill-operator until stop is called, or the test ends.
-func (c *cluster) runOperator(t testing.TB) (stop func()) {
+// operator returns what runs an operator with the settings of watchbill-operator.
+func (c *cluster) operator(t testing.TB) func(context.Context) error {
 	log.SetLogger(logr.Discard())
 
 	config, err := clientcmd.BuildConfigFromFlags("", c.Admin)
@@ -63,10 +63,15 @@ func (c *cluster) runOperator(t testing.TB) (stop func()) {
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	settings := kube.Config{Namespace: namespace, StatusInterval: 10 * time.Second, StatusRate: 10, Logger: logger}
 
-	ctx, cancel := context.WithCancel(t.Context())
-	ended := make(chan error)
+	return func(ctx context.Context) error { return kube.Run(ctx, config, c.fleet, settings) }
+}
 
-	go func() { ended <- kube.Run(ctx, config, c.fleet, settings) }()
+// runOperator runs an operator until stop is called, or the test ends.
+func (c *cluster) runOperator(t testing.TB) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	run, ended := c.operator(t), make(chan error)
+
+	go func() { ended <- run(ctx) }()
 
 	stop = sync.OnceFunc(func() {
 		cancel()

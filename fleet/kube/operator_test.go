@@ -1,14 +1,17 @@
 package kube_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/poll"
 )
 
 func TestOperatorOnAnAPIServer(t *testing.T) {
@@ -42,6 +45,20 @@ func TestOperatorOnAnAPIServer(t *testing.T) {
 	})
 
 	t.Run("an object is stored as its file would be", c.objectsEqualTheirFile)
+
+	t.Run("a CRD that is absent ends the operator, which names it", func(t *testing.T) {
+		c.Kubectl(t, "delete", "crd", "environments.watchbill.dev")
+		poll.Until(t, "the kind to go", func() bool {
+			return !strings.Contains(c.Kubectl(t, "api-resources", "--api-group=watchbill.dev"), "Environment")
+		})
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+
+		if err := c.operator(t)(ctx); err == nil || !strings.Contains(err.Error(), "no CRD for Environment; install the chart") {
+			t.Errorf("the operator ended with %v", err)
+		}
+	})
 }
 
 func (c *cluster) objectsEqualTheirFile(t *testing.T) {
