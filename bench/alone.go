@@ -8,8 +8,8 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// RunAlone runs an environment's members as if each had no quota, and a target of its own with no limit. Maintenance stays, and
-// so do feeds. It calls done with each member after its last round, and with whether that ends over its limit: see [review.Ending].
+// RunAlone runs an environment's members as if each had no quota, and a target with no limit. Maintenance stays, and
+// a chain runs as one group. It calls done with each member after its last round, and with whether that ends over its limit: see [review.Ending].
 func RunAlone(ctx context.Context, members []pipeline.Member, done func(member int, p *pipeline.Pipeline, endsOver bool)) error {
 	var (
 		group   pipeline.Group

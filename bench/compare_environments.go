@@ -25,9 +25,9 @@ type EnvironmentResult struct {
 	OverloadedShare  float64 `json:"overloadedShare"`
 	// PendingWorkerHours is the model time of the workers that were asked for and not granted.
 	PendingWorkerHours float64 `json:"pendingWorkerHours"`
-	// Unrecovered counts the pipelines that are over their limit for most of the last tenth of the run,
-	// and would not be alone. UnrecoveredAlone counts those that would be so alone too.
-	Unrecovered      int `json:"unrecovered"`
+	// Unrecovered counts the pipelines that are over their limit for most of the last
+	// tenth of the run. UnrecoveredAlone counts those of them that would be so alone too.
+	Unrecovered      int `json:"unrecoveredPipelines"`
 	UnrecoveredAlone int `json:"unrecoveredAlone"`
 	// OverAlone sets the pipelines against themselves alone. Its Worst are those that suffered most.
 	OverAlone Contrast `json:"overAlone"`
@@ -238,10 +238,12 @@ func (l *lineup) settle() {
 		p.overAlone.enter(name, &l.together[i], &l.alone[i])
 		p.result.Pipelines++
 
+		if l.endsOver[i] {
+			p.result.Unrecovered++
+		}
+
 		if l.endsOver[i] && l.endsOverAlone[i] {
 			p.result.UnrecoveredAlone++
-		} else if l.endsOver[i] {
-			p.result.Unrecovered++
 		}
 	}
 

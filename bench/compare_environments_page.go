@@ -23,7 +23,7 @@ func (a *Assessment) OverloadedShare() (share float64) {
 	return share
 }
 
-// Unrecovered returns the number of the ruleset's pipelines that do not recover in their environments, and would alone.
+// Unrecovered returns the number of the ruleset's pipelines that do not recover in their environments.
 func (a *Assessment) Unrecovered() (pipelines int) {
 	for i := range a.Environments {
 		pipelines += a.Environments[i].Unrecovered
@@ -53,7 +53,7 @@ func (a *Assessment) togetherAnswer() string {
 		place, a.Ruleset, report.Percent(e.ExceededShare), report.Percent(e.OverAlone.Baseline.ExceededShare))
 
 	if e.Unrecovered > 0 {
-		text += fmt.Sprintf(" The run ends with %s of its %s not recovered.", report.Count(e.Unrecovered), words.Pipelines(e.Pipelines))
+		text += " The run ends with " + e.NotRecovered() + "."
 	}
 
 	if e.OverloadedRounds > 0 {
@@ -65,6 +65,16 @@ func (a *Assessment) togetherAnswer() string {
 	}
 
 	return text + e.chainAnswer()
+}
+
+// NotRecovered says how many of the pipelines are not recovered, as in "3 of 100 pipelines not recovered".
+func (e EnvironmentResult) NotRecovered() string {
+	text := fmt.Sprintf("%s of %s not recovered", report.Count(e.Unrecovered), words.Pipelines(e.Pipelines))
+	if e.UnrecoveredAlone > 0 {
+		text += fmt.Sprintf(", of which %s would not recover alone either", report.Count(e.UnrecoveredAlone))
+	}
+
+	return text
 }
 
 // matters reports whether the pipelines would have fared otherwise alone.
@@ -85,7 +95,7 @@ func (e EnvironmentResult) chainAnswer() string {
 		}
 	}
 
-	return fmt.Sprintf(" The stages' peak latencies add up to %s seconds by the end of %s.", report.Count(last.LagSeconds), last.Name)
+	return fmt.Sprintf(" The lag adds up to %s seconds by the end of %s.", report.Count(last.LagSeconds), last.Name)
 }
 
 // environmentAnswers returns a sentence for each ruleset in an environment or, of many, for the one that it harms most.
@@ -148,7 +158,7 @@ func (c *Comparison) environmentTable() report.Table {
 	table := report.Table{
 		Title: "Alone and together",
 		Note: "Alone, a pipeline has no quota and its target no limit. A pipeline is not recovered if it is over its limit for most of " +
-			"the last tenth of the run, and would not be alone. Who suffered most is the pipeline with the most added rounds over the limit.",
+			"the last tenth of the run. Who suffered most is the pipeline with the most added rounds over the limit.",
 	}
 
 	rows := c.environmentRows()
@@ -174,7 +184,7 @@ func (c *Comparison) environmentTable() report.Table {
 func (c *Comparison) stageTable() report.Table {
 	table := report.Table{
 		Title: "Stages",
-		Note:  "Latency and lag are in seconds. The lag is a stage's peak latency, plus that of every stage before it.",
+		Note:  "Latency and lag are in seconds. The lag is a stage's peak latency, plus that of every stage before it and one round for each step.",
 	}
 
 	for _, e := range c.environmentRows() {

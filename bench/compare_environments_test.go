@@ -118,5 +118,5 @@ func TestLagAddsUpAlongAChain(t *testing.T) {
 		got = append(got, fmt.Sprint(s.Name, " ", s.PeakLatencySeconds, s.PeakRound, s.LagSeconds))
 	}
 
-	expectSame(t, "peak, round and lag", got, []string{"top 300 9 300", "second 270 9 570"})
+	expectSame(t, "peak, round and lag", got, []string{"top 300 9 300", "second 270 9 630"})
 }

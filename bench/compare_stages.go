@@ -15,7 +15,7 @@ type Stage struct {
 	// PeakLatencySeconds is the greatest of any of the pipelines, and PeakRound the first round with it.
 	PeakLatencySeconds int64 `json:"peakLatencySeconds"`
 	PeakRound          int64 `json:"peakRound"`
-	// LagSeconds adds the peak latency of every stage before it, on the slowest way there. No item has waited longer by the end of this stage.
+	// LagSeconds adds the peak latency of every stage before it and a round for each step, on the slowest way there.
 	LagSeconds int64 `json:"lagSeconds"`
 }
 
@@ -47,7 +47,7 @@ func (p peaks) observe(member int, o *pipeline.Outcome) {
 
 // stages returns those in which a ledger has pipelines.
 func (l *lineup) stages(total *ledger) (stages []Stage) {
-	upstream := map[string]int64{}
+	upstream, step := map[string]int64{}, l.members[0].Document.Spec.Simulation.RoundSeconds()
 
 	for _, part := range l.Stages() {
 		var (
@@ -67,7 +67,7 @@ func (l *lineup) stages(total *ledger) (stages []Stage) {
 			}
 		}
 
-		upstream[part.Feeds] = max(upstream[part.Feeds], upstream[part.Name]+ofAll.seconds)
+		upstream[part.Feeds] = max(upstream[part.Feeds], upstream[part.Name]+ofAll.seconds+step)
 
 		if pipelines > 0 {
 			stages = append(stages, Stage{

@@ -81,10 +81,12 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		return nil, err
 	}
 
-	_, err := own.Groups()
+	groups, err := own.Groups()
 	if err != nil {
 		return nil, err
 	}
+
+	study.Warnings = append(slices.Clip(study.Warnings), unusedEnvironments(own.Environments, groups)...)
 
 	members := pipelinesIn(&own, func(environment string) bool { return environment != "" }) // before canaries are taken apart
 	members.Environments = own.Environments
@@ -97,11 +99,11 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 		return nil, err
 	}
 
-	return study, study.share(members, len(names) > 0)
+	return study, study.join(members, len(names) > 0)
 }
 
-// share gives each trial its environments. Their members run that trial's ruleset if they are alike, and otherwise those that they name.
-func (s *Study) share(members spec.Documents, alike bool) error {
+// join gives each trial its environments. Their members run that trial's ruleset if they are alike, and otherwise those that they name.
+func (s *Study) join(members spec.Documents, alike bool) error {
 	all := sharing{docs: members, rulesets: pipeline.Rulesets{}}
 
 	for _, trial := range s.Trials {
@@ -112,9 +114,9 @@ func (s *Study) share(members spec.Documents, alike bool) error {
 		var err error
 
 		if alike {
-			err = trial.shareAlike(members.Environments)
+			err = trial.joinAlike(members.Environments)
 		} else {
-			err = trial.share(&all)
+			err = trial.join(&all)
 		}
 
 		if err != nil {
@@ -137,7 +139,7 @@ func StudyOf(ruleset spec.Ruleset, compiled *controller.Ruleset, docs *spec.Docu
 
 	trial := compiledTrial(ruleset, compiled, docs.Pipelines, docs.Sets)
 
-	return &Study{Trials: []*Trial{trial}, Labels: metrics.DefaultSelection()}, trial.shareAlike(docs.Environments)
+	return &Study{Trials: []*Trial{trial}, Labels: metrics.DefaultSelection()}, trial.joinAlike(docs.Environments)
 }
 
 // divided reports whether each of several rulesets has pipelines of its own.

@@ -53,7 +53,7 @@ func (t *Trial) Under(ruleset spec.Ruleset) (*Trial, error) {
 
 	under.only = t.only
 
-	return under, under.shareAs(t)
+	return under, under.joinInPlaceOf(t)
 }
 
 // Name returns the ruleset's name.
@@ -97,7 +97,7 @@ func (t *Trial) Sample(count int) *Trial {
 func (t *Trial) over(pipelines []spec.Pipeline, sets []spec.PipelineSet) *Trial {
 	narrowed := *t
 	narrowed.docs.Pipelines, narrowed.docs.Sets = pipelines, sets
-	_ = narrowed.share(&t.shared) // these environments have been checked
+	_ = narrowed.join(&t.shared) // these environments have been checked
 
 	return &narrowed
 }

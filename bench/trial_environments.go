@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // sharing is the environments in which a trial has pipelines. They run whole, so it has the members under other rulesets too.
@@ -64,6 +66,24 @@ func (t *Trial) StartGroupOf(i int) (group *pipeline.Group, member int) {
 	return pipeline.NewGroup(nil, pipeline.Member{Document: doc, Ruleset: t.compiled}), 0
 }
 
+// unusedEnvironments warns of those with no members, whose limits the user may think that a study applies.
+func unusedEnvironments(all []spec.Environment, used []*spec.Group) (warnings []string) {
+	var names []string
+
+	for _, environment := range all {
+		name := environment.Metadata.Name
+		if _, found := slices.BinarySearchFunc(used, name, func(g *spec.Group, name string) int { return strings.Compare(g.Name(), name) }); !found {
+			names = append(names, name)
+		}
+	}
+
+	if len(names) == 0 {
+		return nil
+	}
+
+	return []string{"no pipeline has a spec.environment of " + report.SomeOf(names, 5) + ", so those limits apply to none"}
+}
+
 // pipelinesIn returns copies of the pipelines and sets whose environment is wanted. That of a lone pipeline is "".
 func pipelinesIn(docs *spec.Documents, wanted func(environment string) bool) (found spec.Documents) {
 	for _, p := range docs.Pipelines {
@@ -74,6 +94,10 @@ func pipelinesIn(docs *spec.Documents, wanted func(environment string) bool) (fo
 
 	for _, set := range docs.Sets {
 		if wanted(set.Spec.Template.Spec.Environment) {
+			if set.Spec.Canary != nil {
+				set.Spec.Canary = new(*set.Spec.Canary)
+			}
+
 			found.Sets = append(found.Sets, set)
 		}
 	}
@@ -81,8 +105,8 @@ func pipelinesIn(docs *spec.Documents, wanted func(environment string) bool) (fo
 	return found
 }
 
-// share gives a new trial the environments of its pipelines, out of from. Their members there name rulesets that from has, or the trial's.
-func (t *Trial) share(from *sharing) (err error) {
+// join gives a new trial the environments of its pipelines, out of from. Their members there name rulesets that from has, or the trial's.
+func (t *Trial) join(from *sharing) (err error) {
 	entered := map[string]bool{}
 
 	t.docs.EachSpec(func(s *spec.PipelineSpec) { entered[s.Environment] = true })
@@ -102,7 +126,14 @@ func (t *Trial) share(from *sharing) (err error) {
 		}
 	}
 
-	eachRulesetName(&shared.docs, func(name *string) { shared.rulesets[*name] = from.rulesets[*name] })
+	eachRulesetName(&shared.docs, func(name *string) {
+		if from.rulesets[*name] == nil { // no member runs it, as in a canary of 0%
+			*name = t.Name()
+		}
+
+		shared.rulesets[*name] = from.rulesets[*name]
+	})
+
 	shared.rulesets[t.Name()] = t.compiled
 
 	for _, ruleset := range from.docs.Rulesets {
@@ -117,13 +148,13 @@ func (t *Trial) share(from *sharing) (err error) {
 	return err
 }
 
-// shareAlike is share for a trial whose ruleset all the members run.
-func (t *Trial) shareAlike(environments []spec.Environment) error {
-	return t.share(&sharing{docs: spec.Documents{Environments: environments, Pipelines: t.docs.Pipelines, Sets: t.docs.Sets}})
+// joinAlike is join for a trial whose ruleset all the members run.
+func (t *Trial) joinAlike(environments []spec.Environment) error {
+	return t.join(&sharing{docs: spec.Documents{Environments: environments, Pipelines: t.docs.Pipelines, Sets: t.docs.Sets}})
 }
 
-// shareAs is share for a trial that takes the place of another, beside the same neighbours.
-func (t *Trial) shareAs(other *Trial) error {
+// joinInPlaceOf is join for a trial that takes the place of another, beside the same neighbours.
+func (t *Trial) joinInPlaceOf(other *Trial) error {
 	if t.Name() != other.Name() && other.shared.rulesets[t.Name()] != nil {
 		return fmt.Errorf("other members of the environment run a ruleset named %q already", t.Name())
 	}
@@ -131,19 +162,13 @@ func (t *Trial) shareAs(other *Trial) error {
 	from := sharing{docs: pipelinesIn(&other.shared.docs, func(string) bool { return true }), rulesets: maps.Clone(other.shared.rulesets)}
 	from.docs.Environments, from.docs.Rulesets = other.shared.docs.Environments, other.neighbours()
 
-	for i, set := range from.docs.Sets {
-		if set.Spec.Canary != nil {
-			from.docs.Sets[i].Spec.Canary = new(*set.Spec.Canary)
-		}
-	}
-
 	eachRulesetName(&from.docs, func(name *string) {
 		if *name == other.Name() {
 			*name = t.Name()
 		}
 	})
 
-	return t.share(&from)
+	return t.join(&from)
 }
 
 // eachRulesetName visits every place where a pipeline or a set names a ruleset.

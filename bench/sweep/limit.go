@@ -11,7 +11,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
-// A Limit is the size at which a ruleset's pipelines stop recovering in their environments, though they would alone.
+// A Limit is the size at which a ruleset's pipelines stop recovering in their environments.
 // A size is the count of every set, as in [Options.Pipelines].
 type Limit struct {
 	Ruleset string `json:"ruleset"`
@@ -140,10 +140,10 @@ func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 			return fmt.Errorf("with sets of %d: %w", size, err)
 		}
 
-		worst = slices.MaxFunc(comparison.Results[0].Environments, func(a, b bench.EnvironmentResult) int { return a.Unrecovered - b.Unrecovered })
+		worst = slices.MaxFunc(comparison.Results[0].Environments, func(a, b bench.EnvironmentResult) int { return failures(a) - failures(b) })
 	}
 
-	if worst.Unrecovered > 0 {
+	if failures(worst) > 0 {
 		limit.FailsAt, limit.Environment = size, worst
 
 		return nil
@@ -156,4 +156,14 @@ func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 	limit.RecoversAt = max(limit.RecoversAt, size)
 
 	return nil
+}
+
+// failures counts the pipelines that do not recover. It leaves out a few that would not
+// alone either, since any large fleet has some that an incident has struck near the end.
+func failures(e bench.EnvironmentResult) int {
+	if 2*e.UnrecoveredAlone > e.Pipelines {
+		return e.Unrecovered
+	}
+
+	return e.Unrecovered - e.UnrecoveredAlone
 }

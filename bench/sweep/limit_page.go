@@ -22,16 +22,16 @@ func (l Limit) answer() string {
 	text := fmt.Sprintf("Ruleset %s recovers at up to %s per set, the largest size of the grid.", l.Ruleset, words.Pipelines(l.RecoversAt))
 
 	if l.FailsAt > 0 {
-		text = fmt.Sprintf("Ruleset %s stops recovering at %s per set: after %s, %s of its %s in environment %s are still over the limit.",
-			l.Ruleset, words.Pipelines(l.FailsAt), words.Rounds(l.Rounds), report.Count(e.Unrecovered), report.Count(e.Pipelines), e.Name)
+		text = fmt.Sprintf("Ruleset %s stops recovering at %s per set: after %s, environment %s has %s.",
+			l.Ruleset, words.Pipelines(l.FailsAt), words.Rounds(l.Rounds), e.Name, e.NotRecovered())
 	}
 
 	if l.Step > 1 {
 		text += fmt.Sprintf(" Smaller sizes were tried in steps of %s.", report.Count(l.Step))
 	}
 
-	if e.UnrecoveredAlone > 0 {
-		text += fmt.Sprintf(" That leaves out %s that would not recover alone either.", words.Pipelines(e.UnrecoveredAlone))
+	if l.FailsAt == 0 && e.Unrecovered > 0 {
+		text += " At that size it has " + e.NotRecovered() + "."
 	}
 
 	return text
@@ -41,7 +41,7 @@ func (g *Grid) limitTable() report.Table {
 	table := report.Table{
 		Title: "The size at which a ruleset stops recovering",
 		Note: "A size is the count of every set. It fails if a pipeline is over its limit for most of the last tenth of the run, and would " +
-			"not be alone. A larger size may recover again. The last three columns are of the size that fails, or else of the largest.",
+			"not be alone, or if most are. A larger size may recover again. The last three columns are of the size that fails, or else of the largest.",
 	}
 
 	for _, l := range g.Limits {

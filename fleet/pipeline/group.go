@@ -104,7 +104,7 @@ func before(round int64, s *spec.PipelineSpec) Snapshot {
 	first := Snapshot{Round: round, World: newWorld(s)}
 
 	if round > 0 {
-		first.World.OutageUntil = round + 1 // nothing has been measured yet
+		first.World.OutageUntil = round + 1 + s.Simulation.RoundsIn(s.Simulation.MetricDelay) // until its first measurement is seen
 		first.Waiting = Waiting{Ahead: first.World.Queue, AheadSince: round*s.Simulation.RoundSeconds() - first.World.Latency, Round: round}
 	}
 

@@ -190,6 +190,50 @@ func TestMembersJoinAndLeaveARunningEnvironment(t *testing.T) {
 	expect(t, "free under it", g.Member(0).Field(spec.FieldFreeWorkers).Int(), 0)
 }
 
+func TestALateMemberReadsNoMeasurementBeforeItsFirst(t *testing.T) {
+	in, members := setIn(t, "", 2, "simulation: {metricDelay: 2m}", `[{name: idle, when: "pipeline.arrivals == 0", do: "start()"}]`)
+
+	g := pipeline.NewGroup(in, members[:1]...)
+	playTogether(t, g, 9)
+
+	g = resumed(t, g, in, members)
+	expect(t, "actions", playTogether(t, g, 4).Actions, 0)
+	expect(t, "its first measurement", g.Member(1).LastRead(0).Int(), 80)
+}
+
+// The exact age comes from the list of all that has arrived, and the count of what has been processed.
+func TestALongBacklogOfFedItemsStaysSmallAndClose(t *testing.T) {
+	const member = "---\n{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: %s}, spec: {ruleset: r, environment: e, %s " +
+		"initial: {workers: 1, queue: 0, latency: 0s}}}}\n"
+
+	group := groupOf(t, "{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: e}}\n"+
+		fmt.Sprintf(member, "a", "feeds: b, simulation: {perWorker: 999, load: {noisePercent: 50, wave: {percent: 90}},")+
+		fmt.Sprintf(member, "b", "simulation: {arrivals: 0, perWorker: 50,"))
+	g := pipeline.NewGroup(group.Environment, pipeline.Rulesets{"r": ruleset(t, `[{name: r, when: "false", hold: true}]`)}.Members(group)...)
+
+	var arrived []int64 // by the end of each round
+
+	for round := range int64(5000) {
+		playTogether(t, g, 1)
+
+		w := g.Member(1).World()
+		arrived = append(arrived, w.Delivered+w.Queue)
+		oldest, _ := slices.BinarySearch(arrived, w.Delivered+1)
+
+		if exact := 60 * (round + 1 - int64(oldest)); max(exact-w.Latency, w.Latency-exact) > 60+exact/16 {
+			t.Fatalf("after round %d the latency is %d, want about %d", round, w.Latency, exact)
+		}
+
+		if stretches := len(g.Member(1).Save().Waiting.Stretches); stretches > 128 {
+			t.Fatalf("after round %d the state has %d stretches", round, stretches)
+		}
+	}
+
+	if latency := g.Member(1).World().Latency; latency < 60*1000 {
+		t.Errorf("the latency is only %d", latency)
+	}
+}
+
 func TestTheTargetIsMeasuredLateLikeTheRest(t *testing.T) {
 	in, members := setIn(t, "capacity: 100", 2, "simulation: {metricDelay: 2m, initial: {workers: 4}}",
 		`[{name: full, when: "target.load > 0.0 && target.connections > 0", hold: true}]`)

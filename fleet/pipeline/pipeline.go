@@ -214,14 +214,7 @@ func (p *Pipeline) SaveInto(saved *Snapshot) {
 	p.realism.saveInto(saved)
 }
 
-// Clone returns a lone pipeline that goes on from the same state, independently. For a member, see [Group.Clone].
-func (p *Pipeline) Clone() *Pipeline {
-	clone := &Pipeline{}
-	clone.copyFrom(p, nil)
-
-	return clone
-}
-
+// copyFrom makes p go on from the same state as other, independently.
 func (p *Pipeline) copyFrom(other *Pipeline, in *environment) {
 	*p = *other
 	p.environment, p.realism, p.state, p.table = in, other.realism.clone(), controller.State{}, arrivalTable{}

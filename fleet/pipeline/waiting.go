@@ -2,8 +2,12 @@ package pipeline
 
 import "slices"
 
-// maxStretches bounds the stored size of a [Waiting]. Past it, the waiting items are spread evenly.
-const maxStretches = 1000
+// These bound the stored size of a [Waiting]. Past them, waiting items are spread evenly. A member
+// that is fed can gain a stretch in every round, and a thousand of them must fit in one commit.
+const (
+	maxStretches    = 1000
+	maxFedStretches = 128
+)
 
 // Waiting says when the items on the queue arrived. A pipeline's own arrivals are a function of the round, so it
 // holds only a position in them, and the rounds that put another number on the queue.
@@ -95,11 +99,40 @@ func (w *Waiting) spread(p *Pipeline, next, age int64) {
 	}
 
 	w.Round = next - rounds
-	thinner := w.Round + queue%rounds
-
-	w.note(Stretch{From: w.Round, To: thinner - 1, Items: queue/rounds + 1, Spread: true})
-	w.note(Stretch{From: thinner, To: next - 1, Items: queue / rounds, Spread: true})
+	w.noteEvenly(w.Round, next-1, queue)
 }
+
+// noteEvenly notes that so many items arrived evenly over some rounds.
+func (w *Waiting) noteEvenly(from, to, items int64) {
+	rounds := to - from + 1
+	thinner := from + items%rounds
+
+	w.note(Stretch{From: from, To: thinner - 1, Items: items/rounds + 1, Spread: true})
+	w.note(Stretch{From: thinner, To: to, Items: items / rounds, Spread: true})
+}
+
+// coarsen joins neighbouring stretches into ones of up to so many rounds. It leaves the first, from which items may have been taken.
+func (w *Waiting) coarsen(most int64) {
+	rest := slices.Clone(w.Stretches[1:])
+	w.Stretches = w.Stretches[:1]
+
+	for len(rest) > 0 {
+		count, items := 1, rest[0].total()
+		for ; count < len(rest) && rest[count].From == rest[count-1].To+1 && rest[count].To < rest[0].From+most; count++ {
+			items += rest[count].total()
+		}
+
+		if count == 1 {
+			w.note(rest[0])
+		} else {
+			w.noteEvenly(rest[0].From, rest[count-1].To, items)
+		}
+
+		rest = rest[count:]
+	}
+}
+
+func (s *Stretch) total() int64 { return s.Items * (s.To - s.From + 1) }
 
 // note appends a stretch, unless it is empty or continues the last.
 func (w *Waiting) note(s Stretch) {
@@ -159,11 +192,25 @@ func (w *Waiting) advance(p *Pipeline) (seconds int64) {
 
 	seconds = w.take(p, world.Processed)
 
-	if len(w.Stretches) > maxStretches {
-		w.spread(p, p.round+1, seconds)
+	if len(w.Stretches) > maxFedStretches {
+		w.bound(p, seconds)
 	}
 
 	return seconds
+}
+
+// bound keeps the stretches within their limit, after a round that left the oldest item with this age.
+func (w *Waiting) bound(p *Pipeline, age int64) {
+	most := maxStretches
+
+	if p.isFed {
+		most = maxFedStretches * 3 / 4 // so that this is not needed again in the next round
+		w.coarsen((p.round - w.Round) / (maxFedStretches / 8))
+	}
+
+	if len(w.Stretches) > most {
+		w.spread(p, p.round+1, age)
+	}
 }
 
 // take removes the oldest items, and returns the age of the oldest that is left.

@@ -21,17 +21,7 @@ type Stage struct {
 // Stages returns those of the group, each after all that feed it.
 func (g *Group) Stages() (stages []Stage) {
 	parts := slices.DeleteFunc(slices.Clone(g.parts), func(p *part) bool { return p.feeds == nil && !p.isFed })
-
-	// ahead is the number of stages that come after a part.
-	ahead := map[*part]int{}
-
-	for _, p := range parts {
-		for next := p.feeds; next != nil; next = next.feeds {
-			ahead[p]++
-		}
-	}
-
-	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(ahead[b], ahead[a]) })
+	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(b.ahead, a.ahead) })
 
 	for _, p := range parts {
 		stage := Stage{Name: p.header.Metadata.Name, First: p.first, Count: p.count}
@@ -92,20 +82,23 @@ func (g *Group) link(p *part) error {
 	return nil
 }
 
-// checkNoCircle refuses feeds in which items would go round for ever.
-func checkNoCircle(parts []*part) error {
-	reachedFrom := make(map[*part]*part, len(parts))
+// measureChains counts the stages after each part. It refuses feeds in which items would go round for ever, or through too many stages.
+func measureChains(parts []*part) (err error) {
+	const maxStages = 100
 
-	for _, start := range parts {
-		p := start
-		for ; p != nil && reachedFrom[p] == nil; p = p.feeds {
-			reachedFrom[p] = start
+	for _, p := range parts {
+		for next := p.feeds; next != nil && p.ahead < maxStages; next = next.feeds {
+			if next == p {
+				return p.errorf(p.origin.feeds, "what it feeds to %q comes back to it, so no item would ever leave; remove spec.feeds from one of them", p.spec.Feeds)
+			}
+
+			p.ahead++
 		}
 
-		if p != nil && reachedFrom[p] == start {
-			return p.errorf(p.origin.feeds, "what it feeds to %q comes back to it, so no item would ever leave; remove one feeds", p.spec.Feeds)
+		if p.ahead == maxStages && err == nil { // unless it leads into a circle, which a later part finds
+			err = p.errorf(p.origin.feeds, "it begins a chain that is past the limit of %d stages", maxStages)
 		}
 	}
 
-	return nil
+	return err
 }

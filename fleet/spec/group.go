@@ -35,8 +35,9 @@ type part struct {
 	// feeds is the part that gets what this one processes, or nil. The member there is fed, or else the one with the feeder's index.
 	feeds *part
 	fed   int
-	// isFed says that another part feeds this one.
+	// isFed says that another part feeds this one, and ahead is the number of stages after it.
 	isFed bool
+	ahead int
 }
 
 func (p *part) String() string { return fmt.Sprintf("%s %q", p.header.Kind, p.header.Metadata.Name) }
@@ -131,17 +132,21 @@ func (g *Group) check() error {
 		}
 	}
 
-	return checkNoCircle(present)
+	return measureChains(present)
 }
 
 func (g *Group) checkClock(p, first *part) error {
 	clock := func(s *PipelineSpec) [3]string {
-		rounds := "no end"
+		rounds := "not set"
 		if s.Simulation.Rounds > 0 {
 			rounds = strconv.FormatInt(s.Simulation.Rounds, 10)
 		}
 
 		return [3]string{Duration(time.Duration(s.Simulation.RoundSeconds()) * time.Second).String(), s.Interval.String(), rounds}
+	}
+
+	if p.origin.environment.File == "" { // it is stored, so the other is more likely the slip
+		p, first = first, p
 	}
 
 	mine, theirs := clock(p.spec), clock(first.spec)

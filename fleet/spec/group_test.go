@@ -73,12 +73,18 @@ func TestAFaultyEnvironmentIsRefusedWithItsCause(t *testing.T) {
 	e, a := environmentText("database", ""), memberText("a", "environment: database")
 	in := func(keys string) string { return "environment: database, " + keys }
 
+	long := []string{e, memberText("m100", in(""))}
+	for i := range 100 {
+		long = append(long, memberText(fmt.Sprint("m", i), in(fmt.Sprint("feeds: m", i+1))))
+	}
+
 	for want, documents := range map[string][]string{
+		`"m0": it begins a chain that is past the limit of 100 stages`:             long,
 		`f:1: Pipeline "a": unknown environment "database"; give its Environment`:  {a},
 		`f:3: Pipeline "a": unknown environment "databse"; did you mean database?`: {e, memberText("a", "environment: databse")},
 		`f:5: Pipeline "b": its interval is 1s, but that of Pipeline "a" is 15s`:   {e, a, memberText("b", in("interval: 1s"))},
 		`its simulation.roundLength is 15s, but that of Pipeline "a" is 1m`:        {e, a, memberText("b", in("simulation: {roundLength: 15s}"))},
-		`its simulation.rounds is 9, but that of Pipeline "a" is no end`:           {e, a, membersText("b", 2, in("simulation: {rounds: 9}"))},
+		`its simulation.rounds is 9, but that of Pipeline "a" is not set`:          {e, a, membersText("b", 2, in("simulation: {rounds: 9}"))},
 		`it feeds "lone", which is no pipeline or set of environment "database"`:   {e, a, memberText("lone", ""), memberText("b", in("feeds: lone"))},
 		`it feeds "s-2", which is no pipeline or set`:                              {e, membersText("s", 2, in("")), memberText("b", in("feeds: s-2"))},
 		`it feeds "x", but environment "database" has no other`:                    {e, memberText("b", in("feeds: x"))},

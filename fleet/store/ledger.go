@@ -143,7 +143,7 @@ func checkRecordSize(bytes int, stalled bool) error {
 	}
 
 	return fmt.Errorf("the environment's state takes %d bytes, which is past the limit of %d for a commit; "+
-		"give it fewer members, or give them shorter windows, a shorter metricDelay or less memory", bytes, maxBytes)
+		"give it fewer members, or give them shorter windows, a shorter metricDelay, less memory or a lower queueLimit", bytes, maxBytes)
 }
 
 // Commit stores each record only while its term is current and the commit before it is the last. One
