@@ -35,6 +35,13 @@ func newObject(kind spec.Kind) object {
 
 func (o object) key() key { return key{spec.Kind(o.GetKind()), o.GetName()} }
 
+// environment returns the one that a Pipeline object names, or "".
+func (o object) environment() string {
+	name, _, _ := unstructured.NestedString(o.Object, "spec", "environment")
+
+	return name
+}
+
 // A version tells one spec of an object from any other. The start of its deletion counts as a generation.
 type version struct {
 	uid        types.UID

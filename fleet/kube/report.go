@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"time"
 
@@ -30,6 +31,19 @@ type reporter struct {
 	outcomes *outcomes
 	interval time.Duration
 	writes   *rate.Limiter
+	// rosters are by the name of the environment. Only the one worker that reports on Pipelines uses them.
+	rosters map[string]roster
+}
+
+// A roster is the status of all the members of an environment. To read one member costs as much as to read them all.
+type roster struct {
+	taken   time.Time
+	members map[string]store.Status
+}
+
+// isFresh holds for longer the more members there are, so that a large environment is not read once for each.
+func (r roster) isFresh() bool {
+	return time.Since(r.taken) < time.Duration(len(r.members))*restPerMember
 }
 
 // An observation is an object's status, with the conditions that are still to be stamped on it.
@@ -75,7 +89,7 @@ func (r *reporter) observe(ctx context.Context, o object, result outcome) observ
 	seen := notStored(o.key().kind)
 
 	if result.state == present {
-		switch read, err := r.read(ctx, o.key()); {
+		switch read, err := r.read(ctx, o, result.changed); {
 		case err == nil:
 			seen = read
 		case errors.Is(err, store.ErrNotFound):
@@ -117,8 +131,9 @@ func notStored(kind spec.Kind) observation {
 	return seen
 }
 
-func (r *reporter) read(ctx context.Context, k key) (observation, error) {
-	switch k.kind {
+// read returns the status of an object's document, as it was at some time since that last changed.
+func (r *reporter) read(ctx context.Context, o object, changed time.Time) (observation, error) {
+	switch k := o.key(); k.kind {
 	case spec.KindRuleset:
 		return observation{
 			status:     &status.Ruleset{},
@@ -127,18 +142,49 @@ func (r *reporter) read(ctx context.Context, k key) (observation, error) {
 	case spec.KindEnvironment:
 		return readEnvironment(ctx, r.fleet, k.name)
 	case spec.KindPipeline:
+		if member, found := r.membersOf(ctx, o.environment(), changed)[k.name]; found {
+			return observePipeline(&member), nil
+		}
+
 		return readPipeline(ctx, r.fleet, k.name)
 	default:
 		return readSet(ctx, r.fleet, k.name)
 	}
 }
 
+// membersOf returns an environment's members from a roster that was taken after a time. It returns none if they cannot all be read.
+func (r *reporter) membersOf(ctx context.Context, environment string, after time.Time) map[string]store.Status {
+	maps.DeleteFunc(r.rosters, func(_ string, old roster) bool { return !old.isFresh() })
+
+	if known := r.rosters[environment]; environment == "" || known.taken.After(after) {
+		return known.members
+	}
+
+	next := roster{taken: time.Now(), members: map[string]store.Status{}}
+
+	for member, err := range r.fleet.Pipelines(ctx, store.Query{Environment: environment}) {
+		if err != nil {
+			return nil
+		}
+
+		next.members[member.Metadata.Name] = member.Status
+	}
+
+	r.rosters[environment] = next
+
+	return next.members
+}
+
+func observePipeline(s *store.Status) observation {
+	return observation{
+		status:     &status.Pipeline{Round: s.Round, Leader: s.Leader, Term: int64(s.Term), Totals: s.Totals},
+		conditions: s.Conditions,
+	}
+}
+
 func readPipeline(ctx context.Context, fleet *store.Store, name string) (observation, error) {
 	for p, err := range fleet.Pipelines(ctx, store.Query{Name: name}) {
-		return observation{
-			status:     &status.Pipeline{Round: p.Status.Round, Leader: p.Status.Leader, Term: int64(p.Status.Term), Totals: p.Status.Totals},
-			conditions: p.Status.Conditions,
-		}, err
+		return observePipeline(&p.Status), err
 	}
 
 	return observation{}, store.ErrNotFound

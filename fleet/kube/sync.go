@@ -137,7 +137,24 @@ func (s *syncer) sync(ctx context.Context) (again bool, err error) {
 		again, err = again || more, errors.Join(err, applyErr)
 	}
 
-	return again, err
+	if again || err != nil {
+		return again, err
+	}
+
+	return false, s.finishEnvironments(ctx, catalog)
+}
+
+// finishEnvironments applies again each of the operator's environments that an apply left unfinished, which lets it run.
+// Nothing else would, if the objects that were still to be stored have been deleted since.
+func (s *syncer) finishEnvironments(ctx context.Context, catalog *store.Catalog) (err error) {
+	for k, g := range s.goals {
+		if k.kind == spec.KindEnvironment && catalog.AwaitsApply(k.name) && !g.deleting && g.outcome.obstacle == (obstacle{}) {
+			_, applyErr := s.fleet.Apply(ctx, g.parsed, store.Options{})
+			err = errors.Join(err, applyErr)
+		}
+	}
+
+	return err
 }
 
 // prune deletes the documents that the operator owns and no object wants, from the store and from stored.
@@ -271,6 +288,10 @@ func (s *syncer) record(applied []store.Applied, stored map[key]document) (chang
 }
 
 func merge(goals []*goal) *spec.Documents {
+	if len(goals) == 1 {
+		return goals[0].parsed // which the store can tell from its own documents, and so blames in a conflict
+	}
+
 	merged := &spec.Documents{}
 
 	for _, g := range goals {

@@ -129,7 +129,7 @@ func (s *scene) wantReady(o object, start, end string) {
 		s.Fatalf("%s has no outcome", o.GetName())
 	}
 
-	ready := (&reporter{fleet: s.fleet}).observe(s.Context(), o, result).conditions[0]
+	ready := (&reporter{fleet: s.fleet, rosters: map[string]roster{}}).observe(s.Context(), o, result).conditions[0]
 	if got := ready.Reason + ": " + ready.Message; !strings.HasPrefix(got, start) || !strings.HasSuffix(got, end) {
 		s.Errorf("%s has %q, want %s…%s", o.GetName(), got, start, end)
 	}
@@ -167,6 +167,8 @@ func TestSyncer(t *testing.T) {
 		"holds a member back for its Environment":      (*scene).waitsForEnvironments,
 		"keeps what a pipeline feeds":                  (*scene).keepsWhatIsFed,
 		"stores together what must change together":    (*scene).storesTiedChangesTogether,
+		"ends an apply that was cut short":             (*scene).finishesEnvironments,
+		"reads an environment once for all members":    (*scene).readsMembersTogether,
 	} {
 		t.Run(name, func(t *testing.T) { test(newScene(t, client)) })
 	}

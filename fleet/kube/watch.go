@@ -57,6 +57,7 @@ func register(runner manager.Manager, fleet *store.Store, config Config) error {
 		outcomes: w.outcomes,
 		interval: config.StatusInterval,
 		writes:   rate.NewLimiter(rate.Limit(config.StatusRate), config.StatusRate),
+		rosters:  map[string]roster{},
 	}
 
 	for _, kind := range kinds() {
