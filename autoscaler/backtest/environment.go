@@ -28,9 +28,6 @@ type Neighbour struct {
 	members []int
 }
 
-// Len returns the number of pipelines.
-func (n *Neighbour) Len() int { return len(n.members) }
-
 // CaseOfEnvironment returns the case of the trial's pipelines in one of its environments, which always runs whole.
 // Its Pipeline is the middle one of them, which the charts show.
 func CaseOfEnvironment(trial *bench.Trial, group *spec.Group) *Case {

@@ -74,9 +74,9 @@ func TestAMixedEnvironmentRunsAsWritten(t *testing.T) {
 		limits, expect string
 		passes         bool
 	}{
-		{"workerQuota: 7", "verdict: settles, totals: {actions: 5, workerHours: 1.16 to 1.17, pendingWorkerRounds: 0, unrecovered: 0}", true},
+		{"workerQuota: 7", "verdict: settles, totals: {actions: 5, workerHours: 1.16 to 1.17, pendingWorkerRounds: 0, unrecoveredPipelines: 0}", true},
 		{"workerQuota: 7", "verdict: starved", false},
-		{"workerQuota: 0", "totals: {pendingWorkerRounds: 70, unrecovered: 5, peakQueue: 1000}", true},
+		{"workerQuota: 0", "totals: {pendingWorkerRounds: 70, unrecoveredPipelines: 5, peakQueue: 1000}", true},
 		{"workerQuota: 0", "verdict: settles", false},
 		{"capacity: 499", "totals: {overloadedRounds: 10}", true},
 	} {

@@ -69,7 +69,7 @@ func allTotals() []total {
 		{"workerHours", ofPipeline, func(o *observation) controller.Value { return controller.Double(o.run.WorkerHours) }},
 		{"workerUsd", ofPipeline, func(o *observation) controller.Value { return controller.Double(o.run.WorkerUSD) }},
 		{"overloadedRounds", ofEnvironment, overEnvironments(func(e *bench.EnvironmentResult) int64 { return e.OverloadedRounds })},
-		{"unrecovered", ofEnvironment, overEnvironments(func(e *bench.EnvironmentResult) int64 { return int64(e.Unrecovered) })},
+		{"unrecoveredPipelines", ofEnvironment, overEnvironments(func(e *bench.EnvironmentResult) int64 { return int64(e.Unrecovered) })},
 	}
 }
 

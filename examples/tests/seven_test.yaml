@@ -19,12 +19,12 @@ tests:
   - name: all the writers recover, with no restart
     environment: database
     expect:
-      totals: { restarts: 0, unrecovered: 0 }
+      totals: { restarts: 0, unrecoveredPipelines: 0 }
       verdict: settles
 
   - name: six keeps the database overloaded for good
     environment: database
     ruleset: six
     expect:
-      totals: { actions: 45200, restarts: 9000, exceededRounds: 57400, unrecovered: 100 }
+      totals: { actions: 45200, restarts: 9000, exceededRounds: 57400, unrecoveredPipelines: 100 }
       verdict: collapses
