@@ -29,6 +29,8 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 
 	if t != nil {
 		t.hideDeparted(s.documents.Catalog)
+	} else if !exists || !mine {
+		delete(s.oversized, id)
 	}
 
 	here, needed := s.placedHere(id), noChore

@@ -263,10 +263,19 @@ func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 	}
 
 	f := newFleet(t)
-	f.add("a")
+	first := f.add("a")
 	docs := f.apply(environmentOf(""), rulesetOf("hoard", hoard), set(store.MaxMembers))
 
-	f.Now = f.start.Add(200 * interval)
+	// The stall ends the series, so they are read in each round up to it.
+	const series = `watchbill_rounds_total{pipeline="set-0"`
+	var counted int64
+
+	for f.Now = f.start.Add(130 * interval); first.Progress().Stalled == 0 && counted < 200; f.Now = f.Now.Add(interval) {
+		f.settle(store.MaxMembers)
+		rounds, _ := first.sum(series)
+		counted = max(counted, rounds)
+	}
+
 	message := f.awaitEnvironment("RoundFailed", store.MaxMembers)
 	stalledAt := f.environment().Round
 
@@ -283,14 +292,19 @@ func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 		t.Errorf("the warnings are %q", got)
 	}
 
+	f.crash(first.Node)
+	second := f.add("b")
+	f.settle(store.MaxMembers)
+
 	docs = f.apply(environmentOf(""), rulesetOf("hoard", hoard), set(10))
 	f.awaitEnvironment("Running", 10)
-	f.runTo(260, 10)
+	f.runTo(280, 10)
 
-	if round := f.environment().Round; round < stalledAt+50 {
-		t.Errorf("it went on only to round %d", round)
-	} else {
-		f.checkTotals(groupInMemory(t, docs, int(round)))
+	round := f.environment().Round
+	f.checkTotals(groupInMemory(t, docs, int(round)))
+
+	if after, _ := second.sum(series); counted <= stalledAt || after < 50 || counted+after != round {
+		t.Errorf("it went back to round %d and on to %d, and the nodes counted %d and %d", stalledAt, round, counted, after)
 	}
 }
 

@@ -26,6 +26,10 @@ func (s *session) begin(id store.ID, number leader.Term, stored store.Stored, no
 	t.ordinal = s.node.health.terms.Add(1)
 	s.terms[id] = t
 
+	if last, found := s.oversized[id]; found {
+		t.record.Counted = max(t.record.Counted, min(last.counted, t.round()+store.CheckpointRounds))
+	}
+
 	if t.state == damaged {
 		t.members = make([]member, s.documents.Size(id))
 		s.held += len(t.members)
@@ -72,6 +76,7 @@ func (s *session) follow(t *term, now time.Time) {
 
 	if last, found := s.oversized[t.id]; found && last.version == desired.Version {
 		t.stall(last.err)
+		t.replayUntil = t.record.Counted
 	}
 	delete(s.oversized, t.id)
 
@@ -205,6 +210,8 @@ func (s *session) takeRetries() []*term {
 type oversize struct {
 	version store.Version
 	err     error
+	// counted is the round up to which the quiet ones since the last commit may have been counted.
+	counted int64
 }
 
 // dropOversized returns the terms whose commits can be sent. Any other is loaded again, and then stalls at its last commit.
@@ -217,7 +224,7 @@ func (s *session) dropOversized(terms []*term) []*term {
 			continue
 		}
 
-		s.oversized[t.id] = oversize{t.record.Observed, t.commit.Err}
+		s.oversized[t.id] = oversize{t.record.Observed, t.commit.Err, max(t.record.Counted, t.replayUntil)}
 		s.drop(t)
 		s.inspect(t.id, false)
 		s.backOff()

@@ -55,6 +55,7 @@ const (
 //  5. The tallies' counters are zero unless unpublished is set, which it is between passes only while committing.
 //  6. No round before replayUntil is counted, as a predecessor may have counted it. A successor works that
 //     bound out from the committed pace, so a new pace must keep those rounds due: see changePace.
+//     A round that is not quiet ends the replay. Rounds before record.Counted are not counted, quiet or not.
 //  7. After a commit with record.Released, no round is published before the next commit.
 //  8. Between passes, a term is on the schedule unless it is committing, or has nothing left to run or commit.
 //  9. Without a tally, a member's state gives every gauge that has had a value: see returnTally.
@@ -94,6 +95,8 @@ func resumeFrom(id store.ID, stored store.Stored, now time.Time) *term {
 		t.state, t.record.Stall = damaged, stored.Err.Error()
 	case stored.Revision != 0 && !stored.Released && t.runnable():
 		t.replayUntil = stored.Pace.Due(now)
+	case t.stalled():
+		t.replayUntil = stored.Counted
 	}
 
 	return t
@@ -179,7 +182,7 @@ func (t *term) follow(desired *store.Desired, next []member, now, firstRound tim
 
 	switch interval := desired.Interval(); {
 	case t.revision == 0 || !remains:
-		record.Pace, t.replayUntil = store.Pace{At: firstRound, Interval: interval}, 0
+		record.Pace, record.Counted, t.replayUntil = store.Pace{At: firstRound, Interval: interval}, 0, 0
 	case changed && (!wasRunnable || interval != record.Pace.Interval):
 		t.changePace(interval, now)
 	}
@@ -299,7 +302,7 @@ func (t *term) step(scratch *roundScratch) {
 			m.ruleset.recorder.Remember(&m.Logbook, &scratch.before[i], p, outcome)
 		}
 
-		if outcome.Round >= t.replayUntil {
+		if outcome.Round >= max(t.replayUntil, t.record.Counted) {
 			m.ruleset.meter.Record(m.tally, p, outcome)
 			t.unpublished = true
 		} else {
@@ -312,6 +315,9 @@ func (t *term) step(scratch *roundScratch) {
 	}
 
 	t.record.Finished = t.group.Done()
+	if t.state == committed {
+		t.record.Counted = max(t.record.Counted, t.round())
+	}
 }
 
 // preview reports whether a member of an environment will act in the next round, or which one will fail. An environment cannot undo

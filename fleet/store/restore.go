@@ -173,7 +173,7 @@ func (r *restoration) convert(line entry) (key string, value []byte, err error) 
 func (r *restoration) resume(record Record) *Record {
 	wait := record.Pace.DueAt(record.Round()).Sub(r.backup.TakenAt)
 	record.Pace.Round, record.Pace.At = record.Round(), r.began.Add(min(max(wait, 0), record.Pace.Interval))
-	record.Term, record.Released = 0, true
+	record.Term, record.Released, record.Counted = 0, true, 0
 
 	record.Serial += r.shift
 	r.shiftVersion(&record.Observed)
