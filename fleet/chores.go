@@ -31,6 +31,7 @@ func (s *session) inspect(id store.ID, mayHaveState bool) {
 		t.hideDeparted(s.documents.Catalog)
 	} else if !exists || !mine {
 		delete(s.oversized, id)
+		delete(s.parked, id)
 	}
 
 	here, needed := s.placedHere(id), noChore
@@ -146,14 +147,34 @@ func (s *session) load(ctx context.Context) {
 
 	now := s.node.now()
 	for i, id := range ids {
-		if stored[i].Serial > s.documents.Serial() || !s.documents.ready(id, stored[i].MemberIDs) {
+		switch {
+		case stored[i].Serial > s.documents.Serial():
 			s.chores.set(id, awaitDocuments)
-			continue
+		case !s.documents.ready(id, stored[i].MemberIDs):
+			s.chores.set(id, awaitDocuments)
+			s.park(id, fences[i].Term, stored[i].Record)
+		default:
+			s.chores.remove(load, id)
+			delete(s.parked, id)
+			s.begin(id, fences[i].Term, stored[i], now)
 		}
-
-		s.chores.remove(load, id)
-		s.begin(id, fences[i].Term, stored[i], now)
 	}
+}
+
+// park counts a group that cannot begin its term as stalled, unless it waits only for the compiler.
+func (s *session) park(id store.ID, number leader.Term, last store.Record) {
+	reason := s.documents.missing(id, last.MemberIDs)
+	if reason == "" {
+		delete(s.parked, id)
+		return
+	}
+
+	if s.parked[id] == nil {
+		s.node.config.Logger.Warn("an environment runs no round until its documents are complete", "group", id.Name(), "reason", reason)
+	}
+
+	last.Term = number
+	s.parked[id] = &store.Stored{Record: last}
 }
 
 // handOver commits where each pipeline stands, stops exporting it, and only then resigns.

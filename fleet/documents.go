@@ -71,16 +71,29 @@ func (d *documents) awaitFirst(ctx context.Context) error {
 	}
 }
 
-// ready reports whether a group can take up its documents. Has is its members so far: one that the
-// documents lack, but which is not known to be dead, must not lose its state.
-func (d *documents) ready(group store.ID, has iter.Seq[store.ID]) bool {
+// missing returns why a part of an environment's documents is missing, or nothing. Has is its members so far:
+// one that the documents lack, but which is not known to be dead, must not lose its state.
+func (d *documents) missing(group store.ID, has iter.Seq[store.ID]) string {
+	if d.Unfinished(group) {
+		return "an apply is unfinished; if it was cut short, run it again"
+	}
+
 	for id := range has {
 		if id != group && !d.Has(id) && !d.Dead(id) {
-			return false
+			return "a document is unreadable, and may be that of its member " + id.Name()
 		}
 	}
 
-	ready := !d.Unfinished(group)
+	return ""
+}
+
+// ready reports whether a group, with the members that it has so far, can take up its documents.
+func (d *documents) ready(group store.ID, has iter.Seq[store.ID]) bool {
+	if d.missing(group, has) != "" {
+		return false
+	}
+
+	ready := true
 	for name, serial := range d.RulesetsOf(group) {
 		compiled := d.compiled(name, serial)
 		ready = ready && compiled

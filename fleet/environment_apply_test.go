@@ -36,11 +36,19 @@ func (f *testFleet) applyInPart(documents ...string) *spec.Documents {
 		})), f.Prefix)
 	check(f.t, err)
 
-	if applied, err := cutShort.Apply(f.t.Context(), docs, store.Options{}); err == nil || len(applied) < 126 {
+	const again = `run this apply again: environment "db"`
+	if applied, err := cutShort.Apply(f.t.Context(), docs, store.Options{}); len(applied) < 126 || !strings.Contains(fmt.Sprint(err), again) {
 		f.t.Fatalf("%d documents were written: %v", len(applied), err)
 	}
 
 	return docs
+}
+
+func (f *testFleet) stalled() int {
+	summary, err := f.Store.Summary(f.t.Context())
+	check(f.t, err)
+
+	return summary.Stalled
 }
 
 func TestARunningEnvironmentKeepsItsDocumentsWhileAnApplyIsUnfinished(t *testing.T) {
@@ -69,8 +77,29 @@ func TestARunningEnvironmentKeepsItsDocumentsWhileAnApplyIsUnfinished(t *testing
 		t.Errorf("%d series count %d rounds, and the node is at %+v", series, rounds, node.Progress())
 	}
 
+	if got := f.stalled(); got != 0 {
+		t.Errorf("status counts %d as stalled while the holder runs on", got)
+	}
+
+	f.crash(node.Node)
+	successor := f.add("b")
+	poll.Until(t, "the successor counts the members as stalled", func() bool { return !f.advance(200) && successor.Progress().Stalled == 199 })
+
+	// Any change of documents has it look at the environment again.
+	f.apply(pipelineOf("other", "{ruleset: six}"))
+	poll.Until(t, "the other runs", func() bool { return !f.advance(201) && successor.Progress().Held == 2 })
+
+	series, _ := successor.sum("watchbill_node_pipelines_stalled")
+	if lines := strings.Count(successor.log.String(), "group=environment:db"); series != 199 || f.stalled() != 199 || lines != 1 {
+		t.Errorf("the series counts %d as stalled and status %d, and %d lines name the environment", series, f.stalled(), lines)
+	}
+
 	f.apply(changed[126:]...)
-	f.awaitEnvironment("Running", 200)
+	f.awaitEnvironment("Running", 201)
+
+	if got := successor.Progress().Stalled; got != 0 {
+		t.Errorf("%d are still stalled", got)
+	}
 }
 
 func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {

@@ -64,6 +64,10 @@ func (s *session) countTerms(yield func(*store.Report) bool) {
 		}
 	}
 
+	for id, stored := range s.parked {
+		report.AddHeld(s.documents.Catalog, id, stored, nil, now)
+	}
+
 	yield(report)
 }
 

@@ -39,6 +39,8 @@ type session struct {
 	held, stalled int
 	// oversized holds the environments that have gone back to their last commit, until they are loaded again.
 	oversized map[store.ID]oversize
+	// parked holds the environments that it has won, but whose documents are incomplete. Each is as a new term would have it.
+	parked map[store.ID]*store.Stored
 	// retryAt is the real time before which chores and retries wait, after a failure.
 	retryAt time.Time
 
@@ -60,6 +62,7 @@ func newSession(node *Node, ledger *store.Ledger, documents *documents) *session
 		documents: documents,
 		terms:     map[store.ID]*term{},
 		oversized: map[store.ID]oversize{},
+		parked:    map[store.ID]*store.Stored{},
 		rulesets:  meteredRulesets{},
 		searched:  make(chan []store.ID),
 		reporter:  reporter{finished: make(chan *store.Report, 1)},
@@ -341,6 +344,10 @@ func (s *session) publishProgress() {
 		Stalled:    s.stalled,
 		Behind:     len(s.retries) > 0,
 		Settled:    s.chores.empty(),
+	}
+
+	for id := range s.parked {
+		progress.Stalled += s.documents.Size(id)
 	}
 
 	due := s.schedule.earliestDue()

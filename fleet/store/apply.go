@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -54,6 +56,8 @@ type proposal struct {
 	edits         []edit
 	// environments are those that it bears on, by name. The catalogs hold all their members.
 	environments []string
+	// marked is an environment that write has tried to store as unfinished, if there is any.
+	marked string
 }
 
 // Apply stores documents that come from [spec.Load] or [spec.Parse], and tells what became of each:
@@ -65,8 +69,9 @@ type proposal struct {
 // If an error cuts that short, the result lists what was written, and applying again does the rest.
 func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Options) ([]Applied, error) {
 	var written []Applied
+	var marked string
 
-	return retryRaces(ctx, func() ([]Applied, error) {
+	applied, err := retryRaces(ctx, func() ([]Applied, error) {
 		p, err := s.propose(ctx, documents)
 		if err != nil {
 			return written, err
@@ -81,6 +86,7 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 		done := len(p.edits)
 		if !options.DryRun {
 			done, err = p.write(ctx)
+			marked = cmp.Or(marked, p.marked)
 		}
 
 		written = written[:0]
@@ -96,6 +102,12 @@ func (s *Store) Apply(ctx context.Context, documents *spec.Documents, options Op
 
 		return written, err
 	})
+	if err != nil && marked != "" {
+		err = fmt.Errorf("%w; run this apply again: environment %q may have only a part of its changes, "+
+			"and then no node can start it or take it over", err, marked)
+	}
+
+	return applied, err
 }
 
 // propose reads what the documents bear on, works out what to write, and checks the fleet that would result.

@@ -51,6 +51,9 @@ func (r *Report) AddHeld(catalog *Catalog, id ID, stored *Stored, group *pipelin
 
 	if group == nil && stored.Stall != "" {
 		desired.Err, desired.reason = errors.New(stored.Stall), reasonRuleset
+		if catalog.addDocuments(id, &desired) != nil {
+			desired.reason = reasonEnvironment
+		}
 	}
 
 	for i := 0; group != nil && i < group.Len(); i++ {

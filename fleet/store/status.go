@@ -82,7 +82,13 @@ func newView(desired *Desired, stored *Stored, term leader.Term, now time.Time, 
 	case stored.Err != nil:
 		v.conditions = pipeline.NewConditions(pipeline.Stalled, "StateUnreadable", stored.Err.Error())
 	case desired.unfinished:
-		v.conditions = pipeline.NewConditions(pipeline.Reconciling, "ApplyUnfinished",
+		// Only a term that began before the apply runs on.
+		holds := pipeline.Stalled
+		if stored.Revision != 0 && term != 0 && stored.Term == term {
+			holds = pipeline.Reconciling
+		}
+
+		v.conditions = pipeline.NewConditions(holds, "ApplyUnfinished",
 			"an apply has written only a part of its changes to the environment; if it was cut short, apply the same documents again")
 	case desired.Err != nil:
 		v.conditions = pipeline.NewConditions(pipeline.Stalled, desired.reason, desired.Err.Error())

@@ -134,6 +134,10 @@ func (p *proposal) mark(name string, unfinished bool) edit {
 	environment := p.after.environments[name]
 	value, _ := json.Marshal(environment) // it has been encoded before
 
+	if unfinished {
+		p.marked = name
+	}
+
 	return edit{
 		key:   p.before.store.documentKey(spec.KindEnvironment, name),
 		bytes: len(value),
