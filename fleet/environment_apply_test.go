@@ -119,7 +119,21 @@ func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {
 		t.Errorf("half of an environment is at %+v", got)
 	}
 
+	if _, err := f.Store.Backup(t.Context()); !strings.Contains(fmt.Sprint(err), `only a part of its changes to environment "db"`) {
+		t.Errorf("a backup of half an environment gave %v", err)
+	}
+
+	backedUp := make(chan error, 1)
+	go func() {
+		backup, err := f.Store.Backup(t.Context())
+		if err == nil && backup.Pipelines != 300 {
+			err = fmt.Errorf("a backup beside the apply holds %d pipelines", backup.Pipelines)
+		}
+		backedUp <- err
+	}()
+
 	f.apply(texts...)
+	check(t, <-backedUp)
 	f.settle(300)
 	f.checkTotals(groupInMemory(t, docs, 41))
 }

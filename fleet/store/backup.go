@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/leader"
 )
 
@@ -27,7 +29,7 @@ type Backup struct {
 }
 
 // Backup reads the fleet, which may go on running. Each state is where [Store.Pipelines] would show it:
-// the quiet rounds since its last commit are in it.
+// the quiet rounds since its last commit are in it. It fails if an environment stays in the middle of an apply.
 func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 	backup, err := retryRaces(ctx, func() (*Backup, error) { return s.backup(ctx) })
 	if err != nil {
@@ -37,10 +39,41 @@ func (s *Store) Backup(ctx context.Context) (*Backup, error) {
 	return backup, nil
 }
 
+// betweenApplies returns a revision at which no environment is unfinished. A copy of one that is could not run.
+func (s *Store) betweenApplies(ctx context.Context) (int64, error) {
+	const patience = 3 * time.Second
+
+	return retryFor(ctx, patience, func() (int64, error) {
+		catalog := s.NewCatalog()
+
+		revision, err := leader.List(ctx, s.client, s.documentKey(spec.KindEnvironment, ""), 0, func(page []*mvccpb.KeyValue) error {
+			catalog.putAll(page)
+			return nil
+		})
+		if err != nil {
+			return 0, backoff.Permanent(err)
+		}
+
+		for name, environment := range catalog.environments {
+			if environment.Unfinished {
+				return 0, fmt.Errorf("an apply has written only a part of its changes to environment %q; "+
+					"wait for it to end or, if it was cut short, run it again", name)
+			}
+		}
+
+		return revision, nil
+	})
+}
+
 func (s *Store) backup(ctx context.Context) (*Backup, error) {
+	revision, err := s.betweenApplies(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	backup, catalog, folder := &Backup{TakenAt: time.Now().UTC()}, s.NewCatalog(), s.prefix+documentsFolder
 
-	revision, err := leader.List(ctx, s.client, folder, 0, func(page []*mvccpb.KeyValue) error {
+	_, err = leader.List(ctx, s.client, folder, revision, func(page []*mvccpb.KeyValue) error {
 		catalog.putAll(page)
 
 		for _, kv := range page {
