@@ -119,13 +119,19 @@ func (s *Store) FollowDocuments(ctx context.Context, receive func(leader.Update)
 }
 
 // Update takes in news from [Store.FollowDocuments], and tells touched of every group that it may have
-// created, changed or deleted.
+// created, changed or deleted. It tells of an environment once, however many of its documents change.
 func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	// Without a header there are no pipelines, whatever documents a restore has written so far.
-	visible := c.header.Serial != 0
+	visible, environments := c.header.Serial != 0, map[ID]bool{}
 	touch := func(ids iter.Seq[ID]) {
-		if visible {
-			for id := range ids {
+		if !visible {
+			return
+		}
+
+		for id := range ids {
+			if _, ok := id.environment(); ok {
+				environments[id] = true
+			} else {
 				touched(id)
 			}
 		}
@@ -158,6 +164,10 @@ func (c *Catalog) Update(update leader.Update, touched func(ID)) {
 	if hasHeader := c.header.Serial != 0; everything || visible != hasHeader {
 		visible = visible || hasHeader
 		touch(c.Groups())
+	}
+
+	for id := range environments {
+		touched(id)
 	}
 }
 

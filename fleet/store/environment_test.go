@@ -8,8 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/leader"
 )
 
 func environmentOf(name, limits string) string { return document("Environment", name, "{"+limits+"}") }
@@ -161,5 +164,25 @@ func TestABackupKeepsEnvironmentsAndTheirFormat(t *testing.T) {
 
 	if got := into.catalog().Environments(); len(got) != 1 || got[0].Spec.Capacity != 70 || formatUnder(t, rig.client, "/into/") != 3 {
 		t.Errorf("restored %+v", got)
+	}
+}
+
+func TestAnUpdateTouchesAnEnvironmentOnce(t *testing.T) {
+	s := newStore(t)
+	s.apply(environmentOf("db", ""), memberOf("a", ""), memberOf("b", ""), membersOf("c", 2, ""))
+
+	stored, err := s.client.Get(t.Context(), store.DefaultPrefix+"_documents/", clientv3.WithPrefix())
+	check(t, err)
+
+	var update leader.Update
+	for _, kv := range stored.Kvs {
+		update.Events = append(update.Events, &clientv3.Event{Kv: kv})
+	}
+
+	var touched []string
+	s.catalog().Update(update, func(id store.ID) { touched = append(touched, id.Name()) })
+
+	if !slices.Equal(touched, []string{"environment:db"}) {
+		t.Errorf("touched %v", touched)
 	}
 }
