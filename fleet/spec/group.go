@@ -145,7 +145,7 @@ func (g *Group) checkClock(p, first *part) error {
 		return [3]string{Duration(time.Duration(s.Simulation.RoundSeconds()) * time.Second).String(), s.Interval.String(), rounds}
 	}
 
-	if p.origin.environment.File == "" { // it is stored, so the other is more likely the slip
+	if p.origin.environment.File == "" && first.origin.environment.File != "" { // the one that is not stored yet is the likelier slip
 		p, first = first, p
 	}
 
