@@ -26,6 +26,8 @@ type candidate struct {
 	definition        controller.Definition
 	// environment, unless it is nil, takes the place of the one with its name.
 	environment *spec.Environment
+	// neighbour, unless it is nil, takes the place of the ruleset with its name, which other members run.
+	neighbour *spec.Ruleset
 }
 
 func ruleChange(kind, description string, definition controller.Definition) candidate {
@@ -35,8 +37,10 @@ func ruleChange(kind, description string, definition controller.Definition) cand
 // candidates returns the changes to the ruleset that the diagnosis suggests, the simpler of a kind first.
 func (d *diagnosis) candidates() []candidate {
 	switch {
+	case d.example.verdict == Collapses, d.example.cause == crowdedOut:
+		return slices.Concat(d.guards(), d.releases(d.definition), d.backoffs(), d.cooldowns())
 	case d.example.verdict.blamesLimits():
-		return d.ruleChangesForLimits()
+		return d.releases(d.definition)
 	case d.example.verdict == Stuck:
 		return slices.Concat(d.missingRules(), d.readChanges())
 	default:

@@ -18,15 +18,13 @@ type environmentFinding struct {
 
 	// heldBack has, for each member that would recover with no limits and does not with them, the tail that shows it.
 	heldBack []*tail
-	// unlimited is the peak of the same run with no limits. It is known if a member is held back.
-	unlimited use
 }
 
 // examineEnvironment gives each owned member a finding. Whether they recover is seen for all of them, in one run.
 // If ctx ends, the result means nothing.
 func examineEnvironment(ctx context.Context, s *setup) (*environmentFinding, []finding) {
 	together, stall := outlookOf(ctx, s)
-	together.ahead.setLoad(s.nominal)
+	together.ahead.setLoad(s.nominal, func(int) bool { return false })
 
 	e := &environmentFinding{setup: s, outlook: together, heldBack: make([]*tail, len(s.members))}
 	findings := make([]finding, len(s.owned))
@@ -49,8 +47,11 @@ func examineEnvironment(ctx context.Context, s *setup) (*environmentFinding, []f
 	e.examineRestless(ctx, findings)
 
 	for i := range findings {
-		if f := &findings[i]; f.verdict == Settles && e.heldBack[f.member] != nil {
-			f.conclusion, f.examined, f.estimated = e.heldBack[f.member].conclusion(f.member), false, false
+		f := &findings[i]
+
+		f.heldBack = e.heldBack[f.member]
+		if f.verdict == Settles && f.heldBack != nil {
+			f.conclusion, f.examined, f.estimated = f.heldBack.conclusion(f.member), false, false
 		}
 	}
 
@@ -79,8 +80,8 @@ func (e *environmentFinding) blameLimits(ctx context.Context, findings []finding
 	}
 
 	alone, stall := outlookOf(ctx, e.alone())
-	e.unlimited = alone.peak
-	e.ending.setLoad(e.ownArrivalsIn(e.lastTenth()))
+	e.ahead.setLoad(e.nominal, alone.ahead.isIdle)
+	e.ending.setLoad(e.ownArrivalsIn(e.lastTenth()), alone.ending.isIdle)
 
 	for _, i := range suspects {
 		e.ending.parts[i].behind = e.endsOver[i] && !alone.endsOver[i] && stall == nil
@@ -151,6 +152,15 @@ func (e *environmentFinding) examineRestless(ctx context.Context, findings []fin
 
 		return nil
 	})
+}
+
+// stillBehind counts the members that are held back, and do not recover after a change either, for whatever reason.
+func (e *environmentFinding) stillBehind(after *environmentFinding) (members int) {
+	for i, t := range e.heldBack {
+		members += count(t != nil && (after.endsOver[i] || after.ahead.parts[i].behind))
+	}
+
+	return members
 }
 
 // harms reports whether a change to the run makes some member pay for it: it no longer recovers, or is over its limit for much more of the run.

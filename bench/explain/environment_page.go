@@ -78,7 +78,7 @@ func figure[N int64 | float64](n N) string {
 
 // limitSentences say how the limits of its environment hold the example back.
 func (d *diagnosis) limitSentences() (sentences []string) {
-	example, t := d.example, d.example.evidence
+	example, t := d.example, d.example.heldBack
 
 	switch p := &t.parts[example.member]; {
 	case example.cause == starvedOfWorkers:
@@ -88,7 +88,7 @@ func (d *diagnosis) limitSentences() (sentences []string) {
 		sentences = append(t.greatestHolder().sentence(), t.targetSentence())
 	}
 
-	if e := d.environmentOf(&example.finding); t == e.ending && !e.ahead.parts[example.member].behind {
+	if e := d.environment(example.doc.Spec.Environment); t == e.ending && !e.ahead.parts[example.member].behind {
 		sentences = append(sentences, "That is how the run ends; at the nominal load after it, "+example.doc.Metadata.Name+" would catch up.")
 	}
 
@@ -99,7 +99,7 @@ func (d *diagnosis) limitSentences() (sentences []string) {
 	case example.verdict == Collapses && len(rules) > 0:
 		sentences = append(sentences, fmt.Sprintf("No rule reads %s, so nothing stops %s at a full target.", d.clues[0].Field, report.List(rules...)))
 	default:
-		sentences = append(sentences, "No rule reads "+d.clues[0].Field+".")
+		sentences = append(sentences, "No rule reads "+d.clues[0].Field+", which would show this.")
 	}
 
 	return sentences

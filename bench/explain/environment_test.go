@@ -3,6 +3,7 @@ package explain_test
 import (
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,8 +69,7 @@ func withFix(t *testing.T, docs spec.Documents, explanation *explain.Explanation
 	return &docs
 }
 
-// unrecovered returns the number of members that compare finds not to recover, alone or not.
-func unrecovered(t *testing.T, docs *spec.Documents) (members int) {
+func compared(t *testing.T, docs *spec.Documents) []bench.Assessment {
 	t.Helper()
 
 	comparison, err := bench.Compare(t.Context(), ownStudy(t, docs), nil)
@@ -77,9 +77,16 @@ func unrecovered(t *testing.T, docs *spec.Documents) (members int) {
 		t.Fatal(err)
 	}
 
-	for _, assessment := range comparison.Results {
+	return comparison.Results
+}
+
+// unrecovered returns the number of members that compare finds not to recover, alone or not.
+func unrecovered(t *testing.T, docs *spec.Documents) (members int) {
+	t.Helper()
+
+	for _, assessment := range compared(t, docs) {
 		for _, e := range assessment.Environments {
-			members += e.Unrecovered + e.UnrecoveredAlone
+			members += e.Unrecovered
 		}
 	}
 
@@ -118,7 +125,7 @@ func TestEnvironments(t *testing.T) {
 		},
 		{
 			"starved of workers", "workerQuota: 60", []string{members("a", 2, "ruleset: polite", ""), greedy},
-			verdicts{explain.Starved: 2}, atQuota, "Of the quota of 60, a-0 holds 0,", "higher limits",
+			verdicts{explain.Starved: 2}, atQuota, "Of the quota of 60, a-0 holds 0,", "new rule in greedy",
 		},
 		{
 			"starved without asking", "workerQuota: 60", []string{members("a", 2, "ruleset: shy", ""), greedy},
@@ -133,6 +140,18 @@ func TestEnvironments(t *testing.T) {
 			verdicts{explain.Undersized: 1}, "", "the load keeps 6 workers busy, and its workerQuota is 5", "higher limits",
 		},
 		{
+			"starved beside one that is never served", "workerQuota: 60", []string{
+				members("a", 1, "ruleset: polite", ""), members("b", 1, "ruleset: still, suspend: true", "arrivals: 8000, queueLimit: 0"), greedy,
+			},
+			verdicts{explain.Starved: 1}, atQuota, "under greedy hold 60 workers", "",
+		},
+		{
+			"oscillates for want of connections", "capacity: 581, connections: 12", []string{
+				members("b", 2, "ruleset: six", "startup: 2m, metricDelay: 2m"), members("a", 2, "ruleset: five-backoff, feeds: b", ""),
+			},
+			verdicts{explain.Oscillates: 2}, "", "It would settle if environment e had no limits", "higher limits",
+		},
+		{
 			"starves others", "workerQuota: 60", []string{greedy, members("a", 2, "ruleset: polite", "")},
 			verdicts{explain.Settles: 3}, "", "2 other members stay behind", "",
 		},
@@ -140,7 +159,7 @@ func TestEnvironments(t *testing.T) {
 			"starved by its own kind", "workerQuota: 9", []string{
 				members("a", 2, "ruleset: polite", running), members("b", 1, "ruleset: polite", ""),
 			},
-			verdicts{explain.Starved: 1, explain.Settles: 2}, atQuota, "The best remedy (new rule) is: give back an idle worker", "new rule",
+			verdicts{explain.Starved: 1, explain.Settles: 2}, atQuota, "The best remedy is: give back an idle worker", "new rule",
 		},
 		{
 			"crowded out", "capacity: 400", []string{
@@ -246,13 +265,74 @@ func TestNoFixTakesFromANeighbour(t *testing.T) {
 	}
 }
 
-func TestAnEnvironmentIsWrittenOnce(t *testing.T) {
-	docs := environmentOf(t, "workerQuota: 2", members("a", 2, "ruleset: polite", ""), members("b", 2, "ruleset: seven", ""))
+func resultOf(explanation *explain.Explanation, ruleset string) explain.Result {
+	return explanation.Results[slices.IndexFunc(explanation.Results, func(r explain.Result) bool { return r.Ruleset == ruleset })]
+}
+
+func TestTheRulesetThatHoardsGetsTheRemedy(t *testing.T) {
+	docs := environmentOf(t, "workerQuota: 60",
+		members("a", 3, "ruleset: polite", ""), members("z", 3, "ruleset: greedy", "initial: {workers: 20}"))
+	explanation := explained(t, ownStudy(t, docs))
+
+	if fix, err := explanation.Fixes(""); err != nil || strings.Count(string(fix), "kind:") != 1 || !strings.Contains(string(fix), "name: greedy") {
+		t.Errorf("want only greedy in the fix; got %v\n%s", err, fix)
+	}
+
+	if subject := explanation.Page().Subject; strings.Contains(subject, "3 pipelines") {
+		t.Errorf("the heading of six pipelines is %q", subject)
+	}
+
+	// The cost of each remedy is that of all six members.
+	for _, remedy := range resultOf(explanation, "polite").Remedies {
+		if remedy.Kind != "higher limits" {
+			continue
+		}
+
+		docs.Environments = remedy.Environments
+
+		var hours float64
+		for _, assessment := range compared(t, docs) {
+			hours += assessment.Environments[0].WorkerHours
+		}
+
+		if got := 6 * remedy.WorkerHours; math.Abs(got-hours) > 0.01 {
+			t.Errorf("higher limits cost %v worker-hours, and compare gives %v", got, hours)
+		}
+
+		return
+	}
+
+	t.Error("higher limits were not tried")
+}
+
+func TestHigherLimitsAreAMarginAboveTheLeast(t *testing.T) {
+	docs := environmentOf(t, "workerQuota: 5, capacity: 80000",
+		members("a", 10, "ruleset: follows", "initial: {workers: 2, queue: 0, latency: 0s}, arrivals: 79"))
+
+	best := explained(t, ownStudy(t, docs)).Results[0].Remedies[0]
+	if !best.Helps || len(best.Environments) != 1 {
+		t.Fatalf("got %+v", best)
+	}
+
+	// Each of the ten asks for 2 workers, and falls behind with fewer.
+	if limits := best.Environments[0].Spec; *limits.WorkerQuota < 22 || *limits.WorkerQuota > 25 || limits.Capacity != 80000 {
+		t.Errorf("got %q; want a quota a tenth to a quarter above 20, and no more", best.Description)
+	}
+}
+
+func TestOneFixIsWrittenForAnEnvironment(t *testing.T) {
+	const hangs = "initial: {workers: 4, queue: 0, latency: 0s}, incidents: [{kind: hang, at: 50}]"
+
+	docs := environmentOf(t, "workerQuota: 64", members("a", 1, "ruleset: still", hangs), members("b", 1, "ruleset: polite", hangs))
 	explanation := explained(t, ownStudy(t, docs))
 
 	text, err := explanation.Fixes("")
-	if err != nil || strings.Count(string(text), "kind: Environment") != 1 || !strings.Contains(string(text), "For seven: in environment e") {
-		t.Fatalf("%v\n%s", err, text)
+	if err != nil || strings.Count(string(text), "kind: Ruleset") != 1 {
+		t.Errorf("%v\n%s", err, text)
+	}
+
+	if answer := strings.Join(explanation.Page().Answer, "\n"); strings.Count(answer, "--write-fix leaves it out") != 1 {
+		t.Errorf("the answer does not say which is left out:\n%s", answer)
 	}
 }
 

@@ -23,6 +23,8 @@ type finding struct {
 	// examined is true if the conclusion comes from the pipeline's own experiments, and estimated if from those of a similar member.
 	// With neither, the run of its whole environment was enough.
 	examined, estimated bool
+	// heldBack is set for a member that would recover with no limits, and does not with them. It is the tail that shows that.
+	heldBack *tail
 
 	sum              bench.Sum
 	needlessRestarts int64
@@ -40,8 +42,6 @@ type conclusion struct {
 	cause string
 	// obstacle is set for Stuck.
 	obstacle *obstacle
-	// evidence is set for a verdict that blames limits.
-	evidence *tail
 	// failed is true if a rule failed in the run itself.
 	failed bool
 	// cycle is the controller's own cycle. Under Settles it is a schedule, or too slow and small to be an oscillation.
@@ -98,13 +98,16 @@ func examine(ctx context.Context, s *setup, member int) *examination {
 
 // revisit returns the examination behind a finding.
 func (f *finding) revisit(ctx context.Context) *examination {
+	e := newExamination(ctx, f.setup, f.member)
+
 	if f.examined {
-		return examine(ctx, f.setup, f.member)
+		e = examine(ctx, f.setup, f.member)
+	} else {
+		e.conclusion = f.conclusion
+		_, _ = e.run() // The conclusion has any stall.
 	}
 
-	e := newExamination(ctx, f.setup, f.member)
-	e.conclusion = f.conclusion
-	_, _ = e.run() // The conclusion has any stall.
+	e.heldBack = f.heldBack
 
 	return e
 }

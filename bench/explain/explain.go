@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
@@ -48,6 +49,9 @@ type Explanation struct {
 	Results []Result `json:"results"`
 	// Warnings are those of the study.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// divided is true if each ruleset has pipelines of its own.
+	divided bool
 }
 
 // A ShareRange is a 95% confidence interval of a share from 0 to 1.
@@ -108,6 +112,8 @@ type Result struct {
 	unchanged Remedy
 	// fixed is the example under the best remedy, if one helps.
 	fixed *examination
+	// yieldsTo is the result, if any, whose fix is written instead of this one's.
+	yieldsTo *Result
 }
 
 // hasFix is true if the best remedy helps.
@@ -137,7 +143,15 @@ func Explain(ctx context.Context, s *bench.Study, progress bench.Progress) (*Exp
 			return nil, fmt.Errorf("explain ruleset %q: %w", trial.Name(), err)
 		}
 
+		explanation.divided = explanation.divided || trial.Pipeline(0).Metadata.Name != s.Trials[0].Pipeline(0).Metadata.Name
 		explanation.Results = append(explanation.Results, result)
+	}
+
+	explanation.chooseFixes()
+
+	for i := range explanation.Results {
+		r := &explanation.Results[i]
+		r.Summary = strings.Join(r.paragraphs(), " ")
 	}
 
 	return explanation, nil
@@ -219,8 +233,6 @@ func explainTrial(ctx context.Context, trial *bench.Trial, labels metrics.Select
 			return Result{}, err
 		}
 	}
-
-	result.Summary = result.summary()
 
 	return result, nil
 }

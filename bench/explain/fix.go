@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -11,48 +12,75 @@ import (
 	"github.com/watchbill/watchbill/internal/stream"
 )
 
-// Fixes returns, as YAML, the rulesets and environments that each best remedy changes, with suffix added to their names.
-// It returns nothing if all rulesets settle and none needs a fix.
+// chooseFixes leaves out each fix that meets a better one in an environment or a ruleset.
+// Each was run with all else unchanged, and two together can cancel each other.
+func (x *Explanation) chooseFixes() {
+	var fixed []*Result
+
+	for i := range x.Results {
+		if x.Results[i].hasFix() {
+			fixed = append(fixed, &x.Results[i])
+		}
+	}
+
+	slices.SortStableFunc(fixed, func(a, b *Result) int { return compareRemedies(a.Remedies[0], b.Remedies[0]) })
+
+	claimedBy := map[string]*Result{}
+
+	for _, r := range fixed {
+		var claims []string
+
+		for _, e := range r.Environments {
+			claims = append(claims, "environment "+e.Name)
+		}
+
+		for _, ruleset := range r.Remedies[0].rulesets() {
+			claims = append(claims, "ruleset "+ruleset.Metadata.Name)
+		}
+
+		if at := slices.IndexFunc(claims, func(claim string) bool { return claimedBy[claim] != nil }); at >= 0 {
+			r.yieldsTo = claimedBy[claims[at]]
+
+			continue
+		}
+
+		for _, claim := range claims {
+			claimedBy[claim] = r
+		}
+	}
+}
+
+// Fixes returns, as YAML, the environments and rulesets that the best remedies change, with suffix added to the names of the rulesets.
+// It has at most one remedy for an environment. It returns nothing if all rulesets settle and none needs a fix.
 func (x *Explanation) Fixes(suffix string) ([]byte, error) {
 	var documents []string
 
-	changedFor := map[string]string{} // by environment, the ruleset whose remedy has changed it
-
 	for _, r := range x.Results {
-		if !r.hasFix() {
+		if !r.hasFix() || r.yieldsTo != nil {
 			continue
 		}
 
 		best := r.Remedies[0]
+		comment := fmt.Sprintf("# %s, fixed: %s.\n", r.Ruleset, oneLine(best.Description))
 
-		var fixes []any
+		for _, ruleset := range best.rulesets() {
+			ruleset.Metadata.Name += suffix
 
-		if len(best.ruleChanges) > 0 {
-			best.ruleset.Metadata.Name += suffix
-			fixes = append(fixes, best.ruleset)
-		}
-
-		for _, environment := range best.Environments {
-			name := environment.Metadata.Name
-			if first, changed := changedFor[name]; changed {
-				documents[len(documents)-1] += fmt.Sprintf("# Left out, as %s is changed for %s already. For %s: %s.\n",
-					name, first, r.Ruleset, oneLine(best.Description))
-
-				continue
-			}
-
-			changedFor[name] = r.Ruleset
-			environment.Metadata.Name += suffix
-			fixes = append(fixes, environment)
-		}
-
-		for _, fix := range fixes {
-			encoded, err := encodeFix(fix)
+			encoded, err := encodeFix(ruleset)
 			if err != nil {
 				return nil, err
 			}
 
-			documents = append(documents, fmt.Sprintf("# %s, fixed: %s.\n%s", r.Ruleset, oneLine(best.Description), encoded))
+			documents = append(documents, comment+string(encoded))
+		}
+
+		for _, environment := range best.Environments {
+			encoded, err := encodeFix(environment)
+			if err != nil {
+				return nil, err
+			}
+
+			documents = append(documents, comment+"# Put this in the place of your Environment.\n"+string(encoded))
 		}
 	}
 

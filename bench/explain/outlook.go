@@ -15,8 +15,6 @@ type outlook struct {
 	tallies []tally
 	// fired says, by rule, whether an owned member fired it in the run.
 	fired []bool
-	// peak is the most that the members used in one round of the run.
-	peak use
 
 	// ending is the last tenth of the run, and ahead the end of the look-ahead. That has no rounds if all members came to rest before it.
 	ending, ahead *tail
@@ -101,7 +99,6 @@ func (o *outlook) run(ctx context.Context, s *setup, g *pipeline.Group) (err err
 		var used use
 
 		used, err = stepAll(ctx, g, &scratch, observe)
-		o.peak = use{max(o.peak.workers, used.workers), max(o.peak.items, used.items), max(o.peak.connections, used.connections)}
 
 		if g.Round() > from {
 			o.ending.countRound(g, used)

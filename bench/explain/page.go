@@ -25,7 +25,7 @@ func (x *Explanation) Page() report.Page {
 
 	for i := range x.Results {
 		r := &x.Results[i]
-		page.Answer = append(page.Answer, r.Summary)
+		page.Answer = append(page.Answer, r.paragraphs()...)
 
 		if r.Verdict != Settles || len(r.Remedies) > 0 || len(x.Results) == 1 {
 			page.Charts = append(page.Charts, r.charts()...)
@@ -69,7 +69,7 @@ func method() []string {
 
 func (x *Explanation) subject() string {
 	first := x.Results[0]
-	if slices.ContainsFunc(x.Results, func(r Result) bool { return r.Pipelines != first.Pipelines || r.Rounds != first.Rounds }) {
+	if x.divided && x.hasEnvironments() || slices.ContainsFunc(x.Results, func(r Result) bool { return r.Pipelines != first.Pipelines || r.Rounds != first.Rounds }) {
 		return words.OwnPipelines
 	}
 
@@ -147,6 +147,10 @@ func (r *Result) remedyTable() report.Table {
 		table.Add(append(remedy.cells(report.Count(i+1), remedy.outcome()), report.Percent(remedy.HarmAvoided),
 			report.Count(remedy.AddedReads), report.Count(remedy.AddedSeries), report.Text(remedy.bytesText()))...)
 		table.Note += fmt.Sprintf("%d: %s.\n", i+1, remedy.Description)
+	}
+
+	if r.unchanged.pipelines > r.RemedyPipelines && len(r.Remedies) > 0 {
+		table.Note += fmt.Sprintf("The figures cover %s, under any ruleset.\n", words.Pipelines(r.unchanged.pipelines))
 	}
 
 	if len(r.Remedies) > 0 {

@@ -2,9 +2,10 @@ package explain
 
 import (
 	"cmp"
-	"math"
+	"slices"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
 )
 
@@ -25,17 +26,19 @@ const (
 	// One that makes no pipeline settle may add only this share.
 	mostAddedWorkersUnsettled = 0.05
 
-	mostChanges   = 3 // changes in one remedy
-	pricingEffort = 0.05
+	mostChanges = 3 // changes in one remedy
+
+	harmsOthers = "harms others"
 )
 
-// A Remedy is a change to a ruleset or to environments, and what running it showed. Figures are for one pipeline, on average.
+// A Remedy is a change to rulesets or to environments, and what running it showed.
+// Figures are for one pipeline on average, over the ruleset's own and all the other members of their environments.
 type Remedy struct {
 	Kind        string `json:"kind"`
 	Description string `json:"description"`
 	// Environments are those that it changes, as it leaves them.
 	Environments []spec.Environment `json:"environments,omitempty"`
-	// Helps is true if it makes pipelines settle or avoids harm. It is never true of one that adds harm, or that harms other members.
+	// Helps is true if it makes pipelines settle or avoids harm. Unless it raises limits, it then adds no harm, and harms no other member.
 	Helps bool `json:"helps"`
 	// Unsettled is the number of pipelines that still do not settle.
 	Unsettled int `json:"unsettled"`
@@ -57,21 +60,46 @@ type Remedy struct {
 	// AddedTelemetry is the mean of the fractions by which reads, series and bytes grow.
 	AddedTelemetry float64 `json:"addedTelemetry"`
 
-	ruleset spec.Ruleset
-	// ruleChanges describes each change to the ruleset, and limitChanges that to each environment.
-	ruleChanges, limitChanges []string
-	survey                    *survey
-	severity                  int
+	// ruleset is the one being explained, and neighbours are the others that it changes.
+	ruleset    spec.Ruleset
+	neighbours []spec.Ruleset
+	// These describe each change to the ruleset, to a neighbour, and to an environment.
+	ruleChanges, neighbourChanges, limitChanges []string
+	raisesLimits                                bool
+	// pipelines is the number that the figures cover. Of the members that were held back, stillBehind do not recover.
+	pipelines, stillBehind int
+	survey                 *survey
+	severity               int
 	// objection says why it does not help.
 	objection string
 	// left is the cycle that remains if the problem's cause lasts.
 	left *cycle
 }
 
+// rulesets returns those that it changes.
+func (r *Remedy) rulesets() []spec.Ruleset {
+	if len(r.ruleChanges) > 0 {
+		return append([]spec.Ruleset{r.ruleset}, r.neighbours...)
+	}
+
+	return r.neighbours
+}
+
+// editsAutoscaler is true if it changes the rules of a ruleset that stands for an HPA or a ScaledObject. A cluster cannot run those.
+func (r *Remedy) editsAutoscaler() bool {
+	return slices.ContainsFunc(r.rulesets(), func(ruleset spec.Ruleset) bool {
+		return slices.ContainsFunc(ruleset.Spec.Params, func(p controller.Param) bool { return p.Name == "maxReplicas" })
+	})
+}
+
 // A score sums a survey.
 type score struct {
+	// Sum is that of so many pipelines: the ruleset's own, and the other members of their environments.
 	bench.Sum
 
+	pipelines int
+
+	// unsettled counts only the ruleset's own.
 	unsettled int
 	// severity weighs the unsettled pipelines: one that never recovers counts twice.
 	severity int
@@ -82,13 +110,22 @@ type score struct {
 }
 
 func (s *survey) score() score {
-	var sum score
+	sum := score{pipelines: len(s.findings)}
+
+	for _, e := range s.environments {
+		for i := range e.tallies {
+			if !e.owns(i) {
+				sum.Add(e.tallies[i].sum)
+				sum.pipelines++
+			}
+		}
+	}
 
 	weights := map[Verdict]int{Oscillates: 1, Unknown: 1, Stuck: 2, Collapses: 2, Starved: 2, Undersized: 2}
 
 	for _, f := range s.findings {
 		sum.Add(f.sum)
-		sum.severity += weights[f.verdict]
+		sum.severity += max(weights[f.verdict], 2*count(f.heldBack != nil))
 		sum.unsettled += min(1, weights[f.verdict])
 		sum.failed = sum.failed || f.failed
 
@@ -106,15 +143,10 @@ func (s score) harm() float64 {
 	return float64(events) + workerRoundHarm*float64(s.WorkerRounds)
 }
 
-// addsDelay reports whether the exceeded rounds of so many pipelines grow by more than a remedy may add.
-func addsDelay(before, after, pipelines int64) bool {
-	return float64(after) > (1+mostAddedDelay)*float64(before)+float64(pipelines)
-}
-
-// objection says why a change that turns one score of so many pipelines into another is not worth making, or is empty.
-func objection(before, after score, pipelines int64) string {
+// objection says why a change that turns one score into another is not worth making, or is empty.
+func objection(before, after score, harmsAMember bool) string {
 	gain := -growth(before.harm(), after.harm())
-	later := addsDelay(before.Totals.ExceededRounds, after.Totals.ExceededRounds, pipelines)
+	later := float64(after.Totals.ExceededRounds) > (1+mostAddedDelay)*float64(before.Totals.ExceededRounds)+float64(after.pipelines)
 	addedWorkers := growth(float64(before.WorkerRounds+before.lacking), float64(after.WorkerRounds))
 
 	switch {
@@ -125,6 +157,8 @@ func objection(before, after score, pipelines int64) string {
 	case addedWorkers > mostAddedWorkers && (after.severity > 0 || after.Totals.ExceededRounds >= before.Totals.ExceededRounds),
 		addedWorkers > mostAddedWorkersUnsettled && after.severity > 0 && after.severity == before.severity:
 		return "adds workers"
+	case harmsAMember:
+		return harmsOthers
 	case gain < 0:
 		return "adds harm"
 	case after.severity == before.severity && gain < leastGain:
@@ -134,17 +168,19 @@ func objection(before, after score, pipelines int64) string {
 	}
 }
 
-// compareRemedies puts first those that help, then those that leave the fewest
-// pipelines unsettled, then those that last, then those that change no environment, since the price
-// of that is not known, and then those that avoid the most harm for their price.
+// compareRemedies puts first those that help, those that leave the fewest members behind, and those that a cluster can run.
+// Then come those that leave the fewest pipelines unsettled, those that last, those that raise no limit, since the price
+// of that is not known, and those that avoid the most harm for their price.
 func compareRemedies(a, b Remedy) int {
 	worth := func(r Remedy) float64 { return r.HarmAvoided - priceWeight*r.AddedTelemetry }
 
 	return cmp.Or(
 		trueFirst(a.Helps, b.Helps),
+		cmp.Compare(a.stillBehind, b.stillBehind),
+		trueFirst(!a.editsAutoscaler(), !b.editsAutoscaler()),
 		cmp.Compare(a.severity, b.severity),
 		trueFirst(!a.Relapses, !b.Relapses),
-		cmp.Compare(len(a.Environments), len(b.Environments)),
+		trueFirst(!a.raisesLimits, !b.raisesLimits),
 		cmp.Compare(worth(b), worth(a)),
 	)
 }
@@ -158,23 +194,6 @@ func trueFirst(a, b bool) int {
 	default:
 		return 1
 	}
-}
-
-// differenceError returns the error, per pipeline, of the difference between two prices' bytes: the sum of their errors.
-func differenceError(prices ...bench.Price) *float64 {
-	var sum float64
-
-	for _, price := range prices {
-		if price.Unbounded() {
-			return nil
-		}
-
-		if from := price.Projection; from != nil {
-			sum += from.Error * float64(price.Bytes.Total) / float64(price.Pipelines)
-		}
-	}
-
-	return new(math.Round(sum))
 }
 
 // growth returns the fraction by which a figure grew. Anything is twice as much as nothing.

@@ -3,21 +3,21 @@ package explain
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/internal/parallel"
 	"github.com/watchbill/watchbill/metrics"
 )
 
 // A search tries remedies on a fixed set of pipelines.
 type search struct {
 	ruleset spec.Ruleset
-	example *examination
+	// neighbours are the other rulesets in its environments.
+	neighbours []spec.Ruleset
+	example    *examination
 	// unchanged is the survey to improve on, and before its score. The example's setup is at exampleAt in that survey and in each other.
 	unchanged *survey
 	before    score
@@ -30,7 +30,7 @@ type search struct {
 func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (err error) {
 	d := r.diagnosis
 	setups, exampleAt := d.setupsToTry(int(remedyBudget / r.effort))
-	s := &search{ruleset: trial.Ruleset(), example: d.example, unchanged: d.survey, exampleAt: exampleAt}
+	s := &search{ruleset: trial.Ruleset(), neighbours: trial.Whole().Rulesets[1:], example: d.example, unchanged: d.survey, exampleAt: exampleAt}
 	s.mostOfKind = kindBudget / (len(d.example.setup.members) * int(r.effort))
 
 	if len(setups) < len(d.setups) {
@@ -40,7 +40,7 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	}
 
 	s.before = s.unchanged.score()
-	r.unchanged = s.judge(ruleChange("unchanged", "", d.definition), s.unchanged, s.before)
+	r.unchanged = s.judge(ruleChange("unchanged", "", d.definition), s.unchanged, s.before, &Remedy{survey: s.unchanged})
 
 	remedies, err := s.bestOfEachKind(ctx, d, &r.unchanged)
 	if err != nil || len(remedies) == 0 {
@@ -75,15 +75,12 @@ func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis, base *Remedy)
 		return nil, err
 	}
 
-	for _, series := range d.limitChanges() {
-		mildest, err := s.firstEnough(ctx, base, series)
-		if err != nil {
-			return nil, err
-		}
-
-		remedies = append(remedies, mildest...)
+	limits, err := s.changeLimits(ctx, d, base)
+	if err != nil {
+		return nil, err
 	}
 
+	remedies = append(remedies, limits...)
 	slices.SortStableFunc(remedies, compareRemedies)
 
 	var best []Remedy
@@ -100,7 +97,7 @@ func (s *search) bestOfEachKind(ctx context.Context, d *diagnosis, base *Remedy)
 // changeRules tries the changes to the ruleset that the budget allows. Past it, it tries one of each kind until one is enough.
 func (s *search) changeRules(ctx context.Context, d *diagnosis, base *Remedy) ([]Remedy, error) {
 	seen := map[string]int{}
-	candidates := slices.DeleteFunc(d.candidates(), func(c candidate) bool {
+	candidates := slices.DeleteFunc(append(d.holderChanges(slices.Concat(base.neighbours, s.neighbours)), d.candidates()...), func(c candidate) bool {
 		seen[c.kind]++
 
 		return seen[c.kind] > max(1, s.mostOfKind)
@@ -125,8 +122,7 @@ func (s *search) firstEnough(ctx context.Context, base *Remedy, series []candida
 			return nil, err
 		}
 
-		isEnough := func(r Remedy) bool { return r.Helps && !slices.ContainsFunc(r.survey.findings, c.shouldFix) }
-		if i := slices.IndexFunc(tried, isEnough); i >= 0 {
+		if i := slices.IndexFunc(tried, func(r Remedy) bool { return c.isEnough(base, r) }); i >= 0 {
 			return tried[i : i+1], nil
 		}
 	}
@@ -134,19 +130,19 @@ func (s *search) firstEnough(ctx context.Context, base *Remedy, series []candida
 	return tried, nil
 }
 
-// shouldFix reports whether a finding is a problem of the candidate's sort. A change of limits is only for the members that they keep behind.
-func (c candidate) shouldFix(f finding) bool {
+// isEnough reports whether a remedy like the candidate does all that it can be asked to. Limits can only cease to hold members back.
+func (c candidate) isEnough(base *Remedy, r Remedy) bool {
 	if c.environment == nil {
-		return f.verdict != Settles
+		return r.Helps && r.severity == 0
 	}
 
-	return f.doc.Spec.Environment == c.environment.Metadata.Name && f.verdict.blamesLimits()
+	return r.Helps && r.severity < base.severity && !r.survey.environment(c.environment.Metadata.Name).holdsBack()
 }
 
 // try runs the candidates on top of base, adds them to remedies and sorts those.
 func (s *search) try(ctx context.Context, base *Remedy, remedies []Remedy, candidates ...candidate) ([]Remedy, error) {
 	for _, c := range candidates {
-		found, err := runSurvey(ctx, c.definition, c.place(base.survey.setups))
+		found, err := c.run(ctx, base.survey.setups)
 		if _, pastLimit := errors.AsType[*controller.DefinitionError](err); pastLimit {
 			continue // the ruleset has no room for this change
 		}
@@ -158,11 +154,9 @@ func (s *search) try(ctx context.Context, base *Remedy, remedies []Remedy, candi
 		s.tried++
 
 		if after := found.score(); !after.failed {
-			remedy := s.judge(c, found, after)
-
-			remedy.ruleChanges = slices.Clone(base.ruleChanges)
-			if c.environment == nil {
-				remedy.ruleChanges = append(remedy.ruleChanges, c.description)
+			remedy := s.judge(c, found, after, base)
+			if remedy.Helps && c.neighbour != nil && unsettles(ctx, c.neighbour.Metadata.Name, base.survey, found) {
+				remedy.Helps, remedy.objection = false, harmsOthers
 			}
 
 			remedies = append(remedies, remedy)
@@ -174,8 +168,8 @@ func (s *search) try(ctx context.Context, base *Remedy, remedies []Remedy, candi
 	return remedies, nil
 }
 
-// place returns the setups with the candidate's environment, if it has one.
-func (c candidate) place(setups []*setup) []*setup {
+// run surveys the setups with the candidate's changes.
+func (c candidate) run(ctx context.Context, setups []*setup) (*survey, error) {
 	setups = slices.Clone(setups)
 
 	for i, s := range setups {
@@ -184,37 +178,19 @@ func (c candidate) place(setups []*setup) []*setup {
 		}
 	}
 
-	return setups
-}
-
-func (s *search) judge(c candidate, found *survey, after score) Remedy {
-	count, totals := float64(len(s.unchanged.findings)), after.Totals
-	left, err := s.example.cycleUnder(found.setups[s.exampleAt])
-
-	remedy := Remedy{
-		Kind: c.kind, Description: c.description, Unsettled: after.unsettled, Relapses: err != nil || left.isOscillation(),
-		objection: objection(s.before, after, int64(count)), HarmAvoided: -growth(s.before.harm(), after.harm()),
-		ExceededShare: after.Score().ExceededShare, WorkerHours: after.Score().WorkerHours / count,
-		Actions: float64(totals.Actions) / count, Restarts: float64(totals.Restarts) / count,
-		ExceededRounds: float64(totals.ExceededRounds) / count, AddedReads: float64(totals.Reads-s.before.Totals.Reads) / count,
-		ruleset: s.ruleset, survey: found, severity: after.severity, left: left,
-	}
-
-	for i, e := range found.environments {
-		was := s.unchanged.environments[i]
-		if e.environment != was.environment {
-			remedy.Environments = append(remedy.Environments, *e.environment)
-			remedy.limitChanges = append(remedy.limitChanges, describeLimits(was.environment, e.environment))
+	if c.neighbour != nil {
+		ruleset, err := c.neighbour.Compile()
+		if err != nil {
+			return nil, err
 		}
 
-		if remedy.objection == "" && was.harms(e) {
-			remedy.objection = "harms others"
+		for i, s := range setups {
+			setups[i] = s.ownedBy(c.neighbour.Metadata.Name).under(ruleset)
+			setups[i].owned = s.owned
 		}
 	}
 
-	remedy.ruleset.Spec, remedy.Helps = c.definition, remedy.objection == ""
-
-	return remedy
+	return runSurvey(ctx, c.definition, setups)
 }
 
 // combine builds on the best remedy for as long as it leaves a problem that a further change reduces.
@@ -238,69 +214,9 @@ func (s *search) combine(ctx context.Context, remedies []Remedy) ([]Remedy, erro
 
 		combined := further[0]
 		combined.Kind = base.Kind + " + " + combined.Kind
-		combined.Description = strings.Join(slices.Concat(combined.ruleChanges, combined.limitChanges), "; ")
+		combined.Description = strings.Join(slices.Concat(combined.ruleChanges, combined.neighbourChanges, combined.limitChanges), "; ")
 		remedies = slices.Insert(remedies, 0, combined)
 	}
 
 	return remedies, nil
-}
-
-// price adds what each remedy does to the series and bytes of the whole trial.
-func (s *search) price(ctx context.Context, remedies []Remedy, trial *bench.Trial, labels metrics.Selection) error {
-	priceOf := func(remedy *Remedy) (bench.Price, error) {
-		changed, err := remedy.applyTo(trial)
-		if err != nil {
-			return bench.Price{}, err
-		}
-
-		return changed.Price(ctx, labels, bench.CostOptions{Effort: pricingEffort})
-	}
-
-	before, err := priceOf(&Remedy{ruleset: s.ruleset})
-	if err != nil {
-		return fmt.Errorf("price it: %w", err)
-	}
-
-	count, reads := float64(trial.Len()), float64(s.before.Totals.Reads)/float64(len(s.unchanged.findings))
-
-	return parallel.Each(ctx, len(remedies), func(i int) error {
-		remedy := &remedies[i]
-
-		after, err := priceOf(remedy)
-		if err != nil {
-			return fmt.Errorf("price the remedy %q: %w", remedy.Description, err)
-		}
-
-		remedy.AddedSeries = float64(after.Series-before.Series) / count
-		remedy.AddedBytes = float64(after.Bytes.Total-before.Bytes.Total) / count
-		remedy.AddedBytesError = differenceError(before, after)
-		remedy.AddedTelemetry = (growth(reads, reads+remedy.AddedReads) +
-			growth(float64(before.Series), float64(after.Series)) +
-			growth(float64(before.Bytes.Total), float64(after.Bytes.Total))) / 3
-
-		return nil
-	})
-}
-
-// applyTo returns the trial with the remedy's ruleset and environments.
-func (r *Remedy) applyTo(trial *bench.Trial) (*bench.Trial, error) {
-	changed, err := trial.Under(r.ruleset)
-	if err != nil || len(r.Environments) == 0 {
-		return changed, err
-	}
-
-	docs := changed.Whole()
-	docs.Environments = slices.Clone(docs.Environments)
-
-	for _, environment := range r.Environments {
-		at := slices.IndexFunc(docs.Environments, func(e spec.Environment) bool { return e.Metadata.Name == environment.Metadata.Name })
-		docs.Environments[at] = environment
-	}
-
-	study, err := bench.NewStudy(docs, bench.Options{})
-	if err != nil {
-		return nil, err
-	}
-
-	return study.Trials[slices.IndexFunc(study.Trials, func(t *bench.Trial) bool { return t.Name() == trial.Name() })], nil
 }

@@ -66,6 +66,20 @@ func (s *setup) under(ruleset *controller.Ruleset) *setup {
 	})
 }
 
+// ownedBy returns the setup in which the members under the named ruleset are the owned ones. There may be none.
+func (s *setup) ownedBy(ruleset string) *setup {
+	other := *s
+	other.owned = nil
+
+	for i, m := range s.members {
+		if m.Document.Spec.Ruleset == ruleset {
+			other.owned = append(other.owned, i)
+		}
+	}
+
+	return &other
+}
+
 // withoutLag returns the setup in which workers start at once, and metrics are not late.
 func (s *setup) withoutLag() *setup {
 	return s.with(func(members []pipeline.Member) {
@@ -119,20 +133,32 @@ func (s *setup) hasQuota() bool { return s.environment != nil && s.environment.S
 
 func (s *setup) hasCapacity() bool { return s.environment != nil && s.environment.Spec.Capacity > 0 }
 
-// flows returns the load of each member with what others feed it, if they all keep up.
-func (s *setup) flows(arrivals []float64) []float64 {
-	indexes := make(map[string]int, len(s.members))
+// flows returns the load of each member with what others feed it, if all keep up but the idle, which have none.
+func (s *setup) flows(own []float64, idle func(member int) bool) []float64 {
+	feeders := map[string][]int{}
 	for i, m := range s.members {
-		indexes[m.Document.Metadata.Name] = i
+		feeders[m.Document.Spec.Feeds] = append(feeders[m.Document.Spec.Feeds], i)
 	}
 
-	flows := make([]float64, len(s.members))
+	flows := slices.Clone(own)
 
-	for i, own := range arrivals {
-		for at, more := i, own > 0; more; at, more = indexes[s.members[at].Document.Spec.Feeds] {
-			flows[at] += own
+	// fill works out the flows into the member of that name, and returns their sum.
+	var fill func(name string) float64
+
+	fill = func(name string) (sum float64) {
+		for _, i := range feeders[name] {
+			flows[i] += fill(s.members[i].Document.Metadata.Name)
+			if idle(i) {
+				flows[i] = 0
+			}
+
+			sum += flows[i]
 		}
+
+		return sum
 	}
+
+	fill("") // Every chain ends in a member that feeds none.
 
 	return flows
 }

@@ -2,15 +2,25 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// summary gives the verdict, its cause and the best remedy, in a paragraph.
-func (r *Result) summary() string {
+// paragraphs give the verdict, its cause and the best remedy. With environments there is more to say, and the remedy stands apart.
+func (r *Result) paragraphs() []string {
+	switch cause := r.causeSentences(); {
+	case !r.diagnosis.wantsRemedy():
+		return []string{cause}
+	case len(r.Environments) > 0 && r.hasFix():
+		return []string{cause, r.remedySentences()}
+	default:
+		return []string{cause + " " + r.remedySentences()}
+	}
+}
+
+func (r *Result) causeSentences() string {
 	sentences := []string{r.verdictSentence()}
 
 	if r.Verdict == Oscillates && len(r.diagnosis.example.cycle.stale) > 0 {
@@ -23,6 +33,8 @@ func (r *Result) summary() string {
 
 	if r.diagnosis.limitsAreCause {
 		sentences = append(sentences, "It would settle if environment "+r.diagnosis.example.doc.Spec.Environment+" had no limits.")
+	} else if e := r.diagnosis.example; e.heldBack != nil && !r.Verdict.blamesLimits() {
+		sentences = append(sentences, r.Example+" ends the run behind, and would not if environment "+e.doc.Spec.Environment+" had no limits.")
 	}
 
 	if r.diagnosis.feedIsCause {
@@ -46,10 +58,6 @@ func (r *Result) summary() string {
 		sentences = append(sentences, "In most rounds, an action of "+report.List(r.diagnosis.ruleNames(rules)...)+" changes nothing.")
 	}
 
-	if r.diagnosis.wantsRemedy() {
-		sentences = append(sentences, r.remedySentence())
-	}
-
 	return strings.Join(sentences, " ")
 }
 
@@ -71,7 +79,7 @@ func (r *Result) verdictSentence() string {
 		return fmt.Sprintf("%s is starved%s: %s %s, and does not recover.", r.Ruleset, scope, r.Example, example.cause)
 	case Undersized:
 		return fmt.Sprintf("%s cannot keep up%s, and no rules could: environment %s is undersized, as %s.",
-			r.Ruleset, scope, example.doc.Spec.Environment, example.evidence.shortage())
+			r.Ruleset, scope, example.doc.Spec.Environment, example.heldBack.shortage())
 	case Unknown:
 		return fmt.Sprintf("%s cannot be judged%s: %s %s.", r.Ruleset, scope, r.Example, example.cause)
 	}
@@ -131,19 +139,14 @@ func (r *Result) cycleClause() string {
 	return clause
 }
 
-func (r *Result) remedySentence() string {
+func (r *Result) remedySentences() string {
 	if !r.hasFix() {
 		return fmt.Sprintf("No remedy helps (%s tried).", report.Count(r.RemediesTried))
 	}
 
 	best := r.Remedies[0]
 
-	sentence := fmt.Sprintf("The best remedy (%s) is: %s. Time over the latency limit goes from %s to %s.",
-		best.Kind, best.Description, report.Percent(r.unchanged.ExceededShare), report.Percent(best.ExceededShare))
-	sentence += fmt.Sprintf(" Per pipeline, worker-hours go from %s to %s, and actions from %s to %s. %s",
-		report.Decimal(r.unchanged.WorkerHours, 1), report.Decimal(best.WorkerHours, 1),
-		report.Decimal(r.unchanged.Actions, 1), report.Decimal(best.Actions, 1), best.priceSentence())
-
+	sentence := r.effectSentences(&best)
 	if best.Unsettled > 0 {
 		sentence += fmt.Sprintf(" It leaves %s of %s unsettled.", report.Count(best.Unsettled), words.Pipelines(r.RemedyPipelines))
 	}
@@ -154,15 +157,60 @@ func (r *Result) remedySentence() string {
 		sentence += fmt.Sprintf(" A slow cycle remains, with a period of about %.0f rounds.", best.left.length)
 	}
 
-	isAsGood := func(other Remedy) bool {
-		return other.Helps && len(other.ruleChanges) == 0 && other.severity == best.severity
-	}
-	if i := slices.IndexFunc(r.Remedies, isAsGood); i > 0 && len(best.ruleChanges) > 0 {
-		sentence += fmt.Sprintf(" Or leave the rules as they are and, %s: that gives %s over the limit.",
-			r.Remedies[i].Description, report.Percent(r.Remedies[i].ExceededShare))
+	return strings.Join(append([]string{sentence}, r.adviceSentences(&best)...), " ")
+}
+
+// effectSentences give a remedy with what it gains and costs. With environments, that is for all their members together.
+func (r *Result) effectSentences(best *Remedy) string {
+	was := &r.unchanged
+	before, after := report.Percent(was.ExceededShare), report.Percent(best.ExceededShare)
+
+	if len(r.Environments) == 0 {
+		return fmt.Sprintf("The best remedy (%s) is: %s. Time over the latency limit goes from %s to %s. "+
+			"Per pipeline, worker-hours go from %s to %s, and actions from %s to %s. %s",
+			best.Kind, best.Description, before, after, report.Decimal(was.WorkerHours, 1), report.Decimal(best.WorkerHours, 1),
+			report.Decimal(was.Actions, 1), report.Decimal(best.Actions, 1), best.priceSentence())
 	}
 
-	return sentence
+	count := float64(best.pipelines)
+	sentences := fmt.Sprintf("The best remedy is: %s. For %s, time over the latency limit goes from %s to %s, and worker-hours from %s to %s.",
+		best.Description, words.Pipelines(best.pipelines), before, after, figure(count*was.WorkerHours), figure(count*best.WorkerHours))
+
+	if best.AddedReads > 0 || best.AddedSeries > 0 {
+		sentences += " " + best.priceSentence()
+	}
+
+	return sentences
+}
+
+// adviceSentences give the other way to the same result, if one changes limits and the other rules, and say what to beware of.
+func (r *Result) adviceSentences(best *Remedy) (sentences []string) {
+	if len(r.Environments) == 0 {
+		return nil
+	}
+
+	if best.editsAutoscaler() {
+		sentences = append(sentences, "An HPA or a ScaledObject cannot express this change.")
+	}
+
+	for _, other := range r.Remedies[1:] {
+		apart := len(best.rulesets())+len(other.Environments) == 0 || len(best.Environments)+len(other.rulesets()) == 0
+		asGood := other.Helps && other.severity == best.severity && other.stillBehind == best.stillBehind
+
+		if apart && asGood && !other.editsAutoscaler() {
+			sentences = append(sentences, fmt.Sprintf("Or, for %s over the limit and %s worker-hours: %s.",
+				report.Percent(other.ExceededShare), figure(float64(other.pipelines)*other.WorkerHours), other.Description))
+
+			break
+		}
+	}
+
+	if first := r.yieldsTo; first != nil && (len(best.ruleChanges) > 0 || first.Remedies[0].Description != best.Description) {
+		sentences = append(sentences, "It was not run with the remedy for "+first.Ruleset+
+			", so --write-fix leaves it out. Apply that one, and run explain again.")
+	}
+
+	return sentences
 }
 
 // priceSentence names only what grows: bytes may well fall, as a pipeline at rest compresses better.

@@ -48,9 +48,9 @@ func runSurvey(ctx context.Context, definition controller.Definition, setups []*
 	return s, err
 }
 
-// environmentOf returns what was found of a member's environment.
-func (s *survey) environmentOf(member *finding) *environmentFinding {
-	return s.environments[slices.IndexFunc(s.environments, func(e *environmentFinding) bool { return e.setup == member.setup })]
+// environment returns what was found of the one with that name.
+func (s *survey) environment(name string) *environmentFinding {
+	return s.environments[slices.IndexFunc(s.environments, func(e *environmentFinding) bool { return e.environment.Metadata.Name == name })]
 }
 
 func (s *survey) verdicts() map[Verdict]int {

@@ -77,19 +77,21 @@ func (t *tail) finish(g *pipeline.Group) {
 	t.collapsed = t.mostly(t.overloaded) && 2*late >= len(t.parts) && -t.mean(t.growth) <= leastRecovery*spare
 }
 
-// setLoad works out what is needed, from each member's arrivals less what others feed it.
-func (t *tail) setLoad(own []float64) {
-	for i, flow := range t.flows(own) {
+// setLoad works out what is needed, from each member's arrivals less what others feed it. An idle member needs nothing.
+func (t *tail) setLoad(own []float64, idle func(member int) bool) {
+	t.needed = use{}
+
+	for i, flow := range t.flows(own, idle) {
 		t.parts[i].workersNeeded = flow / float64(t.members[i].Document.Spec.Simulation.PerWorker)
 		t.needed.items += flow
 		t.needed.workers += t.parts[i].workersNeeded
 	}
-
-	t.needed.connections = t.needed.workers
 }
 
 // mostly reports whether so many rounds are at least half of the tail.
 func (t *tail) mostly(rounds int) bool { return rounds > 0 && 2*rounds >= t.rounds }
+
+func (t *tail) isIdle(member int) bool { return t.mostly(t.parts[member].idle) }
 
 // mean turns a sum over the tail into a figure per round.
 func (t *tail) mean(sum float64) float64 { return sum / float64(max(1, t.rounds)) }
@@ -113,15 +115,15 @@ func (t *tail) conclusion(member int) conclusion {
 
 	switch {
 	case t.shortage() != "":
-		return conclusion{verdict: Undersized, evidence: t}
+		return conclusion{verdict: Undersized}
 	case t.collapsed:
-		return conclusion{verdict: Collapses, evidence: t}
+		return conclusion{verdict: Collapses}
 	case atQuota && (lacksWorkers || !atTarget):
-		return conclusion{verdict: Starved, cause: starvedOfWorkers, evidence: t}
+		return conclusion{verdict: Starved, cause: starvedOfWorkers}
 	case atTarget:
-		return conclusion{verdict: Starved, cause: crowdedOut, evidence: t}
+		return conclusion{verdict: Starved, cause: crowdedOut}
 	default:
-		return conclusion{verdict: Starved, cause: leftWithBacklog, evidence: t}
+		return conclusion{verdict: Starved, cause: leftWithBacklog}
 	}
 }
 

@@ -173,7 +173,7 @@ func TestWhichCluesAreNamed(t *testing.T) {
 func scoreOf(severity int, actions, exceeded, workerRounds int64) score {
 	totals := pipeline.Totals{Actions: actions, ExceededRounds: exceeded}
 
-	return score{severity: severity, Sum: bench.Sum{Totals: totals, WorkerRounds: workerRounds}}
+	return score{pipelines: 2, severity: severity, Sum: bench.Sum{Totals: totals, WorkerRounds: workerRounds}}
 }
 
 func TestHarm(t *testing.T) {
@@ -197,12 +197,12 @@ func TestWhichRemediesHelp(t *testing.T) {
 		"more workers, in vain":     {scoreOf(2, 0, 100, 2100), scoreOf(2, 0, 100, 2101)},
 		"more workers, but on time": {scoreOf(0, 0, 99, 9000), scoreOf(1, 0, 99, 9000)},
 	} {
-		if objection(before, test.does, 2) != "" || objection(before, test.doesNot, 2) == "" {
+		if objection(before, test.does, false) != "" || objection(before, test.doesNot, false) == "" {
 			t.Errorf("%s: only the first of %+v and %+v helps", name, test.does, test.doesNot)
 		}
 	}
 
-	if before.lacking = 2000; objection(before, scoreOf(0, 0, 100, 6000), 2) != "" {
+	if before.lacking = 2000; objection(before, scoreOf(0, 0, 100, 6000), false) != "" {
 		t.Error("the workers that a stuck pipeline lacks count as added")
 	}
 }

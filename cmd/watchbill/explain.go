@@ -41,7 +41,7 @@ by the others, and from an environment that is too small. A remedy may then chan
 	flags.output.register(cmd)
 	cmd.Flags().Var(&flags.fix, "write-fix", "write the rulesets and environments that the best remedies change")
 	cmd.Flags().StringVar(&flags.fixSuffix, "fix-suffix", "",
-		"add this to the names of the documents written, to compare them with the originals")
+		"add this to the names of the rulesets written, to compare them with the originals")
 	cmd.Flags().BoolVar(&flags.fail, "fail", false, "exit 1 unless every ruleset settles")
 
 	return cmd
