@@ -156,6 +156,30 @@ func TestEachMemberHasItsOwnSeriesAndNoRoundCountsTwice(t *testing.T) {
 	}
 }
 
+// The new member acts in a round that the dead node has counted as quiet for the others.
+func TestAChangeWhileAnEnvironmentHasNoLeaderCountsNoRoundTwice(t *testing.T) {
+	const calm = "{ruleset: five, environment: db, workers: 8}"
+
+	f := newFleet(t)
+	first := f.add("a")
+	f.apply(environmentOf(""), pipelineOf("old", calm))
+	f.runTo(7, 1)
+
+	before, _ := first.sum("watchbill_rounds_total{")
+	f.crash(first.Node)
+
+	f.apply(pipelineOf("new", calm))
+	second := f.add("b")
+	f.runTo(20, 2)
+
+	after, _ := second.sum(`watchbill_rounds_total{pipeline="old"`)
+	actions, _ := second.sum(`watchbill_actions_total{pipeline="new"`)
+
+	if joined := f.statuses()["new"]; before != 7 || after != 13 || joined.FirstRound >= 7 || actions != 2 {
+		t.Errorf("the nodes counted %d and %d rounds, want 7 and 13; and %d actions since round %d, want 2", before, after, actions, joined.FirstRound)
+	}
+}
+
 // With no limits the members do not affect each other, so each must do what it would alone from its first round on.
 func TestMembersComeAndGoWhileTheOthersKeepTheirState(t *testing.T) {
 	const calm = "{ruleset: five, environment: db, simulation: {rounds: 999}}"

@@ -55,7 +55,7 @@ const (
 //  5. The tallies' counters are zero unless unpublished is set, which it is between passes only while committing.
 //  6. No round before replayUntil is counted, as a predecessor may have counted it. A successor works that
 //     bound out from the committed pace, so a new pace must keep those rounds due: see changePace.
-//     A round that is not quiet ends the replay. Rounds before record.Counted are not counted, quiet or not.
+//     A round that is not quiet ends the replay. Of a round before record.Counted, quiet or not, only the actions are counted.
 //  7. After a commit with record.Released, no round is published before the next commit.
 //  8. Between passes, a term is on the schedule unless it is committing, or has nothing left to run or commit.
 //  9. Without a tally, a member's state gives every gauge that has had a value: see returnTally.
@@ -180,6 +180,11 @@ func (t *term) follow(desired *store.Desired, next []member, now, firstRound tim
 	changed, wasRunnable := record.Observed != desired.Version, t.runnable()
 	remains := t.carryOver(desired, next)
 
+	// Under other documents, a round that a predecessor counted as quiet may act. A lone pipeline's record has no place for this bound.
+	if changed && desired.Environment != nil {
+		record.Counted = max(record.Counted, min(t.replayUntil, t.round()+store.CheckpointRounds))
+	}
+
 	switch interval := desired.Interval(); {
 	case t.revision == 0 || !remains:
 		record.Pace, record.Counted, t.replayUntil = store.Pace{At: firstRound, Interval: interval}, 0, 0
@@ -218,8 +223,12 @@ func (t *term) changePace(interval time.Duration, now time.Time) {
 	t.replayUntil, t.replayOnly = t.round()+toReplay, true
 }
 
-// endReplay follows a round that is not quiet. Nobody has counted that round, or any after it.
-func (t *term) endReplay() {
+// endReplay follows a round that is not quiet. Nobody has counted that round or any after it, unless the record says so.
+func (t *term) endReplay(round int64) {
+	if round < t.record.Counted {
+		return
+	}
+
 	if pace := &t.record.Pace; t.replayOnly && t.replaying() {
 		pace.Round, pace.At = t.round(), pace.DueAt(t.replayUntil)
 	}
@@ -298,7 +307,7 @@ func (t *term) step(scratch *roundScratch) {
 
 		if anyActs || !store.Quiet(t.id, p, outcome) {
 			t.state = uncommitted
-			t.endReplay()
+			t.endReplay(outcome.Round)
 			m.ruleset.recorder.Remember(&m.Logbook, &scratch.before[i], p, outcome)
 		}
 
@@ -306,7 +315,9 @@ func (t *term) step(scratch *roundScratch) {
 			m.ruleset.meter.Record(m.tally, p, outcome)
 			t.unpublished = true
 		} else {
-			m.ruleset.meter.SetGauges(m.tally, p) // the replay may end in a metric outage
+			m.ruleset.meter.RecordActions(m.tally, outcome) // nobody has counted those, since they count only once committed
+			m.ruleset.meter.SetGauges(m.tally, p)           // the replay may end in a metric outage
+			t.unpublished = t.unpublished || outcome.Totals.Actions > 0
 		}
 	})
 	if err != nil {

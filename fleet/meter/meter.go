@@ -108,6 +108,15 @@ func (m *Meter) Record(tally metrics.Tally, p *pipeline.Pipeline, round *pipelin
 	m.SetGauges(tally, p)
 }
 
+// RecordActions adds only a round's actions to the tally's counters.
+func (m *Meter) RecordActions(tally metrics.Tally, round *pipeline.Outcome) {
+	for _, i := range round.Fired {
+		if series := m.rules[i]; series != noSeries && m.shape.Series[series].Metric == metrics.Actions {
+			tally[series]++
+		}
+	}
+}
+
 // SetGauges sets the tally's gauges to what p last read, and counts nothing.
 func (m *Meter) SetGauges(tally metrics.Tally, p *pipeline.Pipeline) {
 	for i, field := range m.fields {

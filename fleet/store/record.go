@@ -38,8 +38,8 @@ type Standing struct {
 	Pace     Pace
 	// Stall is why the next round cannot run, or empty.
 	Stall string
-	// Counted is a round before which none may be counted again. Only an environment stores it, and it lies
-	// ahead only after one has outgrown a commit and gone back to the last.
+	// Counted is a round before which none may be counted again. Only an environment stores it, and it lies ahead
+	// only after one has outgrown a commit and gone back to the last, or after a change of documents in a replay.
 	Counted int64
 }
 
