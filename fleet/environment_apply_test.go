@@ -137,3 +137,32 @@ func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {
 	f.settle(300)
 	f.checkTotals(groupInMemory(t, docs, 41))
 }
+
+func TestARulesetWaitsWithItsEnvironmentAndADeleteEndsTheWait(t *testing.T) {
+	own := func(name, when string) string { return rulesetOf(name, "{rules: [{name: act, when: "+when+", do: restart()}]}") }
+	texts := []string{environmentOf(""), pipelineOf("a", "{ruleset: own, environment: db}"), pipelineOf("b", "{ruleset: six, environment: db}")}
+
+	f := newFleet(t)
+	f.add("a")
+	f.apply(append(texts, own("own", "false"))...)
+	f.runTo(3, 2)
+
+	// The first transaction has no room for the change to the environment.
+	texts[0] = environmentOf("workerQuota: 50")
+	texts = append(texts, own("own", "true"))
+	for i := range 130 {
+		texts = append(texts, own(fmt.Sprintf("spare%03d", i), "false"))
+	}
+
+	f.applyInPart(texts...)
+
+	if got := f.environment(); got.Condition(pipeline.Ready).Reason != "ApplyUnfinished" {
+		t.Errorf("with the new ruleset and the old quota, it is at %+v", got)
+	}
+
+	check(t, f.Store.Delete(t.Context(), spec.KindPipeline, "b", store.Options{}))
+	f.awaitEnvironment("Running", 1)
+
+	f.apply(texts...)
+	f.awaitEnvironment("Running", 2)
+}

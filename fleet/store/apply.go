@@ -56,7 +56,7 @@ type proposal struct {
 	edits         []edit
 	// environments are those that it bears on, by name. The catalogs hold all their members.
 	environments []string
-	// marked is an environment that write has tried to store as unfinished, if there is any.
+	// marked is an environment whose mark write has tried to change, if there is any.
 	marked string
 }
 

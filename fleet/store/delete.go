@@ -13,7 +13,7 @@ import (
 )
 
 // Delete removes a document. The nodes then stop its pipelines and sweep their keys.
-// It works on an etcd that has reached its quota, too.
+// It works on an etcd that has reached its quota, too. As an apply of a member would, it ends an unfinished apply to its environment.
 func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options Options) error {
 	if !slices.Contains(kinds(), kind) {
 		return refusef("unknown kind %q", kind)
@@ -31,7 +31,14 @@ func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options
 			return none, err
 		}
 
-		return none, catalog.deleteAll(ctx, []spec.Header{{Kind: kind, Metadata: spec.Metadata{Name: name}}})
+		var together []clientv3.Op
+		if environment := catalog.environmentOf(reference{kind, name}); kind != spec.KindEnvironment && catalog.unfinished(environment) {
+			end := catalog.mark(environment, false)
+			value, _ := end.encode(0) // it has been encoded before, and keeps its serial
+			together = append(together, clientv3.OpPut(end.key, string(value)))
+		}
+
+		return none, catalog.deleteAll(ctx, []spec.Header{{Kind: kind, Metadata: spec.Metadata{Name: name}}}, together...)
 	})
 
 	return err
@@ -102,14 +109,14 @@ func (s *Store) Prune(ctx context.Context, unwanted func(spec.Header) bool) ([]s
 	})
 }
 
-// deleteAll deletes documents in one transaction or, on an etcd that has reached its quota, one by one.
-func (c *Catalog) deleteAll(ctx context.Context, headers []spec.Header) error {
+// deleteAll deletes documents in one transaction with some writes or, on an etcd that has reached its quota, one by one and without them.
+func (c *Catalog) deleteAll(ctx context.Context, headers []spec.Header, writes ...clientv3.Op) error {
 	deletions := make([]clientv3.Op, len(headers))
 	for i, header := range headers {
 		deletions[i] = clientv3.OpDelete(c.store.documentKey(header.Kind, header.Metadata.Name))
 	}
 
-	if err := c.write(ctx, deletions...); !errors.Is(err, rpctypes.ErrNoSpace) {
+	if err := c.write(ctx, append(deletions, writes...)...); !errors.Is(err, rpctypes.ErrNoSpace) {
 		return err
 	}
 

@@ -174,7 +174,11 @@ func (c *Catalog) RulesetsOf(group ID) iter.Seq2[string, Serial] {
 func (c *Catalog) Unfinished(group ID) bool {
 	name, ok := group.environment()
 
-	return ok && c.environments[name] != nil && c.environments[name].Unfinished
+	return ok && c.unfinished(name)
+}
+
+func (c *Catalog) unfinished(environment string) bool {
+	return c.environments[environment] != nil && c.environments[environment].Unfinished
 }
 
 // Desired returns what is asked of a group that the catalog has.

@@ -69,7 +69,7 @@ func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (*Plan, err
 		}
 
 		// A change of a ruleset reaches Pipelines that are not among the documents.
-		if !maps.Equal(p.before.rulesets, p.after.rulesets) {
+		if p.changesRulesets() {
 			if err := p.before.readFolder(ctx, spec.KindPipeline); err != nil {
 				return nil, err
 			}

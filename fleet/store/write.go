@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -68,8 +69,8 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 // write stores the edits in order, in as few transactions as it can, and returns how many are done.
 //
 // A part of a change to an environment could be inconsistent, or let some members start before the others. So the environment
-// is marked as unfinished together with the first edit that bears on it, and until the last. While it is marked, a document
-// that bears on it therefore still differs, and whoever applies what differs ends the mark.
+// is marked as unfinished by the first edit that bears on it or changes a ruleset, and until the last that bears on it.
+// The next apply or delete of any of its documents ends a mark that is left.
 func (p *proposal) write(ctx context.Context) (done int, err error) {
 	last := map[string]int{}
 	for i, edit := range p.edits {
@@ -80,12 +81,19 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 
 	pending := batch{catalog: p.before}
 
-	// A mark that an earlier apply has left ends, if this one asks for nothing but what is stored.
 	for _, name := range p.environments {
-		if _, changes := last[name]; !changes && p.after.Unfinished(p.after.environmentID(name)) {
-			if _, err := pending.add(ctx, p.mark(name, false)); err != nil {
-				return 0, err
-			}
+		var err error
+
+		switch _, changes := last[name]; {
+		case !changes && p.before.unfinished(name): // this apply asks for nothing but what an earlier one has stored
+			_, err = pending.add(ctx, p.before.mark(name, false))
+		case changes && p.changesRulesets() && p.before.environments[name] != nil: // they come first, and its members may use them
+			p.marked = name
+			_, err = pending.add(ctx, p.before.mark(name, true))
+		}
+
+		if err != nil {
+			return 0, err
 		}
 	}
 
@@ -96,8 +104,8 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 
 		together := []edit{next}
 		for _, name := range p.bearsOn(next) {
-			if unfinished := i < last[name]; unfinished != p.after.environments[name].Unfinished {
-				together = append(together, p.mark(name, unfinished))
+			if unfinished := i < last[name]; unfinished != p.after.unfinished(name) {
+				together, p.marked = append(together, p.after.mark(name, unfinished)), name
 			}
 		}
 
@@ -117,6 +125,10 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 	return len(p.edits), nil
 }
 
+func (p *proposal) changesRulesets() bool {
+	return !maps.Equal(p.before.rulesets, p.after.rulesets)
+}
+
 // bearsOn returns the environments that an edit changes: itself, or those that it leaves and is in.
 func (p *proposal) bearsOn(e edit) []string {
 	if e.encode == nil {
@@ -130,16 +142,12 @@ func (p *proposal) bearsOn(e edit) []string {
 }
 
 // mark returns the edit that stores an environment as unfinished, or as not.
-func (p *proposal) mark(name string, unfinished bool) edit {
-	environment := p.after.environments[name]
+func (c *Catalog) mark(name string, unfinished bool) edit {
+	environment := c.environments[name]
 	value, _ := json.Marshal(environment) // it has been encoded before
 
-	if unfinished {
-		p.marked = name
-	}
-
 	return edit{
-		key:   p.before.store.documentKey(spec.KindEnvironment, name),
+		key:   c.store.documentKey(spec.KindEnvironment, name),
 		bytes: len(value),
 		encode: func(Serial) ([]byte, error) {
 			environment.Unfinished = unfinished
