@@ -166,3 +166,30 @@ func TestARulesetWaitsWithItsEnvironmentAndADeleteEndsTheWait(t *testing.T) {
 	f.apply(texts...)
 	f.awaitEnvironment("Running", 2)
 }
+
+func TestAMemberThatJoinsAfterTheLastRoundSaysSo(t *testing.T) {
+	f := newFleet(t)
+	f.add("a")
+	f.apply(environmentOf(""), copiesOf("set", 2, referenceSpec("six", 5, member)))
+	f.runTo(5, 2)
+
+	for rounds, want := range map[int]string{5: `environment "db" has done its 5 rounds, so new members such as "set-2" would run none`, 6: ""} {
+		docs, err := spec.Parse("test.yaml", []byte(copiesOf("set", 3, referenceSpec("six", rounds, member))))
+		check(t, err)
+		plan, err := f.Store.Plan(t.Context(), docs)
+		check(t, err)
+
+		if got, _, _ := strings.Cut(strings.Join(plan.Warnings, "\n"), ";"); got != want {
+			t.Errorf("with %d rounds the warning is %q", rounds, got)
+		}
+	}
+
+	f.apply(copiesOf("set", 3, referenceSpec("six", 5, member)))
+	f.awaitEnvironment("Finished", 3)
+
+	for name, want := range map[string]string{"set-1": "all 5 rounds are done", "set-2": "it joined after the last round, and has run none"} {
+		if got := f.statuses()[name]; !strings.HasPrefix(got.Condition(pipeline.Ready).Message, want) {
+			t.Errorf("%s has %+v", name, got.Conditions)
+		}
+	}
+}

@@ -316,6 +316,14 @@ func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 		t.Errorf("the warnings are %q", got)
 	}
 
+	// An apply that leaves the environment alone does not rehearse it.
+	lone, err := spec.Parse("test.yaml", []byte(pipelineOf("lone", "{ruleset: six}")))
+	check(t, err)
+
+	if plan, err = f.Store.Plan(t.Context(), lone); err != nil || len(plan.Warnings) > 0 {
+		t.Errorf("beside it, a plan gives %+v and %v", plan, err)
+	}
+
 	f.crash(first.Node)
 	second := f.add("b")
 	f.settle(store.MaxMembers)

@@ -126,8 +126,7 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*propos
 		return nil, refusal{err}
 	}
 
-	environments := catalog.environmentsIn(documents)
-	if err := catalog.readMembersOf(ctx, environments...); err != nil {
+	if err := catalog.readMembersOf(ctx, catalog.environmentsIn(documents)...); err != nil {
 		return nil, err
 	}
 
@@ -135,9 +134,8 @@ func (s *Store) propose(ctx context.Context, documents *spec.Documents) (*propos
 	if err != nil {
 		return nil, err
 	}
-	p.environments = environments
 
-	for _, name := range environments {
+	for _, name := range p.environments {
 		if _, err := p.after.group(name, *documents); err != nil {
 			return nil, refusal{err}
 		}
@@ -212,7 +210,7 @@ func newProposal(before *Catalog, documents *spec.Documents) (*proposal, error) 
 		after.enter(reference{spec.KindPipeline, name})
 	}
 
-	return &proposal{before: before, after: after, edits: edits}, errors.Join(errs...)
+	return &proposal{before: before, after: after, edits: edits, environments: before.environmentsIn(documents)}, errors.Join(errs...)
 }
 
 // An outline is what an edit needs to know of a document of any kind.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -87,11 +88,53 @@ func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (*Plan, err
 		}
 
 		if plan.Changed() > 0 {
-			plan.Pipelines, plan.Warnings = impactOf(p.before, p.after), p.after.writeWarnings(ctx)
+			plan.Pipelines, plan.Warnings = impactOf(p.before, p.after), slices.Concat(p.lateWarnings(ctx), p.writeWarnings(ctx))
 		}
 
 		return plan, ctx.Err()
 	})
+}
+
+// alters reports whether the proposal changes an environment, its members or their rulesets.
+func (p *proposal) alters(environment string) bool {
+	for name := range p.after.RulesetsOf(p.after.environmentID(environment)) {
+		if p.before.rulesets[name] != p.after.rulesets[name] {
+			return true
+		}
+	}
+
+	return slices.ContainsFunc(p.edits, func(e edit) bool { return slices.Contains(p.bearsOn(e), environment) })
+}
+
+// lastCommit returns that of an environment, or nothing if it cannot be read: it serves only for warnings.
+func (c *Catalog) lastCommit(ctx context.Context, id ID) Stored {
+	found, err := c.store.getAll(ctx, []string{c.store.stateKey(id)}, 0)
+	if err != nil {
+		return Stored{}
+	}
+
+	return decodeStored(id, found[0])
+}
+
+// lateWarnings tells of pipelines that would join an environment with no round left to run.
+func (p *proposal) lateWarnings(ctx context.Context) (warnings []string) {
+	for _, name := range p.environments {
+		after := p.after.membersOf(p.after.environmentID(name))
+		stays := func(id ID) bool { return p.before.environmentOf(p.before.sourceOf(id.Name())) == name }
+
+		joins := slices.IndexFunc(after, func(id ID) bool { return !stays(id) })
+		if joins < 0 || !slices.ContainsFunc(after, stays) {
+			continue
+		}
+
+		stored := p.before.lastCommit(ctx, p.before.environmentID(name))
+		if rounds := p.after.document(after[joins]).Spec.Simulation.Rounds; rounds > 0 && stored.Round() >= rounds {
+			warnings = append(warnings, fmt.Sprintf("environment %q has done its %d rounds, so new members such as %q would run none; %s",
+				name, rounds, after[joins].Name(), adviceIfFinished))
+		}
+	}
+
+	return warnings
 }
 
 // fields holds a document's values as JSON, by path.

@@ -52,6 +52,8 @@ const (
 	reasonEnvironment = "EnvironmentInvalid"
 )
 
+const adviceIfFinished = "raise simulation.rounds, or delete all the members and apply them again"
+
 // A view is where a group stands, from which its members' statuses follow.
 type view struct {
 	desired *Desired
@@ -204,6 +206,9 @@ func (v *view) status(i int) Status {
 
 		if v.conditions == nil {
 			status.Conditions = p.Conditions()
+		}
+		if v.conditions == nil && p.Done() && p.Round() == member.FirstRound {
+			status.Conditions = pipeline.NewConditions(pipeline.Ready, "Finished", "it joined after the last round, and has run none; "+adviceIfFinished)
 		}
 	}
 

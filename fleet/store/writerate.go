@@ -41,32 +41,48 @@ func largest(footprints map[string]footprint, measure func(footprint) float64) s
 	})
 }
 
-// writeWarnings estimates whether etcd can hold the catalog's pipelines and the history that they write.
-func (c *Catalog) writeWarnings(ctx context.Context) (warnings []string) {
+// writeWarnings estimates whether etcd can hold the pipelines and the history that they write.
+func (p *proposal) writeWarnings(ctx context.Context) (warnings []string) {
 	var total footprint
 	var budget replayBudget
 	bySource := map[string]footprint{}
 
-	c.sampleGroups(func(source string, group ID, count float64) {
+	add := func(source string, one footprint, count float64) {
+		total, bySource[source] = total.plus(one, count), bySource[source].plus(one, count)
+	}
+
+	rehearsed := func(source string, group ID, count float64) {
 		if ctx.Err() != nil {
 			return
 		}
 
-		one, recordBytes := c.footprintOf(group, &budget)
-		total, bySource[source] = total.plus(one, count), bySource[source].plus(one, count)
+		one, recordBytes := p.after.footprintOf(group, &budget)
+		add(source, one, count)
 
 		if _, ok := group.environment(); ok {
 			if err := checkRecordSize(recordBytes, false); err != nil {
 				warnings = append(warnings, fmt.Sprintf("%s would stall within %d rounds: %v", source, sampledRounds, err))
 			}
 		}
+	}
+
+	altered := map[bool][]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.after.environments)) {
+		alters := p.alters(name)
+		altered[alters] = append(altered[alters], name)
+	}
+
+	p.after.sampleLone(rehearsed)
+	p.after.sampleEnvironments(altered[true], rehearsed)
+	p.after.sampleEnvironments(altered[false], func(source string, group ID, count float64) {
+		add(source, p.after.storedFootprintOf(ctx, group), count)
 	})
 
-	return append(warnings, c.quotaWarnings(ctx, total, bySource)...)
+	return append(warnings, p.after.quotaWarnings(ctx, total, bySource)...)
 }
 
-// sampleGroups visits groups, each of which stands for count like it.
-func (c *Catalog) sampleGroups(visit func(source string, group ID, count float64)) {
+// sampleLone visits lone pipelines, each of which stands for count like it.
+func (c *Catalog) sampleLone(visit func(source string, group ID, count float64)) {
 	sets := slices.DeleteFunc(c.Sets(), func(s spec.PipelineSet) bool { return s.Spec.Template.Spec.Environment != "" })
 	for _, set := range sets {
 		members := sample.Spaced(set.Spec.Count, max(1, sampledDocuments/len(sets)))
@@ -81,9 +97,10 @@ func (c *Catalog) sampleGroups(visit func(source string, group ID, count float64
 		source := fmt.Sprintf("the Pipelines under ruleset %q", pipelines[i].Spec.Ruleset)
 		visit(source, ID(pipelines[i].Metadata.Name), float64(len(pipelines))/float64(len(chosen)))
 	}
+}
 
-	environments := slices.Sorted(maps.Keys(c.parts))
-	chosen = sample.Spaced(len(environments), sampledEnvironments)
+func (c *Catalog) sampleEnvironments(environments []string, visit func(source string, group ID, count float64)) {
+	chosen := sample.Spaced(len(environments), sampledEnvironments)
 	for _, i := range chosen {
 		source := reference{spec.KindEnvironment, environments[i]}.String()
 		visit(source, c.environmentID(environments[i]), float64(len(environments))/float64(len(chosen)))
@@ -119,20 +136,45 @@ func (c *Catalog) footprintOf(id ID, budget *replayBudget) (_ footprint, recordB
 
 	record, acting := rehearse(&desired, budget)
 	recordBytes = len(record.Encode())
+	rounds := desired.Members[0].Document.Spec.Simulation.Rounds
 
+	return c.estimate(id, recordBytes, float64(acting)/float64(max(1, record.Round())), desired.Interval(), rounds), recordBytes
+}
+
+// storedFootprintOf goes by an environment's last commit. It takes each action to have had a round to itself.
+func (c *Catalog) storedFootprintOf(ctx context.Context, id ID) footprint {
+	stored := c.lastCommit(ctx, id)
+	if stored.Revision == 0 || stored.Err != nil {
+		return footprint{}
+	}
+
+	var actions int64
+	for i := range stored.Members {
+		actions += stored.Members[i].Totals.Actions
+	}
+
+	one := c.estimate(id, len(stored.Encode()), min(1, float64(actions)/float64(max(1, stored.Round()))), stored.Pace.Interval, 0)
+	if stored.Finished || stored.Stall != "" {
+		return footprint{state: one.state}
+	}
+
+	return one
+}
+
+// estimate returns the footprint of a group that acts in a share of its rounds. Those have no end if last is zero.
+func (c *Catalog) estimate(id ID, recordBytes int, acting float64, every time.Duration, last int64) footprint {
 	keyBytes := float64(bytesPerKey + len(c.store.stateKey(id)))
 	commitBytes := keyBytes + float64(recordBytes)
-	bytesPerRound := commitBytes * max(float64(acting)/float64(max(1, record.Round())), 1.0/CheckpointRounds)
+	bytesPerRound := commitBytes * max(acting, 1.0/CheckpointRounds)
 
-	document := desired.Members[0].Document
-	interval := time.Duration(document.Spec.Interval).Seconds()
+	interval := every.Seconds()
 	roundsKept := historyKept.Seconds() / interval
-	if last := document.Spec.Simulation.Rounds; last > 0 {
+	if last > 0 {
 		roundsKept = min(roundsKept, float64(last))
 	}
 
 	// The state is the record and the election's key.
-	return footprint{state: commitBytes + keyBytes, perSecond: bytesPerRound / interval, history: bytesPerRound * roundsKept}, recordBytes
+	return footprint{state: commitBytes + keyBytes, perSecond: bytesPerRound / interval, history: bytesPerRound * roundsKept}
 }
 
 // rehearse returns the record of a group after its first rounds, and in how many of them a member acted.

@@ -2,11 +2,15 @@ package store_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/store"
 )
 
 // A record under the ruleset bulky has 100 cells of 250 bytes, so about 26 kB, and is committed in every round.
@@ -39,5 +43,26 @@ func TestPlanWarnsOfWhatTheQuotaCannotHoldAndNamesItsSource(t *testing.T) {
 				t.Errorf("the warnings are %q, want %s", got, test.want)
 			}
 		})
+	}
+}
+
+// A record of 100 kB that is committed 500 times a second writes 50 MB in each.
+func TestPlanCountsAnEnvironmentThatItLeavesAloneByItsLastCommit(t *testing.T) {
+	s := newStore(t)
+	s.apply(environmentOf("db", ""), memberOf("only", ""))
+
+	record := store.Record{State: store.State{Shared: &pipeline.Shared{Round: 10}, Members: make([]store.Member, 1)}}
+	record.Pace.Interval, record.Members[0].Totals.Actions, record.Members[0].Details = 2*time.Millisecond, 10, make([]byte, 100_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(record.Members[0].Details)
+
+	for id := range s.catalog().EnvironmentIDs() {
+		s.put("_state/"+string(id), string(record.Encode()))
+	}
+
+	plan, err := s.Plan(t.Context(), parse(t, setOf("light", 1)))
+	check(t, err)
+
+	if got := strings.Join(plan.Warnings, "\n"); !regexp.MustCompile(`about 50\.\d MB per second.* from Environment "db"`).MatchString(got) {
+		t.Errorf("the warnings are %q", got)
 	}
 }
