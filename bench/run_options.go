@@ -122,7 +122,7 @@ func (o RunOptions) checkSize(trial *Trial, labels metrics.Selection) error {
 	const advice = "; compare and cost go further"
 
 	for _, environment := range trial.Environments() {
-		if err := store.CheckMembers(environment.Name(), environment.Len()); err != nil {
+		if err := store.CheckEnvironmentSize(environment.Name(), environment.Len()); err != nil {
 			return err
 		}
 	}

@@ -258,6 +258,10 @@ func (t *term) carryOver(desired *store.Desired, next []member) (remains bool) {
 	default:
 		t.group, t.saved, t.roundCost = saved.Resume(desired), nil, desired.RoundCost()
 		t.record.Finished = t.group.Done()
+
+		if desired.Environment != nil {
+			t.roundCost *= 2 // preview decides each round a second time
+		}
 	}
 
 	return slices.ContainsFunc(before, func(index int) bool { return index >= 0 })

@@ -177,7 +177,7 @@ func (c *coder) progress(rounds *int64, t *pipeline.Totals) {
 // secondPart is all zeros for a pipeline with no canary, no windows and the plain simulation.
 func (c *coder) secondPart(observed *Version, state *pipeline.Snapshot) {
 	world, waiting := &state.World, &state.Waiting
-	c.numbers(&observed.Digest, &state.Totals.Dropped, &world.Starting, &world.Dropped, &world.Carry, &world.OutageUntil)
+	c.numbers(&observed.Canary, &state.Totals.Dropped, &world.Starting, &world.Dropped, &world.Carry, &world.OutageUntil)
 
 	for i := range list(c, &state.Starting) {
 		c.numbers(&state.Starting[i].Workers, &state.Starting[i].ReadyAt)

@@ -48,7 +48,7 @@ func (c *coder) environment(r *Record) {
 	}
 
 	c.standing(&r.Standing)
-	c.numbers(&r.Counted, &r.Observed.Digest, &r.Shared.Round, &r.Shared.OverloadedRounds)
+	c.numbers(&r.Counted, &r.Observed.Documents, &r.Shared.Round, &r.Shared.OverloadedRounds)
 	c.target(&r.Shared.Target)
 
 	for i := range list(c, &r.Members) {

@@ -22,9 +22,10 @@ type Version struct {
 	// Serial is that of the last change to another document that it depends on. For a pipeline that is its ruleset: 0 if it
 	// is built in, and -1 if it is missing. For an environment, they are its members' documents and their rulesets.
 	Serial Serial
-	// Digest shows the changes that those two miss. A set with a canary gives its members a hash of the share and both
-	// rulesets, and any other pipeline has 0. An environment has the number of those documents, which falls when one goes.
-	Digest int64
+	// Canary is a hash of the share and both rulesets for a member of a set with a canary, and otherwise 0.
+	Canary int64
+	// Documents is the number of those other documents for an environment, and otherwise 0. It falls when one goes.
+	Documents int64
 }
 
 // Desired is what the documents ask of a group.
@@ -78,7 +79,7 @@ func (c *Catalog) Version(id ID) Version {
 	set, index := c.setOf(id.Name())
 
 	version := c.version(&set.Document.Header, set.Document.MemberRuleset(index))
-	version.Digest = c.canaryVersion(&set.Document.Spec)
+	version.Canary = c.canaryVersion(&set.Document.Spec)
 
 	return version
 }
@@ -102,7 +103,7 @@ func (c *Catalog) environmentVersion(name string) (version Version) {
 
 	dependOn := func(serial Serial) {
 		if serial > 0 {
-			version.Serial, version.Digest = max(version.Serial, serial), version.Digest+1
+			version.Serial, version.Documents = max(version.Serial, serial), version.Documents+1
 		}
 	}
 
@@ -141,7 +142,7 @@ func (c *Catalog) canaryVersion(set *spec.PipelineSetSpec) int64 {
 
 // canaryOf returns nil unless the pipeline is a member of a set with a canary.
 func (c *Catalog) canaryOf(id ID, version Version) *CanaryMember {
-	if version.Digest == 0 {
+	if version.Canary == 0 {
 		return nil
 	}
 	set, index := c.setOf(id.Name())

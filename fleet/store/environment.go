@@ -19,8 +19,8 @@ const MaxMembers = 1000
 // maxEnvironmentBytes lets a transaction hold the largest member, with the environments that it leaves and joins.
 const maxEnvironmentBytes = maxBytes / 8
 
-// CheckMembers refuses an environment of so many members if a fleet cannot run it.
-func CheckMembers(environment string, members int) error {
+// CheckEnvironmentSize refuses an environment of so many members if a fleet cannot run it.
+func CheckEnvironmentSize(environment string, members int) error {
 	if members <= MaxMembers {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (c *Catalog) countMembers(environment string) (count int) {
 
 // group checks an environment with its members, and returns nil if it has none. Errors give the places that from has for the documents.
 func (c *Catalog) group(environment string, from spec.Documents) (*spec.Group, error) {
-	if err := CheckMembers(environment, c.countMembers(environment)); err != nil {
+	if err := CheckEnvironmentSize(environment, c.countMembers(environment)); err != nil {
 		return nil, err
 	}
 

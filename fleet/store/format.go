@@ -77,13 +77,13 @@ func (c *Catalog) fieldsNamed(document reference) (fields spec.FieldSet) {
 	return fields
 }
 
-// checkMembers refuses while a member cannot read a format. It returns the condition that none has joined since.
-func (s *Store) checkMembers(ctx context.Context, format int) ([]clientv3.Cmp, error) {
+// checkNodeFormats refuses while a member cannot read a format. It returns the condition that none has joined since.
+func (s *Store) checkNodeFormats(ctx context.Context, format int) ([]clientv3.Cmp, error) {
 	// A node that is joining names its format just after it has become a member.
 	const patience = 3 * time.Second
 
 	revision, err := retryFor(ctx, patience, func() (int64, error) {
-		members, formats, revision, err := s.readMembers(ctx, formatsFolder)
+		members, formats, revision, err := s.readNodes(ctx, formatsFolder)
 		if err != nil {
 			return 0, backoff.Permanent(fmt.Errorf("read the members' formats: %w", err))
 		}

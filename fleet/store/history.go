@@ -47,7 +47,7 @@ type CanaryMember struct {
 func (m *Member) follow(desired *DesiredMember) {
 	name, before := desired.rulesetName, m.presentRuleset(desired)
 
-	if m.Round > 0 && (before != name || m.Observed.Digest != desired.Version.Digest) {
+	if m.Round > 0 && (before != name || m.Observed.Canary != desired.Version.Canary) {
 		m.History.Earlier = addAccount(m.History.Earlier, m.History.present(before, m.Round-m.FirstRound, m.Totals, m.Period))
 		m.Period = pipeline.Period{}
 	}
@@ -110,7 +110,7 @@ func addAccount(accounts []Account, more Account) []Account {
 func (s *Status) account(desired *DesiredMember, logbook *Logbook, period pipeline.Period) {
 	present := logbook.History.present(logbook.presentRuleset(desired), s.Round-s.FirstRound, s.Totals, period)
 
-	if desired.canary != nil && logbook.Observed.Digest == desired.Version.Digest {
+	if desired.canary != nil && logbook.Observed.Canary == desired.Version.Canary {
 		s.Canary = &CanaryMember{Set: desired.canary.Set, InCanary: desired.canary.InCanary, Account: present, WorkerRounds: period.WorkerRounds}
 	}
 

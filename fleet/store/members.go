@@ -77,8 +77,8 @@ func (s *Store) observe(ctx context.Context) (*leader.Observer, int64, error) {
 	return observer, response.Header.Revision, err
 }
 
-// readMembers returns the members, each one's key in a folder or else nil, and the revision at which they were read.
-func (s *Store) readMembers(ctx context.Context, folder string) ([]leader.Peer, []*mvccpb.KeyValue, int64, error) {
+// readNodes returns the members, each one's key in a folder or else nil, and the revision at which they were read.
+func (s *Store) readNodes(ctx context.Context, folder string) ([]leader.Peer, []*mvccpb.KeyValue, int64, error) {
 	observer, revision, err := s.observe(ctx)
 	if err != nil {
 		return nil, nil, 0, err

@@ -172,7 +172,7 @@ func (s *Store) QuickSummary(ctx context.Context) (*Summary, error) {
 
 // sumReports sums up a fleet of so many pipelines. If a member has no report, the summary comes with errUnreported.
 func (s *Store) sumReports(ctx context.Context, count int) (*Summary, error) {
-	members, reports, _, err := s.readMembers(ctx, reportsFolder)
+	members, reports, _, err := s.readNodes(ctx, reportsFolder)
 	if err != nil {
 		return nil, backoff.Permanent(fmt.Errorf("read the nodes' reports: %w", err))
 	}

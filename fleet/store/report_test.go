@@ -67,3 +67,22 @@ func TestAReportCountsThePipelinesThatAreRoundsLate(t *testing.T) {
 		t.Errorf("got %+v, want the 7 that are over 3 rounds late, by up to 2 s", got)
 	}
 }
+
+func TestAReportSaysWhyAnEnvironmentCannotRun(t *testing.T) {
+	s := newStore(t)
+	s.apply(environmentOf("db", ""), memberOf("a", "feeds: b"), memberOf("b", ""))
+
+	_, err := s.client.Delete(t.Context(), store.DefaultPrefix+"_documents/pipelines/b")
+	check(t, err)
+
+	catalog, report, stored := s.catalog(), store.NewReport(), store.Stored{Revision: 1}
+	stored.Term, stored.Stall = 1, "a feeds nothing"
+
+	for id := range catalog.EnvironmentIDs() {
+		report.AddHeld(catalog, id, &stored, nil, time.Now())
+	}
+
+	if report.NotReady["EnvironmentInvalid"].Pipelines != 1 {
+		t.Errorf("got %+v", report.NotReady)
+	}
+}

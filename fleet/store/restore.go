@@ -71,7 +71,7 @@ func (s *Store) beginRestore(ctx context.Context, backup *Backup) (*restoration,
 	format := max(writtenFormat, backup.format, catalog.header.Format)
 
 	// A node that joins after this check sees the header before any document, and exits.
-	if _, err := s.checkMembers(ctx, format); err != nil {
+	if _, err := s.checkNodeFormats(ctx, format); err != nil {
 		return nil, err
 	}
 

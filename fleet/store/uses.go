@@ -103,7 +103,7 @@ func (c *Catalog) checkUnused(document reference) error {
 	case spec.KindEnvironment:
 		return fmt.Errorf("%s is %w by %s; delete its members first, or take them out of it", document, ErrInUse, first)
 	default:
-		return fmt.Errorf("%s is %w: it is fed by %s; delete what feeds it first, or change that feeds", document, ErrInUse, first)
+		return fmt.Errorf("%s is %w: it is fed by %s; delete what feeds it first, or change its spec.feeds", document, ErrInUse, first)
 	}
 }
 

@@ -22,7 +22,7 @@ func (c *Catalog) prepareWrite(ctx context.Context, format int) (err error) {
 
 	c.raiseTo = format
 	if c.header.Format < format {
-		c.noneJoined, err = c.store.checkMembers(ctx, format)
+		c.noneJoined, err = c.store.checkNodeFormats(ctx, format)
 	}
 
 	return err
