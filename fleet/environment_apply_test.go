@@ -139,7 +139,9 @@ func TestNoMemberStartsUntilAnApplyOfSeveralTransactionsHasEnded(t *testing.T) {
 }
 
 func TestARulesetWaitsWithItsEnvironmentAndADeleteEndsTheWait(t *testing.T) {
-	own := func(name, when string) string { return rulesetOf(name, "{rules: [{name: act, when: "+when+", do: restart()}]}") }
+	own := func(name, when string) string {
+		return rulesetOf(name, "{rules: [{name: act, when: "+when+", do: restart()}]}")
+	}
 	texts := []string{environmentOf(""), pipelineOf("a", "{ruleset: own, environment: db}"), pipelineOf("b", "{ruleset: six, environment: db}")}
 
 	f := newFleet(t)

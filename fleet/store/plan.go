@@ -95,15 +95,27 @@ func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (*Plan, err
 	})
 }
 
-// alters reports whether the proposal changes an environment, its members or their rulesets.
-func (p *proposal) alters(environment string) bool {
-	for name := range p.after.RulesetsOf(p.after.environmentID(environment)) {
-		if p.before.rulesets[name] != p.after.rulesets[name] {
-			return true
+// splitEnvironments returns, by name, those that the proposal changes, with their members or rulesets, and the others.
+func (p *proposal) splitEnvironments() (changed, others []string) {
+	edited := p.lastEdits()
+
+	for _, name := range slices.Sorted(maps.Keys(p.after.environments)) {
+		_, changes := edited[name]
+
+		for part := range p.after.parts[name] {
+			for _, ruleset := range p.after.rulesetsOf(part) {
+				changes = changes || p.before.rulesets[ruleset] != p.after.rulesets[ruleset]
+			}
+		}
+
+		if changes {
+			changed = append(changed, name)
+		} else {
+			others = append(others, name)
 		}
 	}
 
-	return slices.ContainsFunc(p.edits, func(e edit) bool { return slices.Contains(p.bearsOn(e), environment) })
+	return changed, others
 }
 
 // lastCommit returns that of an environment, or nothing if it cannot be read: it serves only for warnings.

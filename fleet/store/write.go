@@ -72,14 +72,7 @@ func (c *Catalog) write(ctx context.Context, operations ...clientv3.Op) error {
 // is marked as unfinished by the first edit that bears on it or changes a ruleset, and until the last that bears on it.
 // The next apply or delete of any of its documents ends a mark that is left.
 func (p *proposal) write(ctx context.Context) (done int, err error) {
-	last := map[string]int{}
-	for i, edit := range p.edits {
-		for _, name := range p.bearsOn(edit) {
-			last[name] = i
-		}
-	}
-
-	pending := batch{catalog: p.before}
+	last, pending := p.lastEdits(), batch{catalog: p.before}
 
 	for _, name := range p.environments {
 		var err error
@@ -123,6 +116,18 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 	}
 
 	return len(p.edits), nil
+}
+
+// lastEdits returns the index of the last edit that bears on each environment, by its name.
+func (p *proposal) lastEdits() map[string]int {
+	last := map[string]int{}
+	for i, edit := range p.edits {
+		for _, name := range p.bearsOn(edit) {
+			last[name] = i
+		}
+	}
+
+	return last
 }
 
 func (p *proposal) changesRulesets() bool {

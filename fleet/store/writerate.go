@@ -66,15 +66,10 @@ func (p *proposal) writeWarnings(ctx context.Context) (warnings []string) {
 		}
 	}
 
-	altered := map[bool][]string{}
-	for _, name := range slices.Sorted(maps.Keys(p.after.environments)) {
-		alters := p.alters(name)
-		altered[alters] = append(altered[alters], name)
-	}
-
+	changed, others := p.splitEnvironments()
 	p.after.sampleLone(rehearsed)
-	p.after.sampleEnvironments(altered[true], rehearsed)
-	p.after.sampleEnvironments(altered[false], func(source string, group ID, count float64) {
+	p.after.sampleEnvironments(changed, rehearsed)
+	p.after.sampleEnvironments(others, func(source string, group ID, count float64) {
 		add(source, p.after.storedFootprintOf(ctx, group), count)
 	})
 
