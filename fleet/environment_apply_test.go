@@ -156,10 +156,17 @@ func TestARulesetWaitsWithItsEnvironmentAndADeleteEndsTheWait(t *testing.T) {
 		texts = append(texts, own(fmt.Sprintf("spare%03d", i), "false"))
 	}
 
-	f.applyInPart(texts...)
+	docs := f.applyInPart(texts...)
 
 	if got := f.environment(); got.Condition(pipeline.Ready).Reason != "ApplyUnfinished" {
 		t.Errorf("with the new ruleset and the old quota, it is at %+v", got)
+	}
+
+	plan, err := f.Store.Plan(t.Context(), docs)
+	check(t, err)
+
+	if got := strings.Join(plan.Warnings, "\n"); !strings.HasPrefix(got, `an earlier apply to environment "db" is unfinished`) {
+		t.Errorf("the warnings are %q", got)
 	}
 
 	check(t, f.Store.Delete(t.Context(), spec.KindPipeline, "b", store.Options{}))

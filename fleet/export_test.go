@@ -11,6 +11,16 @@ func (n *Node) Lag() time.Duration { return n.Progress().lag(n.now()) }
 // Commits returns how many of the node's writes were of a pipeline's state.
 func (n *Node) Commits() int64 { return n.health.commits.Load() }
 
+// RoundCosts returns what the node charges for a round of each of its groups, by name. The node must be idle.
+func (n *Node) RoundCosts() map[string]int64 {
+	costs := map[string]int64{}
+	for id, t := range n.session.Load().terms {
+		costs[id.Name()] = t.roundCost
+	}
+
+	return costs
+}
+
 // Parts tells, by name, whether each of some things is still reachable.
 type Parts map[string]func() bool
 

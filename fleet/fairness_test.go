@@ -88,6 +88,17 @@ func TestAnOverloadedDocumentDoesNotDelayItsNeighbour(t *testing.T) {
 	}
 }
 
+func TestAnEnvironmentPaysForDecidingEachRoundTwice(t *testing.T) {
+	f := newFleet(t)
+	f.apply(environmentOf(""), copiesOf("set", 3, "{ruleset: six, environment: db}"), pipelineOf("lone", "{ruleset: six}"))
+	node := f.add("a")
+	f.runTo(1, 4)
+
+	if got := node.RoundCosts(); got["lone"] == 0 || got["environment:db"] != 2*3*got["lone"] {
+		t.Errorf("a round costs %v", got)
+	}
+}
+
 func TestAReaderReplaysWithinItsBudget(t *testing.T) {
 	f := newFleet(t)
 	f.apply(fiveHundredRules(costlyCondition), setOf(5, "{ruleset: heavy}"), pipelineOf("unharmed", referenceSpec("six", 80)))

@@ -28,9 +28,16 @@ func TestTheNodesReportsAddUpToTheExactSummary(t *testing.T) {
 	f.apply(strings.Replace(setOf(count, referenceSpec("five", 3, "interval: 1ms")), "seed: 1", "canary: {ruleset: six, percent: 10}", 1),
 		rulesetOf("bad", "{rules: [{name: bad, when: 'true', do: scale(-1)}]}"), pipelineOf("bad", "{ruleset: bad}"))
 
+	// Only 126 of the members are written.
+	half := []string{environmentOf("")}
+	for i := range 200 {
+		half = append(half, pipelineOf(fmt.Sprintf("p%03d", i), "{ruleset: six, environment: db}"))
+	}
+	f.applyInPart(half...)
+
 	var quick *store.Summary
 	poll.UntilNil(t, "the reports to cover all rounds", func() (err error) {
-		if quick, err = f.Store.QuickSummary(t.Context()); err != nil || quick.Rounds != 3*count || quick.Leaderless > 0 || quick.Stalled == 0 {
+		if quick, err = f.Store.QuickSummary(t.Context()); err != nil || quick.Rounds != 3*count || quick.Leaderless > 0 || quick.Stalled != 1+126 {
 			return errors.Join(err, fmt.Errorf("they have %+v", quick))
 		}
 		return nil
@@ -39,10 +46,10 @@ func TestTheNodesReportsAddUpToTheExactSummary(t *testing.T) {
 	exact, err := f.Store.Summary(t.Context())
 	check(t, err)
 
-	if quick.ReportAgeSeconds == nil || len(exact.Canaries) != 1 || exact.Stalled != 1 {
+	if quick.ReportAgeSeconds == nil || len(exact.Canaries) != 1 || exact.Stalled != 1+126 {
 		t.Errorf("the reports give %+v, and the pipelines %+v", quick, exact)
 	}
-	if diff := cmp.Diff(exact, quick, cmpopts.IgnoreFields(store.Summary{}, "Etcd", "ReportAgeSeconds")); diff != "" {
+	if diff := cmp.Diff(exact, quick, cmpopts.IgnoreFields(store.Summary{}, "Etcd", "ReportAgeSeconds", "Environments")); diff != "" {
 		t.Errorf("-exact +reports:\n%s", diff)
 	}
 }

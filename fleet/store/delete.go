@@ -32,7 +32,7 @@ func (s *Store) Delete(ctx context.Context, kind spec.Kind, name string, options
 		}
 
 		var together []clientv3.Op
-		if environment := catalog.environmentOf(reference{kind, name}); kind != spec.KindEnvironment && catalog.unfinished(environment) {
+		if environment := catalog.environmentOf(reference{kind, name}); kind != spec.KindEnvironment && catalog.AwaitsApply(environment) {
 			end := catalog.mark(environment, false)
 			value, _ := end.encode(0) // it has been encoded before, and keeps its serial
 			together = append(together, clientv3.OpPut(end.key, string(value)))

@@ -175,10 +175,11 @@ func (c *Catalog) RulesetsOf(group ID) iter.Seq2[string, Serial] {
 func (c *Catalog) Unfinished(group ID) bool {
 	name, ok := group.environment()
 
-	return ok && c.unfinished(name)
+	return ok && c.AwaitsApply(name)
 }
 
-func (c *Catalog) unfinished(environment string) bool {
+// AwaitsApply is [Catalog.Unfinished] for an environment's name.
+func (c *Catalog) AwaitsApply(environment string) bool {
 	return c.environments[environment] != nil && c.environments[environment].Unfinished
 }
 

@@ -122,7 +122,12 @@ func fullRecords(t *testing.T) (environment, lone store.Record) {
 	fill(t, reflect.ValueOf(&environment).Elem(), new(int64))
 	fill(t, reflect.ValueOf(&lone).Elem(), new(int64))
 
-	lone.Shared, lone.Members = nil, lone.Members[:1]
+	environment.Observed.Canary = 0
+	for i := range environment.Members {
+		environment.Members[i].Observed.Documents = 0
+	}
+
+	lone.Shared, lone.Members, lone.Counted, lone.Observed.Documents = nil, lone.Members[:1], 0, 0
 	m := &lone.Members[0]
 	m.ID, m.FirstRound, m.Observed, m.World.Pending, m.Totals.PendingWorkerRounds = "", 0, lone.Observed, 0, 0
 

@@ -91,6 +91,13 @@ func (s *Store) Plan(ctx context.Context, documents *spec.Documents) (*Plan, err
 			plan.Pipelines, plan.Warnings = impactOf(p.before, p.after), slices.Concat(p.lateWarnings(ctx), p.writeWarnings(ctx))
 		}
 
+		for _, name := range p.environments {
+			if p.before.AwaitsApply(name) {
+				plan.Warnings = append(plan.Warnings, fmt.Sprintf("an earlier apply to environment %q is unfinished; "+
+					"this one ends it, and the nodes then take up what is stored", name))
+			}
+		}
+
 		return plan, ctx.Err()
 	})
 }

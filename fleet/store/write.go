@@ -78,7 +78,7 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 		var err error
 
 		switch _, changes := last[name]; {
-		case !changes && p.before.unfinished(name): // this apply asks for nothing but what an earlier one has stored
+		case !changes && p.before.AwaitsApply(name): // this apply asks for nothing but what an earlier one has stored
 			_, err = pending.add(ctx, p.before.mark(name, false))
 		case changes && p.changesRulesets() && p.before.environments[name] != nil: // they come first, and its members may use them
 			p.marked = name
@@ -97,7 +97,7 @@ func (p *proposal) write(ctx context.Context) (done int, err error) {
 
 		together := []edit{next}
 		for _, name := range p.bearsOn(next) {
-			if unfinished := i < last[name]; unfinished != p.after.unfinished(name) {
+			if unfinished := i < last[name]; unfinished != p.after.AwaitsApply(name) {
 				together, p.marked = append(together, p.after.mark(name, unfinished)), name
 			}
 		}
