@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -202,6 +203,13 @@ func (g *Group) Index(pipeline string) int {
 	}
 
 	return p.first + index
+}
+
+// DocumentOf returns the header of the Pipeline or set that the member at an index comes from.
+func (g *Group) DocumentOf(member int) *Header {
+	after := sort.Search(len(g.parts), func(i int) bool { return g.parts[i].first > member })
+
+	return g.parts[after-1].header
 }
 
 // Members returns the members' documents, by the name of their Pipeline or set and then by index, and as they run: the environment's
