@@ -120,6 +120,10 @@ func TestEnvironments(t *testing.T) {
 		{"seventh rule", database, []string{members("a", 10, "ruleset: seven", closed)}, verdicts{explain.Settles: 10}, "", "", ""},
 		{"quota", database + ", workerQuota: 45", []string{members("a", 10, "ruleset: six", closed)}, verdicts{explain.Settles: 10}, "", "", ""},
 		{
+			"collapse with little room", "capacity: 330, connections: 8", []string{members("a", 4, "ruleset: six", closed)},
+			verdicts{explain.Collapses: 4}, atTarget, "", "higher limits",
+		},
+		{
 			"dragged down", database, []string{members("a", 1, "ruleset: seven", closed), members("b", 9, "ruleset: greedy", closed)},
 			verdicts{explain.Collapses: 1}, "target.connections", "under greedy hold 180 workers where their load keeps 18 busy", "quota",
 		},

@@ -101,7 +101,7 @@ func (d *diagnosis) limitEvidence() *tail {
 	return d.example.heldBack
 }
 
-// changeLimits tries a quota where there are too many workers for the target, and higher limits unless that is the whole problem.
+// changeLimits tries a quota where there are too many workers for the target, and higher limits unless a quota helps a collapse.
 func (s *search) changeLimits(ctx context.Context, d *diagnosis, base *Remedy) (remedies []Remedy, err error) {
 	t := d.limitEvidence()
 	if t == nil {
@@ -114,7 +114,7 @@ func (s *search) changeLimits(ctx context.Context, d *diagnosis, base *Remedy) (
 		}
 	}
 
-	if d.example.verdict == Collapses {
+	if d.example.verdict == Collapses && len(remedies) > 0 && remedies[0].Helps {
 		return remedies, nil
 	}
 
