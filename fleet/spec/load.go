@@ -109,7 +109,12 @@ func (docs *Documents) checkWhole() error {
 func (docs *Documents) claimName(h *Header, l locator) error {
 	id, here := identity{h.Kind, h.Metadata.Name}, l.Find("metadata.name")
 	if first, taken := docs.origins[id]; taken {
-		return here.Errorf("duplicate %s %q, first at %s; rename or remove one", id.kind, id.name, first.name)
+		cure := "rename or remove one"
+		if id.kind == KindEnvironment { // its members would stay with the other
+			cure = "remove one"
+		}
+
+		return here.Errorf("duplicate %s %q, first at %s; %s", id.kind, id.name, first.name, cure)
 	}
 
 	if docs.origins == nil {
