@@ -104,10 +104,11 @@ func NewStudy(docs *spec.Documents, options Options) (*Study, error) {
 
 // join gives each trial its environments. Their members run that trial's ruleset if they are alike, and otherwise those that they name.
 func (s *Study) join(members spec.Documents, alike bool) error {
-	all := sharing{docs: members, rulesets: pipeline.Rulesets{}}
+	all := sharing{docs: members, rulesets: pipeline.Rulesets{}, sizes: map[string]int{}}
 
 	for _, trial := range s.Trials {
 		all.docs.Rulesets, all.rulesets[trial.Name()] = append(all.docs.Rulesets, trial.Ruleset()), trial.compiled
+		all.sizes[trial.Name()] = trial.Len()
 	}
 
 	for _, trial := range s.Trials {

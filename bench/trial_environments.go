@@ -17,6 +17,8 @@ type sharing struct {
 	docs     spec.Documents
 	groups   []*spec.Group
 	rulesets pipeline.Rulesets
+	// sizes has the number of pipelines under each ruleset, in the whole study.
+	sizes map[string]int
 }
 
 // Environments returns those in which the trial has pipelines, by name. Their other members may run other rulesets.
@@ -52,6 +54,9 @@ func (t *Trial) Whole() *spec.Documents {
 func (t *Trial) neighbours() []spec.Ruleset {
 	return slices.DeleteFunc(slices.Clone(t.shared.docs.Rulesets), func(r spec.Ruleset) bool { return r.Metadata.Name == t.Name() })
 }
+
+// PipelinesUnder returns how many pipelines of the whole study run a neighbour's ruleset, in the trial's environments or elsewhere.
+func (t *Trial) PipelinesUnder(neighbour string) int { return t.shared.sizes[neighbour] }
 
 // StartGroupOf returns, before round 0, the group of the trial's pipeline i, and that pipeline's index in it.
 func (t *Trial) StartGroupOf(i int) (group *pipeline.Group, member int) {
@@ -118,7 +123,7 @@ func (t *Trial) join(from *sharing) (err error) {
 		return nil
 	}
 
-	shared := sharing{docs: pipelinesIn(&from.docs, func(name string) bool { return entered[name] }), rulesets: pipeline.Rulesets{}}
+	shared := sharing{docs: pipelinesIn(&from.docs, func(name string) bool { return entered[name] }), rulesets: pipeline.Rulesets{}, sizes: from.sizes}
 
 	for _, environment := range from.docs.Environments {
 		if entered[environment.Metadata.Name] {
@@ -160,7 +165,7 @@ func (t *Trial) joinInPlaceOf(other *Trial) error {
 	}
 
 	from := sharing{docs: pipelinesIn(&other.shared.docs, func(string) bool { return true }), rulesets: maps.Clone(other.shared.rulesets)}
-	from.docs.Environments, from.docs.Rulesets = other.shared.docs.Environments, other.neighbours()
+	from.docs.Environments, from.docs.Rulesets, from.sizes = other.shared.docs.Environments, other.neighbours(), other.shared.sizes
 
 	eachRulesetName(&from.docs, func(name *string) {
 		if *name == other.Name() {

@@ -309,6 +309,22 @@ func TestTheRulesetThatHoardsGetsTheRemedy(t *testing.T) {
 	t.Error("higher limits were not tried")
 }
 
+func TestNoFixChangesANeighbourThatAlsoRunsElsewhere(t *testing.T) {
+	docs := environmentOf(t, "workerQuota: 60", members("a", 3, "ruleset: polite", ""), members("z", 3, "ruleset: greedy", "initial: {workers: 20}"),
+		"{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: lone}, spec: {ruleset: greedy, simulation: {rounds: 300}}}")
+
+	remedies := resultOf(explained(t, ownStudy(t, docs)), "polite").Remedies
+	if len(remedies) == 0 {
+		t.Fatal("no remedy was tried")
+	}
+
+	for _, remedy := range remedies {
+		if strings.Contains(remedy.Kind, "greedy") {
+			t.Errorf("it offers %q, which was not run on the lone pipeline", remedy.Description)
+		}
+	}
+}
+
 func TestHigherLimitsAreAMarginAboveTheLeast(t *testing.T) {
 	docs := environmentOf(t, "workerQuota: 5, capacity: 80000",
 		members("a", 10, "ruleset: follows", "initial: {workers: 2, queue: 0, latency: 0s}, arrivals: 79"))

@@ -15,7 +15,7 @@ import (
 // A search tries remedies on a fixed set of pipelines.
 type search struct {
 	ruleset spec.Ruleset
-	// neighbours are the other rulesets in its environments.
+	// neighbours are the other rulesets that it may change.
 	neighbours []spec.Ruleset
 	example    *examination
 	// unchanged is the survey to improve on, and before its score. The example's setup is at exampleAt in that survey and in each other.
@@ -30,7 +30,7 @@ type search struct {
 func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels metrics.Selection) (err error) {
 	d := r.diagnosis
 	setups, exampleAt := d.setupsToTry(int(remedyBudget / r.effort))
-	s := &search{ruleset: trial.Ruleset(), neighbours: trial.Whole().Rulesets[1:], example: d.example, unchanged: d.survey, exampleAt: exampleAt}
+	s := &search{ruleset: trial.Ruleset(), neighbours: changeable(trial, setups), example: d.example, unchanged: d.survey, exampleAt: exampleAt}
 	s.mostOfKind = kindBudget / (len(d.example.setup.members) * int(r.effort))
 
 	if len(setups) < len(d.setups) {
@@ -66,6 +66,19 @@ func (r *Result) searchRemedies(ctx context.Context, trial *bench.Trial, labels 
 	}
 
 	return ctx.Err()
+}
+
+// changeable returns the neighbours' rulesets that have all their pipelines in the setups. A change to another could harm those that are not run.
+func changeable(trial *bench.Trial, setups []*setup) []spec.Ruleset {
+	seen := map[string]int{}
+
+	for _, s := range setups {
+		for _, m := range s.members {
+			seen[m.Document.Spec.Ruleset]++
+		}
+	}
+
+	return slices.DeleteFunc(trial.Whole().Rulesets[1:], func(r spec.Ruleset) bool { return seen[r.Metadata.Name] < trial.PipelinesUnder(r.Metadata.Name) })
 }
 
 // bestOfEachKind runs what the diagnosis suggests on top of base, and returns the best of each kind, the best of all first.

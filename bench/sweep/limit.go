@@ -23,7 +23,8 @@ type Limit struct {
 	Step int `json:"step"`
 	// Rounds is the length of the runs.
 	Rounds int64 `json:"rounds"`
-	// Environment is the one with the most pipelines that do not recover at FailsAt, or else the first at RecoversAt.
+	// Environment is the one with the most pipelines that do not recover at FailsAt, or else at the largest size.
+	// If most of those would not recover alone either, FailsAt is 1, and this is of the largest size too.
 	Environment bench.EnvironmentResult `json:"environment"`
 }
 
@@ -71,6 +72,12 @@ const scanRounds = 40e6
 func (p *plan) search(ctx context.Context, limit *Limit, perSize float64) error {
 	if err := p.tryUntilFailure(ctx, limit, p.sizes); err != nil {
 		return err
+	}
+
+	if limit.FailsAt == 0 && failsAlone(limit.Environment) {
+		limit.RecoversAt, limit.FailsAt, limit.Step = 0, 1, 1
+
+		return nil
 	}
 
 	for {
@@ -126,8 +133,10 @@ func (p *plan) tryUntilFailure(ctx context.Context, limit *Limit, sizes []int) e
 // try runs the limit's ruleset at one size, and moves one of its bounds there.
 func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 	study, err := p.study(size, nil)
-	if err != nil {
-		return err
+	if err != nil { // the grid's sizes are valid, so this one lacks a member that another feeds by name
+		limit.RecoversAt = max(limit.RecoversAt, size)
+
+		return nil //nolint:nilerr // a fleet that cannot be built does not fail
 	}
 
 	var worst bench.EnvironmentResult
@@ -140,7 +149,9 @@ func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 			return fmt.Errorf("with sets of %d: %w", size, err)
 		}
 
-		worst = slices.MaxFunc(comparison.Results[0].Environments, func(a, b bench.EnvironmentResult) int { return failures(a) - failures(b) })
+		worst = slices.MaxFunc(comparison.Results[0].Environments, func(a, b bench.EnvironmentResult) int {
+			return cmp.Or(failures(a)-failures(b), a.Unrecovered-b.Unrecovered)
+		})
 	}
 
 	if failures(worst) > 0 {
@@ -158,12 +169,8 @@ func (p *plan) try(ctx context.Context, limit *Limit, size int) error {
 	return nil
 }
 
-// failures counts the pipelines that do not recover. It leaves out a few that would not
-// alone either, since any large fleet has some that an incident has struck near the end.
-func failures(e bench.EnvironmentResult) int {
-	if 2*e.UnrecoveredAlone > e.Pipelines {
-		return e.Unrecovered
-	}
+// failures counts the pipelines that do not recover and would alone. Any fleet may have a few that an incident has struck near the end.
+func failures(e bench.EnvironmentResult) int { return e.Unrecovered - e.UnrecoveredAlone }
 
-	return e.Unrecovered - e.UnrecoveredAlone
-}
+// failsAlone reports whether most of the pipelines would not recover even alone.
+func failsAlone(e bench.EnvironmentResult) bool { return 2*e.UnrecoveredAlone > e.Pipelines }

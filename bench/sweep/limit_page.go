@@ -19,6 +19,10 @@ func (g *Grid) limitAnswers() (answers []string) {
 
 func (l Limit) answer() string {
 	e := l.Environment
+	if failures(e) == 0 && failsAlone(e) {
+		return fmt.Sprintf("Ruleset %s does not recover even alone: after %s, environment %s has %s.", l.Ruleset, words.Rounds(l.Rounds), e.Name, e.NotRecovered())
+	}
+
 	text := fmt.Sprintf("Ruleset %s recovers at up to %s per set, the largest size of the grid.", l.Ruleset, words.Pipelines(l.RecoversAt))
 
 	if l.FailsAt > 0 {
@@ -41,7 +45,7 @@ func (g *Grid) limitTable() report.Table {
 	table := report.Table{
 		Title: "The size at which a ruleset stops recovering",
 		Note: "A size is the count of every set. It fails if a pipeline is over its limit for most of the last tenth of the run, and would " +
-			"not be alone, or if most are. A larger size may recover again. The last three columns are of the size that fails, or else of the largest.",
+			"not be alone. A larger size may recover again. The last three columns are of the size that fails, or else of the largest.",
 	}
 
 	for _, l := range g.Limits {

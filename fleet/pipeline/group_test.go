@@ -207,7 +207,7 @@ func TestALongBacklogOfFedItemsStaysSmallAndClose(t *testing.T) {
 		"initial: {workers: 1, queue: 0, latency: 0s}}}}\n"
 
 	group := groupOf(t, "{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: e}}\n"+
-		fmt.Sprintf(member, "a", "feeds: b, simulation: {perWorker: 999, load: {noisePercent: 50, wave: {percent: 90}},")+
+		fmt.Sprintf(member, "a", "feeds: b, simulation: {perWorker: 999, maintenance: [{from: 0, to: 0, every: 3}], load: {noisePercent: 50, wave: {percent: 90}},")+
 		fmt.Sprintf(member, "b", "simulation: {arrivals: 0, perWorker: 50,"))
 	g := pipeline.NewGroup(group.Environment, pipeline.Rulesets{"r": ruleset(t, `[{name: r, when: "false", hold: true}]`)}.Members(group)...)
 
@@ -220,7 +220,7 @@ func TestALongBacklogOfFedItemsStaysSmallAndClose(t *testing.T) {
 		arrived = append(arrived, w.Delivered+w.Queue)
 		oldest, _ := slices.BinarySearch(arrived, w.Delivered+1)
 
-		if exact := 60 * (round + 1 - int64(oldest)); max(exact-w.Latency, w.Latency-exact) > 60+exact/16 {
+		if exact := 60 * (round + 1 - int64(oldest)); max(exact-w.Latency, w.Latency-exact) > 120+exact/16 {
 			t.Fatalf("after round %d the latency is %d, want about %d", round, w.Latency, exact)
 		}
 

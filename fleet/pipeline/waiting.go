@@ -186,7 +186,7 @@ func (w *Waiting) advance(p *Pipeline) (seconds int64) {
 
 	if world.Dropped > world.Arrivals {
 		w.keepOldest(p, world.Processed+world.Queue)
-	} else if world.Dropped|p.fed > 0 {
+	} else if world.Dropped > 0 || p.isFed { // also in a round that is fed nothing, so that the stretches can be joined
 		w.note(Stretch{From: p.round, To: p.round, Items: world.Arrivals - world.Dropped, Fed: p.fed})
 	}
 
