@@ -45,8 +45,6 @@ func studyOfText(b *testing.B, text string, options bench.Options, paths ...stri
 // BenchmarkRealisticRound compares, in turns and on one core, the built-in pipeline under five, and one with a trace,
 // start-up, late metrics and waiting time under a ruleset with two windows. Each round includes its run with nothing done.
 func BenchmarkRealisticRound(b *testing.B) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-
 	const set = `{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: s}, spec: {count: 40, vary: {traceShift: {min: 0, max: 40000}},
   template: {spec: {ruleset: drain-time, workers: 14, latencyLimit: 60s, simulation: {
     roundLength: 15s, rounds: 5760, arrivals: 4000, perWorker: 300, startup: 90s, metricDelay: 30s, latency: wait,
@@ -54,6 +52,8 @@ func BenchmarkRealisticRound(b *testing.B) {
 
 	for _, noise := range []int{0, 20} {
 		b.Run(fmt.Sprintf("noise=%d", noise), func(b *testing.B) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
 			realistic := studyOfText(b, fmt.Sprintf(set, noise), bench.Options{}, "../examples/consumers/drain-time.yaml")
 			builtin := newStudy(b, bench.Options{Rulesets: []string{"five"}, Pipelines: 3000})
 

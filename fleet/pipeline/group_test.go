@@ -268,10 +268,10 @@ func TestAPreviewFindsAStallAndChangesNothing(t *testing.T) {
 	expect(t, "the state", []pipeline.Snapshot{g.Member(0).Save(), g.Member(1).Save()}, before)
 }
 
-// BenchmarkMemberRound runs the same pipelines in turns alone and in one environment, whose quota and target both hold them back.
+// BenchmarkMemberRound runs the same pipelines in turns alone and in one environment, the worked case with its quota at any size.
 // Alone each has all its rounds before the next begins, as in a study, so it stays in the processor's cache.
 func BenchmarkMemberRound(b *testing.B) {
-	const rounds = 160
+	const rounds = 600
 
 	for _, count := range []int{10, 1000, 100_000} {
 		b.Run(fmt.Sprint("members=", count), func(b *testing.B) {

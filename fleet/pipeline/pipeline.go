@@ -118,7 +118,8 @@ type Pipeline struct {
 	// realism is nil unless the document has a setting that needs it.
 	realism *realism
 
-	// These repeat the document, which an ordinary round then need not fetch. The first two are in seconds.
+	// These repeat the document, which an ordinary round then need not fetch. The two durations are in seconds.
+	spec                                         *spec.PipelineSpec
 	roundLength, latencyLimit                    int64
 	arrivals, perWorker, queueLimit, specWorkers int64
 	// reciprocal is 2⁶⁴ ÷ twice the nominal arrivals, rounded up.
@@ -176,7 +177,7 @@ func (p *Pipeline) resume(doc *spec.Pipeline, ruleset *controller.Ruleset, saved
 		p.table = arrivalTable{rounds: p.table.rounds[:0]}
 	}
 
-	p.arrivals, p.perWorker, p.queueLimit, p.specWorkers = s.Arrivals, s.PerWorker, noLimit, doc.Spec.Workers
+	p.spec, p.arrivals, p.perWorker, p.queueLimit, p.specWorkers = &doc.Spec, s.Arrivals, s.PerWorker, noLimit, doc.Spec.Workers
 	if s.QueueLimit != nil {
 		p.queueLimit = *s.QueueLimit
 	}

@@ -26,9 +26,9 @@ func (p *Pipeline) Step(o *Outcome) error {
 // decide is the part of a round that can fail: incidents strike, and the controller reads and acts. It returns what the pipeline offers.
 // It runs in place, but changes nothing other than the World, and that only after a call of change. Either commit or undo must follow.
 func (p *Pipeline) decide(o *Outcome) (offer int64, err error) {
-	r, doc := &o.resource, &p.doc.Spec
-	if r.pipeline != p || r.spec != doc || r.outcome != o {
-		r.World, r.pipeline, r.spec, r.outcome = &p.world, p, doc, o
+	r := &o.resource
+	if r.pipeline != p || r.spec != p.spec || r.outcome != o {
+		r.World, r.pipeline, r.spec, r.outcome = &p.world, p, p.spec, o
 	}
 
 	// One to a statement, a slice is cut without a write to its pointer.
