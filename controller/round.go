@@ -17,6 +17,8 @@ type Decision struct {
 
 	// The rest is the round's work, which Commit makes the state.
 	ruleset *Ruleset
+	// frame holds the fields as the controller knows them, the cells, and then the other slots.
+	frame []int64
 	memory
 	// missing says which slots of the frame have no value.
 	missing []bool
@@ -94,9 +96,9 @@ func (d *Decision) plan(r *Ruleset, clock *Clock, state *State, panel Panel, dec
 	d.readings = d.readings[:0]
 	d.decided, d.length = decide, clock.Length
 
-	stored, frame := state.frame, d.frame[:len(state.frame)]
-	for cell := uint(len(r.schema.Fields)); cell < uint(len(stored)); cell++ {
-		frame[cell] = stored[cell]
+	frame, kept := d.frame, state.kept
+	for cell, i := uint(len(r.schema.Fields)), uint(len(r.reads)); i < uint(len(kept)); cell, i = cell+1, i+1 {
+		frame[cell] = kept[i]
 	}
 
 	// With every field read in this round and the last, d.Read is right as it is.
@@ -158,12 +160,12 @@ func (d *Decision) readEach(round int64, state *State, resource Panel, gauged bo
 
 	for i, read := range r.reads {
 		// A field with no value was missing, or is new to a ruleset that changed between two of its reads.
-		if read.every == 1 || round%read.every == 0 || state.lastRead(read.slot).missing {
+		if read.every == 1 || round%read.every == 0 || state.lastRead(i).missing {
 			get(read.symbol)
 			d.Read = append(d.Read, i)
 		} else {
-			d.frame[read.slot] = state.frame[read.slot]
-			d.readings = append(d.readings, state.lastRead(read.slot))
+			d.frame[read.slot] = state.kept[i]
+			d.readings = append(d.readings, state.lastRead(i))
 		}
 	}
 }

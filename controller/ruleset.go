@@ -13,7 +13,7 @@ type Ruleset struct {
 	// frame is what a round's frame starts as. It has a slot for each field of the schema, then for each cell,
 	// param, time and value, then a summary of each window, and then the instructions' constants and temporaries.
 	frame []int64
-	// stored is the number of slots, those of fields and cells, that a [State] keeps. The params follow them.
+	// stored is the number of slots of the fields and the cells. The params follow them.
 	stored   int
 	timeSlot slot
 	// symbols is indexed by slot, as far as the windows.
@@ -22,7 +22,7 @@ type Ruleset struct {
 
 	reads []read
 	free  []*symbol
-	// kept holds the slots that matter in a later round: those of the reads and the cells.
+	// kept holds the slots that a [State] keeps: those of the reads and the cells.
 	kept []slot
 	// hasSlowReads is whether some field is not read in every round.
 	hasSlowReads bool

@@ -5,11 +5,9 @@ import (
 	"time"
 )
 
-// memory is what a [State] and a [Decision] both hold of fields and cells.
+// memory is what a [State] and a [Decision] both hold beside their slots.
 type memory struct {
-	// frame holds the fields as the controller knows them, and the cells. A decision's goes on with the other slots.
-	frame []int64
-	// readings lists the fields whose last read the frame does not show, because they were
+	// readings lists the fields whose last read is not the value that is known, because they were
 	// missing or an action has changed them since. Of two readings of one field, the first counts.
 	readings []reading
 	words    words
@@ -22,25 +20,33 @@ type reading struct {
 	held    int64
 }
 
-func (m *memory) lastRead(field slot) reading {
-	for _, r := range m.readings {
-		if r.field == field {
-			return r
-		}
-	}
-
-	return reading{field: field, held: m.frame[field]}
-}
-
 // A State is what one controller carries from round to round. It belongs to the
 // ruleset that made it. Assignment shares its storage: use CopyFrom.
 type State struct {
 	ruleset *Ruleset
+	// kept holds the slots of the ruleset's kept: the fields that are read, as the controller knows them, and then the cells.
+	kept []int64
 	memory
 	histories []history
 	// clock is the time of the next round, for the entries of windows. It starts anywhere.
 	clock time.Duration
 }
+
+// lastRead returns what the last read gave of the field at index i of the ruleset's reads.
+func (s *State) lastRead(i int) reading {
+	field := s.ruleset.reads[i].slot
+
+	for _, r := range s.readings {
+		if r.field == field {
+			return r
+		}
+	}
+
+	return reading{field: field, held: s.kept[i]}
+}
+
+// cells returns the part of kept that has them.
+func (s *State) cells() []int64 { return s.kept[len(s.ruleset.reads):] }
 
 // Reserve gives count states, which are then to be resumed under their rulesets, their storage in
 // one block. Taken in order, they come from memory several times as fast as if they lay apart.
@@ -49,21 +55,21 @@ func Reserve(count int, at func(i int) (*Ruleset, *State)) {
 
 	for i := range count {
 		ruleset, _ := at(i)
-		size += ruleset.stored
+		size += len(ruleset.kept)
 	}
 
 	block := make([]int64, size)
 
 	for i := range count {
 		ruleset, state := at(i)
-		state.frame, block = block[:0:ruleset.stored], block[ruleset.stored:]
+		state.kept, block = block[:0:len(ruleset.kept)], block[len(ruleset.kept):]
 	}
 }
 
 // CopyFrom makes s an independent copy of other, in the storage that s has.
 func (s *State) CopyFrom(other *State) {
 	s.ruleset, s.clock = other.ruleset, other.clock
-	s.frame = append(s.frame[:0], other.frame...)
+	s.kept = append(s.kept[:0], other.kept...)
 	s.readings = append(s.readings[:0], other.readings...)
 	s.words = append(s.words[:0], other.words...)
 	s.histories = slices.Grow(s.histories[:0], len(other.histories))[:len(other.histories)]
@@ -76,10 +82,11 @@ func (s *State) CopyFrom(other *State) {
 
 // Commit ends the round that [Ruleset.Plan] or [Ruleset.PlanReads] began on s and left in d, without an error.
 func (s *State) Commit(d *Decision) {
-	// These few slots were stored one by one a moment ago, which a copy of the whole frame would have to wait for.
-	to, from := s.frame, d.frame[:len(s.frame)]
-	for _, slot := range s.ruleset.kept {
-		to[slot] = from[slot]
+	slots, frame := s.ruleset.kept, d.frame
+
+	kept := s.kept[:len(slots)]
+	for i, slot := range slots {
+		kept[i] = frame[slot]
 	}
 
 	s.readings = s.readings[:0]
@@ -105,19 +112,21 @@ func (s *State) keepWords(d *Decision) {
 		*held = s.words.encode(&r.vocabulary, symbol, d.words.decode(&r.vocabulary, symbol, *held))
 	}
 
-	for _, cell := range r.cells {
-		renumber(cell.symbol, &s.frame[cell.symbol.slot])
+	for i, cell := range r.cells {
+		renumber(cell.symbol, &s.cells()[i])
 	}
 
-	for _, read := range r.reads {
-		if !s.lastRead(read.slot).missing {
-			renumber(read.symbol, &s.frame[read.slot])
+	for i, read := range r.reads {
+		if s.lastRead(i).missing {
+			continue
 		}
-	}
 
-	for i, reading := range s.readings {
-		if !s.lastRead(reading.field).missing {
-			renumber(r.symbols[reading.field], &s.readings[i].held)
+		renumber(read.symbol, &s.kept[i])
+
+		for j := range s.readings {
+			if s.readings[j].field == read.slot {
+				renumber(read.symbol, &s.readings[j].held)
+			}
 		}
 	}
 }
@@ -141,7 +150,7 @@ func (s *State) advanceWindows(d *Decision) {
 func (s *State) LastRead(i int) Value {
 	field := s.ruleset.reads[i].symbol
 
-	last := s.lastRead(field.slot)
+	last := s.lastRead(i)
 	if last.missing {
 		return Value{}
 	}
@@ -186,10 +195,10 @@ func (r *Ruleset) SaveInto(state *State, saved *Snapshot) {
 	clear(saved.Read)
 	clear(saved.Changed)
 
-	known := func(s *symbol) Value { return state.words.decode(&state.ruleset.vocabulary, s, state.frame[s.slot]) }
+	known := func(s *symbol, held int64) Value { return state.words.decode(&state.ruleset.vocabulary, s, held) }
 
-	for _, cell := range r.cells {
-		saved.Memory[cell.name] = known(cell.symbol)
+	for i, cell := range r.cells {
+		saved.Memory[cell.name] = known(cell.symbol, state.cells()[i])
 	}
 
 	for i, read := range r.reads {
@@ -200,7 +209,7 @@ func (r *Ruleset) SaveInto(state *State, saved *Snapshot) {
 
 		saved.Read[read.name] = value
 
-		if known := known(read.symbol); known != value {
+		if known := known(read.symbol, state.kept[i]); known != value {
 			if saved.Changed == nil {
 				saved.Changed = make(map[string]Value, 1)
 			}
@@ -271,19 +280,19 @@ func (r *Ruleset) Resume(saved Snapshot) (state State) {
 // ResumeInto is [Ruleset.Resume] in the storage that state has, for a caller that runs many states in turn.
 func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 	state.ruleset, state.clock = r, 0
-	state.frame, state.readings, state.words = zeroed(state.frame, r.stored), slices.Grow(state.readings[:0], len(r.reads)), state.words[:0]
+	state.kept, state.readings, state.words = zeroed(state.kept, len(r.kept)), slices.Grow(state.readings[:0], len(r.reads)), state.words[:0]
 	state.histories = slices.Grow(state.histories[:0], len(r.windows))[:len(r.windows)]
 
-	for _, cell := range r.cells {
+	for i, cell := range r.cells {
 		value := saved.Memory[cell.name]
 		if value.kind != cell.initial.kind {
 			value = cell.initial
 		}
 
-		state.frame[cell.symbol.slot] = state.words.encode(&r.vocabulary, cell.symbol, value)
+		state.cells()[i] = state.words.encode(&r.vocabulary, cell.symbol, value)
 	}
 
-	for _, read := range r.reads {
+	for i, read := range r.reads {
 		value := saved.Read[read.name]
 		if value.kind != read.kind {
 			state.readings = append(state.readings, reading{field: read.slot, missing: true})
@@ -296,7 +305,7 @@ func (r *Ruleset) ResumeInto(saved *Snapshot, state *State) {
 			value = changed
 		}
 
-		state.frame[read.slot] = state.words.encode(&r.vocabulary, read.symbol, value)
+		state.kept[i] = state.words.encode(&r.vocabulary, read.symbol, value)
 	}
 
 	for i := range r.windows {

@@ -284,7 +284,7 @@ func (g *Group) Run(until int64, scratch *Outcome, observe Observer) error {
 		if observe != nil {
 			observe(0, scratch)
 		} else if p.abandoned {
-			p.coast(until, scratch)
+			p.coast(until)
 		}
 	}
 

@@ -35,10 +35,7 @@ type Totals struct {
 }
 
 // Add takes other in: the peak is the greater, and the rest are sums.
-func (t *Totals) Add(other Totals) { t.add(&other) }
-
-// add spares a round the copy of its totals, which would have to wait for the stores that have just filled them.
-func (t *Totals) add(other *Totals) {
+func (t *Totals) Add(other Totals) {
 	t.Actions += other.Actions
 	t.Restarts += other.Restarts
 	t.WorkerChanges += other.WorkerChanges

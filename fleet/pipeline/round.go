@@ -80,10 +80,14 @@ func (p *Pipeline) mayOverflow(queue int64) bool { return queue+p.world.Delivere
 
 // nextArrival returns all that arrives in the next round.
 func (p *Pipeline) nextArrival() arrival {
-	if !p.varies {
-		return arrival{items: p.arrivals + p.fed}
+	if p.varies {
+		return p.nextVaryingArrival()
 	}
 
+	return arrival{items: p.arrivals + p.fed}
+}
+
+func (p *Pipeline) nextVaryingArrival() arrival {
 	next := p.arrivalsIn(p.round, p.world.Carry)
 	next.items += p.fed
 
@@ -91,9 +95,8 @@ func (p *Pipeline) nextArrival() arrival {
 }
 
 // coast runs the rounds of an abandoned pipeline for as long as nothing happens in them but the flow of items.
-func (p *Pipeline) coast(until int64, o *Outcome) {
+func (p *Pipeline) coast(until int64) {
 	w := &p.world
-	o.Read, o.Totals = o.Read[:0], Totals{}
 
 	for until = min(until, p.calmUntil); p.round < until && w.Starting == 0; {
 		next := p.nextArrival()
@@ -102,7 +105,8 @@ func (p *Pipeline) coast(until int64, o *Outcome) {
 		}
 
 		w.receive(next)
-		p.finish(o, p.offer(w.Queue))
+		p.advance(p.offer(w.Queue))
+		p.score()
 	}
 }
 
@@ -141,21 +145,37 @@ func (p *Pipeline) commit(o *Outcome) {
 func (p *Pipeline) finish(o *Outcome, processed int64) {
 	p.advance(processed)
 
-	world, round, whole := &p.world, &o.Totals, &p.totals
+	w, round, whole := &p.world, &o.Totals, &p.totals
+	round.Reads, round.PeakQueue, round.Dropped, round.PendingWorkerRounds = int64(len(o.Read)), w.Queue, w.Dropped, w.Pending
+	whole.Reads += round.Reads
 
-	round.Reads, round.PeakQueue, round.Dropped, round.PendingWorkerRounds = int64(len(o.Read)), world.Queue, world.Dropped, world.Pending
-	round.ExceededRounds = bit(world.Latency > p.latencyLimit)
-
-	if round.Actions|round.Dropped|round.PendingWorkerRounds != 0 {
-		round.ExceededRounds |= bit(round.Dropped > 0)
-		whole.add(round)
-	} else {
-		whole.Reads += round.Reads
-		whole.ExceededRounds += round.ExceededRounds
-		whole.PeakQueue = max(whole.PeakQueue, round.PeakQueue)
+	if round.Actions|round.PendingWorkerRounds != 0 {
+		whole.Actions += round.Actions
+		whole.Restarts += round.Restarts
+		whole.WorkerChanges += round.WorkerChanges
+		whole.PendingWorkerRounds += round.PendingWorkerRounds
 	}
 
-	p.period.WorkerRounds += world.Workers
-	p.period.PeakQueue = max(p.period.PeakQueue, world.Queue)
+	round.ExceededRounds = p.score()
+}
+
+// score counts the world that a round has left, and ends the round. It returns 1 if that was exceeded, and otherwise 0.
+func (p *Pipeline) score() (exceeded int64) {
+	w := &p.world
+
+	if w.Latency > p.latencyLimit || w.Dropped > 0 {
+		exceeded = 1
+		p.totals.ExceededRounds++
+		p.totals.Dropped = min(p.totals.Dropped+w.Dropped, maxDropped)
+	}
+
+	// The period's peak is never above that of the totals.
+	if w.Queue > p.period.PeakQueue {
+		p.period.PeakQueue, p.totals.PeakQueue = w.Queue, max(p.totals.PeakQueue, w.Queue)
+	}
+
+	p.period.WorkerRounds += w.Workers
 	p.round++
+
+	return exceeded
 }
