@@ -63,7 +63,7 @@ func TestMembersComeInOrderAndAsTheyRun(t *testing.T) {
 		t.Errorf("members (-want +got):\n%s", diff)
 	}
 
-	stages := []spec.Stage{{"a", "b", 0, 11}, {"a-x", "b", 11, 1}, {"b", "z", 12, 11}, {"z", "", 23, 1}} //nolint:govet // a table
+	stages := []spec.Stage{{"a", "b", 0, 11}, {"a-x", "b", 11, 1}, {"b", "z", 12, 11}, {"z", "", 23, 1}}
 	if diff := cmp.Diff(stages, groups[0].Stages()); diff != "" {
 		t.Errorf("stages (-want +got):\n%s", diff)
 	}
