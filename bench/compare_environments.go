@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/watchbill/watchbill/bench/internal/review"
 	"github.com/watchbill/watchbill/fleet/pipeline"
@@ -44,11 +44,10 @@ type lineup struct {
 	totals map[string]*ledger
 
 	members []pipeline.Member
-	// idle is the run with nothing done, which an environment's lineups have in common, and first is its first lineup.
-	idle  *[]Sum
+	// first is the environment's first lineup. Only that has the run with nothing done, which is the same for all.
 	first *lineup
 
-	together, alone         []Sum
+	together, alone, idle   []Sum
 	endsOver, endsOverAlone []bool
 	overloadedRounds        int64
 	peaks                   peaks
@@ -64,84 +63,60 @@ func (l *lineup) totalOf(member int) *ledger {
 	return nil
 }
 
-// addEnvironments runs the environments, as many at a time as have the members of the largest that there can be.
+// addEnvironments runs the lineups in batches, which bound the memory.
 func (c *comparing) addEnvironments(ctx context.Context) error {
-	var (
-		batch         []*lineup
-		members, done int
-	)
-
 	all := c.lineups()
+	runs := [...]func(context.Context, *runner, *lineup) error{c.runTogether, c.runAlone, c.runIdle}
 
-	for i, lineups := range all {
-		batch, members = append(batch, lineups...), members+lineups[0].Len()
-		if i+1 < len(all) && members+all[i+1][0].Len() <= spec.MaxMembers {
-			continue
+	for from, to := 0, 0; from < len(all); from = to {
+		for members := 0; to < len(all) && members < spec.MaxMembers; to++ {
+			all[to].members = all[to].trial.Members(all[to].Group)
+			members += all[to].Len()
 		}
 
-		if err := c.addBatch(ctx, batch, func(runs int) { c.progress.Report("environments", int64(done+runs), int64(3*len(all)*len(lineups))) }); err != nil {
+		batch := all[from:to]
+
+		err := c.inParallel(ctx, len(runs)*len(batch), func(r *runner, i int) error {
+			defer c.progress.Report("environments", int64(len(runs)*from+i+1), int64(len(runs)*len(all)))
+
+			return runs[i/len(batch)](ctx, r, batch[i%len(batch)])
+		})
+		if err != nil {
 			return err
 		}
 
-		batch, members, done, all[i] = nil, 0, done+3*len(batch), nil
+		for _, l := range batch {
+			l.settle()
+		}
+
+		clear(batch)
 	}
 
 	return nil
 }
 
-// lineups returns those of each environment: one for each trial if they are paired, and otherwise one for all.
-func (c *comparing) lineups() (all [][]*lineup) {
-	byName, totals := map[string][]*lineup{}, map[string]*ledger{}
+// lineups returns those of each environment in turn: one for each trial if they are paired, and otherwise one for all.
+func (c *comparing) lineups() (all []*lineup) {
+	firsts, totals := map[string]*lineup{}, map[string]*ledger{}
 
 	for _, total := range c.totals {
 		totals[total.trial.Name()] = total
 
 		for _, group := range total.trial.Environments() {
-			l := &lineup{Group: group, trial: total.trial, totals: totals, idle: new([]Sum)}
-			l.first = l
+			l := &lineup{Group: group, trial: total.trial, totals: totals, first: firsts[group.Name()]}
+			if l.first == nil {
+				l.first, firsts[group.Name()] = l, l
+			}
 
-			switch others := byName[group.Name()]; {
-			case len(others) == 0:
-				byName[group.Name()] = []*lineup{l}
-			case c.paired:
-				l.first, l.idle = others[0], others[0].idle
-				byName[group.Name()] = append(others, l)
+			if l.first == l || c.paired {
+				all = append(all, l)
 			}
 		}
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		all = append(all, byName[name])
-	}
+	slices.SortStableFunc(all, func(a, b *lineup) int { return strings.Compare(a.Name(), b.Name()) })
 
 	return all
-}
-
-func (c *comparing) addBatch(ctx context.Context, batch []*lineup, report func(runs int)) error {
-	for _, l := range batch {
-		l.members = l.trial.Members(l.Group)
-	}
-
-	runs := [...]func(context.Context, *runner, *lineup) error{c.runTogether, c.runAlone, c.runIdle}
-
-	err := c.inParallel(ctx, len(runs)*len(batch), func(r *runner, i int) error {
-		defer report(i + 1)
-
-		return runs[i/len(batch)](ctx, r, batch[i%len(batch)])
-	})
-	if err != nil {
-		return err
-	}
-
-	for _, l := range batch {
-		l.settle()
-	}
-
-	for _, l := range batch {
-		*l = lineup{} // so that the next batch has the memory
-	}
-
-	return nil
 }
 
 func (c *comparing) runTogether(ctx context.Context, r *runner, l *lineup) error {
@@ -195,7 +170,7 @@ func (c *comparing) runIdle(ctx context.Context, r *runner, l *lineup) error {
 	}
 
 	err := r.doNothing(ctx, l.Environment, members, c.chart(&c.idleLine, doingNothingName, members))
-	*l.idle = r.sums()
+	l.idle = r.sums()
 
 	return err
 }
@@ -225,7 +200,7 @@ func (l *lineup) settle() {
 			continue
 		}
 
-		total.overNothing.enter(name, &l.together[i], &(*l.idle)[i])
+		total.overNothing.enter(name, &l.together[i], &l.first.idle[i])
 		total.overFirst.enter(name, &l.together[i], &l.first.together[i])
 		total.alone.Add(l.alone[i])
 

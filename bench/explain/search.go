@@ -78,7 +78,9 @@ func changeable(trial *bench.Trial, setups []*setup) []spec.Ruleset {
 		}
 	}
 
-	return slices.DeleteFunc(trial.Whole().Rulesets[1:], func(r spec.Ruleset) bool { return seen[r.Metadata.Name] < trial.PipelinesUnder(r.Metadata.Name) })
+	runsElsewhere := func(r spec.Ruleset) bool { return seen[r.Metadata.Name] < trial.PipelinesUnder(r.Metadata.Name) }
+
+	return slices.DeleteFunc(trial.Whole().Rulesets[1:], runsElsewhere)
 }
 
 // bestOfEachKind runs what the diagnosis suggests on top of base, and returns the best of each kind, the best of all first.

@@ -20,7 +20,8 @@ func (g *Grid) limitAnswers() (answers []string) {
 func (l Limit) answer() string {
 	e := l.Environment
 	if failures(e) == 0 && failsAlone(e) {
-		return fmt.Sprintf("Ruleset %s does not recover even alone: after %s, environment %s has %s.", l.Ruleset, words.Rounds(l.Rounds), e.Name, e.NotRecovered())
+		return fmt.Sprintf("Ruleset %s does not recover even alone: after %s, environment %s has %s.",
+			l.Ruleset, words.Rounds(l.Rounds), e.Name, e.NotRecovered())
 	}
 
 	text := fmt.Sprintf("Ruleset %s recovers at up to %s per set, the largest size of the grid.", l.Ruleset, words.Pipelines(l.RecoversAt))

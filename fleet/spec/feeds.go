@@ -75,7 +75,8 @@ func (g *Group) link(p *part) error {
 	case 1:
 		p.fed = 0
 	default:
-		return p.errorf(at, "it has a count of %d and feeds %s, whose count is %d; member i feeds member i, so give both one count, or feed a single pipeline",
+		return p.errorf(at, "it has a count of %d and feeds %s, whose count is %d; "+
+			"member i feeds member i, so give both one count, or feed a single pipeline",
 			p.count, p.feeds, p.feeds.count)
 	}
 
@@ -89,7 +90,8 @@ func measureChains(parts []*part) (err error) {
 	for _, p := range parts {
 		for next := p.feeds; next != nil && p.ahead < maxStages; next = next.feeds {
 			if next == p {
-				return p.errorf(p.origin.feeds, "what it feeds to %q comes back to it, so no item would ever leave; remove spec.feeds from one of them", p.spec.Feeds)
+				return p.errorf(p.origin.feeds, "what it feeds to %q comes back to it, so no item would ever leave; "+
+					"remove spec.feeds from one of them", p.spec.Feeds)
 			}
 
 			p.ahead++
