@@ -61,10 +61,15 @@ func TestAPoliteCanaryStarvesBesideGreedyMembers(t *testing.T) {
 
 // Environments beyond one batch, and those of a single member, must each count once.
 func TestEnvironmentsWithNoLimitsChangeNoResult(t *testing.T) {
+	counts := []int{60_000, 1, 50_000}
+	if testing.Short() {
+		counts = []int{60, 1, 50}
+	}
+
 	text := func(inEnvironments bool) string {
 		var documents []string
 
-		for i, count := range []int{60_000, 1, 50_000} {
+		for i, count := range counts {
 			member := ""
 			if inEnvironments {
 				member = fmt.Sprintf("environment: e%d,", i)

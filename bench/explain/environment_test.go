@@ -213,6 +213,10 @@ func TestEnvironments(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
+			if testing.Short() && test.name != "collapse" {
+				t.Skip("one search for remedies is enough to find a race")
+			}
+
 			docs := environmentOf(t, test.limits, test.sets...)
 
 			study := ownStudy(t, docs)
