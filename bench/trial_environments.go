@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -164,7 +163,7 @@ func (t *Trial) joinInPlaceOf(other *Trial) error {
 		return fmt.Errorf("other members of the environment run a ruleset named %q already", t.Name())
 	}
 
-	from := sharing{docs: pipelinesIn(&other.shared.docs, func(string) bool { return true }), rulesets: maps.Clone(other.shared.rulesets)}
+	from := sharing{docs: pipelinesIn(&other.shared.docs, func(string) bool { return true }), rulesets: other.shared.rulesets}
 	from.docs.Environments, from.docs.Rulesets, from.sizes = other.shared.docs.Environments, other.neighbours(), other.shared.sizes
 
 	eachRulesetName(&from.docs, func(name *string) {

@@ -51,15 +51,7 @@ func ownStudy(t testing.TB, docs *spec.Documents) *bench.Study {
 func withFix(t *testing.T, docs spec.Documents, explanation *explain.Explanation) *spec.Documents {
 	t.Helper()
 
-	text, err := explanation.Fixes("")
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	fix, err := spec.Parse("fix", text)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, text)
-	}
+	fix := parsedFix(t, explanation)
 
 	docs.Rulesets = append(fix.Rulesets, docs.Rulesets...)
 	if len(fix.Environments) > 0 {

@@ -65,8 +65,8 @@ func explained(t testing.TB, study *bench.Study) *explain.Explanation {
 	return explanation
 }
 
-// writtenFix returns the fix as a user would read it back from its file.
-func writtenFix(t *testing.T, explanation *explain.Explanation) spec.Ruleset {
+// parsedFix returns the fix as a user would read it back from its file.
+func parsedFix(t *testing.T, explanation *explain.Explanation) *spec.Documents {
 	t.Helper()
 
 	text, err := explanation.Fixes("")
@@ -76,8 +76,17 @@ func writtenFix(t *testing.T, explanation *explain.Explanation) spec.Ruleset {
 
 	docs, err := spec.Parse("fix", text)
 	if err != nil {
-		t.Fatalf("%v\n%s", err, explanation.Results[0].Summary)
+		t.Fatalf("%v\n%s\n%s", err, explanation.Results[0].Summary, text)
 	}
+
+	return docs
+}
+
+// writtenFix returns the ruleset of that file.
+func writtenFix(t *testing.T, explanation *explain.Explanation) spec.Ruleset {
+	t.Helper()
+
+	docs := parsedFix(t, explanation)
 
 	return docs.Rulesets[0]
 }

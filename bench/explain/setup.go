@@ -3,6 +3,7 @@ package explain
 import (
 	"slices"
 
+	"github.com/watchbill/watchbill/bench/internal/review"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -44,7 +45,7 @@ func (s *setup) ownRuleset() string { return s.members[s.owned[0]].Document.Spec
 func (s *setup) runRounds() int { return int(s.members[0].Document.Spec.Simulation.Rounds) }
 
 func (s *setup) lastTenth() span {
-	return span{s.runRounds() - max(1, s.runRounds()/10), s.runRounds() - 1}
+	return span{int(review.LastTenth(int64(s.runRounds()))), s.runRounds() - 1}
 }
 
 // with returns the setup with a change to its members.

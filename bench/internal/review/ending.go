@@ -9,12 +9,15 @@ type Ending struct {
 	exceeded     []int64
 }
 
+// LastTenth returns the round with which the last tenth of a run begins. That has at least one round.
+func LastTenth(rounds int64) int64 { return rounds - max(1, rounds/10) }
+
 // NewEnding returns the ending of a run that the members have yet to begin.
 func NewEnding(members []pipeline.Member) *Ending {
 	all := members[0].Document.Spec.Simulation.Rounds
-	last := max(1, all/10)
+	from := LastTenth(all)
 
-	return &Ending{from: all - last, rounds: last, exceeded: make([]int64, len(members))}
+	return &Ending{from: from, rounds: all - from, exceeded: make([]int64, len(members))}
 }
 
 // Observe takes in a member's round.
