@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/parallel"
 )
 

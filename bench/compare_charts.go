@@ -3,7 +3,7 @@ package bench
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/bench/internal/timeline"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 

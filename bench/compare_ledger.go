@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/bench/internal/review"
-	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/metrics"
 )
 

@@ -1,9 +1,9 @@
 package bench
 
 import (
-	"github.com/watchbill/watchbill/bench/internal/timeline"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/stream"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/watchbill/watchbill/bench/internal/timeline"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 

@@ -20,6 +20,11 @@ type listing[T any] struct {
 	row     func(*T) []report.Cell
 }
 
+// record returns the table of one item.
+func (l listing[T]) record(item *T) report.Table {
+	return report.Table{Columns: l.columns, Rows: [][]report.Cell{l.row(item)}}
+}
+
 // write returns how many items there were. After an error the JSON is left open, so no reader takes it for whole.
 func (l listing[T]) write(w io.Writer, output format, items iter.Seq2[T, error]) (count int, err error) {
 	if output.structured() {

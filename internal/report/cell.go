@@ -31,6 +31,8 @@ type Number interface {
 // CSV holds it bare. The zero Cell is empty.
 type Cell struct {
 	text       string
+	href       string
+	items      []string
 	section    bool
 	numeric    bool
 	signed     bool
@@ -43,6 +45,16 @@ type Cell struct {
 // Text returns a cell of plain text.
 func Text(text string) Cell {
 	return Cell{text: text}
+}
+
+// Link returns a text that, in HTML, leads to a relative address.
+func Link(text, href string) Cell {
+	return Cell{text: text, href: href}
+}
+
+// Items returns short texts, such as "workers=4". HTML sets them apart, and the other formats put a space between them.
+func Items(items ...string) Cell {
+	return Cell{text: strings.Join(items, " "), items: items}
 }
 
 // Count returns a whole number, rounding n if it must.

@@ -31,6 +31,7 @@ type Lines struct {
 	Note   string
 	X, Y   Axis
 	Series []Series
+	Ranges []Range
 	Bands  []Band
 	// Steps holds each value until the next point, as suits a count of workers.
 	Steps bool
@@ -44,6 +45,12 @@ type Series struct {
 	Points []Point
 	// Dashed marks a line that was not measured, such as a limit or a projection.
 	Dashed bool
+}
+
+// A Range shades the area between two lines with the same X values, such as two percentiles. It has the colour of the series of its name.
+type Range struct {
+	Name      string
+	Low, High []Point
 }
 
 // A Band shades a stretch of the X axis. Bands of one name have one colour.

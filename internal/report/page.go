@@ -7,12 +7,22 @@
 // terminal.
 package report
 
+import "time"
+
 // A Page is one study's result, in the order in which a reader wants it.
 type Page struct {
 	// Title names the study, such as "Rulesets compared".
 	Title string
 	// Subject says in one line what was studied, such as "300 pipelines, 80 rounds each".
 	Subject string
+	// Date is when the result was obtained. Only HTML shows it.
+	Date time.Time
+	// Parent, if it is a [Link], leads to the page above this one.
+	Parent Cell
+	// Refresh, if above 0, makes a page that a server serves fetch itself anew so often.
+	Refresh time.Duration
+	// Alarm marks the answer as bad news.
+	Alarm bool
 	// Answer is the conclusion in words, a paragraph an element.
 	Answer []string
 	// Figures are up to four headline numbers. Only HTML shows them.

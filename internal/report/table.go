@@ -20,6 +20,8 @@ type Table struct {
 	Note string
 	// HTMLOnly keeps a long or minor table out of a page's text form.
 	HTMLOnly bool
+	// First puts the table before the charts.
+	First bool
 	// Warnings says that each row is a warning. Markdown gives them after the answer, since its reader sees no standard error.
 	Warnings bool
 	// Top, if above 0, makes the table a ranking. Text shows only its first Top rows, and HTML lets the reader sort and search them all.
