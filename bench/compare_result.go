@@ -46,7 +46,7 @@ type Assessment struct {
 	// Verdict says in words what the ruleset gains, and at what price.
 	Verdict string `json:"verdict"`
 	// Trace holds every round, from [Trace] only.
-	Trace stream.List[TracedRound] `json:"trace,omitzero"`
+	Trace stream.List[pipeline.TracedRound] `json:"trace,omitzero"`
 
 	// wallSeconds sums the wall-clock time of every round.
 	wallSeconds    float64

@@ -187,7 +187,7 @@ func TestATraceHasEveryRoundInItsJSONAndOnItsPage(t *testing.T) {
 		decoded  struct {
 			Results []struct {
 				Totals pipeline.Totals
-				Trace  []bench.TracedRound
+				Trace  []pipeline.TracedRound
 			}
 		}
 	)

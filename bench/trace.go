@@ -2,44 +2,10 @@ package bench
 
 import (
 	"context"
-	"maps"
 
-	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/stream"
 )
-
-// A TracedRound is one round of one pipeline: what struck, which rules fired, and the state at its end.
-type TracedRound struct {
-	Round     int64               `json:"round"`
-	Incidents []spec.IncidentKind `json:"incidents,omitempty"`
-	Target    string              `json:"target"`
-	// Status is running, stopped or, though no rule can read that, hung.
-	Status    string `json:"status"`
-	Workers   int64  `json:"workers"`
-	Arrivals  int64  `json:"arrivals"`
-	Processed int64  `json:"processed"`
-	Queue     int64  `json:"queue"`
-	// Latency is in seconds.
-	Latency  int64    `json:"latency"`
-	Exceeded bool     `json:"exceeded"`
-	Reads    int64    `json:"reads"`
-	Rules    []string `json:"rules"`
-	// Ready is the workers that have finished starting, and Dropped the items beyond the queue limit.
-	Ready   int64 `json:"ready"`
-	Dropped int64 `json:"dropped"`
-	// These are left out outside an environment. Pending is the workers that were asked for, beside those that were granted.
-	Pending           int64   `json:"pending,omitempty"`
-	TargetLoad        float64 `json:"targetLoad,omitempty"`
-	TargetConnections int64   `json:"targetConnections,omitempty"`
-	// Read holds the fields that the controller read in the round, as it saw them. A missing one is null.
-	Read map[string]controller.Value `json:"read"`
-	// Memory holds the controller's cells at the round's end.
-	Memory map[string]controller.Value `json:"memory"`
-	// Derived holds the named values, and the statistics of windows that the rules use, as expressions name them.
-	Derived map[string]controller.Value `json:"derived,omitempty"`
-}
 
 // Trace is [Compare], with every round of each ruleset's first pipeline in the results. See [Study.Single].
 // It keeps no rounds: they are run again as they are written.
@@ -57,76 +23,17 @@ func Trace(ctx context.Context, s *Study) (*Comparison, error) {
 }
 
 // traced never yields an error, since the comparison has run the same rounds.
-func (t *Trial) traced() stream.List[TracedRound] {
-	rules, fields, schema := t.Compiled().Rules(), t.Compiled().Fields(), spec.Schema()
-	derived := t.Compiled().Derived()
-
-	return func(yield func(TracedRound, error) bool) {
-		var (
-			scratch pipeline.Outcome
-			saved   pipeline.Snapshot
-			round   TracedRound
-		)
+func (t *Trial) traced() stream.List[pipeline.TracedRound] {
+	return func(yield func(pipeline.TracedRound, error) bool) {
+		var scratch pipeline.Outcome
 
 		group, member := t.StartGroupOf(0)
-		p := group.Member(member)
 
-		observe := func(i int, o *pipeline.Outcome) {
-			if i != member {
-				return
-			}
-
-			round.end(o)
-
-			for _, i := range o.Read {
-				round.Read[schema.Fields[fields[i]].Name] = p.LastRead(i)
-			}
-
-			for _, rule := range o.Fired {
-				round.Rules = append(round.Rules, rules[rule].Name)
-			}
-		}
-
-		for !group.Done() && group.Round() < maxTracedRounds && group.Preview(member, &scratch) == nil {
-			round = TracedRound{
-				Rules: []string{}, Read: map[string]controller.Value{}, Memory: map[string]controller.Value{}, Derived: map[string]controller.Value{},
-			}
-
-			for i, name := range derived {
-				round.Derived[name] = scratch.Derived(i)
-			}
-
-			if group.Step(&scratch, observe) != nil {
-				return
-			}
-
-			p.SaveInto(&saved)
-			maps.Copy(round.Memory, saved.Controller.Memory)
-			round.TargetLoad, round.TargetConnections = group.Shared().Target.Load, group.Shared().Target.Connections
-
-			if !yield(round, nil) {
+		for !group.Done() && group.Round() < maxTracedRounds {
+			round, err := group.Trace(member, &scratch)
+			if err != nil || !yield(round, nil) {
 				return
 			}
 		}
-	}
-}
-
-// end fills in how the round ended.
-func (r *TracedRound) end(o *pipeline.Outcome) {
-	world := o.World()
-
-	r.Round, r.Incidents, r.Target, r.Status = o.Round, append([]spec.IncidentKind(nil), o.Incidents...), "open", "running"
-	r.Workers, r.Ready, r.Pending = world.Workers, world.Ready(), world.Pending
-	r.Arrivals, r.Processed, r.Dropped, r.Queue, r.Latency = world.Arrivals, world.Processed, world.Dropped, world.Queue, world.Latency
-	r.Exceeded, r.Reads = o.Totals.ExceededRounds > 0, o.Totals.Reads
-
-	if world.TargetClosed {
-		r.Target = "maintenance"
-	}
-
-	if !world.Running {
-		r.Status = "stopped"
-	} else if world.Hung {
-		r.Status = "hung"
 	}
 }

@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-func (r *TracedRound) incidents() string {
+func incidentsOf(r *pipeline.TracedRound) string {
 	var kinds []string
 	for _, kind := range r.Incidents {
 		kinds = append(kinds, string(kind))
@@ -33,14 +34,14 @@ func (c *Comparison) traceTables() []report.Table {
 	return tables
 }
 
-func (c *Comparison) traceRow(result *Assessment, r, before *TracedRound) []report.Column {
+func (c *Comparison) traceRow(result *Assessment, r, before *pipeline.TracedRound) []report.Column {
 	mark, events := "", strings.Join(r.Rules, ", ")
 	if r.Exceeded {
 		mark = "!"
 	}
 
 	if len(r.Incidents) > 0 {
-		events = "[" + r.incidents() + "] " + events
+		events = "[" + incidentsOf(r) + "] " + events
 	}
 
 	return []report.Column{
@@ -57,10 +58,10 @@ func (c *Comparison) traceRow(result *Assessment, r, before *TracedRound) []repo
 		report.Col("latency", "", report.Count(r.Latency)),
 		report.Col(" ", "", report.Text(mark)),
 		report.Col("[incident] rules that fired", "", report.Text(events)),
-		report.Col("read", "", report.Text(strings.ReplaceAll(listValues(r.Read, nil, shortValue), "pipeline.", ""))),
-		report.Col("memory that changed", "", report.Text(listValues(r.Memory, before.Memory, shortValue))).ShownIf(len(r.Memory) > 0),
+		report.Col("read", "", report.Text(strings.ReplaceAll(listValues(r.Read, nil, controller.Value.Brief), "pipeline.", ""))),
+		report.Col("memory that changed", "", report.Text(listValues(r.Memory, before.Memory, controller.Value.Brief))).ShownIf(len(r.Memory) > 0),
 		report.Col("values and windows that changed", "",
-			report.Text(listValues(unqualified(r.Derived), unqualified(before.Derived), shortValue))).ShownIf(len(r.Derived) > 0),
+			report.Text(listValues(unqualified(r.Derived), unqualified(before.Derived), controller.Value.Brief))).ShownIf(len(r.Derived) > 0),
 	}
 }
 
@@ -76,20 +77,20 @@ func unqualified(derived map[string]controller.Value) map[string]controller.Valu
 	return short
 }
 
-// shortValue keeps six digits of a double, for people to read.
-func shortValue(value controller.Value) string {
+// exactValue is [controller.Value.Brief] with all of a double's digits.
+func exactValue(value controller.Value) string {
 	if value.Type() == controller.DoubleType {
-		value = controller.Double(report.RoundToDigits(value.Double(), 6))
+		return value.String()
 	}
 
-	return value.String()
+	return value.Brief()
 }
 
-func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
+func traceRecord(result *Assessment, r, _ *pipeline.TracedRound) []report.Column {
 	columns := []report.Column{
 		report.Col("", "ruleset", report.Text(result.Ruleset)),
 		report.Col("", "round", report.Count(r.Round)),
-		report.Col("", "incidents", report.Text(r.incidents())),
+		report.Col("", "incidents", report.Text(incidentsOf(r))),
 		report.Col("", "target", report.Text(r.Target)),
 		report.Col("", "status", report.Text(r.Status)),
 		report.Col("", "workers", report.Count(r.Workers)),
@@ -102,9 +103,9 @@ func traceRecord(result *Assessment, r, _ *TracedRound) []report.Column {
 		report.Col("", "rules", report.Text(strings.Join(r.Rules, " "))),
 		report.Col("", "ready", report.Count(r.Ready)),
 		report.Col("", "dropped", report.Count(r.Dropped)),
-		report.Col("", "read", report.Text(listValues(r.Read, nil, controller.Value.String))),
-		report.Col("", "memory", report.Text(listValues(r.Memory, nil, controller.Value.String))),
-		report.Col("", "derived", report.Text(listValues(r.Derived, nil, controller.Value.String))),
+		report.Col("", "read", report.Text(listValues(r.Read, nil, exactValue))),
+		report.Col("", "memory", report.Text(listValues(r.Memory, nil, exactValue))),
+		report.Col("", "derived", report.Text(listValues(r.Derived, nil, exactValue))),
 	}
 
 	if result.Alone == nil {
@@ -122,16 +123,8 @@ func listValues(values, before map[string]controller.Value, format func(controll
 	var words []string
 
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		old, known := before[name]
-
-		switch value := values[name]; {
-		case known && old == value:
-		case value == controller.Value{}:
-			words = append(words, name+"=missing")
-		case value.Type() == controller.StringType:
-			words = append(words, name+"="+value.Text())
-		default:
-			words = append(words, name+"="+format(value))
+		if old, known := before[name]; !known || old != values[name] {
+			words = append(words, name+"="+format(values[name]))
 		}
 	}
 
@@ -139,7 +132,7 @@ func listValues(values, before map[string]controller.Value, format func(controll
 }
 
 // A roundColumns returns the columns of one of a result's rounds, given the round before.
-type roundColumns func(result *Assessment, round, before *TracedRound) []report.Column
+type roundColumns func(result *Assessment, round, before *pipeline.TracedRound) []report.Column
 
 // streamOf returns a table of the results' rounds, whose rows are made only as they are written.
 //
@@ -156,7 +149,7 @@ func streamOf(results []Assessment, add func(*report.Table, ...[]report.Column),
 
 	return report.Table{Columns: table.Columns, Stream: func(yield func([]report.Cell) bool) {
 		for i := range results {
-			var before TracedRound
+			var before pipeline.TracedRound
 
 			for round := range results[i].Trace {
 				var one report.Table

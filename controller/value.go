@@ -76,6 +76,22 @@ func (v Value) String() string {
 	}
 }
 
+// Brief returns the value for people to read: a string without quotes, a double to six digits, and "missing" for none.
+func (v Value) Brief() string {
+	switch v.kind {
+	case 0:
+		return "missing"
+	case StringType:
+		return v.text
+	case DoubleType:
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v.Double(), 'g', 6, 64), 64)
+
+		return Double(rounded).String()
+	default:
+		return v.String()
+	}
+}
+
 // MarshalJSON writes a JSON scalar. A whole double keeps its decimal point, and so its type.
 func (v Value) MarshalJSON() ([]byte, error) {
 	if v.kind == StringType {

@@ -12,9 +12,10 @@ import (
 
 // Handler serves /metrics; /-/healthy, which succeeds while the process runs; and /-/ready, which succeeds
 // while the node is a member of the fleet and etcd has room for its writes, and otherwise says why not.
-// /metrics?pipelines=false has only the series of the node itself.
+// /metrics?pipelines=false has only the series of the node itself. The other paths are those of a [pages.Site].
 func (n *Node) Handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET /", gzhttp.GzipHandler(n.site))
 	mux.Handle("GET /metrics", gzhttp.GzipHandler(http.HandlerFunc(n.serveMetrics)))
 
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {

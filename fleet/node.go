@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/watchbill/watchbill/fleet/pages"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/leader"
 	"github.com/watchbill/watchbill/metrics"
@@ -69,6 +70,7 @@ type Node struct {
 	health   *health
 	troubles *troubles
 	quota    *quotaGuard
+	site     *pages.Site
 
 	// session is nil while the node is not a member.
 	session atomic.Pointer[session]
@@ -98,6 +100,7 @@ func NewNode(fleet *store.Store, config Config) (*Node, error) {
 
 	node := &Node{store: fleet, config: config, troubles: newTroubles(config.Logger)}
 	node.health, node.quota = newHealth(node), newQuotaGuard(node)
+	node.site = pages.NewSite(fleet, config.Name, node.ready)
 	node.aborted, node.abort = context.WithCancel(context.Background())
 	node.sinceLockstep.Store(-1)
 
@@ -120,6 +123,7 @@ func (n *Node) Run(ctx context.Context) error {
 	defer stopGuarding()
 
 	goroutines.Go(func() { n.quota.run(guarding) })
+	goroutines.Go(func() { n.site.Run(ctx) })
 
 	if n.config.Compaction > 0 {
 		goroutines.Go(func() { n.compact(ctx) })

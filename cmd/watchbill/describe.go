@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"iter"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/fleet/pages"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 func newDescribeCommand() *cobra.Command {
@@ -22,7 +21,7 @@ func newDescribeCommand() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:   "describe pipeline|environment NAME",
-		Short: "Show one pipeline, with what its recent actions read and changed, or one environment",
+		Short: "Show one pipeline, with the reads, values and windows behind its recent actions, or one environment",
 		Example: `  watchbill describe pipeline regions-7
   watchbill describe environment database`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -34,12 +33,12 @@ func newDescribeCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
-				query := store.Query{Name: target.name}
+				describe := describePipeline
 				if target.kind == spec.KindEnvironment {
-					return describeEach(cmd, output, stored.Environments(ctx, query), describeEnvironment)
+					describe = describeEnvironment
 				}
 
-				return describeEach(cmd, output, stored.Pipelines(ctx, query), describePipeline)
+				return describe(ctx, cmd.OutOrStdout(), output, stored, store.Query{Name: target.name})
 			})
 		},
 	}
@@ -50,30 +49,29 @@ func newDescribeCommand() *cobra.Command {
 	return cmd
 }
 
-func describeEach[T any](cmd *cobra.Command, output format, items iter.Seq2[T, error], pageOf func(*T) report.Page) error {
-	for item, err := range items {
+func describePipeline(ctx context.Context, w io.Writer, output format, stored *store.Store, query store.Query) error {
+	replay, err := stored.Replay(ctx, query, nil)
+	if err != nil {
+		return err
+	}
+
+	page := pages.DescribePipeline(replay)
+	page.Records = pipelineListing(formatCSV).record(&replay.Pipeline)
+
+	return output.write(w, replay.Pipeline, page)
+}
+
+func describeEnvironment(ctx context.Context, w io.Writer, output format, stored *store.Store, query store.Query) error {
+	for environment, err := range stored.Environments(ctx, query) {
 		if err != nil {
 			return err
 		}
 
-		if err := output.write(cmd.OutOrStdout(), item, pageOf(&item)); err != nil {
-			return err
-		}
+		page := pages.DescribeEnvironment(&environment)
+		page.Records = environmentListing(formatCSV).record(&environment)
+
+		return output.write(w, environment, page)
 	}
 
 	return nil
-}
-
-func describePipeline(p *store.Pipeline) report.Page {
-	page := pages.DescribePipeline(p)
-	page.Records = pipelineListing(formatCSV).record(p)
-
-	return page
-}
-
-func describeEnvironment(e *store.Environment) report.Page {
-	page := pages.DescribeEnvironment(e)
-	page.Records = environmentListing(formatCSV).record(e)
-
-	return page
 }

@@ -36,7 +36,7 @@ func newNodeCommand() *cobra.Command {
 		Short: "Run one member of a fleet",
 		Long: `Run one member of a fleet until SIGTERM or Ctrl-C, on which it hands its pipelines over. After Ctrl-C
 it exits within a second, and what it has not handed over moves when its lease runs out.
-It serves /metrics, /-/healthy and /-/ready, and waits, unready, for an etcd that it cannot reach.
+It shows the fleet in a browser at /, serves /metrics, /-/healthy and /-/ready, and waits, unready, for an etcd that it cannot reach.
 
 With no --endpoints it embeds an etcd, kept in --data-dir, where the other commands find it. That etcd listens
 on a Unix socket, which only the user who runs the node can reach. The log gives its address.
@@ -92,7 +92,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	durationVar(flags, &f.daemon.Node.Compaction, "compaction", 0,
 		"compact all of etcd, others' keys too, to this much history (default: never, but 1m if embedded)")
 	f.labels.register(flags)
-	flags.StringVar(&f.daemon.WebAddress, "web.listen-address", "127.0.0.1:9478", "the `address` of /metrics, /-/healthy and /-/ready")
+	flags.StringVar(&f.daemon.WebAddress, "web.listen-address", "127.0.0.1:9478", "the `address` of the pages, /metrics, /-/healthy and /-/ready")
 	flags.StringVar(&f.daemon.WebConfigFile, "web.config.file", "",
 		"TLS and basic authentication for that address, as a Prometheus web configuration `file`")
 	flags.StringVar(&f.daemon.EtcdAddress, "etcd.listen-address", "",

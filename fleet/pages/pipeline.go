@@ -1,18 +1,133 @@
 package pages
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// DescribePipeline presents one pipeline.
-func DescribePipeline(p *store.Pipeline) report.Page {
-	return report.Page{
-		Tables: []report.Table{overviewTable(p), conditionsTable(p.Status.Conditions), worldTable(p), totalsTable(p), actionsTable(&p.Status)},
+// DescribePipeline presents one pipeline for a terminal.
+func DescribePipeline(r *store.Replay) report.Page {
+	p := &r.Pipeline
+
+	page := report.Page{Tables: []report.Table{
+		overviewTable(p), conditionsTable(p.Status.Conditions), worldTable(p), totalsTable(p), actionsTable(&p.Status), valuesTable(r),
+	}}
+
+	if rules := &r.Ruleset; len(rules.Values)+len(rules.Windows)+len(rules.Memory) > 0 {
+		page.Notes = lackingNote(r)
+	}
+
+	return page
+}
+
+// pipelinePage is [DescribePipeline] for a browser: it leads with the answer, and adds charts and the rules.
+func pipelinePage(r *store.Replay) report.Page {
+	p := &r.Pipeline
+	page := report.Page{
+		Title:   p.Metadata.Name,
+		Subject: "A pipeline under the ruleset " + p.Spec.Ruleset,
+		Figures: pipelineFigures(p),
+		Charts:  roundCharts(r),
+		Tables: []report.Table{
+			actionsTable(&p.Status), valuesTable(r), overviewTable(p), worldTable(p), conditionsTable(p.Status.Conditions), totalsTable(p),
+		},
+		Listings: rulesetListing(r),
+		Notes:    lackingNote(r),
+		Method: []string{"etcd stores where the pipeline stands, and what its last five actions read and changed. The charts, values and " +
+			"windows come from running its rounds again under the present documents. They are shown only if that leads to the stored state."},
+	}
+
+	page.Answer, page.Alarm = pipelineAnswer(p)
+
+	return page
+}
+
+// pipelineAnswer says how the pipeline is and what it last did, and whether that is bad news.
+func pipelineAnswer(p *store.Pipeline) (answer []string, alarm bool) {
+	status, world, limit := &p.Status, &p.Status.World, p.Spec.LatencyLimit.Seconds()
+	ready := status.Condition(pipeline.Ready)
+
+	switch {
+	case ready.Status != "True":
+		answer, alarm = append(answer, fmt.Sprintf("It is not ready (%s): %s.", ready.Reason, ready.Message)), true
+	case ready.Reason != "Running":
+		answer = append(answer, fmt.Sprintf("%s: %s.", ready.Reason, ready.Message))
+	}
+
+	if status.Round > status.FirstRound {
+		standing := "within"
+		if world.Latency > limit {
+			standing, alarm = "over", true
+		}
+
+		text := fmt.Sprintf("After round %s it is %s with %s, and its latency of %s is %s the limit of %s.", report.Count(status.Round-1),
+			stateOf(world), report.Quantity(world.Workers, "worker", "workers"), seconds(world.Latency), standing, seconds(limit))
+		if world.Dropped > 0 {
+			text, alarm = text+" Its full queue dropped "+report.Quantity(world.Dropped, "item", "items")+".", true
+		}
+
+		answer, alarm = append(answer, text), alarm || world.Hung
+	}
+
+	if details := status.ActionDetails; len(details) > 0 {
+		last := details[len(details)-1]
+		answer = append(answer, fmt.Sprintf("Its last action was in round %s, when the rule %s called %s (%s).",
+			report.Count(last.Round), last.Rule, last.Action.Action, describeChanges(last.Changed)))
+	}
+
+	return answer, alarm
+}
+
+func pipelineFigures(p *store.Pipeline) []report.Figure {
+	status, world := &p.Status, &p.Status.World
+	rounds := status.Round - status.FirstRound
+
+	if rounds == 0 {
+		return nil
+	}
+
+	return []report.Figure{
+		{Label: "Workers", Value: report.Count(world.Workers), Note: fmt.Sprintf("%s starting, %s pending", report.Count(world.Starting), report.Count(world.Pending))},
+		{Label: "Queue", Value: report.Count(world.Queue), Note: "its peak was " + report.Count(status.Totals.PeakQueue).String()},
+		{Label: "Latency", Value: seconds(world.Latency), Note: "the limit is " + seconds(p.Spec.LatencyLimit.Seconds()).String()},
+		{
+			Label: "Time over the limit", Value: report.Percent(float64(status.Totals.ExceededRounds) / float64(rounds)),
+			Note: "of " + report.Quantity(rounds, "round", "rounds"),
+		},
+	}
+}
+
+func roundCharts(r *store.Replay) []report.Chart {
+	if len(r.Rounds) == 0 {
+		return nil
+	}
+
+	doc := &r.Pipeline.Pipeline
+	line := timeline.New(doc.Metadata.Name, doc, int64(len(r.Rounds)))
+
+	for i := range r.Rounds {
+		line.Observe(r.Rounds[i].Round, r.Rounds[i].Incidents, &r.Rounds[i].World)
+	}
+
+	return timeline.Draw(doc, line)
+}
+
+func seconds(n int64) report.Cell { return report.Duration(time.Duration(n) * time.Second) }
+
+func stateOf(world *pipeline.World) string {
+	switch {
+	case world.Hung:
+		return "hung"
+	case world.Running:
+		return "running"
+	default:
+		return "stopped"
 	}
 }
 
@@ -45,20 +160,12 @@ func worldTable(p *store.Pipeline) report.Table {
 		return table
 	}
 
-	state, target := "stopped", "open"
-
-	switch {
-	case world.Hung:
-		state = "hung"
-	case world.Running:
-		state = "running"
-	}
-
+	target := "open"
 	if world.TargetClosed {
 		target = "maintenance"
 	}
 
-	addFact(&table, "Status", fmt.Sprintf("%s, version %d", state, world.Version))
+	addFact(&table, "Status", fmt.Sprintf("%s, version %d", stateOf(&world), world.Version))
 	workers := report.Count(world.Workers).String()
 	if world.Starting > 0 {
 		workers += fmt.Sprintf(" (%s still starting)", report.Count(world.Starting))
@@ -100,55 +207,6 @@ func totalsTable(p *store.Pipeline) report.Table {
 	table.Note = strings.Join(notes, " ")
 
 	return table
-}
-
-func actionsTable(status *store.Status) report.Table {
-	table := report.Table{Title: "Recent actions", Columns: []string{"ROUND", "RULE", "ACTION", "CHANGED", "READ"}}
-	firstDetailed := len(status.Recent) - len(status.ActionDetails)
-
-	for i, action := range status.Recent {
-		changed, read := "not recorded", "not recorded"
-		if i >= firstDetailed {
-			detail := status.ActionDetails[i-firstDetailed]
-			changed, read = describeChanges(detail.Changed), describeReads(detail.Read)
-		}
-
-		table.Add(report.Count(action.Round), report.Text(action.Rule), report.Text(action.Action), report.Text(changed), report.Text(read))
-	}
-
-	return table
-}
-
-func describeChanges(changes []store.ValueChange) string {
-	texts := make([]string, len(changes))
-
-	for i, change := range changes {
-		switch change.Name {
-		case "running":
-			texts[i] = "stopped -> running"
-		case "hung":
-			texts[i] = "hung -> running"
-		default:
-			texts[i] = fmt.Sprintf("%s %d -> %d", change.Name, change.From, change.To)
-		}
-	}
-
-	return cmp.Or(strings.Join(texts, ", "), "nothing")
-}
-
-func describeReads(reads []store.FieldValue) string {
-	texts := make([]string, len(reads))
-
-	for i, read := range reads {
-		value := "missing"
-		if read.Value != nil {
-			value = cmp.Or(read.Value.Text(), read.Value.String())
-		}
-
-		texts[i] = strings.TrimPrefix(read.Field, "pipeline.") + "=" + value
-	}
-
-	return cmp.Or(strings.Join(texts, " "), "nothing")
 }
 
 func addMembership(table *report.Table, p *store.Pipeline) {

@@ -128,8 +128,7 @@ func (r *reading) readPage(ctx context.Context, ids []ID) ([]Pipeline, error) {
 				member++
 			}
 
-			pipelines[place] = Pipeline{Pipeline: r.catalog.document(ids[place]), Status: v.status(member)}
-			pipelines[place].Status.ActionDetails = v.member(member).actionDetails()
+			pipelines[place] = v.pipeline(r.catalog, member)
 		}
 
 		if _, ok := group.environment(); ok {

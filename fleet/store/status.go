@@ -33,6 +33,8 @@ type Status struct {
 	Recent []Action `json:"recentActions,omitempty"`
 	// ActionDetails says more of the last of those actions. A record of format 1 may have none.
 	ActionDetails []ActionDetail `json:"actionDetails,omitempty"`
+	// Trace holds the rounds of those actions and the last round, as far as they could be replayed. Only a [Replay] has it.
+	Trace []pipeline.TracedRound `json:"trace,omitempty"`
 	// LagSeconds is for how long the next round is known to have been due. It is zero without a leader.
 	LagSeconds float64 `json:"lagSeconds,omitempty"`
 	// RoundsNotReplayed are due, and may have run since the last commit, but were too costly to replay.
@@ -179,6 +181,14 @@ func (v *view) member(i int) *Member {
 	}
 
 	return &v.stored.Members[v.indexes[i]]
+}
+
+// pipeline returns desired member i with its whole status.
+func (v *view) pipeline(catalog *Catalog, i int) Pipeline {
+	p := Pipeline{Pipeline: catalog.document(v.desired.Members[i].ID), Status: v.status(i)}
+	p.Status.ActionDetails = v.member(i).actionDetails()
+
+	return p
 }
 
 // status returns that of desired member i, but for its ActionDetails.

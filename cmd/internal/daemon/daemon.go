@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.yaml.in/yaml/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/watchbill/watchbill/cmd/internal/datadir"
@@ -28,7 +30,7 @@ import (
 type Daemon struct {
 	// Node's name, if left out, is the host's name and the web port.
 	Node fleet.Config
-	// WebAddress serves metrics and health, with the TLS and passwords of WebConfigFile, if any.
+	// WebAddress serves pages, metrics and health, with the TLS and passwords of WebConfigFile, if any.
 	WebAddress, WebConfigFile string
 	// Etcd must be resolved. If it has no endpoints, an etcd is embedded and kept in DataDir.
 	// It listens on a socket that only this user can reach, or else on EtcdAddress, which every user can.
@@ -62,6 +64,8 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
+	d.Node.Logger.Info("see the fleet in a browser", "url", d.url(listener.Addr().(*net.TCPAddr)))
 
 	var handler atomic.Pointer[http.Handler]
 
@@ -98,6 +102,22 @@ func (d *Daemon) Run(ctx context.Context) error {
 	})
 
 	return group.Wait()
+}
+
+// url returns where a browser on this machine finds the node's pages.
+func (d *Daemon) url(address *net.TCPAddr) string {
+	pages := url.URL{Scheme: "http", Host: address.String(), Path: "/"}
+	if address.IP.IsUnspecified() {
+		pages.Host = fmt.Sprintf("localhost:%d", address.Port)
+	}
+
+	// Serve reports a file that is not valid.
+	var config web.Config
+	if text, err := os.ReadFile(d.WebConfigFile); err == nil && yaml.Unmarshal(text, &config) == nil && config.TLSConfig.IsEnabled() {
+		pages.Scheme = "https"
+	}
+
+	return pages.String()
 }
 
 func (d *Daemon) newNode(client *clientv3.Client) (*fleet.Node, error) {
