@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -120,6 +121,7 @@ func (f *outputFlags) write(cmd *cobra.Command, result any, page report.Page) er
 		return f.format.write(out, result, page)
 	}
 
+	page.Date = time.Now()
 	if page.Origin == nil {
 		page.Origin = originOf(cmd)
 	}

@@ -47,7 +47,7 @@ func Text(text string) Cell {
 	return Cell{text: text}
 }
 
-// Link returns a text that, in HTML, leads to a relative address.
+// Link returns a text that, in HTML, leads to a relative address. With any other address it is plain text.
 func Link(text, href string) Cell {
 	return Cell{text: text, href: href}
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -18,21 +20,29 @@ import (
 
 const chartMargin vg.Length = 3
 
-//go:embed page.html
-var pageTemplate string
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+	//go:embed ranking.js
+	rankingScript string
+	//go:embed refresh.js
+	refreshScript string
+)
 
-//go:embed ranking.js
-var rankingScript string
+var layout = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate))
+})
 
 type htmlPage struct {
 	Page
 
-	Drawings []drawing
-	Grids    []htmlTable
-
-	// Script is set if the page has a ranking. The page's policy allows no script but that with ScriptHash.
-	Script     template.JS
-	ScriptHash string
+	Up                htmlCell
+	Drawings          []drawing
+	FirstGrids, Grids []htmlTable
+	Style             template.CSS
+	Script            template.JS
 }
 
 type htmlTable struct {
@@ -40,20 +50,24 @@ type htmlTable struct {
 	Head        []htmlCell
 	Rows        [][]htmlCell
 	Ranking     bool
+	// Facts says that each row is a name and its value.
+	Facts bool
 }
 
 type htmlCell struct {
-	Text, Change, Above string
-	Numeric, Section    bool
+	Text, Change, Above, Href string
+	Items                     []string
+	Numeric, Section          bool
 	// Lane says that some cell of the column has a change, so that all leave room for one.
 	Lane bool
 	// Value is the bare number by which a ranking is sorted.
 	Value string
 }
 
-// WriteHTML writes the page as one document that loads nothing. Its only script sorts and searches rankings.
+// WriteHTML writes the page as one document that loads nothing else.
+// It has at most one script, which refreshes the page or else sorts and searches its rankings.
 func (p Page) WriteHTML(w io.Writer) error {
-	page := htmlPage{Page: p}
+	page := htmlPage{Page: p, Up: p.Parent.html(), Style: template.CSS(pageStyle)}
 
 	var colours palette
 
@@ -64,22 +78,36 @@ func (p Page) WriteHTML(w io.Writer) error {
 	}
 
 	for _, table := range p.Tables {
-		if !table.isEmpty() {
+		switch {
+		case table.isEmpty():
+		case table.First:
+			page.FirstGrids = append(page.FirstGrids, table.html())
+		default:
 			page.Grids = append(page.Grids, table.html())
 		}
 	}
 
-	if slices.ContainsFunc(page.Grids, func(table htmlTable) bool { return table.Ranking }) {
-		hash := sha256.Sum256([]byte(rankingScript))
-		page.Script, page.ScriptHash = template.JS(rankingScript), base64.StdEncoding.EncodeToString(hash[:])
+	if page.Live() {
+		page.Script = template.JS(refreshScript)
+	} else if slices.ContainsFunc(slices.Concat(page.FirstGrids, page.Grids), func(table htmlTable) bool { return table.Ranking }) {
+		page.Script = template.JS(rankingScript)
 	}
 
-	layout, err := template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate)
-	if err != nil {
-		return fmt.Errorf("parse the report's template: %w", err)
+	return layout().Execute(w, page)
+}
+
+// Live reports whether the page refreshes itself.
+func (p htmlPage) Live() bool { return p.Refresh > 0 }
+
+// ScriptHash names the only script that the page's policy allows.
+func (p htmlPage) ScriptHash() string {
+	if p.Script == "" {
+		return ""
 	}
 
-	return layout.Execute(w, page)
+	hash := sha256.Sum256([]byte(p.Script))
+
+	return base64.StdEncoding.EncodeToString(hash[:])
 }
 
 // sizeWithUnit matches where a line must not break.
@@ -116,6 +144,7 @@ func (t Table) html() htmlTable {
 	}
 
 	table := htmlTable{Title: t.Title, Note: t.Note, Rows: make([][]htmlCell, len(t.Rows)), Ranking: t.Top > 0 && len(t.Rows) > 1}
+	table.Facts = !t.hasHeadings() && len(t.Rows) > 0 && strings.HasSuffix(at(t.Rows[0], 0).text, ":")
 
 	for column, shape := range t.shapes() {
 		numeric, lane := shape.numeric, shape.changeWidth > 0
@@ -127,15 +156,37 @@ func (t Table) html() htmlTable {
 
 		for row := range t.Rows {
 			cell := at(t.Rows[row], column)
-			table.Rows[row] = append(table.Rows[row], htmlCell{
-				Text: Printable(cell.String()), Change: cell.change(), Numeric: numeric, Section: cell.section, Lane: lane,
-			})
+
+			shown := cell.html()
+			shown.Numeric, shown.Lane = numeric, lane
 
 			if table.Ranking && cell.numeric {
-				table.Rows[row][column].Value = cell.csv()
+				shown.Value = cell.csv()
 			}
+
+			table.Rows[row] = append(table.Rows[row], shown)
 		}
 	}
 
 	return table
+}
+
+func (c Cell) html() htmlCell {
+	cell := htmlCell{Text: Printable(c.String()), Change: c.change(), Section: c.section}
+	if c.href != "" && isRelative(c.href) {
+		cell.Href = c.href
+	}
+
+	for _, item := range c.items {
+		cell.Items = append(cell.Items, Printable(item))
+	}
+
+	return cell
+}
+
+// isRelative reports whether an address stays on the page's own server.
+func isRelative(href string) bool {
+	address, err := url.Parse(href)
+
+	return err == nil && !address.IsAbs() && !strings.HasPrefix(href, "//")
 }

@@ -19,7 +19,7 @@ type Page struct {
 	Date time.Time
 	// Parent, if it is a [Link], leads to the page above this one.
 	Parent Cell
-	// Refresh, if above 0, makes a page that a server serves fetch itself anew so often.
+	// Refresh, if above 0, makes a page that a server serves fetch itself anew so often. Its rankings then cannot be sorted.
 	Refresh time.Duration
 	// Alarm marks the answer as bad news.
 	Alarm bool

@@ -161,7 +161,7 @@ func TestNamesStayTextInHTML(t *testing.T) {
 
 	html := written(t, pageNamed(name, []report.Point{{X: 1, Y: 2}, {X: 30, Y: 400}}, false).WriteHTML)
 
-	for _, forbidden := range []string{"<b id", "<script", "src=", "href=", "url(", "ZgotmplZ"} {
+	for _, forbidden := range []string{"<b id", "<script", "src=", "<a ", "url(", "ZgotmplZ"} {
 		if strings.Contains(html, forbidden) {
 			t.Errorf("the page holds %q", forbidden)
 		}
@@ -269,5 +269,32 @@ func TestStreamedRowsAreWrittenAsKeptOnesAre(t *testing.T) {
 
 	if got, want := forms(streamed), forms(kept); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestLinksLeadOnlyToThePagesOwnServer(t *testing.T) {
+	for href, want := range map[string]string{
+		"pipelines/a%2Fb": `<a href="pipelines/a%2Fb">`, "../": `<a href="../">`, `x"><b>`: `<a href="x%22%3e%3cb%3e">`,
+		`/\host`: `<a href="/%5chost">`, "//host": "", "https://host": "", "javascript:go()": "", "\t//host": "",
+	} {
+		page := report.Page{Tables: []report.Table{{Rows: [][]report.Cell{{report.Link("name", href)}}}}}
+		if html := written(t, page.WriteHTML); !strings.Contains(html, "<td>"+want+"name<") {
+			t.Errorf("the link to %q is not written as %q", href, want)
+		}
+	}
+}
+
+func TestAPageHasItsPartsInOrder(t *testing.T) {
+	rows := [][]report.Cell{{report.Items("a<1", "b=2")}}
+	page := report.Page{
+		Parent: report.Link("Fleet", "../"),
+		Date:   time.Date(2026, 3, 1, 0, 30, 5, 0, time.FixedZone("CET", 3600)),
+		Charts: []report.Chart{report.Bars{Title: "Chart", Categories: []string{"a"}, Series: []report.BarSeries{{Values: []float64{1}}}}},
+		Tables: []report.Table{{Title: "Later", Rows: rows}, {Title: "Sooner", Rows: rows, First: true}},
+	}
+
+	want := regexp.MustCompile(`(?s)href="\.\./">← Fleet.*2026-02-28 23:30:05 UTC.*>Sooner<.*>a&lt;1<.*>b=2<.*>Chart<.*>Later<`)
+	if html := written(t, page.WriteHTML); !want.MatchString(html) {
+		t.Errorf("the page does not match %s:\n%s", want, html)
 	}
 }
