@@ -97,6 +97,13 @@ func (c Cell) Against(baseline Cell) Cell {
 	return c
 }
 
+// Worth returns a text that [Cell.Compare] takes for a number, as "1m30s" is 90.
+func (c Cell) Worth(value float64) Cell {
+	c.value = value
+
+	return c
+}
+
 // Signed returns c as a change, which has a plus sign if it is a rise. CSV has none.
 func (c Cell) Signed() Cell {
 	c.signed = true
