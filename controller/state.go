@@ -145,6 +145,20 @@ func (s *State) advanceWindows(d *Decision) {
 	}
 }
 
+// ReadPeriods yields the schema index of each field that is read, and the rounds from one read to the next. A missing field is read in every round.
+func (s *State) ReadPeriods(yield func(field int, rounds int64) bool) {
+	for i, read := range s.ruleset.reads {
+		rounds := read.every
+		if s.lastRead(i).missing {
+			rounds = 1
+		}
+
+		if !yield(int(read.slot), rounds) {
+			return
+		}
+	}
+}
+
 // LastRead returns the value that the field at index i of [Ruleset.Fields] had when
 // it was last read: the zero Value if it never was, or if it was missing then.
 func (s *State) LastRead(i int) Value {

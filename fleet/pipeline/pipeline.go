@@ -250,6 +250,9 @@ func (p *Pipeline) Period() Period { return p.period }
 // LastRead returns the value last read of the field at index i of the ruleset's Fields.
 func (p *Pipeline) LastRead(i int) controller.Value { return p.state.LastRead(i) }
 
+// ReadPeriods is [controller.State.ReadPeriods] after the last round.
+func (p *Pipeline) ReadPeriods(yield func(field int, rounds int64) bool) { p.state.ReadPeriods(yield) }
+
 // Field returns the true value, after the last round, of a field of [spec.Schema]. It is no read,
 // and is never late or missing. A signal that the document does not give is 0.
 func (p *Pipeline) Field(field int) controller.Value {
