@@ -29,6 +29,7 @@ const (
 	sweeping          activity = "sweep deleted pipelines"
 	searching         activity = "look for the state of deleted pipelines"
 	reporting         activity = "store the node's report for status"
+	tellingSeries     activity = "store the number of the node's series"
 	writing           activity = "write to etcd"
 	guardingQuota     activity = "check etcd's size against its quota"
 	recounting        activity = "have etcd count its free space"

@@ -20,6 +20,8 @@ type Node struct {
 	Member string `json:"member"`
 	// Pipelines is how many it leads, the environments' members included.
 	Pipelines int `json:"pipelines"`
+	// Series is how many it exports for them. Only a [Summary] has it, and only if the node has told.
+	Series *int64 `json:"series,omitempty"`
 }
 
 // Nodes returns the live members by name.
@@ -32,16 +34,21 @@ func (s *Store) Nodes(ctx context.Context) ([]Node, error) {
 		return nil, err
 	}
 
-	observer, revision, err := s.observe(ctx)
+	return catalog.nodes(ctx)
+}
+
+// nodes needs the catalog to have the environments' members.
+func (c *Catalog) nodes(ctx context.Context) ([]Node, error) {
+	observer, revision, err := c.store.observe(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the nodes: %w", err)
 	}
 
 	held, folder := map[leader.MemberID]int{}, observer.Key("")
-	_, err = leader.List(ctx, s.client, folder, revision, func(page []*mvccpb.KeyValue) error {
+	_, err = leader.List(ctx, c.store.client, folder, revision, func(page []*mvccpb.KeyValue) error {
 		for _, kv := range page {
 			holder, _, _ := observer.Holder(kv)
-			held[holder.ID] += catalog.Size(ID(kv.Key[len(folder):]))
+			held[holder.ID] += c.Size(ID(kv.Key[len(folder):]))
 		}
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/hint"
 )
 
 // pipelinesPerPage bounds what a reading holds in memory.
@@ -19,6 +20,8 @@ const pipelinesPerPage = 2048
 type Query struct {
 	// Name chooses one pipeline, and Set and Environment the members of one. Each gives ErrNotFound if there is none.
 	Name, Set, Environment string
+	// Ruleset, if set, chooses by the ruleset that the documents give a pipeline now. One that is neither there nor named gives ErrNotFound.
+	Ruleset string
 	// Match, if set, chooses by labels.
 	Match func(labels map[string]string) bool
 	// Now is the time up to which quiet rounds count as done. Left zero, it is the clock's.
@@ -93,9 +96,28 @@ func (s *Store) choose(ctx context.Context, query Query) (*Catalog, []ID, error)
 		ids = slices.Collect(catalog.IDs())
 	}
 
-	return catalog, slices.DeleteFunc(ids, func(id ID) bool {
-		return !catalog.Has(id) || query.Match != nil && !query.Match(catalog.document(id).Metadata.Labels)
-	}), nil
+	ids, err = catalog.narrow(ids, query)
+
+	return catalog, ids, err
+}
+
+// narrow keeps the pipelines that have the query's ruleset and labels.
+func (c *Catalog) narrow(ids []ID, query Query) ([]ID, error) {
+	ids = slices.DeleteFunc(ids, func(id ID) bool {
+		return !c.Has(id) || query.Ruleset != "" && c.rulesetOf(id) != query.Ruleset ||
+			query.Match != nil && !query.Match(c.document(id).Metadata.Labels)
+	})
+
+	if len(ids) > 0 || query.Ruleset == "" || c.ruleset(query.Ruleset) != nil {
+		return ids, nil
+	}
+
+	var known []string
+	for _, ruleset := range c.Rulesets() {
+		known = append(known, ruleset.Metadata.Name)
+	}
+
+	return nil, fmt.Errorf("%s %q %w%s", spec.KindRuleset, query.Ruleset, ErrNotFound, hint.For(query.Ruleset, known))
 }
 
 // A reading is one command's way through a catalog's groups.
