@@ -1,6 +1,6 @@
 # A fleet to look at: docker compose -f deploy/compose/compose.yaml up
-# Grafana is then at http://127.0.0.1:3000. Nothing here asks for a password, so Grafana
-# and Prometheus are published on loopback only, and the host has no way to etcd.
+# The fleet is then at http://127.0.0.1:9478, and Grafana at http://127.0.0.1:3000. Nothing here asks
+# for a password, so ports are published on loopback only, and the host has no way to etcd.
 name: watchbill
 
 x-watchbill: &watchbill
@@ -46,6 +46,7 @@ services:
   node-1:
     <<: *node
     command: [node, --name=node-1, "--web.listen-address=0.0.0.0:9478"]
+    ports: ["127.0.0.1:9478:9478"]
   node-2:
     <<: *node
     command: [node, --name=node-2, "--web.listen-address=0.0.0.0:9478"]
