@@ -8,8 +8,8 @@ style => {
   const root = document.documentElement;
   if (root.scrollWidth > root.clientWidth) faults.add(`the page scrolls sideways: ${root.scrollWidth}px in ${root.clientWidth}px`);
 
-  const known = `main, header, footer, nav, section, div, p, span, h1, h2, h3, time, a, pre, ul, li, figure, figcaption, body > script,
-    table, thead, tbody, tr, th, td, th small, th button, input[type=search], figure svg, svg :is(g, path, line, rect, circle, text, title)`;
+  const known = `main, header, footer, nav, section, div, p, span, h1, h2, h3, time, a, pre, ul, ol, li, figure, figcaption, body > script,
+    table, thead, tbody, tr, th, td, th small, th button, input[type=search], figure svg, svg :is(path, rect, circle, text)`;
   for (const element of document.body.querySelectorAll("*")) {
     const hasHandler = element.getAttributeNames().some(name => name.startsWith("on"));
     if (hasHandler || !element.matches(known)) faults.add(`injected markup: ${element.cloneNode().outerHTML}`);
@@ -43,7 +43,7 @@ style => {
 
     const figure = element.closest("figure"), range = document.createRange();
     range.selectNode(node);
-    if (figure) lines.push(...[...range.getClientRects()].map(box => ({ figure, element, text, box })));
+    if (figure) lines.push(...[...(drawn ? element : range).getClientRects()].map(box => ({ figure, element, text, box })));
   }
 
   const slack = 1;

@@ -8,70 +8,141 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"gonum.org/v1/plot"
 )
 
-const wantedTicks = 5
+const minute, hour, day = 60, 3600, 86400
 
 // shows reports whether the axis has a place for value.
 func (a Axis) shows(value float64) bool {
 	return finite(value) && (!a.Log || value > 0)
 }
 
-// fit sets the scale and the ticks of an axis whose range spans the data.
-// With round, the range grows to the nearest ticks.
-func (a Axis) fit(axis *plot.Axis, round bool) {
-	axis.Label.Text = Printable(a.Label)
+// A scale is an axis that is fitted to data.
+type scale struct {
+	Axis
 
-	var values []float64
+	low, high  float64
+	fractional bool // some value is not a whole number
 
-	if a.Log {
-		axis.Scale = plot.LogScale{}
-		values = logTicks(axis.Min, axis.Max)
-		round = round || axis.Min == axis.Max || len(values) < 4
-	} else {
-		if axis.Min == axis.Max {
-			axis.Max++
-		}
-
-		values = a.linearTicks(axis.Min, axis.Max)
-	}
-
-	if round {
-		axis.Min, axis.Max = values[0], values[len(values)-1]
-	}
-
-	var ticks plot.ConstantTicks
-
-	for _, value := range values {
-		if value >= axis.Min && value <= axis.Max {
-			ticks = append(ticks, plot.Tick{Value: value, Label: a.Unit.brief(value)})
-		}
-	}
-
-	axis.Tick.Marker = ticks
+	// Ticks are evenly spaced, Spacing percent apart.
+	Ticks   []tick
+	Spacing float64
 }
 
-// linearTicks returns round values from at most low to at least high.
-func (a Axis) linearTicks(low, high float64) []float64 {
-	rough := (high - low) / wantedTicks
-	magnitude := math.Pow(10, math.Floor(math.Log10(rough)))
+// A tick stands At a percentage of its axis.
+type tick struct {
+	At    float64
+	Label string
+}
 
-	steps := []float64{magnitude, 2 * magnitude, 5 * magnitude, 10 * magnitude}
-	if a.Unit == UnitTime || a.Unit == UnitSeconds && rough > 10 {
-		steps = []float64{15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400 * math.Ceil(rough/86400)}
-		if a.Unit == UnitTime {
-			steps = steps[2:] // a label shows no seconds
+func newScale(axis Axis) scale {
+	axis.Label = Printable(axis.Label)
+
+	return scale{Axis: axis, low: math.Inf(1), high: math.Inf(-1)}
+}
+
+func (s *scale) include(value float64) {
+	s.low, s.high = min(s.low, value), max(s.high, value)
+	s.fractional = s.fractional || value != math.Trunc(value)
+}
+
+// at returns the place of value, in percent of the axis.
+func (s scale) at(value float64) float64 {
+	if s.Log {
+		value, s.low, s.high = math.Log(value), math.Log(s.low), math.Log(s.high)
+	}
+
+	return RoundTo((value-s.low)/(s.high-s.low)*100, 2)
+}
+
+// fitted returns the scale with ticks that divide it into about so many parts. With round, it grows to end at ticks.
+func (s scale) fitted(parts float64, round bool) scale {
+	var values []float64
+
+	if s.Log {
+		values = logTicks(s.low, s.high, parts)
+	} else {
+		// Values that differ only by errors of rounding are one value.
+		if size := math.Abs(s.high); s.high-s.low <= size*1e-12 {
+			s.high += max(1, size*1e-12)
+		}
+
+		values = linearTicks(s.low, s.high, s.step((s.high-s.low)/parts))
+	}
+
+	// The first and the last value may lie outside, and an axis needs two ticks.
+	if round || len(values) < 4 {
+		s.low, s.high = values[0], values[len(values)-1]
+	}
+
+	for i, label := range s.labels(values) {
+		if at := s.at(values[i]); at >= 0 && at <= 100 {
+			s.Ticks = append(s.Ticks, tick{at, label})
 		}
 	}
 
-	enough, _ := slices.BinarySearch(steps, 0.8*rough)
-	step := steps[min(enough, len(steps)-1)]
+	s.Spacing = RoundTo(min(s.at(values[1])-s.at(values[0]), 100), 2)
 
-	var values []float64
+	return s
+}
 
-	first := math.Floor(low / step)
-	for i := range int(math.Ceil(high/step)-first) + 1 {
+// characters returns how many the length of the axis must hold, for its labels to stand side by side.
+func (s scale) characters() float64 {
+	longest := 0
+	for _, t := range s.Ticks {
+		longest = max(longest, len(t.Label))
+	}
+
+	return float64(longest+1) * 100 / s.Spacing
+}
+
+// Crowded reports whether a phone has room only for every second label.
+func (s scale) Crowded() bool { return s.characters() > narrowAxis }
+
+// Ends returns the first and the last label, which may reach beyond the axis.
+func (s scale) Ends() [2]string { return [2]string{s.Ticks[0].Label, s.Ticks[len(s.Ticks)-1].Label} }
+
+// step returns a round distance between ticks that is about rough, or more.
+func (s scale) step(rough float64) float64 {
+	rough *= 0.8
+
+	if s.Unit == UnitTime || !s.fractional && (s.Unit == UnitPlain || s.Unit == UnitBytes) {
+		rough = max(rough, 1)
+	}
+
+	switch isTime := s.Unit == UnitTime || s.Unit == UnitSeconds; {
+	case !isTime || rough <= 10:
+		return roundUp(rough)
+	case rough > 12*hour:
+		return day * roundUp(max(rough/day, 1))
+	default:
+		steps := []float64{15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour}
+		enough, _ := slices.BinarySearch(steps, rough)
+
+		return steps[enough]
+	}
+}
+
+// roundUp returns 1, 2 or 5 times a power of ten.
+func roundUp(value float64) float64 {
+	magnitude := math.Pow(10, math.Floor(math.Log10(value)))
+
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*magnitude >= value {
+			return factor * magnitude
+		}
+	}
+
+	return 10 * magnitude
+}
+
+// slack absorbs the rounding in a quotient or a logarithm that should be whole.
+const slack = 1e-9
+
+// linearTicks returns multiples of step from at most low to at least high.
+func linearTicks(low, high, step float64) (values []float64) {
+	first := math.Floor(low/step + slack)
+	for i := range max(1, int(math.Ceil(high/step-slack)-first)) + 1 {
 		values = append(values, (first+float64(i))*step)
 	}
 
@@ -79,18 +150,80 @@ func (a Axis) linearTicks(low, high float64) []float64 {
 }
 
 // logTicks returns powers of ten from at most low to at least high.
-func logTicks(low, high float64) []float64 {
-	const slack = 1e-9 // the logarithm of a power of ten is not always whole
-
-	first := int(math.Floor(math.Log10(low) + slack))
-	last := max(first+1, int(math.Ceil(math.Log10(high)-slack)))
-
-	var values []float64
-	for exponent := first; exponent <= last; exponent++ {
-		values = append(values, math.Pow10(exponent))
+func logTicks(low, high, parts float64) (values []float64) {
+	low, high = math.Log10(low), math.Log10(high)
+	for _, exponent := range linearTicks(low, high, max(1, math.Ceil((high-low)/(parts+2)))) {
+		values = append(values, math.Pow(10, exponent))
 	}
 
 	return values
+}
+
+// labels writes the values of ticks briefly, or in full where that would hide how they differ.
+func (s scale) labels(values []float64) []string {
+	brief, full := make([]string, len(values)), make([]string, len(values))
+	step, enough := values[1]-values[0], true
+
+	for i, value := range values {
+		if s.Log {
+			step = value
+		}
+
+		brief[i], full[i] = s.Unit.brief(value), s.Unit.full(value, step)
+		blurred := s.Unit != UnitTime && brief[i] == s.Unit.brief(value+step/2)
+		enough = enough && !blurred && !slices.Contains(brief[:i], brief[i])
+	}
+
+	if enough {
+		return brief
+	}
+
+	return full
+}
+
+// full writes a multiple of step with all its digits.
+func (u Unit) full(value, step float64) string {
+	places := func(step float64) int { return max(0, int(math.Ceil(-math.Log10(step)-0.01))) }
+
+	switch {
+	case value == 0 || u == UnitTime && math.Mod(value, day) == 0 && step <= day:
+		return u.brief(value)
+	case u == UnitTime && step < minute:
+		return time.Unix(int64(value), 0).UTC().Format(time.TimeOnly)
+	case u == UnitTime && step >= day:
+		return time.Unix(int64(value), 0).UTC().Format(time.DateOnly)
+	case u == UnitTime:
+		return u.format(value, 0)
+	case value < 0:
+		return "-" + u.full(-value, step)
+	case u == UnitSeconds:
+		return fullSeconds(value, places(step))
+	case u == UnitPercent:
+		return grouped(100*value, places(100*step)) + "%"
+	case u == UnitMoney:
+		return "$" + grouped(value, places(step))
+	case u == UnitBytes:
+		return grouped(value, places(step)) + " B"
+	default:
+		return grouped(value, places(step))
+	}
+}
+
+func fullSeconds(seconds float64, places int) string {
+	var parts []string
+
+	for i, size := range []float64{day, hour, minute} {
+		if seconds >= size {
+			parts = append(parts, grouped(math.Floor(seconds/size), 0)+"dhm"[i:i+1])
+			seconds = math.Mod(seconds, size)
+		}
+	}
+
+	if rest := grouped(seconds, places); !isZero(rest) {
+		parts = append(parts, rest+"s")
+	}
+
+	return strings.Join(parts, " ")
 }
 
 // brief writes a value as shortly as an axis or a bar's end needs it.
@@ -102,7 +235,7 @@ func (u Unit) brief(value float64) string {
 		return "0"
 	case u == UnitMoney && value >= 1 && value == math.Trunc(value):
 		return "$" + UnitPlain.brief(value)
-	case u == UnitTime && math.Mod(value, 86400) == 0:
+	case u == UnitTime && math.Mod(value, day) == 0:
 		return strings.TrimSuffix(u.format(value, 0), " 00:00")
 	case u == UnitTime:
 		return time.Unix(int64(value), 0).UTC().Format("15:04")

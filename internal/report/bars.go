@@ -1,18 +1,19 @@
 package report
 
-import (
-	"math"
+import "math"
 
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-)
+// A barGroup is the bars of one category.
+type barGroup struct {
+	Name  string
+	Lanes []lane
+}
 
-const (
-	barHeight   vg.Length = 12
-	categoryGap vg.Length = 9
-	labelGap    vg.Length = 5
-)
+// A lane is one bar, or a stack of them, with a value that is written from End on.
+type lane struct {
+	Bars  []span
+	Value string
+	End   float64
+}
 
 func (b Bars) layOut(colours *palette) drawing {
 	d := drawing{Title: b.Title, Note: b.Note}
@@ -20,123 +21,89 @@ func (b Bars) layOut(colours *palette) drawing {
 		return d
 	}
 
-	layer := barLayer{Bars: b, colours: []colour{accent}}
+	tints := []colour{accent}
 
 	if len(b.Series) > 1 {
-		layer.colours = nil
+		tints = nil
 
 		for _, series := range b.Series {
-			layer.colours = append(layer.colours, colours.series(series.Name))
-			d.explain(series.Name, colours.series(series.Name), "box")
+			tints = append(tints, colours.series(series.Name))
+			d.explain(series.Name, colours.series(series.Name), styleBox)
 		}
 	}
 
-	d.height = vg.Length(len(b.Categories))*layer.pitch() + 2*chartMargin
-	d.plot = newPlot()
-	d.plot.HideAxes()
-	d.plot.Add(layer)
+	var x scale
+
+	bars := make([][]bar, len(b.Categories))
+	for category := range bars {
+		bars[category] = b.bars(category)
+		for _, bar := range bars[category] {
+			x.include(bar.to)
+		}
+	}
+
+	if x.low == x.high {
+		x.high = 1
+	}
+
+	d.Zero = x.at(0)
+
+	for category, name := range b.Categories {
+		lanes := make([]lane, len(b.Series))
+		if b.Stacked {
+			lanes = lanes[:1]
+		}
+
+		for _, bar := range bars[category] {
+			l := &lanes[min(bar.series, len(lanes)-1)]
+			left, right := x.at(min(bar.from, bar.to)), x.at(max(bar.from, bar.to))
+			*l = lane{append(l.Bars, span{left, RoundTo(right-left, 2), tints[bar.series]}), bar.label, max(l.End, right)}
+		}
+
+		d.Groups = append(d.Groups, barGroup{shorten(name), lanes})
+	}
 
 	return d
 }
 
-// A barLayer draws bars with their names and values, which leaves no need for axes.
-type barLayer struct {
-	Bars
-
-	colours []colour
-}
-
-// A bar runs between two values, in one of its category's lanes.
+// A bar runs between two values.
 type bar struct {
-	category, lane int
-	from, to       float64
-	colour         colour
-	label          string
+	series   int
+	from, to float64
+	label    string
 }
 
-func (l barLayer) lanes() vg.Length {
-	if l.Stacked {
-		return 1
-	}
+func (b Bars) bars(category int) (bars []bar) {
+	end := 0.0
 
-	return vg.Length(len(l.Series))
-}
-
-func (l barLayer) pitch() vg.Length {
-	return l.lanes()*barHeight + categoryGap
-}
-
-func (l barLayer) bars() []bar {
-	var bars []bar
-
-	for category := range l.Categories {
-		first, end := len(bars), 0.0
-
-		for i, series := range l.Series {
-			if category >= len(series.Values) || !finite(series.Values[category]) {
-				continue
-			}
-
-			next := bar{category: category, lane: i, to: series.Values[category], colour: l.colours[i]}
-			if l.Stacked {
-				next.lane, next.from, next.to = 0, end, end+next.to
-				end = next.to
-
-				if len(bars) > first {
-					bars[len(bars)-1].label = ""
-				}
-			}
-
-			next.label = l.Unit.brief(next.to)
-			if l.Log && !l.Stacked {
-				next.to = math.Log(max(next.to, 1))
-			}
-
-			bars = append(bars, next)
+	for i, series := range b.Series {
+		if category >= len(series.Values) || !finite(series.Values[category]) {
+			continue
 		}
+
+		next := bar{series: i, from: end, to: end + series.Values[category]}
+		next.label = b.Unit.brief(next.to)
+
+		if b.Stacked {
+			end = next.to
+		} else if b.Log {
+			next.to = math.Log(max(next.to, 1))
+		}
+
+		bars = append(bars, next)
 	}
 
 	return bars
 }
 
-func (l barLayer) Plot(canvas draw.Canvas, _ *plot.Plot) {
-	style := lettering(ink)
-	style.YAlign = draw.YCenter
+// shorten keeps a name from crowding out the bars.
+func shorten(name string) string {
+	const longest = 80
 
-	var (
-		nameWidth, valueWidth vg.Length
-		low, high             float64
-	)
-
-	for _, name := range l.Categories {
-		nameWidth = max(nameWidth, style.Width(shorten(name)))
+	runes := []rune(Printable(name))
+	if len(runes) <= longest {
+		return string(runes)
 	}
 
-	bars := l.bars()
-	for _, b := range bars {
-		valueWidth = max(valueWidth, style.Width(b.label))
-		low, high = min(low, b.to), max(high, b.to)
-	}
-
-	if low == high {
-		high = 1
-	}
-
-	left, right := canvas.Min.X+nameWidth+labelGap, canvas.Max.X-valueWidth-labelGap
-	x := func(value float64) vg.Length { return left + (right-left)*vg.Length((value-low)/(high-low)) }
-	top := func(category int) vg.Length { return canvas.Max.Y - categoryGap/2 - vg.Length(category)*l.pitch() }
-
-	for _, b := range bars {
-		upper := top(b.category) - vg.Length(b.lane)*barHeight
-		fillBox(canvas, b.colour, x(b.from), upper-barHeight+1, x(b.to), upper)
-		canvas.FillText(style, vg.Point{X: x(max(b.to, 0)) + labelGap, Y: upper - barHeight/2 + 1}, b.label)
-	}
-
-	style.XAlign = draw.XRight
-
-	for category, name := range l.Categories {
-		canvas.FillText(style, vg.Point{X: left - labelGap, Y: top(category) - l.lanes()*barHeight/2 + 1}, shorten(name))
-	}
-
-	canvas.StrokeLine2(draw.LineStyle{Color: faint, Width: 0.5}, x(0), canvas.Min.Y, x(0), canvas.Max.Y)
+	return string(runes[:longest/2]) + "…" + string(runes[len(runes)-longest/2+1:])
 }

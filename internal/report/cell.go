@@ -207,8 +207,6 @@ func formatPercent(fraction float64) string {
 
 // formatSeconds keeps the two largest units.
 func formatSeconds(seconds float64) string {
-	const minute, hour, day = 60, 3600, 86400
-
 	pair := func(large, small float64, largeName, smallName string) string {
 		rounded := math.Round(seconds/small) * small
 		text := grouped(math.Floor(rounded/large), 0) + largeName

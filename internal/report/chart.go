@@ -1,16 +1,12 @@
 package report
 
-import (
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/vg"
-)
-
 // A Chart is [Lines], [Bars] or [Scatter]. One with nothing to draw is left out.
 type Chart interface {
 	layOut(colours *palette) drawing
 }
 
 // An Axis says what a direction of a chart measures. A linear Y axis includes zero.
+// If all the values of a count are whole, so are its ticks.
 type Axis struct {
 	Label string
 	Unit  Unit
@@ -89,7 +85,7 @@ type BarSeries struct {
 	Values []float64
 }
 
-// Scatter is a chart of labelled points.
+// Scatter is a chart of labelled points. If the labels would crowd it, the points are numbered and named beneath it.
 type Scatter struct {
 	Title string
 	Note  string
@@ -105,13 +101,17 @@ type Mark struct {
 	Frontier bool
 }
 
-// A drawing is a chart ready to be rendered. Its words stay outside the plot,
-// where a browser can wrap them.
+// A drawing is a chart ready for chart.html. Nothing here measures text: the browser lays it out, and the marks stretch to fill the rest.
 type drawing struct {
 	Title, Note string
 	Legend      []legendEntry
-	Wide        bool
+	Wide, Tall  bool
 
-	plot   *plot.Plot // nil if there is nothing to draw
-	height vg.Length
+	// Plot is for lines and scatters. Key, if any, names its numbered marks from 1 on.
+	Plot *plot
+	Key  []string
+
+	// Groups are for bars, which start at Zero percent of the width.
+	Groups []barGroup
+	Zero   float64
 }

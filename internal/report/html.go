@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
-	"fmt"
 	"html/template"
 	"io"
 	"net/url"
@@ -12,19 +11,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 )
-
-const chartMargin vg.Length = 3
 
 var (
 	//go:embed page.html
 	pageTemplate string
 	//go:embed page.css
 	pageStyle string
+	//go:embed chart.html
+	chartTemplate string
+	//go:embed chart.css
+	chartStyle string
 	//go:embed ranking.js
 	rankingScript string
 	//go:embed refresh.js
@@ -32,7 +29,7 @@ var (
 )
 
 var layout = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate))
+	return template.Must(template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageTemplate + chartTemplate))
 })
 
 type htmlPage struct {
@@ -67,12 +64,12 @@ type htmlCell struct {
 // WriteHTML writes the page as one document that loads nothing else.
 // It has at most one script, which refreshes the page or else sorts and searches its rankings.
 func (p Page) WriteHTML(w io.Writer) error {
-	page := htmlPage{Page: p, Up: p.Parent.html(), Style: template.CSS(pageStyle)}
+	page := htmlPage{Page: p, Up: p.Parent.html(), Style: template.CSS(pageStyle + chartStyle)}
 
 	var colours palette
 
 	for _, chart := range p.Charts {
-		if d := chart.layOut(&colours); d.plot != nil {
+		if d := chart.layOut(&colours); d.Plot != nil || d.Groups != nil {
 			page.Drawings = append(page.Drawings, d)
 		}
 	}
@@ -115,22 +112,6 @@ var sizeWithUnit = regexp.MustCompile(`(\d) ([kMGTPE]?B\b)`)
 
 func unbroken(prose string) string {
 	return sizeWithUnit.ReplaceAllString(prose, "$1\u00a0$2")
-}
-
-// SVG draws the plot, for the template.
-func (d drawing) SVG() (template.HTML, error) {
-	canvas := vgsvg.New(widthOf(d.Wide), d.height)
-	d.plot.Draw(draw.Crop(draw.New(canvas), chartMargin, -chartMargin, chartMargin, -chartMargin))
-
-	var out strings.Builder
-	if _, err := canvas.WriteTo(&out); err != nil {
-		return "", fmt.Errorf("draw chart %q: %w", d.Title, err)
-	}
-
-	// What comes before the element is an XML prolog. vgsvg escapes all the text that it writes.
-	_, element, _ := strings.Cut(out.String(), "<svg")
-
-	return template.HTML("<svg" + element), nil
 }
 
 func (t Table) html() htmlTable {

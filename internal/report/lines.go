@@ -4,145 +4,154 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
 )
 
-const (
-	mostDots = 12 // a line of more points is drawn without dots
-
-	intervalWidth vg.Length = 2 // the room for each interval of a line that has too many points
-)
+const mostDots = 12 // a line of more points is drawn without dots
 
 func (l Lines) layOut(colours *palette) drawing {
-	d := drawing{Title: l.Title, Note: l.Note, height: chartHeight, Wide: l.Wide}
-
-	var ranges, lines []plot.Plotter
+	d := drawing{Title: l.Title, Note: l.Note, Wide: l.Wide}
+	lines, areas := make([][]part, len(l.Series)), make([][]part, len(l.Ranges))
 
 	for i, series := range l.Series {
-		for _, part := range l.parts(series.Points) {
-			c, shape := colours.series(series.Name), "line"
-			line := &plotter.Line{XYs: part.highs, LineStyle: draw.LineStyle{Color: c, Width: 1.5}}
-
-			if series.Dashed {
-				// Of two that coincide, each shows in the other's gaps.
-				line.Dashes, line.DashOffs, shape = []vg.Length{5, 4}, 4.5*vg.Length(i), "dashed"
-			}
-
-			if part.lows != nil {
-				slices.Reverse(part.lows)
-				ranges = append(ranges, &plotter.Polygon{XYs: []plotter.XYs{slices.Concat(part.highs, part.lows)}, Color: c.translucent()})
-				line.Width = 1
-			} else if l.Steps {
-				line.StepStyle = plotter.PostStep
-			}
-
-			lines = append(lines, line)
-			if len(part.highs) == 1 || len(series.Points) <= mostDots && !l.Steps && !series.Dashed {
-				lines = append(lines, dots(part.highs, c, 2.5))
-			}
-
-			d.explain(series.Name, c, shape)
-		}
+		lines[i] = l.parts(series.Points, series.Points)
 	}
 
-	if len(lines) == 0 {
+	for i, r := range l.Ranges {
+		areas[i] = l.parts(r.Low, r.High)
+	}
+
+	var points []Point
+	for _, part := range slices.Concat(slices.Concat(lines, areas)...) {
+		points = append(append(points, part.lows...), part.highs...)
+	}
+
+	if len(points) == 0 {
 		return d
 	}
 
-	if len(ranges) > 0 {
+	d.Plot = newPlot(l.X, l.Y, points, false)
+
+	for i, series := range l.Series {
+		for _, part := range lines[i] {
+			l.drawLine(&d, i, part, colours.series(series.Name))
+		}
+	}
+
+	for i, r := range l.Ranges {
+		for _, part := range areas[i] {
+			l.shade(d.Plot, part, colours.series(r.Name))
+			d.explain(r.Name, colours.series(r.Name), styleArea)
+		}
+	}
+
+	if slices.ContainsFunc(slices.Concat(lines...), func(p part) bool { return p.reduced }) {
 		d.Note = strings.TrimSpace(d.Note + " A line follows the highest value in each short interval, and is shaded down to the lowest.")
 	}
 
-	d.plot = newPlot()
-	d.plot.Add(shading{l.Bands, colours}, horizontalGrid())
-	d.plot.Add(append(ranges, lines...)...)
-	fitAxes(d.plot, l.X, l.Y, false)
-
-	for _, band := range l.Bands {
-		d.explain(band.Name, colours.band(band), "box")
-	}
+	l.drawBands(&d, colours)
 
 	return d
 }
 
-// A part is a stretch of a line between two gaps. It has lows only if each of its points stands for several.
-type part struct{ highs, lows plotter.XYs }
+func (l Lines) drawLine(d *drawing, index int, p part, c colour) {
+	series := l.Series[index]
+	line := path{Outline: d.Plot.outline(l.corners(p, p.highs)), Colour: c, Style: styleLine}
 
-// parts splits a line at its gaps, and reduces one with too many points to the extremes of each interval.
-func (l Lines) parts(points []Point) []part {
-	intervals, each := int(widthOf(l.Wide)/intervalWidth), 1
-	if len(points) > 4*intervals {
-		each = (len(points) + intervals - 1) / intervals
+	if series.Dashed {
+		// Of two that coincide, each shows in the other's gaps.
+		line.Style, line.Offset = styleDashed, 6*float64(index)
+	}
+
+	d.explain(series.Name, c, line.Style)
+
+	if p.reduced {
+		l.shade(d.Plot, p, c)
+		line.Style += " thin"
+	}
+
+	d.Plot.Paths = append(d.Plot.Paths, line)
+
+	if len(p.highs) == 1 || len(series.Points) <= mostDots && !l.Steps && !series.Dashed {
+		d.Plot.addDots(p.highs, c)
+	}
+}
+
+// shade fills a part, beneath all that is drawn so far.
+func (l Lines) shade(plot *plot, p part, c colour) {
+	back := l.corners(p, p.lows)
+	slices.Reverse(back)
+
+	area := path{Outline: plot.outline(append(l.corners(p, p.highs), back...)), Colour: c, Style: styleArea}
+	plot.Paths = slices.Insert(plot.Paths, 0, area)
+}
+
+// corners returns the points that an edge of a part passes through.
+func (l Lines) corners(p part, edge []Point) (corners []Point) {
+	for i, point := range edge {
+		if l.Steps && !p.reduced && i > 0 && point.Y != edge[i-1].Y {
+			corners = append(corners, Point{point.X, edge[i-1].Y})
+		}
+
+		corners = append(corners, point)
+	}
+
+	return corners
+}
+
+// A part is a stretch of a line or a range between two gaps.
+type part struct {
+	lows, highs []Point
+	// reduced says that each point stands for several.
+	reduced bool
+}
+
+// parts splits a range at its gaps, and reduces one with too many points to the extremes of each interval.
+// A line is a range whose two edges are the same.
+func (l Lines) parts(lows, highs []Point) []part {
+	intervals := 195 // of two or three pixels each
+	if l.Wide {
+		intervals = 420
+	}
+
+	count, each := min(len(lows), len(highs)), 1
+	if count > 4*intervals {
+		each = (count + intervals - 1) / intervals
 	}
 
 	parts := []part{{}}
 
-	for interval := range slices.Chunk(points, each) {
-		low, high := plotter.XY{Y: math.Inf(1)}, plotter.XY{Y: math.Inf(-1)}
+	for start := 0; start < count; start += each {
+		low, high := Point{Y: math.Inf(1)}, Point{Y: math.Inf(-1)}
 
-		for _, point := range interval {
-			if l.X.shows(point.X) && l.Y.shows(point.Y) {
-				low, high = plotter.XY{X: point.X, Y: min(low.Y, point.Y)}, plotter.XY{X: point.X, Y: max(high.Y, point.Y)}
+		for i := start; i < min(start+each, count); i++ {
+			if x := highs[i].X; l.X.shows(x) && l.Y.shows(lows[i].Y) && l.Y.shows(highs[i].Y) {
+				low, high = Point{x, min(low.Y, lows[i].Y)}, Point{x, max(high.Y, highs[i].Y)}
 			}
 		}
 
-		switch last := &parts[len(parts)-1]; {
-		case !finite(high.Y):
+		if last := &parts[len(parts)-1]; finite(high.Y) {
+			*last = part{append(last.lows, low), append(last.highs, high), each > 1}
+		} else {
 			parts = append(parts, part{})
-		case each > 1:
-			last.highs, last.lows = append(last.highs, high), append(last.lows, low)
-		default:
-			last.highs = append(last.highs, high)
 		}
 	}
 
 	return slices.DeleteFunc(parts, func(p part) bool { return len(p.highs) == 0 })
 }
 
-func fitAxes(p *plot.Plot, x, y Axis, roundX bool) {
-	if !y.Log {
-		p.Y.Min, p.Y.Max = math.Min(p.Y.Min, 0), math.Max(p.Y.Max, 0)
-	}
+// drawBands widens a short band until it can be seen, and leaves it out if the last of its name then covers it.
+func (l Lines) drawBands(d *drawing, colours *palette) {
+	const leastWidth = 0.2
 
-	// An axis that starts just above zero would have no tick at its start.
-	if !x.Log && x.Unit != UnitTime && p.X.Min > 0 && p.X.Min < p.X.Max/10 {
-		p.X.Min = 0
-	}
+	x, last := d.Plot.X, map[string]span{}
 
-	x.fit(&p.X, roundX)
-	y.fit(&p.Y, true)
-}
+	for _, band := range l.Bands {
+		d.explain(band.Name, colours.band(band), styleBox)
 
-func dots(points plotter.XYs, c colour, radius vg.Length) *plotter.Scatter {
-	return &plotter.Scatter{XYs: points, GlyphStyle: draw.GlyphStyle{Color: c, Radius: radius, Shape: draw.CircleGlyph{}}}
-}
-
-// A shading draws bands over the plot's whole height. A short band is widened
-// until it can be seen, and is left out if the last of its name then covers it.
-type shading struct {
-	bands   []Band
-	colours *palette
-}
-
-func (s shading) Plot(canvas draw.Canvas, p *plot.Plot) {
-	const leastWidth = 1
-
-	x, _ := p.Transforms(&canvas)
-	last := map[string][2]vg.Length{}
-
-	for _, band := range s.bands {
-		from, to := max(band.From, p.X.Min), min(band.To, p.X.Max)
-		if drawn := last[band.Name]; from >= to || x(from) >= drawn[0] && x(to) <= drawn[1] {
-			continue
+		from, to := max(band.From, x.low), min(band.To, x.high)
+		if drawn := last[band.Name]; from < to && (x.at(from) < drawn.Left || x.at(to) >= drawn.Left+drawn.Width) {
+			last[band.Name] = span{x.at(from), RoundTo(max(x.at(to)-x.at(from), leastWidth), 2), colours.band(band)}
+			d.Plot.Bands = append(d.Plot.Bands, last[band.Name])
 		}
-
-		left, right := x(from), max(x(to), x(from)+leastWidth)
-		last[band.Name] = [2]vg.Length{left, right}
-
-		fillBox(canvas, s.colours.band(band), left, canvas.Min.Y, right, canvas.Max.Y)
 	}
 }

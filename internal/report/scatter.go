@@ -3,109 +3,148 @@ package report
 import (
 	"cmp"
 	"slices"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
+	"strconv"
 )
 
-const markRadius vg.Length = 3.2
+// Labels are placed for the smallest plot that chart.css allows, in percent of it, so they stay apart in every larger one.
+// SVG's textLength makes any font exactly as wide as was planned.
+const (
+	characterPixels = 7
+
+	pixelX, pixelY = 100.0 / 200, 100.0 / 290
+)
+
+// A label is text in a plot, Pixels wide. X is its start, its middle or its end, as Anchor says.
+type label struct {
+	Text, Anchor string
+	X, Y         float64
+	Pixels       int
+}
 
 func (s Scatter) layOut(*palette) drawing {
-	d := drawing{Title: s.Title, Note: s.Note, height: chartHeight + 30}
+	d := drawing{Title: s.Title, Note: s.Note, Tall: true}
 
-	var (
-		best, rest       markLabels
-		frontier, others plotter.XYs
-	)
-
-	for _, mark := range s.Marks {
-		switch {
-		case !s.X.shows(mark.X) || !s.Y.shows(mark.Y):
-		case mark.Frontier:
-			best = append(best, mark)
-			frontier = append(frontier, plotter.XY{X: mark.X, Y: mark.Y})
-		default:
-			rest = append(rest, mark)
-			others = append(others, plotter.XY{X: mark.X, Y: mark.Y})
-		}
-	}
-
-	if len(best)+len(rest) == 0 {
+	marks := slices.DeleteFunc(slices.Clone(s.Marks), func(m Mark) bool { return !s.X.shows(m.X) || !s.Y.shows(m.Y) })
+	if len(marks) == 0 {
 		return d
 	}
 
-	slices.SortStableFunc(frontier, func(a, b plotter.XY) int { return cmp.Compare(a.X, b.X) })
+	slices.SortStableFunc(marks, func(a, b Mark) int { return cmp.Compare(a.X, b.X) })
 
-	d.plot = newPlot()
-	d.plot.Add(horizontalGrid())
+	var (
+		frontier, others []Point
+		best, rest       []Mark
+	)
 
-	if len(frontier) == 0 {
-		d.plot.Add(dots(others, accent, markRadius))
-	} else {
-		line := &plotter.Line{XYs: frontier, LineStyle: draw.LineStyle{Color: accent, Width: 0.8, Dashes: []vg.Length{3, 3}}}
-		d.plot.Add(line, dots(others, faint, markRadius), dots(frontier, accent, markRadius))
-		d.explain("no other is better on both axes", accent, "dot")
+	for _, mark := range marks {
+		if mark.Frontier {
+			frontier, best = append(frontier, Point{mark.X, mark.Y}), append(best, mark)
+		} else {
+			others, rest = append(others, Point{mark.X, mark.Y}), append(rest, mark)
+		}
 	}
 
-	d.plot.Add(append(best, rest...))
-	fitAxes(d.plot, s.X, s.Y, true)
+	d.Plot = newPlot(s.X, s.Y, slices.Concat(frontier, others), true)
+
+	if len(frontier) == 0 {
+		d.Plot.addDots(others, accent)
+	} else {
+		d.Plot.Paths = []path{{Outline: d.Plot.outline(frontier), Colour: accent, Style: styleDashed + " thin"}}
+		d.Plot.addDots(others, faint)
+		d.Plot.addDots(frontier, accent)
+		d.explain("no other is better on both axes", accent, styleDot)
+	}
+
+	d.Key = d.Plot.name(append(best, rest...))
 
 	return d
 }
 
-// markLabels writes each label in the first free place beside its mark. Earlier
-// marks choose first, and a label with no free place is left out.
-type markLabels []Mark
+// A spot is the names of the marks that look like one dot.
+type spot struct {
+	box
+	names []string
+}
 
-func (marks markLabels) Plot(canvas draw.Canvas, p *plot.Plot) {
-	x, y := p.Transforms(&canvas)
-
-	var taken []vg.Rectangle
-
-	for _, mark := range marks {
-		centre, reach := vg.Point{X: x(mark.X), Y: y(mark.Y)}, vg.Point{X: markRadius, Y: markRadius}
-		taken = append(taken, vg.Rectangle{Min: centre.Sub(reach), Max: centre.Add(reach)})
-	}
+// name writes the marks' labels beside them if all have room. Otherwise it numbers the marks, and returns what the
+// numbers stand for. Earlier marks choose first, and one with no room even for a number goes without.
+func (p *plot) name(marks []Mark) (key []string) {
+	var spots []spot
 
 	for _, mark := range marks {
-		style, label := lettering(muted), shorten(mark.Label)
-		if mark.Frontier {
-			style.Color = ink
+		if mark.Label == "" {
+			continue
 		}
 
-		size := vg.Point{X: style.Width(label), Y: style.Height(label)}
+		x, y := p.place(Point{mark.X, mark.Y})
+		centre := around(x, y, 1)
 
-		for _, offset := range placesAround(size) {
-			corner := vg.Point{X: x(mark.X), Y: y(mark.Y)}.Add(offset)
-			box := vg.Rectangle{Min: corner, Max: corner.Add(size)}
+		if i := slices.IndexFunc(spots, func(s spot) bool { return s.overlaps(centre) }); i >= 0 {
+			spots[i].names = append(spots[i].names, Printable(mark.Label))
+		} else {
+			spots = append(spots, spot{centre, []string{Printable(mark.Label)}})
+		}
+	}
 
-			crowded := slices.ContainsFunc(taken, func(other vg.Rectangle) bool { return overlap(box, other) })
-			if canvas.Contains(box.Min) && canvas.Contains(box.Max) && !crowded {
-				canvas.FillText(style, corner, label)
+	var dots []box
+	for _, dot := range p.Dots {
+		dots = append(dots, around(dot.X, dot.Y, 4))
+	}
 
-				taken = append(taken, box)
+	taken := slices.Clone(dots)
+	for _, s := range spots {
+		taken = p.write(SomeOf(s.names, 5), s.box, taken)
+	}
 
-				break
+	if len(p.Labels) == len(spots) {
+		return nil
+	}
+
+	p.Labels, taken = nil, dots
+
+	for _, s := range spots {
+		taken = p.write(strconv.Itoa(len(key)+1), s.box, taken)
+		if len(p.Labels) > len(key) {
+			key = append(key, SomeOf(s.names, 5))
+		}
+	}
+
+	return key
+}
+
+// write puts text in the first free place beside a mark, if there is one, and returns the places that are then taken.
+func (p *plot) write(text string, mark box, taken []box) []box {
+	pixels := characterPixels * textWidth(text)
+	width := float64(pixels) * pixelX
+
+	for _, rise := range []float64{8, -8, 0, 13, -13} {
+		y := RoundTo((mark.top+mark.bottom)/2-rise*pixelY, 2)
+
+		for _, side := range []struct {
+			anchor    string
+			x, before float64
+		}{
+			{"start", mark.right + 4*pixelX, 0}, {"end", mark.left - 4*pixelX, width}, {"middle", (mark.left + mark.right) / 2, width / 2},
+		} {
+			room := box{side.x - side.before, y - 7.5*pixelY, side.x - side.before + width, y + 7.5*pixelY}
+
+			if room.left >= 0 && room.right <= 100 && room.top >= 0 && room.bottom <= 100 && !slices.ContainsFunc(taken, room.overlaps) {
+				p.Labels = append(p.Labels, label{Text: text, Anchor: side.anchor, X: RoundTo(side.x, 2), Y: y, Pixels: pixels})
+
+				return append(taken, room)
 			}
 		}
 	}
+
+	return taken
 }
 
-// placesAround returns where a label's lower left corner may stand, relative to its mark.
-func placesAround(size vg.Point) []vg.Point {
-	const gap = markRadius + 2
+type box struct{ left, top, right, bottom float64 }
 
-	var places []vg.Point
-
-	for _, y := range []vg.Length{1, -size.Y - 1, -size.Y / 2, gap, -size.Y - gap, size.Y + 2, -2*size.Y - 2} {
-		places = append(places, vg.Point{X: gap, Y: y}, vg.Point{X: -gap - size.X, Y: y}, vg.Point{X: -size.X / 2, Y: y})
-	}
-
-	return places
+func around(x, y, pixels float64) box {
+	return box{x - pixels*pixelX, y - pixels*pixelY, x + pixels*pixelX, y + pixels*pixelY}
 }
 
-func overlap(a, b vg.Rectangle) bool {
-	return a.Min.X < b.Max.X && b.Min.X < a.Max.X && a.Min.Y < b.Max.Y && b.Min.Y < a.Max.Y
+func (a box) overlaps(b box) bool {
+	return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom
 }
