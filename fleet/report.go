@@ -15,6 +15,12 @@ const (
 	reportPausePerTerm = 50 * time.Microsecond
 )
 
+// It counts its series after leastSeriesPause, or after seriesPauseFactor times as long as the last count took.
+const (
+	leastSeriesPause  = time.Second
+	seriesPauseFactor = 100
+)
+
 // A reporter sums up the session's terms for the status command, a batch per pass.
 type reporter struct {
 	// next counts another batch, and gives the report after the last. Between two reports it is nil.
@@ -50,7 +56,7 @@ func (s *session) continueReport() {
 
 // countTerms yields nil after each batch, and then the report. Terms may begin and end in between.
 func (s *session) countTerms(yield func(*store.Report) bool) {
-	report, now, counted := store.NewReport(), s.node.now(), 0
+	report, now, counted := s.documents.NewReport(), s.node.now(), 0
 
 	for id, t := range s.terms {
 		report.AddHeld(s.documents.Catalog, id, new(t.stored()), t.group, now)
@@ -71,13 +77,34 @@ func (s *session) countTerms(yield func(*store.Report) bool) {
 	yield(report)
 }
 
-// storeReports has a goroutine of its own, so that quiet rounds go on while etcd is slow.
+// storeReports also stores the number of the node's series, whenever that has changed. It has a goroutine of its own,
+// so that quiet rounds go on while etcd is slow.
 func (s *session) storeReports(ctx context.Context) {
+	if s.node.inLockstep() {
+		return
+	}
+
+	recount, stored := time.After(0), -1
+
 	for {
 		select {
 		case report := <-s.reporter.finished:
 			if s.node.Stopped() == nil {
 				s.node.troubles.note(ctx, reporting, s.ledger.PutReport(ctx, report))
+			}
+		case <-recount:
+			began := time.Now()
+			series := s.node.exporter.Series()
+			recount = time.After(max(leastSeriesPause, seriesPauseFactor*time.Since(began)))
+
+			if series != stored && s.node.Stopped() == nil {
+				err := s.ledger.PutSeries(ctx, series)
+				s.node.troubles.note(ctx, tellingSeries, err)
+
+				stored = series
+				if err != nil {
+					stored = -1
+				}
 			}
 		case <-ctx.Done():
 			return

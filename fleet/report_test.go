@@ -49,7 +49,12 @@ func TestTheNodesReportsAddUpToTheExactSummary(t *testing.T) {
 	if quick.ReportAgeSeconds == nil || len(exact.Canaries) != 1 || exact.Stalled != 1+126 {
 		t.Errorf("the reports give %+v, and the pipelines %+v", quick, exact)
 	}
-	if diff := cmp.Diff(exact, quick, cmpopts.IgnoreFields(store.Summary{}, "Etcd", "ReportAgeSeconds", "Environments")); diff != "" {
+
+	ignored := cmp.Options{
+		cmpopts.IgnoreFields(store.Summary{}, "Etcd", "ReportAgeSeconds", "Series"), cmpopts.IgnoreFields(store.Node{}, "Series"),
+		cmpopts.IgnoreFields(store.EnvironmentStatus{}, "ByRuleset"), cmpopts.IgnoreFields(store.Environment{}, "Environment"),
+	}
+	if diff := cmp.Diff(exact, quick, ignored); diff != "" {
 		t.Errorf("-exact +reports:\n%s", diff)
 	}
 }

@@ -17,6 +17,10 @@ type Exporter struct {
 	mu    sync.Mutex
 	feeds []*Feed
 	kept  groups // shared series that outlive the feeds that made them
+
+	// series is their number while counted is set.
+	series  int
+	counted bool
 }
 
 // groups holds shared series by the text of the labels that they have in common.
@@ -87,6 +91,7 @@ func (f *Feed) Publish(round int64, tally Tally) {
 		}
 
 		f.rows = append(f.rows, row{labels: labels, layout: &view.layout, values: make([]int64, len(view.series))})
+		f.exporter.counted = false
 	}
 
 	values := f.rows[len(f.rows)-1].values
@@ -137,7 +142,7 @@ func (f *Feed) Close() {
 	e.feeds[f.index] = e.feeds[last]
 	e.feeds[f.index].index = f.index
 	e.feeds[last] = nil
-	e.feeds, f.index = e.feeds[:last], -1
+	e.feeds, f.index, e.counted = e.feeds[:last], -1, false
 }
 
 // A Snapshot is an exporter's series at one moment. Writing it holds up no round.
@@ -148,11 +153,38 @@ func (e *Exporter) Snapshot() Snapshot {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 
-	if len(e.feeds) > 0 && e.feeds[0].view.selection.Has(LabelPipeline) {
+	if e.byPipeline() {
 		return Snapshot{rows: e.copyRows()}
 	}
 
-	return Snapshot{rows: e.mergeRows()}
+	return Snapshot{rows: e.merge().rows()}
+}
+
+func (e *Exporter) byPipeline() bool {
+	return len(e.feeds) > 0 && e.feeds[0].view.selection.Has(LabelPipeline)
+}
+
+// Series returns the number of series that a snapshot would have. It counts them again only if a pipeline has come or gone.
+func (e *Exporter) Series() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+
+	if e.counted {
+		return e.series
+	}
+	e.series, e.counted = 0, true
+
+	if e.byPipeline() {
+		for _, feed := range e.feeds {
+			e.series += len(feed.rows) * len(feed.view.series)
+		}
+	} else {
+		for _, group := range e.merge() {
+			e.series += len(group)
+		}
+	}
+
+	return e.series
 }
 
 // Series returns the number of series in the snapshot.
@@ -182,7 +214,7 @@ func (e *Exporter) copyRows() []row {
 	return rows
 }
 
-func (e *Exporter) mergeRows() []row {
+func (e *Exporter) merge() groups {
 	// Rows alike are summed as vectors first, so that the maps below see each group once.
 	alike := make(map[sharedGroup][]int64)
 
@@ -212,7 +244,7 @@ func (e *Exporter) mergeRows() []row {
 		}
 	}
 
-	return merged.rows()
+	return merged
 }
 
 func (g groups) rows() []row {

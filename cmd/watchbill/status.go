@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pages"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -19,8 +20,9 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a fleet at a glance",
-		Long: `Show the nodes, the lag, what each ruleset has done, how each canary compares with the rest of its set,
-and why pipelines are not ready. Above 10,000 pipelines it adds up the nodes' own reports, which are some seconds old.`,
+		Long: `Show whether the fleet is healthy, the pipelines that need a look, the nodes, the reads per second, the series and their price,
+what each ruleset has done, the environments, and how each canary compares with the rest of its set. A node's page at / shows the same.
+Above 10,000 pipelines it adds up the nodes' own reports, which are some seconds old.`,
 		Example: `  watchbill status
   watchbill status --endpoints 127.0.0.1:2379 -o json`,
 		Args: cobra.NoArgs,
@@ -41,7 +43,13 @@ and why pipelines are not ready. Above 10,000 pipelines it adds up the nodes' ow
 					summary.Etcd.QuotaBytes = space.Quota
 				}
 
-				return output.write(cmd.OutOrStdout(), summary, pages.Status(summary))
+				priced := struct {
+					*store.Summary
+
+					Bills []cost.Bill `json:"bills,omitempty"`
+				}{summary, pages.Bills(summary)}
+
+				return output.write(cmd.OutOrStdout(), priced, pages.Status(summary))
 			})
 		},
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// mostEnvironmentsShown keeps status to about a screen.
-const mostEnvironmentsShown = 10
-
 func statusOverview(s *store.Summary) (overview report.Table) {
 	addFact(&overview, "Prefix", s.Prefix)
 	addFact(&overview, "Nodes", report.Count(len(s.Nodes)).String())
@@ -21,6 +18,8 @@ func statusOverview(s *store.Summary) (overview report.Table) {
 		report.Count(s.Pipelines), report.Count(s.Ready), report.Count(s.Reconciling), report.Count(s.Stalled), report.Count(s.Leaderless)))
 	addFact(&overview, "Lag", fmt.Sprintf("%s s at most; %s lagging",
 		report.Decimal(s.MaxLagSeconds, 1), report.Quantity(s.Lagging, "pipeline is", "pipelines are")))
+	addFact(&overview, "Reads", describeReadRate(s))
+	addFact(&overview, "Series", describeSeries(s))
 
 	if s.Etcd.Version != "" {
 		etcd := fmt.Sprintf("%s, with a database of %s", s.Etcd.Version, report.Bytes(s.Etcd.DatabaseBytes))
@@ -62,31 +61,60 @@ func canaryTable(canaries []store.Canary) report.Table {
 
 // Status presents a whole fleet.
 func Status(s *store.Summary) report.Page {
-	nodes := report.Table{Title: "Nodes", Columns: []string{"NAME", "PIPELINES", "MEMBER"}}
+	nodes := report.Table{Title: "Nodes", Columns: []string{"NAME", "PIPELINES", "SERIES", "MEMBER"}}
 	for _, node := range s.Nodes {
-		nodes.Add(report.Text(node.Name), report.Count(node.Pipelines), report.Text(node.Member))
-	}
+		series := report.Text("unknown")
+		if node.Series != nil {
+			series = report.Count(*node.Series)
+		}
 
-	rulesets := report.Table{Title: "Rulesets", Columns: []string{
-		"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "ROUNDS OVER LIMIT",
-	}}
-	for _, r := range s.Rulesets {
-		rulesets.Add(report.Text(r.Ruleset), report.Count(r.Pipelines), report.Count(r.Ready), report.Count(r.Rounds),
-			report.Count(r.Totals.Actions), report.Count(r.Totals.Restarts), report.Count(r.Totals.ExceededRounds))
+		nodes.Add(report.Text(node.Name), report.Count(node.Pipelines), series, report.Text(node.Member))
 	}
 
 	troubles := report.Table{Title: "Not ready", Columns: []string{"REASON", "PIPELINES", "EXAMPLE", "MESSAGE"}}
 	for _, trouble := range s.NotReady {
-		troubles.Add(report.Text(trouble.Reason), report.Count(trouble.Pipelines), report.Text(trouble.Example), report.Text(trouble.Message))
+		example := pipelineLink(trouble.Example, trouble.Example)
+		troubles.Add(report.Text(trouble.Reason), report.Count(trouble.Pipelines), example, report.Text(trouble.Message))
 	}
 
-	columns := []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds"}
+	attention := attentionTable(s)
+	if len(attention.Rows) == 0 {
+		attention = closestTable(s.ClosestToLimit)
+	}
+
+	answer, alarm := verdict(s)
+	rulesets, records := rulesetsTables(s.Rulesets)
 
 	return report.Page{
-		Tables:  []report.Table{statusOverview(s), nodes, rulesets, environmentsTable(s.Environments), canaryTable(s.Canaries), troubles},
-		Notes:   statusNotes(s),
-		Records: report.Table{Columns: columns, Rows: rulesets.Rows},
+		Answer: []string{answer}, Alarm: alarm,
+		Tables: []report.Table{
+			statusOverview(s), attention, nodes, rulesets, readsTable(s), priceTable(s), environmentsTable(s), canaryTable(s.Canaries), troubles,
+		},
+		Notes: statusNotes(s), Records: records,
 	}
+}
+
+func rulesetsTables(rulesets []store.RulesetTally) (table, records report.Table) {
+	table = report.Table{Title: "Rulesets", Columns: []string{
+		"NAME", "PIPELINES", "READY", "ROUNDS", "ACTIONS", "RESTARTS", "ROUNDS OVER LIMIT", "READS PER SECOND",
+	}}
+	records.Columns = []string{"ruleset", "pipelines", "ready", "rounds", "actions", "restarts", "exceededRounds", "readsPerSecond"}
+
+	for _, r := range rulesets {
+		shown, recorded := rate(r.ReadsPerSecond), rate(r.ReadsPerSecond)
+		if r.ReadsUnknown > 0 {
+			shown, recorded = report.Text("unknown"), report.Cell{}
+		}
+
+		row := []report.Cell{
+			report.Text(r.Ruleset), report.Count(r.Pipelines), report.Count(r.Ready), report.Count(r.Rounds),
+			report.Count(r.Totals.Actions), report.Count(r.Totals.Restarts), report.Count(r.Totals.ExceededRounds),
+		}
+		table.Add(append(slices.Clip(row), shown)...)
+		records.Add(append(slices.Clip(row), recorded)...)
+	}
+
+	return table, records
 }
 
 func statusNotes(s *store.Summary) (notes []string) {
@@ -100,13 +128,18 @@ func statusNotes(s *store.Summary) (notes []string) {
 		notes = append(notes, "No node is running under this prefix. Start one with 'watchbill node'.")
 	}
 
-	if s.Pipelines == 0 {
-		notes = append(notes, "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'.")
-	}
-
 	if age := s.ReportAgeSeconds; age != nil {
 		notes = append(notes, fmt.Sprintf("These figures come from the nodes' reports, which are up to %.0f s old. "+
-			"--exact reads every pipeline.", *age))
+			"'watchbill status --exact' reads every pipeline.", *age))
+	}
+
+	if len(s.OlderNodes) > 0 {
+		notes = append(notes, "Nodes of an earlier release do not report their reads, their environments, or which of their pipelines "+
+			"need a look, so these are left out for "+report.SomeOf(s.OlderNodes, store.MostNamed)+".")
+	}
+
+	if len(s.Environments) == 0 && s.EnvironmentCount > 0 {
+		notes = append(notes, "No node has reported on an environment. 'watchbill get environments' lists them.")
 	}
 
 	if s.Lagging > 0 && s.ReportAgeSeconds == nil {
@@ -136,18 +169,25 @@ func statusNotes(s *store.Summary) (notes []string) {
 	return slices.Compact(notes)
 }
 
-// environmentsTable is the part of status.
-func environmentsTable(environments []store.Environment) report.Table {
-	table := report.Table{Title: "Environments", Columns: []string{
-		"NAME", "MEMBERS", "READY", "REASON", "ROUND", "WORKERS", "QUOTA", "PENDING", "LOAD", "LEADER",
-	}}
+// environmentsTable has those that most need a look.
+func environmentsTable(s *store.Summary) report.Table {
+	columns := []string{"NAME", "MEMBERS", "READY", "REASON", "ROUND", "WORKERS", "QUOTA", "PENDING", "LOAD", "LEADER"}
+	table := report.Table{Title: "Environments", Columns: append(columns, "NEED A LOOK")}
 
-	for i := range min(len(environments), mostEnvironmentsShown) {
-		table.Add(EnvironmentRow(&environments[i], "<none>")[:len(table.Columns)]...)
+	environments := slices.Clone(s.Environments)
+	slices.SortStableFunc(environments, func(a, b store.Environment) int { return a.Status.Compare(&b.Status) })
+
+	for _, e := range environments[:min(len(environments), store.MostNamed)] {
+		who := cmp.Or(e.Status.Worst, "<none>")
+		if e.Status.NeedALook > 1 {
+			who += fmt.Sprintf(" and %s more", report.Count(e.Status.NeedALook-1))
+		}
+
+		table.Add(append(EnvironmentRow(&e, "<none>")[:len(columns)], pipelineLink(who, e.Status.Worst))...)
 	}
 
-	if len(environments) > mostEnvironmentsShown {
-		table.Note = fmt.Sprintf("'watchbill get environments' lists all %s.", report.Count(len(environments)))
+	if s.EnvironmentCount > len(table.Rows) {
+		table.Note = fmt.Sprintf("Worst first. 'watchbill get environments' lists all %s.", report.Count(s.EnvironmentCount))
 	}
 
 	return table

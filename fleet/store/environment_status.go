@@ -39,6 +39,10 @@ type EnvironmentStatus struct {
 
 	Share
 
+	// NeedALook counts the members that have a [Concern], and Worst names the worst of them.
+	NeedALook int    `json:"needALook,omitempty"`
+	Worst     string `json:"worst,omitempty"`
+
 	// ByRuleset splits the members by the ruleset that they run now, in the order of its name.
 	ByRuleset []Share `json:"byRuleset,omitempty"`
 }
@@ -66,6 +70,14 @@ func (s Share) plus(member *Status) Share {
 // Condition returns the condition of a type, such as [pipeline.Ready].
 func (s *EnvironmentStatus) Condition(kind string) pipeline.Condition {
 	return (&Status{Conditions: s.Conditions}).Condition(kind)
+}
+
+// Compare puts first the environment that needs a look more: one that is not ready, has more members that need one, or has a higher load.
+func (s *EnvironmentStatus) Compare(other *EnvironmentStatus) int {
+	return cmp.Or(
+		cmp.Compare(s.Condition(pipeline.Ready).Status, other.Condition(pipeline.Ready).Status), // "False" comes before "True"
+		cmp.Compare(other.NeedALook, s.NeedALook),
+		cmp.Compare(other.Target.Load, s.Target.Load))
 }
 
 // Environments yields environments with their status, by name. It ends at the first error.
@@ -156,18 +168,31 @@ func (v *view) environmentStatus() EnvironmentStatus {
 		status.Conditions = pipeline.NewConditions(pipeline.Ready, "Running", "its members run under the latest documents")
 	}
 
-	byRuleset := map[string]Share{}
+	v.sumMembers(&status)
+
+	return status
+}
+
+func (v *view) sumMembers(status *EnvironmentStatus) {
+	byRuleset, worstConcern, worst := map[string]Share{}, noConcern, Glance{}
 
 	for i, desired := range v.desired.Members {
 		member := v.status(i)
 		status.Share, byRuleset[desired.rulesetName] = status.plus(&member), byRuleset[desired.rulesetName].plus(&member)
+
+		if concern, glance := v.glance(i, &member); concern != noConcern {
+			status.NeedALook++
+
+			if cmp.Or(cmp.Compare(concern.rank(), worstConcern.rank()), compareGlances(glance, worst)) < 0 {
+				worstConcern, worst = concern, glance
+			}
+		}
 	}
+	status.Worst = worst.Name
 
 	for _, name := range slices.Sorted(maps.Keys(byRuleset)) {
 		share := byRuleset[name]
 		share.Ruleset = name
 		status.ByRuleset = append(status.ByRuleset, share)
 	}
-
-	return status
 }

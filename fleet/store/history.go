@@ -121,10 +121,12 @@ func (s *Status) account(desired *DesiredMember, logbook *Logbook, period pipeli
 }
 
 // Accounts splits the pipeline's rounds and totals among the rulesets that ran them.
-func (p *Pipeline) Accounts() []Account {
-	if len(p.Status.ByRuleset) > 0 {
-		return p.Status.ByRuleset
+func (p *Pipeline) Accounts() []Account { return p.Status.accounts(p.Spec.Ruleset) }
+
+func (s *Status) accounts(ruleset string) []Account {
+	if len(s.ByRuleset) > 0 {
+		return s.ByRuleset
 	}
 
-	return []Account{{Ruleset: p.Spec.Ruleset, Rounds: p.Status.Round - p.Status.FirstRound, Totals: p.Status.Totals}}
+	return []Account{{Ruleset: ruleset, Rounds: s.Round - s.FirstRound, Totals: s.Totals}}
 }

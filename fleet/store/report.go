@@ -1,33 +1,24 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
+	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/leader"
+	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
-// mostReadWhole is the largest fleet whose every pipeline [Store.QuickSummary] reads.
-const mostReadWhole = 10_000
-
-// reportLifetime is well above the longest pause between two reports. A node whose report is older hangs, or cannot write.
-const reportLifetime = 2 * time.Minute
-
-// reportsFolder holds each member's latest [Report].
-const reportsFolder = leaderFolder + "reports/"
-
-var errUnreported = errors.New("a node has no report yet")
-
-// NeedsReports tells whether the fleet is so large that [Store.QuickSummary] asks for its nodes' reports.
-func (c *Catalog) NeedsReports() bool {
-	return c.count() > mostReadWhole
-}
+// These hold each member's latest [Report], and the number of its pipelines' series.
+const (
+	reportsFolder = leaderFolder + "reports/"
+	seriesFolder  = leaderFolder + "series/"
+)
 
 // A Report sums up pipelines. Each node stores one of those that it runs, so that nobody need read them all.
 type Report struct {
@@ -37,11 +28,40 @@ type Report struct {
 	Rulesets map[string]Tally   `json:"rulesets"`
 	Canaries map[string]Canary  `json:"canaries"`
 	NotReady map[string]Trouble `json:"notReady"`
+
+	// A node of an earlier release leaves out the rest, and the tallies' ReadsPerSecond.
+	Fleet        extent                `json:"fleet"`
+	Reads        map[string]float64    `json:"readsPerSecondByField"`
+	Attention    map[Concern]Attention `json:"attention"`
+	Environments []namedStatus         `json:"environments"`
+
+	fields []controller.Field
 }
 
-// NewReport returns a report of no pipelines.
-func NewReport() *Report {
-	return &Report{Began: time.Now(), Rulesets: map[string]Tally{}, Canaries: map[string]Canary{}, NotReady: map[string]Trouble{}}
+// An extent is how much a whole fleet has, as of a serial.
+type extent struct {
+	Serial       Serial `json:"serial"`
+	Pipelines    int    `json:"pipelines"`
+	Environments int    `json:"environments"`
+}
+
+type namedStatus struct {
+	Name   string            `json:"name"`
+	Status EnvironmentStatus `json:"status"`
+}
+
+// NewReport returns a report of none of the catalog's pipelines.
+func (c *Catalog) NewReport() *Report {
+	r := &Report{
+		Began: time.Now(), Rulesets: map[string]Tally{}, Canaries: map[string]Canary{}, NotReady: map[string]Trouble{},
+		Reads: map[string]float64{}, Attention: map[Concern]Attention{}, fields: spec.Schema().Fields,
+	}
+
+	if len(c.unreadable) == 0 {
+		r.Fleet = extent{Serial: c.Serial(), Pipelines: c.count(), Environments: len(c.environments)}
+	}
+
+	return r
 }
 
 // AddHeld takes in a group of the catalog that a node leads. Stored is what the node would commit. If the
@@ -58,36 +78,64 @@ func (r *Report) AddHeld(catalog *Catalog, id ID, stored *Stored, group *pipelin
 
 	for i := 0; group != nil && i < group.Len(); i++ {
 		member, p := &stored.Members[i], group.Member(i)
-		member.Round, member.Totals, member.Period = p.Round(), p.Totals(), p.Period()
+		member.Round, member.Totals, member.Period, member.World = p.Round(), p.Totals(), p.Period(), p.World()
 	}
 
 	v := newView(&desired, stored, stored.Term, now, func() (*pipeline.Group, bool) { return group, true })
+	r.add(v)
 
-	for i, member := range desired.Members {
-		held := Pipeline{Status: v.status(i)}
-		held.Metadata.Name, held.Spec.Ruleset = member.ID.Name(), member.rulesetName
-		r.add(&held)
+	if name, ok := id.environment(); ok {
+		status := v.environmentStatus()
+		status.ByRuleset = nil // it could be as long as the members
+		r.addEnvironment(namedStatus{name, status})
 	}
 }
 
-func (r *Report) add(p *Pipeline) {
-	status := &p.Status
-	r.addTally(p.Spec.Ruleset, countOf(status))
+// add takes in the members of a group.
+func (r *Report) add(v *view) {
+	for i := range v.desired.Members {
+		status := v.status(i)
+		concern, glance := v.glance(i, &status)
 
-	for _, account := range p.Accounts() {
-		r.addTally(account.Ruleset, Tally{Rounds: account.Rounds, Totals: account.Totals})
-	}
+		tally := countOf(&status)
+		r.addReads(&tally, v, i)
+		r.addTally(glance.Ruleset, tally)
+		r.addAttention(Attention{Reason: concern, Pipelines: 1, Worst: []Glance{glance}})
 
-	if member := status.Canary; member != nil {
-		one := Canary{Set: member.Set, Control: CanaryGroup{Account: member.Account, Pipelines: 1, WorkerRounds: member.WorkerRounds}}
-		if member.InCanary {
-			one.Control, one.Canary = one.Canary, one.Control
+		for _, account := range status.accounts(glance.Ruleset) {
+			r.addTally(account.Ruleset, Tally{Rounds: account.Rounds, Totals: account.Totals})
 		}
-		r.addCanary(one)
-	}
 
-	if ready := status.Condition(pipeline.Ready); ready.Status != "True" {
-		r.addTrouble(Trouble{Reason: ready.Reason, Pipelines: 1, Example: p.Metadata.Name, Message: ready.Message})
+		if member := status.Canary; member != nil {
+			one := Canary{Set: member.Set, Control: CanaryGroup{Account: member.Account, Pipelines: 1, WorkerRounds: member.WorkerRounds}}
+			if member.InCanary {
+				one.Control, one.Canary = one.Canary, one.Control
+			}
+			r.addCanary(one)
+		}
+
+		if ready := status.Condition(pipeline.Ready); ready.Status != "True" {
+			r.addTrouble(Trouble{Reason: ready.Reason, Pipelines: 1, Example: glance.Name, Message: ready.Message})
+		}
+	}
+}
+
+// addReads counts what member i reads, by field and into its own tally.
+func (r *Report) addReads(tally *Tally, v *view, i int) {
+	p := v.running(i)
+
+	// Until its leader takes up a change, a group runs on under documents that are gone.
+	runsOn := v.group == nil && v.term != 0 && v.stored.Revision != 0 && !v.stored.Finished && tally.Stalled == 0
+
+	switch {
+	case runsOn, p != nil && v.desired.standIn:
+		tally.ReadsUnknown++
+	case p != nil:
+		for field, rounds := range p.ReadPeriods {
+			perSecond := 1 / (float64(rounds) * v.stored.Pace.Interval.Seconds())
+			tally.ReadsPerSecond += perSecond
+			r.Reads[r.fields[field].Name] += perSecond
+		}
 	}
 }
 
@@ -102,17 +150,46 @@ func (r *Report) addCanary(more Canary) {
 	r.Canaries[more.Set] = more
 }
 
+// addTrouble keeps the first example by name, so that it does not change from one summary to the next.
 func (r *Report) addTrouble(more Trouble) {
-	if before, found := r.NotReady[more.Reason]; found {
-		before.Pipelines += more.Pipelines
-		more = before
+	before, found := r.NotReady[more.Reason]
+	if found && (more.Example == "" || report.CompareNames(before.Example, more.Example) <= 0) {
+		more.Example, more.Message = before.Example, before.Message
 	}
+
+	more.Pipelines += before.Pipelines
 	r.NotReady[more.Reason] = more
 }
 
-// merge takes in another report, and returns how many pipelines that has.
-func (r *Report) merge(other *Report) (pipelines int) {
+func (r *Report) addAttention(more Attention) {
+	sum := r.Attention[more.Reason]
+	sum.Reason, sum.Pipelines = more.Reason, sum.Pipelines+more.Pipelines
+
+	for _, glance := range more.Worst {
+		sum.Worst = keepFirst(sum.Worst, glance, compareGlances)
+	}
+
+	r.Attention[more.Reason] = sum
+}
+
+func (r *Report) addEnvironment(more namedStatus) {
+	r.Environments = keepFirst(r.Environments, more, func(a, b namedStatus) int {
+		return cmp.Or(a.Status.Compare(&b.Status), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// isOlder reports whether a node of an earlier release wrote the report.
+func (r *Report) isOlder() bool { return r.Attention == nil }
+
+// merge takes in the report of a node, and returns how many pipelines that has.
+func (r *Report) merge(other *Report, node string) (pipelines int) {
 	for ruleset, tally := range other.Rulesets {
+		if other.isOlder() {
+			tally.ReadsUnknown = tally.Pipelines
+			r.addAttention(Attention{Reason: ConcernStalled, Pipelines: tally.Stalled})
+			r.addAttention(Attention{Reason: ConcernLagging, Pipelines: tally.Lagging})
+		}
+
 		r.addTally(ruleset, tally)
 		pipelines += tally.Pipelines
 	}
@@ -121,6 +198,16 @@ func (r *Report) merge(other *Report) (pipelines int) {
 	}
 	for _, trouble := range other.NotReady {
 		r.addTrouble(trouble)
+	}
+	for field, perSecond := range other.Reads {
+		r.Reads[field] += perSecond
+	}
+	for _, attention := range other.Attention {
+		r.addAttention(attention)
+	}
+	for _, environment := range other.Environments {
+		environment.Status.Leader = node
+		r.addEnvironment(environment)
 	}
 
 	if other.Began.Before(r.Began) {
@@ -140,70 +227,8 @@ func (l *Ledger) PutReport(ctx context.Context, report *Report) error {
 	return l.putOwn(ctx, reportsFolder, string(value))
 }
 
-// QuickSummary is [Store.Summary] in a time that does not grow with the fleet. Above 10,000 pipelines it adds
-// up the nodes' reports, if there are nodes and none has stopped reporting. A pipeline that is in no report then counts as
-// leaderless, and its rounds are left out.
-func (s *Store) QuickSummary(ctx context.Context) (*Summary, error) {
-	return retryRaces(ctx, func() (*Summary, error) {
-		catalog, err := s.readCatalog(ctx, nil)
-		if err != nil {
-			return nil, err
-		}
-
-		stored, err := catalog.countStored(ctx)
-		if err != nil {
-			return nil, err
-		}
-
-		count := stored + catalog.count()
-		if count <= mostReadWhole || catalog.Err() != nil {
-			return s.Summary(ctx)
-		}
-
-		// A node that has just joined, or whose fleet has just grown, gets a moment to store its first report.
-		summary, err := retryFor(ctx, time.Second, func() (*Summary, error) { return s.sumReports(ctx, count) })
-		if errors.Is(err, errUnreported) {
-			return summary, nil
-		}
-
-		return summary, err
-	})
-}
-
-// sumReports sums up a fleet of so many pipelines. If a member has no report, the summary comes with errUnreported.
-func (s *Store) sumReports(ctx context.Context, count int) (*Summary, error) {
-	members, reports, _, err := s.readNodes(ctx, reportsFolder)
-	if err != nil {
-		return nil, backoff.Permanent(fmt.Errorf("read the nodes' reports: %w", err))
-	}
-
-	sum, held, unreported := NewReport(), map[leader.MemberID]int{}, count
-
-	for i, member := range members {
-		var report Report
-		if json.Unmarshal(reports[i].GetValue(), &report) == nil {
-			held[member.ID] = sum.merge(&report)
-			unreported = max(0, unreported-held[member.ID])
-		}
-	}
-
-	if len(members) == 0 || time.Since(sum.Began) > reportLifetime {
-		summary, err := s.Summary(ctx)
-
-		return summary, backoff.Permanent(err)
-	}
-
-	if unreported > 0 {
-		sum.addTrouble(Trouble{Reason: reasonNoLeader, Pipelines: unreported, Message: "no node has reported yet that it leads them"})
-	}
-
-	summary := s.summaryOf(ctx, sum, nodesByName(members, held))
-	summary.Tally = summary.plus(Tally{Reconciling: unreported, Leaderless: unreported})
-	summary.Pipelines, summary.ReportAgeSeconds = count, new(time.Since(sum.Began).Round(time.Millisecond).Seconds())
-
-	if len(held) < len(members) {
-		return summary, errUnreported
-	}
-
-	return summary, nil
+// PutSeries stores how many series the member exports for its pipelines. No reader could work that out: it depends
+// on the node's labels, and a counter that pipelines share outlasts them.
+func (l *Ledger) PutSeries(ctx context.Context, series int) error {
+	return l.putOwn(ctx, seriesFolder, strconv.Itoa(series))
 }

@@ -1,6 +1,9 @@
 package store_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -50,7 +53,7 @@ func TestAReportCountsThePipelinesThatAreRoundsLate(t *testing.T) {
 
 	s := newStore(t)
 	s.apply(document("PipelineSet", "fast", "{count: 11, template: {spec: {ruleset: five, interval: 200ms}}}"))
-	catalog, report, now := s.catalog(), store.NewReport(), time.Now()
+	catalog, report, now := s.catalog(), s.NewCatalog().NewReport(), time.Now()
 
 	// The pipelines are 0 to 10 rounds late.
 	due := now
@@ -75,7 +78,7 @@ func TestAReportSaysWhyAnEnvironmentCannotRun(t *testing.T) {
 	_, err := s.client.Delete(t.Context(), store.DefaultPrefix+"_documents/pipelines/b")
 	check(t, err)
 
-	catalog, report, stored := s.catalog(), store.NewReport(), store.Stored{Revision: 1}
+	catalog, report, stored := s.catalog(), s.NewCatalog().NewReport(), store.Stored{Revision: 1}
 	stored.Term, stored.Stall = 1, "a feeds nothing"
 
 	for id := range catalog.EnvironmentIDs() {
@@ -84,5 +87,78 @@ func TestAReportSaysWhyAnEnvironmentCannotRun(t *testing.T) {
 
 	if report.NotReady["EnvironmentInvalid"].Pipelines != 1 {
 		t.Errorf("got %+v", report.NotReady)
+	}
+}
+
+func TestAQuickSummarySaysWhatANodeOfAnEarlierReleaseLeavesUnknown(t *testing.T) {
+	s := newStore(t)
+	s.apply(setOf("large", 10_001))
+
+	ledger, err := s.Join(t.Context(), leader.Config{Name: "old", TTL: time.Hour})
+	check(t, err)
+	defer func() { check(t, ledger.Leave(t.Context())) }()
+
+	_, err = s.client.Put(t.Context(), store.DefaultPrefix+"_leader/reports/"+ledger.ID().String(), fmt.Sprintf(
+		`{"began":%q,"rulesets":{"five":{"pipelines":10001,"ready":9998,"stalled":3}},"canaries":{},"notReady":{}}`, time.Now().Format(time.RFC3339)))
+	check(t, err)
+
+	summary, err := s.QuickSummary(t.Context())
+	check(t, err)
+
+	if summary.ReadsUnknown != 10_001 || summary.Series != nil || !slices.Equal(summary.OlderNodes, []string{"old"}) ||
+		len(summary.Attention) != 1 || summary.Attention[0].Pipelines != 3 {
+		t.Errorf("got %+v", summary)
+	}
+}
+
+func TestAReportOfManyEnvironmentsIsSmallAndHasTheWorst(t *testing.T) {
+	const count, stalled = 300, "e299"
+
+	var documents []string
+	for i := range count {
+		documents = append(documents, environmentOf(fmt.Sprintf("e%03d", i), ""),
+			document("PipelineSet", fmt.Sprint("set", i), fmt.Sprintf("{count: 34, template: {spec: {ruleset: five, environment: e%03d}}}", i)))
+	}
+
+	s := newStore(t)
+	s.apply(documents...)
+	catalog, now := s.catalog(), time.Now()
+	report := catalog.NewReport()
+
+	for id := range catalog.EnvironmentIDs() {
+		desired, stored := catalog.Desired(id), store.Stored{Revision: 1}
+		stored.Term, stored.Observed, stored.Pace = 1, desired.Version, store.Pace{At: now, Interval: time.Hour}
+		if desired.Environment.Metadata.Name == stalled {
+			stored.Stall = "it failed"
+		}
+
+		stored.Follow(&desired)
+		report.AddHeld(catalog, id, &stored, stored.Resume(&desired), now)
+	}
+
+	ledger, err := s.Join(t.Context(), leader.Config{Name: "only", TTL: time.Hour})
+	check(t, err)
+	defer func() { check(t, ledger.Leave(t.Context())) }()
+	check(t, ledger.PutReport(t.Context(), report))
+
+	encoded, err := json.Marshal(report)
+	check(t, err)
+	summary, err := s.QuickSummary(t.Context())
+	check(t, err)
+
+	if len(encoded) > 16<<10 || summary.EnvironmentCount != count || len(summary.Environments) != 10 {
+		t.Fatalf("a report of %d bytes gives %+v", len(encoded), summary)
+	}
+	if last := summary.Environments[9]; last.Metadata.Name != stalled || last.Status.NeedALook != 34 || last.Status.Leader != "only" {
+		t.Errorf("the last by name is %+v", last)
+	}
+
+	// The report's count holds only for the documents that it was made under.
+	s.apply(setOf("more", 7))
+	summary, err = s.QuickSummary(t.Context())
+	check(t, err)
+
+	if summary.Pipelines != 34*count+7 || summary.Leaderless != 7 {
+		t.Errorf("after an apply: %+v", summary.Tally)
 	}
 }

@@ -3,12 +3,15 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // A Summary is a fleet at a glance.
@@ -22,14 +25,24 @@ type Summary struct {
 	Rulesets []RulesetTally `json:"rulesets"`
 	// Canaries are by the name of the set.
 	Canaries []Canary `json:"canaries,omitempty"`
-	// Environments are by name. They are left out if the figures come from the nodes' reports.
-	Environments []Environment `json:"environments,omitempty"`
+	// Environments are by name. From the nodes' reports come only the first [MostNamed] by [EnvironmentStatus.Compare], without ByRuleset.
+	Environments     []Environment `json:"environments,omitempty"`
+	EnvironmentCount int           `json:"environmentCount,omitempty"`
+	// ReadsByField splits ReadsPerSecond.
+	ReadsByField map[string]float64 `json:"readsPerSecondByField"`
+	// Series is the sum of the nodes'. It is nil if one has not told.
+	Series *int64 `json:"series,omitempty"`
+	// Attention has the pipelines that need a look, the worst concern first. ClosestToLimit has some of the others.
+	Attention      []Attention `json:"attention"`
+	ClosestToLimit []Glance    `json:"closestToLimit,omitempty"`
 	// NotReady groups the pipelines that are not Ready, the largest group first.
 	NotReady []Trouble `json:"notReady"`
 	// Etcd is zero if the server does not tell this user.
 	Etcd EtcdStatus `json:"etcd,omitzero"`
 	// ReportAgeSeconds is set if the figures come from the nodes' reports, and is the age of the oldest.
 	ReportAgeSeconds *float64 `json:"reportAgeSeconds,omitempty"`
+	// OlderNodes are those whose reports lack the reads, the environments, and which pipelines need a look.
+	OlderNodes []string `json:"olderNodes,omitempty"`
 }
 
 // A Tally sums up pipelines.
@@ -44,6 +57,9 @@ type Tally struct {
 	MaxLagSeconds float64 `json:"maxLagSeconds"`
 	// NotReplayed counts those whose latest quiet rounds are left out: see [Status.RoundsNotReplayed].
 	NotReplayed int `json:"notReplayed,omitempty"`
+	// ReadsPerSecond is what they read at present, if they keep their pace. It leaves out as many pipelines as ReadsUnknown.
+	ReadsPerSecond float64 `json:"readsPerSecond"`
+	ReadsUnknown   int     `json:"readsUnknown,omitempty"`
 	// Rounds is the sum of the rounds done.
 	Rounds int64           `json:"rounds"`
 	Totals pipeline.Totals `json:"totals"`
@@ -131,6 +147,8 @@ func (t Tally) plus(other Tally) Tally {
 	t.Lagging += other.Lagging
 	t.MaxLagSeconds = max(t.MaxLagSeconds, other.MaxLagSeconds)
 	t.NotReplayed += other.NotReplayed
+	t.ReadsPerSecond += other.ReadsPerSecond
+	t.ReadsUnknown += other.ReadsUnknown
 	t.Rounds += other.Rounds
 	t.Totals.Add(other.Totals)
 
@@ -147,52 +165,127 @@ func (g *CanaryGroup) add(other CanaryGroup) {
 
 // Summary reads every pipeline's status, a page at a time. For a large fleet, see [Store.QuickSummary].
 func (s *Store) Summary(ctx context.Context) (*Summary, error) {
-	nodes, err := retryRaces(ctx, func() ([]Node, error) { return s.Nodes(ctx) })
+	catalog, err := retryRaces(ctx, func() (*Catalog, error) { return s.Catalog(ctx) })
 	if err != nil {
 		return nil, err
 	}
 
-	report := NewReport()
-
-	for p, err := range s.Pipelines(ctx, Query{}) {
-		if err != nil {
-			return nil, err
-		}
-
-		report.add(&p)
+	nodes, err := retryRaces(ctx, func() ([]Node, error) { return catalog.nodes(ctx) })
+	if err != nil {
+		return nil, err
 	}
 
-	summary := s.summaryOf(ctx, report, nodes)
+	var environments []Environment
+	sum, r := catalog.NewReport(), reading{catalog: catalog}
 
-	for environment, err := range s.Environments(ctx, Query{}) {
-		if err != nil {
-			return nil, err
+	visit := func(id ID, v *view) {
+		sum.add(v)
+
+		if _, ok := id.environment(); ok && v.desired.Environment != nil {
+			environments = append(environments, Environment{Environment: *v.desired.Environment, Status: v.environmentStatus()})
 		}
-
-		summary.Environments = append(summary.Environments, environment)
 	}
+
+	for _, page := range catalog.pagesOfGroups() {
+		if _, err := retryRaces(ctx, func() (any, error) { return nil, r.readViews(ctx, page, visit) }); err != nil {
+			return nil, fmt.Errorf("read the pipelines' status: %w", err)
+		}
+	}
+
+	summary, err := s.summaryOf(ctx, sum, nodes)
+	if err != nil {
+		return nil, err
+	}
+	summary.Environments, summary.EnvironmentCount = environments, len(environments)
 
 	return summary, nil
 }
 
-func (s *Store) summaryOf(ctx context.Context, report *Report, nodes []Node) *Summary {
-	summary := &Summary{Prefix: s.prefix, Nodes: nodes, Rulesets: []RulesetTally{}, NotReady: []Trouble{}, Etcd: s.etcdStatus(ctx)}
-
-	for _, name := range slices.Sorted(maps.Keys(report.Rulesets)) {
-		summary.Tally = summary.plus(report.Rulesets[name])
-		summary.Rulesets = append(summary.Rulesets, RulesetTally{name, report.Rulesets[name]})
+// pagesOfGroups has the lone pipelines, and then by name the environments, with any that is named and missing.
+func (c *Catalog) pagesOfGroups() [][]ID {
+	if c.Serial() == 0 {
+		return nil
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(report.Canaries)) {
-		summary.Canaries = append(summary.Canaries, report.Canaries[name])
+	names := slices.AppendSeq(slices.Collect(maps.Keys(c.environments)), maps.Keys(c.parts))
+	slices.Sort(names)
+
+	var environments []ID
+	for _, name := range slices.Compact(names) {
+		environments = append(environments, c.environmentID(name))
 	}
 
-	summary.NotReady = slices.AppendSeq(summary.NotReady, maps.Values(report.NotReady))
+	lone := slices.Collect(c.idsIn(func(document reference) bool { return c.environmentOf(document) == "" }))
+
+	return slices.AppendSeq(slices.Collect(slices.Chunk(lone, pipelinesPerPage)), slices.Chunk(environments, environmentsPerPage))
+}
+
+func (s *Store) summaryOf(ctx context.Context, sum *Report, nodes []Node) (*Summary, error) {
+	// A sum of many fractions depends in its last digits on their order.
+	const digits = 9
+
+	summary := &Summary{
+		Prefix: s.prefix, Nodes: nodes, Etcd: s.etcdStatus(ctx), ClosestToLimit: sum.Attention[noConcern].Worst,
+		Rulesets: []RulesetTally{}, NotReady: []Trouble{}, Attention: []Attention{}, ReadsByField: map[string]float64{},
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(sum.Rulesets)) {
+		tally := sum.Rulesets[name]
+		summary.Tally = summary.plus(tally)
+		tally.ReadsPerSecond = report.RoundToDigits(tally.ReadsPerSecond, digits)
+		summary.Rulesets = append(summary.Rulesets, RulesetTally{name, tally})
+	}
+
+	summary.ReadsPerSecond = report.RoundToDigits(summary.ReadsPerSecond, digits)
+	for field, perSecond := range sum.Reads {
+		summary.ReadsByField[field] = report.RoundToDigits(perSecond, digits)
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(sum.Canaries)) {
+		summary.Canaries = append(summary.Canaries, sum.Canaries[name])
+	}
+
+	for concern, attention := range sum.Attention {
+		if concern != noConcern && attention.Pipelines > 0 {
+			attention.Worst = append([]Glance{}, attention.Worst...)
+			summary.Attention = append(summary.Attention, attention)
+		}
+	}
+	slices.SortFunc(summary.Attention, func(a, b Attention) int { return cmp.Compare(a.Reason.rank(), b.Reason.rank()) })
+
+	summary.NotReady = slices.AppendSeq(summary.NotReady, maps.Values(sum.NotReady))
 	slices.SortFunc(summary.NotReady, func(a, b Trouble) int {
 		return cmp.Or(cmp.Compare(b.Pipelines, a.Pipelines), cmp.Compare(a.Reason, b.Reason))
 	})
 
-	return summary
+	return summary, s.readSeries(ctx, summary)
+}
+
+// readSeries fills in what the summary's nodes have stored with [Ledger.PutSeries].
+func (s *Store) readSeries(ctx context.Context, summary *Summary) error {
+	keys := make([]string, len(summary.Nodes))
+	for i, node := range summary.Nodes {
+		keys[i] = s.prefix + seriesFolder + node.Member
+	}
+
+	found, err := s.getAll(ctx, keys, 0)
+	if err != nil {
+		return fmt.Errorf("read the numbers of the nodes' series: %w", err)
+	}
+
+	total, told := int64(0), 0
+
+	for i := range summary.Nodes {
+		if series, err := strconv.ParseInt(string(found[i].GetValue()), 10, 64); err == nil {
+			summary.Nodes[i].Series, total, told = &series, total+series, told+1
+		}
+	}
+
+	if told == len(summary.Nodes) {
+		summary.Series = &total
+	}
+
+	return nil
 }
 
 func (s *Store) etcdStatus(ctx context.Context) EtcdStatus {

@@ -1,0 +1,155 @@
+package pages
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/report"
+)
+
+// leastShown is how many pipelines of each concern a page names, however many concerns share the table.
+const leastShown = 3
+
+func pipelineLink(text, name string) report.Cell {
+	if name == "" {
+		return report.Text(text)
+	}
+
+	return report.Link(text, "pipelines/"+url.PathEscape(name))
+}
+
+// Latency writes seconds as one word, as kubectl writes an age.
+func Latency(seconds int64) report.Cell {
+	const century = 100 * 365 * 24 * 3600 // a time.Duration holds less than three
+
+	if seconds > century {
+		return report.Text(">100y").Worth(float64(seconds))
+	}
+
+	return report.Text(report.Seconds(float64(seconds))).Worth(float64(seconds))
+}
+
+func countAttention(s *store.Summary) (pipelines int) {
+	for _, attention := range s.Attention {
+		pipelines += attention.Pipelines
+	}
+
+	return pipelines
+}
+
+// describeConcern completes "3 pipelines are".
+func describeConcern(concern store.Concern) string {
+	switch concern {
+	case store.ConcernNoLeader:
+		return "without a leader"
+	case store.ConcernDropping:
+		return "dropping items"
+	case store.ConcernOverLimit:
+		return "over the latency limit"
+	case store.ConcernQuota:
+		return "waiting for the quota"
+	default:
+		return strings.ToLower(string(concern))
+	}
+}
+
+// verdict says whether the fleet runs its rounds. What the pipelines' rulesets make of them has no part in that, as it has none in Ready.
+func verdict(s *store.Summary) (answer string, alarm bool) {
+	var faults, others []string
+
+	for _, attention := range s.Attention {
+		phrase := report.Quantity(attention.Pipelines, "is", "are") + " " + describeConcern(attention.Reason)
+
+		if slices.Contains([]store.Concern{store.ConcernStalled, store.ConcernNoLeader, store.ConcernLagging}, attention.Reason) {
+			faults = append(faults, phrase)
+		} else {
+			others = append(others, phrase)
+		}
+	}
+
+	pipelines := report.Quantity(s.Pipelines, "pipeline", "pipelines")
+
+	switch alarm = len(faults) > 0 || len(s.Etcd.Alarms) > 0; {
+	case len(faults) > 0:
+		answer = fmt.Sprintf("The fleet is not healthy: of its %s, %s.", pipelines, report.List(faults...))
+	case alarm:
+		answer = "The fleet is not healthy: etcd has raised an alarm."
+	case s.Pipelines == 0:
+		return "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'; 'watchbill examples' has files to start from.", false
+	default:
+		answer = fmt.Sprintf("The fleet is healthy: of its %s, none is stalled, lagging or without a leader.", pipelines)
+	}
+
+	switch {
+	case len(others) == 0:
+	case alarm:
+		answer += " Besides, " + report.List(others...) + "."
+	default:
+		answer += " But " + report.List(others...) + "."
+	}
+
+	return answer, alarm
+}
+
+func describeGlance(concern store.Concern, g *store.Glance) string {
+	switch concern {
+	case store.ConcernStalled:
+		return "stalled: " + g.Message
+	case store.ConcernLagging:
+		return "lagging by " + report.Decimal(g.Severity, 1).String() + " s"
+	case store.ConcernDropping:
+		return "dropped " + report.Quantity(g.Severity, "item", "items") + " in its last round"
+	case store.ConcernOverLimit:
+		return "over its latency limit of " + Latency(g.LimitSeconds).String()
+	case store.ConcernQuota:
+		return "waiting for " + report.Quantity(g.Severity, "worker", "workers") + " of the quota"
+	default:
+		return describeConcern(concern)
+	}
+}
+
+func glanceRow(g *store.Glance, why string) []report.Cell {
+	return []report.Cell{
+		pipelineLink(g.Name, g.Name), report.Text(g.Ruleset), report.Count(g.Workers), report.Count(g.Queue), Latency(g.LatencySeconds), report.Text(why),
+	}
+}
+
+// attentionTable names the worst of each concern, so that a thousand of one kind do not hide the others.
+func attentionTable(s *store.Summary) report.Table {
+	table := report.Table{Title: "Need a look", Columns: []string{"PIPELINE", "RULESET", "WORKERS", "QUEUE", "LATENCY", "WHY"}, First: true}
+
+	for _, attention := range s.Attention {
+		for _, g := range attention.Worst[:min(len(attention.Worst), max(leastShown, store.MostNamed/len(s.Attention)))] {
+			table.Add(glanceRow(&g, describeGlance(attention.Reason, &g))...)
+		}
+	}
+
+	if all := countAttention(s); all > len(table.Rows) {
+		table.Note = fmt.Sprintf("The worst of each kind: %d of %s. 'watchbill get pipelines --sort-by latency' lists every pipeline.",
+			len(table.Rows), report.Count(all))
+	}
+
+	return table
+}
+
+// closestTable is the way into the pipelines of a fleet in which none needs a look.
+func closestTable(closest []store.Glance) report.Table {
+	table := report.Table{
+		Title: "Closest to their latency limit", Columns: []string{"PIPELINE", "RULESET", "WORKERS", "QUEUE", "LATENCY", "STANDING"},
+		First: true, HTMLOnly: true,
+	}
+
+	for _, g := range closest {
+		standing := g.Message
+		if standing == "" {
+			standing = fmt.Sprintf("at %s of its limit of %s", report.Percent(g.Severity), Latency(g.LimitSeconds))
+		}
+
+		table.Add(glanceRow(&g, standing)...)
+	}
+
+	return table
+}
