@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/watchbill/watchbill/fleet/pages"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
@@ -23,6 +25,8 @@ type getFlags struct {
 	target      target
 	selector    store.Selector
 	environment string
+	ruleset     string
+	sortBy      string
 	output      format
 	watch       bool
 }
@@ -38,6 +42,7 @@ func newGetCommand() *cobra.Command {
 		Use:   "get pipelines|pipelinesets|environments|rulesets|nodes [NAME]",
 		Short: "List a fleet's pipelines, sets, environments, rulesets or nodes",
 		Example: `  watchbill get pipelines -l region=north
+  watchbill get pipelines --ruleset six --sort-by latency
   watchbill get pipeline regions-7 -o json
   watchbill get pipelines -w
   watchbill get environments
@@ -58,6 +63,10 @@ func newGetCommand() *cobra.Command {
 				return errors.New("--environment chooses among pipelines; write: get pipelines --environment NAME")
 			}
 
+			if flags.ruleset != "" && flags.target != (target{kind: spec.KindPipeline}) {
+				return errors.New("--ruleset chooses among pipelines; write: get pipelines --ruleset NAME")
+			}
+
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -73,7 +82,9 @@ func newGetCommand() *cobra.Command {
 	}
 
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "choose by labels, as in region=north,tier!=test or 'region in (north,east)'")
-	cmd.Flags().StringVar(&flags.environment, "environment", "", "list the members of this `environment`, with their workers")
+	cmd.Flags().StringVar(&flags.environment, "environment", "", "list the members of this `environment`, with their pending workers")
+	cmd.Flags().StringVar(&flags.ruleset, "ruleset", "", "list the pipelines that run this `ruleset` now")
+	cmd.Flags().StringVar(&flags.sortBy, "sort-by", "", "sort by this `column` of the table or the CSV, smallest first")
 	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "keep running, and print an item again whenever its row changes")
 	flags.output.register(cmd)
 	fleet.register(cmd)
@@ -82,15 +93,16 @@ func newGetCommand() *cobra.Command {
 }
 
 func (f *getFlags) list(ctx context.Context, cmd *cobra.Command, stored *store.Store) (count int, err error) {
-	query := store.Query{Name: f.target.name, Environment: f.environment, Match: f.selector.Match}
+	query := store.Query{Name: f.target.name, Environment: f.environment, Ruleset: f.ruleset, Match: f.selector.Match}
 
 	switch f.target.kind {
 	case spec.KindPipeline:
+		l := pipelineListing(f.output)
 		if f.environment != "" {
-			return show(ctx, cmd, f, memberListing(f.output), stored.Pipelines(ctx, query))
+			l.inTable = slices.Insert(l.inTable, slices.Index(l.inTable, "workers")+1, "pending")
 		}
 
-		return show(ctx, cmd, f, pipelineListing(f.output), stored.Pipelines(ctx, query))
+		return show(ctx, cmd, f, l, stored.Pipelines(ctx, query))
 	case spec.KindEnvironment:
 		return show(ctx, cmd, f, environmentListing(f.output), stored.Environments(ctx, query))
 	case kindNode:
@@ -114,11 +126,24 @@ func (f *getFlags) list(ctx context.Context, cmd *cobra.Command, stored *store.S
 
 // show writes or watches items, which are read anew each time that they are ranged over.
 func show[T any](ctx context.Context, cmd *cobra.Command, f *getFlags, l listing[T], items iter.Seq2[T, error]) (count int, err error) {
-	if f.watch {
-		return 0, l.watch(ctx, cmd, f.output, items)
+	if f.sortBy != "" {
+		column, err := l.find(f.sortBy)
+		if err != nil {
+			return 0, err
+		}
+
+		if !f.watch {
+			return l.writeSorted(cmd.OutOrStdout(), f.output, items, column)
+		}
+
+		cmd.PrintErrln("warning: --sort-by is ignored with --watch")
 	}
 
-	return l.write(cmd.OutOrStdout(), f.output, items)
+	if f.watch {
+		return 0, l.in(f.output).watch(ctx, cmd, f.output, items)
+	}
+
+	return l.in(f.output).write(cmd.OutOrStdout(), f.output, items)
 }
 
 func fromCatalog[D any](ctx context.Context, stored *store.Store, documentsOf func(*store.Catalog) []D) func() ([]D, error) {
@@ -162,17 +187,14 @@ func chosen[D any](f *getFlags, read func() ([]D, error), metadataOf func(D) spe
 	}
 }
 
-// pipelineListing has all the totals in CSV, and in a table what fits a terminal.
+// pipelineListing has the latency in seconds in CSV.
 func pipelineListing(output format) listing[store.Pipeline] {
-	columns := []string{"name", "ruleset", "ready", "reason", "round", "actions", "restarts", "leader"}
-	if output == formatCSV {
-		columns = append(columns, "term", "workerChanges", "peakQueue", "exceededRounds", "reads")
-	}
+	row := func(p *store.Pipeline) []report.Cell {
+		ready, totals, world := p.Status.Condition(pipeline.Ready), &p.Status.Totals, &p.Status.World
 
-	return listing[store.Pipeline]{columns, func(p *store.Pipeline) []report.Cell {
-		ready, totals, leader := p.Status.Condition(pipeline.Ready), p.Status.Totals, p.Status.Leader
+		leader, latency := p.Status.Leader, report.Count(world.Latency)
 		if output == formatTable {
-			leader = cmp.Or(leader, "<none>")
+			leader, latency = cmp.Or(leader, "<none>"), pages.Latency(world.Latency)
 		}
 
 		return []report.Cell{
@@ -180,14 +202,38 @@ func pipelineListing(output format) listing[store.Pipeline] {
 			report.Count(p.Status.Round), report.Count(totals.Actions), report.Count(totals.Restarts), report.Text(leader),
 			report.Count(p.Status.Term), report.Count(totals.WorkerChanges), report.Count(totals.PeakQueue),
 			report.Count(totals.ExceededRounds), report.Count(totals.Reads),
-		}[:len(columns)]
-	}}
+			report.Count(world.Workers), report.Count(world.Pending), report.Count(world.Queue), latency,
+		}
+	}
+
+	return listing[store.Pipeline]{
+		row: row,
+		columns: []string{
+			"name", "ruleset", "ready", "reason", "round", "actions", "restarts", "leader",
+			"term", "workerChanges", "peakQueue", "exceededRounds", "reads", "workers", "pending", "queue", "latency",
+		},
+		inTable: []string{"name", "ruleset", "ready", "reason", "round", "workers", "queue", "latency", "restarts", "leader"},
+	}
+}
+
+// environmentListing has a cell for a limit that is left out: empty in CSV, and <none> in a table.
+func environmentListing(output format) listing[store.Environment] {
+	inTable, none := []string{"name", "members", "ready", "reason", "round", "workers", "quota", "pending", "load", "leader"}, "<none>"
+	if output == formatCSV {
+		none = ""
+	}
+
+	return listing[store.Environment]{
+		row:     func(e *store.Environment) []report.Cell { return pages.EnvironmentRow(e, none) },
+		columns: append(slices.Clip(inTable), "term", "connections", "overloadedRounds"),
+		inTable: inTable,
+	}
 }
 
 func setListing(output format) listing[spec.PipelineSet] {
 	columns := []string{"name", "pipelines", "ruleset", "interval", "generation"}
 
-	return listing[spec.PipelineSet]{columns, func(s *spec.PipelineSet) []report.Cell {
+	return listing[spec.PipelineSet]{columns: columns, row: func(s *spec.PipelineSet) []report.Cell {
 		template := &s.Spec.Template.Spec
 
 		ruleset := template.Ruleset
@@ -197,20 +243,21 @@ func setListing(output format) listing[spec.PipelineSet] {
 
 		return []report.Cell{
 			report.Text(s.Metadata.Name), report.Count(s.Spec.Count), report.Text(ruleset),
-			report.Text(template.Interval.String()), report.Count(s.Metadata.Generation),
+			report.Text(template.Interval.String()).Worth(float64(template.Interval)), report.Count(s.Metadata.Generation),
 		}
 	}}
 }
 
 func rulesetListing() listing[spec.Ruleset] {
-	return listing[spec.Ruleset]{[]string{"name", "rules", "cells", "generation"}, func(r *spec.Ruleset) []report.Cell {
+	return listing[spec.Ruleset]{columns: []string{"name", "rules", "cells", "generation"}, row: func(r *spec.Ruleset) []report.Cell {
 		generation := "built in"
 		if r.Metadata.Generation > 0 {
 			generation = strconv.FormatInt(r.Metadata.Generation, 10)
 		}
 
 		return []report.Cell{
-			report.Text(r.Metadata.Name), report.Count(len(r.Spec.Rules)), report.Count(len(r.Spec.Memory)), report.Text(generation),
+			report.Text(r.Metadata.Name), report.Count(len(r.Spec.Rules)), report.Count(len(r.Spec.Memory)),
+			report.Text(generation).Worth(float64(r.Metadata.Generation)),
 		}
 	}}
 }
@@ -232,7 +279,7 @@ func nodeDocuments(nodes []store.Node) []nodeDocument {
 }
 
 func nodeListing() listing[nodeDocument] {
-	return listing[nodeDocument]{[]string{"name", "pipelines", "member"}, func(n *nodeDocument) []report.Cell {
+	return listing[nodeDocument]{columns: []string{"name", "pipelines", "member"}, row: func(n *nodeDocument) []report.Cell {
 		return []report.Cell{report.Text(n.Status.Name), report.Count(n.Status.Pipelines), report.Text(n.Status.Member)}
 	}}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/report"
@@ -18,6 +19,29 @@ type listing[T any] struct {
 	// columns are the CSV's headings. A table has them in capitals. The first is the item's name.
 	columns []string
 	row     func(*T) []report.Cell
+	// inTable, if set, are the columns that fit a terminal, in their order there.
+	inTable []string
+}
+
+// in returns the listing with only the columns that a format shows.
+func (l listing[T]) in(output format) listing[T] {
+	if output == formatCSV || l.inTable == nil {
+		return l
+	}
+
+	indexes := make([]int, len(l.inTable))
+	for i, column := range l.inTable {
+		indexes[i] = slices.Index(l.columns, column)
+	}
+
+	return listing[T]{columns: l.inTable, row: func(item *T) []report.Cell {
+		all, row := l.row(item), make([]report.Cell, len(indexes))
+		for i, index := range indexes {
+			row[i] = all[index]
+		}
+
+		return row
+	}}
 }
 
 // record returns the table of one item.

@@ -110,7 +110,7 @@ func TestAListingIsWholeAcrossPages(t *testing.T) {
 		Numbers []int `json:"numbers"`
 	}
 
-	numbers := listing[item]{[]string{"number"}, func(i *item) []report.Cell { return []report.Cell{report.Text(strconv.Itoa(i.Numbers[0]))} }}
+	numbers := listing[item]{columns: []string{"number"}, row: func(i *item) []report.Cell { return []report.Cell{report.Text(strconv.Itoa(i.Numbers[0]))} }}
 
 	for _, count := range []int{0, 1, itemsPerPage, 2*itemsPerPage + 1} {
 		written := func(output format, failure error) []byte {
