@@ -58,13 +58,14 @@ func TestReportsInABrowser(t *testing.T) {
 	for _, test := range []struct {
 		name, command, want string
 	}{
-		{"compare", "compare -f consumers", "drain-time"},
+		{"compare", "compare -f consumers --ruleset cpu-target,drain-time,lag-threshold", "drain-time"},
 		{"compare-long-name", "compare -f reference.yaml -f long.yaml --ruleset five," + longName, longName},
 		{"compare-environments", "compare -f database --ruleset six,seven", "alone and together"},
 		{"cost", "cost --pipelines 3 --retention 10m --ruleset five,six", "per month"},
 		{"explain", "explain -f reference.yaml", "harm avoided"},
 		{"sweep", "sweep --pipelines 1,10,100 --rules 1,20 --retention 10m", "Series against rules"},
 		{"reduce", "reduce -f reference.yaml", "against loss"},
+		{"tune", "tune -f backtest/hpa.yaml --load backtest/cpu.csv --startup 45s --candidates 60", "today"},
 		{"inspect", "inspect dump.txt --resource-label pod", markupName},
 		{"backtest", "backtest -f backtest/hpa.yaml -f MARKUP.yaml --load backtest/cpu.csv --startup 45s", markupName},
 	} {

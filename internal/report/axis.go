@@ -70,9 +70,16 @@ func (s scale) fitted(parts float64, round bool) scale {
 		values = linearTicks(s.low, s.high, s.step((s.high-s.low)/parts))
 	}
 
-	// The first and the last value may lie outside, and an axis needs two ticks.
-	if round || len(values) < 4 {
-		s.low, s.high = values[0], values[len(values)-1]
+	// The first and the last value may lie outside. One that is near is taken in, and an axis needs two ticks.
+	first, last := values[0], values[len(values)-1]
+	round = round || len(values) < 4
+
+	if round || s.at(first) > -1 {
+		s.low = first
+	}
+
+	if round || s.at(last) < 101 {
+		s.high = last
 	}
 
 	for i, label := range s.labels(values) {

@@ -85,7 +85,7 @@ type BarSeries struct {
 	Values []float64
 }
 
-// Scatter is a chart of labelled points. If the labels would crowd it, the points are numbered and named beneath it.
+// Scatter is a chart of labelled points. A label with no room is given beneath the chart, and its point gets a letter.
 type Scatter struct {
 	Title string
 	Note  string
@@ -107,7 +107,7 @@ type drawing struct {
 	Legend      []legendEntry
 	Wide, Tall  bool
 
-	// Plot is for lines and scatters. Key, if any, names its numbered marks from 1 on.
+	// Plot is for lines and scatters. Key, if any, names its lettered marks from "a" on.
 	Plot *plot
 	Key  []string
 

@@ -49,7 +49,7 @@ func TestTicks(t *testing.T) {
 		"0|$0.001|$0.002|$0.003|$0.004|$0.005": across(report.Axis{Unit: report.UnitMoney}, 0, 0.005),
 		"1,000,100|1,000,150|1,000,200|1,000,250|1,000,300":  across(report.Axis{}, 1_000_100, 1_000_300),
 		"1|100|10,000|1M|100M|10bn":                          across(report.Axis{Log: true}, 1, 1e10),
-		"0|6h|12h|18h|1d":                                    across(seconds, 0, day),
+		"0|6h|12h|18h|1d":                                    across(seconds, 15, day-15),
 		"0|2d|4d|6d|8d|10d|12d|14d":                          across(seconds, 0, 14*day),
 		"12d|12d 10m|12d 20m|12d 30m|12d 40m|12d 50m|12d 1h": across(seconds, 12*day, 12*day+hour),
 		"Mar 1|06:00|12:00|18:00|Mar 2":                      across(date, march, march+day),
@@ -105,14 +105,42 @@ func TestMarksStandAtTheirValues(t *testing.T) {
 	}
 }
 
-func TestMarksAreNumberedIfALabelHasNoRoom(t *testing.T) {
+func TestMarksGetLettersIfALabelHasNoRoom(t *testing.T) {
 	long := strings.Repeat("long", 20)
 
-	for name, want := range map[string][]string{"c": {"a, b", "c"}, long: {"1", "2", "a, b", long}} {
-		html := drawn(t, report.Scatter{Marks: []report.Mark{{Label: "a", X: 1, Y: 1}, {Label: "b", X: 1, Y: 1}, {Label: name, X: 2, Y: 2}}})
+	for name, want := range map[string][]string{"c": {"x, y", "c"}, long: {"x, y", "a", long}} {
+		html := drawn(t, report.Scatter{Marks: []report.Mark{{Label: "x", X: 1, Y: 1}, {Label: "y", X: 1, Y: 1}, {Label: name, X: 2, Y: 2}}})
 		if got := found(`>([^<]*)</(?:text|li)>`, html); !slices.Equal(got, want) {
 			t.Errorf("the labels and the key are %q, want %q", got, want)
 		}
+	}
+}
+
+func show(t *testing.T, tab *browsertest.Tab, name string, page report.Page) {
+	t.Helper()
+
+	path := filepath.Join(t.TempDir(), "page.html")
+	if err := os.WriteFile(path, []byte(written(t, page.WriteHTML)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	tab.Open(name, "file://"+path)
+}
+
+func TestARankingSortsAndSearchesInABrowser(t *testing.T) {
+	ranking := report.Table{Columns: []string{"job", "size"}, Top: 1, First: true}
+	ranking.Add(report.Text("web-a"), report.Bytes(900))
+	ranking.Add(report.Text("db"), report.Bytes(5000))
+	ranking.Add(report.Text("web-b"), report.Bytes(2000))
+
+	tab := browsertest.New(t)
+	show(t, tab, "ranking", report.Page{Tables: []report.Table{ranking}})
+
+	tab.Eval(`document.querySelector("th.number").click()`)
+	tab.Eval(`Object.assign(document.querySelector("input"), { value: "WEB" }).dispatchEvent(new Event("input"))`)
+
+	if got, want := strings.Join(strings.Fields(tab.Eval(`document.querySelector("tbody").innerText`)), " "), "web-b 2 kB web-a 900 B"; got != want {
+		t.Errorf("the rows are %q, want %q", got, want)
 	}
 }
 
@@ -138,12 +166,7 @@ func TestAwkwardPagesInABrowser(t *testing.T) {
 			across(report.Axis{Unit: report.UnitSeconds}, 1e7, 1e7+100),
 		)
 
-		path := filepath.Join(t.TempDir(), "page.html")
-		if err := os.WriteFile(path, []byte(written(t, page.WriteHTML)), 0o600); err != nil {
-			t.Fatal(err)
-		}
-
-		tab.Open(name, "file://"+path)
+		show(t, tab, name, page)
 
 		if shown := tab.Eval(`document.querySelector(".legend").innerText`); !strings.Contains(shown, text) {
 			t.Errorf("the legend shows %q, want %q", shown, text)

@@ -61,6 +61,22 @@ type htmlCell struct {
 	Value string
 }
 
+// Class says how the cell is aligned, and how it wraps in a narrow table.
+func (c htmlCell) Class() string {
+	switch {
+	case c.Numeric:
+		return "number"
+	case c.Section:
+		return "section"
+	case len(c.Text) > 40:
+		return "prose"
+	case strings.Contains(c.Text, "-") && !strings.Contains(c.Text, " "):
+		return "word" // a browser would break it at a hyphen
+	default:
+		return ""
+	}
+}
+
 // WriteHTML writes the page as one document that loads nothing else.
 // It has at most one script, which refreshes the page or else sorts and searches its rankings.
 func (p Page) WriteHTML(w io.Writer) error {

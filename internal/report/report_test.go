@@ -164,6 +164,17 @@ func TestNamesStayTextInHTML(t *testing.T) {
 			t.Errorf("the page holds %q", forbidden)
 		}
 	}
+
+	charts := strings.Split(html, "<figure")[1:]
+	if len(charts) != 3 {
+		t.Fatalf("the page has %d charts, want 3", len(charts))
+	}
+
+	for i, chart := range charts {
+		if !regexp.MustCompile(`>&#34;&gt;&lt;b id=x&gt;&amp;</(p|text)>`).MatchString(strings.Split(chart, "</figure>")[0]) {
+			t.Errorf("chart %d does not show the name", i)
+		}
+	}
 }
 
 func TestChartsOfAwkwardData(t *testing.T) {

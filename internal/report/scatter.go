@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strconv"
 )
 
 // Labels are placed for the smallest plot that chart.css allows, in percent of it, so they stay apart in every larger one.
@@ -29,8 +28,6 @@ func (s Scatter) layOut(*palette) drawing {
 		return d
 	}
 
-	slices.SortStableFunc(marks, func(a, b Mark) int { return cmp.Compare(a.X, b.X) })
-
 	var (
 		frontier, others []Point
 		best, rest       []Mark
@@ -43,6 +40,8 @@ func (s Scatter) layOut(*palette) drawing {
 			others, rest = append(others, Point{mark.X, mark.Y}), append(rest, mark)
 		}
 	}
+
+	slices.SortStableFunc(frontier, func(a, b Point) int { return cmp.Compare(a.X, b.X) })
 
 	d.Plot = newPlot(s.X, s.Y, slices.Concat(frontier, others), true)
 
@@ -66,8 +65,8 @@ type spot struct {
 	names []string
 }
 
-// name writes the marks' labels beside them if all have room. Otherwise it numbers the marks, and returns what the
-// numbers stand for. Earlier marks choose first, and one with no room even for a number goes without.
+// name writes the marks' labels beside them, or a letter where a label has no room, and returns what the letters stand for.
+// Earlier marks choose first, and one with no room even for a letter goes without.
 func (p *plot) name(marks []Mark) (key []string) {
 	var spots []spot
 
@@ -86,38 +85,36 @@ func (p *plot) name(marks []Mark) (key []string) {
 		}
 	}
 
-	var dots []box
+	var taken []box
 	for _, dot := range p.Dots {
-		dots = append(dots, around(dot.X, dot.Y, 4))
+		taken = append(taken, around(dot.X, dot.Y, 4))
 	}
-
-	taken := slices.Clone(dots)
-	for _, s := range spots {
-		taken = p.write(SomeOf(s.names, 5), s.box, taken)
-	}
-
-	if len(p.Labels) == len(spots) {
-		return nil
-	}
-
-	p.Labels, taken = nil, dots
 
 	for _, s := range spots {
-		taken = p.write(strconv.Itoa(len(key)+1), s.box, taken)
-		if len(p.Labels) > len(key) {
-			key = append(key, SomeOf(s.names, 5))
+		names := SomeOf(s.names, 5)
+
+		text, room, found := findRoom(names, s.box, taken)
+		if letter := 'a' + rune(len(key)); !found && letter <= 'z' {
+			text, room, found = findRoom(string(letter), s.box, taken)
+		}
+
+		if found {
+			p.Labels, taken = append(p.Labels, text), append(taken, room)
+			if text.Text != names {
+				key = append(key, names)
+			}
 		}
 	}
 
 	return key
 }
 
-// write puts text in the first free place beside a mark, if there is one, and returns the places that are then taken.
-func (p *plot) write(text string, mark box, taken []box) []box {
+// findRoom puts text in the first free place beside a mark.
+func findRoom(text string, mark box, taken []box) (_ label, room box, found bool) {
 	pixels := characterPixels * textWidth(text)
 	width := float64(pixels) * pixelX
 
-	for _, rise := range []float64{8, -8, 0, 13, -13} {
+	for _, rise := range []float64{8, -8, 0, 13, -13, 21, -21} {
 		y := RoundTo((mark.top+mark.bottom)/2-rise*pixelY, 2)
 
 		for _, side := range []struct {
@@ -126,17 +123,15 @@ func (p *plot) write(text string, mark box, taken []box) []box {
 		}{
 			{"start", mark.right + 4*pixelX, 0}, {"end", mark.left - 4*pixelX, width}, {"middle", (mark.left + mark.right) / 2, width / 2},
 		} {
-			room := box{side.x - side.before, y - 7.5*pixelY, side.x - side.before + width, y + 7.5*pixelY}
+			room = box{side.x - side.before, y - 7.5*pixelY, side.x - side.before + width, y + 7.5*pixelY}
 
 			if room.left >= 0 && room.right <= 100 && room.top >= 0 && room.bottom <= 100 && !slices.ContainsFunc(taken, room.overlaps) {
-				p.Labels = append(p.Labels, label{Text: text, Anchor: side.anchor, X: RoundTo(side.x, 2), Y: y, Pixels: pixels})
-
-				return append(taken, room)
+				return label{Text: text, Anchor: side.anchor, X: RoundTo(side.x, 2), Y: y, Pixels: pixels}, room, true
 			}
 		}
 	}
 
-	return taken
+	return label{}, box{}, false
 }
 
 type box struct{ left, top, right, bottom float64 }
