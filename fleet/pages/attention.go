@@ -96,8 +96,6 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 
 func describeGlance(concern store.Concern, g *store.Glance) string {
 	switch concern {
-	case store.ConcernStalled:
-		return "stalled: " + g.Message
 	case store.ConcernLagging:
 		return "lagging by " + report.Decimal(g.Severity, 1).String() + " s"
 	case store.ConcernDropping:
@@ -113,13 +111,14 @@ func describeGlance(concern store.Concern, g *store.Glance) string {
 
 func glanceRow(g *store.Glance, why string) []report.Cell {
 	return []report.Cell{
-		pipelineLink(g.Name, g.Name), report.Text(g.Ruleset), report.Count(g.Workers), report.Count(g.Queue), Latency(g.LatencySeconds), report.Text(why),
+		pipelineLink(g.Name, g.Name), report.Text(why), report.Text(g.Ruleset),
+		report.Count(g.Workers), report.Count(g.Queue), Latency(g.LatencySeconds),
 	}
 }
 
 // attentionTable names the worst of each concern, so that a thousand of one kind do not hide the others.
 func attentionTable(s *store.Summary) report.Table {
-	table := report.Table{Title: "Need a look", Columns: []string{"PIPELINE", "RULESET", "WORKERS", "QUEUE", "LATENCY", "WHY"}, First: true}
+	table := report.Table{Title: "Need a look", Columns: []string{"PIPELINE", "WHY", "RULESET", "WORKERS", "QUEUE", "LATENCY"}, First: true}
 
 	for _, attention := range s.Attention {
 		for _, g := range attention.Worst[:min(len(attention.Worst), max(leastShown, store.MostNamed/len(s.Attention)))] {
@@ -128,7 +127,7 @@ func attentionTable(s *store.Summary) report.Table {
 	}
 
 	if all := countAttention(s); all > len(table.Rows) {
-		table.Note = fmt.Sprintf("The worst of each kind: %d of %s. 'watchbill get pipelines --sort-by latency' lists every pipeline.",
+		table.Note = fmt.Sprintf("These are %d of %s, the worst of each kind. 'watchbill get pipelines --sort-by latency' lists every pipeline.",
 			len(table.Rows), report.Count(all))
 	}
 
@@ -138,7 +137,7 @@ func attentionTable(s *store.Summary) report.Table {
 // closestTable is the way into the pipelines of a fleet in which none needs a look.
 func closestTable(closest []store.Glance) report.Table {
 	table := report.Table{
-		Title: "Closest to their latency limit", Columns: []string{"PIPELINE", "RULESET", "WORKERS", "QUEUE", "LATENCY", "STANDING"},
+		Title: "Closest to their latency limit", Columns: []string{"PIPELINE", "STATE", "RULESET", "WORKERS", "QUEUE", "LATENCY"},
 		First: true, HTMLOnly: true,
 	}
 

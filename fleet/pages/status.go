@@ -71,7 +71,7 @@ func Status(s *store.Summary) report.Page {
 		nodes.Add(report.Text(node.Name), report.Count(node.Pipelines), series, report.Text(node.Member))
 	}
 
-	troubles := report.Table{Title: "Not ready", Columns: []string{"REASON", "PIPELINES", "EXAMPLE", "MESSAGE"}}
+	troubles := report.Table{Title: "Not ready", Columns: []string{"REASON", "PIPELINES", "EXAMPLE", "MESSAGE"}, First: true}
 	for _, trouble := range s.NotReady {
 		example := pipelineLink(trouble.Example, trouble.Example)
 		troubles.Add(report.Text(trouble.Reason), report.Count(trouble.Pipelines), example, report.Text(trouble.Message))
@@ -88,7 +88,7 @@ func Status(s *store.Summary) report.Page {
 	return report.Page{
 		Answer: []string{answer}, Alarm: alarm,
 		Tables: []report.Table{
-			statusOverview(s), attention, nodes, rulesets, readsTable(s), priceTable(s), environmentsTable(s), canaryTable(s.Canaries), troubles,
+			statusOverview(s), attention, troubles, nodes, environmentsTable(s), canaryTable(s.Canaries), rulesets, readsTable(s), priceTable(s),
 		},
 		Notes: statusNotes(s), Records: records,
 	}
