@@ -26,8 +26,12 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 		return nil, fmt.Errorf("compile the baseline: %w", err)
 	}
 
-	work := &comparing{
-		totals: newLedgers(s.Trials, s.Labels), paired: !s.divided(), idle: idle, progress: progress, charted: s.Trials[0].Pipeline(0),
+	work := &comparing{totals: newLedgers(s), paired: !s.divided(), idle: idle, progress: progress}
+
+	if work.paired && s.Trials[0].Len() == 1 {
+		work.charted = s.Trials[0].Pipeline(0)
+	} else if s.detail.Charts {
+		work.followFleets()
 	}
 
 	if err := work.addLone(ctx); err != nil {
@@ -38,20 +42,42 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 		return nil, err
 	}
 
-	comparison := &Comparison{Warnings: s.Warnings, charted: work.charted, timelines: work.timelines()}
+	comparison := &Comparison{Warnings: s.Warnings, length: LengthOf(s.Trials...).String(), by: s.detail.By, charted: work.charted}
 	for i, total := range work.totals {
-		comparison.Results = append(comparison.Results, total.assessment(work.paired && i > 0))
+		comparison.Results = append(comparison.Results, total.result(work.paired && i > 0))
 	}
 
-	scores := comparison.scores()
-	frontier := frontierOf(scores)
+	comparison.judge()
 
-	for i := range comparison.Results {
-		comparison.Results[i].Frontier = !comparison.paired() || slices.Contains(frontier, scores[i])
-		comparison.Results[i].Verdict = comparison.standing(i) + " " + comparison.detail(i)
+	if work.charted != nil {
+		comparison.overTime = timeline.Draw(work.charted, work.timelines(comparison)...)
+	} else if s.detail.Charts {
+		if comparison.overTime, err = work.chartFleets(ctx, s, comparison); err != nil {
+			return nil, err
+		}
 	}
 
 	return comparison, nil
+}
+
+// judge gives each result its verdict, and says whether it is on the frontier. It does the same within each group.
+func (c *Comparison) judge() {
+	scores := c.scores()
+	frontier := frontierOf(scores)
+
+	for i := range c.Results {
+		c.Results[i].Frontier = !c.paired() || slices.Contains(frontier, scores[i])
+		c.Results[i].Verdict = c.standing(i) + " " + c.detail(i)
+	}
+
+	for _, group := range c.groups() {
+		within := group.comparison()
+		within.judge()
+
+		for i, result := range within.Results {
+			*group.results[i] = result
+		}
+	}
 }
 
 // comparing is a comparison on its way.
@@ -63,7 +89,9 @@ type comparing struct {
 	idle     *controller.Ruleset
 	progress Progress
 
-	// charted is the pipeline that charts show, and idleLine its run with nothing done. The totals have its other runs.
+	// fleets are those that the totals follow.
+	fleets []*timeline.Fleet
+	// charted is the study's pipeline, if it has only one, and idleLine its run with nothing done. The totals have its other runs.
 	charted  *spec.Pipeline
 	idleLine *timeline.Timeline
 }
@@ -104,6 +132,10 @@ func (c *comparing) inParallel(ctx context.Context, count int, visit func(r *run
 		for total, part := range r.ledgers {
 			total.merge(part)
 		}
+
+		for fleet, part := range r.fleets {
+			fleet.Merge(part)
+		}
 	}
 
 	return nil
@@ -120,10 +152,10 @@ func (c *comparing) enterLone(ctx context.Context, r *runner, doc *spec.Pipeline
 	idle, first := SumOfRun(r.group.Member(0)), Sum{}
 
 	for i, total := range totals {
-		l := r.ledgerOf(total)
+		l := r.ledgerOf(total).of(doc)
 		members[0].Ruleset = l.trial.Compiled()
 
-		if err := r.enter(ctx, nil, members, func(int) *ledger { return l }, c.chart(&total.line, l.trial.Name(), members)); err != nil {
+		if err := r.enter(ctx, nil, members, func(int) *ledger { return total }, c.chart(&total.line, l.trial.Name(), members)); err != nil {
 			return fmt.Errorf("ruleset %q: %w", l.trial.Name(), err)
 		}
 
@@ -140,14 +172,14 @@ func (c *comparing) enterLone(ctx context.Context, r *runner, doc *spec.Pipeline
 	return nil
 }
 
-// chart begins a timeline of the charted pipeline and returns what fills it, or nil if that pipeline is not among the members.
+// chart begins a timeline of the charted pipeline and returns what fills it, or nil if there is none.
 func (c *comparing) chart(line **timeline.Timeline, name string, members []pipeline.Member) pipeline.Observer {
-	charted := slices.IndexFunc(members, func(m pipeline.Member) bool { return m.Document.Metadata.Name == c.charted.Metadata.Name })
-	if charted < 0 {
+	if c.charted == nil {
 		return nil
 	}
 
-	t := timeline.New(name, c.charted, c.charted.Spec.Simulation.Rounds)
+	charted := slices.IndexFunc(members, func(m pipeline.Member) bool { return m.Document.Metadata.Name == c.charted.Metadata.Name })
+	t := timeline.NewInModelTime(name, c.charted, c.charted.Spec.Simulation.Rounds)
 	*line = t
 
 	return func(member int, o *pipeline.Outcome) {
@@ -158,19 +190,19 @@ func (c *comparing) chart(line **timeline.Timeline, name string, members []pipel
 }
 
 // timelines returns the runs of the charted pipeline.
-func (c *comparing) timelines() (lines []*timeline.Timeline) {
+func (c *comparing) timelines(comparison *Comparison) (lines []*timeline.Timeline) {
 	// Left alone after a crash, a queue grows so long that it would flatten the others' lines.
 	const mostTimesLonger = 4
 
 	var peak int64
 
 	for _, total := range c.totals {
-		if total.line != nil {
+		if comparison.isDrawn(total.trial.Name()) {
 			lines, peak = append(lines, total.line), max(peak, total.line.PeakQueue())
 		}
 	}
 
-	if c.idleLine.PeakQueue()/mostTimesLonger <= peak {
+	if !comparison.crowded() && c.idleLine.PeakQueue()/mostTimesLonger <= peak {
 		c.idleLine.Dashed = true
 		lines = append(lines, c.idleLine)
 	}

@@ -3,11 +3,10 @@ package bench
 import (
 	"slices"
 
-	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// charts returns those of what the rulesets achieved and did, and of the first pipeline's rounds.
+// charts returns those of what the rulesets achieved and did, and of their rounds.
 func (c *Comparison) charts() []report.Chart {
 	var charts []report.Chart
 
@@ -19,29 +18,11 @@ func (c *Comparison) charts() []report.Chart {
 		charts = append(charts, c.togetherChart())
 	}
 
-	charts = append(charts, c.actionsChart())
-
-	// A comparison that was decoded from JSON has no rounds.
-	if len(c.timelines) == 0 {
-		return charts
+	if c.isFleet() {
+		charts = append(charts, c.distributionChart())
 	}
 
-	return append(charts, timeline.Draw(c.charted, c.drawn()...)...)
-}
-
-// drawn returns the timelines that charts show. Many lines cannot be told
-// apart, so of many rulesets they are the first, and a few along the frontier.
-func (c *Comparison) drawn() []*timeline.Timeline {
-	if !c.paired() || !c.crowded() {
-		return c.timelines
-	}
-
-	names, frontier := []string{c.Results[0].Ruleset}, frontierOf(c.scores())
-	for _, i := range []int{0, len(frontier) / 2, len(frontier) - 1} {
-		names = append(names, frontier[i].Name)
-	}
-
-	return slices.DeleteFunc(slices.Clone(c.timelines), func(t *timeline.Timeline) bool { return !slices.Contains(names, t.Name) })
+	return slices.Concat(charts, c.groupCharts(), c.overTime, []report.Chart{c.actionsChart()})
 }
 
 func (c *Comparison) actionsChart() report.Chart {

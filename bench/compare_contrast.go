@@ -2,8 +2,6 @@ package bench
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/watchbill/watchbill/internal/pareto"
 )
@@ -47,9 +45,7 @@ func (c *contrastSum) enter(name string, got, baseline *Sum) {
 func (c *contrastSum) rank(regression Regression) {
 	const kept = 3
 
-	if place, _ := slices.BinarySearchFunc(c.Worst, regression, worstFirst); place < kept {
-		c.Worst = slices.Insert(c.Worst[:min(len(c.Worst), kept-1)], place, regression)
-	}
+	c.Worst = keepWorst(c.Worst, kept, regression, worstFirst)
 }
 
 func worstFirst(a, b Regression) int {
@@ -57,8 +53,7 @@ func worstFirst(a, b Regression) int {
 		cmp.Compare(b.AddedExceededRounds, a.AddedExceededRounds),
 		cmp.Compare(b.AddedWorkerRounds, a.AddedWorkerRounds),
 		cmp.Compare(b.AddedPeakQueue, a.AddedPeakQueue),
-		cmp.Compare(len(a.Pipeline), len(b.Pipeline)), // so that a set's member 9 comes before its member 10
-		strings.Compare(a.Pipeline, b.Pipeline),
+		compareNames(a.Pipeline, b.Pipeline),
 	)
 }
 

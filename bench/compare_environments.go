@@ -125,20 +125,12 @@ func (c *comparing) runTogether(ctx context.Context, r *runner, l *lineup) error
 
 	var chart pipeline.Observer
 
-	if charted := l.Index(c.charted.Metadata.Name); charted >= 0 {
-		total := l.totalOf(charted)
+	if c.charted != nil {
+		total := l.totalOf(l.Index(c.charted.Metadata.Name))
 		chart = c.chart(&total.line, total.trial.Name(), l.members)
 	}
 
-	ledgerOf := func(member int) *ledger {
-		if total := l.totalOf(member); total != nil {
-			return r.ledgerOf(total)
-		}
-
-		return nil
-	}
-
-	err := r.enter(ctx, l.Environment, l.members, ledgerOf, func(member int, o *pipeline.Outcome) {
+	err := r.enter(ctx, l.Environment, l.members, l.totalOf, func(member int, o *pipeline.Outcome) {
 		ending.Observe(member, o)
 		l.peaks.observe(member, o)
 
@@ -200,9 +192,10 @@ func (l *lineup) settle() {
 			continue
 		}
 
-		total.overNothing.enter(name, &l.together[i], &l.first.idle[i])
-		total.overFirst.enter(name, &l.together[i], &l.first.together[i])
-		total.alone.Add(l.alone[i])
+		group := total.of(member.Document)
+		group.overNothing.enter(name, &l.together[i], &l.first.idle[i])
+		group.overFirst.enter(name, &l.together[i], &l.first.together[i])
+		group.alone.Add(l.alone[i])
 
 		if parts[total] == nil {
 			parts[total] = &part{}

@@ -95,7 +95,7 @@ func (e EnvironmentResult) chainAnswer() string {
 		}
 	}
 
-	return fmt.Sprintf(" The lag adds up to %s seconds by the end of %s.", report.Count(last.LagSeconds), last.Name)
+	return fmt.Sprintf(" The lag adds up to %s by the end of %s.", report.Span(last.LagSeconds), last.Name)
 }
 
 // environmentAnswers returns a sentence for each ruleset in an environment or, of many, for the one that it harms most.
@@ -184,7 +184,7 @@ func (c *Comparison) environmentTable() report.Table {
 func (c *Comparison) stageTable() report.Table {
 	table := report.Table{
 		Title: "Stages",
-		Note:  "Latency and lag are in seconds. The lag is a stage's peak latency, plus that of every stage before it and one round for each step.",
+		Note:  "The lag is a stage's peak latency, plus that of every stage before it and one round for each step.",
 	}
 
 	for _, e := range c.environmentRows() {
@@ -195,9 +195,9 @@ func (c *Comparison) stageTable() report.Table {
 				report.Col("ruleset", "", report.Text(e.ruleset)),
 				report.Col("over limit", "", report.Percent(s.ExceededShare)),
 				report.Col("worker-hours", "", hours(s.WorkerHours)),
-				report.Col("peak latency", "", report.Count(s.PeakLatencySeconds)),
+				report.Col("peak latency", "", report.Elapsed(s.PeakLatencySeconds)),
 				report.Col("in round", "", report.Count(s.PeakRound)),
-				report.Col("lag", "", report.Count(s.LagSeconds)),
+				report.Col("lag", "", report.Elapsed(s.LagSeconds)),
 			})
 		}
 	}
@@ -228,11 +228,17 @@ func (c *Comparison) environmentRecord(a *Assessment) []report.Column {
 
 	alone := cmp.Or(a.Alone, &Alone{Score: a.Score})
 
+	// A group has no figures of whole environments.
+	var overloaded, unrecovered report.Cell
+	if len(c.by) == 0 {
+		overloaded, unrecovered = report.Percent(a.OverloadedShare()), report.Count(a.Unrecovered())
+	}
+
 	return []report.Column{
 		report.Col("", "exceededShareAlone", report.Percent(alone.ExceededShare)),
 		report.Col("", "workerHoursAlone", hours(alone.WorkerHours)),
-		report.Col("", "overloadedShare", report.Percent(a.OverloadedShare())),
+		report.Col("", "overloadedShare", overloaded),
 		report.Col("", "pendingWorkerHours", hours(a.PendingWorkerHours)),
-		report.Col("", "unrecoveredPipelines", report.Count(a.Unrecovered())),
+		report.Col("", "unrecoveredPipelines", unrecovered),
 	}
 }

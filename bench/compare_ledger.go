@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/watchbill/watchbill/bench/internal/review"
@@ -18,8 +20,16 @@ const allIncidents = "all"
 type ledger struct {
 	trial *Trial
 	// views holds the series of the pipelines, by the fields that they export.
-	views map[spec.FieldSet]*metrics.View
+	views  map[spec.FieldSet]*metrics.View
+	detail Detail
 
+	// groups take the pipelines in the ledger's place, if the detail has labels to break it down by. Each has its labels.
+	groups map[groupKey]*ledger
+	labels map[string]string
+
+	pipelines              int
+	mostRounds             int64
+	spread                 spreadSum
 	sum                    Sum
 	reads                  readCounts
 	census                 metrics.Census
@@ -34,6 +44,7 @@ type ledger struct {
 	// Only a total has these, and no core's part of it.
 	environments []EnvironmentResult
 	line         *timeline.Timeline
+	fleet        *timeline.Fleet
 }
 
 // readCounts counts the reads of each of a ruleset's fields.
@@ -55,36 +66,75 @@ func (c *readCounts) add(read []int) {
 	}
 }
 
-func newLedgers(trials []*Trial, labels metrics.Selection) (ledgers []*ledger) {
-	for _, trial := range trials {
+func newLedgers(s *Study) (ledgers []*ledger) {
+	for _, trial := range s.Trials {
 		views := map[spec.FieldSet]*metrics.View{}
 		for exported, shape := range trial.shapes() {
-			views[exported] = labels.View(shape)
+			views[exported] = s.Labels.View(shape)
 		}
 
-		ledgers = append(ledgers, newLedger(trial, views))
+		ledgers = append(ledgers, newLedger(trial, views, s.detail))
 	}
 
 	return ledgers
 }
 
-func newLedger(trial *Trial, views map[spec.FieldSet]*metrics.View) *ledger {
+func newLedger(trial *Trial, views map[spec.FieldSet]*metrics.View, detail Detail) *ledger {
 	reads := readCounts{ofEach: make([]int64, len(trial.Compiled().Fields()))}
 
-	return &ledger{trial: trial, views: views, reads: reads, roundsByInterval: map[spec.Duration]int64{}}
+	return &ledger{trial: trial, views: views, detail: detail, reads: reads, roundsByInterval: map[spec.Duration]int64{}}
+}
+
+// of returns the ledger that takes a pipeline: that of its group, or l itself.
+func (l *ledger) of(doc *spec.Pipeline) *ledger {
+	if len(l.detail.By) == 0 {
+		return l
+	}
+
+	return l.group(keyOf(doc, l.detail.By), doc.Metadata.Labels)
+}
+
+func (l *ledger) group(key groupKey, labels map[string]string) *ledger {
+	if l.groups == nil {
+		l.groups = map[groupKey]*ledger{}
+	}
+
+	if l.groups[key] == nil {
+		group := newLedger(l.trial, l.views, Detail{Spread: l.detail.Spread})
+		group.labels, l.groups[key] = map[string]string{}, group
+
+		for _, name := range l.detail.By {
+			group.labels[name] = labels[name]
+		}
+	}
+
+	return l.groups[key]
 }
 
 // add takes in a pipeline that has run, and whose rounds the ledger has seen.
-func (l *ledger) add(p *pipeline.Pipeline, futileActions int64) {
-	doc := p.Document()
+func (l *ledger) add(p *pipeline.Pipeline, futileActions, maxLatency int64) {
+	doc, sum := p.Document(), SumOfRun(p)
 
-	l.sum.Add(SumOfRun(p))
+	if l.detail.Spread {
+		l.spread.enter(PipelineResult{Pipeline: doc.Metadata.Name, Score: sum.Score(), MaxLatencySeconds: maxLatency, PeakQueue: sum.Totals.PeakQueue})
+	}
+
+	l.pipelines++
+	l.mostRounds = max(l.mostRounds, p.Round())
+	l.sum.Add(sum)
 	l.roundsByInterval[doc.Spec.Interval] += p.Round()
 	l.futileActions += futileActions
 	l.census.Add(l.views[doc.Spec.Exported()], metrics.Pipeline{Name: doc.Metadata.Name, Labels: doc.Metadata.Labels}, p.Round())
 }
 
 func (l *ledger) merge(other *ledger) {
+	for key, group := range other.groups {
+		l.group(key, group.labels).merge(group)
+	}
+
+	l.pipelines += other.pipelines
+	l.mostRounds = max(l.mostRounds, other.mostRounds)
+	l.spread.merge(&other.spread)
 	l.sum.Add(other.sum)
 	l.alone.Add(other.alone)
 	l.census.Merge(&other.census)
@@ -102,13 +152,32 @@ func (l *ledger) merge(other *ledger) {
 	}
 }
 
-func (l *ledger) assessment(followsFirst bool) Assessment {
+// result closes a total: it adds up the groups, and so may be called only once.
+func (l *ledger) result(followsFirst bool) Assessment {
+	var groups []Group
+
+	shared := len(l.environments) > 0
+
+	for _, key := range slices.Sorted(maps.Keys(l.groups)) {
+		group := l.groups[key]
+		l.merge(group)
+		groups = append(groups, Group{Labels: group.labels, Assessment: group.assessment(followsFirst, shared)})
+	}
+
+	a := l.assessment(followsFirst, shared)
+	a.By = groups
+
+	return a
+}
+
+func (l *ledger) assessment(followsFirst, shared bool) Assessment {
 	a := Assessment{
 		Result: Result{
-			Ruleset: l.trial.Name(), Pipelines: l.trial.Len(), Rounds: l.trial.Rounds(),
+			Ruleset: l.trial.Name(), Pipelines: l.pipelines, Rounds: l.mostRounds, ModelSeconds: l.sum.longestRun,
 			Totals: l.sum.Totals, ReadsByField: map[string]int64{}, Series: l.census.Series(),
 		},
 		Score:            l.sum.Score(),
+		Spread:           l.spread.spread(),
 		WorkerRounds:     l.sum.WorkerRounds,
 		FutileActions:    l.futileActions,
 		Recovery:         summariseRecoveries(&l.recoveries),
@@ -116,7 +185,7 @@ func (l *ledger) assessment(followsFirst bool) Assessment {
 		pipelineRounds:   l.sum.Rounds,
 	}
 
-	if len(l.environments) > 0 {
+	if shared {
 		a.Environments, a.PendingWorkerHours = l.environments, l.sum.PendingWorkerHours()
 		a.Alone = &Alone{Score: l.alone.Score(), Totals: l.alone.Totals}
 	}
@@ -137,23 +206,25 @@ func (l *ledger) assessment(followsFirst bool) Assessment {
 }
 
 func summariseRecoveries(recoveries *review.Recoveries) []Recovery {
-	summarise := func(kind string, lengths review.Lengths) Recovery {
+	summarise := func(kind string, lengths, seconds review.Lengths) Recovery {
 		return Recovery{
 			Kind: kind, Incidents: lengths.Count(), Unrecovered: lengths.Unrecovered(),
-			Median: lengths.Percentile(50), P95: lengths.Percentile(95),
+			Median: lengths.Percentile(50), P95: lengths.Percentile(95), MedianSeconds: seconds.Percentile(50), P95Seconds: seconds.Percentile(95),
 		}
 	}
 
 	var byKind []Recovery
 
-	all := review.Lengths{}
+	all, allSeconds := review.Lengths{}, review.Lengths{}
 
 	for _, kind := range spec.Maintenance.Choices() {
-		if lengths := recoveries.ByKind[spec.IncidentKind(kind)]; lengths != nil {
+		if lengths := recoveries.Rounds[spec.IncidentKind(kind)]; lengths != nil {
+			seconds := recoveries.Seconds[spec.IncidentKind(kind)]
+			allSeconds.Merge(seconds)
 			all.Merge(lengths)
-			byKind = append(byKind, summarise(kind, lengths))
+			byKind = append(byKind, summarise(kind, lengths, seconds))
 		}
 	}
 
-	return append([]Recovery{summarise(allIncidents, all)}, byKind...)
+	return append([]Recovery{summarise(allIncidents, all, allSeconds)}, byKind...)
 }

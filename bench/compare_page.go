@@ -23,7 +23,8 @@ func (c *Comparison) Page() report.Page {
 		Answer:  append(c.environmentAnswers(), c.answer(c.detail)...),
 		Charts:  append(c.charts(), c.readsChart()),
 		Tables: []report.Table{
-			c.scoreTable(), c.environmentTable(), c.stageTable(), c.totalsTable(), c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings),
+			c.scoreTable(), c.GroupTable(), c.environmentTable(), c.stageTable(), c.totalsTable(), c.latencyTable(), c.worstTable(),
+			c.recoveryTable(), c.contrastTable(), report.Warnings(c.Warnings),
 		},
 		Method:  compareMethod(),
 		Records: c.records(),
@@ -47,7 +48,8 @@ func compareMethod() []string {
 		"Every figure is counted over every round of every pipeline, by the round function that live nodes run. " +
 			"Load and incidents depend only on the seed, the pipeline's name and the round, so they are the same for each ruleset.",
 		"A ruleset is better than another if it has less time over the limit or a lower worker cost, and is worse in neither. " +
-			"The cost is in dollars if every pipeline has a spec.workerPrice, and otherwise in worker-hours.",
+			"The cost is in dollars if every pipeline has a spec.workerPrice, and otherwise in worker-hours. " +
+			"The monthly cost is each pipeline's cost at the same rate for 30 days.",
 		"An action is futile if it starts a running pipeline, scales to the workers already there, restarts without clearing " +
 			"a hang or bringing workers back, adds workers that the same round removes or, above spec.workers, that never process an item, " +
 			"or removes workers that return within three rounds.",
@@ -60,11 +62,11 @@ func compareMethod() []string {
 func (c *Comparison) subject() string {
 	switch first := c.Results[0]; {
 	case len(c.Results) > 1 && !c.paired():
-		return words.OwnPipelines
+		return words.OwnPipelines + ", " + c.length
 	case first.Pipelines == 1:
-		return "pipeline " + c.charted.Metadata.Name + ", " + words.Rounds(first.Rounds)
+		return "pipeline " + c.charted.Metadata.Name + ", " + c.length
 	default:
-		return words.Pipelines(first.Pipelines) + ", " + words.Rounds(first.Rounds)
+		return words.Pipelines(first.Pipelines) + ", " + c.length
 	}
 }
 

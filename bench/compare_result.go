@@ -3,8 +3,8 @@ package bench
 import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
-	"github.com/watchbill/watchbill/fleet/timeline"
 	"github.com/watchbill/watchbill/internal/pareto"
+	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/stream"
 )
 
@@ -13,7 +13,9 @@ type Result struct {
 	Ruleset   string `json:"ruleset"`
 	Pipelines int    `json:"pipelines"`
 	// Rounds is the number that each pipeline ran or, if they differ, the greatest.
-	Rounds       int64            `json:"rounds"`
+	Rounds int64 `json:"rounds"`
+	// ModelSeconds is the model time that each pipeline ran for or, if they differ, the longest.
+	ModelSeconds int64            `json:"modelSeconds"`
 	Totals       pipeline.Totals  `json:"totals"`
 	ReadsByField map[string]int64 `json:"readsByField"`
 	// Series counts the pipelines' active series, not the nodes' own.
@@ -24,6 +26,7 @@ type Result struct {
 type Assessment struct {
 	Result
 	Score
+	Spread
 
 	// Frontier says that no other ruleset over the same pipelines is better.
 	Frontier bool `json:"frontier"`
@@ -45,12 +48,22 @@ type Assessment struct {
 	Environments []EnvironmentResult `json:"environments,omitempty"`
 	// Verdict says in words what the ruleset gains, and at what price.
 	Verdict string `json:"verdict"`
+	// By breaks the result down by the labels of [Detail.By], in the order of their values.
+	By []Group `json:"by,omitempty"`
 	// Trace holds every round, from [Trace] only.
 	Trace stream.List[pipeline.TracedRound] `json:"trace,omitzero"`
 
 	// wallSeconds sums the wall-clock time of every round.
 	wallSeconds    float64
 	pipelineRounds int64
+}
+
+// A Group is the result of those pipelines that have the same values of some labels. It has no Environments.
+type Group struct {
+	// Labels has an empty value for a label that the pipelines lack.
+	Labels map[string]string `json:"labels"`
+
+	Assessment
 }
 
 // Alone is what a ruleset's pipelines do with no quota and no limit on their target: see [RunAlone].
@@ -60,16 +73,19 @@ type Alone struct {
 	Totals pipeline.Totals `json:"totals"`
 }
 
-// A Recovery says how many rounds incidents lasted, from striking to a healthy pipeline.
+// A Recovery says how long incidents lasted, from striking to a healthy pipeline.
 type Recovery struct {
 	// Kind is a kind of incident, or "all".
 	Kind      string `json:"kind"`
 	Incidents int64  `json:"incidents"`
 	// Unrecovered counts those that outlasted the run. They count as the longest,
 	// and a percentile that falls on one is nil.
-	Unrecovered int64  `json:"unrecovered"`
-	Median      *int64 `json:"median"`
-	P95         *int64 `json:"p95"`
+	Unrecovered int64 `json:"unrecovered"`
+	// Median and P95 are in rounds, and the others in model time.
+	Median        *int64 `json:"median"`
+	P95           *int64 `json:"p95"`
+	MedianSeconds *int64 `json:"medianSeconds"`
+	P95Seconds    *int64 `json:"p95Seconds"`
 }
 
 // A Contrast sets a ruleset against a baseline, pipeline by pipeline.
@@ -106,7 +122,12 @@ type Comparison struct {
 	// Warnings are those of the study.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// charted is the pipeline that the charts show, and timelines are its runs.
-	charted   *spec.Pipeline
-	timelines []*timeline.Timeline
+	// length is that of the runs, in words.
+	length string
+	// by are the labels of the results' groups.
+	by []string
+	// charted is the pipeline of a comparison that has only one.
+	charted *spec.Pipeline
+	// overTime are the charts of that pipeline or, if the study's detail asks for them, of the fleet.
+	overTime []report.Chart
 }

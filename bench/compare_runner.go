@@ -8,12 +8,14 @@ import (
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/fleet/timeline"
 )
 
 // A runner is one core's part of a comparison. It runs one group after another in the same storage.
 type runner struct {
-	// ledgers holds this core's part of each total.
+	// These hold this core's part of each total, and of each fleet.
 	ledgers map[*ledger]*ledger
+	fleets  map[*timeline.Fleet]*timeline.Fleet
 
 	group   pipeline.Group
 	scratch pipeline.Outcome
@@ -27,6 +29,21 @@ type memberReview struct {
 	spec     *spec.PipelineSpec
 	futility review.Futility
 	recovery review.Recovery
+
+	// detailed says that the latency or the track is wanted.
+	detailed bool
+	track    timeline.Track
+	// The latency has been the same for the last so many rounds, which the ledger has yet to be told.
+	latency, steadyRounds    int64
+	maxLatency, roundSeconds int64
+}
+
+// tellLatency is apart from the rounds, since most of them leave the latency as it was.
+func (m *memberReview) tellLatency() {
+	if m.steadyRounds > 0 && m.ledger.detail.Spread {
+		m.ledger.spread.latency.Add(m.latency, m.steadyRounds*m.roundSeconds)
+		m.maxLatency = max(m.maxLatency, m.latency)
+	}
 }
 
 // ledgerOf returns this core's part of a total.
@@ -34,27 +51,45 @@ func (r *runner) ledgerOf(total *ledger) *ledger {
 	l := r.ledgers[total]
 	if l == nil {
 		if r.ledgers == nil {
-			r.ledgers = map[*ledger]*ledger{}
+			r.ledgers, r.fleets = map[*ledger]*ledger{}, map[*timeline.Fleet]*timeline.Fleet{}
 		}
 
-		l = newLedger(total.trial, total.views)
+		l = newLedger(total.trial, total.views, total.detail)
 		r.ledgers[total] = l
 	}
 
 	return l
 }
 
-// enter runs a group, and records every round of each member in its ledger, if it has one. Also, which may be nil, sees the rounds too.
+// begin readies a review for a member that counts in a total, which may be nil.
+func (r *runner) begin(m *memberReview, doc *spec.Pipeline, total *ledger) {
+	*m = memberReview{spec: &doc.Spec, futility: m.futility, recovery: m.recovery, roundSeconds: doc.Spec.Simulation.RoundSeconds()}
+	m.futility.Reset()
+
+	if total == nil {
+		return
+	}
+
+	m.ledger, m.detailed = r.ledgerOf(total).of(doc), total.detail.Spread || total.fleet != nil
+
+	if total.fleet != nil {
+		if r.fleets[total.fleet] == nil {
+			r.fleets[total.fleet] = total.fleet.Part()
+		}
+
+		m.track = r.fleets[total.fleet].Track(m.spec)
+	}
+}
+
+// enter runs a group, and records every round of each member in this core's part of its total, if it has one. Also, which may be nil, sees the rounds too.
 func (r *runner) enter(
-	ctx context.Context, in *spec.Environment, members []pipeline.Member, ledgerOf func(member int) *ledger, also pipeline.Observer,
+	ctx context.Context, in *spec.Environment, members []pipeline.Member, totalOf func(member int) *ledger, also pipeline.Observer,
 ) error {
 	r.group.Reset(in, members...)
 	r.reviews = slices.Grow(r.reviews[:0], len(members))[:len(members)]
 
 	for i, member := range members {
-		m := &r.reviews[i]
-		m.ledger, m.spec = ledgerOf(i), &member.Document.Spec
-		m.futility.Reset()
+		r.begin(&r.reviews[i], member.Document, totalOf(i))
 	}
 
 	reviews := r.reviews
@@ -64,6 +99,19 @@ func (r *runner) enter(
 			m.ledger.reads.add(o.Read)
 			m.recovery.Observe(m.spec, o, world, &m.ledger.recoveries)
 			m.futility.Observe(m.spec, o.Round, o.Moves, world)
+
+			if m.detailed {
+				if world.Latency != m.latency {
+					m.tellLatency()
+					m.latency, m.steadyRounds = world.Latency, 0
+				}
+
+				m.steadyRounds++
+
+				if m.track.Fleet != nil {
+					m.track.Observe(world, o.Totals.ExceededRounds > 0)
+				}
+			}
 		}
 
 		if also != nil {
@@ -74,7 +122,8 @@ func (r *runner) enter(
 	for i := range reviews {
 		if m := &reviews[i]; m.ledger != nil {
 			m.recovery.End(&m.ledger.recoveries)
-			m.ledger.add(r.group.Member(i), m.futility.Count())
+			m.tellLatency()
+			m.ledger.add(r.group.Member(i), m.futility.Count(), m.maxLatency)
 		}
 	}
 

@@ -14,9 +14,11 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
+func (c *Comparison) pricing() Pricing { return PricingOf(c.scores()) }
+
 // scoreColumns returns the score of result i, with its standing and whether it is on the frontier.
 func (c *Comparison) scoreColumns(i int) []report.Column {
-	a, priced := &c.Results[i], slices.ContainsFunc(c.Results, func(a Assessment) bool { return a.WorkerUSD > 0 })
+	a := &c.Results[i]
 
 	var standing, mark string
 	if a.OverFirst != nil {
@@ -27,7 +29,7 @@ func (c *Comparison) scoreColumns(i int) []report.Column {
 		mark = "yes"
 	}
 
-	return append(a.Columns(priced),
+	return append(a.Columns(c.pricing()),
 		report.Col("against "+c.Results[0].Ruleset, "standing", report.Text(standing)).ShownIf(c.paired()),
 		report.Col("", "frontier", report.Text(fmt.Sprint(a.Frontier))),
 		report.Col("frontier", "", report.Text(mark)).ShownIf(c.paired() && len(c.Results) > 2))
@@ -127,17 +129,17 @@ func (c *Comparison) fieldsRead() []string {
 }
 
 // percentile returns the cell of a percentile of recovery. One that falls on an incident that never ended has no value.
-func percentile(rounds *int64) report.Cell {
-	if rounds == nil {
-		return report.Count(math.NaN())
+func percentile(length *int64, cell func(float64) report.Cell) report.Cell {
+	if length == nil {
+		return cell(math.NaN())
 	}
 
-	return report.Count(*rounds)
+	return cell(float64(*length))
 }
 
 func (c *Comparison) recoveryTable() report.Table {
 	table := report.Table{
-		Title:    "Rounds from an incident to recovery",
+		Title:    "Time from an incident to recovery",
 		Columns:  []string{"incident", "ruleset", "incidents", "median", "p95", "not recovered"},
 		HTMLOnly: c.crowded(),
 	}
@@ -152,7 +154,7 @@ func (c *Comparison) recoveryTable() report.Table {
 			}
 
 			table.Add(report.Text(r.Kind), report.Text(result.Ruleset), report.Count(r.Incidents),
-				percentile(r.Median), percentile(r.P95), report.Count(r.Unrecovered))
+				percentile(r.MedianSeconds, report.Elapsed), percentile(r.P95Seconds, report.Elapsed), report.Count(r.Unrecovered))
 
 			if r.P95 == nil {
 				table.Note = "A dash means that too many incidents were still going on when the run ended. "
@@ -214,32 +216,54 @@ func (r Result) recordHead() []report.Column {
 }
 
 func (c *Comparison) records() report.Table {
+	if len(c.by) > 0 {
+		return c.groupRecords()
+	}
+
 	var table report.Table
-
-	for i, r := range c.Results {
-		all := r.Recovery[0]
-
-		var better, same, worse, tradeOff report.Cell
-		if o := r.OverFirst; o != nil {
-			better, same, worse, tradeOff = report.Count(o.Better), report.Count(o.Same), report.Count(o.Worse), report.Count(o.TradeOff)
-		}
-
-		report.AddRecord(&table, r.recordHead(), []report.Column{
-			report.Col("", "series", report.Count(r.Series)),
-			report.Col("", "workerRounds", report.Count(r.WorkerRounds)),
-			report.Col("", "futileActions", report.Count(r.FutileActions)),
-			report.Col("", "incidents", report.Count(all.Incidents)),
-			report.Col("", "unrecovered", report.Count(all.Unrecovered)),
-			report.Col("", "recoveryMedian", percentile(all.Median)),
-			report.Col("", "recoveryP95", percentile(all.P95)),
-			report.Col("", "exceededRoundsOverDoingNothing", report.Count(r.OverDoingNothing.AddedExceededRounds)),
-			report.Col("", "peakQueueOverDoingNothing", report.Decimal(r.OverDoingNothing.AddedPeakQueue, 1)),
-			report.Col("", "betterThanFirst", better),
-			report.Col("", "sameAsFirst", same),
-			report.Col("", "worseThanFirst", worse),
-		}, c.Manual.records(i), c.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)},
-			c.environmentRecord(&r))
+	for i := range c.Results {
+		report.AddRecord(&table, c.record(c, i))
 	}
 
 	return table
+}
+
+// record returns the columns of result i of within, which is c or one of its groups.
+func (c *Comparison) record(within *Comparison, i int) []report.Column {
+	r := &within.Results[i]
+	all := r.Recovery[0]
+
+	var better, same, worse, tradeOff report.Cell
+	if o := r.OverFirst; o != nil {
+		better, same, worse, tradeOff = report.Count(o.Better), report.Count(o.Same), report.Count(o.Worse), report.Count(o.TradeOff)
+	}
+
+	var manual []report.Column
+	if within == c {
+		manual = c.Manual.records(i)
+	}
+
+	return slices.Concat(r.recordHead(), []report.Column{
+		report.Col("", "series", report.Count(r.Series)),
+		report.Col("", "workerRounds", report.Count(r.WorkerRounds)),
+		report.Col("", "futileActions", report.Count(r.FutileActions)),
+		report.Col("", "incidents", report.Count(all.Incidents)),
+		report.Col("", "unrecovered", report.Count(all.Unrecovered)),
+		report.Col("", "recoveryMedian", percentile(all.Median, report.Count)),
+		report.Col("", "recoveryP95", percentile(all.P95, report.Count)),
+		report.Col("", "exceededRoundsOverDoingNothing", report.Count(r.OverDoingNothing.AddedExceededRounds)),
+		report.Col("", "peakQueueOverDoingNothing", report.Decimal(r.OverDoingNothing.AddedPeakQueue, 1)),
+		report.Col("", "betterThanFirst", better),
+		report.Col("", "sameAsFirst", same),
+		report.Col("", "worseThanFirst", worse),
+	}, manual, within.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)},
+		c.environmentRecord(r), r.recordTail(), []report.Column{
+			report.Col("", "recoveryMedianSeconds", percentile(all.MedianSeconds, report.Count)),
+			report.Col("", "recoveryP95Seconds", percentile(all.P95Seconds, report.Count)),
+		})
+}
+
+// recordTail returns the columns of time and latency, which the records of a live run have too.
+func (a *Assessment) recordTail() []report.Column {
+	return append([]report.Column{a.MonthlyRecord(), report.Col("", "modelSeconds", report.Count(a.ModelSeconds))}, a.Latency.columns()...)
 }

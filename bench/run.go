@@ -29,8 +29,9 @@ var errKeepBlocks = errors.New("keep the blocks")
 // series those of the last scrape of every node.
 type LiveResult struct {
 	Result
-	// Score is that of the same rounds in memory, since etcd holds no sum of workers.
+	// Score, Spread and By are those of the same rounds in memory, since etcd holds no history.
 	Score
+	Spread
 
 	// Standing is against the first ruleset, if that is another and ran the same pipelines.
 	Standing pareto.Standing `json:"standing,omitempty"`
@@ -44,6 +45,7 @@ type LiveResult struct {
 	// TotalsHeld says that the totals and reads equal those of the same rounds run in memory.
 	TotalsHeld bool    `json:"totalsHeld"`
 	Faults     []Fault `json:"faults,omitempty"`
+	By         []Group `json:"by,omitempty"`
 	// Seconds is the real time that the rounds and their scrapes took.
 	Seconds float64 `json:"seconds"`
 }

@@ -27,13 +27,16 @@ func (r *LiveRun) Page() report.Page {
 		Subject: r.expected.subject() + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
 		Answer:  append(r.expected.environmentAnswers(), r.expected.answer(r.detail)...),
 		Charts:  append(r.expected.charts(), r.bytesChart()),
-		Tables:  []report.Table{r.expected.scoreTable(), r.expected.environmentTable(), r.totalsTable(), r.faultsTable(), report.Warnings(r.Warnings)},
+		Tables: []report.Table{
+			r.expected.scoreTable(), r.expected.GroupTable(), r.expected.environmentTable(), r.totalsTable(),
+			r.expected.latencyTable(), r.expected.worstTable(), r.faultsTable(), report.Warnings(r.Warnings),
+		},
 		Records: r.records(),
 		Method: []string{
 			"Each ruleset ran on a fleet of its own: a real etcd, an election and fenced commits for every lone pipeline and environment, " +
 				"and a scrape of every node over HTTP after every round into a Prometheus TSDB, stamped with the pipelines' interval.",
 			"Reads are what PromQL finds in the TSDB's blocks. The other totals are the pipelines' state in etcd. Both are checked against " +
-				"the same rounds run in memory, from which the worker-hours and the charts of rounds come.",
+				"the same rounds run in memory, from which the worker-hours, the latency, the groups and the charts over time come.",
 			"Series, samples and bytes are measured, and cover the pipelines' series but not the nodes' own. Bytes are chunks and index.",
 		},
 	}
@@ -149,6 +152,10 @@ func (r *LiveRun) bytesChart() report.Chart {
 }
 
 func (r *LiveRun) records() report.Table {
+	if len(r.expected.by) > 0 {
+		return r.expected.groupRecords()
+	}
+
 	var table report.Table
 
 	for i, result := range r.Results {
@@ -156,7 +163,7 @@ func (r *LiveRun) records() report.Table {
 			report.Col("", "seriesSeen", report.Count(result.SeriesSeen)),
 			report.Col("", "faults", report.Count(len(result.Faults))),
 			report.Col("", "totalsHeld", report.Text(fmt.Sprint(result.TotalsHeld))),
-		}, r.expected.scoreColumns(i), []report.Column{r.expected.droppedColumn(result.Totals)})
+		}, r.expected.scoreColumns(i), []report.Column{r.expected.droppedColumn(result.Totals)}, r.expected.Results[i].recordTail())
 	}
 
 	return table

@@ -58,6 +58,7 @@ func (t liveTrial) run(ctx context.Context, expected *Assessment) (result LiveRe
 	result.TotalsHeld = stateHeld && result.Totals == expected.Totals && maps.Equal(result.ReadsByField, expected.ReadsByField)
 
 	result.Score, result.Frontier = expected.Score, expected.Frontier
+	result.ModelSeconds, result.Spread, result.By = expected.ModelSeconds, expected.Spread, expected.By
 
 	if expected.OverFirst != nil {
 		result.Standing = expected.OverFirst.Standing

@@ -15,6 +15,10 @@ type Score struct {
 	WorkerHours float64 `json:"workerHours"`
 	// WorkerUSD is what those hours cost. It is 0 unless every pipeline has a worker price.
 	WorkerUSD float64 `json:"workerUsd,omitempty"`
+	// PeriodSeconds is the model time that those dollars are for. It is 0 if the pipelines' runs differ in length.
+	PeriodSeconds int64 `json:"periodSeconds,omitempty"`
+	// WorkerUSDPerMonth is what 30 days would cost, with each pipeline spending as it did in its run.
+	WorkerUSDPerMonth float64 `json:"workerUsdPerMonth,omitempty"`
 }
 
 // cost returns the dollars of a score that has them, and otherwise its worker-hours.

@@ -1,26 +1,62 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
-// Columns returns time over the limit, worker-hours and their cost. People see the last only if priced is true.
-func (s Score) Columns(priced bool) []report.Column {
+// Pricing is how a table or a chart shows the dollars of several scores. The zero Pricing shows none.
+type Pricing struct {
+	// heading names the dollars of a run, with their period.
+	heading string
+}
+
+// PricingOf returns the pricing of scores that are shown together.
+func PricingOf(all []Scored) Pricing {
+	priced := slices.DeleteFunc(slices.Clone(all), func(s Scored) bool { return s.Score.WorkerUSD == 0 })
+	if len(priced) == 0 {
+		return Pricing{}
+	}
+
+	period := priced[0].Score.PeriodSeconds
+	if period == 0 || slices.ContainsFunc(priced, func(s Scored) bool { return s.Score.PeriodSeconds != period }) {
+		return Pricing{heading: "cost of the run"}
+	}
+
+	return Pricing{heading: "cost " + report.Period(period)}
+}
+
+// Columns returns time over the limit, worker-hours and their cost. The monthly cost is for people; scripts get [Score.MonthlyRecord].
+func (s Score) Columns(pricing Pricing) []report.Column {
+	priced := pricing != Pricing{}
+
 	// Workers that have no price are not free.
-	var usd report.Cell
-	if priced && (s.WorkerUSD > 0 || s.WorkerHours == 0) {
-		usd = report.Money(s.WorkerUSD)
+	var usd, monthly report.Cell
+	if s.WorkerUSD > 0 || priced && s.WorkerHours == 0 {
+		usd, monthly = report.Money(s.WorkerUSD), report.Money(s.WorkerUSDPerMonth)
 	}
 
 	return []report.Column{
 		report.Col("time over limit", "exceededShare", report.Percent(s.ExceededShare)),
 		report.Col("worker-hours", "workerHours", hours(s.WorkerHours)),
-		report.Col("worker cost", "workerUsd", usd).ShownIf(priced),
+		report.Col(pricing.heading, "workerUsd", usd),
+		report.Col("per month", "", monthly).ShownIf(priced),
 	}
+}
+
+// MonthlyRecord returns the monthly cost, as a column for scripts.
+func (s Score) MonthlyRecord() report.Column {
+	column := report.Col("", "workerUsdPerMonth", report.Cell{})
+	if s.WorkerUSD > 0 || s.PeriodSeconds > 0 {
+		column.Cell = report.Money(s.WorkerUSDPerMonth)
+	}
+
+	return column
 }
 
 func hours(hours float64) report.Cell {
@@ -36,7 +72,7 @@ func (s Scored) Summary() string {
 	text := fmt.Sprintf("%s is over the latency limit %s of the time, and uses %s worker-hours",
 		s.Name, report.Percent(s.Score.ExceededShare), hours(s.Score.WorkerHours))
 	if s.Score.WorkerUSD > 0 {
-		text += " (" + report.Money(s.Score.WorkerUSD).String() + ")"
+		text += ", which cost " + report.Spending(s.Score.WorkerUSD, s.Score.PeriodSeconds, s.Score.WorkerUSDPerMonth)
 	}
 
 	return text + "."
@@ -48,31 +84,41 @@ func (s Scored) Verdict(baseline Scored) string {
 
 	percent := func(x float64) report.Cell { return report.Percent(x / 100) }
 
-	misses := compared(100*a.ExceededShare, 100*b.ExceededShare, percent, "%s%%", "less", "more", "time over the latency limit")
-	cost := compared(a.WorkerHours, b.WorkerHours, hours, "%s", "fewer", "more", "worker-hours")
+	misses := compared(100*a.ExceededShare, 100*b.ExceededShare, percent, "%s%%", "less", "more", "time over the latency limit", "")
+	spent := compared(a.WorkerHours, b.WorkerHours, hours, "%s", "fewer", "more", "worker-hours", "")
 
 	if a.WorkerUSD > 0 || b.WorkerUSD > 0 {
-		cost = compared(a.WorkerUSD, b.WorkerUSD, report.Money, "$%s", "a lower", "a higher", "worker cost")
+		monthly := report.Money(a.WorkerUSDPerMonth).String()
+		if a.WorkerUSD != b.WorkerUSD {
+			monthly += " against " + report.Money(b.WorkerUSDPerMonth).String()
+		}
+
+		period := " " + report.Period(a.PeriodSeconds) + ", or " + monthly + " per month"
+		if a.PeriodSeconds == int64(cost.Month.Seconds()) {
+			period = " per month"
+		}
+
+		spent = compared(a.WorkerUSD, b.WorkerUSD, report.Money, "$%s", "a lower", "a higher", "worker cost", period)
 	}
 
 	switch standing := a.Against(b); {
 	case standing == pareto.Same:
-		return fmt.Sprintf("%s ties with %s: %s and %s.", s.Name, baseline.Name, misses, cost)
+		return fmt.Sprintf("%s ties with %s: %s and %s.", s.Name, baseline.Name, misses, spent)
 	case standing != pareto.TradeOff:
-		return fmt.Sprintf("%s is %s than %s: %s and %s.", s.Name, standing, baseline.Name, misses, cost)
+		return fmt.Sprintf("%s is %s than %s: %s and %s.", s.Name, standing, baseline.Name, misses, spent)
 	case a.ExceededShare > b.ExceededShare:
-		misses, cost = cost, misses // the gain comes first
+		misses, spent = spent, misses // the gain comes first
 	}
 
-	return fmt.Sprintf("%s is a trade-off against %s: %s, but %s.", s.Name, baseline.Name, misses, cost)
+	return fmt.Sprintf("%s is a trade-off against %s: %s, but %s.", s.Name, baseline.Name, misses, spent)
 }
 
 // compared says "fewer worker-hours (1,797 against 1,953)". The figures read as in a
-// table's cell, unless that shows them alike; then they get more decimal places, and the unit.
-func compared(value, baseline float64, cell func(float64) report.Cell, unit, lower, higher, noun string) string {
+// table's cell, unless that shows them alike; then they get more decimal places, and the unit. The period follows them.
+func compared(value, baseline float64, cell func(float64) report.Cell, unit, lower, higher, noun, period string) string {
 	a, b := cell(value).String(), cell(baseline).String()
 	if value == baseline {
-		return fmt.Sprintf("the same %s (%s)", noun, a)
+		return fmt.Sprintf("the same %s (%s%s)", noun, a, period)
 	}
 
 	for places := 2; a == b && places <= 9; places++ {
@@ -83,7 +129,7 @@ func compared(value, baseline float64, cell func(float64) report.Cell, unit, low
 		higher = lower
 	}
 
-	return fmt.Sprintf("%s %s (%s against %s)", higher, noun, a, b)
+	return fmt.Sprintf("%s %s (%s against %s%s)", higher, noun, a, b, period)
 }
 
 // TradeOffChart draws the cost of rulesets that ran the same pipelines against their time over the limit.
@@ -103,12 +149,12 @@ func TradeOffChart(all []Scored) report.Scatter {
 
 	for _, s := range all {
 		if s.Score.WorkerUSD > 0 {
-			chart.X = report.Axis{Label: "worker cost", Unit: report.UnitMoney}
+			chart.X = report.Axis{Label: "worker cost per month", Unit: report.UnitMoney}
 		}
 
-		cost := s.Score.cost()
-		costs, misses = append(costs, cost), append(misses, s.Score.ExceededShare)
-		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: cost, Y: s.Score.ExceededShare, Frontier: slices.Contains(frontier, s)})
+		spent := cmp.Or(s.Score.WorkerUSDPerMonth, s.Score.WorkerHours)
+		costs, misses = append(costs, spent), append(misses, s.Score.ExceededShare)
+		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: spent, Y: s.Score.ExceededShare, Frontier: slices.Contains(frontier, s)})
 	}
 
 	wide := func(values []float64) bool {

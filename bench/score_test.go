@@ -8,8 +8,10 @@ import (
 
 func TestAVerdictGivesFiguresAsTablesDoUnlessTheyWouldLookAlike(t *testing.T) {
 	for want, scores := range map[string][2]bench.Score{
-		"a is better than b: less time over the latency limit (0.17% against 18.4%) and a lower worker cost ($635 against $730).": {
-			{ExceededShare: 0.0017, WorkerUSD: 635.16}, {ExceededShare: 0.184, WorkerUSD: 730.4},
+		"a is better than b: less time over the latency limit (0.17% against 18.4%) and a lower worker cost " +
+			"($635 against $730 per day, or $19,055 against $21,912 per month).": {
+			{ExceededShare: 0.0017, WorkerUSD: 635.16, PeriodSeconds: 86400, WorkerUSDPerMonth: 19054.8},
+			{ExceededShare: 0.184, WorkerUSD: 730.4, PeriodSeconds: 86400, WorkerUSDPerMonth: 21912},
 		},
 		"a is a trade-off against b: fewer worker-hours (1,797.10 against 1,797.20), " +
 			"but more time over the latency limit (50.002% against 50.001%).": {

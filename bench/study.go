@@ -44,6 +44,8 @@ type Study struct {
 	Labels metrics.Selection
 	// Warnings say where the documents may not mean what their author intends.
 	Warnings []string
+
+	detail Detail
 }
 
 // NewStudy resolves options against docs, which may be nil and which it does not change.

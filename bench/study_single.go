@@ -14,7 +14,7 @@ const maxTracedRounds = 50_000
 
 // Single returns the study of just the named pipeline, which a trace can follow. Its environment still runs whole.
 func (s *Study) Single(name string) (*Study, error) {
-	single := &Study{Labels: s.Labels, Warnings: s.Warnings}
+	single := &Study{Labels: s.Labels, Warnings: s.Warnings, detail: s.detail}
 
 	for _, trial := range s.Trials {
 		doc := trial.find(name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // A Sum is what some pipelines did.
@@ -18,13 +19,17 @@ type Sum struct {
 	// These are model time, since pipelines can differ in their round length.
 	seconds, exceededSeconds, workerSeconds, pendingSeconds float64
 	usd                                                     float64
+	// monthlyMicros is the millionths of a dollar that a month would cost at each pipeline's rate. It is whole, so that adding is exact.
+	monthlyMicros float64
+	// These are the model time of one pipeline, in seconds.
+	shortestRun, longestRun int64
 	// unpriced says that some pipeline has no worker price, so that usd is not the whole cost.
 	unpriced bool
 }
 
 // SumOf returns the sum of one pipeline that has run from round 0 with so many worker-rounds.
 func SumOf(s *spec.PipelineSpec, totals pipeline.Totals, rounds, workerRounds int64) Sum {
-	length := float64(s.Simulation.RoundSeconds())
+	length, run := float64(s.Simulation.RoundSeconds()), s.Simulation.RoundSeconds()*rounds
 
 	return Sum{
 		Totals: totals, Rounds: rounds, WorkerRounds: workerRounds,
@@ -33,6 +38,9 @@ func SumOf(s *spec.PipelineSpec, totals pipeline.Totals, rounds, workerRounds in
 		workerSeconds:   length * float64(workerRounds),
 		pendingSeconds:  length * float64(totals.PendingWorkerRounds),
 		usd:             length * float64(workerRounds) / 3600 * s.WorkerPrice,
+		monthlyMicros:   math.Round(float64(workerRounds) / float64(max(1, rounds)) * cost.Month.Hours() * s.WorkerPrice * 1e6),
+		shortestRun:     run,
+		longestRun:      run,
 		unpriced:        s.WorkerPrice == 0,
 	}
 }
@@ -47,6 +55,9 @@ func (s *Sum) Add(other Sum) {
 	s.workerSeconds += other.workerSeconds
 	s.pendingSeconds += other.pendingSeconds
 	s.usd += other.usd
+	s.monthlyMicros += other.monthlyMicros
+	s.shortestRun = min(cmp.Or(s.shortestRun, other.shortestRun), cmp.Or(other.shortestRun, s.shortestRun))
+	s.longestRun = max(s.longestRun, other.longestRun)
 	s.unpriced = s.unpriced || other.unpriced
 }
 
@@ -56,6 +67,11 @@ func (s *Sum) Score() Score {
 
 	if !s.unpriced {
 		score.WorkerUSD = math.Round(s.usd*1e6) / 1e6 // so that the order of the pipelines does not show
+		score.WorkerUSDPerMonth = s.monthlyMicros / 1e6
+
+		if s.shortestRun == s.longestRun {
+			score.PeriodSeconds = s.longestRun
+		}
 	}
 
 	return score

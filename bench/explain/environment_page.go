@@ -210,13 +210,15 @@ func (x *Explanation) environmentTable() report.Table {
 
 // limitCharts draws what the example meets at each limit that its environment has.
 func (e *examination) limitCharts(runs []shownRun) (charts []report.Chart) {
+	x, length := report.Axis{Label: "model time", Unit: report.UnitSeconds}, e.doc.Spec.Simulation.RoundSeconds()
+
 	draw := func(title, label string, limit float64, value func(*keptRound) float64) {
-		chart := report.Lines{Title: title, X: report.Axis{Label: "round"}, Y: report.Axis{Label: label}, Steps: true}
+		chart := report.Lines{Title: title, X: x, Y: report.Axis{Label: label}, Steps: true}
 
 		for _, run := range runs {
 			series := report.Series{Name: run.name}
 			for i := range run.rounds {
-				series.Points = append(series.Points, report.Point{X: float64(run.rounds[i].number), Y: value(&run.rounds[i])})
+				series.Points = append(series.Points, report.Point{X: float64(run.rounds[i].number * length), Y: value(&run.rounds[i])})
 			}
 
 			chart.Series = append(chart.Series, series)

@@ -79,6 +79,7 @@ type Result struct {
 	Examined int `json:"examined"`
 	// Rounds is the most that were examined of one pipeline.
 	Rounds int64 `json:"rounds"`
+	length bench.Length
 	// Verdicts counts the examined pipelines by their own verdicts.
 	Verdicts map[Verdict]int `json:"verdicts"`
 	// Estimated is the number of them, all members of environments, that were given the verdict of a similar member.

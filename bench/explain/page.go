@@ -73,7 +73,7 @@ func (x *Explanation) subject() string {
 		return words.OwnPipelines
 	}
 
-	return words.Pipelines(first.Pipelines) + ", " + words.Rounds(first.Rounds)
+	return words.Pipelines(first.Pipelines) + ", " + first.length.String()
 }
 
 func (r *Result) samplingNotes() []string {
@@ -94,7 +94,7 @@ func (r *Result) samplingNotes() []string {
 	}
 
 	if r.shortened {
-		notes = append(notes, fmt.Sprintf("Sampled: only the first %s rounds were examined.", report.Count(r.Rounds)))
+		notes = append(notes, fmt.Sprintf("Sampled: only the start of each run was examined: %s.", r.length))
 	}
 
 	if r.RemedyPipelines > 0 && r.RemedyPipelines < r.Examined {

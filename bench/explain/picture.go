@@ -132,7 +132,7 @@ func (r *Result) charts() []report.Chart {
 }
 
 func (e *examination) timelineOf(name string, rounds []keptRound) *timeline.Timeline {
-	line := timeline.New(name, e.doc, int64(len(rounds)))
+	line := timeline.NewInModelTime(name, e.doc, int64(len(rounds)))
 	for _, round := range rounds {
 		line.Observe(round.number, round.incidents, &round.World)
 	}

@@ -43,6 +43,7 @@ func (r *Result) sample(trial *bench.Trial) ([]*setup, error) {
 func (r *Result) limitRounds(s *spec.PipelineSpec, rounds int64) {
 	r.Rounds, r.shortened = max(r.Rounds, rounds), r.shortened || rounds != s.Simulation.Rounds
 	s.Simulation.Rounds = rounds
+	r.length.Include(s)
 }
 
 func (r *Result) sampleLone(trial *bench.Trial) ([]*setup, error) {

@@ -66,6 +66,8 @@ type Progression struct {
 	Results  []Level            `json:"results"`
 	// Warnings are those of the study.
 	Warnings []string `json:"warnings,omitempty"`
+
+	length bench.Length
 }
 
 // Budget returns the verdicts on every level.
@@ -112,7 +114,7 @@ func Run(ctx context.Context, s *bench.Study, options bench.CostOptions, progres
 		return nil, err
 	}
 
-	progression := &Progression{Settings: settings, Warnings: s.Warnings}
+	progression := &Progression{Settings: settings, Warnings: s.Warnings, length: bench.LengthOf(s.Trials...)}
 
 	for i, trial := range s.Trials {
 		progress.Report("levels", int64(i), int64(len(s.Trials)))

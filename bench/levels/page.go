@@ -35,7 +35,7 @@ func (l *Progression) Page() report.Page {
 	first := l.Results[0]
 	page := report.Page{
 		Title:   "Capability levels",
-		Subject: words.Pipelines(first.Pipelines) + ", " + words.Rounds(first.Rounds),
+		Subject: words.Pipelines(first.Pipelines) + ", " + l.length.String(),
 		Charts:  l.charts(),
 		Method: []string{
 			"What a level gains is counted over every round of every pipeline. Load, incidents and the outcome of each migration depend " +
@@ -55,11 +55,11 @@ func (l *Progression) Page() report.Page {
 		level := &l.Results[i]
 		name := []report.Column{report.Col("ruleset", "ruleset", report.Text(level.Ruleset))}
 		method := []report.Column{report.Col("", "method", report.Text(string(level.Method)))}
-		score := level.Columns(first.WorkerUSD > 0)
+		score := level.Columns(bench.PricingOf([]bench.Scored{first.scored()}))
 
 		report.AddRow(&gains, name, score, level.gains())
 		report.AddRow(&costs, name, level.costs())
-		report.AddRecord(&page.Records, name, level.gains(), level.costs(), method, score)
+		report.AddRecord(&page.Records, name, level.gains(), level.costs(), method, score, []report.Column{level.MonthlyRecord()})
 
 		if i > 0 {
 			page.Answer = append(page.Answer, level.against(&l.Results[i-1]))

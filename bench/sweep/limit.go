@@ -23,6 +23,7 @@ type Limit struct {
 	Step int `json:"step"`
 	// Rounds is the length of the runs.
 	Rounds int64 `json:"rounds"`
+	length bench.Length
 	// Environment is the one with the most pipelines that do not recover at FailsAt, or else at the largest size.
 	// If most of those would not recover alone either, FailsAt is 1, and this is of the largest size too.
 	Environment bench.EnvironmentResult `json:"environment"`
@@ -53,7 +54,7 @@ func limitsOf(ctx context.Context, grid *plan, progress bench.Progress) (limits 
 			continue
 		}
 
-		limit := Limit{Ruleset: trial.Name(), Rounds: trial.Rounds()}
+		limit := Limit{Ruleset: trial.Name(), Rounds: trial.Rounds(), length: bench.LengthOf(trial)}
 		if err := p.search(ctx, &limit, float64(trial.Whole().Len())/float64(p.sizes[len(p.sizes)-1])); err != nil {
 			return nil, err
 		}

@@ -21,14 +21,14 @@ func (l Limit) answer() string {
 	e := l.Environment
 	if failures(e) == 0 && failsAlone(e) {
 		return fmt.Sprintf("Ruleset %s does not recover even alone: after %s, environment %s has %s.",
-			l.Ruleset, words.Rounds(l.Rounds), e.Name, e.NotRecovered())
+			l.Ruleset, l.length, e.Name, e.NotRecovered())
 	}
 
 	text := fmt.Sprintf("Ruleset %s recovers at up to %s per set, the largest size of the grid.", l.Ruleset, words.Pipelines(l.RecoversAt))
 
 	if l.FailsAt > 0 {
 		text = fmt.Sprintf("Ruleset %s stops recovering at %s per set: after %s, environment %s has %s.",
-			l.Ruleset, words.Pipelines(l.FailsAt), words.Rounds(l.Rounds), e.Name, e.NotRecovered())
+			l.Ruleset, words.Pipelines(l.FailsAt), l.length, e.Name, e.NotRecovered())
 	}
 
 	if l.Step > 1 {

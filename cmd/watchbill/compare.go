@@ -6,16 +6,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // builtinRunbook is the value of a --manual that names no file.
 const builtinRunbook = "built-in"
+
+const byUsage = "break the figures down by the values of these `labels` of the pipelines, such as team,region"
 
 type compareFlags struct {
 	study         studyFlags
 	output        outputFlags
 	gate          gateFlags
 	trace, manual string
+	by            []string
 }
 
 func newCompareCommand() *cobra.Command {
@@ -30,6 +34,7 @@ than the first only if it is no worse on both; otherwise it is worse, or a trade
 		Example: `  watchbill compare
   watchbill compare -f examples/reference.yaml --ruleset five,six --manual
   watchbill compare -f examples/incidents --ruleset four,five,six --report compare.html
+  watchbill compare -f examples/consumers --ruleset cpu-target,drain-time --by team
   watchbill compare -f fleet.yaml --ruleset old/policy.yaml,policy.yaml
   watchbill compare -f fleet.yaml --baseline main.json --budget exceededShare=+10%,workerHours=+5%
   watchbill compare --ruleset five --trace regions-7`,
@@ -40,9 +45,11 @@ than the first only if it is no worse on both; otherwise it is worse, or a trade
 	flags.study.register(cmd)
 	flags.output.register(cmd)
 	flags.gate.register(cmd, bench.CompareMeasures(), "exit 1 above a limit, such as exceededShare=1% or, from the baseline, workerHours=+5%")
+	cmd.Flags().StringSliceVar(&flags.by, "by", nil, byUsage)
 	cmd.Flags().StringVar(&flags.trace, "trace", "", "show only the pipeline of this `name`, round by round")
 	cmd.Flags().StringVar(&flags.manual, "manual", "", "add manual operation, by the built-in runbook or the one in this `file`")
 	cmd.Flags().Lookup("manual").NoOptDefVal = builtinRunbook
+	cmd.MarkFlagsMutuallyExclusive("trace", "by")
 	cmd.MarkFlagsMutuallyExclusive("trace", "baseline")
 	cmd.MarkFlagsMutuallyExclusive("trace", "budget")
 	cmd.MarkFlagsMutuallyExclusive("manual", "baseline")
@@ -66,6 +73,12 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
+	// Given a baseline, the report shows what changed, and has no charts over time.
+	charts := f.output.report != "" && f.gate.path == ""
+	if err := study.SetDetail(bench.Detail{Spread: true, Charts: charts, By: f.by}); err != nil {
+		return badInput(err)
+	}
+
 	runbook := bench.DefaultRunbook()
 	if f.manual != "" && f.manual != builtinRunbook {
 		if runbook, err = bench.LoadRunbook(f.manual); err != nil {
@@ -87,6 +100,8 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 	if f.manual != "" {
 		comparison.AddManual(runbook)
 	}
+
+	f.gate.beside = []report.Table{comparison.GroupTable()}
 
 	return writeGated(cmd, &f.gate, &f.output, comparison, comparison.Page(), nil)
 }

@@ -65,6 +65,8 @@ type gateFlags struct {
 	// study is nil where the output has no use for it, and baseline where none is given.
 	study    *gate.Study
 	baseline *gate.Baseline
+	// beside are tables of this run that the page of changes shows too.
+	beside []report.Table
 }
 
 func (f *gateFlags) register(cmd *cobra.Command, measures []gate.Measure, budgetUsage string) {
@@ -132,7 +134,10 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 
 		changes.AddExceeded(over)
 
-		return errors.Join(output.write(cmd, changes, changes.Page()), changes.Err())
+		page = changes.Page()
+		page.Tables = append(page.Tables, f.beside...)
+
+		return errors.Join(output.write(cmd, changes, page), changes.Err())
 	}
 
 	overGate, err := f.study.Check(text.Bytes(), limits)

@@ -22,6 +22,7 @@ type runFlags struct {
 	options       bench.RunOptions
 	nodes, faults countFlag
 	chaos         bool
+	by            []string
 
 	scratch scratchFolder
 	// outsidePrefix is set while the run has keys in the user's own etcd.
@@ -53,6 +54,7 @@ those of the real pace. Each ruleset gets a fleet of its own.`,
 
 	flags := cmd.Flags()
 	f.etcd.Register(flags)
+	flags.StringSliceVar(&f.by, "by", nil, byUsage)
 	flags.Var(&f.nodes, "nodes", "number of nodes")
 	flags.StringVar(&f.options.TSDBDir, "tsdb-dir", "", "keep the TSDB's blocks in this new or empty folder")
 	durationVar(flags, &f.options.LeaseTTL, "lease-ttl", 0, "the nodes' lease (default 10s, or 3s with --chaos)")
@@ -76,6 +78,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	study, err := f.study.study(cmd)
 	if err != nil {
 		return err
+	}
+
+	if err := study.SetDetail(bench.Detail{Spread: true, Charts: f.output.report != "", By: f.by}); err != nil {
+		return badInput(err)
 	}
 
 	if err := f.resolve(cmd, study); err != nil {

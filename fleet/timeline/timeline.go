@@ -1,4 +1,4 @@
-// Package timeline charts the rounds of one pipeline under several rulesets.
+// Package timeline charts rounds under several rulesets, in bounded memory: those of one pipeline, of a fleet, and of an environment.
 package timeline
 
 import (
@@ -12,8 +12,42 @@ import (
 
 const (
 	mostIntervals = 2000 // a longer run keeps only the extremes of each interval
-	longRun       = 1000 // from so many rounds, charts are wide and show model time
+	longRun       = 1000 // from so many rounds, charts are wide
 )
+
+func modelTime() report.Axis { return report.Axis{Label: "model time", Unit: report.UnitSeconds} }
+
+// A pace places rounds on the X axis.
+type pace struct {
+	// rounds is the length of the run, each that of an interval, and seen the number observed.
+	rounds, each, seen int64
+	// perRound is the length of a round on the X axis.
+	perRound float64
+}
+
+func paceOf(rounds int64) pace {
+	p := pace{rounds: rounds, each: 1, perRound: 1}
+	if rounds > 2*mostIntervals {
+		p.each = (rounds + mostIntervals - 1) / mostIntervals
+	}
+
+	return p
+}
+
+// track adds the value of a round that is not yet counted as seen.
+func (p *pace) track(points *[]report.Point, round int64, value float64) {
+	point := report.Point{X: float64(round) * p.perRound, Y: value}
+
+	switch {
+	case p.each == 1:
+		*points = append(*points, point)
+	case p.seen%p.each == 0:
+		*points = append(*points, point, point)
+	default:
+		extremes := (*points)[len(*points)-2:]
+		extremes[0].Y, extremes[1].Y = min(extremes[0].Y, value), max(extremes[1].Y, value)
+	}
+}
 
 // A Timeline is what charts show of one pipeline's run under one ruleset. Its size does not grow with the rounds.
 type Timeline struct {
@@ -22,10 +56,8 @@ type Timeline struct {
 	Dashed bool
 
 	spec *spec.PipelineSpec
-	// rounds is the length of the run, each that of an interval, and seen the number observed.
-	rounds, each, seen int64
-	// perRound is the length of a round on the X axis.
-	perRound float64
+	x    report.Axis
+	pace
 
 	demand, capacity, latency, queue, workers []report.Point
 
@@ -33,45 +65,27 @@ type Timeline struct {
 	lastBand map[string]int
 }
 
-// New returns an empty timeline for so many rounds of doc.
+// New returns an empty timeline for so many rounds of doc, which may begin at any round. Its charts show the rounds' numbers.
 func New(name string, doc *spec.Pipeline, rounds int64) *Timeline {
-	t := &Timeline{Name: name, spec: &doc.Spec, rounds: rounds, each: 1, perRound: 1, lastBand: map[string]int{}}
+	return &Timeline{Name: name, spec: &doc.Spec, x: report.Axis{Label: "round"}, pace: paceOf(rounds), lastBand: map[string]int{}}
+}
 
-	if rounds > 2*mostIntervals {
-		t.each = (rounds + mostIntervals - 1) / mostIntervals
-	}
-
-	if rounds >= longRun {
-		t.perRound = float64(doc.Spec.Simulation.RoundSeconds())
-	}
+// NewInModelTime is [New] for charts that show the model time since round 0.
+func NewInModelTime(name string, doc *spec.Pipeline, rounds int64) *Timeline {
+	t := New(name, doc, rounds)
+	t.x, t.perRound = modelTime(), float64(doc.Spec.Simulation.RoundSeconds())
 
 	return t
 }
 
 // Observe takes in the next round: the incidents that began in it, and the world that it left.
 func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pipeline.World) {
-	at, opens := float64(round)*t.perRound, t.seen%t.each == 0
+	t.track(&t.demand, round, float64(world.Arrivals))
+	t.track(&t.capacity, round, float64(world.Ready())*float64(t.spec.Simulation.PerWorker))
+	t.track(&t.latency, round, float64(world.Latency))
+	t.track(&t.queue, round, float64(world.Queue))
+	t.track(&t.workers, round, float64(world.Workers))
 	t.seen++
-
-	track := func(points *[]report.Point, value float64) {
-		point := report.Point{X: at, Y: value}
-
-		switch {
-		case t.each == 1:
-			*points = append(*points, point)
-		case opens:
-			*points = append(*points, point, point)
-		default:
-			extremes := (*points)[len(*points)-2:]
-			extremes[0].Y, extremes[1].Y = min(extremes[0].Y, value), max(extremes[1].Y, value)
-		}
-	}
-
-	track(&t.demand, float64(world.Arrivals))
-	track(&t.capacity, float64(world.Ready())*float64(t.spec.Simulation.PerWorker))
-	track(&t.latency, float64(world.Latency))
-	track(&t.queue, float64(world.Queue))
-	track(&t.workers, float64(world.Workers))
 
 	if world.TargetClosed {
 		t.shade("target in maintenance", round, 1)
@@ -106,13 +120,10 @@ func (t *Timeline) shade(name string, round, rounds int64) {
 
 // Draw charts demand and capacity, latency, queue and workers of one pipeline in each of its runs.
 func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
-	first, x := runs[0], report.Axis{Label: "round"}
-	if first.rounds >= longRun {
-		x = report.Axis{Label: "model time", Unit: report.UnitSeconds}
-	}
+	first, limit := runs[0], float64(doc.Spec.LatencyLimit.Seconds())
 
 	chart := func(title string, y report.Axis, points func(*Timeline) []report.Point) report.Lines {
-		lines := report.Lines{Title: title + " of " + doc.Metadata.Name, X: x, Y: y, Bands: first.bands, Wide: first.rounds >= longRun}
+		lines := report.Lines{Title: title + " of " + doc.Metadata.Name, X: first.x, Y: y, Bands: first.bands, Wide: first.rounds >= longRun}
 		for _, run := range runs {
 			lines.Series = append(lines.Series, report.Series{Name: run.Name, Dashed: run.Dashed, Points: points(run)})
 		}
@@ -129,17 +140,21 @@ func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
 	capacity.Note = "A ruleset's line is its capacity: what its ready workers can clear."
 	capacity.Steps, workers.Steps = true, true
 
-	if shown := first.latency; len(shown) > 0 {
-		limit := float64(doc.Spec.LatencyLimit.Seconds())
-		latency.Series = append(latency.Series, report.Series{Name: "latency limit", Dashed: true, Points: []report.Point{
-			{X: shown[0].X, Y: limit}, {X: shown[len(shown)-1].X, Y: limit},
-		}})
-	}
-
 	return []report.Chart{
-		cutOff(capacity, peakOf(first.demand)), cutOff(latency, float64(doc.Spec.LatencyLimit.Seconds())),
+		cutOff(capacity, peakOf(first.demand)), withLimit(cutOff(latency, limit), "latency limit", limit),
 		cutOff(queue, peakOf(first.demand)), cutOff(workers, float64(doc.Spec.Workers)),
 	}
+}
+
+// withLimit adds a dashed line at one height, as long as the longest of the others.
+func withLimit(chart report.Lines, name string, limit float64) report.Lines {
+	longest := slices.MaxFunc(chart.Series, func(a, b report.Series) int { return len(a.Points) - len(b.Points) }).Points
+	if len(longest) > 0 {
+		ends := []report.Point{{X: longest[0].X, Y: limit}, {X: longest[len(longest)-1].X, Y: limit}}
+		chart.Series = append(chart.Series, report.Series{Name: name, Dashed: true, Points: ends})
+	}
+
+	return chart
 }
 
 // cutOff keeps a line that runs away from flattening the others, and gives its peak in the note.
@@ -169,8 +184,11 @@ func cutOff(chart report.Lines, usual float64) report.Lines {
 		}
 
 		shown := report.Count(peak).String()
+
 		if chart.Y.Unit == report.UnitSeconds {
-			shown += " seconds"
+			shown = report.Span(peak)
+		} else if chart.Y.Unit == report.UnitPercent {
+			shown = report.Percent(peak).String()
 		}
 
 		chart.Note += " The line of " + series.Name + " is cut off, and peaks at " + shown + "."

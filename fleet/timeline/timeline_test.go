@@ -17,7 +17,7 @@ func document() *spec.Pipeline { return &spec.Pipeline{Spec: spec.DefaultPipelin
 
 // queued returns the timeline of a run in which the queue is as given.
 func queued(name string, rounds int64, queue func(round int64) int64) *timeline.Timeline {
-	line := timeline.New(name, document(), rounds)
+	line := timeline.NewInModelTime(name, document(), rounds)
 	for round := range rounds {
 		line.Observe(round, nil, &pipeline.World{Arrivals: 10, Queue: queue(round)})
 	}
@@ -82,7 +82,7 @@ func TestALineThatRunsAwayIsCutOffAndItsPeakNoted(t *testing.T) {
 	for range 2 {
 		chart := queueChart(t, steady, runaway)
 
-		if diff := cmp.Diff([]report.Point{{X: 0, Y: 0}, {X: 1, Y: 300}, {X: 2, Y: 300}}, chart.Series[1].Points); diff != "" {
+		if diff := cmp.Diff([]report.Point{{X: 0, Y: 0}, {X: 60, Y: 300}, {X: 120, Y: 300}}, chart.Series[1].Points); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 

@@ -11,7 +11,7 @@ import (
 // never is the length of an incident that the run ended in.
 const never = 1<<63 - 1
 
-// Lengths counts incidents by the rounds that they lasted. Its size grows with the rounds, not with the incidents.
+// Lengths counts incidents by the rounds or the seconds that they lasted. Its size grows with the rounds, not with the incidents.
 type Lengths map[int64]int64
 
 // Count returns the number of incidents.
@@ -51,8 +51,12 @@ func (l Lengths) Merge(other Lengths) {
 
 // Recoveries holds the lengths of the incidents of many pipelines. The zero value is empty.
 type Recoveries struct {
-	ByKind map[spec.IncidentKind]Lengths
+	// Pipelines can differ in the length of a round, so neither of these follows from the other.
+	Rounds, Seconds ByKind
 }
+
+// ByKind holds lengths by the kind of incident.
+type ByKind map[spec.IncidentKind]Lengths
 
 // A Recovery times one pipeline's incidents. An incident lasts from the round in which it strikes through the first that
 // ends with the pipeline running, not hung, within its latency limit and with its target open; and, if workers were lost,
@@ -93,7 +97,9 @@ func (r *Recovery) observe(s *spec.PipelineSpec, round *pipeline.Outcome, world 
 	r.open = slices.DeleteFunc(r.open, func(i incident) bool {
 		over := world.Workers >= i.workers
 		if over {
-			into.lengths(i.kind)[round.Round-i.round+1]++
+			rounds := round.Round - i.round + 1
+			into.Rounds.of(i.kind)[rounds]++
+			into.Seconds.of(i.kind)[rounds*s.Simulation.RoundSeconds()]++
 		}
 
 		return over
@@ -103,7 +109,8 @@ func (r *Recovery) observe(s *spec.PipelineSpec, round *pipeline.Outcome, world 
 // End counts the incidents still open as unrecovered, and makes way for the next pipeline.
 func (r *Recovery) End(into *Recoveries) {
 	for _, i := range r.open {
-		into.lengths(i.kind)[never]++
+		into.Rounds.of(i.kind)[never]++
+		into.Seconds.of(i.kind)[never]++
 	}
 
 	r.open, r.workers = r.open[:0], 0
@@ -111,19 +118,22 @@ func (r *Recovery) End(into *Recoveries) {
 
 // Merge counts in the ended incidents of other.
 func (r *Recoveries) Merge(other *Recoveries) {
-	for kind, lengths := range other.ByKind {
-		r.lengths(kind).Merge(lengths)
+	for kind := range other.Rounds {
+		r.Rounds.of(kind).Merge(other.Rounds[kind])
+		r.Seconds.of(kind).Merge(other.Seconds[kind])
 	}
 }
 
-func (r *Recoveries) lengths(kind spec.IncidentKind) Lengths {
-	if r.ByKind == nil {
-		r.ByKind = make(map[spec.IncidentKind]Lengths)
+func (b *ByKind) of(kind spec.IncidentKind) Lengths {
+	if *b == nil {
+		*b = ByKind{}
 	}
 
-	if r.ByKind[kind] == nil {
-		r.ByKind[kind] = Lengths{}
+	lengths := (*b)[kind]
+	if lengths == nil {
+		lengths = Lengths{}
+		(*b)[kind] = lengths
 	}
 
-	return r.ByKind[kind]
+	return lengths
 }

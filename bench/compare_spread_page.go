@@ -1,0 +1,133 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/watchbill/watchbill/internal/histogram"
+	"github.com/watchbill/watchbill/internal/report"
+)
+
+// columns has empty cells for a latency that was not collected.
+func (l *Latency) columns() []report.Column {
+	var cells [4]report.Cell
+	if l != nil {
+		cells = [...]report.Cell{
+			report.Elapsed(l.P50Seconds), report.Elapsed(l.P95Seconds), report.Elapsed(l.P99Seconds), report.Elapsed(l.MaxSeconds),
+		}
+	}
+
+	return []report.Column{
+		report.Col("p50", "latencyP50Seconds", cells[0]), report.Col("p95", "latencyP95Seconds", cells[1]),
+		report.Col("p99", "latencyP99Seconds", cells[2]), report.Col("max", "latencyMaxSeconds", cells[3]),
+	}
+}
+
+// isFleet reports whether the comparison has the spread of more than one pipeline.
+func (c *Comparison) isFleet() bool {
+	return c.Results[0].Latency != nil && (c.Results[0].Pipelines > 1 || len(c.Results) > 1 && !c.paired())
+}
+
+func (c *Comparison) latencyTable() report.Table {
+	table := report.Table{Title: "Latency", Note: "These are over every round of every pipeline, weighted by time."}
+
+	for _, a := range c.Results {
+		if a.Latency == nil {
+			continue
+		}
+
+		var over int
+		for _, bucket := range a.Distribution[1:] {
+			over += bucket.Pipelines
+		}
+
+		report.AddRow(&table, []report.Column{report.Col("ruleset", "", report.Text(a.Ruleset))}, a.Latency.columns(), []report.Column{
+			report.Col("pipelines ever over limit", "", report.Count(over)).ShownIf(c.isFleet()),
+		})
+	}
+
+	if slices.ContainsFunc(c.Results, func(a Assessment) bool { return a.Latency != nil && a.Latency.P99Seconds >= histogram.Exact }) {
+		table.Note += fmt.Sprintf(" From %s, a percentile can be up to 1%% too high.", report.Elapsed(histogram.Exact))
+	}
+
+	return table
+}
+
+func (c *Comparison) worstTable() report.Table {
+	const shown = 3
+
+	if !c.isFleet() {
+		return report.Table{}
+	}
+
+	table := report.Table{Title: "The worst pipelines", HTMLOnly: c.crowded()}
+
+	for _, a := range c.Results {
+		for _, p := range a.WorstPipelines[:min(len(a.WorstPipelines), shown)] {
+			report.AddRow(&table, []report.Column{
+				report.Col("ruleset", "", report.Text(a.Ruleset)),
+				report.Col("pipeline", "", report.Text(p.Pipeline)),
+				report.Col("time over limit", "", report.Percent(p.ExceededShare)),
+				report.Col("max latency", "", report.Elapsed(p.MaxLatencySeconds)),
+				report.Col("peak queue", "", report.Count(p.PeakQueue)),
+				report.Col("worker-hours", "", hours(p.WorkerHours)),
+			})
+		}
+	}
+
+	table.Note = fmt.Sprintf("The JSON has up to %d per ruleset. To see one round by round, run compare with --trace %s.",
+		worstPipelines, c.Results[0].WorstPipelines[0].Pipeline)
+
+	return table
+}
+
+func (c *Comparison) distributionChart() report.Chart {
+	chart := report.Bars{Title: "Pipelines by their time over the limit", Unit: report.UnitPercent, Note: "A bar is a share of the ruleset's pipelines."}
+	drawn := c.drawnResults()
+
+	for _, a := range drawn {
+		chart.Series = append(chart.Series, report.BarSeries{Name: a.Ruleset})
+	}
+
+	for i, bucket := range drawn[0].Distribution {
+		name := "never"
+		if i > 0 {
+			name = fmt.Sprintf("%s to %s", report.Percent(drawn[0].Distribution[i-1].UpTo), report.Percent(bucket.UpTo))
+		}
+
+		var shares []float64
+		for _, a := range drawn {
+			shares = append(shares, float64(a.Distribution[i].Pipelines)/float64(a.Pipelines))
+		}
+
+		if slices.Max(shares) > 0 {
+			chart.Add(name, shares...)
+		}
+	}
+
+	return chart
+}
+
+// drawnResults returns those that have a line or a bar of their own in a chart.
+func (c *Comparison) drawnResults() []Assessment {
+	return slices.DeleteFunc(slices.Clone(c.Results), func(a Assessment) bool { return !c.isDrawn(a.Ruleset) })
+}
+
+// isDrawn reports whether charts show a ruleset. Many lines cannot be told apart, so of many rulesets they show the first
+// and a few along the frontier or, if each has its own pipelines, those that have most.
+func (c *Comparison) isDrawn(ruleset string) bool {
+	if !c.crowded() {
+		return true
+	}
+
+	if !c.paired() {
+		largest := slices.SortedStableFunc(slices.Values(c.Results), func(a, b Assessment) int { return cmp.Compare(b.Pipelines, a.Pipelines) })
+
+		return slices.ContainsFunc(largest[:mostSides], func(a Assessment) bool { return a.Ruleset == ruleset })
+	}
+
+	frontier := frontierOf(c.scores())
+
+	return slices.Contains([]string{c.Results[0].Ruleset, frontier[0].Name, frontier[len(frontier)/2].Name, frontier[len(frontier)-1].Name}, ruleset)
+}
