@@ -55,10 +55,19 @@ func comparedRulesets(comparison *Comparison) []gate.Subject {
 			figures["usd"] = r.WorkerUSD
 		}
 
-		subjects = append(subjects, gate.Subject{Name: r.Ruleset, Figures: figures, Pipelines: r.Pipelines})
+		subjects = append(subjects, gate.Subject{Name: r.Ruleset, Figures: figures, Pipelines: r.Pipelines, Notes: spendingNotes(r.Ruleset, r.Score)})
 	}
 
 	return subjects
+}
+
+// spendingNotes gives the period of a score's dollars, and their monthly figure. A baseline may hold neither.
+func spendingNotes(name string, s Score) []string {
+	if s.WorkerUSD == 0 {
+		return nil
+	}
+
+	return []string{"The workers of " + name + " now cost " + report.Spending(s.WorkerUSD, s.PeriodSeconds, s.WorkerUSDPerMonth) + "."}
 }
 
 // comparedFleet adds the rulesets up. Its time over the limit is a share of their model time, as each one's is.
@@ -69,7 +78,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 	)
 
 	rulesets := comparedRulesets(comparison)
-	figures, priced := gate.Figures{}, true
+	figures, priced, spent := gate.Figures{}, true, Score{PeriodSeconds: comparison.Results[0].PeriodSeconds}
 
 	for i, r := range comparison.Results {
 		for key, value := range rulesets[i].Figures {
@@ -79,6 +88,11 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 		_, hasPrice := rulesets[i].Figures["usd"]
 		priced = priced && hasPrice
 
+		if r.PeriodSeconds != spent.PeriodSeconds {
+			spent.PeriodSeconds = 0
+		}
+
+		spent.WorkerUSDPerMonth += r.WorkerUSDPerMonth
 		totals.Add(r.Totals)
 		overloaded = max(overloaded, r.OverloadedShare())
 		seconds += size.seconds[r.Ruleset]
@@ -97,5 +111,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 		delete(figures, "usd")
 	}
 
-	return gate.Subject{Name: fleetName, Figures: figures, Total: true}
+	spent.WorkerUSD = figures["usd"]
+
+	return gate.Subject{Name: fleetName, Figures: figures, Total: true, Notes: spendingNotes(fleetName, spent)}
 }

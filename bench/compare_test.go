@@ -85,13 +85,14 @@ func TestCompareTimesRecoveries(t *testing.T) {
 
 	got := compareFiles(t, bench.Options{}, strings.ReplaceAll(document, "\t", ""), "-").Results[0].Recovery
 	one, hang := new(int64(1)), new(int64(58-40+1))
+	minute, hangSeconds := new(int64(60)), new(60**hang)
 
 	want := []bench.Recovery{
-		{Kind: "all", Incidents: 4, Unrecovered: 1, Median: one},
+		{Kind: "all", Incidents: 4, Unrecovered: 1, Median: one, MedianSeconds: minute},
 		{Kind: "maintenance", Incidents: 1, Unrecovered: 1},
-		{Kind: "crash", Incidents: 1, Median: one, P95: one},
-		{Kind: "lostWorkers", Incidents: 1, Median: one, P95: one},
-		{Kind: "hang", Incidents: 1, Median: hang, P95: hang},
+		{Kind: "crash", Incidents: 1, Median: one, P95: one, MedianSeconds: minute, P95Seconds: minute},
+		{Kind: "lostWorkers", Incidents: 1, Median: one, P95: one, MedianSeconds: minute, P95Seconds: minute},
+		{Kind: "hang", Incidents: 1, Median: hang, P95: hang, MedianSeconds: hangSeconds, P95Seconds: hangSeconds},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -149,7 +150,7 @@ func TestScoresWeighPipelinesByTheirModelTime(t *testing.T) {
 {apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: long}, spec: {ruleset: still, workerPrice: 3, simulation: {rounds: 30, initial: {workers: 2}}}}`
 
 	for price, want := range map[string]bench.Score{
-		"workerPrice: 1,": {ExceededShare: 0.25, WorkerHours: 1, WorkerUSD: 3},
+		"workerPrice: 1,": {ExceededShare: 0.25, WorkerHours: 1, WorkerUSD: 3, WorkerUSDPerMonth: 2 * 3 * 720},
 		"":                {ExceededShare: 0.25, WorkerHours: 1}, // part of a cost is no cost
 	} {
 		if got := compareFiles(t, bench.Options{}, fmt.Sprintf(documents, price), "-").Results[0].Score; got != want {
@@ -162,7 +163,7 @@ func TestChartsOfALongRunCoverItAllAndKeepItsPeak(t *testing.T) {
 	const document = `{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: p}, spec: {ruleset: five, simulation: {rounds: 172800, roundLength: 15s,
   arrivals: 80, load: {bursts: [{from: 170001, to: 170001, percent: 900}]}}}}`
 
-	chart := compareFiles(t, bench.Options{}, document, "-").Page().Charts[1].(report.Lines)
+	chart := compareFiles(t, bench.Options{}, document, "-").Page().Charts[0].(report.Lines)
 	demand := chart.Series[len(chart.Series)-1].Points
 	peak := slices.MaxFunc(demand, func(a, b report.Point) int { return int(a.Y - b.Y) })
 

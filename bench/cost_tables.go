@@ -157,7 +157,7 @@ func (c *Costing) growthTable() report.Table {
 	}
 
 	for _, bill := range first.Bills {
-		table.Columns = append(table.Columns, bill.Service)
+		table.Columns = append(table.Columns, bill.Service+", per month")
 	}
 
 	for _, g := range first.Growth {

@@ -35,8 +35,13 @@ func (l *Length) Include(s *spec.PipelineSpec) {
 // String says "1,440 rounds (1 day)".
 func (l Length) String() string {
 	if l.differs {
-		return fmt.Sprintf("up to %s and %s", words.Rounds(l.rounds), report.Span(l.seconds))
+		return "up to " + l.Longest()
 	}
 
+	return l.Longest()
+}
+
+// Longest says the most rounds and the longest model time.
+func (l Length) Longest() string {
 	return fmt.Sprintf("%s (%s)", words.Rounds(l.rounds), report.Span(l.seconds))
 }

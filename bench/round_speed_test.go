@@ -74,3 +74,30 @@ func BenchmarkRealisticRound(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkDetail runs 100 consumers through a day, in turns and on one core, with each kind of detail and with none.
+func BenchmarkDetail(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
+	study := studyOfText(b, "", bench.Options{Pipelines: 100}, "../examples/consumers")
+	details := [...]bench.Detail{{}, {Spread: true}, {Spread: true, By: []string{"team"}}, {Spread: true, Charts: true}}
+
+	var (
+		took   [len(details)]time.Duration
+		rounds int64
+	)
+
+	for b.Loop() {
+		for i, detail := range details {
+			if err := study.SetDetail(detail); err != nil {
+				b.Fatal(err)
+			}
+
+			timeRounds(b, study, &took[i], &rounds)
+		}
+	}
+
+	for i, name := range []string{"spread", "by", "charts"} {
+		b.ReportMetric(float64(took[i+1])/float64(took[0]), name+"/plain")
+	}
+}

@@ -75,8 +75,8 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 		}
 	}
 
-	totals := fmt.Sprintf("The %s use %s, of which %s are beyond what perfect foresight would have needed.",
-		report.Quantity(len(b.Workloads), "workload", "workloads"), cost, waste)
+	totals := fmt.Sprintf("Over %s, the %s use %s, of which %s are beyond what perfect foresight would have needed.",
+		span(riskiest.To.Sub(riskiest.From)), report.Quantity(len(b.Workloads), "workload", "workloads"), cost, waste)
 	if unpriced > 0 && cost.USD != nil {
 		totals += fmt.Sprintf(" The dollars leave out %s whose price is not known.", report.Quantity(unpriced, "workload", "workloads"))
 	}
@@ -122,8 +122,11 @@ func wasteTable(ranked []*Workload) report.Table {
 
 	for _, w := range ranked {
 		r := w.first()
-		report.AddRow(&table, []report.Column{r.idColumn()}, r.wasteColumns(), r.columns(),
-			[]report.Column{report.Col("At the minimum", "", report.Percent(r.LimitedBy["min"])), r.errorColumn()})
+		report.AddRow(&table, []report.Column{r.idColumn()}, r.wasteColumns(), []report.Column{
+			report.Col("Replica-hours", "", report.Decimal(r.ReplicaHours, 1)),
+			report.Col("Cost per month", "", optional(r.USDPerMonth, report.Money)),
+			report.Col("At the minimum", "", report.Percent(r.LimitedBy["min"])), r.errorColumn(),
+		})
 	}
 
 	return table

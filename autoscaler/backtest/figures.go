@@ -7,6 +7,7 @@ import (
 	"github.com/watchbill/watchbill/bench"
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Cost is replicas over time.
@@ -14,11 +15,23 @@ type Cost struct {
 	ReplicaHours float64 `json:"replicaHours"`
 	// USD is nil if the price of a replica is not known.
 	USD *float64 `json:"usd"`
+	// PeriodSeconds is the time that the cost is for, or 0 if its parts differ in that. USDPerMonth is what 30 days would cost at
+	// the same rate. Both are left out with USD, and where the cost is itself a month's.
+	PeriodSeconds float64  `json:"periodSeconds,omitempty"`
+	USDPerMonth   *float64 `json:"usdPerMonth,omitempty"`
 }
 
 // Add takes other in. The dollars are those of the costs that have them.
 func (c *Cost) Add(other Cost) {
 	c.ReplicaHours += other.ReplicaHours
+
+	if other.USDPerMonth != nil {
+		if c.USDPerMonth != nil && c.PeriodSeconds != other.PeriodSeconds {
+			other.PeriodSeconds = 0
+		}
+
+		c.PeriodSeconds, c.USDPerMonth = other.PeriodSeconds, new(*cmp.Or(c.USDPerMonth, new(0.0))+*other.USDPerMonth)
+	}
 
 	if other.USD != nil {
 		c.USD = new(*cmp.Or(c.USD, new(0.0)) + *other.USD)
@@ -57,14 +70,45 @@ type Usage struct {
 	// The dollars are not the sum's, which rounds them, and takes a price of 0 for one that is not known.
 	usd      float64
 	unpriced bool
+
+	// seconds is the time that the rounds cover, or 0 if that differs among the pipelines.
+	seconds float64
+	// These are what a month would come to, with each pipeline going on at its own rate.
+	monthlyHours, monthlyUSD float64
 }
 
-// Add takes other in.
+// Add takes in other pipelines.
 func (u *Usage) Add(other Usage) {
+	if u.sum.Rounds == 0 {
+		u.seconds = other.seconds
+	} else if other.sum.Rounds > 0 && other.seconds != u.seconds {
+		u.seconds = 0
+	}
+
+	u.monthlyHours += other.monthlyHours
+	u.monthlyUSD += other.monthlyUSD
 	u.sum.Add(other.sum)
 	u.flaps += other.flaps
 	u.usd += other.usd
 	u.unpriced = u.unpriced || other.unpriced
+}
+
+// Extend takes in other rounds of the same pipelines.
+func (u *Usage) Extend(other Usage) {
+	before, share := *u, float64(other.sum.Rounds)/float64(max(1, u.sum.Rounds+other.sum.Rounds))
+
+	u.Add(other)
+	u.monthlyHours = before.monthlyHours*(1-share) + other.monthlyHours*share
+	u.monthlyUSD = before.monthlyUSD*(1-share) + other.monthlyUSD*share
+
+	if before.seconds > 0 && other.seconds > 0 {
+		u.seconds = before.seconds + other.seconds
+	}
+}
+
+// Monthly returns the cost of a month at the same rate.
+func (u Usage) Monthly() Cost {
+	return Cost{ReplicaHours: u.monthlyHours, USD: u.Figures().USDPerMonth}
 }
 
 // Figures returns the usage as it is reported.
@@ -77,7 +121,7 @@ func (u Usage) Figures() Figures {
 	}
 
 	if !u.unpriced {
-		f.USD = &u.usd
+		f.USD, f.PeriodSeconds, f.USDPerMonth = &u.usd, u.seconds, &u.monthlyUSD
 	}
 
 	return f
@@ -140,7 +184,10 @@ func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
 	totals := pipeline.Totals{ExceededRounds: short * seconds, WorkerChanges: events}
 
 	u := Usage{sum: bench.SumOf(bySecond, totals, steps*seconds, replicaSteps*seconds), flaps: flaps, unpriced: y.price == nil}
+	u.seconds, u.monthlyHours = float64(steps*seconds), float64(replicaSteps)/float64(max(1, steps))*cost.Month.Hours()
+
 	if y.price != nil {
+		u.monthlyUSD = *y.price * u.monthlyHours
 		u.usd = *y.price * float64(u.sum.WorkerRounds) / time.Hour.Seconds()
 	}
 

@@ -206,6 +206,10 @@ func replayed(b *Backtest) (subjects []gate.Subject) {
 			subject.Notes = []string{"Even under steady demand, " + r.ID + " keeps adding and removing replicas."}
 		}
 
+		if r.USDPerMonth != nil {
+			subject.Notes = append(subject.Notes, r.ID+" now costs "+r.spending()+".")
+		}
+
 		subjects = append(subjects, subject)
 	}
 

@@ -77,7 +77,7 @@ func (w *Workload) answer() []string {
 	for _, r := range w.results[1:] {
 		hours := report.MoreOrFewer(r.ReplicaHours, first.ReplicaHours, "replica-hours")
 		if r.isPricedApartFrom(first) {
-			hours += fmt.Sprintf(", of pods with other requests, at %s against %s", report.Money(*r.USD), report.Money(*first.USD))
+			hours += fmt.Sprintf(", of pods with other requests, at %s against %s", r.spending(), first.spending())
 		}
 
 		answer = append(answer, strings.TrimSpace(fmt.Sprintf("%s %s: it uses %s, and is %s. %s",
@@ -127,7 +127,7 @@ func (r *Result) headline() []report.Figure {
 	}
 
 	if r.USD != nil {
-		figures[0].Note = report.Money(*r.USD).String()
+		figures[0].Note = r.spending()
 	}
 
 	if r.Fidelity != nil {
@@ -144,7 +144,7 @@ func (w *Workload) sideBySide(title string) report.Table {
 	if w.Recorded != nil {
 		columns := w.Recorded.Columns()
 		if w.MaxWaitSeconds > 0 {
-			columns[2].Cell = report.Cell{} // waiting time was not recorded
+			columns[3].Cell = report.Cell{} // waiting time was not recorded
 		}
 
 		AddNamedRow(&table, "As recorded", columns...)
@@ -262,7 +262,7 @@ func (b *Backtest) records() (table report.Table) {
 			r.idColumn(), report.Col("", "name", report.Text(r.Name)), report.Col("", "namespace", report.Text(r.Namespace)),
 		}
 		report.AddRecord(&table, names, r.Columns(), []report.Column{VerdictColumn(r.Verdict)}, r.wasteColumns(),
-			[]report.Column{r.errorColumn()})
+			[]report.Column{r.errorColumn(), r.MonthlyRecord(), report.Col("", "wasteUsdPerMonth", optional(r.Waste.USDPerMonth, report.Money))})
 	}
 
 	return table
@@ -283,7 +283,8 @@ func (r *Result) idColumn() report.Column { return report.Col("Autoscaler", "id"
 func (r *Result) wasteColumns() []report.Column {
 	return []report.Column{
 		report.Col("Wasted hours", "wasteReplicaHours", report.Decimal(r.Waste.ReplicaHours, 1)),
-		report.Col("Wasted", "wasteUsd", optional(r.Waste.USD, report.Money)),
+		report.Col("", "wasteUsd", optional(r.Waste.USD, report.Money)),
+		report.Col("Wasted per month", "", optional(r.Waste.USDPerMonth, report.Money)),
 	}
 }
 

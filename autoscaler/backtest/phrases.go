@@ -47,15 +47,18 @@ func (f *Fidelity) Warning() string {
 	return tooFar + ". " + f.Cause
 }
 
-// String gives the replica-hours, and the dollars if they are known.
+// String gives the replica-hours, and the dollars if they are known. The sentence around it must give the period.
 func (c Cost) String() string {
 	hours := report.Quantity(c.ReplicaHours, "replica-hour", "replica-hours")
 	if c.USD == nil {
 		return hours
 	}
 
-	return fmt.Sprintf("%s (%s)", hours, report.Money(*c.USD))
+	return fmt.Sprintf("%s (%s, or %s per month)", hours, report.Money(*c.USD), report.Money(*c.USDPerMonth))
 }
+
+// spending gives the dollars of a cost that has a price.
+func (c Cost) spending() string { return report.Spending(*c.USD, c.PeriodSeconds, *c.USDPerMonth) }
 
 // ShortPhrase completes "it is …" with a share of the time.
 func (s *Settings) ShortPhrase(share float64) string {
@@ -80,7 +83,7 @@ func (s *Settings) ScalePhrase() string {
 	return " at " + number(s.DemandScale) + " times the demand"
 }
 
-// Columns returns the replica-hours, their cost, the time short, the scale events and the flaps.
+// Columns returns the replica-hours, their cost in all and per month, the time short, the scale events and the flaps.
 func (f *Figures) Columns() []report.Column {
 	short, events, flaps := f.riskColumns()
 
@@ -94,10 +97,21 @@ func (f *Figures) riskColumns() (short, events, flaps report.Column) {
 }
 
 func (c Cost) columns() []report.Column {
+	heading := "Cost"
+	if c.USD != nil {
+		heading += " " + report.Period(c.PeriodSeconds)
+	}
+
 	return []report.Column{
 		report.Col("Replica-hours", "replicaHours", report.Decimal(c.ReplicaHours, 1)),
-		report.Col("Cost", "usd", optional(c.USD, report.Money)),
+		report.Col(heading, "usd", optional(c.USD, report.Money)),
+		report.Col("Per month", "", optional(c.USDPerMonth, report.Money)),
 	}
+}
+
+// MonthlyRecord returns the monthly cost, as a column for scripts.
+func (c Cost) MonthlyRecord() report.Column {
+	return report.Col("", "usdPerMonth", optional(c.USDPerMonth, report.Money))
 }
 
 // VerdictColumn returns what a setting does under steady demand.
@@ -168,14 +182,4 @@ func seconds(count float64) report.Cell {
 	return report.Duration(durationOf(count))
 }
 
-// span says a long time in days or hours.
-func span(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return report.Quantity(d.Hours()/24, "day", "days")
-	case d >= 2*time.Hour:
-		return report.Quantity(d.Hours(), "hour", "hours")
-	default:
-		return report.Quantity(d.Minutes(), "minute", "minutes")
-	}
-}
+func span(d time.Duration) string { return report.Span(d.Seconds()) }

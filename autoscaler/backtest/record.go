@@ -10,6 +10,7 @@ import (
 	"github.com/watchbill/watchbill/autoscaler/workload"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // Describe returns what can be said of the workload with no replay, and adds to the model's warnings what its record lacks.
@@ -79,12 +80,14 @@ func (m *Model) foresight(y yardstick) Cost {
 }
 
 func (y *yardstick) cost(replicaHours float64) Cost {
-	cost := Cost{ReplicaHours: replicaHours}
+	c := Cost{ReplicaHours: replicaHours}
+
 	if y.price != nil {
-		cost.USD = new(*y.price * replicaHours)
+		c.USD, c.PeriodSeconds = new(*y.price*replicaHours), float64(y.steps)*y.step.Seconds()
+		c.USDPerMonth = new(*c.USD * cost.Month.Seconds() / c.PeriodSeconds)
 	}
 
-	return cost
+	return c
 }
 
 // outages returns the time in which any metric was not recorded, and warns of it.

@@ -74,7 +74,7 @@ func (c *Cluster) answer() []string {
 	limit := report.Percent(c.Results[0].MaxShort)
 
 	if top := c.Results[0]; len(saving) > 0 {
-		answer = append(answer, fmt.Sprintf("Tuning %s of the %s autoscalers saves %s per month, within the limit of %s. %s saves the most: %s.",
+		answer = append(answer, fmt.Sprintf("Tuning %s of the %s autoscalers saves %s per month, within the limit of %s. %s saves the most: %s per month.",
 			report.Count(len(saving)), report.Count(len(c.Results)), amount(c.MonthlySaving), limit, top.Name, amount(top.safeSaving())))
 	} else {
 		answer = append(answer, fmt.Sprintf("No autoscaler has a saving that is known to be safe within the limit of %s.", limit))
@@ -113,7 +113,7 @@ func (t *Tuning) rankColumns() []report.Column {
 
 	return []report.Column{
 		report.Col("Autoscaler", "name", report.Text(t.Name)),
-		report.Col("Saving", "monthlySavingUsd", usd), report.Col("Replica-hours", "monthlySavingReplicaHours", hours),
+		report.Col("Saving per month", "monthlySavingUsd", usd), report.Col("Replica-hours", "monthlySavingReplicaHours", hours),
 		report.Col("Short at worst, today", "currentWorstShortShare", report.Percent(t.Current.Worst.ShortShare)),
 		report.Col("After", "bestWorstShortShare", worst), report.Col("Advice", "advice", report.Text(advice)),
 	}

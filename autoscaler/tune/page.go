@@ -263,7 +263,7 @@ func worldsTable(worlds []backtest.World) report.Table {
 }
 
 // columns returns the expected figures, with the worst time short after the expected.
-func (s *Setting) columns() []report.Column { return slices.Insert(s.Columns(), 3, s.worstColumn()) }
+func (s *Setting) columns() []report.Column { return slices.Insert(s.Columns(), 4, s.worstColumn()) }
 
 func (s *Setting) worstColumn() report.Column {
 	return report.Col("At worst", "worstShortShare", report.Percent(s.Worst.ShortShare))
@@ -308,7 +308,7 @@ func (t *Tuning) frontierTable() report.Table {
 	}
 
 	for _, s := range t.Frontier {
-		backtest.AddNamedRow(&table, t.label(s), append(s.columns()[:5], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
+		backtest.AddNamedRow(&table, t.label(s), append(s.columns()[:6], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
 	}
 
 	return table
@@ -360,7 +360,7 @@ func (t *Tuning) records() (table report.Table) {
 		if s != nil {
 			report.AddRecord(&table, []report.Column{report.Col("", "setting", report.Text(role))}, s.Columns(),
 				[]report.Column{backtest.VerdictColumn(s.Verdict), report.Col("", "changes", report.Text(describe(s.Changes)))},
-				[]report.Column{s.worstColumn(), t.gapsColumn()})
+				[]report.Column{s.worstColumn(), t.gapsColumn(), s.MonthlyRecord()})
 		}
 	}
 

@@ -2,7 +2,6 @@ package tune
 
 import (
 	"context"
-	"time"
 
 	"github.com/watchbill/watchbill/autoscaler"
 	"github.com/watchbill/watchbill/autoscaler/backtest"
@@ -33,25 +32,6 @@ type problem struct {
 type judge func(context.Context, point) (explain.Verdict, error)
 
 func (p *problem) expected() []*backtest.Case { return p.worlds[len(p.worlds)-1] }
-
-// ratedLength returns the time that a setting's rated cost is for. For a fleet it is the mean of its pipelines'.
-func (p *problem) ratedLength() (mean time.Duration) {
-	pipelines := 0
-	for _, c := range p.expected() {
-		pipelines += c.Len()
-	}
-
-	for _, c := range p.expected() {
-		from := 0
-		if p.fleet != nil {
-			from = legEnd(c, tuningThirds*legsPerThird)
-		}
-
-		mean += time.Duration(c.Seconds(from, c.Rounds()) * float64(time.Second) * float64(c.Len()) / float64(pipelines))
-	}
-
-	return mean
-}
 
 // spareRuns returns how many settings can be run over everything only to be shown.
 func (p *problem) spareRuns() int {
@@ -87,14 +67,14 @@ func (p *problem) outcome(ctx context.Context, at point) (*Setting, error) {
 		}
 
 		// Those of the last world stay, and it is the expected one.
-		usage[0].Add(usage[1])
+		usage[0].Extend(usage[1])
 		s.Tuning, s.Figures = usage[0].Figures(), usage[2].Figures()
 
 		if p.fleet == nil {
-			usage[2].Add(usage[0])
+			usage[2].Extend(usage[0])
 		}
 
-		s.rated = append(s.rated, usage[2].Figures().Cost)
+		s.rated = append(s.rated, usage[2].Monthly())
 
 		if s.ReplicaHours >= s.Worst.ReplicaHours {
 			s.Worst.Cost = s.Cost

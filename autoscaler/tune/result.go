@@ -11,7 +11,6 @@ import (
 	"github.com/watchbill/watchbill/internal/gap"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/setting"
-	"github.com/watchbill/watchbill/metrics/cost"
 )
 
 // A Tuning is the result of a search.
@@ -78,7 +77,7 @@ type Setting struct {
 	// Tuning has the expected figures on the first two thirds.
 	Tuning backtest.Figures `json:"tuning"`
 
-	// rated has, for each world, the cost that a monthly figure is made from: that of
+	// rated has, for each world, the cost of a month at the rate of
 	// a whole history, or of a fleet's last third, since its first rounds are a start.
 	rated []backtest.Cost
 }
@@ -109,16 +108,13 @@ type Saving struct {
 	Least backtest.Cost `json:"least"`
 }
 
-// savingOf takes the length of time that the rated costs are for.
-func savingOf(best, today *Setting, length time.Duration) (s Saving) {
-	perMonth := float64(cost.Month) / float64(length)
-
+func savingOf(best, today *Setting) (s Saving) {
 	for world, before := range today.rated {
 		after := best.rated[world]
 
-		s.Cost = backtest.Cost{ReplicaHours: (before.ReplicaHours - after.ReplicaHours) * perMonth}
+		s.Cost = backtest.Cost{ReplicaHours: before.ReplicaHours - after.ReplicaHours}
 		if before.USD != nil {
-			s.USD = new((*before.USD - *after.USD) * perMonth)
+			s.USD = new(*before.USD - *after.USD)
 		}
 
 		if world == 0 || s.ReplicaHours < s.Least.ReplicaHours {

@@ -90,7 +90,7 @@ func (s *Subject) solve(ctx context.Context, name string, p *problem, options *O
 		return t, nil
 	}
 
-	t.MonthlySaving = savingOf(t.Best, t.Current, p.ratedLength())
+	t.MonthlySaving = savingOf(t.Best, t.Current)
 	t.NewTraps = append(t.NewTraps, slices.DeleteFunc(p.space.traps(t.winner), func(trap string) bool {
 		return slices.Contains(t.Traps, trap)
 	})...)

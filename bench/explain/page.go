@@ -94,7 +94,7 @@ func (r *Result) samplingNotes() []string {
 	}
 
 	if r.shortened {
-		notes = append(notes, fmt.Sprintf("Sampled: only the start of each run was examined: %s.", r.length))
+		notes = append(notes, fmt.Sprintf("Sampled: only the first %s were examined.", r.length.Longest()))
 	}
 
 	if r.RemedyPipelines > 0 && r.RemedyPipelines < r.Examined {

@@ -57,6 +57,8 @@ type Fleet struct {
 	step, window int64
 	sums         []sums
 	latencies    []histogram.Histogram
+	// usualWorkers sums the pipelines' spec.workers.
+	usualWorkers int64
 }
 
 // sums are those of one step. They are whole numbers, or for items whole multiples of itemGrain, so that adding them is exact.
@@ -85,6 +87,8 @@ func (f *Fleet) Part() *Fleet { return NewFleet(f.Name, f.clock) }
 
 // Merge takes in the pipelines of a part.
 func (f *Fleet) Merge(part *Fleet) {
+	f.usualWorkers += part.usualWorkers
+
 	for i := range part.sums {
 		f.sums[i].add(part.sums[i])
 	}
@@ -103,8 +107,10 @@ type Track struct {
 	now, inStep, inWindow int64
 }
 
-// Track returns the track of another pipeline.
+// Track takes in another pipeline, and returns its track.
 func (f *Fleet) Track(s *spec.PipelineSpec) Track {
+	f.usualWorkers += s.Workers
+
 	return Track{Fleet: f, length: s.Simulation.RoundSeconds(), perWorker: s.Simulation.PerWorker}
 }
 
@@ -202,6 +208,11 @@ func DrawFleets(fleets ...*Fleet) []report.Chart {
 	demands := demandsOf(fleets)
 	capacity.Series = append(capacity.Series, demands...)
 	capacity.Note = "A ruleset's line is its capacity: what its ready workers can clear. " + capacity.Note
+
+	// Fleets of other pipelines may differ in size by any factor, with none running away.
+	if len(demands) == 1 {
+		capacity, workers = cutOff(capacity, peakOf(demands[0].Points)), cutOff(workers, float64(first.usualWorkers))
+	}
 
 	return append([]report.Chart{capacity, workers, exceeded}, latencyCharts(fleets)...)
 }
