@@ -2,20 +2,17 @@ package report
 
 import (
 	"fmt"
-	"time"
 )
 
-const day = 24 * time.Hour
-
-// Span says a length of time in a sentence: "80 minutes", "1 day", "30 hours", "7.5 days". It takes seconds, since a run can outlast a [time.Duration].
+// Span says a length of time in a sentence: "80 minutes", "1 day", "30 hours", "7.5 days". It takes seconds.
 func Span[N Number](length N) string {
 	switch seconds := float64(length); {
-	case seconds >= 2*day.Seconds() || seconds == day.Seconds():
-		return Quantity(seconds/day.Seconds(), "day", "days")
-	case seconds >= 2*time.Hour.Seconds() || seconds == time.Hour.Seconds():
-		return Quantity(seconds/time.Hour.Seconds(), "hour", "hours")
-	case seconds >= 2*time.Minute.Seconds() || seconds == time.Minute.Seconds():
-		return Quantity(seconds/time.Minute.Seconds(), "minute", "minutes")
+	case seconds >= 2*day || seconds == day:
+		return Quantity(seconds/day, "day", "days")
+	case seconds >= 2*hour || seconds == hour:
+		return Quantity(seconds/hour, "hour", "hours")
+	case seconds >= 2*minute || seconds == minute:
+		return Quantity(seconds/minute, "minute", "minutes")
 	default:
 		return Quantity(seconds, "second", "seconds")
 	}
@@ -26,9 +23,9 @@ func Period[N Number](seconds N) string {
 	switch float64(seconds) {
 	case 0:
 		return "in runs of different lengths"
-	case time.Hour.Seconds():
+	case hour:
 		return "per hour"
-	case day.Seconds():
+	case day:
 		return "per day"
 	default:
 		return "in " + Span(seconds)
