@@ -80,7 +80,7 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 	case s.Pipelines == 0:
 		return "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'; 'watchbill examples' has files to start from.", false
 	default:
-		answer = fmt.Sprintf("The fleet is healthy: of its %s, none is stalled, lagging or without a leader.", pipelines)
+		answer = fmt.Sprintf("The fleet is healthy: of its %s, none is stalled, lagging or waiting for a leader.", pipelines)
 	}
 
 	switch {

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/hint"
 )
@@ -125,6 +128,8 @@ type reading struct {
 	catalog *Catalog
 	now     time.Time
 	budget  replayBudget
+	// whole says that it reads every group, in the order of their keys.
+	whole bool
 	// environments holds the views of those on the last page, which may have more members on the next.
 	environments map[ID]*view
 }
@@ -184,12 +189,12 @@ func (r *reading) readViews(ctx context.Context, groups []ID, visit func(ID, *vi
 		return err
 	}
 
-	keys := make([]string, 0, 2*len(groups))
-	for _, id := range groups {
-		keys = append(keys, observer.Key(string(id)), s.stateKey(id))
+	elections, err := r.get(ctx, observer.Key(""), groups, revision)
+	if err != nil {
+		return err
 	}
 
-	found, err := s.getAll(ctx, keys, revision)
+	records, err := r.get(ctx, s.stateKey(""), groups, revision)
 	if err != nil {
 		return err
 	}
@@ -199,9 +204,9 @@ func (r *reading) readViews(ctx context.Context, groups []ID, visit func(ID, *vi
 			return err
 		}
 
-		holder, term, _ := observer.Holder(found[2*i])
+		holder, term, _ := observer.Holder(elections[i])
 
-		stored := decodeStored(id, found[2*i+1])
+		stored := decodeStored(id, records[i])
 		if errors.Is(stored.Err, ErrFormat) {
 			return stored.Err
 		}
@@ -210,4 +215,34 @@ func (r *reading) readViews(ctx context.Context, groups []ID, visit func(ID, *vi
 	}
 
 	return nil
+}
+
+// get returns each group's key in a folder, or else nil. One range costs etcd far less than its keys one by one.
+func (r *reading) get(ctx context.Context, folder string, groups []ID, revision int64) ([]*mvccpb.KeyValue, error) {
+	keys := make([]string, len(groups))
+	for i, id := range groups {
+		keys[i] = folder + string(id)
+	}
+
+	if !r.whole {
+		return r.catalog.store.getAll(ctx, keys, revision)
+	}
+
+	response, err := r.catalog.store.do(ctx,
+		clientv3.OpGet(keys[0], clientv3.WithRange(keys[len(keys)-1]+"\x00"), clientv3.WithLimit(int64(len(keys))), clientv3.WithRev(revision)))
+	if err != nil {
+		return nil, err
+	}
+	if response.Get().More { // the keys of deleted groups lie between
+		return r.catalog.store.getAll(ctx, keys, revision)
+	}
+
+	found := make([]*mvccpb.KeyValue, len(keys))
+	for _, kv := range response.Get().Kvs {
+		if i, wanted := slices.BinarySearch(keys, string(kv.Key)); wanted {
+			found[i] = kv
+		}
+	}
+
+	return found, nil
 }

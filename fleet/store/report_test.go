@@ -162,3 +162,27 @@ func TestAReportOfManyEnvironmentsIsSmallAndHasTheWorst(t *testing.T) {
 		t.Errorf("after an apply: %+v", summary.Tally)
 	}
 }
+
+func TestASummaryReadsPastTheKeysOfDeletedPipelines(t *testing.T) {
+	s := newStore(t)
+	s.apply(setOf("web", 3))
+
+	put := func(id store.ID) {
+		_, err := s.client.Put(t.Context(), store.DefaultPrefix+"_state/"+string(id), "")
+		check(t, err)
+	}
+
+	// An empty record is unreadable, so each one that is found makes its pipeline stalled.
+	put(slices.Collect(s.catalog().IDs())[2])
+
+	for _, deleted := range []store.ID{"web-0a/1", "web-0b/1", "web-0c/1"} {
+		put(deleted)
+
+		summary, err := s.Summary(t.Context())
+		check(t, err)
+
+		if summary.Pipelines != 3 || summary.Stalled != 1 || summary.Attention[0].Worst[0].Name != "web-2" {
+			t.Errorf("after %s: %+v", deleted, summary)
+		}
+	}
+}

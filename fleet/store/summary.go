@@ -176,7 +176,7 @@ func (s *Store) Summary(ctx context.Context) (*Summary, error) {
 	}
 
 	var environments []Environment
-	sum, r := catalog.NewReport(), reading{catalog: catalog}
+	sum, r := catalog.NewReport(), reading{catalog: catalog, whole: true}
 
 	visit := func(id ID, v *view) {
 		sum.add(v)
@@ -196,28 +196,37 @@ func (s *Store) Summary(ctx context.Context) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	slices.SortFunc(environments, func(a, b Environment) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	summary.Environments, summary.EnvironmentCount = environments, len(environments)
 
 	return summary, nil
 }
 
-// pagesOfGroups has the lone pipelines, and then by name the environments, with any that is named and missing.
-func (c *Catalog) pagesOfGroups() [][]ID {
+// pagesOfGroups has every group in the order of its keys, with any environment that is named and missing.
+func (c *Catalog) pagesOfGroups() (pages [][]ID) {
 	if c.Serial() == 0 {
 		return nil
 	}
 
-	names := slices.AppendSeq(slices.Collect(maps.Keys(c.environments)), maps.Keys(c.parts))
-	slices.Sort(names)
+	groups := slices.Collect(c.Groups())
+	for name := range c.parts {
+		if c.environments[name] == nil {
+			groups = append(groups, c.environmentID(name))
+		}
+	}
+	slices.Sort(groups)
 
-	var environments []ID
-	for _, name := range slices.Compact(names) {
-		environments = append(environments, c.environmentID(name))
+	start, pipelines := 0, 0
+
+	for i, id := range groups {
+		pipelines += max(1, c.Size(id))
+		if pipelines >= pipelinesPerPage || i == len(groups)-1 {
+			pages, start, pipelines = append(pages, groups[start:i+1]), i+1, 0
+		}
 	}
 
-	lone := slices.Collect(c.idsIn(func(document reference) bool { return c.environmentOf(document) == "" }))
-
-	return slices.AppendSeq(slices.Collect(slices.Chunk(lone, pipelinesPerPage)), slices.Chunk(environments, environmentsPerPage))
+	return pages
 }
 
 func (s *Store) summaryOf(ctx context.Context, sum *Report, nodes []Node) (*Summary, error) {
