@@ -99,11 +99,11 @@ func describeGlance(concern store.Concern, g *store.Glance) string {
 	case store.ConcernLagging:
 		return "lagging by " + report.Decimal(g.Severity, 1).String() + " s"
 	case store.ConcernDropping:
-		return "dropped " + report.Quantity(g.Severity, "item", "items") + " in its last round"
+		return "dropped " + report.Quantity(g.Severity, "item", "items")
 	case store.ConcernOverLimit:
-		return "over its latency limit of " + Latency(g.LimitSeconds).String()
+		return "over its limit of " + Latency(g.LimitSeconds).String()
 	case store.ConcernQuota:
-		return "waiting for " + report.Quantity(g.Severity, "worker", "workers") + " of the quota"
+		return report.Quantity(g.Severity, "worker", "workers") + " pending"
 	default:
 		return describeConcern(concern)
 	}
@@ -144,7 +144,7 @@ func closestTable(closest []store.Glance) report.Table {
 	for _, g := range closest {
 		standing := g.Message
 		if standing == "" {
-			standing = fmt.Sprintf("at %s of its limit of %s", report.Percent(g.Severity), Latency(g.LimitSeconds))
+			standing = fmt.Sprintf("at %s of %s", report.Percent(g.Severity), Latency(g.LimitSeconds))
 		}
 
 		table.Add(glanceRow(&g, standing)...)

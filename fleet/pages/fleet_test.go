@@ -35,7 +35,7 @@ func TestTheFleetsPageLeadsWithItsHealthAndSaysWhatIsUnknown(t *testing.T) {
 		"etcd full": {store.Summary{Tally: thousand, Etcd: store.EtcdStatus{Alarms: []string{"alarm:NOSPACE"}}}, true, []string{"etcd has raised an alarm"}},
 		"older node": {
 			store.Summary{Nodes: nodes, Tally: store.Tally{Pipelines: 20_000, ReadsUnknown: 20_000}, OlderNodes: []string{"a"}},
-			false, []string{"not known for 20,000 pipelines", "unknown, since a node", "left out for a.", "or more"},
+			false, []string{"not known for 20,000 pipelines", "unknown, since a node", "Those nodes are: a.", "or more"},
 		},
 	} {
 		var html strings.Builder

@@ -135,7 +135,7 @@ func statusNotes(s *store.Summary) (notes []string) {
 
 	if len(s.OlderNodes) > 0 {
 		notes = append(notes, "Nodes of an earlier release do not report their reads, their environments, or which of their pipelines "+
-			"need a look, so these are left out for "+report.SomeOf(s.OlderNodes, store.MostNamed)+".")
+			"need a look, so these are left out. Those nodes are: "+report.SomeOf(s.OlderNodes, store.MostNamed)+".")
 	}
 
 	if len(s.Environments) == 0 && s.EnvironmentCount > 0 {
