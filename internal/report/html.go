@@ -68,10 +68,8 @@ func (c htmlCell) Class() string {
 		return "number"
 	case c.Section:
 		return "section"
-	case len(c.Text) > 40:
+	case len(c.Text) > 28:
 		return "prose"
-	case strings.Contains(c.Text, "-") && !strings.Contains(c.Text, " "):
-		return "word" // a browser would break it at a hyphen
 	default:
 		return ""
 	}

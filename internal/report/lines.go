@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-const mostDots = 12 // a line of more points is drawn without dots
+const (
+	mostDots = 12  // a line of more points is drawn without dots
+	mostBold = 300 // and of more than these, thin
+)
 
 func (l Lines) layOut(colours *palette) drawing {
 	d := drawing{Title: l.Title, Note: l.Note, Wide: l.Wide}
@@ -66,6 +69,9 @@ func (l Lines) drawLine(d *drawing, index int, p part, c colour) {
 
 	if p.reduced {
 		l.shade(d.Plot, p, c)
+	}
+
+	if len(series.Points) > mostBold && !series.Dashed {
 		line.Style += " thin"
 	}
 

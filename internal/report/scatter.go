@@ -114,7 +114,12 @@ func findRoom(text string, mark box, taken []box) (_ label, room box, found bool
 	pixels := characterPixels * textWidth(text)
 	width := float64(pixels) * pixelX
 
-	for _, rise := range []float64{8, -8, 0, 13, -13, 21, -21} {
+	rises := []float64{8, -8, 0, 13, -13}
+	if textWidth(text) > 4 {
+		rises = append(rises, 21, -21) // a shorter text so far off would seem to name another mark
+	}
+
+	for _, rise := range rises {
 		y := RoundTo((mark.top+mark.bottom)/2-rise*pixelY, 2)
 
 		for _, side := range []struct {
