@@ -6,9 +6,9 @@ import (
 	"github.com/watchbill/watchbill/internal/report"
 )
 
-// charts returns those of what the rulesets achieved and did, and of their rounds.
+// charts returns those of the rounds, and of what the rulesets achieved and did.
 func (c *Comparison) charts() []report.Chart {
-	var charts []report.Chart
+	charts := slices.Clone(c.overTime)
 
 	if c.paired() {
 		charts = append(charts, TradeOffChart(c.scores()))
@@ -22,7 +22,7 @@ func (c *Comparison) charts() []report.Chart {
 		charts = append(charts, c.distributionChart())
 	}
 
-	return slices.Concat(charts, c.groupCharts(), c.overTime, []report.Chart{c.actionsChart()})
+	return slices.Concat(charts, c.groupCharts(), []report.Chart{c.actionsChart()})
 }
 
 func (c *Comparison) actionsChart() report.Chart {

@@ -45,7 +45,7 @@ func (c *comparing) chartFleets(ctx context.Context, s *Study, comparison *Compa
 		return append(timeline.DrawFleets(c.fleets...), environments...), err
 	}
 
-	few := &Study{Labels: s.Labels, detail: Detail{Charts: true}}
+	few := &Study{Labels: s.Labels, detail: Detail{Spread: true, Charts: true}}
 	few.Trials = slices.DeleteFunc(slices.Clone(s.Trials), func(t *Trial) bool { return !comparison.isDrawn(t.Name()) })
 
 	again, err := Compare(ctx, few, c.progress)

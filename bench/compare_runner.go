@@ -30,7 +30,7 @@ type memberReview struct {
 	futility review.Futility
 	recovery review.Recovery
 
-	// detailed says that the latency or the track is wanted.
+	// detailed says that the spread is wanted. The track has a fleet only if charts are too.
 	detailed bool
 	track    timeline.Track
 	// The latency has been the same for the last so many rounds, which the ledger has yet to be told.
@@ -40,10 +40,8 @@ type memberReview struct {
 
 // tellLatency is apart from the rounds, since most of them leave the latency as it was.
 func (m *memberReview) tellLatency() {
-	if m.steadyRounds > 0 && m.ledger.detail.Spread {
-		m.ledger.spread.latency.Add(m.latency, m.steadyRounds*m.roundSeconds)
-		m.maxLatency = max(m.maxLatency, m.latency)
-	}
+	m.ledger.spread.latency.Add(m.latency, m.steadyRounds*m.roundSeconds)
+	m.maxLatency = max(m.maxLatency, m.latency)
 }
 
 // ledgerOf returns this core's part of a total.
@@ -70,7 +68,7 @@ func (r *runner) begin(m *memberReview, doc *spec.Pipeline, total *ledger) {
 		return
 	}
 
-	m.ledger, m.detailed = r.ledgerOf(total).of(doc), total.detail.Spread || total.fleet != nil
+	m.ledger, m.detailed = r.ledgerOf(total).of(doc), total.detail.Spread
 
 	if total.fleet != nil {
 		if r.fleets[total.fleet] == nil {
@@ -122,7 +120,11 @@ func (r *runner) enter(
 	for i := range reviews {
 		if m := &reviews[i]; m.ledger != nil {
 			m.recovery.End(&m.ledger.recoveries)
-			m.tellLatency()
+
+			if m.detailed {
+				m.tellLatency()
+			}
+
 			m.ledger.add(r.group.Member(i), m.futility.Count(), m.maxLatency)
 		}
 	}

@@ -101,9 +101,7 @@ func (c *Comparison) distributionChart() report.Chart {
 			shares = append(shares, float64(a.Distribution[i].Pipelines)/float64(a.Pipelines))
 		}
 
-		if slices.Max(shares) > 0 {
-			chart.Add(name, shares...)
-		}
+		chart.Add(name, shares...)
 	}
 
 	return chart

@@ -28,13 +28,13 @@ func (c *Comparison) manualTable() report.Table {
 	m := c.Manual
 	table := report.Table{
 		Title:   "Compared with manual operation",
-		Columns: []string{"operator", "events", "minutes per event", "people's minutes", "reads", "break-even events per day"},
+		Columns: []string{"operator", "events", "minutes per event", "people's hours", "reads", "break-even events per day"},
 		Note: "An event is an incident or a maintenance window. A controller takes two rounds for one. " +
 			"At break-even, people would read one pipeline as often as the controller does.",
 	}
 
 	table.Add(report.Text("manual"), report.Count(m.Events),
-		report.Decimal(m.MinutesPerEvent, 1), report.Count(m.Minutes), report.Count(m.Reads))
+		report.Decimal(m.MinutesPerEvent, 1), hours(m.Minutes/60), report.Count(m.Reads))
 
 	for i, result := range c.Results {
 		var breakEven report.Cell
@@ -43,7 +43,7 @@ func (c *Comparison) manualTable() report.Table {
 		}
 
 		table.Add(report.Text(result.Ruleset), report.Count(result.Recovery[0].Incidents),
-			report.Decimal(m.Controllers[i].SecondsPerEvent/60, 1), report.Count(0), report.Count(result.Totals.Reads), breakEven)
+			report.Decimal(m.Controllers[i].SecondsPerEvent/60, 1), hours(0), report.Count(result.Totals.Reads), breakEven)
 	}
 
 	return table

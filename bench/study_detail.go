@@ -16,7 +16,7 @@ const maxGroups = 1000
 type Detail struct {
 	// Spread fills in each result's [Spread].
 	Spread bool
-	// Charts follows the fleet and its environments over time, for the charts of its page.
+	// Charts follows the fleet and its environments over time, for the charts of its page. It implies Spread.
 	Charts bool
 	// By are the pipelines' own labels by whose values each result is broken down.
 	By []string
@@ -48,6 +48,7 @@ func (s *Study) SetDetail(detail Detail) error {
 	}
 
 	s.detail = detail
+	s.detail.Spread = detail.Spread || detail.Charts
 
 	return nil
 }

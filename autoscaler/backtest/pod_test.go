@@ -166,7 +166,8 @@ func TestSmallerPodsAreComparedByTheirCost(t *testing.T) {
 
 	today, proposed := b.Results[0], b.Results[1]
 	if today.ReplicaHours != 14 || proposed.ReplicaHours != 20 || *proposed.USD != 10 || proposed.ShortShare != 0 ||
-		!strings.Contains(b.Page().Answer[2], "is better: it uses 42.9% more replica-hours, of pods with other requests, at $10.00 against $14.00") {
+		!strings.Contains(b.Page().Answer[2], "is better: it uses 42.9% more replica-hours, of pods with other requests, "+
+			"at $10.00 per hour ($7,200 per month) against $14.00 per hour ($10,080 per month)") {
 		t.Errorf("today's is %+v and the proposal %+v: %q", today.Figures, proposed.Figures, b.Page().Answer)
 	}
 }

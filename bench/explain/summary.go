@@ -124,6 +124,10 @@ func (r *Result) cycleClause() string {
 		clause += " about every " + words.Rounds(c.period)
 	}
 
+	if c.period > 1 {
+		clause += " (" + report.Span(int64(c.period)*example.doc.Spec.Simulation.RoundSeconds()) + ")"
+	}
+
 	if c.least != c.most {
 		clause += fmt.Sprintf(", between %d and %d workers", c.least, c.most)
 	}

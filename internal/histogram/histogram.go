@@ -16,7 +16,7 @@ type Histogram struct {
 	max     int64
 }
 
-// Add takes in a value. The weight must be above 0.
+// Add takes in a value. It counts as the greatest even with a weight of 0.
 func (h *Histogram) Add(value, weight int64) {
 	bucket := int(value)
 	if value >= Exact {
