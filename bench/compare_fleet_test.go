@@ -84,7 +84,11 @@ func secondsOf(t *testing.T, study *bench.Study, trial *bench.Trial) (all []seco
 
 		at, own := int64(0), slices.IndexFunc(traced.Results, func(a bench.Assessment) bool { return a.Ruleset == trial.Name() })
 
-		for round := range traced.Results[own].Trace {
+		for round, err := range traced.Results[own].Trace {
+			if err != nil {
+				t.Fatal(err)
+			}
+
 			for range doc.Spec.Simulation.RoundSeconds() {
 				all, at = append(all, second{TracedRound: round, doc: doc, at: at}), at+1
 			}
@@ -116,8 +120,10 @@ func checkFigures(t *testing.T, name string, got *bench.Assessment, seconds []se
 		}
 	}
 
-	if diff := cmp.Diff([]float64{float64(len(shares)), over / float64(len(seconds)), hours, usd, month},
-		[]float64{float64(got.Pipelines), got.ExceededShare, got.WorkerHours, got.WorkerUSD, got.WorkerUSDPerMonth}, cmpopts.EquateApprox(1e-6, 0)); diff != "" {
+	want := []float64{float64(len(shares)), over / float64(len(seconds)), hours, usd, month}
+	figures := []float64{float64(got.Pipelines), got.ExceededShare, got.WorkerHours, got.WorkerUSD, got.WorkerUSDPerMonth}
+
+	if diff := cmp.Diff(want, figures, cmpopts.EquateApprox(1e-6, 0)); diff != "" {
 		t.Errorf("%s: pipelines, share, hours, dollars and monthly dollars (-want +got):\n%s", name, diff)
 	}
 
@@ -233,6 +239,47 @@ func TestAnEnvironmentsChartIsThatOfAMembersTrace(t *testing.T) {
 
 	if diff := cmp.Diff(want, lineOf(t, comparison.Page(), "Load on the target of db", "five")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestOfManyRulesetsAndEnvironmentsAFewAreDrawn(t *testing.T) {
+	var (
+		docs  []string
+		names []string
+	)
+
+	// Ruleset i holds i+1 workers, and names the two members of environment i, whose target accepts less the greater i is.
+	for i := range 6 {
+		names = append(names, fmt.Sprint("r", i))
+		docs = append(docs, fmt.Sprintf(`{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: r%[1]d}, spec: {rules: [
+  {name: start, when: "true", do: "start()"}, {name: size, when: "true", do: "scale(%[1]d + 1)"}]}}
+---
+{apiVersion: watchbill.dev/v1, kind: Environment, metadata: {name: e%[1]d}, spec: {capacity: %[2]d}}
+---
+{apiVersion: watchbill.dev/v1, kind: PipelineSet, metadata: {name: s%[1]d}, spec: {count: 2,
+  template: {spec: {ruleset: r%[1]d, environment: e%[1]d, simulation: {rounds: 100}}}}}`, i, 160-25*i))
+	}
+
+	_, own := compareInDetail(t, strings.Join(docs, "\n---\n"), bench.Options{})
+	if got := lineOf(t, own.Page(), "Workers of all pipelines", "the fleet")[50].Y; got != 2*(1+2+3+4+5+6) {
+		t.Errorf("the whole fleet has %v workers", got)
+	}
+
+	_, paired := compareInDetail(t, strings.Join(docs, "\n---\n"), bench.Options{Rulesets: names})
+	if got := lineOf(t, paired.Page(), "Workers of all pipelines", "r0")[50].Y; got != 12 {
+		t.Errorf("under r0 the fleet has %v workers", got)
+	}
+
+	var drawn []string
+
+	for _, chart := range own.Page().Charts {
+		if lines, ok := chart.(report.Lines); ok && strings.HasPrefix(lines.Title, "Load on") {
+			drawn = append(drawn, strings.TrimPrefix(lines.Title, "Load on the target of "))
+		}
+	}
+
+	if want := []string{"e5", "e4", "e3"}; !slices.Equal(drawn, want) {
+		t.Errorf("the environments drawn are %v, want %v", drawn, want)
 	}
 }
 

@@ -79,7 +79,8 @@ func (r *runner) begin(m *memberReview, doc *spec.Pipeline, total *ledger) {
 	}
 }
 
-// enter runs a group, and records every round of each member in this core's part of its total, if it has one. Also, which may be nil, sees the rounds too.
+// enter runs a group, and records every round of each member in this core's part of its total, if it has one.
+// Also, which may be nil, sees the rounds too.
 func (r *runner) enter(
 	ctx context.Context, in *spec.Environment, members []pipeline.Member, totalOf func(member int) *ledger, also pipeline.Observer,
 ) error {

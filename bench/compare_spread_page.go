@@ -83,7 +83,9 @@ func (c *Comparison) worstTable() report.Table {
 }
 
 func (c *Comparison) distributionChart() report.Chart {
-	chart := report.Bars{Title: "Pipelines by their time over the limit", Unit: report.UnitPercent, Note: "A bar is a share of the ruleset's pipelines."}
+	chart := report.Bars{
+		Title: "Pipelines by their time over the limit", Unit: report.UnitPercent, Note: "A bar is a share of the ruleset's pipelines.",
+	}
 	drawn := c.drawnResults()
 
 	for _, a := range drawn {

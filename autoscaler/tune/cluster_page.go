@@ -74,7 +74,8 @@ func (c *Cluster) answer() []string {
 	limit := report.Percent(c.Results[0].MaxShort)
 
 	if top := c.Results[0]; len(saving) > 0 {
-		answer = append(answer, fmt.Sprintf("Tuning %s of the %s autoscalers saves %s per month, within the limit of %s. %s saves the most: %s per month.",
+		answer = append(answer, fmt.Sprintf("Tuning %s of the %s autoscalers saves %s per month, within the limit of %s. "+
+			"%s saves the most: %s per month.",
 			report.Count(len(saving)), report.Count(len(c.Results)), amount(c.MonthlySaving), limit, top.Name, amount(top.safeSaving())))
 	} else {
 		answer = append(answer, fmt.Sprintf("No autoscaler has a saving that is known to be safe within the limit of %s.", limit))

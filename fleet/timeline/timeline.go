@@ -183,12 +183,15 @@ func cutOff(chart report.Lines, usual float64) report.Lines {
 			chart.Series[i].Points[j].Y = min(point.Y, ceiling)
 		}
 
-		shown := report.Count(peak).String()
+		var shown string
 
-		if chart.Y.Unit == report.UnitSeconds {
+		switch chart.Y.Unit {
+		case report.UnitSeconds:
 			shown = report.Span(peak)
-		} else if chart.Y.Unit == report.UnitPercent {
+		case report.UnitPercent:
 			shown = report.Percent(peak).String()
+		default:
+			shown = report.Count(peak).String()
 		}
 
 		chart.Note += " The line of " + series.Name + " is cut off, and peaks at " + shown + "."
