@@ -79,7 +79,16 @@ func BenchmarkRealisticRound(b *testing.B) {
 func BenchmarkDetail(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 
-	study := studyOfText(b, "", bench.Options{Pipelines: 100}, "../examples/consumers")
+	docs, err := spec.Load(nil, "../examples/consumers")
+	if err != nil {
+		b.Fatal(err)
+	}
+
+	study, err := bench.NewStudy(docs, bench.Options{Pipelines: 100})
+	if err != nil {
+		b.Fatal(err)
+	}
+
 	details := [...]bench.Detail{{}, {Spread: true}, {Spread: true, By: []string{"team"}}, {Spread: true, Charts: true}}
 
 	var (
