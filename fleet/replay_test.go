@@ -139,6 +139,10 @@ func TestAReplayFollowsAChangeOfRulesetAndAMemberThatJoins(t *testing.T) {
 	w.compact()
 	w.expect(w.replay("p", nil), 0, false, 0, 7, 107, 109)
 
+	if since := w.replay("p", nil).RulesetSince; since != 50 {
+		t.Errorf("it has its ruleset since round %d, want 50", since)
+	}
+
 	if late := w.replay("late", nil); late.Lacking != nil || len(late.Rounds) != 90 || late.Rounds[0].Round != 20 {
 		t.Errorf("the member that joined has %d rounds; lacking: %v", len(late.Rounds), late.Lacking)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/controller"
+	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/internal/stream"
@@ -28,6 +29,27 @@ func actionsTable(status *store.Status) report.Table {
 	}
 
 	return table
+}
+
+// lastAction quotes the rule behind it only if a replay has shown that this is still the rule's text.
+func lastAction(r *store.Replay) []string {
+	details := r.Status.ActionDetails
+	if len(details) == 0 {
+		return nil
+	}
+
+	last := details[len(details)-1]
+	call, cause := last.Action.Action, ""
+
+	replayed := slices.ContainsFunc(r.Status.Trace, func(round pipeline.TracedRound) bool { return round.Round == last.Round })
+	for _, rule := range r.Ruleset.Rules {
+		if rule.Name == last.Rule && replayed && last.Round >= r.RulesetSince {
+			call, cause = string(rule.Do), ", because "+string(rule.When)
+		}
+	}
+
+	return []string{fmt.Sprintf("Its last action was in round %s (%s). The rule %s called %s%s.",
+		report.Count(last.Round), describeChanges(last.Changed), last.Rule, call, cause)}
 }
 
 func describeChanges(changes []store.ValueChange) string {

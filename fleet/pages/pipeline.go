@@ -3,7 +3,6 @@ package pages
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/store"
@@ -44,11 +43,12 @@ func pipelinePage(r *store.Replay) report.Page {
 	}
 
 	page.Answer, page.Alarm = pipelineAnswer(p)
+	page.Answer = append(page.Answer, lastAction(r)...)
 
 	return page
 }
 
-// pipelineAnswer says how the pipeline is and what it last did, and whether that is bad news.
+// pipelineAnswer says how the pipeline is, and whether that is bad news.
 func pipelineAnswer(p *store.Pipeline) (answer []string, alarm bool) {
 	status, world, limit := &p.Status, &p.Status.World, p.Spec.LatencyLimit.Seconds()
 	ready := status.Condition(pipeline.Ready)
@@ -67,18 +67,12 @@ func pipelineAnswer(p *store.Pipeline) (answer []string, alarm bool) {
 		}
 
 		text := fmt.Sprintf("After round %s it is %s with %s, and its latency of %s is %s the limit of %s.", report.Count(status.Round-1),
-			stateOf(world), report.Quantity(world.Workers, "worker", "workers"), seconds(world.Latency), standing, seconds(limit))
+			stateOf(world), report.Quantity(world.Workers, "worker", "workers"), report.Elapsed(world.Latency), standing, report.Elapsed(limit))
 		if world.Dropped > 0 {
 			text, alarm = text+" Its full queue dropped "+report.Quantity(world.Dropped, "item", "items")+".", true
 		}
 
 		answer, alarm = append(answer, text), alarm || world.Hung
-	}
-
-	if details := status.ActionDetails; len(details) > 0 {
-		last := details[len(details)-1]
-		answer = append(answer, fmt.Sprintf("Its last action was in round %s, when the rule %s called %s (%s).",
-			report.Count(last.Round), last.Rule, last.Action.Action, describeChanges(last.Changed)))
 	}
 
 	return answer, alarm
@@ -95,7 +89,7 @@ func pipelineFigures(p *store.Pipeline) []report.Figure {
 	return []report.Figure{
 		{Label: "Workers", Value: report.Count(world.Workers), Note: fmt.Sprintf("%s starting, %s pending", report.Count(world.Starting), report.Count(world.Pending))},
 		{Label: "Queue", Value: report.Count(world.Queue), Note: "its peak was " + report.Count(status.Totals.PeakQueue).String()},
-		{Label: "Latency", Value: seconds(world.Latency), Note: "the limit is " + seconds(p.Spec.LatencyLimit.Seconds()).String()},
+		{Label: "Latency", Value: report.Elapsed(world.Latency), Note: "the limit is " + report.Elapsed(p.Spec.LatencyLimit.Seconds()).String()},
 		{
 			Label: "Time over the limit", Value: report.Percent(float64(status.Totals.ExceededRounds) / float64(rounds)),
 			Note: "of " + report.Quantity(rounds, "round", "rounds"),
@@ -108,17 +102,28 @@ func roundCharts(r *store.Replay) []report.Chart {
 		return nil
 	}
 
+	var rulesets []string
+	for _, account := range r.Accounts() {
+		if account.Ruleset == r.Spec.Ruleset || r.Rounds[0].Round < r.RulesetSince {
+			rulesets = append(rulesets, account.Ruleset)
+		}
+	}
+
 	doc := &r.Pipeline.Pipeline
-	line := timeline.New(doc.Metadata.Name, doc, int64(len(r.Rounds)))
+	line := timeline.New(strings.Join(rulesets, " or "), doc, int64(len(r.Rounds)))
 
 	for i := range r.Rounds {
 		line.Observe(r.Rounds[i].Round, r.Rounds[i].Incidents, &r.Rounds[i].World)
 	}
 
+	for _, action := range r.Status.Recent {
+		if action.Round >= r.Rounds[0].Round {
+			line.Mark("recent action", action.Round)
+		}
+	}
+
 	return timeline.Draw(doc, line)
 }
-
-func seconds(n int64) report.Cell { return report.Duration(time.Duration(n) * time.Second) }
 
 func stateOf(world *pipeline.World) string {
 	switch {

@@ -33,6 +33,8 @@ type Replay struct {
 
 	// Ruleset is the one that it names. It is empty if that is missing.
 	Ruleset controller.Definition
+	// RulesetSince is a round from which on it has run no ruleset of another name.
+	RulesetSince int64
 	// Rounds are the latest, oldest first.
 	Rounds []pipeline.TracedRound
 	// Lacking says why some of those, or the round of a recent action, could not be replayed. It is nil if all were.
@@ -89,6 +91,13 @@ func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
 	}
 
 	status := &replay.Status
+	if len(status.ByRuleset) > 0 {
+		replay.RulesetSince = status.FirstRound
+		for _, account := range p.member(p.index).History.Earlier {
+			replay.RulesetSince += account.Rounds
+		}
+	}
+
 	p.actions, p.shown, p.end = status.Recent, max(status.FirstRound, status.Round-replayedRounds), status.Round
 
 	p.first = p.shown

@@ -59,7 +59,7 @@ type Timeline struct {
 	x    report.Axis
 	pace
 
-	demand, capacity, latency, queue, workers []report.Point
+	demand, capacity, latency, queue, workers, asked []report.Point
 
 	bands    []report.Band
 	lastBand map[string]int
@@ -85,6 +85,7 @@ func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pi
 	t.track(&t.latency, round, float64(world.Latency))
 	t.track(&t.queue, round, float64(world.Queue))
 	t.track(&t.workers, round, float64(world.Workers))
+	t.track(&t.asked, round, float64(world.Asked()))
 	t.seen++
 
 	if world.TargetClosed {
@@ -101,6 +102,9 @@ func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pi
 		}
 	}
 }
+
+// Mark shades one round. Marks of one name must come in order.
+func (t *Timeline) Mark(name string, round int64) { t.shade(name, round, 1) }
 
 // PeakQueue returns the longest queue at the end of a round.
 func (t *Timeline) PeakQueue() int64 { return int64(peakOf(t.queue)) }
@@ -135,6 +139,12 @@ func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
 	latency := chart("Latency", report.Axis{Label: "latency", Unit: report.UnitSeconds}, func(t *Timeline) []report.Point { return t.latency })
 	queue := chart("Queue", report.Axis{Label: "items"}, func(t *Timeline) []report.Point { return t.queue })
 	workers := chart("Workers", report.Axis{Label: "workers"}, func(t *Timeline) []report.Point { return t.workers })
+
+	for _, run := range runs {
+		if !run.Dashed && !slices.Equal(run.asked, run.workers) {
+			workers.Series = append(workers.Series, report.Series{Name: "asked for by " + run.Name, Dashed: true, Points: run.asked})
+		}
+	}
 
 	capacity.Series = append(capacity.Series, report.Series{Name: "demand", Points: first.demand})
 	capacity.Note = "A ruleset's line is its capacity: what its ready workers can clear."
