@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
@@ -49,12 +50,8 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 
 	comparison.judge()
 
-	if work.charted != nil {
-		comparison.overTime = timeline.Draw(work.charted, work.timelines(comparison)...)
-	} else if s.detail.Charts {
-		if comparison.overTime, err = work.chartFleets(ctx, s, comparison); err != nil {
-			return nil, err
-		}
+	if comparison.overTime, err = work.chartOverTime(ctx, s, comparison); err != nil {
+		return nil, err
 	}
 
 	return comparison, nil
@@ -70,7 +67,7 @@ func (c *Comparison) judge() {
 		c.Results[i].Verdict = c.standing(i) + " " + c.detail(i)
 	}
 
-	for _, group := range c.groups() {
+	for _, group := range c.byGroup() {
 		within := group.comparison()
 		within.judge()
 
@@ -123,7 +120,23 @@ func (c *comparing) addLone(ctx context.Context) error {
 
 // inParallel calls visit for 0 to count-1, with a runner for each core, and adds what they ran to the totals.
 func (c *comparing) inParallel(ctx context.Context, count int, visit func(r *runner, i int) error) error {
-	runners, err := parallel.WithState(ctx, count, visit)
+	// A core hands a ledger in early once that has so many groups, or each core would come to hold them all.
+	const mostHeldGroups = 32
+
+	var merging sync.Mutex
+
+	runners, err := parallel.WithState(ctx, count, func(r *runner, i int) error {
+		for total, part := range r.ledgers {
+			if len(part.groups) > mostHeldGroups {
+				merging.Lock()
+				total.merge(part)
+				merging.Unlock()
+				delete(r.ledgers, total)
+			}
+		}
+
+		return visit(r, i)
+	})
 	if err != nil {
 		return err
 	}
@@ -189,20 +202,20 @@ func (c *comparing) chart(line **timeline.Timeline, name string, members []pipel
 	}
 }
 
-// timelines returns the runs of the charted pipeline.
-func (c *comparing) timelines(comparison *Comparison) (lines []*timeline.Timeline) {
+// timelines returns the runs of the charted pipeline under the rulesets that are drawn.
+func (c *comparing) timelines(drawn []string) (lines []*timeline.Timeline) {
 	// Left alone after a crash, a queue grows so long that it would flatten the others' lines.
 	const mostTimesLonger = 4
 
 	var peak int64
 
 	for _, total := range c.totals {
-		if comparison.isDrawn(total.trial.Name()) {
+		if slices.Contains(drawn, total.trial.Name()) {
 			lines, peak = append(lines, total.line), max(peak, total.line.PeakQueue())
 		}
 	}
 
-	if !comparison.crowded() && c.idleLine.PeakQueue()/mostTimesLonger <= peak {
+	if len(c.totals) <= mostSides && c.idleLine.PeakQueue()/mostTimesLonger <= peak {
 		c.idleLine.Dashed = true
 		lines = append(lines, c.idleLine)
 	}

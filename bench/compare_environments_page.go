@@ -196,7 +196,7 @@ func (c *Comparison) stageTable() report.Table {
 				report.Col("over limit", "", report.Percent(s.ExceededShare)),
 				report.Col("worker-hours", "", hours(s.WorkerHours)),
 				report.Col("peak latency", "", report.Elapsed(s.PeakLatencySeconds)),
-				report.Col("in round", "", report.Count(s.PeakRound)),
+				report.Col("after", "", report.Elapsed(s.PeakAtSeconds)),
 				report.Col("lag", "", report.Elapsed(s.LagSeconds)),
 			})
 		}

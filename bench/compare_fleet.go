@@ -37,26 +37,44 @@ func (c *comparing) followFleets() {
 	}
 }
 
-// chartFleets returns the charts over time of a finished comparison of s.
-func (c *comparing) chartFleets(ctx context.Context, s *Study, comparison *Comparison) ([]report.Chart, error) {
-	if len(c.fleets) > 0 {
-		environments, err := c.chartEnvironments(ctx, comparison.worstEnvironments())
-
-		return append(timeline.DrawFleets(c.fleets...), environments...), err
+// chartOverTime returns the charts of a finished comparison of s: those of its one pipeline or its fleet, and of its environments.
+func (c *comparing) chartOverTime(ctx context.Context, s *Study, comparison *Comparison) (charts []report.Chart, err error) {
+	var drawn []string
+	for _, a := range comparison.drawnResults() {
+		drawn = append(drawn, a.Ruleset)
 	}
 
-	few := &Study{Labels: s.Labels, detail: Detail{Spread: true, Charts: true}}
-	few.Trials = slices.DeleteFunc(slices.Clone(s.Trials), func(t *Trial) bool { return !comparison.isDrawn(t.Name()) })
+	switch {
+	case c.charted != nil:
+		charts = timeline.Draw(c.charted, c.timelines(drawn)...)
+	case !s.detail.Charts:
+	case !c.paired:
+		charts = timeline.DrawParts(c.fleets...)
+	case len(c.fleets) > 0:
+		charts = timeline.DrawAlternatives(c.fleets...)
+	default:
+		few := &Study{Labels: s.Labels, detail: Detail{Spread: true, Charts: true}}
+		few.Trials = slices.DeleteFunc(slices.Clone(s.Trials), func(t *Trial) bool { return !slices.Contains(drawn, t.Name()) })
 
-	again, err := Compare(ctx, few, c.progress)
-	if err != nil {
-		return nil, err
+		again, err := Compare(ctx, few, c.progress)
+		if err != nil {
+			return nil, err
+		}
+
+		return again.overTime, nil
 	}
 
-	return again.overTime, nil
+	if !s.detail.Charts {
+		return charts, nil
+	}
+
+	lineups := slices.DeleteFunc(c.lineups(), func(l *lineup) bool { return c.paired && !slices.Contains(drawn, l.trial.Name()) })
+	environments, err := chartEnvironments(ctx, lineups, comparison.worstEnvironments())
+
+	return append(charts, environments...), err
 }
 
-// worstEnvironments names the few in which sharing did most harm under any ruleset, the worst first.
+// worstEnvironments names them all, by the most harm that sharing did under any ruleset.
 func (c *Comparison) worstEnvironments() []string {
 	order := func(a, b EnvironmentResult) int {
 		return cmp.Or(mostHarmedFirst(a, b), cmp.Compare(b.OverloadedShare, a.OverloadedShare),
@@ -74,23 +92,31 @@ func (c *Comparison) worstEnvironments() []string {
 	}
 
 	var names []string
-	for _, e := range slices.SortedFunc(maps.Values(worst), order)[:min(len(worst), chartedEnvironments)] {
+	for _, e := range slices.SortedFunc(maps.Values(worst), order) {
 		names = append(names, e.Name)
 	}
 
 	return names
 }
 
-// chartEnvironments runs some environments again, which spares keeping the rounds of all.
-func (c *comparing) chartEnvironments(ctx context.Context, names []string) (charts []report.Chart, err error) {
-	all := c.lineups()
+// chartEnvironments draws the first few of those named that have a limit. It runs them again, which spares keeping the rounds of all.
+func chartEnvironments(ctx context.Context, all []*lineup, names []string) (charts []report.Chart, err error) {
+	limited := map[string][]*lineup{}
 
-	for _, name := range names {
-		lineups := slices.DeleteFunc(slices.Clone(all), func(l *lineup) bool { return l.Name() != name })
+	for _, l := range all {
+		if limits := l.Environment.Spec; limits.Capacity > 0 || limits.WorkerQuota != nil {
+			limited[l.Name()] = append(limited[l.Name()], l)
+		}
+	}
+
+	names = slices.DeleteFunc(names, func(name string) bool { return limited[name] == nil })
+
+	for _, name := range names[:min(len(names), chartedEnvironments)] {
+		lineups := limited[name]
 		runs := make([]*timeline.Environment, len(lineups))
 
 		err := parallel.Each(ctx, len(lineups), func(i int) (err error) {
-			runs[i], err = lineups[i].follow(ctx)
+			runs[i], err = lineups[i].follow(ctx, len(lineups) == 1)
 
 			return err
 		})
@@ -104,15 +130,15 @@ func (c *comparing) chartEnvironments(ctx context.Context, names []string) (char
 	return charts, nil
 }
 
-// follow runs the members together, for the charts of what they share.
-func (l *lineup) follow(ctx context.Context) (*timeline.Environment, error) {
+// follow runs the members together, for the charts of what they share. Only says that those have no other run.
+func (l *lineup) follow(ctx context.Context, only bool) (*timeline.Environment, error) {
 	var (
 		group pipeline.Group
 		asked int64
 	)
 
 	name, members := l.trial.Name(), l.trial.Members(l.Group)
-	if len(l.trial.neighbours()) > 0 {
+	if only && len(l.trial.neighbours()) > 0 {
 		name = "all members"
 	}
 

@@ -3,6 +3,7 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"runtime"
 	"slices"
@@ -136,6 +137,17 @@ func checkFigures(t *testing.T, name string, got *bench.Assessment, seconds []se
 		}
 	}
 
+	below := -1.0
+
+	for _, bucket := range got.Distribution {
+		within := func(share float64) bool { return share > below+1e-9 && share <= bucket.UpTo+1e-9 }
+		if want := len(slices.DeleteFunc(slices.Collect(maps.Values(shares)), func(s float64) bool { return !within(s) })); bucket.Pipelines != want {
+			t.Errorf("%s: %d pipelines have a share up to %v, want %d", name, bucket.Pipelines, bucket.UpTo, want)
+		}
+
+		below = bucket.UpTo
+	}
+
 	for _, p := range got.WorstPipelines {
 		for other, share := range shares {
 			if share > p.ExceededShare+1e-9 {
@@ -164,10 +176,11 @@ func lineOf(t *testing.T, page report.Page, title, name string) []report.Point {
 }
 
 // checkLines compares the fleet's lines, whose steps are 15 seconds, with the first second of each step.
-func checkLines(t *testing.T, page report.Page, ruleset string, seconds []second) {
+// Whole says that the seconds are of all the pipelines.
+func checkLines(t *testing.T, page report.Page, name string, seconds []second, whole bool) {
 	t.Helper()
 
-	var capacity, workers, over, running []report.Point
+	var demand, capacity, workers, over, closed, running []report.Point
 
 	for _, s := range seconds {
 		if s.at%15 != 0 {
@@ -183,6 +196,8 @@ func checkLines(t *testing.T, page report.Page, ruleset string, seconds []second
 		}
 
 		add(&capacity, float64(s.Ready*s.doc.Spec.Simulation.PerWorker)/float64(s.doc.Spec.Simulation.RoundSeconds()))
+		add(&demand, float64(s.Arrivals)/float64(s.doc.Spec.Simulation.RoundSeconds()))
+		add(&closed, map[bool]float64{true: 1}[s.Target == "maintenance"])
 		add(&workers, float64(s.Workers))
 		add(&over, map[bool]float64{true: 1}[s.Exceeded])
 		add(&running, 1)
@@ -190,14 +205,25 @@ func checkLines(t *testing.T, page report.Page, ruleset string, seconds []second
 
 	for i := range over {
 		over[i].Y /= running[i].Y
+		closed[i].Y /= running[i].Y
 	}
 
-	for title, want := range map[string][]report.Point{
-		"Demand and capacity of all pipelines": capacity, "Workers of all pipelines": workers, "Pipelines over their limit": over,
-	} {
-		if diff := cmp.Diff(want, lineOf(t, page, title, ruleset), cmpopts.EquateApprox(1e-6, 0)); diff != "" {
-			t.Errorf("%s under %s (-want +got):\n%s", title, ruleset, diff)
+	check := func(title, name string, want []report.Point) {
+		if diff := cmp.Diff(want, lineOf(t, page, title, name), cmpopts.EquateApprox(1e-6, 0)); diff != "" {
+			t.Errorf("%s, %s (-want +got):\n%s", title, name, diff)
 		}
+	}
+
+	check("Workers of all pipelines", name, workers)
+
+	if name != "the fleet" {
+		check("Pipelines over their limit", name, over)
+	}
+
+	if whole {
+		check("Demand and capacity of all pipelines", name, capacity)
+		check("Demand and capacity of all pipelines", "demand", demand)
+		check("Pipelines over their limit", "with the target closed", closed)
 	}
 }
 
@@ -205,11 +231,15 @@ func TestAFleetsFiguresAndChartsAreThoseOfItsPipelinesTraces(t *testing.T) {
 	for _, rulesets := range [][]string{nil, {"five", "six"}} {
 		study, comparison := compareInDetail(t, mixedFleet, bench.Options{Rulesets: rulesets}, "team")
 
+		var all []second
+
 		for i, trial := range study.Trials {
 			result, seconds := &comparison.Results[i], secondsOf(t, study, trial)
 
 			checkFigures(t, trial.Name(), result, seconds)
-			checkLines(t, comparison.Page(), trial.Name(), seconds)
+			checkLines(t, comparison.Page(), trial.Name(), seconds, rulesets != nil)
+
+			all = append(all, seconds...)
 
 			var pipelines int
 
@@ -222,6 +252,10 @@ func TestAFleetsFiguresAndChartsAreThoseOfItsPipelinesTraces(t *testing.T) {
 			if pipelines != trial.Len() {
 				t.Errorf("%s: the groups have %d of %d pipelines", trial.Name(), pipelines, trial.Len())
 			}
+		}
+
+		if rulesets == nil {
+			checkLines(t, comparison.Page(), "the fleet", all, true)
 		}
 	}
 }
@@ -332,7 +366,7 @@ func TestOneBadRoundInALongRunStaysInSight(t *testing.T) {
 	if !slices.ContainsFunc(page.Charts, func(c report.Chart) bool {
 		lines, ok := c.(report.Lines)
 
-		return ok && strings.Contains(lines.Note, "a mean over 3 minutes")
+		return ok && strings.Contains(lines.Note, "a mean over 2 hours")
 	}) {
 		t.Error("no chart says that its values are means")
 	}

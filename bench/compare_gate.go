@@ -14,7 +14,7 @@ func CompareMeasures() []gate.Measure {
 	return []gate.Measure{
 		{Key: "exceededShare", Label: "time over limit", Unit: report.UnitPercent, Lead: true, Weighed: true},
 		{Key: "workerHours", Label: "worker-hours", Lead: true, Weighed: true, Unless: "usd"},
-		{Key: "usd", Label: "worker cost", Unit: report.UnitMoney, Lead: true, Weighed: true},
+		{Key: "usd", Label: "worker cost", Unit: report.UnitMoney, Lead: true, Weighed: true, Spent: true},
 		{Key: "workerChanges", Label: "worker changes", Lead: true},
 		{Key: "series", Label: "series", Lead: true},
 		{Key: "actions", Label: "actions"},
@@ -55,19 +55,11 @@ func comparedRulesets(comparison *Comparison) []gate.Subject {
 			figures["usd"] = r.WorkerUSD
 		}
 
-		subjects = append(subjects, gate.Subject{Name: r.Ruleset, Figures: figures, Pipelines: r.Pipelines, Notes: spendingNotes(r.Ruleset, r.Score)})
+		rate := gate.Rate{Seconds: float64(r.PeriodSeconds), PerMonth: r.WorkerUSDPerMonth}
+		subjects = append(subjects, gate.Subject{Name: r.Ruleset, Figures: figures, Pipelines: r.Pipelines, Rate: rate})
 	}
 
 	return subjects
-}
-
-// spendingNotes gives the period of a score's dollars, and their monthly figure. A baseline may hold neither.
-func spendingNotes(name string, s Score) []string {
-	if s.WorkerUSD == 0 {
-		return nil
-	}
-
-	return []string{"The workers of " + name + " now cost " + report.Spending(s.WorkerUSD, s.PeriodSeconds, s.WorkerUSDPerMonth) + "."}
 }
 
 // comparedFleet adds the rulesets up. Its time over the limit is a share of their model time, as each one's is.
@@ -78,7 +70,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 	)
 
 	rulesets := comparedRulesets(comparison)
-	figures, priced, spent := gate.Figures{}, true, Score{PeriodSeconds: comparison.Results[0].PeriodSeconds}
+	figures, priced, rate := gate.Figures{}, true, gate.Rate{}
 
 	for i, r := range comparison.Results {
 		for key, value := range rulesets[i].Figures {
@@ -88,11 +80,7 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 		_, hasPrice := rulesets[i].Figures["usd"]
 		priced = priced && hasPrice
 
-		if r.PeriodSeconds != spent.PeriodSeconds {
-			spent.PeriodSeconds = 0
-		}
-
-		spent.WorkerUSDPerMonth += r.WorkerUSDPerMonth
+		rate.PerMonth += r.WorkerUSDPerMonth
 		totals.Add(r.Totals)
 		overloaded = max(overloaded, r.OverloadedShare())
 		seconds += size.seconds[r.Ruleset]
@@ -111,7 +99,5 @@ func comparedFleet(comparison *Comparison, size extent) gate.Subject {
 		delete(figures, "usd")
 	}
 
-	spent.WorkerUSD = figures["usd"]
-
-	return gate.Subject{Name: fleetName, Figures: figures, Total: true, Notes: spendingNotes(fleetName, spent)}
+	return gate.Subject{Name: fleetName, Figures: figures, Total: true, Rate: rate}
 }

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -45,8 +46,17 @@ func (g groupComparison) shownValues() (values []string) {
 	return values
 }
 
-// groups returns those of all the results, in the order of their labels' values.
-func (c *Comparison) groups() (groups []groupComparison) {
+// Groups returns those of each result in turn.
+func (c *Comparison) Groups() (groups []Group) {
+	for _, result := range c.Results {
+		groups = append(groups, result.By...)
+	}
+
+	return groups
+}
+
+// byGroup sets the results side by side within each group, in the order of their labels' values.
+func (c *Comparison) byGroup() (groups []groupComparison) {
 	for i := range c.Results {
 		for j := range c.Results[i].By {
 			group := &c.Results[i].By[j]
@@ -70,7 +80,7 @@ func (c *Comparison) groups() (groups []groupComparison) {
 
 // shownGroups puts the worst first, if they are too many to show all.
 func (c *Comparison) shownGroups() []groupComparison {
-	groups := c.groups()
+	groups := c.byGroup()
 	if len(groups) > mostGroups {
 		slices.SortStableFunc(groups, func(a, b groupComparison) int { return cmp.Compare(b.exceededShare(), a.exceededShare()) })
 	}
@@ -81,6 +91,7 @@ func (c *Comparison) shownGroups() []groupComparison {
 // GroupTable breaks the results down by the labels of [Detail.By]. Without any it has no rows.
 func (c *Comparison) GroupTable() report.Table {
 	table, groups := report.Table{Title: "By " + report.List(c.by...)}, c.shownGroups()
+	pricing := c.groupPricing()
 
 	for place, group := range groups {
 		if place == mostGroups {
@@ -97,8 +108,8 @@ func (c *Comparison) GroupTable() report.Table {
 			report.AddRow(&table, labels, []report.Column{
 				report.Col("ruleset", "", report.Text(a.Ruleset)),
 				report.Col("pipelines", "", report.Count(a.Pipelines)),
-			}, a.Columns(c.pricing()), []report.Column{
-				report.Col("p99 latency", "", a.Latency.columns()[2].Cell),
+			}, a.Columns(pricing), []report.Column{
+				report.Col("p99 latency", "", report.Elapsed(a.Latency.P99Seconds)),
 				report.Col("reads", "", report.Count(a.Totals.Reads)),
 				report.Col("series", "", report.Count(a.Series)),
 			})
@@ -108,6 +119,16 @@ func (c *Comparison) GroupTable() report.Table {
 	return table
 }
 
+// groupPricing may show dollars where the results have none, since a group can have prices that others lack.
+func (c *Comparison) groupPricing() Pricing {
+	var scores []Scored
+	for _, group := range c.Groups() {
+		scores = append(scores, Scored{Score: group.Score})
+	}
+
+	return PricingOf(scores)
+}
+
 func (c *Comparison) groupCharts() []report.Chart {
 	groups, by := c.shownGroups(), ", by "+report.List(c.by...)
 	if len(groups) == 0 {
@@ -115,17 +136,13 @@ func (c *Comparison) groupCharts() []report.Chart {
 	}
 
 	chart := func(title string, unit report.Unit, value func(*Assessment) float64) report.Chart {
-		bars := report.Bars{Title: title + by, Unit: unit}
+		bars := report.Bars{Title: title + by, Unit: unit, Series: c.barSeries()}
 		if len(groups) > mostGroups {
 			bars.Note = fmt.Sprintf("These are the %d of %s groups with most time over the limit.", mostGroups, report.Count(len(groups)))
 		}
 
-		for _, a := range c.drawnResults() {
-			bars.Series = append(bars.Series, report.BarSeries{Name: a.Ruleset})
-		}
-
 		for _, group := range groups[:min(len(groups), mostGroups)] {
-			values := make([]float64, len(bars.Series))
+			values := slices.Repeat([]float64{math.NaN()}, len(bars.Series)) // no bar for a ruleset with no pipelines here
 
 			for _, a := range group.results {
 				if i := slices.IndexFunc(bars.Series, func(s report.BarSeries) bool { return s.Name == a.Ruleset }); i >= 0 {
@@ -149,16 +166,16 @@ func (c *Comparison) groupCharts() []report.Chart {
 
 // groupRecords has a record for each group and ruleset: the columns of a result, and then the labels.
 func (c *Comparison) groupRecords() report.Table {
-	var table report.Table
+	table, pricing := report.Table{}, c.groupPricing()
 
-	for _, group := range c.groups() {
+	for _, group := range c.byGroup() {
 		within := group.comparison()
 
 		for i := range within.Results {
-			columns := c.record(within, i)
+			columns := c.record(within, i, pricing)
 
 			for j, name := range c.by {
-				if slices.ContainsFunc(columns, func(c report.Column) bool { return c.Key == name }) {
+				if report.IndexOf(columns, name) >= 0 {
 					name = "labels." + name
 				}
 

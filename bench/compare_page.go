@@ -113,7 +113,7 @@ func (c *Comparison) frontierAnswer() []string {
 	if cheapest.Score == safest.Score {
 		text += cheapest.Summary()
 	} else {
-		text += "At the cheap end, " + cheapest.Summary() + " At the other end, " + safest.Summary()
+		text += "At the cheap end, " + cheapest.Summary() + " At the other end, " + safest.Summary() + c.pricing().Note()
 	}
 
 	if len(better) == 0 {

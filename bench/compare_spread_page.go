@@ -1,10 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/histogram"
 	"github.com/watchbill/watchbill/internal/report"
 )
@@ -85,17 +85,25 @@ func (c *Comparison) worstTable() report.Table {
 func (c *Comparison) distributionChart() report.Chart {
 	chart := report.Bars{
 		Title: "Pipelines by their time over the limit", Unit: report.UnitPercent, Note: "A bar is a share of the ruleset's pipelines.",
+		Series: c.barSeries(),
 	}
 	drawn := c.drawnResults()
 
+	// The buckets below the best pipeline and above the worst are left out.
+	from, to := len(shareBounds()), 0
+
 	for _, a := range drawn {
-		chart.Series = append(chart.Series, report.BarSeries{Name: a.Ruleset})
+		for i, bucket := range a.Distribution {
+			if bucket.Pipelines > 0 {
+				from, to = min(from, i), max(to, i)
+			}
+		}
 	}
 
-	for i, bucket := range drawn[0].Distribution {
+	for i, bounds := from, shareBounds(); i <= to; i++ {
 		name := "never"
 		if i > 0 {
-			name = fmt.Sprintf("%s to %s", report.Percent(drawn[0].Distribution[i-1].UpTo), report.Percent(bucket.UpTo))
+			name = fmt.Sprintf("%s to %s", report.Percent(bounds[i-1]), report.Percent(bounds[i]))
 		}
 
 		var shares []float64
@@ -109,25 +117,33 @@ func (c *Comparison) distributionChart() report.Chart {
 	return chart
 }
 
-// drawnResults returns those that have a line or a bar of their own in a chart.
-func (c *Comparison) drawnResults() []Assessment {
-	return slices.DeleteFunc(slices.Clone(c.Results), func(a Assessment) bool { return !c.isDrawn(a.Ruleset) })
+// barSeries returns an empty one for each result that is drawn.
+func (c *Comparison) barSeries() (all []report.BarSeries) {
+	for _, a := range c.drawnResults() {
+		series := report.BarSeries{Name: a.Ruleset}
+		if !c.paired() {
+			series.Legend = a.Ruleset + " (" + words.Pipelines(a.Pipelines) + ")"
+		}
+
+		all = append(all, series)
+	}
+
+	return all
 }
 
-// isDrawn reports whether charts show a ruleset. Many lines cannot be told apart, so of many rulesets they show the first
-// and a few along the frontier or, if each has its own pipelines, those that have most.
-func (c *Comparison) isDrawn(ruleset string) bool {
+// drawnResults returns those that have a line or a bar of their own in a chart. Many lines cannot be told apart, so of many
+// rulesets those are the first and a few along the frontier or, if each has its own pipelines, those that have most.
+func (c *Comparison) drawnResults() []Assessment {
 	if !c.crowded() {
-		return true
+		return c.Results
 	}
 
 	if !c.paired() {
-		largest := slices.SortedStableFunc(slices.Values(c.Results), func(a, b Assessment) int { return cmp.Compare(b.Pipelines, a.Pipelines) })
-
-		return slices.ContainsFunc(largest[:mostSides], func(a Assessment) bool { return a.Ruleset == ruleset })
+		return slices.SortedStableFunc(slices.Values(c.Results), func(a, b Assessment) int { return b.Pipelines - a.Pipelines })[:mostSides]
 	}
 
 	frontier := frontierOf(c.scores())
+	names := []string{c.Results[0].Ruleset, frontier[0].Name, frontier[len(frontier)/2].Name, frontier[len(frontier)-1].Name}
 
-	return slices.Contains([]string{c.Results[0].Ruleset, frontier[0].Name, frontier[len(frontier)/2].Name, frontier[len(frontier)-1].Name}, ruleset)
+	return slices.DeleteFunc(slices.Clone(c.Results), func(a Assessment) bool { return !slices.Contains(names, a.Ruleset) })
 }

@@ -12,9 +12,10 @@ type Stage struct {
 	Pipelines int    `json:"pipelines"`
 	Score
 
-	// PeakLatencySeconds is the greatest of any of the pipelines, and PeakRound the first round with it.
+	// PeakLatencySeconds is the greatest of any of the pipelines, PeakRound the first round with it, and PeakAtSeconds its start.
 	PeakLatencySeconds int64 `json:"peakLatencySeconds"`
 	PeakRound          int64 `json:"peakRound"`
+	PeakAtSeconds      int64 `json:"peakAtSeconds"`
 	// LagSeconds adds the peak latency of every stage before it and a round for each step, on the slowest way there.
 	LagSeconds int64 `json:"lagSeconds"`
 }
@@ -72,7 +73,8 @@ func (l *lineup) stages(total *ledger) (stages []Stage) {
 		if pipelines > 0 {
 			stages = append(stages, Stage{
 				Name: part.Name, Feeds: part.Feeds, Pipelines: pipelines, Score: own.Score(),
-				PeakLatencySeconds: ofOwn.seconds, PeakRound: ofOwn.round, LagSeconds: upstream[part.Name] + ofOwn.seconds,
+				PeakLatencySeconds: ofOwn.seconds, PeakRound: ofOwn.round, PeakAtSeconds: ofOwn.round * step,
+				LagSeconds: upstream[part.Name] + ofOwn.seconds,
 			})
 		}
 	}

@@ -17,7 +17,7 @@ import (
 func (c *Comparison) pricing() Pricing { return PricingOf(c.scores()) }
 
 // scoreColumns returns the score of result i, with its standing and whether it is on the frontier.
-func (c *Comparison) scoreColumns(i int) []report.Column {
+func (c *Comparison) scoreColumns(i int, pricing Pricing) []report.Column {
 	a := &c.Results[i]
 
 	var standing, mark string
@@ -29,7 +29,7 @@ func (c *Comparison) scoreColumns(i int) []report.Column {
 		mark = "yes"
 	}
 
-	return append(a.Columns(c.pricing()),
+	return append(a.Columns(pricing),
 		report.Col("against "+c.Results[0].Ruleset, "standing", report.Text(standing)).ShownIf(c.paired()),
 		report.Col("", "frontier", report.Text(fmt.Sprint(a.Frontier))),
 		report.Col("frontier", "", report.Text(mark)).ShownIf(c.paired() && len(c.Results) > 2))
@@ -37,14 +37,14 @@ func (c *Comparison) scoreColumns(i int) []report.Column {
 
 // scoreTable has a row for each ruleset, with the figures by which it is judged.
 func (c *Comparison) scoreTable() report.Table {
-	table := report.Table{Title: "Service and cost", Note: words.OverLimit}
+	table, pricing := report.Table{Title: "Service and cost", Note: words.OverLimit}, c.pricing()
 
 	for i, result := range c.Results {
-		report.AddRow(&table, []report.Column{report.Col("ruleset", "", report.Text(result.Ruleset))}, c.scoreColumns(i))
+		report.AddRow(&table, []report.Column{report.Col("ruleset", "", report.Text(result.Ruleset))}, c.scoreColumns(i, pricing))
 	}
 
 	if c.paired() {
-		table.Note += " Better means better in time over the limit or in cost, and worse in neither."
+		table.Note += " Better means better in time over the limit or in cost, and worse in neither." + pricing.Note()
 	}
 
 	if c.paired() && len(c.Results) > 2 {
@@ -220,16 +220,16 @@ func (c *Comparison) records() report.Table {
 		return c.groupRecords()
 	}
 
-	var table report.Table
+	table, pricing := report.Table{}, c.pricing()
 	for i := range c.Results {
-		report.AddRecord(&table, c.record(c, i))
+		report.AddRecord(&table, c.record(c, i, pricing))
 	}
 
 	return table
 }
 
 // record returns the columns of result i of within, which is c or one of its groups.
-func (c *Comparison) record(within *Comparison, i int) []report.Column {
+func (c *Comparison) record(within *Comparison, i int, pricing Pricing) []report.Column {
 	r := &within.Results[i]
 	all := r.Recovery[0]
 
@@ -238,9 +238,13 @@ func (c *Comparison) record(within *Comparison, i int) []report.Column {
 		better, same, worse, tradeOff = report.Count(o.Better), report.Count(o.Same), report.Count(o.Worse), report.Count(o.TradeOff)
 	}
 
-	var manual []report.Column
+	manual := c.Manual.records(0)
 	if within == c {
 		manual = c.Manual.records(i)
+	} else {
+		for j := range manual {
+			manual[j].Cell = report.Cell{} // a group has no figures of manual operation
+		}
 	}
 
 	return slices.Concat(r.recordHead(), []report.Column{
@@ -256,7 +260,7 @@ func (c *Comparison) record(within *Comparison, i int) []report.Column {
 		report.Col("", "betterThanFirst", better),
 		report.Col("", "sameAsFirst", same),
 		report.Col("", "worseThanFirst", worse),
-	}, manual, within.scoreColumns(i), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)},
+	}, manual, within.scoreColumns(i, pricing), []report.Column{report.Col("", "tradeOffWithFirst", tradeOff), c.droppedColumn(r.Totals)},
 		c.environmentRecord(r), r.recordTail(), []report.Column{
 			report.Col("", "recoveryMedianSeconds", percentile(all.MedianSeconds, report.Count)),
 			report.Col("", "recoveryP95Seconds", percentile(all.P95Seconds, report.Count)),

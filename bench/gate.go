@@ -119,6 +119,11 @@ func gated[R any](r Revision, g gauge[R]) (*gate.Study, error) {
 			all = append(all, g.fleet(result, size))
 		}
 
+		// The documents give the period of a total, and of a baseline that does not record one.
+		for i := range all {
+			all[i].Rate.Seconds = cmp.Or(all[i].Rate.Seconds, float64(size.runs.Period()))
+		}
+
 		return all, err
 	}
 

@@ -13,6 +13,8 @@ type extent struct {
 	pipelines int
 	// seconds is the model time of the pipelines, by the ruleset that they name.
 	seconds map[string]float64
+	// runs holds only the lengths of their runs.
+	runs Sum
 }
 
 // A length is the part of a recorded spec that an extent needs. The whole cannot be decoded, since a long trace is recorded as a checksum.
@@ -24,10 +26,13 @@ type length struct {
 	}
 }
 
-func (l length) seconds(options Options) float64 {
+// include takes in the length of a run, and returns its seconds.
+func (e *extent) include(l length, options Options) float64 {
 	s := spec.Simulation{RoundLength: l.Simulation.RoundLength}
+	seconds := cmp.Or(options.Rounds, l.Simulation.Rounds) * s.RoundSeconds()
+	e.runs.Add(Sum{shortestRun: seconds, longestRun: seconds})
 
-	return float64(cmp.Or(options.Rounds, l.Simulation.Rounds) * s.RoundSeconds())
+	return float64(seconds)
 }
 
 // lengths is that part of recorded [documents].
@@ -49,7 +54,7 @@ func extentOf(documents json.RawMessage, options Options) (extent, error) {
 	e := extent{pipelines: len(docs.Pipelines), seconds: map[string]float64{}}
 
 	for _, p := range docs.Pipelines {
-		e.seconds[p.Spec.Ruleset] += p.Spec.seconds(options)
+		e.seconds[p.Spec.Ruleset] += e.include(p.Spec, options)
 	}
 
 	for _, doc := range docs.Sets {
@@ -57,7 +62,7 @@ func extentOf(documents json.RawMessage, options Options) (extent, error) {
 
 		template, count := doc.Spec.Template.Spec, cmp.Or(options.Pipelines, doc.Spec.Count)
 		set.Metadata.Name, set.Spec.Canary, set.Spec.Template.Spec.Ruleset = doc.Name, doc.Spec.Canary, template.Ruleset
-		each := template.seconds(options)
+		each := e.include(template, options)
 
 		for i := range min(count, spec.MaxPipelines) {
 			e.seconds[set.MemberRuleset(i)] += each

@@ -32,16 +32,11 @@ func (l *Length) Include(s *spec.PipelineSpec) {
 	l.rounds, l.seconds = max(l.rounds, rounds), max(l.seconds, seconds)
 }
 
-// String says "1,440 rounds (1 day)".
+// String says "1,440 rounds (1 day)", or "up to 1 day".
 func (l Length) String() string {
 	if l.differs {
-		return "up to " + l.Longest()
+		return "up to " + report.Span(l.seconds) // the most rounds may be another pipeline's
 	}
 
-	return l.Longest()
-}
-
-// Longest says the most rounds and the longest model time.
-func (l Length) Longest() string {
 	return fmt.Sprintf("%s (%s)", words.Rounds(l.rounds), report.Span(l.seconds))
 }

@@ -156,14 +156,14 @@ func (r *LiveRun) records() report.Table {
 		return r.expected.groupRecords()
 	}
 
-	var table report.Table
+	table, pricing := report.Table{}, r.expected.pricing()
 
 	for i, result := range r.Results {
 		report.AddRecord(&table, result.recordHead(), result.telemetry(), []report.Column{
 			report.Col("", "seriesSeen", report.Count(result.SeriesSeen)),
 			report.Col("", "faults", report.Count(len(result.Faults))),
 			report.Col("", "totalsHeld", report.Text(fmt.Sprint(result.TotalsHeld))),
-		}, r.expected.scoreColumns(i), []report.Column{r.expected.droppedColumn(result.Totals)}, r.expected.Results[i].recordTail())
+		}, r.expected.scoreColumns(i, pricing), []report.Column{r.expected.droppedColumn(result.Totals)}, r.expected.Results[i].recordTail())
 	}
 
 	return table

@@ -4,48 +4,61 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/watchbill/watchbill/internal/pareto"
 	"github.com/watchbill/watchbill/internal/report"
 	"github.com/watchbill/watchbill/metrics/cost"
 )
 
+const month = int64(cost.Month / time.Second)
+
 // Pricing is how a table or a chart shows the dollars of several scores. The zero Pricing shows none.
 type Pricing struct {
-	// heading names the dollars of a run, with their period.
-	heading string
+	priced bool
+	// period is the model time that the dollars of a run are for, or 0 if that differs.
+	period int64
 }
 
 // PricingOf returns the pricing of scores that are shown together.
-func PricingOf(all []Scored) Pricing {
-	priced := slices.DeleteFunc(slices.Clone(all), func(s Scored) bool { return s.Score.WorkerUSD == 0 })
-	if len(priced) == 0 {
-		return Pricing{}
+func PricingOf(all []Scored) (p Pricing) {
+	for _, s := range all {
+		if s.Score.WorkerUSD == 0 {
+			continue
+		}
+
+		if p.priced && s.Score.PeriodSeconds != p.period {
+			return Pricing{priced: true}
+		}
+
+		p = Pricing{priced: true, period: s.Score.PeriodSeconds}
 	}
 
-	period := priced[0].Score.PeriodSeconds
-	if period == 0 || slices.ContainsFunc(priced, func(s Scored) bool { return s.Score.PeriodSeconds != period }) {
-		return Pricing{heading: "cost of the run"}
+	return p
+}
+
+// Note is a sentence to append where scores are judged, if their monthly costs need not be in the order of their standing.
+func (p Pricing) Note() string {
+	if !p.priced || p.period > 0 {
+		return ""
 	}
 
-	return Pricing{heading: "cost " + report.Period(period)}
+	return " Rulesets are judged by their cost in the whole run. The pipelines' runs differ in length, so the order per month can differ."
 }
 
 // Columns returns time over the limit, worker-hours and their cost. The monthly cost is for people; scripts get [Score.MonthlyRecord].
-func (s Score) Columns(pricing Pricing) []report.Column {
-	priced := pricing != Pricing{}
-
+func (s Score) Columns(p Pricing) []report.Column {
 	// Workers that have no price are not free.
 	var usd, monthly report.Cell
-	if s.WorkerUSD > 0 || priced && s.WorkerHours == 0 {
+	if s.WorkerUSD > 0 || s.WorkerHours == 0 && p.priced {
 		usd, monthly = report.Money(s.WorkerUSD), report.Money(s.WorkerUSDPerMonth)
 	}
 
 	return []report.Column{
 		report.Col("time over limit", "exceededShare", report.Percent(s.ExceededShare)),
 		report.Col("worker-hours", "workerHours", hours(s.WorkerHours)),
-		report.Col(pricing.heading, "workerUsd", usd),
-		report.Col("per month", "", monthly).ShownIf(priced),
+		report.Col("cost "+report.Period(p.period), "workerUsd", usd).ShownIf(p.priced),
+		report.Col("per month", "", monthly).ShownIf(p.priced && p.period != month),
 	}
 }
 
@@ -93,9 +106,12 @@ func (s Scored) Verdict(baseline Scored) string {
 			monthly += " against " + report.Money(b.WorkerUSDPerMonth).String()
 		}
 
-		period := " " + report.Period(a.PeriodSeconds) + ", or " + monthly + " per month"
-		if a.PeriodSeconds == int64(cost.Month.Seconds()) {
-			period = " per month"
+		// Where runs differ in length, the monthly costs can be in another order than those by which the standing goes.
+		inOrder := cmp.Compare(a.WorkerUSD, b.WorkerUSD) == cmp.Compare(a.WorkerUSDPerMonth, b.WorkerUSDPerMonth)
+
+		period := " " + report.Period(a.PeriodSeconds)
+		if a.PeriodSeconds != month && (a.PeriodSeconds > 0 || inOrder) {
+			period += ", or " + monthly + " per month"
 		}
 
 		spent = compared(a.WorkerUSD, b.WorkerUSD, report.Money, "$%s", "a lower", "a higher", "worker cost", period)
@@ -145,14 +161,21 @@ func TradeOffChart(all []Scored) report.Scatter {
 
 	var costs, misses []float64
 
-	frontier := frontierOf(all)
+	frontier, pricing := frontierOf(all), PricingOf(all)
+
+	// The axis must order the rulesets as their standing does, which the monthly cost does only if all runs are as long.
+	if pricing.period > 0 {
+		chart.X = report.Axis{Label: "worker cost per month", Unit: report.UnitMoney}
+	} else if pricing.priced {
+		chart.X = report.Axis{Label: "worker cost " + report.Period(0), Unit: report.UnitMoney}
+	}
 
 	for _, s := range all {
-		if s.Score.WorkerUSD > 0 {
-			chart.X = report.Axis{Label: "worker cost per month", Unit: report.UnitMoney}
+		spent := s.Score.cost()
+		if pricing.period > 0 {
+			spent = s.Score.WorkerUSDPerMonth
 		}
 
-		spent := cmp.Or(s.Score.WorkerUSDPerMonth, s.Score.WorkerHours)
 		costs, misses = append(costs, spent), append(misses, s.Score.ExceededShare)
 		chart.Marks = append(chart.Marks, report.Mark{Label: s.Name, X: spent, Y: s.Score.ExceededShare, Frontier: slices.Contains(frontier, s)})
 	}

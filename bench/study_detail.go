@@ -18,7 +18,7 @@ type Detail struct {
 	Spread bool
 	// Charts follows the fleet and its environments over time, for the charts of its page. It implies Spread.
 	Charts bool
-	// By are the pipelines' own labels by whose values each result is broken down.
+	// By are the pipelines' own labels by whose values each result is broken down. Any imply Spread.
 	By []string
 }
 
@@ -48,7 +48,7 @@ func (s *Study) SetDetail(detail Detail) error {
 	}
 
 	s.detail = detail
-	s.detail.Spread = detail.Spread || detail.Charts
+	s.detail.Spread = detail.Spread || detail.Charts || len(detail.By) > 0
 
 	return nil
 }

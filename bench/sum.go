@@ -61,21 +61,38 @@ func (s *Sum) Add(other Sum) {
 	s.unpriced = s.unpriced || other.unpriced
 }
 
+// Extend takes in later rounds of the same pipelines.
+func (s *Sum) Extend(later Sum) {
+	before := *s
+
+	s.Add(later)
+	s.monthlyMicros = before.monthlyMicros*s.ShareOf(before.seconds) + later.monthlyMicros*s.ShareOf(later.seconds)
+	s.shortestRun, s.longestRun = before.shortestRun+later.shortestRun, before.longestRun+later.longestRun
+}
+
+// Period returns the seconds of model time that each pipeline ran for, or 0 if they differ.
+func (s *Sum) Period() int64 {
+	if s.shortestRun != s.longestRun {
+		return 0
+	}
+
+	return s.longestRun
+}
+
 // Score returns the two figures by which the pipelines' ruleset is judged.
 func (s *Sum) Score() Score {
-	score := Score{ExceededShare: s.exceededSeconds / max(1, s.seconds), WorkerHours: s.workerSeconds / 3600}
+	score := Score{ExceededShare: s.ShareOf(s.exceededSeconds), WorkerHours: s.workerSeconds / 3600}
 
 	if !s.unpriced {
 		score.WorkerUSD = math.Round(s.usd*1e6) / 1e6 // so that the order of the pipelines does not show
-		score.WorkerUSDPerMonth = s.monthlyMicros / 1e6
-
-		if s.shortestRun == s.longestRun {
-			score.PeriodSeconds = s.longestRun
-		}
+		score.WorkerUSDPerMonth, score.PeriodSeconds = s.monthlyMicros/1e6, s.Period()
 	}
 
 	return score
 }
+
+// ShareOf returns so many seconds as a share of all the pipelines' model time.
+func (s *Sum) ShareOf(seconds float64) float64 { return seconds / max(1, s.seconds) }
 
 // PendingWorkerHours returns the model time of the workers that were asked for and not granted.
 func (s *Sum) PendingWorkerHours() float64 { return s.pendingSeconds / 3600 }

@@ -46,6 +46,7 @@ func (c *Comparison) traceRow(result *Assessment, r, before *pipeline.TracedRoun
 
 	return []report.Column{
 		report.Col("round", "", report.Count(r.Round)),
+		report.Col("time", "", report.Text(report.Seconds(float64(r.Round*c.charted.Spec.Simulation.RoundSeconds())))),
 		report.Col("target", "", report.Text(r.Target)),
 		report.Col("status", "", report.Text(r.Status)),
 		report.Col("workers", "", report.Count(r.Workers)),

@@ -76,7 +76,7 @@ func (b *Backtest) clusterAnswer(mostWasteful *Result, riskiest *Workload) []str
 	}
 
 	totals := fmt.Sprintf("Over %s, the %s use %s, of which %s are beyond what perfect foresight would have needed.",
-		span(b.Workloads[0].To.Sub(b.Workloads[0].From)), report.Quantity(len(b.Workloads), "workload", "workloads"), cost, waste)
+		report.Span(b.Workloads[0].seconds()), report.Quantity(len(b.Workloads), "workload", "workloads"), cost, waste)
 	if unpriced > 0 && cost.USD != nil {
 		totals += fmt.Sprintf(" The dollars leave out %s whose price is not known.", report.Quantity(unpriced, "workload", "workloads"))
 	}

@@ -83,7 +83,9 @@ func (m *Model) fidelity(index int, t *Timeline) *Fidelity {
 	return f
 }
 
-func (m *Model) spanOf(steps int) string { return span(time.Duration(steps) * m.History.Step) }
+func (m *Model) spanOf(steps int) string {
+	return report.Span(float64(steps) * m.History.Step.Seconds())
+}
 
 // lastChange returns the last recorded change that moves the replicas. Its step is 0 if there was none.
 func (m *Model) lastChange() workload.Change {

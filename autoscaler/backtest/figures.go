@@ -71,20 +71,12 @@ type Usage struct {
 	usd      float64
 	unpriced bool
 
-	// seconds is the time that the rounds cover, or 0 if that differs among the pipelines.
-	seconds float64
 	// These are what a month would come to, with each pipeline going on at its own rate.
 	monthlyHours, monthlyUSD float64
 }
 
 // Add takes in other pipelines.
 func (u *Usage) Add(other Usage) {
-	if u.sum.Rounds == 0 {
-		u.seconds = other.seconds
-	} else if other.sum.Rounds > 0 && other.seconds != u.seconds {
-		u.seconds = 0
-	}
-
 	u.monthlyHours += other.monthlyHours
 	u.monthlyUSD += other.monthlyUSD
 	u.sum.Add(other.sum)
@@ -100,10 +92,8 @@ func (u *Usage) Extend(other Usage) {
 	u.Add(other)
 	u.monthlyHours = before.monthlyHours*(1-share) + other.monthlyHours*share
 	u.monthlyUSD = before.monthlyUSD*(1-share) + other.monthlyUSD*share
-
-	if before.seconds > 0 && other.seconds > 0 {
-		u.seconds = before.seconds + other.seconds
-	}
+	u.sum = before.sum
+	u.sum.Extend(other.sum)
 }
 
 // Monthly returns the cost of a month at the same rate.
@@ -121,7 +111,7 @@ func (u Usage) Figures() Figures {
 	}
 
 	if !u.unpriced {
-		f.USD, f.PeriodSeconds, f.USDPerMonth = &u.usd, u.seconds, &u.monthlyUSD
+		f.USD, f.PeriodSeconds, f.USDPerMonth = &u.usd, float64(u.sum.Period()), &u.monthlyUSD
 	}
 
 	return f
@@ -184,7 +174,7 @@ func (y *yardstick) Measure(t *Timeline, from, to int) Usage {
 	totals := pipeline.Totals{ExceededRounds: short * seconds, WorkerChanges: events}
 
 	u := Usage{sum: bench.SumOf(bySecond, totals, steps*seconds, replicaSteps*seconds), flaps: flaps, unpriced: y.price == nil}
-	u.seconds, u.monthlyHours = float64(steps*seconds), float64(replicaSteps)/float64(max(1, steps))*cost.Month.Hours()
+	u.monthlyHours = float64(replicaSteps) / float64(max(1, steps)) * cost.Month.Hours()
 
 	if y.price != nil {
 		u.monthlyUSD = *y.price * u.monthlyHours

@@ -112,7 +112,7 @@ func (m *Model) addHistoryGaps(gaps *gapList, maxShort float64) {
 
 	gaps.add(isShort, gapShortHistory,
 		"The history holds %s of demand, so settings that suit it may not suit the next peak.",
-		"Give at least 2 days, and a week if the demand changes by the day.", span(length-missing))
+		"Give at least 2 days, and a week if the demand changes by the day.", report.Span((length - missing).Seconds()))
 	gaps.add(!isShort && m.onWeekdays() < leastOnWeekdays, gapShortHistory,
 		"The history is of a weekend, so settings that suit it may not suit a working day.", "Give a week.")
 	gaps.add(h.Mixed != "", gapMixed, "%s. If they are of several clusters or of an HA pair, the demand is counted several times.",

@@ -25,7 +25,7 @@ func Measures() []gate.Measure {
 	return []gate.Measure{
 		{Key: "shortShare", Label: "time short", Unit: report.UnitPercent, Lead: true, Weighed: true},
 		{Key: "replicaHours", Label: "replica-hours", Lead: true, Weighed: true, Unless: "usd"},
-		{Key: "usd", Label: "cost", Unit: report.UnitMoney, Lead: true, Weighed: true},
+		{Key: "usd", Label: "cost", Unit: report.UnitMoney, Lead: true, Weighed: true, Spent: true},
 		{Key: "scaleEvents", Label: "scale events", Lead: true},
 		{Key: "flaps", Label: "flaps", Lead: true},
 	}
@@ -206,8 +206,8 @@ func replayed(b *Backtest) (subjects []gate.Subject) {
 			subject.Notes = []string{"Even under steady demand, " + r.ID + " keeps adding and removing replicas."}
 		}
 
-		if r.USDPerMonth != nil {
-			subject.Notes = append(subject.Notes, r.ID+" now costs "+r.spending()+".")
+		if i := slices.IndexFunc(b.Workloads, func(w *Workload) bool { return w != nil && w.ID == r.Workload }); i >= 0 {
+			subject.Rate.Seconds = b.Workloads[i].seconds()
 		}
 
 		subjects = append(subjects, subject)

@@ -62,13 +62,15 @@ func (b *Backtest) presentWorkload(page *report.Page, w *Workload) {
 }
 
 func (w *Workload) period() string {
-	return " over " + span(w.To.Sub(w.From)) + w.ScalePhrase() + ", from " + report.Moment(w.From)
+	return " over " + report.Span(w.seconds()) + w.ScalePhrase() + ", from " + report.Moment(w.From)
 }
+
+func (w *Workload) seconds() float64 { return w.To.Sub(w.From).Seconds() }
 
 func (w *Workload) answer() []string {
 	first := w.first()
 	answer := []string{fmt.Sprintf("Over %s%s, %s uses %s and is %s. Perfect foresight would have needed %s.",
-		span(w.To.Sub(w.From)), w.ScalePhrase(), first.ID, first.Cost, w.ShortPhrase(first.ShortShare), w.Foresight)}
+		report.Span(w.seconds()), w.ScalePhrase(), first.ID, first.Cost, w.ShortPhrase(first.ShortShare), w.Foresight)}
 
 	if sentence := first.verdictSentence(); sentence != "" {
 		answer = append(answer, sentence)
@@ -144,7 +146,7 @@ func (w *Workload) sideBySide(title string) report.Table {
 	if w.Recorded != nil {
 		columns := w.Recorded.Columns()
 		if w.MaxWaitSeconds > 0 {
-			columns[3].Cell = report.Cell{} // waiting time was not recorded
+			columns[report.IndexOf(columns, "shortShare")].Cell = report.Cell{} // waiting time was not recorded
 		}
 
 		AddNamedRow(&table, "As recorded", columns...)

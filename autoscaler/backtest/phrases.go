@@ -1,9 +1,9 @@
 package backtest
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/watchbill/watchbill/bench/explain"
 	"github.com/watchbill/watchbill/internal/report"
@@ -54,11 +54,14 @@ func (c Cost) String() string {
 		return hours
 	}
 
-	return fmt.Sprintf("%s (%s, or %s per month)", hours, report.Money(*c.USD), report.Money(*c.USDPerMonth))
+	return fmt.Sprintf("%s (%s, or %s per month)", hours, report.Money(*c.USD), report.Money(c.perMonth()))
 }
 
 // spending gives the dollars of a cost that has a price.
-func (c Cost) spending() string { return report.Spending(*c.USD, c.PeriodSeconds, *c.USDPerMonth) }
+func (c Cost) spending() string { return report.Spending(*c.USD, c.PeriodSeconds, c.perMonth()) }
+
+// perMonth returns the monthly dollars of a cost that has a price, and may itself be a month's.
+func (c Cost) perMonth() float64 { return *cmp.Or(c.USDPerMonth, c.USD) }
 
 // ShortPhrase completes "it is …" with a share of the time.
 func (s *Settings) ShortPhrase(share float64) string {
@@ -181,5 +184,3 @@ func texts(words ...string) (cells []report.Cell) {
 func seconds(count float64) report.Cell {
 	return report.Duration(durationOf(count))
 }
-
-func span(d time.Duration) string { return report.Span(d.Seconds()) }

@@ -209,6 +209,35 @@ func TestAFleetsFiguresAreThoseOfEveryPipeline(t *testing.T) {
 	}
 }
 
+func TestTheSavingIsTheDifferenceOfTheMonthlyCosts(t *testing.T) {
+	options := optionsOf(40)
+	options.ReplicaPrice = new(1.0)
+
+	// The last third is not like the whole.
+	result := tuned(t, workloadtest.CPUManifest("web", 10, 30, ""), fastDays(1), options)
+
+	if saving, difference := *result.MonthlySaving.USD, *result.Current.USDPerMonth-*result.Best.USDPerMonth; saving <= 0 || saving != difference {
+		t.Errorf("the saving is $%v, and the monthly costs differ by $%v", saving, difference)
+	}
+}
+
+func TestTheShareSavedIsOfTheDollars(t *testing.T) {
+	const fleet = `{apiVersion: watchbill.dev/v1, kind: Ruleset, metadata: {name: web}, spec: {params: [{name: spare, default: 5, min: 0, max: 5}],
+  rules: [{name: start, when: pipeline.status == "stopped", do: start()},
+    {name: resize, when: pipeline.workers != spec.workers + params.spare, do: scale(spec.workers + params.spare)}]}}
+---
+{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: a}, spec: {ruleset: web, workers: 5, workerPrice: 3,
+  simulation: {rounds: 60, arrivals: 10, initial: {queue: 0, latency: 0s}}}}
+---
+{apiVersion: watchbill.dev/v1, kind: Pipeline, metadata: {name: b}, spec: {ruleset: web, workers: 15, workerPrice: 1,
+  simulation: {rounds: 60, arrivals: 10, initial: {queue: 0, latency: 0s}}}}`
+
+	// Of $50 per hour, $20 go to spare workers, which are a third of all.
+	if got := overPipelines(t, fleet, optionsOf(20)).advice(); !strings.Contains(got, "$14,400 per month, or 40% of today's cost") {
+		t.Error(got)
+	}
+}
+
 // explained returns what explain --fail says of some files.
 func explained(t *testing.T, files string) error {
 	t.Helper()

@@ -57,7 +57,7 @@ func method() []string {
 
 func savingFigure(saving backtest.Cost) report.Figure {
 	label, sign := "Saving per month", 1.0
-	if saving.ReplicaHours < 0 {
+	if saving.Compare(backtest.Cost{}) < 0 {
 		label, sign = "Extra cost per month", -1
 	}
 
@@ -168,12 +168,18 @@ func (t *Tuning) advice() string {
 		scale = t.Workload.ScalePhrase()
 	}
 
-	if s.ReplicaHours < 0 {
+	if s.Compare(backtest.Cost{}) < 0 {
 		return fmt.Sprintf("Set %s. That costs %s more per month%s.", report.List(changes...), amount(s.Cost), scale)
 	}
 
+	// Where pipelines differ in price, the share of the dollars is not that of the replica-hours.
+	share := s.Share
+	if s.USD != nil && *s.USD > 0 {
+		share = *s.USD / *t.Current.USDPerMonth
+	}
+
 	return fmt.Sprintf("Set %s. That saves %s per month%s, or %s of today's cost.", report.List(changes...), amount(s.Cost), scale,
-		report.Percent(s.Share))
+		report.Percent(share))
 }
 
 // todaysFault says why today's settings cannot stay, or is empty if they can.
@@ -204,7 +210,7 @@ func (t *Tuning) notes() (notes []string) {
 
 	part, monthly := "of every pipeline's rounds", ""
 	if t.Workload != nil {
-		part, monthly = "of the history, from "+report.Moment(t.HeldOutFrom), ", and the monthly figure is from all three"
+		part, monthly = "of the history, from "+report.Moment(t.HeldOutFrom), ", and the monthly figures are from all three"
 	}
 
 	unseen := ", which the search did not see."
@@ -263,7 +269,11 @@ func worldsTable(worlds []backtest.World) report.Table {
 }
 
 // columns returns the expected figures, with the worst time short after the expected.
-func (s *Setting) columns() []report.Column { return slices.Insert(s.Columns(), 4, s.worstColumn()) }
+func (s *Setting) columns() []report.Column {
+	columns := s.Columns()
+
+	return slices.Insert(columns, report.IndexOf(columns, "shortShare")+1, s.worstColumn())
+}
 
 func (s *Setting) worstColumn() report.Column {
 	return report.Col("At worst", "worstShortShare", report.Percent(s.Worst.ShortShare))
@@ -308,7 +318,8 @@ func (t *Tuning) frontierTable() report.Table {
 	}
 
 	for _, s := range t.Frontier {
-		backtest.AddNamedRow(&table, t.label(s), append(s.columns()[:6], report.Col("Changes", "", report.Text(brief(s.Changes))))...)
+		columns := slices.DeleteFunc(s.columns(), func(c report.Column) bool { return c.Key == "flaps" })
+		backtest.AddNamedRow(&table, t.label(s), append(columns, report.Col("Changes", "", report.Text(brief(s.Changes))))...)
 	}
 
 	return table

@@ -75,6 +75,7 @@ func (p *problem) outcome(ctx context.Context, at point) (*Setting, error) {
 		}
 
 		s.rated = append(s.rated, usage[2].Monthly())
+		s.USDPerMonth = s.rated[world].USD
 
 		if s.ReplicaHours >= s.Worst.ReplicaHours {
 			s.Worst.Cost = s.Cost

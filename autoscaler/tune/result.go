@@ -66,7 +66,7 @@ type Tuning struct {
 	charts   []report.Chart
 }
 
-// A Setting is some changes to today's settings, and their expected figures on the last third.
+// A Setting is some changes to today's settings, and their expected figures on the last third. USDPerMonth is at the rate of the saving.
 type Setting struct {
 	Changes []autoscaler.Change `json:"changes"`
 

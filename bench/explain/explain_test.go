@@ -336,7 +336,7 @@ func TestALargeStudyIsSampledAndSaysSo(t *testing.T) {
 	}
 
 	notes := strings.Join(explanation.Page().Notes, " ")
-	if !strings.Contains(notes, "of the 1,000,000 pipelines") || !strings.Contains(notes, "first 20,160 rounds") {
+	if !strings.Contains(notes, "of the 1,000,000 pipelines") || !strings.Contains(notes, "was examined, 20,160 rounds (14 days)") {
 		t.Errorf("the notes are %q", notes)
 	}
 }

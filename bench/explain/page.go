@@ -94,7 +94,7 @@ func (r *Result) samplingNotes() []string {
 	}
 
 	if r.shortened {
-		notes = append(notes, fmt.Sprintf("Sampled: only the first %s were examined.", r.length.Longest()))
+		notes = append(notes, fmt.Sprintf("Sampled: only the start of each run was examined, %s.", r.length))
 	}
 
 	if r.RemedyPipelines > 0 && r.RemedyPipelines < r.Examined {
@@ -116,12 +116,12 @@ func (x *Explanation) verdictTable() report.Table {
 	}
 
 	table := report.Table{Title: "Verdicts"}
-	table.Columns = slices.Concat([]string{"ruleset", "verdict", "period, rounds"}, counted, []string{"unknown", "unread fields"})
+	table.Columns = slices.Concat([]string{"ruleset", "verdict", "period"}, counted, []string{"unknown", "unread fields"})
 
 	for _, r := range x.Results {
 		var period report.Cell
 		if r.Period > 0 {
-			period = report.Count(r.Period)
+			period = report.Text(fmt.Sprintf("%s (%s)", words.Rounds(r.Period), r.periodSpan()))
 		}
 
 		row := []report.Cell{report.Text(r.Ruleset), report.Text(string(r.Verdict)), period}

@@ -104,6 +104,13 @@ func (r *Result) verdictSentence() string {
 	}
 }
 
+// periodSpan says the model time of the example's cycle.
+func (r *Result) periodSpan() string {
+	example := r.diagnosis.example
+
+	return report.Span(int64(example.cycle.period) * example.doc.Spec.Simulation.RoundSeconds())
+}
+
 func (r *Result) cycleClause() string {
 	example := r.diagnosis.example
 	c := example.cycle
@@ -125,7 +132,7 @@ func (r *Result) cycleClause() string {
 	}
 
 	if c.period > 1 {
-		clause += " (" + report.Span(int64(c.period)*example.doc.Spec.Simulation.RoundSeconds()) + ")"
+		clause += " (" + r.periodSpan() + ")"
 	}
 
 	if c.least != c.most {

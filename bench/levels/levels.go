@@ -50,7 +50,9 @@ type Gains struct {
 	Down int64 `json:"down"`
 	// UnnoticedRounds counts the exceeded rounds in which no rule fired.
 	UnnoticedRounds int64 `json:"unnoticedRounds"`
-	WorkerRounds    int64 `json:"workerRounds"`
+	// UnnoticedShare is their share of the model time, from 0 to 1.
+	UnnoticedShare float64 `json:"unnoticedShare"`
+	WorkerRounds   int64   `json:"workerRounds"`
 }
 
 func (g *Gains) add(other Gains) {
@@ -156,9 +158,10 @@ func runLevel(ctx context.Context, trial *bench.Trial, labels metrics.Selection,
 	for _, s := range shares {
 		whole.sum.Add(s.sum)
 		whole.gains.add(s.gains)
+		whole.unnoticedSeconds += s.unnoticedSeconds
 	}
 
-	whole.gains.WorkerRounds = whole.sum.WorkerRounds
+	whole.gains.WorkerRounds, whole.gains.UnnoticedShare = whole.sum.WorkerRounds, whole.sum.ShareOf(float64(whole.unnoticedSeconds))
 	price, err := trial.Price(ctx, labels, options)
 
 	return Level{
@@ -175,6 +178,8 @@ type share struct {
 	scratch pipeline.Outcome
 	sum     bench.Sum
 	gains   Gains
+	// unnoticedSeconds is the model time of the unnoticed rounds.
+	unnoticedSeconds int64
 }
 
 // run runs the group, and counts all its members, since a level's ruleset is that of them all.
@@ -184,9 +189,10 @@ func (s *share) run(ctx context.Context) error {
 		began[i] = s.group.Member(i).World().Version
 	}
 
-	err := bench.RunGroup(ctx, &s.group, &s.scratch, func(_ int, o *pipeline.Outcome) {
-		if len(o.Fired) == 0 {
-			s.gains.UnnoticedRounds += o.Totals.ExceededRounds
+	err := bench.RunGroup(ctx, &s.group, &s.scratch, func(member int, o *pipeline.Outcome) {
+		if len(o.Fired) == 0 && o.Totals.ExceededRounds > 0 {
+			s.gains.UnnoticedRounds++
+			s.unnoticedSeconds += s.group.Member(member).Document().Spec.Simulation.RoundSeconds()
 		}
 	})
 

@@ -15,7 +15,8 @@ func (l *Level) gains() []report.Column {
 		report.Col("rolled back", "rolledBack", report.Count(l.RolledBack)),
 		report.Col("down", "down", report.Count(l.Down)),
 		report.Col("", "exceededRounds", report.Count(l.Totals.ExceededRounds)),
-		report.Col("unnoticed rounds", "unnoticedRounds", report.Count(l.UnnoticedRounds)),
+		report.Col("", "unnoticedRounds", report.Count(l.UnnoticedRounds)),
+		report.Col("time unnoticed", "", report.Percent(l.UnnoticedShare)),
 		report.Col("", "workerRounds", report.Count(l.WorkerRounds)),
 	}
 }
@@ -44,10 +45,11 @@ func (l *Progression) Page() report.Page {
 		},
 	}
 
+	pricing := bench.PricingOf([]bench.Scored{first.scored()})
 	gains := report.Table{
 		Title: "What each level gains",
 		Note: words.OverLimit + " It is unnoticed if no rule fires in it. " +
-			"Upgraded, rolled back and down count pipelines at the end. Down is stopped, hung, without workers or in a migration.",
+			"Upgraded, rolled back and down count pipelines at the end. Down is stopped, hung, without workers or in a migration." + pricing.Note(),
 	}
 	costs := report.Table{Title: "What its telemetry costs", Note: l.costNote()}
 
@@ -55,11 +57,12 @@ func (l *Progression) Page() report.Page {
 		level := &l.Results[i]
 		name := []report.Column{report.Col("ruleset", "ruleset", report.Text(level.Ruleset))}
 		method := []report.Column{report.Col("", "method", report.Text(string(level.Method)))}
-		score := level.Columns(bench.PricingOf([]bench.Scored{first.scored()}))
+		score := level.Columns(pricing)
 
 		report.AddRow(&gains, name, score, level.gains())
 		report.AddRow(&costs, name, level.costs())
-		report.AddRecord(&page.Records, name, level.gains(), level.costs(), method, score, []report.Column{level.MonthlyRecord()})
+		report.AddRecord(&page.Records, name, level.gains(), level.costs(), method, score,
+			[]report.Column{level.MonthlyRecord(), report.Col("", "unnoticedShare", report.Percent(level.UnnoticedShare))})
 
 		if i > 0 {
 			page.Answer = append(page.Answer, level.against(&l.Results[i-1]))
@@ -108,13 +111,14 @@ func (l *Level) against(before *Level) string {
 		report.By(l.Down-before.Down, "pipeline down", "pipelines down"),
 	}
 
-	if l.Totals.ExceededRounds == before.Totals.ExceededRounds {
-		gains = append(gains, report.By(l.UnnoticedRounds-before.UnnoticedRounds, "unnoticed round", "unnoticed rounds"))
-	}
-
 	text := l.scored().Verdict(before.scored())
 	if changes := report.Changes(gains...); changes != "" {
 		text += " It ends with " + changes + "."
+	}
+
+	if l.ExceededShare == before.ExceededShare && l.UnnoticedShare != before.UnnoticedShare {
+		text += fmt.Sprintf(" It is over the limit unnoticed %s of the time, against %s.",
+			report.Percent(l.UnnoticedShare), report.Percent(before.UnnoticedShare))
 	}
 
 	price := report.Changes(
@@ -129,13 +133,13 @@ func (l *Level) against(before *Level) string {
 func (l *Progression) charts() []report.Chart {
 	var scores []bench.Scored
 
-	harm := report.Bars{Title: "Rounds over the latency limit", Stacked: true}
+	harm := report.Bars{Title: "Time over the latency limit", Unit: report.UnitPercent, Stacked: true}
 	harm.Series = []report.BarSeries{{Name: "a rule fired"}, {Name: "unnoticed"}}
 	bytes := report.Bars{Title: "Block bytes", Unit: report.UnitBytes, Series: []report.BarSeries{{Name: "chunks and index"}}}
 
 	for _, level := range l.Results {
 		scores = append(scores, level.scored())
-		harm.Add(level.Ruleset, float64(level.Totals.ExceededRounds-level.UnnoticedRounds), float64(level.UnnoticedRounds))
+		harm.Add(level.Ruleset, level.ExceededShare-level.UnnoticedShare, level.UnnoticedShare)
 		bytes.Add(level.Ruleset, float64(level.Bytes.Total))
 	}
 

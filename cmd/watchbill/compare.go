@@ -1,12 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watchbill/watchbill/bench"
-	"github.com/watchbill/watchbill/internal/report"
 )
 
 // builtinRunbook is the value of a --manual that names no file.
@@ -68,6 +68,10 @@ func (f *compareFlags) takeRunbookArgument(cmd *cobra.Command, args []string) er
 }
 
 func (f *compareFlags) run(cmd *cobra.Command) error {
+	if len(f.by) > 0 && f.gate.path != "" && f.output.format.format == formatCSV {
+		return badInput(errors.New("a CSV holds either the groups of --by or the changes from --baseline; drop one, or use -o json for both"))
+	}
+
 	study, err := f.study.finiteStudy(cmd)
 	if err != nil {
 		return err
@@ -101,7 +105,9 @@ func (f *compareFlags) run(cmd *cobra.Command) error {
 		comparison.AddManual(runbook)
 	}
 
-	f.gate.beside = []report.Table{comparison.GroupTable()}
+	if len(f.by) > 0 {
+		f.gate.groups, f.gate.groupTable = comparison.Groups(), comparison.GroupTable()
+	}
 
 	return writeGated(cmd, &f.gate, &f.output, comparison, comparison.Page(), nil)
 }

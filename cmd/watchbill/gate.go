@@ -65,8 +65,9 @@ type gateFlags struct {
 	// study is nil where the output has no use for it, and baseline where none is given.
 	study    *gate.Study
 	baseline *gate.Baseline
-	// beside are tables of this run that the page of changes shows too.
-	beside []report.Table
+	// groups break this run down, and are given with the changes. The page shows them as groupTable.
+	groups     any
+	groupTable report.Table
 }
 
 func (f *gateFlags) register(cmd *cobra.Command, measures []gate.Measure, budgetUsage string) {
@@ -134,8 +135,8 @@ func writeGated[R any](cmd *cobra.Command, f *gateFlags, output *outputFlags, re
 
 		changes.AddExceeded(over)
 
-		page = changes.Page()
-		page.Tables = append(page.Tables, f.beside...)
+		changes.By, page = f.groups, changes.Page()
+		page.Tables = append(page.Tables, f.groupTable)
 
 		return errors.Join(output.write(cmd, changes, page), changes.Err())
 	}

@@ -146,14 +146,24 @@ func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
 		}
 	}
 
+	capacity = ofCapacity(capacity)
 	capacity.Series = append(capacity.Series, report.Series{Name: "demand", Points: first.demand})
-	capacity.Note = "A ruleset's line is its capacity: what its ready workers can clear."
 	capacity.Steps, workers.Steps = true, true
 
 	return []report.Chart{
 		cutOff(capacity, peakOf(first.demand)), withLimit(cutOff(latency, limit), "latency limit", limit),
 		cutOff(queue, peakOf(first.demand)), cutOff(workers, float64(doc.Spec.Workers)),
 	}
+}
+
+// ofCapacity says that a chart's lines are the capacity of the runs that they are named after.
+func ofCapacity(chart report.Lines) report.Lines {
+	chart.Note = "Capacity is what the ready workers can clear." + chart.Note
+	for i, series := range chart.Series {
+		chart.Series[i].Legend = "capacity: " + series.Name
+	}
+
+	return chart
 }
 
 // withLimit adds a dashed line at one height, as long as the longest of the others.

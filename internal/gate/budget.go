@@ -181,7 +181,7 @@ func (s *Study) overLimits(subjects []Subject, limits Budget) ([]string, error) 
 			return nil, err
 		}
 
-		phrases = append(phrases, exceeded(subject.Name, verdicts)...)
+		phrases = append(phrases, pair{after: subject}.exceeded(verdicts)...)
 	}
 
 	return phrases, nil
@@ -203,17 +203,24 @@ func (c *Changes) Err() error {
 	return nil
 }
 
-func exceeded(subject string, verdicts []Verdict) []string {
+func (p pair) exceeded(verdicts []Verdict) []string {
 	var phrases []string
 
 	for _, v := range verdicts {
-		amount := v.measure.cell(v.Used).String()
-		if v.Relative {
+		amount, limit := v.measure.cell(v.Used).String(), v.limit()
+
+		switch rate := p.after.Rate; {
+		case v.Relative && v.measure.Spent:
+			amount = growth(v.before, v.Used) + " (" + p.perMonth(v.measure) + ")"
+		case v.Relative:
 			amount = growth(v.before, v.Used)
+		case v.measure.Spent:
+			monthly, _ := rate.monthly(v.Used)
+			amount, limit = report.Spending(v.Used, rate.Seconds, monthly), limit+" "+report.Period(rate.Seconds)
 		}
 
 		if v.Exceeded {
-			phrases = append(phrases, fmt.Sprintf("%s of %s, %s where the limit is %s", v.measure.Label, subject, amount, v.limit()))
+			phrases = append(phrases, fmt.Sprintf("%s of %s, %s where the limit is %s", v.measure.Label, p.after.Name, amount, limit))
 		}
 	}
 

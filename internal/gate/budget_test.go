@@ -39,7 +39,7 @@ func TestLimitsAreHeldAsWritten(t *testing.T) {
 		}
 
 		verdicts, err := study.judge(budget, Subject{Figures: test.before}, Subject{Figures: test.after})
-		if err != nil || len(verdicts) == 0 || len(exceeded("", verdicts)) > 0 != test.exceeded {
+		if err != nil || len(verdicts) == 0 || len(pair{}.exceeded(verdicts)) > 0 != test.exceeded {
 			t.Errorf("%s from %v to %v: got %+v, %v", test.limit, test.before, test.after, verdicts, err)
 		}
 	}

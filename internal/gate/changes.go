@@ -1,12 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/watchbill/watchbill/internal/pareto"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 // Changes is how a run differs from its baseline.
@@ -22,6 +24,8 @@ type Changes struct {
 
 	// Notes qualify the figures.
 	Notes []string `json:"notes,omitempty"`
+	// By, if the command sets it, breaks the figures of this run down.
+	By any `json:"by,omitempty"`
 
 	study *Study
 }
@@ -49,7 +53,7 @@ type Change struct {
 	Causes []Cause   `json:"causes"`
 	Budget []Verdict `json:"budget"`
 
-	total bool
+	pair pair
 }
 
 // Compare sets the JSON of a result against the baseline. An error is a fault in the limits, unless ctx has ended.
@@ -111,7 +115,7 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 	for _, p := range pairsOf(shown(baseline.subjects), subjects) {
 		change := Change{
 			Name: p.after.Name, Status: s.statusOf(p), Before: p.before.Figures, After: p.after.Figures, Budget: []Verdict{},
-			total: p.after.Total,
+			pair: p,
 		}
 
 		if change.Status == Removed {
@@ -126,7 +130,7 @@ func (s *Study) Compare(ctx context.Context, baseline *Baseline, result []byte, 
 
 		change.Causes = s.causesOf(p, trials, subjects)
 		changes.Results = append(changes.Results, change)
-		changes.Exceeded = append(changes.Exceeded, exceeded(change.Name, change.Budget)...)
+		changes.Exceeded = append(changes.Exceeded, p.exceeded(change.Budget)...)
 
 		for _, note := range p.after.Notes {
 			if change.Status != Unchanged && !slices.Contains(changes.Notes, note) {
@@ -182,6 +186,39 @@ func (p pair) knows(key string) bool {
 	_, after := p.after.Figures[key]
 
 	return before && after
+}
+
+// label names a measure, with the period of dollars that are spent in a run.
+func (p pair) label(m Measure) string {
+	before, after := p.before.Rate.Seconds, p.after.Rate.Seconds
+
+	switch {
+	case !m.Spent:
+		return m.Label
+	case p.knows(m.Key) && before != after:
+		return m.Label + " " + report.Period(0)
+	case p.after.Figures[m.Key] == 0:
+		return m.Label + " " + report.Period(cmp.Or(before, after))
+	default:
+		return m.Label + " " + report.Period(after)
+	}
+}
+
+// perMonth says "+$267 per month" of dollars that are spent in a run or, if the baseline does not tell, "now $1,825 per month".
+// It is empty for other measures.
+func (p pair) perMonth(m Measure) string {
+	if !m.Spent || m.isUnknownIn(p.after.Figures) {
+		return ""
+	}
+
+	before, known := p.before.Rate.monthly(p.before.Figures[m.Key])
+	after, _ := p.after.Rate.monthly(p.after.Figures[m.Key])
+
+	if !known || m.isUnknownIn(p.before.Figures) {
+		return "now " + report.Money(after).String() + " per month"
+	}
+
+	return report.Money(after-before).Signed().String() + " per month"
 }
 
 // pairsOf matches subjects by name. If that leaves one in each run, it was renamed or replaced, and they are a pair too.

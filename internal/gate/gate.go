@@ -63,6 +63,8 @@ type Measure struct {
 	Under string
 	// Held marks those whose absolute limit the result holds itself, as one does that also finds the size at which it is exceeded.
 	Held bool
+	// Spent marks the dollars of a run, whose period is that of the subject's [Rate].
+	Spent bool
 }
 
 // Figures are values by the keys of their measures. One that is not known is absent.
@@ -82,6 +84,26 @@ type Subject struct {
 	Shared []string
 	// Notes qualify the figures, such as that they are projected.
 	Notes []string
+	Rate  Rate
+}
+
+// A Rate says what a subject's figure that is [Measure.Spent] comes to over time.
+type Rate struct {
+	// Seconds is the time that the dollars are for, or 0 if their parts differ in that.
+	Seconds float64
+	// PerMonth is needed only in that case. A baseline may lack it.
+	PerMonth float64
+}
+
+// monthly returns the dollars of 30 days, if they are known.
+func (r Rate) monthly(dollars float64) (_ float64, known bool) {
+	const month = 30 * 24 * 3600
+
+	if r.Seconds > 0 {
+		return dollars * month / r.Seconds, true
+	}
+
+	return r.PerMonth, r.PerMonth > 0 || dollars == 0
 }
 
 // A Part is a share of a subject's figures, such as one metric's.

@@ -65,7 +65,7 @@ func (c *Changes) budgetAnswer() []string {
 // answer gives a subject's leading figures or, if they stayed, the first few that moved.
 func (c *Changes) answer(result Change) string {
 	name := strings.ToUpper(c.study.Noun[:1]) + c.study.Noun[1:] + " " + result.Name
-	if result.total {
+	if result.pair.after.Total {
 		name = "The fleet"
 	} else if result.Was != "" {
 		name += ", in place of " + result.Was + ","
@@ -79,10 +79,13 @@ func (c *Changes) answer(result Change) string {
 			continue
 		}
 
-		text := fmt.Sprintf("%s %s → %s", m.Label, m.cellIn(result.Before), m.cellIn(result.After))
+		amount, change := fmt.Sprintf("%s → %s", m.cellIn(result.Before), m.cellIn(result.After)), m.change(result)
 		if result.Status == Added || result.Status == Removed {
-			text = fmt.Sprintf("%s %s", m.Label, m.cell(before+after))
-		} else if change := m.change(result); change != "" {
+			amount, change = m.cell(before+after).String(), ""
+		}
+
+		text := result.pair.label(m) + " " + amount
+		if change = strings.Trim(change+", "+result.pair.perMonth(m), ", "); change != "" {
 			text += " (" + change + ")"
 		}
 
@@ -123,7 +126,7 @@ func (c *Changes) causesTable(result Change) report.Table {
 			m.Label += " (points)"
 		}
 
-		table.Columns = append(table.Columns, m.Label)
+		table.Columns = append(table.Columns, result.pair.label(m))
 	}
 
 	table.Columns = append(table.Columns, "change")
@@ -221,7 +224,7 @@ func (c *Changes) figuresTable(result Change) report.Table {
 		}
 
 		row := []report.Cell{
-			report.Text(m.Label), m.cellIn(result.Before), m.cellIn(result.After), report.Text(m.change(result)),
+			report.Text(result.pair.label(m)), m.cellIn(result.Before), m.cellIn(result.After), report.Text(m.change(result)),
 			report.Text(strings.Join(limits, ", ")),
 		}
 		if before != 0 || after != 0 || len(limits) > 0 {

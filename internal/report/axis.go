@@ -60,7 +60,7 @@ func (s scale) fitted(parts float64, round bool) scale {
 	var values []float64
 
 	if s.Log {
-		values = logTicks(s.low, s.high, parts)
+		values = s.logTicks(parts)
 	} else {
 		// Values that differ only by errors of rounding are one value.
 		if size := math.Abs(s.high); s.high-s.low <= size*1e-12 {
@@ -156,11 +156,16 @@ func linearTicks(low, high, step float64) (values []float64) {
 	return values
 }
 
-// logTicks returns powers of ten from at most low to at least high.
-func logTicks(low, high, parts float64) (values []float64) {
-	low, high = math.Log10(low), math.Log10(high)
+// logTicks returns powers of ten, or for seconds of 60, from at most the lowest value to at least the highest.
+func (s scale) logTicks(parts float64) (values []float64) {
+	base := 10.0
+	if s.Unit == UnitSeconds {
+		base = minute
+	}
+
+	low, high := math.Log(s.low)/math.Log(base), math.Log(s.high)/math.Log(base)
 	for _, exponent := range linearTicks(low, high, max(1, math.Ceil((high-low)/(parts+2)))) {
-		values = append(values, math.Pow(10, exponent))
+		values = append(values, math.Pow(base, exponent))
 	}
 
 	return values

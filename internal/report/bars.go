@@ -1,6 +1,9 @@
 package report
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // A barGroup is the bars of one category.
 type barGroup struct {
@@ -28,7 +31,7 @@ func (b Bars) layOut(colours *palette) drawing {
 
 		for _, series := range b.Series {
 			tints = append(tints, colours.series(series.Name))
-			d.explain(series.Name, colours.series(series.Name), styleBox)
+			d.explain(cmp.Or(series.Legend, series.Name), colours.series(series.Name), styleBox)
 		}
 	}
 

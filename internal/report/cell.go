@@ -83,8 +83,11 @@ func Percent(fraction float64) Cell {
 }
 
 // Duration returns a length of time, which CSV holds in seconds.
-func Duration(d time.Duration) Cell {
-	return Cell{numeric: true, value: d.Seconds(), unit: UnitSeconds}
+func Duration(d time.Duration) Cell { return Elapsed(d.Seconds()) }
+
+// Elapsed is [Duration] for a number of seconds.
+func Elapsed[N Number](seconds N) Cell {
+	return Cell{numeric: true, value: float64(seconds), unit: UnitSeconds}
 }
 
 // Against returns c with its difference from baseline beside it, as in

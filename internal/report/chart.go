@@ -37,7 +37,9 @@ type Lines struct {
 
 // A Series is one line. Series of one name have one colour throughout a page.
 type Series struct {
-	Name   string
+	Name string
+	// Legend, if set, is shown in place of the name.
+	Legend string
 	Points []Point
 	// Dashed marks a line that was not measured, such as a limit or a projection.
 	Dashed bool
@@ -81,7 +83,9 @@ func (b *Bars) Add(category string, values ...float64) {
 
 // A BarSeries has one value for each category.
 type BarSeries struct {
-	Name   string
+	Name string
+	// Legend is as in a [Series].
+	Legend string
 	Values []float64
 }
 

@@ -105,6 +105,14 @@ func TestMarksStandAtTheirValues(t *testing.T) {
 	}
 }
 
+func TestMarksThatTouchShareALabelInTheirOrder(t *testing.T) {
+	marks := []report.Mark{{Label: "five", X: 6155, Y: 0.957}, {Label: "six", X: 6100, Y: 0.957}, {Label: "seven", X: 4238, Y: 0.218}}
+
+	if got := found(`>([^<]*)</text>`, drawn(t, report.Scatter{Marks: marks})); !slices.Equal(got, []string{"six, five", "seven"}) {
+		t.Errorf("the labels are %q", got)
+	}
+}
+
 func TestMarksGetLettersIfALabelHasNoRoom(t *testing.T) {
 	long := strings.Repeat("long", 20)
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -43,7 +44,10 @@ func (l Lines) layOut(colours *palette) drawing {
 	for i, r := range l.Ranges {
 		for _, part := range areas[i] {
 			l.shade(d.Plot, part, colours.series(r.Name))
-			d.explain(r.Name, colours.series(r.Name), styleArea)
+
+			if !slices.ContainsFunc(l.Series, func(s Series) bool { return s.Name == r.Name }) {
+				d.explain(r.Name, colours.series(r.Name), styleArea)
+			}
 		}
 	}
 
@@ -65,13 +69,13 @@ func (l Lines) drawLine(d *drawing, index int, p part, c colour) {
 		line.Style, line.Offset = styleDashed, 6*float64(index)
 	}
 
-	d.explain(series.Name, c, line.Style)
+	d.explain(cmp.Or(series.Legend, series.Name), c, line.Style)
 
 	if p.reduced {
 		l.shade(d.Plot, p, c)
 	}
 
-	if len(series.Points) > mostBold && !series.Dashed {
+	if len(series.Points) > mostBold {
 		line.Style += " thin"
 	}
 

@@ -1,9 +1,5 @@
 package report
 
-import (
-	"fmt"
-)
-
 // Span says a length of time in a sentence: "80 minutes", "1 day", "30 hours", "7.5 days". It takes seconds.
 func Span[N Number](length N) string {
 	switch seconds := float64(length); {
@@ -22,26 +18,28 @@ func Span[N Number](length N) string {
 func Period[N Number](seconds N) string {
 	switch float64(seconds) {
 	case 0:
-		return "in runs of different lengths"
+		return "in the whole run"
 	case hour:
 		return "per hour"
 	case day:
 		return "per day"
+	case 30 * day:
+		return "per month"
 	default:
 		return "in " + Span(seconds)
 	}
 }
 
-// Spending says "$25,837 per day ($775,110 per month)". See [Period].
+// Spending says "$25,837 per day ($775,110 per month)". The monthly amount comes first if the other has no one [Period].
 func Spending[N Number](dollars float64, seconds N, perMonth float64) string {
-	if Money(dollars).String() == Money(perMonth).String() {
-		return Money(perMonth).String() + " per month"
+	spent, monthly := Money(dollars).String()+" "+Period(seconds), Money(perMonth).String()+" per month"
+
+	switch {
+	case seconds == 0:
+		return monthly + " (" + spent + ")"
+	case Money(dollars).String() == Money(perMonth).String():
+		return monthly
+	default:
+		return spent + " (" + monthly + ")"
 	}
-
-	return fmt.Sprintf("%s %s (%s per month)", Money(dollars), Period(seconds), Money(perMonth))
-}
-
-// Elapsed is [Duration] for a number of seconds.
-func Elapsed[N Number](seconds N) Cell {
-	return Cell{numeric: true, value: float64(seconds), unit: UnitSeconds}
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -59,10 +60,20 @@ func (s Scatter) layOut(*palette) drawing {
 	return d
 }
 
-// A spot is the names of the marks that look like one dot.
+// A spot is the marks that are too near each other for a label beside them to name only one.
 type spot struct {
 	box
-	names []string
+	marks []Mark
+}
+
+// names lists the marks from left to right.
+func (s spot) names() string {
+	var names []string
+	for _, mark := range slices.SortedStableFunc(slices.Values(s.marks), func(a, b Mark) int { return cmp.Compare(a.X, b.X) }) {
+		names = append(names, Printable(mark.Label))
+	}
+
+	return SomeOf(names, 5)
 }
 
 // name writes the marks' labels beside them, or a letter where a label has no room, and returns what the letters stand for.
@@ -76,12 +87,11 @@ func (p *plot) name(marks []Mark) (key []string) {
 		}
 
 		x, y := p.place(Point{mark.X, mark.Y})
-		centre := around(x, y, 1)
 
-		if i := slices.IndexFunc(spots, func(s spot) bool { return s.overlaps(centre) }); i >= 0 {
-			spots[i].names = append(spots[i].names, Printable(mark.Label))
+		if i := slices.IndexFunc(spots, func(s spot) bool { return s.pixelsFrom(x, y) < 8 }); i >= 0 {
+			spots[i].marks = append(spots[i].marks, mark)
 		} else {
-			spots = append(spots, spot{centre, []string{Printable(mark.Label)}})
+			spots = append(spots, spot{around(x, y, 1), []Mark{mark}})
 		}
 	}
 
@@ -91,11 +101,11 @@ func (p *plot) name(marks []Mark) (key []string) {
 	}
 
 	for _, s := range spots {
-		names := SomeOf(s.names, 5)
+		names := s.names()
 
-		text, room, found := findRoom(names, s.box, taken)
+		text, room, found := s.findRoom(names, spots, taken)
 		if letter := 'a' + rune(len(key)); !found && letter <= 'z' {
-			text, room, found = findRoom(string(letter), s.box, taken)
+			text, room, found = s.findRoom(string(letter), spots, taken)
 		}
 
 		if found {
@@ -109,8 +119,8 @@ func (p *plot) name(marks []Mark) (key []string) {
 	return key
 }
 
-// findRoom puts text in the first free place beside a mark.
-func findRoom(text string, mark box, taken []box) (_ label, room box, found bool) {
+// findRoom puts text in the first free place beside s that is nearer to no other of the spots.
+func (s spot) findRoom(text string, spots []spot, taken []box) (_ label, room box, found bool) {
 	pixels := characterPixels * textWidth(text)
 	width := float64(pixels) * pixelX
 
@@ -120,17 +130,20 @@ func findRoom(text string, mark box, taken []box) (_ label, room box, found bool
 	}
 
 	for _, rise := range rises {
-		y := RoundTo((mark.top+mark.bottom)/2-rise*pixelY, 2)
+		y := RoundTo((s.top+s.bottom)/2-rise*pixelY, 2)
 
 		for _, side := range []struct {
 			anchor    string
 			x, before float64
 		}{
-			{"start", mark.right + 4*pixelX, 0}, {"end", mark.left - 4*pixelX, width}, {"middle", (mark.left + mark.right) / 2, width / 2},
+			{"start", s.right + 4*pixelX, 0}, {"end", s.left - 4*pixelX, width}, {"middle", (s.left + s.right) / 2, width / 2},
 		} {
 			room = box{side.x - side.before, y - 7.5*pixelY, side.x - side.before + width, y + 7.5*pixelY}
 
-			if room.left >= 0 && room.right <= 100 && room.top >= 0 && room.bottom <= 100 && !slices.ContainsFunc(taken, room.overlaps) {
+			inside := room.left >= 0 && room.right <= 100 && room.top >= 0 && room.bottom <= 100
+			nearer := func(other spot) bool { return other.pixelsFrom(side.x, y) < s.pixelsFrom(side.x, y) }
+
+			if inside && !slices.ContainsFunc(taken, room.overlaps) && !slices.ContainsFunc(spots, nearer) {
 				return label{Text: text, Anchor: side.anchor, X: RoundTo(side.x, 2), Y: y, Pixels: pixels}, room, true
 			}
 		}
@@ -143,6 +156,10 @@ type box struct{ left, top, right, bottom float64 }
 
 func around(x, y, pixels float64) box {
 	return box{x - pixels*pixelX, y - pixels*pixelY, x + pixels*pixelX, y + pixels*pixelY}
+}
+
+func (a box) pixelsFrom(x, y float64) float64 {
+	return math.Hypot(((a.left+a.right)/2-x)/pixelX, ((a.top+a.bottom)/2-y)/pixelY)
 }
 
 func (a box) overlaps(b box) bool {

@@ -122,6 +122,11 @@ func (c Column) ShownIf(shown bool) Column {
 	return c
 }
 
+// IndexOf returns the place of the column with a key, or -1.
+func IndexOf(columns []Column, key string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.Key == key })
+}
+
 // Section returns a column that heads those after it, for [AddSide].
 func Section(title string) Column { return Column{Heading: title, Cell: Cell{section: true}} }
 

@@ -60,9 +60,8 @@ type legendEntry struct {
 // explain adds to the legend. A range needs no entry beside that of its line.
 func (d *drawing) explain(name string, c colour, s style) {
 	name = Printable(name)
-	explains := func(e legendEntry) bool { return e.Name == name && e.Colour == c && (e.Style == s || s == styleArea) }
 
-	if name != "" && !slices.ContainsFunc(d.Legend, explains) {
+	if name != "" && !slices.Contains(d.Legend, legendEntry{name, c, s}) {
 		d.Legend = append(d.Legend, legendEntry{name, c, s})
 	}
 }

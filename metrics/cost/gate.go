@@ -14,7 +14,7 @@ func Measures() []gate.Measure {
 		{Key: "series", Label: "series", Lead: true, Held: true},
 		{Key: "bytes", Label: "block bytes", Unit: report.UnitBytes, Lead: true, Held: true},
 		{Key: "usd", Label: "monthly bill", Unit: report.UnitMoney, Lead: true, Held: true},
-		{Key: "usageUSD", Label: "cost of usage", Unit: report.UnitMoney, Under: "usd"},
+		{Key: "usageUSD", Label: "monthly cost of usage", Unit: report.UnitMoney, Under: "usd"},
 		{Key: "samplesPerSecond", Label: "samples per second"},
 	}
 }
