@@ -14,6 +14,8 @@ type Decision struct {
 	Read []int
 	// Fired holds, for each rule whose condition held, its index in [Ruleset.Rules].
 	Fired []int
+	// BeforeFiring, if the caller sets it, is called when the round's first rule is about to fire.
+	BeforeFiring func()
 
 	// The rest is the round's work, which Commit makes the state.
 	ruleset *Ruleset
@@ -42,6 +44,21 @@ func (d *Decision) Derived(i int) Value {
 	}
 
 	return d.valueOf(d.ruleset.derived[i])
+}
+
+// Named yields every cell, and all that [Decision.Derived] has, under the names that expressions give them.
+func (d *Decision) Named(yield func(string, Value) bool) {
+	for _, cell := range d.ruleset.cells {
+		if !yield(cell.symbol.name, d.valueOf(cell.symbol)) {
+			return
+		}
+	}
+
+	for i, symbol := range d.ruleset.derived {
+		if !yield(symbol.name, d.Derived(i)) {
+			return
+		}
+	}
 }
 
 // Decide runs one round of a minute: it reads the fields that are due, updates
@@ -211,6 +228,10 @@ func (d *Decision) number(value Value) int64 {
 // fire does the action of a rule, whose arguments are in the frame.
 func (d *Decision) fire(index int, resource Panel) error {
 	rule := &d.ruleset.rules[index]
+
+	if d.BeforeFiring != nil && len(d.Fired) == 0 {
+		d.BeforeFiring()
+	}
 
 	if rule.action != noAction {
 		args := d.args[:len(rule.args)]

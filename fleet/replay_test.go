@@ -10,6 +10,7 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
+	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/fleet/store"
 	"github.com/watchbill/watchbill/internal/poll"
 )
@@ -201,6 +202,48 @@ func TestAReplayBeginsAtRoundZeroOnlyIfAnEditChangedNoRoundAndNoValue(t *testing
 	}
 }
 
+func TestAReplayMustGiveTheStoredReads(t *testing.T) {
+	f := newFleet(t)
+	f.apply(environmentOf("capacity: 1000"), pipelineOf("p", "{ruleset: loaded, environment: db, simulation: {initial: {workers: 4}}}"),
+		rulesetOf("loaded", `{values: [{name: load, value: target.load}], rules: [{name: size, when: time.round % 20 == 7 && values.load < 0.9, do: start()}]}`))
+	f.add("a")
+	f.runTo(40, 1)
+
+	// The target is never full, so no total changes.
+	f.change(environmentOf("capacity: 500"))
+	f.runTo(50, 1)
+	f.compact()
+
+	if replay := f.replay("p", nil); replay.From < 40 || replay.Lacking == nil {
+		t.Errorf("it is from round %d; lacking: %v", replay.From, replay.Lacking)
+	}
+}
+
+func TestAReplayShowsNoValueUnderAnEarlierRulesetThatIsInDoubt(t *testing.T) {
+	// These offsets all give the same actions.
+	w := newWitness(t, 1, pipelineOf("p", gaugedSpec("gauge")), gaugeOf("other", 2002))
+	move := func(round int, ruleset string, offset int) {
+		w.watchTo(round)
+		w.offset = offset
+		w.change(pipelineOf("p", gaugedSpec(ruleset)))
+	}
+
+	move(5, "other", 2002)
+	w.watchTo(8)
+	w.compact()
+	w.expect(w.replay("p", nil), 0, false, 0, 7)
+
+	check(t, w.Store.Delete(t.Context(), spec.KindRuleset, "gauge", store.Options{}))
+	w.apply(gaugeOf("gauge", 3001))
+	w.expect(w.replay("p", nil), 5, true, 7)
+
+	move(20, "gauge", 3001)
+	move(50, "other", 2002)
+	w.watchTo(110)
+	w.compact()
+	w.expect(w.replay("p", nil), 50, true, 107, 109)
+}
+
 func TestAReplayOfALongRunBeginsAtAnEarlierCommitOrSaysThatItCannot(t *testing.T) {
 	const members, rounds = 500, 10_000
 
@@ -216,7 +259,12 @@ func TestAReplayOfALongRunBeginsAtAnEarlierCommitOrSaysThatItCannot(t *testing.T
 		t.Errorf("%d rounds; lacking: %v", len(replay.Rounds), replay.Lacking)
 	}
 
+	earlier := f.replay("set-7", nil)
 	f.compact()
+
+	if replay := f.replay("set-7", earlier); replay.Lacking != nil || len(replay.Rounds) != 300 {
+		t.Errorf("an open page has %d rounds; lacking: %v", len(replay.Rounds), replay.Lacking)
+	}
 
 	if replay := f.replay("set-7", nil); !strings.Contains(fmt.Sprint(replay.Lacking), "too long") || len(replay.Rounds) > store.CheckpointRounds {
 		t.Errorf("%d rounds; lacking: %v", len(replay.Rounds), replay.Lacking)

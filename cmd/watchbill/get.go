@@ -73,7 +73,12 @@ func newGetCommand() *cobra.Command {
 			return fleet.withStore(cmd, func(ctx context.Context, stored *store.Store) error {
 				count, err := flags.list(ctx, cmd, stored)
 				if err == nil && count == 0 && !flags.watch {
-					cmd.PrintErrf("no %ss found under %s\n", strings.ToLower(string(flags.target.kind)), fleet.etcd.Prefix)
+					which := strings.ToLower(string(flags.target.kind)) + "s"
+					if selector+flags.ruleset+flags.environment != "" {
+						which = "matching " + which
+					}
+
+					cmd.PrintErrf("no %s found under %s\n", which, fleet.etcd.Prefix)
 				}
 
 				return err
@@ -187,6 +192,17 @@ func chosen[D any](f *getFlags, read func() ([]D, error), metadataOf func(D) spe
 	}
 }
 
+// latencyCell writes seconds as one word, as kubectl writes an age.
+func latencyCell(seconds int64) report.Cell {
+	const century = 100 * 365 * 24 * 3600 // a time.Duration holds less than three
+
+	if seconds > century {
+		return report.Text(">100y").Worth(float64(seconds))
+	}
+
+	return report.Text(report.Seconds(float64(seconds))).Worth(float64(seconds))
+}
+
 // pipelineListing has the latency in seconds in CSV.
 func pipelineListing(output format) listing[store.Pipeline] {
 	row := func(p *store.Pipeline) []report.Cell {
@@ -194,7 +210,7 @@ func pipelineListing(output format) listing[store.Pipeline] {
 
 		leader, latency := p.Status.Leader, report.Count(world.Latency)
 		if output == formatTable {
-			leader, latency = cmp.Or(leader, "<none>"), pages.Latency(world.Latency)
+			leader, latency = cmp.Or(leader, "<none>"), latencyCell(world.Latency)
 		}
 
 		return []report.Cell{
@@ -218,7 +234,7 @@ func pipelineListing(output format) listing[store.Pipeline] {
 
 // environmentListing has a cell for a limit that is left out: empty in CSV, and <none> in a table.
 func environmentListing(output format) listing[store.Environment] {
-	inTable, none := []string{"name", "members", "ready", "reason", "round", "workers", "quota", "pending", "load", "leader"}, "<none>"
+	inTable, none := pages.EnvironmentColumns(), "<none>"
 	if output == formatCSV {
 		none = ""
 	}

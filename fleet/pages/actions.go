@@ -31,25 +31,49 @@ func actionsTable(status *store.Status) report.Table {
 	return table
 }
 
-// lastAction quotes the rule behind it only if a replay has shown that this is still the rule's text.
-func lastAction(r *store.Replay) []string {
-	details := r.Status.ActionDetails
-	if len(details) == 0 {
-		return nil
+// explanation says why the last action was taken, and which rules have fired in a later last round, as one that holds does.
+// It quotes a rule only if the replay shows that this was its text.
+func explanation(r *store.Replay) (sentences []string) {
+	quote := func(name string, round int64) controller.Rule {
+		i := slices.IndexFunc(r.Ruleset.Rules, func(rule controller.Rule) bool { return rule.Name == name })
+		if i < 0 || round < max(r.From, r.RulesetSince) {
+			return controller.Rule{}
+		}
+
+		return r.Ruleset.Rules[i]
 	}
 
-	last := details[len(details)-1]
-	call, cause := last.Action.Action, ""
+	because := func(rule controller.Rule) string {
+		if rule.When == "" {
+			return "."
+		}
 
-	replayed := slices.ContainsFunc(r.Status.Trace, func(round pipeline.TracedRound) bool { return round.Round == last.Round })
-	for _, rule := range r.Ruleset.Rules {
-		if rule.Name == last.Rule && replayed && last.Round >= r.RulesetSince {
-			call, cause = string(rule.Do), ", because "+string(rule.When)
+		return ", because " + string(rule.When) + "."
+	}
+
+	acted := int64(-1)
+
+	if details := r.Status.ActionDetails; len(details) > 0 {
+		last := details[len(details)-1]
+		rule := quote(last.Rule, last.Round)
+		acted = last.Round
+
+		sentences = append(sentences, fmt.Sprintf("Its last action was in round %s (%s). The rule %s called %s%s", report.Count(last.Round),
+			describeChanges(last.Changed), last.Rule, cmp.Or(string(rule.Do), last.Action.Action), because(rule)))
+	}
+
+	if n := len(r.Rounds); n > 0 && r.Rounds[n-1].Round > acted {
+		for _, name := range r.Rounds[n-1].Rules {
+			rule, did := quote(name, r.Rounds[n-1].Round), "fired"
+			if rule.Hold {
+				did = "held back the later rules"
+			}
+
+			sentences = append(sentences, fmt.Sprintf("In the last round, the rule %s %s%s", name, did, because(rule)))
 		}
 	}
 
-	return []string{fmt.Sprintf("Its last action was in round %s (%s). The rule %s called %s%s.",
-		report.Count(last.Round), describeChanges(last.Changed), last.Rule, call, cause)}
+	return sentences
 }
 
 func describeChanges(changes []store.ValueChange) string {
@@ -88,12 +112,12 @@ func describeReads(reads []store.FieldValue) report.Cell {
 func valuesTable(r *store.Replay) report.Table {
 	table := report.Table{
 		Title: "Values and windows", Columns: []string{"ROUND"},
-		Note: "These are the rounds of the recent actions, and the last round. A window or memory cell includes what that round's rules put in it.",
+		Note: "These are the last round and those of recent actions. An arrow leads from what the rules found to what they left.",
 	}
 
 	var (
-		names  []string
-		rounds []map[string]controller.Value
+		names   []string
+		columns []map[string]report.Cell
 	)
 
 	// Values come in their author's order. An earlier ruleset may add others.
@@ -101,23 +125,19 @@ func valuesTable(r *store.Replay) report.Table {
 		names = append(names, "values."+value.Name)
 	}
 
-	for _, round := range r.Status.Trace {
-		values := maps.Clone(round.Derived)
-		for name, value := range round.Memory {
-			values["memory."+name] = value
-		}
-
-		table.Columns, rounds = append(table.Columns, report.Count(round.Round).String()), append(rounds, values)
-		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return slices.Contains(names, name) })...)
+	for i, round := range r.Status.Trace {
+		cells := valueCells(&r.Status.Trace[i])
+		table.Columns, columns = append(table.Columns, report.Count(round.Round).String()), append(columns, cells)
+		names = append(names, slices.DeleteFunc(slices.Sorted(maps.Keys(cells)), func(name string) bool { return slices.Contains(names, name) })...)
 	}
 
 	for _, name := range names {
 		row := []report.Cell{report.Text(name)}
-		for _, values := range rounds {
-			row = append(row, valueCell(values, name))
+		for _, cells := range columns {
+			row = append(row, cells[name])
 		}
 
-		if len(rounds) > 0 {
+		if len(columns) > 0 {
 			table.Add(row...)
 		}
 	}
@@ -125,29 +145,40 @@ func valuesTable(r *store.Replay) report.Table {
 	return table
 }
 
-// valueCell is empty for a name that the round's ruleset did not have.
-func valueCell(values map[string]controller.Value, name string) report.Cell {
-	switch value, found := values[name]; {
-	case !found:
-		return report.Cell{}
-	case value.Type() == controller.IntType:
-		return report.Count(value.Int())
-	default:
+// valueCells returns a round's values, windows and memory, under the names that expressions give them.
+func valueCells(round *pipeline.TracedRound) map[string]report.Cell {
+	cellOf := func(value controller.Value) report.Cell {
+		if value.Type() == controller.IntType {
+			return report.Count(value.Int())
+		}
+
 		return report.Text(value.Brief())
 	}
+
+	cells := map[string]report.Cell{}
+	for name, value := range round.Derived {
+		cells[name] = cellOf(value)
+	}
+
+	for name, value := range round.Memory {
+		cells["memory."+name] = cellOf(value)
+	}
+
+	for name, value := range round.BeforeRules {
+		cells[name] = report.Text(fmt.Sprintf("%s -> %s", cellOf(value), cells[name]))
+	}
+
+	return cells
 }
 
 // lackingNote says which rounds could not be replayed, if any, and why.
 func lackingNote(r *store.Replay) []string {
-	switch trace := r.Status.Trace; {
-	case r.Lacking == nil:
+	if r.Lacking == nil {
 		return nil
-	case len(trace) == 0:
-		return []string{fmt.Sprintf("No round can be replayed yet for its values and windows: %v.", r.Lacking)}
-	default:
-		return []string{fmt.Sprintf("The rounds before %s cannot be replayed for their values and windows: %v.",
-			report.Count(min(trace[0].Round, r.Rounds[0].Round)), r.Lacking)}
 	}
+
+	return []string{fmt.Sprintf("The rounds before %s cannot be replayed for their values and windows: %v. "+
+		"'watchbill node --compaction 1h' keeps more of the states that are to come.", report.Count(r.From), r.Lacking)}
 }
 
 // rulesetListing shows the ruleset as its author wrote it, but for the comments.

@@ -3,7 +3,6 @@ package pages
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/watchbill/watchbill/fleet/store"
@@ -19,17 +18,6 @@ func pipelineLink(text, name string) report.Cell {
 	}
 
 	return report.Link(text, "pipelines/"+url.PathEscape(name))
-}
-
-// Latency writes seconds as one word, as kubectl writes an age.
-func Latency(seconds int64) report.Cell {
-	const century = 100 * 365 * 24 * 3600 // a time.Duration holds less than three
-
-	if seconds > century {
-		return report.Text(">100y").Worth(float64(seconds))
-	}
-
-	return report.Text(report.Seconds(float64(seconds))).Worth(float64(seconds))
 }
 
 func countAttention(s *store.Summary) (pipelines int) {
@@ -63,9 +51,14 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 	for _, attention := range s.Attention {
 		phrase := report.Quantity(attention.Pipelines, "is", "are") + " " + describeConcern(attention.Reason)
 
-		if slices.Contains([]store.Concern{store.ConcernStalled, store.ConcernNoLeader, store.ConcernLagging}, attention.Reason) {
+		switch attention.Reason {
+		case store.ConcernNoLeader:
+			if !s.ReportsBehind { // they may just be in no report yet
+				faults = append(faults, phrase)
+			}
+		case store.ConcernStalled, store.ConcernLagging:
 			faults = append(faults, phrase)
-		} else {
+		default:
 			others = append(others, phrase)
 		}
 	}
@@ -79,16 +72,16 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 		answer = "The fleet is not healthy: etcd has raised an alarm."
 	case s.Pipelines == 0:
 		return "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'; 'watchbill examples' has files to start from.", false
+	case s.ReportsBehind:
+		answer = "The documents or the nodes have changed since the nodes' last reports, in which no pipeline was stalled or lagging."
+	case len(others) > 0:
+		return fmt.Sprintf("Of %s, %s. The nodes keep up: no pipeline is stalled, lagging or waiting for a leader.", pipelines, report.List(others...)), false
 	default:
 		answer = fmt.Sprintf("The fleet is healthy: of its %s, none is stalled, lagging or waiting for a leader.", pipelines)
 	}
 
-	switch {
-	case len(others) == 0:
-	case alarm:
+	if len(others) > 0 {
 		answer += " Besides, " + report.List(others...) + "."
-	default:
-		answer += " But " + report.List(others...) + "."
 	}
 
 	return answer, alarm
@@ -101,7 +94,7 @@ func describeGlance(concern store.Concern, g *store.Glance) string {
 	case store.ConcernDropping:
 		return "dropped " + report.Quantity(g.Severity, "item", "items")
 	case store.ConcernOverLimit:
-		return "over its limit of " + Latency(g.LimitSeconds).String()
+		return "over its limit of " + report.Elapsed(g.LimitSeconds).String()
 	case store.ConcernQuota:
 		return report.Quantity(g.Severity, "worker", "workers") + " pending"
 	default:
@@ -112,7 +105,7 @@ func describeGlance(concern store.Concern, g *store.Glance) string {
 func glanceRow(g *store.Glance, why string) []report.Cell {
 	return []report.Cell{
 		pipelineLink(g.Name, g.Name), report.Text(why), report.Text(g.Ruleset),
-		report.Count(g.Workers), report.Count(g.Queue), Latency(g.LatencySeconds),
+		report.Count(g.Workers), report.Count(g.Queue), report.Elapsed(g.LatencySeconds),
 	}
 }
 
@@ -120,14 +113,19 @@ func glanceRow(g *store.Glance, why string) []report.Cell {
 func attentionTable(s *store.Summary) report.Table {
 	table := report.Table{Title: "Need a look", Columns: []string{"PIPELINE", "WHY", "RULESET", "WORKERS", "QUEUE", "LATENCY"}, First: true}
 
+	all, each := countAttention(s), store.MostNamed
+	if all > store.MostNamed {
+		each = max(leastShown, store.MostNamed/len(s.Attention))
+	}
+
 	for _, attention := range s.Attention {
-		for _, g := range attention.Worst[:min(len(attention.Worst), max(leastShown, store.MostNamed/len(s.Attention)))] {
+		for _, g := range attention.Worst[:min(len(attention.Worst), each)] {
 			table.Add(glanceRow(&g, describeGlance(attention.Reason, &g))...)
 		}
 	}
 
-	if all := countAttention(s); all > len(table.Rows) {
-		table.Note = fmt.Sprintf("These are %d of %s, the worst of each kind. 'watchbill get pipelines --sort-by latency' lists every pipeline.",
+	if all > len(table.Rows) {
+		table.Note = fmt.Sprintf("These are %d of %s, the worst of each kind. 'watchbill get pipelines --sort-by latency' lists all, the slowest last.",
 			len(table.Rows), report.Count(all))
 	}
 
@@ -144,7 +142,7 @@ func closestTable(closest []store.Glance) report.Table {
 	for _, g := range closest {
 		standing := g.Message
 		if standing == "" {
-			standing = fmt.Sprintf("at %s of %s", report.Percent(g.Severity), Latency(g.LimitSeconds))
+			standing = fmt.Sprintf("at %s of %s", report.Percent(g.Severity), report.Elapsed(g.LimitSeconds))
 		}
 
 		table.Add(glanceRow(&g, standing)...)

@@ -17,14 +17,17 @@ const (
 	// Over time a cache spends one part in timeShare on reading. After a rest it may spend burst at once, so that no click waits.
 	timeShare = 10
 	burst     = 3 * time.Second
-	// failureCost is the most that a failed reading counts for, since its time went in waiting for etcd.
-	failureCost = leastFresh / timeShare
+	// leastCost is what a reading may always count for, and the most that a failed one does.
+	leastCost = leastFresh / timeShare
 )
+
+// A reader returns a page's next edition. The last may be nil.
+type reader func(ctx context.Context, name string, last *edition) *edition
 
 // A cache shares the reading of pages among all requests, and bounds it: one page at a time, for a part of the time.
 type cache struct {
-	// read returns a page's next edition, and late what stands in for that if it takes too long. The last may be nil.
-	read func(ctx context.Context, name string, last *edition) *edition
+	read reader
+	// late returns what stands in for an edition that takes too long.
 	late func(name string, last *edition) *edition
 
 	queue chan *entry
@@ -38,6 +41,8 @@ type entry struct {
 	name               string
 	edition            *edition
 	usedAt, freshUntil time.Time
+	// mostCost bounds what its next reading counts for. One that takes far longer than the last has waited for etcd, and not worked.
+	mostCost time.Duration
 	// next is set from when the page is queued until it has been read.
 	next *awaited
 }
@@ -51,7 +56,7 @@ type awaited struct {
 	edition *edition
 }
 
-func newCache(read func(context.Context, string, *edition) *edition, late func(string, *edition) *edition) *cache {
+func newCache(read reader, late func(string, *edition) *edition) *cache {
 	return &cache{read: read, late: late, queue: make(chan *entry, mostPages), entries: map[string]*entry{}}
 }
 
@@ -81,7 +86,7 @@ func (c *cache) ask(name string) (fresh *edition, next *awaited) {
 			return nil, nil
 		}
 
-		e = &entry{name: name}
+		e = &entry{name: name, mostCost: patience}
 		c.entries[name] = e
 	}
 
@@ -147,13 +152,15 @@ func (c *cache) renew(ctx context.Context, e *entry) time.Duration {
 	began := time.Now()
 	edition := c.read(ctx, e.name, e.edition) // nobody else changes that
 
-	cost := time.Since(began)
-	if edition.failed {
-		cost = min(cost, failureCost)
-	}
-
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+
+	cost := min(time.Since(began), e.mostCost)
+	if edition.failed {
+		cost = min(cost, leastCost)
+	} else {
+		e.mostCost = max(2*cost, leastCost)
+	}
 
 	e.next.edition = edition
 	close(e.next.done)

@@ -98,10 +98,31 @@ func TestASlowPageHasOneStandInUntilItIsRead(t *testing.T) {
 			t.Errorf("status %d after %d stand-ins", got.status, standIns.Load())
 		}
 
-		watch(t, c, 10, time.Minute, samePage)
+		watch(t, c, 10, 15*time.Second, samePage)
 
 		if got := c.get(""); got.status != statusRead || reads.Load() != 1 {
 			t.Errorf("status %d after %d readings", got.status, reads.Load())
+		}
+	})
+}
+
+func TestOneSlowAnswerFromEtcdDoesNotFreezeAPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int64
+
+		c := newCache(func(context.Context, string, *edition) *edition {
+			if reads.Add(1) == 2 {
+				time.Sleep(4 * time.Second)
+			}
+
+			return &edition{}
+		}, func(string, *edition) *edition { return &edition{} })
+
+		go c.run(t.Context())
+		watch(t, c, 1, 9*time.Second, samePage) // it is read at 0 s, from 2 s to 6 s, and at 8 s
+
+		if reads.Load() != 3 {
+			t.Errorf("%d readings", reads.Load())
 		}
 	})
 }

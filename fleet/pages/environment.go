@@ -47,6 +47,10 @@ func sharedTable(e *store.Environment) report.Table {
 	addFact(&table, "Workers", workers)
 	addFact(&table, "Connections", connections)
 
+	if status.InMaintenance > 0 {
+		addFact(&table, "Target", "in maintenance for "+report.Quantity(status.InMaintenance, "member", "members"))
+	}
+
 	if limits.Capacity > 0 {
 		addFact(&table, "Target's load", fmt.Sprintf("%s times what it could accept; its capacity is %s per round",
 			report.Decimal(status.Target.Load, 2), report.Quantity(limits.Capacity, "item", "items")))

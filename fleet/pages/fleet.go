@@ -26,6 +26,8 @@ func Fleet(s *store.Summary) report.Page {
 		return page
 	}
 
+	page.Lookup = report.Link("Go to a pipeline by name", "pipelines/")
+
 	needALook := report.Figure{Label: "Need a look", Value: report.Count(countAttention(s))}
 	if len(s.OlderNodes) > 0 {
 		needALook.Note = "or more"
@@ -94,7 +96,7 @@ func priceTable(s *store.Summary) report.Table {
 	table := report.Table{
 		Title: "Price of the series", Columns: []string{"SERVICE", "PER MONTH", "PRICES AS OF"}, HTMLOnly: true,
 		Note: fmt.Sprintf("For a scrape every %s, kept for %s at one byte per sample. These are list prices, not confirmed, and leave out "+
-			"the nodes' own series. 'watchbill cost' takes your prices and settings, and shows what causes the cost.",
+			"the nodes' own series. The highest is the one given above. 'watchbill cost' takes your prices and settings, and shows what causes the cost.",
 			pricing.DefaultScrapeInterval, report.Seconds(pricing.DefaultRetention.Seconds())),
 	}
 

@@ -26,11 +26,15 @@ func TestTheFleetsPageLeadsWithItsHealthAndSaysWhatIsUnknown(t *testing.T) {
 		},
 		"over the limit": {
 			store.Summary{Nodes: nodes, Tally: thousand, Attention: []store.Attention{late}},
-			false, []string{"But 40 are over the latency limit.", `href="pipelines/a%2Fb%3F"`, "limit of 16m", "1 of 40"},
+			false, []string{"Of 1,000 pipelines, 40 are over the latency limit.", `href="pipelines/a%2Fb%3F"`, "limit of 16m", "1 of 40"},
 		},
 		"leaderless": {
 			store.Summary{Tally: thousand, Attention: []store.Attention{{Reason: store.ConcernNoLeader, Pipelines: 7}, late}},
 			true, []string{"not healthy: of its 1,000 pipelines, 7 are without a leader."},
+		},
+		"reports behind": {
+			store.Summary{Tally: thousand, ReportsBehind: true, Attention: []store.Attention{{Reason: store.ConcernNoLeader, Pipelines: 7}}},
+			false, []string{"have changed since"},
 		},
 		"etcd full": {store.Summary{Tally: thousand, Etcd: store.EtcdStatus{Alarms: []string{"alarm:NOSPACE"}}}, true, []string{"etcd has raised an alarm"}},
 		"older node": {

@@ -14,12 +14,12 @@ import (
 func DescribePipeline(r *store.Replay) report.Page {
 	p := &r.Pipeline
 
-	page := report.Page{Tables: []report.Table{
+	page := report.Page{Notes: explanation(r), Tables: []report.Table{
 		overviewTable(p), conditionsTable(p.Status.Conditions), worldTable(p), totalsTable(p), actionsTable(&p.Status), valuesTable(r),
 	}}
 
 	if rules := &r.Ruleset; len(rules.Values)+len(rules.Windows)+len(rules.Memory) > 0 {
-		page.Notes = lackingNote(r)
+		page.Notes = append(page.Notes, lackingNote(r)...)
 	}
 
 	return page
@@ -28,22 +28,26 @@ func DescribePipeline(r *store.Replay) report.Page {
 // pipelinePage is [DescribePipeline] for a browser: it leads with the answer, and adds charts and the rules.
 func pipelinePage(r *store.Replay) report.Page {
 	p := &r.Pipeline
+
+	overview := overviewTable(p)
+	overview.Title = "Pipeline"
+
 	page := report.Page{
 		Title:   p.Metadata.Name,
 		Subject: "A pipeline under the ruleset " + p.Spec.Ruleset,
 		Figures: pipelineFigures(p),
 		Charts:  roundCharts(r),
 		Tables: []report.Table{
-			actionsTable(&p.Status), valuesTable(r), overviewTable(p), worldTable(p), conditionsTable(p.Status.Conditions), totalsTable(p),
+			actionsTable(&p.Status), valuesTable(r), overview, worldTable(p), conditionsTable(p.Status.Conditions), totalsTable(p),
 		},
 		Listings: rulesetListing(r),
 		Notes:    lackingNote(r),
 		Method: []string{"etcd stores where the pipeline stands, and what its last five actions read and changed. The charts, values and " +
-			"windows come from running its rounds again under the present documents. They are shown only if that leads to the stored state."},
+			"windows come from running its rounds again under the present documents. They are shown only if that gives the stored reads, totals and state."},
 	}
 
 	page.Answer, page.Alarm = pipelineAnswer(p)
-	page.Answer = append(page.Answer, lastAction(r)...)
+	page.Answer = append(page.Answer, explanation(r)...)
 
 	return page
 }
@@ -102,15 +106,8 @@ func roundCharts(r *store.Replay) []report.Chart {
 		return nil
 	}
 
-	var rulesets []string
-	for _, account := range r.Accounts() {
-		if account.Ruleset == r.Spec.Ruleset || r.Rounds[0].Round < r.RulesetSince {
-			rulesets = append(rulesets, account.Ruleset)
-		}
-	}
-
 	doc := &r.Pipeline.Pipeline
-	line := timeline.New(strings.Join(rulesets, " or "), doc, int64(len(r.Rounds)))
+	line := timeline.New(doc, int64(len(r.Rounds)))
 
 	for i := range r.Rounds {
 		line.Observe(r.Rounds[i].Round, r.Rounds[i].Incidents, &r.Rounds[i].World)
@@ -122,7 +119,7 @@ func roundCharts(r *store.Replay) []report.Chart {
 		}
 	}
 
-	return timeline.Draw(doc, line)
+	return timeline.DrawLive(doc, line)
 }
 
 func stateOf(world *pipeline.World) string {
@@ -180,9 +177,9 @@ func worldTable(p *store.Pipeline) report.Table {
 		workers += fmt.Sprintf(" and %s pending", report.Count(world.Pending))
 	}
 
-	addFact(&table, "Workers", fmt.Sprintf("%s, desired %d", workers, p.Spec.Workers))
+	addFact(&table, "Workers", fmt.Sprintf("%s; spec.workers is %d", workers, p.Spec.Workers))
 	addFact(&table, "Queue", report.Quantity(world.Queue, "item", "items"))
-	addFact(&table, "Latency", fmt.Sprintf("%s s, limit %s s", report.Count(world.Latency), report.Count(p.Spec.LatencyLimit.Seconds())))
+	addFact(&table, "Latency", fmt.Sprintf("%s, limit %s", report.Elapsed(world.Latency), report.Elapsed(p.Spec.LatencyLimit.Seconds())))
 	addFact(&table, "Target", target)
 
 	return table

@@ -2,10 +2,12 @@ package pages
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -43,7 +45,7 @@ type edition struct {
 // NewSite returns the site of the named node. Ready says why that node is not ready, or returns nil.
 func NewSite(fleet *store.Store, node string, ready func() error) *Site {
 	s := &Site{store: fleet, node: node, ready: ready}
-	s.fleet, s.pipelines = newCache(s.readFleet, s.late), newCache(s.readPipeline, s.late)
+	s.fleet, s.pipelines = newCache(s.guard(s.readFleet), s.late), newCache(s.guard(s.readPipeline), s.late)
 
 	return s
 }
@@ -63,7 +65,13 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch name, isPipeline := strings.CutPrefix(r.URL.Path, "/pipelines/"); {
 	case r.URL.Path == "/":
 		page = s.fleet.get("")
-	case isPipeline && name != "" && !strings.Contains(r.URL.EscapedPath()[len("/pipelines/"):], "/"):
+	case isPipeline && name == "":
+		// This is where the fleet's form leads. http.Redirect would make the address absolute.
+		w.Header().Set("Location", "./"+cmp.Or(url.PathEscape(strings.TrimSpace(r.FormValue("name"))), "../"))
+		w.WriteHeader(http.StatusSeeOther)
+
+		return
+	case isPipeline && !strings.Contains(r.URL.EscapedPath()[len("/pipelines/"):], "/"):
 		page = s.pipelines.get(name)
 	default:
 		http.Error(w, "not found; a node serves /, /pipelines/NAME, /metrics, /-/healthy and /-/ready", http.StatusNotFound)
@@ -81,6 +89,19 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(page.status)
 	_, _ = w.Write(page.html) // it fails only when the browser has gone
+}
+
+// guard keeps a fault in a page from ending the node, as net/http does for a handler.
+func (s *Site) guard(read reader) reader {
+	return func(ctx context.Context, name string, last *edition) (next *edition) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				next = s.failure(name, nil, fmt.Errorf("internal error: %v", fault))
+			}
+		}()
+
+		return read(ctx, name, last)
+	}
 }
 
 func (s *Site) readFleet(ctx context.Context, _ string, last *edition) *edition {

@@ -175,7 +175,8 @@ func TestPagesAnswerWithTheRightStatusAndChangeNothing(t *testing.T) {
 
 	for path, want := range map[string]int{
 		"/": 200, "/pipelines/late-0": 200, "/pipelines/web-11": 200, "/pipelines/web-12": 404, "/pipelines/environment:database": 404,
-		"/pipelines/": 404, "/pipelines/web-0/more": 404, "/pipelines/web-0%2F1": 404, "/pipelines/%ff%00": 404, "/other": 404,
+		"/pipelines/": 200, "/pipelines/?name=+web-1": 200, "/pipelines/?name=http://elsewhere.invalid": 404,
+		"/pipelines/web-0/more": 404, "/pipelines/web-0%2F1": 404, "/pipelines/%ff%00": 404, "/other": 404,
 	} {
 		poll.Until(t, path, func() bool {
 			status, _ := s.request(http.MethodGet, path)
@@ -216,6 +217,8 @@ func TestABrowserFollowsAFleetFromEmptyToAnAction(t *testing.T) {
 
 	tab.Click("The whole fleet")
 	tab.WaitFor("database")
+	tab.Submit("web-2")
+	tab.WaitFor("Workers of web-2")
 
 	tab.Open("pipeline-unknown", s.url+"/pipelines/"+url.PathEscape(markup))
 	tab.WaitFor("no pipeline named")

@@ -171,7 +171,7 @@ func statusNotes(s *store.Summary) (notes []string) {
 
 // environmentsTable has those that most need a look.
 func environmentsTable(s *store.Summary) report.Table {
-	columns := []string{"NAME", "MEMBERS", "READY", "REASON", "ROUND", "WORKERS", "QUOTA", "PENDING", "LOAD", "LEADER"}
+	columns := strings.Fields(strings.ToUpper(strings.Join(EnvironmentColumns(), " ")))
 	table := report.Table{Title: "Environments", Columns: append(columns, "NEED A LOOK")}
 
 	environments := slices.Clone(s.Environments)
@@ -183,7 +183,12 @@ func environmentsTable(s *store.Summary) report.Table {
 			who += fmt.Sprintf(" and %s more", report.Count(e.Status.NeedALook-1))
 		}
 
-		table.Add(append(EnvironmentRow(&e, "<none>")[:len(columns)], pipelineLink(who, e.Status.Worst))...)
+		row := EnvironmentRow(&e, "<none>")[:len(columns)]
+		if e.Status.InMaintenance == e.Status.Members && e.Status.Members > 0 {
+			row[slices.Index(columns, "LOAD")] = report.Text("maintenance")
+		}
+
+		table.Add(append(row, pipelineLink(who, e.Status.Worst))...)
 	}
 
 	if s.EnvironmentCount > len(table.Rows) {
@@ -193,7 +198,12 @@ func environmentsTable(s *store.Summary) report.Table {
 	return table
 }
 
-// EnvironmentRow returns an environment's cells in a list. None stands for what it does not have.
+// EnvironmentColumns names the cells of an [EnvironmentRow] that a table shows.
+func EnvironmentColumns() []string {
+	return []string{"name", "members", "ready", "reason", "round", "workers", "quota", "pending", "load", "leader"}
+}
+
+// EnvironmentRow returns an environment's cells in a list, and then its term, connections and overloaded rounds. None stands for what it does not have.
 func EnvironmentRow(e *store.Environment, none string) []report.Cell {
 	status, quota, load := &e.Status, report.Text(none), report.Text(none)
 	ready := status.Condition(pipeline.Ready)

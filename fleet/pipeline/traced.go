@@ -36,6 +36,8 @@ type TracedRound struct {
 	Memory map[string]controller.Value `json:"memory"`
 	// Derived holds the named values, and the statistics of windows that the rules use, as expressions name them.
 	Derived map[string]controller.Value `json:"derived,omitempty"`
+	// BeforeRules holds the cells and statistics that the round's rules changed, as they found them.
+	BeforeRules map[string]controller.Value `json:"beforeRules,omitempty"`
 
 	// World is all that the round left.
 	World World `json:"-"`
@@ -43,21 +45,34 @@ type TracedRound struct {
 
 // Trace is [Group.Step], and describes the round of one member.
 func (g *Group) Trace(member int, scratch *Outcome) (TracedRound, error) {
-	if err := g.Preview(member, scratch); err != nil {
+	var before map[string]controller.Value
+
+	scratch.BeforeFiring = func() { before = maps.Collect(scratch.Named) }
+	err := g.Preview(member, scratch)
+	scratch.BeforeFiring = nil
+
+	if err != nil {
 		return TracedRound{}, err
+	}
+
+	for name, value := range scratch.Named {
+		if before[name] == value {
+			delete(before, name)
+		}
 	}
 
 	p := g.Member(member)
 	rules, fields, schema := p.ruleset.Rules(), p.ruleset.Fields(), spec.Schema()
 	round := TracedRound{
 		Rules: []string{}, Read: map[string]controller.Value{}, Memory: map[string]controller.Value{}, Derived: map[string]controller.Value{},
+		BeforeRules: before,
 	}
 
 	for i, name := range p.ruleset.Derived() {
 		round.Derived[name] = scratch.Derived(i)
 	}
 
-	err := g.Step(scratch, func(i int, o *Outcome) {
+	err = g.Step(scratch, func(i int, o *Outcome) {
 		if i != member {
 			return
 		}

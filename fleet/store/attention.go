@@ -22,13 +22,14 @@ const (
 	ConcernHung      Concern = "Hung"
 	ConcernDropping  Concern = "Dropping"
 	ConcernOverLimit Concern = "OverLimit"
+	ConcernStopped   Concern = "Stopped"
 	ConcernQuota     Concern = "WaitingForQuota"
 	noConcern        Concern = "None"
 )
 
 func (c Concern) rank() int {
 	return slices.Index([]Concern{
-		ConcernStalled, ConcernNoLeader, ConcernLagging, ConcernHung, ConcernDropping, ConcernOverLimit, ConcernQuota, noConcern,
+		ConcernStalled, ConcernNoLeader, ConcernLagging, ConcernHung, ConcernDropping, ConcernOverLimit, ConcernStopped, ConcernQuota, noConcern,
 	}, c)
 }
 
@@ -111,6 +112,8 @@ func (v *view) glance(i int, status *Status) (Concern, Glance) {
 		concern, g.Severity = ConcernDropping, float64(world.Dropped)
 	case world.Latency > g.LimitSeconds:
 		concern = ConcernOverLimit
+	case !world.Running && status.Round > status.FirstRound:
+		concern = ConcernStopped
 	case world.Pending > 0:
 		concern, g.Severity = ConcernQuota, float64(world.Pending)
 	}

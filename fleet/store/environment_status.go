@@ -39,6 +39,8 @@ type EnvironmentStatus struct {
 
 	Share
 
+	// InMaintenance counts the members whose target was closed in the last round.
+	InMaintenance int `json:"inMaintenance,omitempty"`
 	// NeedALook counts the members that have a [Concern], and Worst names the worst of them.
 	NeedALook int    `json:"needALook,omitempty"`
 	Worst     string `json:"worst,omitempty"`
@@ -179,6 +181,10 @@ func (v *view) sumMembers(status *EnvironmentStatus) {
 	for i, desired := range v.desired.Members {
 		member := v.status(i)
 		status.Share, byRuleset[desired.rulesetName] = status.plus(&member), byRuleset[desired.rulesetName].plus(&member)
+
+		if member.World.TargetClosed {
+			status.InMaintenance++
+		}
 
 		if concern, glance := v.glance(i, &member); concern != noConcern {
 			status.NeedALook++

@@ -106,8 +106,9 @@ func (s *Store) readExtent(ctx context.Context, reports []*Report) (extent, erro
 	}
 
 	stored, err := catalog.countStored(ctx)
+	fleet := extent{Serial: catalog.Serial(), Pipelines: stored + catalog.count(), Environments: len(catalog.environments)}
 
-	return extent{Pipelines: stored + catalog.count(), Environments: len(catalog.environments)}, cmp.Or(err, catalog.Err())
+	return fleet, cmp.Or(err, catalog.Err())
 }
 
 func (s *Store) sumReports(ctx context.Context, fleet extent, members []leader.Peer, reports []*Report) (*Summary, error) {
@@ -145,7 +146,8 @@ func (s *Store) sumReports(ctx context.Context, fleet extent, members []leader.P
 	slices.Sort(older)
 	summary.Tally = summary.plus(rest)
 	summary.Pipelines, summary.EnvironmentCount, summary.OlderNodes = fleet.Pipelines, fleet.Environments, older
-	summary.ReportAgeSeconds = new(time.Since(sum.Began).Round(time.Millisecond).Seconds())
+	summary.ReportAgeSeconds = new(float64(time.Since(sum.Began).Milliseconds()) / 1000)
+	summary.ReportsBehind = slices.ContainsFunc(reports, func(r *Report) bool { return r == nil || !r.isOlder() && r.Fleet.Serial != fleet.Serial })
 	summary.Environments, err = s.withDocuments(ctx, sum.Environments)
 
 	return summary, err

@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 
@@ -26,7 +28,7 @@ var (
 )
 
 // A Replay is a pipeline with its latest rounds, which etcd does not store. They are run again from an earlier
-// state, and count only if they lead to the very state of the last commit.
+// state, and count only if they give the stored reads, and the very state of the last commit.
 type Replay struct {
 	// Pipeline has a [Status.Trace].
 	Pipeline
@@ -37,7 +39,8 @@ type Replay struct {
 	RulesetSince int64
 	// Rounds are the latest, oldest first.
 	Rounds []pipeline.TracedRound
-	// Lacking says why some of those, or the round of a recent action, could not be replayed. It is nil if all were.
+	// From is the first round that was replayed. Lacking says why that is too late for some of Rounds or of the recent actions, or is nil.
+	From    int64
 	Lacking error
 
 	// start is where the next replay of the same group, under the same documents, can begin.
@@ -77,11 +80,11 @@ type player struct {
 	*view
 
 	groupID ID
-	// index is the pipeline's among the members, and actions are its recent ones.
-	index   int
-	actions []Action
-	// The rounds from first to end are wanted. Those before shown are wanted only if they took one of the actions.
-	first, shown, end int64
+	// index is the pipeline's among the members.
+	index  int
+	result *Replay
+	// The rounds from first on are wanted. Those before shown are wanted only if they took one of the recent actions.
+	first, shown int64
 }
 
 func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
@@ -98,85 +101,88 @@ func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
 		}
 	}
 
-	p.actions, p.shown, p.end = status.Recent, max(status.FirstRound, status.Round-replayedRounds), status.Round
+	p.result, p.shown, replay.From = replay, max(status.FirstRound, status.Round-replayedRounds), status.Round
 
 	p.first = p.shown
-	if len(p.actions) > 0 {
-		p.first = min(p.first, p.actions[0].Round)
+	if len(status.Recent) > 0 {
+		p.first = min(p.first, status.Recent[0].Round)
 	}
 
+	var cause error
+
 	switch {
-	case p.first == p.end:
+	case p.first == status.Round:
 	case p.desired.Err != nil || p.desired.unfinished || !p.stored.runsUnder(p.desired):
-		replay.Lacking = errOtherDocuments
+		cause = errOtherDocuments
 	case p.desired.standIn:
-		replay.Lacking = errTooLong
-	case earlier != nil && earlier.group == replay.group && earlier.version == replay.version && p.playFrom(earlier.start, replay) == nil:
-		if earlier.start.Round() > p.first {
-			replay.Lacking = earlier.Lacking
-		}
+		cause = errTooLong
+	case earlier != nil && earlier.group == replay.group && earlier.version == replay.version && p.play(earlier.start, 0) == nil:
+		cause = cmp.Or(earlier.Lacking, errTooLong)
 	default:
-		return replay, p.playFromBest(ctx, replay)
+		commit, err := p.commitBefore(ctx, max(p.first, status.Round-p.affordable()+CheckpointRounds))
+		if err != nil {
+			return nil, err
+		}
+
+		cause = p.playFromBest(commit)
+	}
+
+	if replay.From > p.first {
+		replay.Lacking = cause
 	}
 
 	return replay, nil
 }
 
-// playFromBest begins at an earlier commit that etcd still keeps or, if none is early enough, at round 0. That fails
-// after most changes of the documents, and then the oldest commit has to do.
-func (p *player) playFromBest(ctx context.Context, replay *Replay) error {
-	affordable := p.end - replayPerRead/p.desired.RoundCost()
+// affordable returns how many rounds one attempt may run.
+func (p *player) affordable() int64 { return replayPerRead / p.desired.RoundCost() }
 
-	commit, err := p.commitBefore(ctx, max(p.first, affordable+CheckpointRounds))
-	if err != nil {
-		return err
-	}
+// playFromBest begins at a commit or, if more rounds can be had so, at round 0. It returns why any are still lacking.
+func (p *player) playFromBest(commit *State) (cause error) {
+	cause = errOtherDocuments
 
-	if commit.Round() > p.first {
-		if replay.Lacking = p.playFrom(p.roundZero(), replay); replay.Lacking == nil {
-			return nil
+	if since := p.sameValuesSince(); commit.Round() > max(p.first, since) {
+		unstarted := State{Members: make([]Member, len(p.desired.Members))}
+		if p.stored.Shared != nil {
+			unstarted.Shared = new(pipeline.Shared)
+		}
+
+		if cause = p.play(&unstarted, since); cause == nil {
+			return errOtherDocuments
 		}
 	}
 
-	if err := p.playFrom(commit, replay); err != nil {
-		replay.Lacking = err
-	}
-
-	return nil
+	return cmp.Or(p.play(commit, 0), cause)
 }
 
-// roundZero returns the state before round 0, or nil after an edit that may have changed the pipeline's
-// values and nothing else. The stored state would not show that.
-func (p *player) roundZero() *State {
-	member := &p.desired.Members[p.index]
-	earlier := p.stored.Members[p.index].History.Earlier
+// sameValuesSince returns a round from which on the pipeline's values are known to have followed from its reads as they do now.
+// Its state cannot tell that: an edit can change values, and nothing else.
+func (p *player) sameValuesSince() int64 {
+	const never = math.MaxInt64
 
-	edited := func(account Account) bool {
-		stored := p.catalog.ruleset(account.Ruleset)
-		if stored == nil {
-			return true
-		}
-		replaces := stored.Document.Metadata.Generation > 1 || p.catalog.store.builtins()[account.Ruleset] != nil
+	member, earlier := &p.desired.Members[p.index], p.member(p.index).History.Earlier
+	predates := func(r *ruleset) bool { return r != nil && r.Serial <= member.ID.incarnation() }
 
-		return replaces && stored.Serial > member.ID.incarnation()
-	}
-	if edited(Account{Ruleset: member.rulesetName}) || slices.ContainsFunc(earlier, edited) {
-		return nil
+	// A ruleset that is in use cannot be deleted, so its generation counts its edits. But it can take the place of a built-in one.
+	present := p.catalog.ruleset(member.rulesetName)
+	if !predates(present) && (present.Document.Metadata.Generation > 1 || p.catalog.store.builtins()[member.rulesetName] != nil) {
+		return never
 	}
 
-	// Some fields come straight from the document.
-	for i, field := range spec.Schema().Fields {
-		if (field.Free || spec.IsSignal(i)) && member.Ruleset.Names(i) && len(member.Ruleset.Derived()) > 0 && member.Version.Generation > 1 {
-			return nil
+	if member.Version.Generation > 1 && len(member.Ruleset.Derived()) > 0 {
+		for i, field := range spec.Schema().Fields {
+			if field.Free && member.Ruleset.Names(i) { // it comes from the document, with no read
+				return never
+			}
 		}
 	}
 
-	state := &State{Members: make([]Member, len(p.desired.Members))}
-	if p.stored.Shared != nil {
-		state.Shared = new(pipeline.Shared)
+	// The history sums the earlier rounds by ruleset, so it gives their order only if there was one.
+	if len(earlier) == 1 && predates(p.catalog.ruleset(earlier[0].Ruleset)) {
+		return 0
 	}
 
-	return state
+	return p.result.RulesetSince
 }
 
 // commitBefore returns the state of the latest commit with at most so many rounds or, if that is
@@ -215,19 +221,21 @@ func (p *player) commitBefore(ctx context.Context, rounds int64) (state *State, 
 	return state, err
 }
 
-// playFrom fills in the replay's rounds, unless it fails. The start may be nil.
-func (p *player) playFrom(start *State, replay *Replay) error {
-	if start == nil || start.Round() > p.stored.Round() {
-		return errOtherDocuments
-	}
+// play fills in the result's rounds, unless it fails. It leaves out those before since. The start may be nil.
+func (p *player) play(start *State, since int64) error {
+	status, commit := &p.result.Status, p.stored.Round()
 
-	if p.end-start.Round() > replayPerRead/p.desired.RoundCost() {
+	switch {
+	case start == nil || start.Round() > commit:
+		return errOtherDocuments
+	case status.Round-start.Round() > p.affordable():
 		return errTooLong
 	}
 
-	run, commit := playing{player: p, state: *start}, p.stored.Round()
+	run := attempt{player: p, state: *start}
 
-	if err := run.until(min(p.first, commit)); err != nil {
+	// The next replay must be able to afford its start, after some more rounds.
+	if err := run.until(min(max(p.first, since, status.Round-p.affordable()/2), commit)); err != nil {
 		return err
 	}
 	next := run.state
@@ -235,22 +243,22 @@ func (p *player) playFrom(start *State, replay *Replay) error {
 	if err := run.until(commit); err != nil {
 		return err
 	}
-	if !bytes.Equal(p.fingerprint(&run.state), p.fingerprint(&p.stored.State)) {
+	if !bytes.Equal(p.fingerprint(&run.state), p.fingerprint(&p.stored.State)) || slices.ContainsFunc(run.traced, p.readOtherwise) {
 		return errOtherDocuments
 	}
 
-	if err := run.until(p.end); err != nil {
+	if err := run.until(status.Round); err != nil {
 		return err
 	}
 
-	replay.start = &next
+	p.result.start, p.result.From = &next, max(start.Round(), since)
 
 	for _, round := range run.traced {
-		if round.Round >= p.shown {
-			replay.Rounds = append(replay.Rounds, round)
+		if round.Round >= max(p.shown, since) {
+			p.result.Rounds = append(p.result.Rounds, round)
 		}
-		if p.acted(round.Round) || round.Round == p.end-1 {
-			replay.Status.Trace = append(replay.Status.Trace, round)
+		if round.Round >= since && (p.acted(round.Round) || round.Round == status.Round-1) {
+			status.Trace = append(status.Trace, round)
 		}
 	}
 
@@ -258,7 +266,21 @@ func (p *player) playFrom(start *State, replay *Replay) error {
 }
 
 func (p *player) acted(round int64) bool {
-	return slices.ContainsFunc(p.actions, func(a Action) bool { return a.Round == round })
+	return slices.ContainsFunc(p.result.Status.Recent, func(a Action) bool { return a.Round == round })
+}
+
+// readOtherwise reports whether a replayed round read anything else than is stored with its actions.
+func (p *player) readOtherwise(round pipeline.TracedRound) bool {
+	for _, action := range p.result.Status.ActionDetails {
+		for _, stored := range action.Read {
+			replayed, wasRead := round.Read[stored.Field]
+			if action.Round == round.Round && wasRead && replayed != *cmp.Or(stored.Value, new(controller.Value)) {
+				return true
+			}
+		}
+	}
+
+	return false
 }
 
 // fingerprint encodes all of a state that decides later rounds, and its totals.

@@ -7,8 +7,8 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 )
 
-// A playing is one attempt at a replay. Its state has all the present members, and is replaced but never changed.
-type playing struct {
+// An attempt is one run from an earlier state. Its state has all the present members, and is replaced but never changed.
+type attempt struct {
 	*player
 
 	state  State
@@ -25,7 +25,7 @@ type stretch struct {
 }
 
 // until runs until so many rounds are done.
-func (p *playing) until(rounds int64) error {
+func (p *attempt) until(rounds int64) error {
 	for p.state.Round() < rounds {
 		next, err := p.nextStretch(rounds)
 		if err != nil {
@@ -41,7 +41,7 @@ func (p *playing) until(rounds int64) error {
 }
 
 // nextStretch follows the logbooks, which say when each member joined, and for how many rounds it ran its earlier rulesets.
-func (p *playing) nextStretch(latestEnd int64) (stretch, error) {
+func (p *attempt) nextStretch(latestEnd int64) (stretch, error) {
 	next, round, cost := stretch{end: latestEnd}, p.state.Round(), int64(0)
 
 	for i, desired := range p.desired.Members {
@@ -76,7 +76,7 @@ func (p *playing) nextStretch(latestEnd int64) (stretch, error) {
 }
 
 // rulesetIn returns the ruleset that a member ran in a round, or nil if that is gone, and the round of the nearest change of it.
-func (p *playing) rulesetIn(round int64, member int) (_ *controller.Ruleset, change int64) {
+func (p *attempt) rulesetIn(round int64, member int) (_ *controller.Ruleset, change int64) {
 	logbook := &p.stored.Members[member].Logbook
 	change = logbook.FirstRound
 
@@ -98,7 +98,7 @@ func (p *playing) rulesetIn(round int64, member int) (_ *controller.Ruleset, cha
 	return p.desired.Members[member].Ruleset, change
 }
 
-func (p *playing) run(s stretch) error {
+func (p *attempt) run(s stretch) error {
 	var (
 		shared  pipeline.Shared
 		scratch pipeline.Outcome

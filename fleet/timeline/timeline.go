@@ -59,21 +59,21 @@ type Timeline struct {
 	x    report.Axis
 	pace
 
-	demand, capacity, latency, queue, workers, asked []report.Point
+	demand, processed, capacity, latency, queue, workers, asked []report.Point
 
 	bands    []report.Band
 	lastBand map[string]int
 }
 
-// New returns an empty timeline for so many rounds of doc, which may begin at any round. Its charts show the rounds' numbers.
-func New(name string, doc *spec.Pipeline, rounds int64) *Timeline {
-	return &Timeline{Name: name, spec: &doc.Spec, x: report.Axis{Label: "round"}, pace: paceOf(rounds), lastBand: map[string]int{}}
+// New returns an empty timeline for so many rounds of a live pipeline, which may begin at any round. Its charts show the rounds' numbers.
+func New(doc *spec.Pipeline, rounds int64) *Timeline {
+	return &Timeline{Name: doc.Metadata.Name, spec: &doc.Spec, x: report.Axis{Label: "round"}, pace: paceOf(rounds), lastBand: map[string]int{}}
 }
 
-// NewInModelTime is [New] for charts that show the model time since round 0.
+// NewInModelTime returns an empty timeline for a study, whose charts show the model time since round 0.
 func NewInModelTime(name string, doc *spec.Pipeline, rounds int64) *Timeline {
-	t := New(name, doc, rounds)
-	t.x, t.perRound = modelTime(), float64(doc.Spec.Simulation.RoundSeconds())
+	t := New(doc, rounds)
+	t.Name, t.x, t.perRound = name, modelTime(), float64(doc.Spec.Simulation.RoundSeconds())
 
 	return t
 }
@@ -81,6 +81,7 @@ func NewInModelTime(name string, doc *spec.Pipeline, rounds int64) *Timeline {
 // Observe takes in the next round: the incidents that began in it, and the world that it left.
 func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pipeline.World) {
 	t.track(&t.demand, round, float64(world.Arrivals))
+	t.track(&t.processed, round, float64(world.Processed))
 	t.track(&t.capacity, round, float64(world.Ready())*float64(t.spec.Simulation.PerWorker))
 	t.track(&t.latency, round, float64(world.Latency))
 	t.track(&t.queue, round, float64(world.Queue))
@@ -92,12 +93,16 @@ func (t *Timeline) Observe(round int64, incidents []spec.IncidentKind, world *pi
 		t.shade("target in maintenance", round, 1)
 	}
 
+	if world.Hung {
+		t.shade("hung", round, 1)
+	}
+
 	if round < world.OutageUntil {
 		t.shade("metric outage", round, 1)
 	}
 
 	for _, kind := range incidents {
-		if kind != spec.Maintenance && kind != spec.MetricOutage {
+		if kind != spec.Maintenance && kind != spec.MetricOutage && kind != spec.Hang {
 			t.shade(string(kind), round, max(1, t.rounds/400))
 		}
 	}
@@ -120,6 +125,17 @@ func (t *Timeline) shade(name string, round, rounds int64) {
 	}
 
 	t.lastBand[name], t.bands = len(t.bands), append(t.bands, report.Band{Name: name, From: from, To: to})
+}
+
+// DrawLive is [Draw] with the items processed in place of the capacity, which would follow from a document that may have changed since.
+func DrawLive(doc *spec.Pipeline, run *Timeline) []report.Chart {
+	charts := Draw(doc, run)
+	charts[0] = report.Lines{
+		Title: "Demand and items processed", X: run.x, Y: report.Axis{Label: "items per round"}, Bands: run.bands, Steps: true,
+		Series: []report.Series{{Name: "processed", Points: run.processed}, {Name: "demand", Points: run.demand, Dashed: true}},
+	}
+
+	return charts
 }
 
 // Draw charts demand and capacity, latency, queue and workers of one pipeline in each of its runs.

@@ -57,7 +57,7 @@ func TestALongRunKeepsFewPointsAndEveryPeak(t *testing.T) {
 }
 
 func TestRoundsOfMaintenanceInARowAreOneBand(t *testing.T) {
-	line := timeline.New("five", document(), 20)
+	line := timeline.New(document(), 20)
 
 	for round := range int64(20) {
 		incidents := map[int64][]spec.IncidentKind{3: {spec.Maintenance}, 8: {spec.LostWorkers}}[round]

@@ -214,10 +214,21 @@ func (tab *Tab) Text() string {
 func (tab *Tab) Click(text string) {
 	tab.t.Helper()
 
-	click := fmt.Sprintf("[...document.links].find(link => link.textContent.includes(%q)).click()", text)
+	tab.leave("follow the link "+text, fmt.Sprintf("[...document.links].find(link => link.textContent.includes(%q)).click()", text))
+}
 
-	run(tab, "follow the link "+text, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
-		_, err := chromedp.RunResponse(ctx, chromedp.Evaluate[chromedp.Void](click))
+// Submit types text into the page's form, sends it, and waits for the next page.
+func (tab *Tab) Submit(text string) {
+	tab.t.Helper()
+
+	tab.leave("submit "+text, fmt.Sprintf("document.forms[0].elements[0].value = %q; document.forms[0].requestSubmit()", text))
+}
+
+func (tab *Tab) leave(what, script string) {
+	tab.t.Helper()
+
+	run(tab, what, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.RunResponse(ctx, chromedp.Evaluate[chromedp.Void](script))
 
 		return err
 	}))

@@ -9,7 +9,7 @@ style => {
   if (root.scrollWidth > root.clientWidth) faults.add(`the page scrolls sideways: ${root.scrollWidth}px in ${root.clientWidth}px`);
 
   const known = `main, header, footer, nav, section, div, p, span, h1, h2, h3, time, a, pre, ul, ol, li, figure, figcaption, body > script,
-    table, thead, tbody, tr, th, td, th small, th button, input[type=search], figure svg, svg :is(path, rect, circle, text)`;
+    table, thead, tbody, tr, th, td, th small, th button, input[type=search], header > form, header > form > input, figure svg, svg :is(path, rect, circle, text)`;
   for (const element of document.body.querySelectorAll("*")) {
     const hasHandler = element.getAttributeNames().some(name => name.startsWith("on"));
     if (hasHandler || !element.matches(known)) faults.add(`injected markup: ${element.cloneNode().outerHTML}`);

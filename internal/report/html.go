@@ -35,7 +35,7 @@ var layout = sync.OnceValue(func() *template.Template {
 type htmlPage struct {
 	Page
 
-	Up                htmlCell
+	Up, Search        htmlCell
 	Drawings          []drawing
 	FirstGrids, Grids []htmlTable
 	Style             template.CSS
@@ -78,7 +78,7 @@ func (c htmlCell) Class() string {
 // WriteHTML writes the page as one document that loads nothing else.
 // It has at most one script, which refreshes the page or else sorts and searches its rankings.
 func (p Page) WriteHTML(w io.Writer) error {
-	page := htmlPage{Page: p, Up: p.Parent.html(), Style: template.CSS(pageStyle + chartStyle)}
+	page := htmlPage{Page: p, Up: p.Parent.html(), Search: p.Lookup.html(), Style: template.CSS(pageStyle + chartStyle)}
 
 	var colours palette
 

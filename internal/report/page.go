@@ -19,6 +19,8 @@ type Page struct {
 	Date time.Time
 	// Parent, if it is a [Link], leads to the page above this one.
 	Parent Cell
+	// Lookup, if it is a [Link], is a search box with that text, which sends what is typed to that address as the parameter "name".
+	Lookup Cell
 	// Refresh, if above 0, makes a page that a server serves fetch itself anew so often. Its rankings then cannot be sorted.
 	Refresh time.Duration
 	// Alarm marks the answer as bad news.
