@@ -98,7 +98,7 @@ func (g *Group) Trace(member int, scratch *Outcome) (TracedRound, error) {
 func (r *TracedRound) end(o *Outcome) {
 	world := o.World()
 
-	r.Round, r.Incidents, r.Target, r.Status = o.Round, append([]spec.IncidentKind(nil), o.Incidents...), "open", "running"
+	r.Round, r.Incidents, r.Target, r.Status = o.Round, append([]spec.IncidentKind(nil), o.Incidents...), "open", world.Condition()
 	r.Workers, r.Ready, r.Pending = world.Workers, world.Ready(), world.Pending
 	r.Arrivals, r.Processed, r.Dropped, r.Queue, r.Latency = world.Arrivals, world.Processed, world.Dropped, world.Queue, world.Latency
 	r.Exceeded, r.Reads, r.World = o.Totals.ExceededRounds > 0, o.Totals.Reads, *world
@@ -106,10 +106,16 @@ func (r *TracedRound) end(o *Outcome) {
 	if world.TargetClosed {
 		r.Target = "maintenance"
 	}
+}
 
-	if !world.Running {
-		r.Status = "stopped"
-	} else if world.Hung {
-		r.Status = "hung"
+// Condition says running, stopped or hung. Unlike the status that a ruleset reads, it shows a hang.
+func (w *World) Condition() string {
+	switch {
+	case !w.Running:
+		return "stopped"
+	case w.Hung:
+		return "hung"
+	default:
+		return "running"
 	}
 }
