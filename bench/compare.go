@@ -44,6 +44,8 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 	}
 
 	comparison := &Comparison{Warnings: s.Warnings, length: LengthOf(s.Trials...).String(), by: s.detail.By, charted: work.charted}
+	comparison.unpriced = s.unpriced()
+
 	for i, total := range work.totals {
 		comparison.Results = append(comparison.Results, total.result(work.paired && i > 0))
 	}
@@ -55,6 +57,34 @@ func Compare(ctx context.Context, s *Study, progress Progress) (*Comparison, err
 	}
 
 	return comparison, nil
+}
+
+// unpriced names the Pipelines and sets that have no worker price, if others have one.
+func (s *Study) unpriced() (names []string) {
+	var priced bool
+
+	check := func(name string, price float64) {
+		priced = priced || price > 0
+		if price == 0 {
+			names = append(names, name)
+		}
+	}
+
+	for _, trial := range s.Trials {
+		for _, p := range trial.docs.Pipelines {
+			check(p.Metadata.Name, p.Spec.WorkerPrice)
+		}
+
+		for _, set := range trial.docs.Sets {
+			check(set.Metadata.Name, set.Spec.Template.Spec.WorkerPrice)
+		}
+	}
+
+	if !priced {
+		return nil
+	}
+
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // judge gives each result its verdict, and says whether it is on the frontier. It does the same within each group.

@@ -98,11 +98,11 @@ func (e EnvironmentResult) chainAnswer() string {
 	return fmt.Sprintf(" The lag adds up to %s by the end of %s.", report.Span(last.LagSeconds), last.Name)
 }
 
-// environmentAnswers returns a sentence for each ruleset in an environment or, of many, for the one that it harms most.
+// environmentAnswers returns a sentence for each ruleset in an environment or, of more than two, for the one that it harms most.
 func (c *Comparison) environmentAnswers() (answers []string) {
 	members := slices.DeleteFunc(slices.Clone(c.Results), func(a Assessment) bool { return a.Alone == nil })
 
-	if c.crowded() && len(members) > 0 {
+	if len(members) > 2 {
 		harm := func(a Assessment) int64 { return a.Totals.ExceededRounds - a.Alone.Totals.ExceededRounds }
 		members = []Assessment{slices.MaxFunc(members, func(a, b Assessment) int { return cmp.Compare(harm(a), harm(b)) })}
 	}
@@ -208,6 +208,7 @@ func (c *Comparison) stageTable() report.Table {
 func (c *Comparison) togetherChart() report.Chart {
 	chart := report.Bars{
 		Title: "Time over the limit, alone and together", Unit: report.UnitPercent,
+		Note:   "A bar is over all of the ruleset's pipelines, also those in no environment.",
 		Series: []report.BarSeries{{Name: "alone"}, {Name: "together"}},
 	}
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/report"
 )
 
@@ -104,11 +105,13 @@ func (c *Comparison) GroupTable() report.Table {
 			labels = append(labels, report.Col(c.by[i], "", report.Text(value)))
 		}
 
-		for _, a := range group.results {
-			report.AddRow(&table, labels, []report.Column{
-				report.Col("ruleset", "", report.Text(a.Ruleset)),
+		within := group.comparison()
+
+		for i, a := range group.results {
+			ruleset := []report.Column{report.Col("ruleset", "", report.Text(a.Ruleset))}
+
+			report.AddRow(&table, labels, ruleset, within.scoreColumns(i, pricing), []report.Column{
 				report.Col("pipelines", "", report.Count(a.Pipelines)),
-			}, a.Columns(pricing), []report.Column{
 				report.Col("p99 latency", "", report.Elapsed(a.Latency.P99Seconds)),
 				report.Col("reads", "", report.Count(a.Totals.Reads)),
 				report.Col("series", "", report.Count(a.Series)),
@@ -150,7 +153,12 @@ func (c *Comparison) groupCharts() []report.Chart {
 				}
 			}
 
-			bars.Add(strings.Join(group.shownValues(), ", "), values...)
+			name := strings.Join(group.shownValues(), ", ")
+			if c.paired() || len(c.Results) == 1 {
+				name += " (" + words.Pipelines(group.results[0].Pipelines) + ")"
+			}
+
+			bars.Add(name, values...)
 		}
 
 		return bars

@@ -116,7 +116,11 @@ func (l *ledger) add(p *pipeline.Pipeline, futileActions, maxLatency int64) {
 	doc, sum := p.Document(), SumOfRun(p)
 
 	if l.detail.Spread {
-		l.spread.enter(PipelineResult{Pipeline: doc.Metadata.Name, Score: sum.Score(), MaxLatencySeconds: maxLatency, PeakQueue: sum.Totals.PeakQueue})
+		world := p.World()
+		l.spread.enter(PipelineResult{
+			Pipeline: doc.Metadata.Name, Score: sum.Score(), Status: world.Condition(),
+			MaxLatencySeconds: maxLatency, LatencyLimitSeconds: doc.Spec.LatencyLimit.Seconds(), PeakQueue: sum.Totals.PeakQueue,
+		})
 	}
 
 	l.pipelines++

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/watchbill/watchbill/bench/internal/words"
 	"github.com/watchbill/watchbill/internal/pareto"
@@ -20,7 +21,7 @@ func (c *Comparison) Page() report.Page {
 	page := report.Page{
 		Title:   "Rulesets compared",
 		Subject: c.subject(),
-		Answer:  append(c.environmentAnswers(), c.answer(c.detail)...),
+		Answer:  c.answer(c.detail),
 		Charts:  append(c.charts(), c.readsChart()),
 		Tables: []report.Table{
 			c.scoreTable(), c.GroupTable(), c.environmentTable(), c.stageTable(), c.totalsTable(), c.latencyTable(), c.worstTable(),
@@ -71,16 +72,27 @@ func (c *Comparison) subject() string {
 }
 
 // answer returns the conclusion. Detail gives what is said of result i after its score.
-func (c *Comparison) answer(detail func(i int) string) (answer []string) {
+func (c *Comparison) answer(detail func(i int) string) []string {
+	var best, verdicts []string
+
 	if c.paired() && c.crowded() {
-		return c.frontierAnswer()
+		verdicts = c.frontierAnswer()
+	} else {
+		for i := range c.Results {
+			verdicts = append(verdicts, c.standing(i)+" "+detail(i))
+		}
+
+		if frontier := frontierOf(c.scores()); c.paired() && len(c.Results) > 2 && len(frontier) == 1 {
+			best = []string{frontier[0].Name + " is the best: no other ruleset has less time over the latency limit, or costs less."}
+		}
 	}
 
-	for i := range c.Results {
-		answer = append(answer, c.standing(i)+" "+detail(i))
+	// What sharing did comes before the verdicts only if some members do not recover.
+	if slices.ContainsFunc(c.Results, func(a Assessment) bool { return a.Unrecovered() > 0 }) {
+		return slices.Concat(best, c.environmentAnswers(), verdicts)
 	}
 
-	return answer
+	return slices.Concat(best, verdicts, c.environmentAnswers())
 }
 
 // standing gives the score of result i, against that of the first if they ran the same pipelines.

@@ -124,6 +124,8 @@ type Comparison struct {
 
 	// length is that of the runs, in words.
 	length string
+	// unpriced are the documents whose lack of a price hides the dollars of others.
+	unpriced []string
 	// by are the labels of the results' groups.
 	by []string
 	// charted is the pipeline of a comparison that has only one.

@@ -42,8 +42,11 @@ type PipelineResult struct {
 	Pipeline string `json:"pipeline"`
 	Score
 
-	MaxLatencySeconds int64 `json:"maxLatencySeconds"`
-	PeakQueue         int64 `json:"peakQueue"`
+	MaxLatencySeconds   int64 `json:"maxLatencySeconds"`
+	LatencyLimitSeconds int64 `json:"latencyLimitSeconds"`
+	PeakQueue           int64 `json:"peakQueue"`
+	// Status is running, stopped or hung, at the end of the run.
+	Status string `json:"status"`
 }
 
 // A spreadSum is a [Spread] in the making.

@@ -54,30 +54,42 @@ func (c *Comparison) latencyTable() report.Table {
 	return table
 }
 
+// worstTable has each ruleset's worst pipeline, then each one's second worst, and so on. It has none that is never over its limit.
 func (c *Comparison) worstTable() report.Table {
-	const shown = 3
-
-	if !c.isFleet() {
-		return report.Table{}
-	}
+	const placesInText = 3
 
 	table := report.Table{Title: "The worst pipelines", HTMLOnly: c.crowded()}
+	if !c.isFleet() {
+		return table
+	}
 
-	for _, a := range c.Results {
-		for _, p := range a.WorstPipelines[:min(len(a.WorstPipelines), shown)] {
+	for place := range worstPipelines {
+		for _, a := range c.Results {
+			if place >= len(a.WorstPipelines) || a.WorstPipelines[place].ExceededShare == 0 {
+				continue
+			}
+
+			p := a.WorstPipelines[place]
 			report.AddRow(&table, []report.Column{
-				report.Col("ruleset", "", report.Text(a.Ruleset)),
 				report.Col("pipeline", "", report.Text(p.Pipeline)),
+				report.Col("ruleset", "", report.Text(a.Ruleset)),
 				report.Col("time over limit", "", report.Percent(p.ExceededShare)),
+				report.Col("at the end", "", report.Text(p.Status)),
 				report.Col("max latency", "", report.Elapsed(p.MaxLatencySeconds)),
+				report.Col("limit", "", report.Elapsed(p.LatencyLimitSeconds)),
 				report.Col("peak queue", "", report.Count(p.PeakQueue)),
 				report.Col("worker-hours", "", hours(p.WorkerHours)),
 			})
+
+			if table.Note == "" {
+				table.Note = "For the causes, run 'watchbill explain'. To see one round by round, run compare with --trace " + p.Pipeline + "."
+			}
+
+			if place < placesInText {
+				table.Top++
+			}
 		}
 	}
-
-	table.Note = fmt.Sprintf("The JSON has up to %d per ruleset. To see one round by round, run compare with --trace %s.",
-		worstPipelines, c.Results[0].WorstPipelines[0].Pipeline)
 
 	return table
 }
@@ -90,7 +102,7 @@ func (c *Comparison) distributionChart() report.Chart {
 	drawn := c.drawnResults()
 
 	// The buckets below the best pipeline and above the worst are left out.
-	from, to := len(shareBounds()), 0
+	from, to := len(drawn[0].Distribution), 0
 
 	for _, a := range drawn {
 		for i, bucket := range a.Distribution {

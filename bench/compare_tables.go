@@ -51,6 +51,10 @@ func (c *Comparison) scoreTable() report.Table {
 		table.Note += " A ruleset is on the frontier if no other is better."
 	}
 
+	if len(c.unpriced) > 0 {
+		table.Note += " Dollars need a spec.workerPrice for every pipeline, and there is none in " + report.SomeOf(c.unpriced, 3) + "."
+	}
+
 	return table
 }
 
@@ -144,7 +148,7 @@ func (c *Comparison) recoveryTable() report.Table {
 		HTMLOnly: c.crowded(),
 	}
 
-	unreplaced := false
+	var unreplaced, hung bool
 
 	for _, result := range c.Results {
 		for _, r := range result.Recovery {
@@ -161,7 +165,12 @@ func (c *Comparison) recoveryTable() report.Table {
 			}
 
 			unreplaced = unreplaced || r.Kind == string(spec.LostWorkers) && r.Unrecovered > 0
+			hung = hung || r.Kind == string(spec.Hang) && r.Unrecovered > 0
 		}
+	}
+
+	if hung {
+		table.Note += "A pipeline that stays hung recovers from no later incident either. "
 	}
 
 	if unreplaced {
@@ -177,9 +186,10 @@ func (c *Comparison) recoveryTable() report.Table {
 
 func (c *Comparison) contrastTable() report.Table {
 	table := report.Table{
-		Title:    "Number of pipelines in which a ruleset is better or worse",
-		Columns:  []string{"ruleset", "against", "better", "same", "trade-off", "worse", "largest regression"},
-		Note:     "Doing nothing starts a pipeline with spec.workers, and never acts again.",
+		Title:   "Number of pipelines in which a ruleset is better or worse",
+		Columns: []string{"ruleset", "against", "better", "same", "trade-off", "worse", "largest regression"},
+		Note: "Doing nothing starts a pipeline with spec.workers, and never acts again. " +
+			"The largest regression adds most rounds over the limit, and may be a trade-off.",
 		HTMLOnly: c.crowded() || c.Results[0].Pipelines == 1,
 	}
 

@@ -25,7 +25,7 @@ func (r *LiveRun) Page() report.Page {
 	page := report.Page{
 		Title:   "A live fleet",
 		Subject: r.expected.subject() + ", on " + report.Quantity(r.Nodes, "node", "nodes"),
-		Answer:  append(r.expected.environmentAnswers(), r.expected.answer(r.detail)...),
+		Answer:  r.expected.answer(r.detail),
 		Charts:  append(r.expected.charts(), r.bytesChart()),
 		Tables: []report.Table{
 			r.expected.scoreTable(), r.expected.GroupTable(), r.expected.environmentTable(), r.totalsTable(),

@@ -49,7 +49,6 @@ than the first only if it is no worse on both; otherwise it is worse, or a trade
 	cmd.Flags().StringVar(&flags.trace, "trace", "", "show only the pipeline of this `name`, round by round")
 	cmd.Flags().StringVar(&flags.manual, "manual", "", "add manual operation, by the built-in runbook or the one in this `file`")
 	cmd.Flags().Lookup("manual").NoOptDefVal = builtinRunbook
-	cmd.MarkFlagsMutuallyExclusive("trace", "by")
 	cmd.MarkFlagsMutuallyExclusive("trace", "baseline")
 	cmd.MarkFlagsMutuallyExclusive("trace", "budget")
 	cmd.MarkFlagsMutuallyExclusive("manual", "baseline")
@@ -68,6 +67,10 @@ func (f *compareFlags) takeRunbookArgument(cmd *cobra.Command, args []string) er
 }
 
 func (f *compareFlags) run(cmd *cobra.Command) error {
+	if len(f.by) > 0 && f.trace != "" {
+		return badInput(errors.New("--trace shows one pipeline, which --by cannot break down; drop one of them"))
+	}
+
 	if len(f.by) > 0 && f.gate.path != "" && f.output.format.format == formatCSV {
 		return badInput(errors.New("a CSV holds either the groups of --by or the changes from --baseline; drop one, or use -o json for both"))
 	}

@@ -182,12 +182,12 @@ func ofCapacity(chart report.Lines) report.Lines {
 	return chart
 }
 
-// withLimit adds a dashed line at one height, as long as the longest of the others.
+// withLimit adds a dashed line at one height, as long as the longest of the others. All limits have one colour.
 func withLimit(chart report.Lines, name string, limit float64) report.Lines {
 	longest := slices.MaxFunc(chart.Series, func(a, b report.Series) int { return len(a.Points) - len(b.Points) }).Points
 	if len(longest) > 0 {
 		ends := []report.Point{{X: longest[0].X, Y: limit}, {X: longest[len(longest)-1].X, Y: limit}}
-		chart.Series = append(chart.Series, report.Series{Name: name, Dashed: true, Points: ends})
+		chart.Series = append(chart.Series, report.Series{Name: "limit", Legend: name, Dashed: true, Points: ends})
 	}
 
 	return chart
@@ -214,10 +214,7 @@ func cutOff(chart report.Lines, usual float64) report.Lines {
 			continue
 		}
 
-		chart.Series[i].Points = slices.Clone(series.Points)
-		for j, point := range series.Points {
-			chart.Series[i].Points[j].Y = min(point.Y, ceiling)
-		}
+		chart.Series[i].Points = below(ceiling, series.Points)
 
 		var shown string
 
@@ -234,6 +231,20 @@ func cutOff(chart report.Lines, usual float64) report.Lines {
 	}
 
 	return chart
+}
+
+// below returns a line that ends at the ceiling where it rises above that. To follow the ceiling would show a plateau that it never had.
+func below(ceiling float64, points []report.Point) []report.Point {
+	cut := slices.Clone(points)
+
+	for i, point := range points {
+		cut[i].Y = min(point.Y, ceiling)
+		if i > 0 && min(points[i-1].Y, point.Y, points[min(i+1, len(points)-1)].Y) > ceiling {
+			cut[i].Y = math.NaN()
+		}
+	}
+
+	return cut
 }
 
 func peakOf(points []report.Point) (peak float64) {

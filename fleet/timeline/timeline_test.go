@@ -1,11 +1,13 @@
 package timeline_test
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
@@ -82,7 +84,8 @@ func TestALineThatRunsAwayIsCutOffAndItsPeakNoted(t *testing.T) {
 	for range 2 {
 		chart := queueChart(t, steady, runaway)
 
-		if diff := cmp.Diff([]report.Point{{X: 0, Y: 0}, {X: 60, Y: 300}, {X: 120, Y: 300}}, chart.Series[1].Points); diff != "" {
+		want := []report.Point{{X: 0, Y: 0}, {X: 60, Y: 300}, {X: 120, Y: math.NaN()}}
+		if diff := cmp.Diff(want, chart.Series[1].Points, cmpopts.EquateNaNs()); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 
