@@ -242,7 +242,7 @@ func (d *deployment) deletionCleansUp(t *testing.T) {
 
 		for _, kv := range response.Kvs {
 			// The nodes still run, so their own keys stay.
-			if !regexp.MustCompile(`/(header|(members|witnesses|formats|reports)/\w+)$`).Match(kv.Key) {
+			if !regexp.MustCompile(`/(header|(members|witnesses|formats|reports|series)/\w+)$`).Match(kv.Key) {
 				left += string(kv.Key) + "\n"
 			}
 		}
