@@ -98,13 +98,15 @@ func (e EnvironmentResult) chainAnswer() string {
 	return fmt.Sprintf(" The lag adds up to %s by the end of %s.", report.Span(last.LagSeconds), last.Name)
 }
 
-// environmentAnswers returns a sentence for each ruleset in an environment or, of more than two, for the one that it harms most.
+// environmentAnswers returns a sentence for each ruleset in an environment or, of many, for the one that it harms most.
 func (c *Comparison) environmentAnswers() (answers []string) {
 	members := slices.DeleteFunc(slices.Clone(c.Results), func(a Assessment) bool { return a.Alone == nil })
 
-	if len(members) > 2 {
+	if len(members) > 2 && (c.paired() || c.crowded()) {
 		harm := func(a Assessment) int64 { return a.Totals.ExceededRounds - a.Alone.Totals.ExceededRounds }
-		members = []Assessment{slices.MaxFunc(members, func(a, b Assessment) int { return cmp.Compare(harm(a), harm(b)) })}
+		members = []Assessment{slices.MaxFunc(members, func(a, b Assessment) int {
+			return cmp.Or(cmp.Compare(a.Unrecovered(), b.Unrecovered()), cmp.Compare(harm(a), harm(b)))
+		})}
 	}
 
 	for i := range members {

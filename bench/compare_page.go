@@ -83,7 +83,7 @@ func (c *Comparison) answer(detail func(i int) string) []string {
 		}
 
 		if frontier := frontierOf(c.scores()); c.paired() && len(c.Results) > 2 && len(frontier) == 1 {
-			best = []string{frontier[0].Name + " is the best: no other ruleset has less time over the latency limit, or costs less."}
+			best = []string{frontier[0].Name + " is the best: no other ruleset has less time over the latency limit, or costs less." + c.pricing().Note()}
 		}
 	}
 

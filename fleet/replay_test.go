@@ -175,7 +175,13 @@ func TestAReplayShowsNoRoundUnderARulesetThatWasEditedSince(t *testing.T) {
 }
 
 func TestAReplayBeginsAtRoundZeroOnlyIfAnEditChangedNoRoundAndNoValue(t *testing.T) {
-	const naming = `{values: [{name: limit, value: spec.latencyLimit}], rules: [{name: start, when: pipeline.status == "stopped", do: start()}]}`
+	const rules = `, rules: [{name: start, when: pipeline.status == "stopped" && spec.latencyLimit > 0, do: start()}]}`
+
+	rulesets := strings.Join([]string{
+		rulesetOf("naming", "{values: [{name: limit, value: spec.latencyLimit}]"+rules),
+		rulesetOf("keeping", "{memory: [{name: limit, initial: 0, update: spec.latencyLimit}]"+rules),
+		rulesetOf("asking", "{values: [{name: queue, value: pipeline.queue}]"+rules),
+	}, "\n---\n")
 
 	for name, edit := range map[string]struct {
 		ruleset, after string
@@ -184,10 +190,12 @@ func TestAReplayBeginsAtRoundZeroOnlyIfAnEditChangedNoRoundAndNoValue(t *testing
 		"a last round":               {"six", "latencyLimit: 99h, simulation: {rounds: 500}", true},
 		"another load":               {"six", "simulation: {arrivals: 99}, latencyLimit: 99h", false},
 		"a field that a value names": {"naming", "latencyLimit: 100h", false},
+		"a field that a cell names":  {"keeping", "latencyLimit: 100h", false},
+		"a field that a rule names":  {"asking", "latencyLimit: 100h", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleet(t)
-			f.apply(rulesetOf("naming", naming), pipelineOf("p", "{latencyLimit: 99h, ruleset: "+edit.ruleset+"}"))
+			f.apply(rulesets, pipelineOf("p", "{latencyLimit: 99h, ruleset: "+edit.ruleset+"}"))
 			f.add("a")
 			f.runTo(20, 1)
 			f.change(pipelineOf("p", "{ruleset: "+edit.ruleset+", "+edit.after+"}"))
@@ -195,7 +203,7 @@ func TestAReplayBeginsAtRoundZeroOnlyIfAnEditChangedNoRoundAndNoValue(t *testing
 			f.compact()
 
 			replay := f.replay("p", nil)
-			if (len(replay.Rounds) == 30) != edit.whole || (replay.Lacking == nil) != edit.whole {
+			if (len(replay.Rounds) == 30) != edit.whole || (replay.Lacking == nil) != edit.whole || replay.Reconstructed != edit.whole {
 				t.Errorf("%d rounds; lacking: %v", len(replay.Rounds), replay.Lacking)
 			}
 		})
@@ -233,15 +241,31 @@ func TestAReplayShowsNoValueUnderAnEarlierRulesetThatIsInDoubt(t *testing.T) {
 	w.compact()
 	w.expect(w.replay("p", nil), 0, false, 0, 7)
 
-	check(t, w.Store.Delete(t.Context(), spec.KindRuleset, "gauge", store.Options{}))
-	w.apply(gaugeOf("gauge", 3001))
-	w.expect(w.replay("p", nil), 5, true, 7)
-
-	move(20, "gauge", 3001)
-	move(50, "other", 2002)
-	w.watchTo(110)
+	move(20, "gauge", 1000)
+	w.watchTo(30)
 	w.compact()
-	w.expect(w.replay("p", nil), 50, true, 107, 109)
+
+	earlier := w.replay("p", nil)
+	w.expect(earlier, 0, false, 0, 7, 29)
+
+	// Round 7 ran under a ruleset that is gone, even for a page that was open.
+	check(t, w.Store.Delete(t.Context(), spec.KindRuleset, "other", store.Options{}))
+	w.apply(gaugeOf("other", 3001))
+	w.expect(w.replay("p", earlier), 20, true, 29)
+}
+
+func TestAReplayDoesNotGuessTheOrderOfEarlierRulesets(t *testing.T) {
+	w := newWitness(t, 1, pipelineOf("p", gaugedSpec("gauge")), gaugeOf("other", 2002))
+
+	for i, ruleset := range []string{"other", "gauge", "other"} {
+		w.watchTo(20 * (i + 1))
+		w.offset = map[string]int{"gauge": 1000, "other": 2002}[ruleset]
+		w.change(pipelineOf("p", gaugedSpec(ruleset)))
+	}
+
+	w.watchTo(70)
+	w.compact()
+	w.expect(w.replay("p", nil), 60, true, 69)
 }
 
 func TestAReplayOfALongRunBeginsAtAnEarlierCommitOrSaysThatItCannot(t *testing.T) {

@@ -122,13 +122,13 @@ func (t *Tuning) answer() (answer []string) {
 			answer = append(answer, t.todaysFault())
 		}
 	case !t.Improved:
-		answer = append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s, and is %s.",
-			limit, today.Cost, t.risk(today)))
+		answer = append(answer, fmt.Sprintf("Nothing beats today's setting within the limit of %s. It uses %s in the last third, and is %s.%s",
+			limit, today.hours(), t.risk(today), monthlyCosts(today)))
 	default:
 		answer = append(answer, t.advice(), t.todaysFault(),
-			fmt.Sprintf("The best setting uses %s than today's in the last third: %s against %s. It is %s, and the limit is %s. Today's is %s.",
+			fmt.Sprintf("The best setting uses %s than today's in the last third: %s against %s.%s It is %s, and the limit is %s. Today's is %s.",
 				strings.Replace(report.MoreOrFewer(best.ReplicaHours, today.ReplicaHours, "replica-hours"), "as many", "no more", 1),
-				best.Cost, today.Cost, t.risk(best), limit, t.risk(today)))
+				best.hours(), today.hours(), monthlyCosts(best, today), t.risk(best), limit, t.risk(today)))
 	}
 
 	if len(t.Spared) > 0 {
@@ -268,9 +268,31 @@ func worldsTable(worlds []backtest.World) report.Table {
 	return table
 }
 
+func (s *Setting) hours() string {
+	return report.Quantity(s.ReplicaHours, "replica-hour", "replica-hours")
+}
+
+// monthlyCosts is a sentence apart from the replica-hours, since a month is at the rate of the saving and not of the last third.
+func monthlyCosts(settings ...*Setting) string {
+	var amounts []string
+
+	for _, s := range settings {
+		if s.USDPerMonth == nil {
+			return ""
+		}
+
+		amounts = append(amounts, report.Money(*s.USDPerMonth).String()+" per month")
+	}
+
+	return " It costs " + strings.Join(amounts, ", against ") + "."
+}
+
 // columns returns the expected figures, with the worst time short after the expected.
 func (s *Setting) columns() []report.Column {
 	columns := s.Columns()
+	if s.USD != nil && s.PeriodSeconds == 0 {
+		columns[report.IndexOf(columns, "usd")].Heading = "Cost in the last third"
+	}
 
 	return slices.Insert(columns, report.IndexOf(columns, "shortShare")+1, s.worstColumn())
 }

@@ -178,7 +178,7 @@ func lackingNote(r *store.Replay) []string {
 	}
 
 	return []string{fmt.Sprintf("The rounds before %s cannot be replayed for their values and windows: %v. "+
-		"'watchbill node --compaction 1h' keeps more of the states that are to come.", report.Count(r.From), r.Lacking)}
+		"A longer history in etcd helps later replays; for an embedded one, give the node --compaction 1h.", report.Count(r.From), r.Lacking)}
 }
 
 // rulesetListing shows the ruleset as its author wrote it, but for the comments.

@@ -53,7 +53,9 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 
 		switch attention.Reason {
 		case store.ConcernNoLeader:
-			if !s.ReportsBehind { // they may just be in no report yet
+			if s.ReportsBehind {
+				others = append(others, report.Quantity(attention.Pipelines, "is", "are")+" in no report, and may have no leader")
+			} else {
 				faults = append(faults, phrase)
 			}
 		case store.ConcernStalled, store.ConcernLagging:
@@ -73,7 +75,7 @@ func verdict(s *store.Summary) (answer string, alarm bool) {
 	case s.Pipelines == 0:
 		return "The fleet has no pipelines. Add some with 'watchbill apply -f FILE'; 'watchbill examples' has files to start from.", false
 	case s.ReportsBehind:
-		answer = "The documents or the nodes have changed since the nodes' last reports, in which no pipeline was stalled or lagging."
+		answer = "The fleet has changed since the nodes' last reports, in which no pipeline was stalled or lagging."
 	case len(others) > 0:
 		return fmt.Sprintf("Of %s, %s. The nodes keep up: no pipeline is stalled, lagging or waiting for a leader.", pipelines, report.List(others...)), false
 	default:

@@ -34,7 +34,7 @@ func TestTheFleetsPageLeadsWithItsHealthAndSaysWhatIsUnknown(t *testing.T) {
 		},
 		"reports behind": {
 			store.Summary{Tally: thousand, ReportsBehind: true, Attention: []store.Attention{{Reason: store.ConcernNoLeader, Pipelines: 7}}},
-			false, []string{"have changed since"},
+			false, []string{"has changed since", "7 are in no report"},
 		},
 		"etcd full": {store.Summary{Tally: thousand, Etcd: store.EtcdStatus{Alarms: []string{"alarm:NOSPACE"}}}, true, []string{"etcd has raised an alarm"}},
 		"older node": {

@@ -112,8 +112,11 @@ func (s *Store) readExtent(ctx context.Context, reports []*Report) (extent, erro
 }
 
 func (s *Store) sumReports(ctx context.Context, fleet extent, members []leader.Peer, reports []*Report) (*Summary, error) {
-	var older []string
-	sum, held, unreported := s.NewCatalog().NewReport(), map[leader.MemberID]int{}, fleet.Pipelines
+	var (
+		older    []string
+		reported int
+	)
+	sum, held := s.NewCatalog().NewReport(), map[leader.MemberID]int{}
 
 	for i, member := range members {
 		if reports[i] == nil {
@@ -121,13 +124,14 @@ func (s *Store) sumReports(ctx context.Context, fleet extent, members []leader.P
 		}
 
 		held[member.ID] = sum.merge(reports[i], member.Name)
-		unreported = max(0, unreported-held[member.ID])
+		reported += held[member.ID]
 
 		if reports[i].isOlder() {
 			older = append(older, member.Name)
 		}
 	}
 
+	unreported := max(0, fleet.Pipelines-reported)
 	rest := Tally{Reconciling: unreported, Leaderless: unreported}
 	if len(held) < len(members) {
 		rest.ReadsUnknown = unreported
@@ -147,7 +151,8 @@ func (s *Store) sumReports(ctx context.Context, fleet extent, members []leader.P
 	summary.Tally = summary.plus(rest)
 	summary.Pipelines, summary.EnvironmentCount, summary.OlderNodes = fleet.Pipelines, fleet.Environments, older
 	summary.ReportAgeSeconds = new(float64(time.Since(sum.Began).Milliseconds()) / 1000)
-	summary.ReportsBehind = slices.ContainsFunc(reports, func(r *Report) bool { return r == nil || !r.isOlder() && r.Fleet.Serial != fleet.Serial })
+	summary.ReportsBehind = reported != fleet.Pipelines ||
+		slices.ContainsFunc(reports, func(r *Report) bool { return r == nil || !r.isOlder() && r.Fleet.Serial != fleet.Serial })
 	summary.Environments, err = s.withDocuments(ctx, sum.Environments)
 
 	return summary, err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sort"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/watchbill/watchbill/controller"
 	"github.com/watchbill/watchbill/fleet/pipeline"
-	"github.com/watchbill/watchbill/fleet/spec"
 )
 
 // replayedRounds is how many of a pipeline's latest rounds a [Replay] holds.
@@ -43,10 +41,20 @@ type Replay struct {
 	From    int64
 	Lacking error
 
-	// start is where the next replay of the same group, under the same documents, can begin.
-	start   *State
-	group   ID
-	version Version
+	// Reconstructed says that the replay began at round 0 though the documents have been edited since. If an edit left
+	// no trace in the stored reads, totals and state, the rounds before it are shown as if it had always held.
+	Reconstructed bool
+
+	// start is where the next replay with the same inputs can begin.
+	start  *State
+	inputs inputs
+}
+
+// inputs are what a replay depends on, beside the stored state.
+type inputs struct {
+	group     ID
+	version   Version
+	sameRules bool
 }
 
 // Replay reads the pipeline that the query names, and replays its latest rounds within a second of work or so.
@@ -88,7 +96,7 @@ type player struct {
 }
 
 func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
-	replay := &Replay{Pipeline: p.pipeline(p.catalog, p.index), group: p.groupID, version: p.desired.Version}
+	replay := &Replay{Pipeline: p.pipeline(p.catalog, p.index), inputs: inputs{p.groupID, p.desired.Version, p.sameRules()}}
 	if ruleset := p.catalog.ruleset(replay.Spec.Ruleset); ruleset != nil {
 		replay.Ruleset = ruleset.Document.Spec
 	}
@@ -116,8 +124,8 @@ func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
 		cause = errOtherDocuments
 	case p.desired.standIn:
 		cause = errTooLong
-	case earlier != nil && earlier.group == replay.group && earlier.version == replay.version && p.play(earlier.start, 0) == nil:
-		cause = cmp.Or(earlier.Lacking, errTooLong)
+	case earlier != nil && earlier.inputs == replay.inputs && p.play(earlier.start) == nil:
+		cause, replay.Reconstructed = cmp.Or(earlier.Lacking, errTooLong), earlier.Reconstructed
 	default:
 		commit, err := p.commitBefore(ctx, max(p.first, status.Round-p.affordable()+CheckpointRounds))
 		if err != nil {
@@ -137,52 +145,24 @@ func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
 // affordable returns how many rounds one attempt may run.
 func (p *player) affordable() int64 { return replayPerRead / p.desired.RoundCost() }
 
-// playFromBest begins at a commit or, if more rounds can be had so, at round 0. It returns why any are still lacking.
+// playFromBest begins at a commit or, if that is too late, at round 0. It returns why any rounds are still lacking.
 func (p *player) playFromBest(commit *State) (cause error) {
 	cause = errOtherDocuments
 
-	if since := p.sameValuesSince(); commit.Round() > max(p.first, since) {
+	if commit.Round() > p.first && p.result.inputs.sameRules {
 		unstarted := State{Members: make([]Member, len(p.desired.Members))}
 		if p.stored.Shared != nil {
 			unstarted.Shared = new(pipeline.Shared)
 		}
 
-		if cause = p.play(&unstarted, since); cause == nil {
-			return errOtherDocuments
+		if cause = p.play(&unstarted); cause == nil {
+			p.result.Reconstructed = p.desired.Version.Generation > 1 || p.desired.Members[p.index].Version.Generation > 1
+
+			return nil
 		}
 	}
 
-	return cmp.Or(p.play(commit, 0), cause)
-}
-
-// sameValuesSince returns a round from which on the pipeline's values are known to have followed from its reads as they do now.
-// Its state cannot tell that: an edit can change values, and nothing else.
-func (p *player) sameValuesSince() int64 {
-	const never = math.MaxInt64
-
-	member, earlier := &p.desired.Members[p.index], p.member(p.index).History.Earlier
-	predates := func(r *ruleset) bool { return r != nil && r.Serial <= member.ID.incarnation() }
-
-	// A ruleset that is in use cannot be deleted, so its generation counts its edits. But it can take the place of a built-in one.
-	present := p.catalog.ruleset(member.rulesetName)
-	if !predates(present) && (present.Document.Metadata.Generation > 1 || p.catalog.store.builtins()[member.rulesetName] != nil) {
-		return never
-	}
-
-	if member.Version.Generation > 1 && len(member.Ruleset.Derived()) > 0 {
-		for i, field := range spec.Schema().Fields {
-			if field.Free && member.Ruleset.Names(i) { // it comes from the document, with no read
-				return never
-			}
-		}
-	}
-
-	// The history sums the earlier rounds by ruleset, so it gives their order only if there was one.
-	if len(earlier) == 1 && predates(p.catalog.ruleset(earlier[0].Ruleset)) {
-		return 0
-	}
-
-	return p.result.RulesetSince
+	return cmp.Or(p.play(commit), cause)
 }
 
 // commitBefore returns the state of the latest commit with at most so many rounds or, if that is
@@ -221,8 +201,8 @@ func (p *player) commitBefore(ctx context.Context, rounds int64) (state *State, 
 	return state, err
 }
 
-// play fills in the result's rounds, unless it fails. It leaves out those before since. The start may be nil.
-func (p *player) play(start *State, since int64) error {
+// play fills in the result's rounds, unless it fails. The start may be nil.
+func (p *player) play(start *State) error {
 	status, commit := &p.result.Status, p.stored.Round()
 
 	switch {
@@ -235,7 +215,7 @@ func (p *player) play(start *State, since int64) error {
 	run := attempt{player: p, state: *start}
 
 	// The next replay must be able to afford its start, after some more rounds.
-	if err := run.until(min(max(p.first, since, status.Round-p.affordable()/2), commit)); err != nil {
+	if err := run.until(min(max(p.first, status.Round-p.affordable()*3/4), commit)); err != nil {
 		return err
 	}
 	next := run.state
@@ -251,13 +231,13 @@ func (p *player) play(start *State, since int64) error {
 		return err
 	}
 
-	p.result.start, p.result.From = &next, max(start.Round(), since)
+	p.result.start, p.result.From = &next, start.Round()
 
 	for _, round := range run.traced {
-		if round.Round >= max(p.shown, since) {
+		if round.Round >= p.shown {
 			p.result.Rounds = append(p.result.Rounds, round)
 		}
-		if round.Round >= since && (p.acted(round.Round) || round.Round == status.Round-1) {
+		if p.acted(round.Round) || round.Round == status.Round-1 {
 			status.Trace = append(status.Trace, round)
 		}
 	}

@@ -41,7 +41,7 @@ type Summary struct {
 	Etcd EtcdStatus `json:"etcd,omitzero"`
 	// ReportAgeSeconds is set if the figures come from the nodes' reports, and is the age of the oldest.
 	ReportAgeSeconds *float64 `json:"reportAgeSeconds,omitempty"`
-	// ReportsBehind says that a node has no report yet, or one from before the last change of the documents.
+	// ReportsBehind says that the reports do not yet show a change of the documents, the nodes or the leaders.
 	ReportsBehind bool `json:"reportsBehind,omitempty"`
 	// OlderNodes are those whose reports lack the reads, the environments, and which pipelines need a look.
 	OlderNodes []string `json:"olderNodes,omitempty"`

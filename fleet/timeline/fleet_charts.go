@@ -26,11 +26,12 @@ func DrawAlternatives(fleets ...*Fleet) []report.Chart {
 		}
 	}
 
+	supply = cutOff(supply, peakOf(demands[0].Points))
 	supply.Series = append(supply.Series, demands...)
 	spread, highest := latencyCharts(fleets)
 
 	return []report.Chart{
-		cutOff(supply, peakOf(demands[0].Points)), cutOff(first.workersChart(fleets...), float64(first.usualWorkers)),
+		supply, cutOff(first.workersChart(fleets...), float64(first.usualWorkers)),
 		first.exceededChart(fleets...), spread, highest,
 	}
 }

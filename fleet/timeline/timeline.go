@@ -162,12 +162,12 @@ func Draw(doc *spec.Pipeline, runs ...*Timeline) []report.Chart {
 		}
 	}
 
-	capacity = ofCapacity(capacity)
+	capacity = cutOff(ofCapacity(capacity), peakOf(first.demand))
 	capacity.Series = append(capacity.Series, report.Series{Name: "demand", Points: first.demand})
 	capacity.Steps, workers.Steps = true, true
 
 	return []report.Chart{
-		cutOff(capacity, peakOf(first.demand)), withLimit(cutOff(latency, limit), "latency limit", limit),
+		capacity, withLimit(cutOff(latency, limit), "latency limit", limit),
 		cutOff(queue, peakOf(first.demand)), cutOff(workers, float64(doc.Spec.Workers)),
 	}
 }
@@ -239,7 +239,7 @@ func below(ceiling float64, points []report.Point) []report.Point {
 
 	for i, point := range points {
 		cut[i].Y = min(point.Y, ceiling)
-		if i > 0 && min(points[i-1].Y, point.Y, points[min(i+1, len(points)-1)].Y) > ceiling {
+		if min(points[max(0, i-1)].Y, point.Y, points[min(i+1, len(points)-1)].Y) > ceiling {
 			cut[i].Y = math.NaN()
 		}
 	}

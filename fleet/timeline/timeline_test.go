@@ -94,3 +94,18 @@ func TestALineThatRunsAwayIsCutOffAndItsPeakNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestACapacityFarAboveTheDemandIsDrawnWhole(t *testing.T) {
+	doc := document()
+	doc.Spec.Simulation.PerWorker = 100
+
+	line := timeline.NewInModelTime("five", doc, 2)
+	for round := range int64(2) {
+		line.Observe(round, nil, &pipeline.World{Arrivals: 1, Workers: 4})
+	}
+
+	chart, _ := timeline.Draw(doc, line)[0].(report.Lines)
+	if diff := cmp.Diff([]report.Point{{X: 0, Y: 400}, {X: 60, Y: 400}}, chart.Series[0].Points); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -218,6 +218,10 @@ func (p pair) perMonth(m Measure) string {
 		return "now " + report.Money(after).String() + " per month"
 	}
 
+	if report.Money(after).String() == report.Money(before).String() {
+		return "still " + report.Money(after).String() + " per month"
+	}
+
 	return report.Money(after-before).Signed().String() + " per month"
 }
 
