@@ -7,6 +7,7 @@ import (
 
 	"github.com/watchbill/watchbill/fleet/pages"
 	"github.com/watchbill/watchbill/fleet/store"
+	"github.com/watchbill/watchbill/internal/report"
 )
 
 func TestTheFleetsPageLeadsWithItsHealthAndSaysWhatIsUnknown(t *testing.T) {
@@ -63,9 +64,10 @@ func TestAChartOfManyRulesetsSumsUpTheSmallest(t *testing.T) {
 		summary.Rulesets = append(summary.Rulesets, store.RulesetTally{Ruleset: fmt.Sprint("r", i), Tally: store.Tally{ReadsPerSecond: float64(i)}})
 	}
 
-	const want = "[r13 r12 r11 r10 r9 r8 r7 r6 r5 r4 3 others] [{reads per second [13 12 11 10 9 8 7 6 5 4 6]}]"
+	const want = "[r13 r12 r11 r10 r9 r8 r7 r6 r5 r4 3 others] [13 12 11 10 9 8 7 6 5 4 6]"
 
-	if got := fmt.Sprint(pages.Fleet(&summary).Charts[1]); !strings.Contains(got, want) {
+	chart, _ := pages.Fleet(&summary).Charts[1].(report.Bars)
+	if got := fmt.Sprint(chart.Categories, chart.Series[0].Values); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
