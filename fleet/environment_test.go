@@ -341,6 +341,10 @@ func TestAnEnvironmentThatOutgrowsACommitStallsUntilItIsSmaller(t *testing.T) {
 }
 
 func TestAThousandMembersUnderAnHPAGoOnFromABackup(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a minute under the race detector")
+	}
+
 	ruleset, err := os.ReadFile("testdata/hpa.yaml")
 	check(t, err)
 

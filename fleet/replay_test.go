@@ -269,6 +269,10 @@ func TestAReplayDoesNotGuessTheOrderOfEarlierRulesets(t *testing.T) {
 }
 
 func TestAReplayOfALongRunBeginsAtAnEarlierCommitOrSaysThatItCannot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a minute under the race detector")
+	}
+
 	const members, rounds = 500, 10_000
 
 	f := newFleet(t)
