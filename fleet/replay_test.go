@@ -133,19 +133,21 @@ func TestAReplayFollowsAChangeOfRulesetAndAMemberThatJoins(t *testing.T) {
 	w.pipelines = 4
 	w.change(pipelineOf("late", gaugedSpec("gauge", member)))
 	w.watchTo(50)
+	w.compact()
+	w.expect(w.replay("p", nil), 0, false, 0, 7, 49)
+
+	if late := w.replay("late", nil); late.Lacking != nil || len(late.Rounds) != 30 || late.Rounds[0].Round != 20 {
+		t.Errorf("the member that joined has %d rounds; lacking: %v", len(late.Rounds), late.Lacking)
+	}
 
 	w.offset = 2002
 	w.change(gaugeOf("other", w.offset), pipelineOf("p", gaugedSpec("other", member)))
 	w.watchTo(110)
 	w.compact()
-	w.expect(w.replay("p", nil), 0, false, 0, 7, 107, 109)
+	w.expect(w.replay("p", nil), 108, true, 0, 7, 107, 109)
 
 	if since := w.replay("p", nil).RulesetSince; since != 50 {
 		t.Errorf("it has its ruleset since round %d, want 50", since)
-	}
-
-	if late := w.replay("late", nil); late.Lacking != nil || len(late.Rounds) != 90 || late.Rounds[0].Round != 20 {
-		t.Errorf("the member that joined has %d rounds; lacking: %v", len(late.Rounds), late.Lacking)
 	}
 }
 
@@ -203,10 +205,33 @@ func TestAReplayBeginsAtRoundZeroOnlyIfAnEditChangedNoRoundAndNoValue(t *testing
 			f.compact()
 
 			replay := f.replay("p", nil)
-			if (len(replay.Rounds) == 30) != edit.whole || (replay.Lacking == nil) != edit.whole || replay.Reconstructed != edit.whole {
-				t.Errorf("%d rounds; lacking: %v", len(replay.Rounds), replay.Lacking)
+			if traced := len(replay.Status.Trace) > 0 && replay.Status.Trace[0].Round == 0; traced != edit.whole {
+				t.Errorf("the action of round 0 is traced: %t", traced)
+			}
+
+			if len(replay.Rounds) > 10 || replay.Lacking == nil {
+				t.Errorf("%d rounds are charted, of which only 10 came after the edit; lacking: %v", len(replay.Rounds), replay.Lacking)
 			}
 		})
+	}
+}
+
+func TestAReplayChartsNoRoundBeforeAnEditThatLeftNoTrace(t *testing.T) {
+	// Either way the first queue is the longest, and is soon gone.
+	draining := func(perWorker int) string {
+		return pipelineOf("p", fmt.Sprintf("{ruleset: idle, simulation: {perWorker: %d, initial: {workers: 4, queue: 400}, maintenance: [{from: 0, to: 0}]}}", perWorker))
+	}
+
+	w := newWitness(t, 1, draining(40), rulesetOf("idle", `{rules: [{name: never, when: pipeline.queue < 0, do: start()}]}`))
+	w.watchTo(20)
+	w.change(draining(43))
+	w.watchTo(30)
+	w.compact()
+
+	for _, round := range w.replay("p", nil).Rounds {
+		if diff := cmp.Diff(w.worlds[round.Round], round.World); diff != "" {
+			t.Fatalf("round %d (-live +replayed):\n%s", round.Round, diff)
+		}
 	}
 }
 
@@ -239,14 +264,15 @@ func TestAReplayShowsNoValueUnderAnEarlierRulesetThatIsInDoubt(t *testing.T) {
 	move(5, "other", 2002)
 	w.watchTo(8)
 	w.compact()
-	w.expect(w.replay("p", nil), 0, false, 0, 7)
+	w.expect(w.replay("p", nil), 8, true, 0, 7)
 
 	move(20, "gauge", 1000)
 	w.watchTo(30)
 	w.compact()
 
 	earlier := w.replay("p", nil)
-	w.expect(earlier, 0, false, 0, 7, 29)
+	w.expect(earlier, 20, true, 0, 7, 29)
+	w.expect(w.replay("p", earlier), 20, true, 0, 7, 29)
 
 	// Round 7 ran under a ruleset that is gone, even for a page that was open.
 	check(t, w.Store.Delete(t.Context(), spec.KindRuleset, "other", store.Options{}))

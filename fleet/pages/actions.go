@@ -36,7 +36,7 @@ func actionsTable(status *store.Status) report.Table {
 func explanation(r *store.Replay) (sentences []string) {
 	quote := func(name string, round int64) controller.Rule {
 		i := slices.IndexFunc(r.Ruleset.Rules, func(rule controller.Rule) bool { return rule.Name == name })
-		if i < 0 || round < max(r.From, r.RulesetSince) {
+		if i < 0 || round < r.RulesetSince || !isTraced(r, round) {
 			return controller.Rule{}
 		}
 
@@ -171,14 +171,28 @@ func valueCells(round *pipeline.TracedRound) map[string]report.Cell {
 	return cells
 }
 
+func isTraced(r *store.Replay, round int64) bool {
+	return slices.ContainsFunc(r.Status.Trace, func(traced pipeline.TracedRound) bool { return traced.Round == round })
+}
+
+// lacksValues reports whether the table of values has no column for the last round, or for a recent action.
+func lacksValues(r *store.Replay) bool {
+	return !isTraced(r, r.Status.Round-1) || slices.ContainsFunc(r.Status.Recent, func(a store.Action) bool { return !isTraced(r, a.Round) })
+}
+
 // lackingNote says which rounds could not be replayed, if any, and why.
 func lackingNote(r *store.Replay) []string {
 	if r.Lacking == nil {
 		return nil
 	}
 
-	return []string{fmt.Sprintf("The rounds before %s cannot be replayed for their values and windows: %v. "+
-		"A longer history in etcd helps later replays; for an embedded one, give the node --compaction 1h.", report.Count(r.From), r.Lacking)}
+	purpose := "the charts"
+	if lacksValues(r) {
+		purpose = "their values and windows"
+	}
+
+	return []string{fmt.Sprintf("The rounds before %s cannot be replayed for %s: %v. "+
+		"A longer history in etcd helps later replays; for an embedded one, give the node --compaction 1h.", report.Count(r.From), purpose, r.Lacking)}
 }
 
 // rulesetListing shows the ruleset as its author wrote it, but for the comments.

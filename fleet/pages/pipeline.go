@@ -18,9 +18,7 @@ func DescribePipeline(r *store.Replay) report.Page {
 		overviewTable(p), conditionsTable(p.Status.Conditions), worldTable(p), totalsTable(p), actionsTable(&p.Status), valuesTable(r),
 	}}
 
-	// With no charts, only the rounds of the actions and the last round matter.
-	lacks := len(r.Rounds) == 0 || len(p.Status.Recent) > 0 && p.Status.Recent[0].Round < r.From
-	if rules := &r.Ruleset; lacks && len(rules.Values)+len(rules.Windows)+len(rules.Memory) > 0 {
+	if rules := &r.Ruleset; lacksValues(r) && len(rules.Values)+len(rules.Windows)+len(rules.Memory) > 0 {
 		page.Notes = append(page.Notes, lackingNote(r)...)
 	}
 
@@ -50,11 +48,6 @@ func pipelinePage(r *store.Replay) report.Page {
 
 	page.Answer, page.Alarm = pipelineAnswer(p)
 	page.Answer = append(page.Answer, explanation(r)...)
-
-	if r.Reconstructed {
-		page.Notes = append(page.Notes, "Its documents have been edited since round 0. Rounds before the last edit are "+
-			"reconstructed from the present documents, which give the same actions and totals.")
-	}
 
 	return page
 }

@@ -37,13 +37,10 @@ type Replay struct {
 	RulesetSince int64
 	// Rounds are the latest, oldest first.
 	Rounds []pipeline.TracedRound
-	// From is the first round that was replayed. Lacking says why that is too late for some of Rounds or of the recent actions, or is nil.
+	// From is the first round that is known in full. Lacking says why that is too late for some of Rounds or of the recent actions,
+	// or is nil. The trace may still have the actions before it.
 	From    int64
 	Lacking error
-
-	// Reconstructed says that the replay began at round 0 though the documents have been edited since. If an edit left
-	// no trace in the stored reads, totals and state, the rounds before it are shown as if it had always held.
-	Reconstructed bool
 
 	// start is where the next replay with the same inputs can begin.
 	start  *State
@@ -124,8 +121,8 @@ func (p *player) replay(ctx context.Context, earlier *Replay) (*Replay, error) {
 		cause = errOtherDocuments
 	case p.desired.standIn:
 		cause = errTooLong
-	case earlier != nil && earlier.inputs == replay.inputs && p.play(earlier.start) == nil:
-		cause, replay.Reconstructed = cmp.Or(earlier.Lacking, errTooLong), earlier.Reconstructed
+	case earlier != nil && earlier.inputs == replay.inputs && p.play(earlier.start, earlier.Status.Trace) == nil:
+		cause = cmp.Or(earlier.Lacking, errTooLong)
 	default:
 		commit, err := p.commitBefore(ctx, max(p.first, status.Round-p.affordable()+CheckpointRounds))
 		if err != nil {
@@ -147,22 +144,28 @@ func (p *player) affordable() int64 { return replayPerRead / p.desired.RoundCost
 
 // playFromBest begins at a commit or, if that is too late, at round 0. It returns why any rounds are still lacking.
 func (p *player) playFromBest(commit *State) (cause error) {
-	cause = errOtherDocuments
-
-	if commit.Round() > p.first && p.result.inputs.sameRules {
-		unstarted := State{Members: make([]Member, len(p.desired.Members))}
-		if p.stored.Shared != nil {
-			unstarted.Shared = new(pipeline.Shared)
-		}
-
-		if cause = p.play(&unstarted); cause == nil {
-			p.result.Reconstructed = p.desired.Version.Generation > 1 || p.desired.Members[p.index].Version.Generation > 1
-
-			return nil
-		}
+	if commit.Round() <= p.first || !p.result.inputs.sameRules {
+		return cmp.Or(p.play(commit, nil), errOtherDocuments)
 	}
 
-	return cmp.Or(p.play(commit), cause)
+	unstarted := State{Members: make([]Member, len(p.desired.Members))}
+	if p.stored.Shared != nil {
+		unstarted.Shared = new(pipeline.Shared)
+	}
+
+	before := *p.result
+	edited := func(m DesiredMember) bool { return m.Version.Generation > 1 }
+
+	cause = p.play(&unstarted, nil)
+	if cause == nil && p.desired.Version.Generation == 1 && !slices.ContainsFunc(p.desired.Members, edited) {
+		return nil
+	}
+
+	// An edit can change rounds and leave no trace in the state. Only those of the actions stay, which were held to their stored reads.
+	actions := p.result.Status.Trace
+	*p.result = before
+
+	return cmp.Or(p.play(commit, actions), cause, errOtherDocuments)
 }
 
 // commitBefore returns the state of the latest commit with at most so many rounds or, if that is
@@ -201,8 +204,8 @@ func (p *player) commitBefore(ctx context.Context, rounds int64) (state *State, 
 	return state, err
 }
 
-// play fills in the result's rounds, unless it fails. The start may be nil.
-func (p *player) play(start *State) error {
+// play fills in the result's rounds, unless it fails. The start may be nil. Known is a trace that supplies the actions before it.
+func (p *player) play(start *State, known []pipeline.TracedRound) error {
 	status, commit := &p.result.Status, p.stored.Round()
 
 	switch {
@@ -232,6 +235,12 @@ func (p *player) play(start *State) error {
 	}
 
 	p.result.start, p.result.From = &next, start.Round()
+
+	for _, round := range known {
+		if round.Round < start.Round() && p.acted(round.Round) {
+			status.Trace = append(status.Trace, round)
+		}
+	}
 
 	for _, round := range run.traced {
 		if round.Round >= p.shown {
