@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/watchbill/watchbill/internal/pareto"
+	"github.com/watchbill/watchbill/internal/top"
 )
 
 // A contrastSum is a [Contrast] in the making.
@@ -45,7 +46,7 @@ func (c *contrastSum) enter(name string, got, baseline *Sum) {
 func (c *contrastSum) rank(regression Regression) {
 	const kept = 3
 
-	c.Worst = keepWorst(c.Worst, kept, regression, worstFirst)
+	c.Worst = top.Keep(c.Worst, kept, regression, worstFirst)
 }
 
 func worstFirst(a, b Regression) int {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/watchbill/watchbill/internal/histogram"
+	"github.com/watchbill/watchbill/internal/top"
 )
 
 // worstPipelines is how many a [Spread] names.
@@ -62,7 +63,7 @@ func (s *spreadSum) enter(p PipelineResult) {
 	bucket, _ := slices.BinarySearch(bounds[:], p.ExceededShare)
 
 	s.buckets[bucket]++
-	s.worst = keepWorst(s.worst, worstPipelines, p, worstPipelineFirst)
+	s.worst = top.Keep(s.worst, worstPipelines, p, worstPipelineFirst)
 }
 
 func worstPipelineFirst(a, b PipelineResult) int {
@@ -76,17 +77,6 @@ func worstPipelineFirst(a, b PipelineResult) int {
 // compareNames puts a set's member 9 before its member 10.
 func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b)) }
 
-// keepWorst adds one to a sorted list, if it is among the first so many.
-func keepWorst[T any](worst []T, most int, one T, order func(a, b T) int) []T {
-	if len(worst) == most && order(one, worst[most-1]) >= 0 {
-		return worst
-	}
-
-	place, _ := slices.BinarySearchFunc(worst, one, order)
-
-	return slices.Insert(worst[:min(len(worst), most-1)], place, one)
-}
-
 func (s *spreadSum) merge(other *spreadSum) {
 	s.latency.Merge(&other.latency)
 
@@ -95,7 +85,7 @@ func (s *spreadSum) merge(other *spreadSum) {
 	}
 
 	for _, p := range other.worst {
-		s.worst = keepWorst(s.worst, worstPipelines, p, worstPipelineFirst)
+		s.worst = top.Keep(s.worst, worstPipelines, p, worstPipelineFirst)
 	}
 }
 

@@ -65,17 +65,6 @@ func compareGlances(a, b Glance) int {
 	return cmp.Or(report.CompareNames(a.Name, b.Name), cmp.Compare(a.Name, b.Name))
 }
 
-// keepFirst adds an item to a sorted list of at most [MostNamed].
-func keepFirst[T any](list []T, item T, compare func(a, b T) int) []T {
-	if len(list) == MostNamed && compare(item, list[MostNamed-1]) >= 0 {
-		return list
-	}
-
-	place, _ := slices.BinarySearchFunc(list, item, compare)
-
-	return slices.Insert(list[:min(len(list), MostNamed-1)], place, item)
-}
-
 // running returns member i if it has a leader and rounds to run under its latest documents, and otherwise nil.
 func (v *view) running(i int) *pipeline.Pipeline {
 	if v.group == nil || v.term == 0 || v.group.Done() {

@@ -12,6 +12,7 @@ import (
 	"github.com/watchbill/watchbill/fleet/pipeline"
 	"github.com/watchbill/watchbill/fleet/spec"
 	"github.com/watchbill/watchbill/internal/report"
+	"github.com/watchbill/watchbill/internal/top"
 )
 
 // These hold each member's latest [Report], and the number of its pipelines' series.
@@ -166,14 +167,14 @@ func (r *Report) addAttention(more Attention) {
 	sum.Reason, sum.Pipelines = more.Reason, sum.Pipelines+more.Pipelines
 
 	for _, glance := range more.Worst {
-		sum.Worst = keepFirst(sum.Worst, glance, compareGlances)
+		sum.Worst = top.Keep(sum.Worst, MostNamed, glance, compareGlances)
 	}
 
 	r.Attention[more.Reason] = sum
 }
 
 func (r *Report) addEnvironment(more namedStatus) {
-	r.Environments = keepFirst(r.Environments, more, func(a, b namedStatus) int {
+	r.Environments = top.Keep(r.Environments, MostNamed, more, func(a, b namedStatus) int {
 		return cmp.Or(a.Status.Compare(&b.Status), cmp.Compare(a.Name, b.Name))
 	})
 }
