@@ -20,12 +20,7 @@ import (
 func BenchmarkPages(b *testing.B) {
 	const count, endless = 100_000, "{ruleset: six, simulation: {load: {noisePercent: 30}, incidents: [{kind: hang, perDay: 4}]}}"
 
-	separate := make([]string, count)
-	for i := range separate {
-		separate[i] = pipelineOf(fmt.Sprint("set-", i), endless)
-	}
-
-	for name, documents := range map[string][]string{"set": {setOf(count, endless)}, "documents": separate} {
+	for name, documents := range asSetAndAsDocuments(count, endless) {
 		b.Run(name, func(b *testing.B) {
 			node, times, asked := startOnWallClock(b, count, documents), race{}, 0
 

@@ -8,17 +8,22 @@ import (
 	"github.com/watchbill/watchbill/fleet/store"
 )
 
+// asSetAndAsDocuments returns the two ways to write so many pipelines, which have the same names in both.
+func asSetAndAsDocuments(count int, spec string) map[string][]string {
+	separate := make([]string, count)
+	for i := range separate {
+		separate[i] = pipelineOf(fmt.Sprint("set-", i), spec)
+	}
+
+	return map[string][]string{"set": {setOf(count, spec)}, "documents": separate}
+}
+
 // BenchmarkSummary times a summary of the largest fleet that is read whole. The fleet is an hour old, so its pipelines
 // have 60 quiet rounds to replay on average.
 func BenchmarkSummary(b *testing.B) {
 	const count, quiet = 10_000, "{ruleset: six}"
 
-	separate := make([]string, count)
-	for i := range separate {
-		separate[i] = pipelineOf(fmt.Sprint("set-", i), quiet)
-	}
-
-	for name, documents := range map[string][]string{"set": {setOf(count, quiet)}, "documents": separate} {
+	for name, documents := range asSetAndAsDocuments(count, quiet) {
 		b.Run(name, func(b *testing.B) {
 			f := fleetOn(b, startEtcdApart(b, shippedCompaction), store.DefaultPrefix)
 			config := f.NodeConfig("only")
